@@ -1,0 +1,42 @@
+import type { StopReason } from "@anthropic-ai/sdk/resources/messages"
+import { extraOf, withExtra } from "../internal/extra.js"
+import { type JsonObject, lookup } from "../internal/json.js"
+import type { Finish, FinishReason } from "../internal/response.js"
+import { ANTHROPIC } from "./protocol.js"
+
+const NAMES: Record<FinishReason, StopReason> = {
+  stop: "end_turn",
+  length: "max_tokens",
+  "tool-calls": "tool_use",
+  "content-filter": "refusal",
+}
+
+const REASONS: Record<string, FinishReason> = {
+  max_tokens: "length",
+  model_context_window_exceeded: "length",
+  refusal: "content-filter",
+} satisfies Partial<Record<StopReason, FinishReason>>
+
+/** These say only what the reply's parts show, so they are worked out again when it is written. */
+const DERIVED = ["end_turn", "tool_use", "stop_sequence"]
+
+export function readFinish(
+  name: string,
+  stopSequence: string | null | undefined,
+  fields: JsonObject,
+): Finish {
+  return {
+    reason: lookup(REASONS, name) ?? "stop",
+    stopSequence: stopSequence ?? undefined,
+    extra: extraOf(ANTHROPIC, fields, { said: { stop_reason: DERIVED.includes(name) ? undefined : name } }),
+  }
+}
+
+export function writeFinish({ reason, stopSequence, extra }: Finish): JsonObject {
+  const bySequence = reason === "stop" && stopSequence !== undefined
+  const wire = {
+    stop_reason: bySequence ? "stop_sequence" : NAMES[reason],
+    stop_sequence: bySequence ? stopSequence : null,
+  }
+  return withExtra(ANTHROPIC, wire, extra)
+}

@@ -1,0 +1,17 @@
+import type { SealField } from "../internal/seals.js"
+import type { SettingNames } from "../internal/settings.js"
+
+export const ANTHROPIC = "anthropic"
+export const VENDOR = "anthropic"
+
+export const SIGNATURE: SealField = { issuer: VENDOR, kind: "signature" }
+export const REDACTED: SealField = { issuer: VENDOR, kind: "redacted" }
+
+export const SETTING_NAMES = {
+  temperature: "temperature",
+  topP: "top_p",
+  topK: "top_k",
+  stop: "stop_sequences",
+} satisfies SettingNames
+
+export const VERSION_HEADER = { "anthropic-version": "2023-06-01" }

@@ -1,0 +1,59 @@
+import { type Capsule, packCapsule } from "../internal/capsule.js"
+import { withExtra } from "../internal/extra.js"
+import { replyArguments } from "../internal/history.js"
+import { randomId } from "../internal/ids.js"
+import type { JsonObject } from "../internal/json.js"
+import type { Losses } from "../internal/losses.js"
+import type { OutputPart } from "../internal/parts.js"
+import type { InternalRequest } from "../internal/request.js"
+import type { InternalResponse } from "../internal/response.js"
+import { carrierFor, isSealOf, writeSeal } from "../internal/seals.js"
+import type { ReplyContext } from "../internal/wire.js"
+import { writeFinish } from "./finish.js"
+import { ANTHROPIC, REDACTED, SIGNATURE } from "./protocol.js"
+import { writeUsage } from "./usage.js"
+
+/** A reply's part as a block, or `undefined` if this protocol shows nothing for it. */
+export function writeReplyBlock(part: OutputPart, losses: Losses): JsonObject | undefined {
+  const own = (block: JsonObject): JsonObject => withExtra(ANTHROPIC, block, part.extra)
+  switch (part.type) {
+    case "native":
+      return part.protocol === ANTHROPIC ? part.value : undefined
+    case "tool-call":
+      return own({ type: "tool_use", id: part.id, name: part.name, input: replyArguments(part, losses) })
+    case "reasoning":
+      if (isSealOf(part.seal, REDACTED)) return own({ type: "redacted_thinking", data: part.seal.data })
+      if (!part.text && !part.seal) return undefined
+      return own({
+        type: "thinking",
+        thinking: part.text,
+        signature: writeSeal({ seal: part.seal }, SIGNATURE, losses),
+      })
+    default:
+      return part.text ? own({ type: "text", text: part.text }) : undefined
+  }
+}
+
+/** An empty thinking block: the only kind that has a field which clients send back untouched. */
+export function carrierBlock(contents: Capsule, losses: Losses): JsonObject {
+  return { type: "thinking", thinking: "", signature: packCapsule(contents, losses) }
+}
+
+export function messageHead(request: InternalRequest): JsonObject {
+  return { id: randomId("msg_"), type: "message", role: "assistant", model: request.model }
+}
+
+export function formatResponse(
+  response: InternalResponse,
+  request: InternalRequest,
+  { losses }: ReplyContext,
+): JsonObject {
+  const { parts, finish } = response.choices[0] ?? { parts: [], finish: { reason: "stop" } }
+  const content = parts.flatMap((part) => {
+    const [block, carried] = [writeReplyBlock(part, losses), carrierFor(part)]
+    const carrier = carried && carrierBlock(carried, losses)
+    return (carried?.on === "call" ? [carrier, block] : [block, carrier]).filter(Boolean)
+  })
+  const wire = { ...messageHead(request), content, ...writeFinish(finish), usage: writeUsage(response.usage) }
+  return withExtra(ANTHROPIC, wire, response.extra)
+}

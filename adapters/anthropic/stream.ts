@@ -1,0 +1,144 @@
+import type { StreamFormatter } from "../base.js"
+import type { Capsule } from "../internal/capsule.js"
+import type { ProxyError } from "../internal/errors.js"
+import { withExtra } from "../internal/extra.js"
+import type { JsonObject } from "../internal/json.js"
+import type { Losses } from "../internal/losses.js"
+import type { OutputPart } from "../internal/parts.js"
+import type { InternalRequest } from "../internal/request.js"
+import type { Finish, StreamChunk } from "../internal/response.js"
+import { carrierFor } from "../internal/seals.js"
+import { type SequencedChunk, Sequencer } from "../internal/sequencer.js"
+import { sseEvent } from "../internal/wire.js"
+import { writeError } from "./errors.js"
+import { writeFinish } from "./finish.js"
+import { ANTHROPIC } from "./protocol.js"
+import { carrierBlock, messageHead, writeReplyBlock } from "./response.js"
+import { writeUsage } from "./usage.js"
+
+function emptyBlock(part: OutputPart): JsonObject {
+  if (part.type === "native") return part.value
+  const block =
+    part.type === "tool-call"
+      ? { type: "tool_use", id: part.id, name: part.name, input: {} }
+      : part.type === "reasoning"
+        ? { type: "thinking", thinking: "", signature: "" }
+        : { type: "text", text: "" }
+  return withExtra(ANTHROPIC, block, part.extra)
+}
+
+function deltaOf(part: OutputPart, text: string): JsonObject {
+  if (part.type === "tool-call") return { type: "input_json_delta", partial_json: text }
+  return part.type === "reasoning" ? { type: "thinking_delta", thinking: text } : { type: "text_delta", text }
+}
+
+export class AnthropicStreamFormatter implements StreamFormatter {
+  readonly contentType = "text/event-stream"
+  readonly #sequencer = new Sequencer()
+  #index = -1
+  /** A block opens with its first delta, so that a part which stays empty leaves no empty block. */
+  #open = false
+  #finish: Finish = { reason: "stop" }
+
+  constructor(
+    private readonly request: InternalRequest,
+    private readonly losses: Losses,
+  ) {}
+
+  formatStreamChunk(chunk: StreamChunk): string {
+    if ("choice" in chunk && chunk.choice > 0) return ""
+    let events = ""
+    for (const ready of this.#sequencer.push(chunk)) events += this.#format(ready)
+    return events
+  }
+
+  #format(chunk: SequencedChunk): string {
+    switch (chunk.type) {
+      case "start": {
+        const usage = writeUsage(chunk.usage)
+        const message = {
+          ...messageHead(this.request),
+          content: [],
+          stop_reason: null,
+          stop_sequence: null,
+          usage,
+        }
+        return sseEvent({ type: "message_start", message: withExtra(ANTHROPIC, message, chunk.extra) })
+      }
+      case "part-start": {
+        const { part } = chunk
+        const eager = part.type === "tool-call" || (part.type === "native" && part.protocol === ANTHROPIC)
+        return eager ? this.#carry(carrierFor(part)) + this.#start(emptyBlock(part)) : ""
+      }
+      case "part-delta":
+        return this.#ensureOpen(chunk.part) + this.#delta(deltaOf(chunk.part, chunk.delta))
+      case "part-event":
+        return chunk.protocol === ANTHROPIC ? this.#ensureOpen(chunk.part) + this.#delta(chunk.event) : ""
+      case "part-end":
+        return this.#end(chunk.part)
+      case "finish":
+        this.#finish = chunk.finish
+        return ""
+      case "end": {
+        const event = { delta: writeFinish(this.#finish), usage: writeUsage(chunk.usage) }
+        return sseEvent({ type: "message_delta", ...withExtra(ANTHROPIC, event, chunk.extra) })
+      }
+      case "annotation":
+        return ""
+    }
+  }
+
+  #end(part: OutputPart): string {
+    if (part.type !== "reasoning")
+      return this.#stop() + (part.type === "text" ? this.#carry(carrierFor(part)) : "")
+    const block = writeReplyBlock(part, this.losses)
+    if (!block) return ""
+    if (block.type !== "thinking") return this.#start(block) + this.#stop()
+    return (
+      this.#ensureOpen(part) +
+      this.#delta({ type: "signature_delta", signature: block.signature }) +
+      this.#stop()
+    )
+  }
+
+  #carry(contents: Capsule | undefined): string {
+    if (!contents) return ""
+    const { signature, ...block } = carrierBlock(contents, this.losses)
+    return (
+      this.#start({ ...block, signature: "" }) +
+      this.#delta({ type: "signature_delta", signature }) +
+      this.#stop()
+    )
+  }
+
+  #ensureOpen(part: OutputPart): string {
+    return this.#open ? "" : this.#start(emptyBlock(part))
+  }
+
+  #start(block: JsonObject): string {
+    this.#open = true
+    return sseEvent({ type: "content_block_start", index: ++this.#index, content_block: block })
+  }
+
+  #delta(delta: JsonObject): string {
+    return sseEvent({ type: "content_block_delta", index: this.#index, delta })
+  }
+
+  #stop(): string {
+    if (!this.#open) return ""
+    this.#open = false
+    return sseEvent({ type: "content_block_stop", index: this.#index })
+  }
+
+  formatStreamEnd(): string {
+    return sseEvent({ type: "message_stop" })
+  }
+
+  formatStreamError(error: ProxyError): string {
+    return sseEvent(writeError(error))
+  }
+
+  keepAlive(): string {
+    return sseEvent({ type: "ping" })
+  }
+}

@@ -1,0 +1,34 @@
+import type { Usage as AnthropicUsage } from "@anthropic-ai/sdk/resources/messages"
+import { extraOf, withExtra } from "../internal/extra.js"
+import type { JsonObject, Loose } from "../internal/json.js"
+import type { Usage } from "../internal/response.js"
+import { ANTHROPIC } from "./protocol.js"
+
+export type WireUsage = Loose<AnthropicUsage>
+
+// Anthropic's `input_tokens` leaves out what was read from the cache or written to it.
+
+export function readUsage(wire: WireUsage): Usage {
+  const { input_tokens, output_tokens, cache_read_input_tokens, cache_creation_input_tokens, ...fields } =
+    wire
+  return {
+    inputTokens: (input_tokens ?? 0) + (cache_read_input_tokens ?? 0) + (cache_creation_input_tokens ?? 0),
+    outputTokens: output_tokens ?? 0,
+    cacheReadTokens: cache_read_input_tokens ?? undefined,
+    cacheWriteTokens: cache_creation_input_tokens ?? undefined,
+    reasoningTokens: wire.output_tokens_details?.thinking_tokens ?? undefined,
+    extra: extraOf(ANTHROPIC, fields),
+  }
+}
+
+export function writeUsage(usage: Usage = { inputTokens: 0, outputTokens: 0 }): JsonObject {
+  const { inputTokens, outputTokens, cacheReadTokens, cacheWriteTokens, reasoningTokens } = usage
+  const wire = {
+    input_tokens: Math.max(0, inputTokens - (cacheReadTokens ?? 0) - (cacheWriteTokens ?? 0)),
+    output_tokens: outputTokens,
+    cache_read_input_tokens: cacheReadTokens ?? null,
+    cache_creation_input_tokens: cacheWriteTokens ?? null,
+    output_tokens_details: reasoningTokens === undefined ? undefined : { thinking_tokens: reasoningTokens },
+  }
+  return withExtra(ANTHROPIC, wire, usage.extra)
+}

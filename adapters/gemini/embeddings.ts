@@ -1,0 +1,61 @@
+import * as z from "zod"
+import { check, integer, opt } from "../internal/check.js"
+import { invalid } from "../internal/errors.js"
+import { extraOf, withExtra } from "../internal/extra.js"
+import { reportExtra } from "../internal/hand-off/report-extra.js"
+import { omit } from "../internal/json.js"
+import type { Losses } from "../internal/losses.js"
+import { textInputs } from "../internal/raw-prompt.js"
+import type { EmbeddingRequest } from "../internal/request.js"
+import type { EmbeddingResponse } from "../internal/response.js"
+import type { Target, WireRequest } from "../internal/wire.js"
+import type { Exchange } from "../provider.js"
+import { parsePath } from "./parse-request.js"
+import { GEMINI, modelPath } from "./protocol.js"
+import { list, object } from "./schema.js"
+
+const itemSchema = object({
+  content: object({ parts: list(object({ text: z.string("only text can be embedded") })) }),
+  outputDimensionality: opt(integer.min(1)),
+})
+
+const batchSchema = object({
+  requests: list(itemSchema).refine((items) => items.length > 0, "must hold at least one request"),
+})
+
+export function parseEmbedding(wire: WireRequest): EmbeddingRequest {
+  const { model, method } = parsePath(wire)
+  const items =
+    method === "embedContent" ? [check(itemSchema, wire.body)] : check(batchSchema, wire.body).requests
+  const dimensions = items[0]?.outputDimensionality
+  if (items.some((item) => item.outputDimensionality !== dimensions))
+    throw invalid("requests", "must agree on outputDimensionality")
+  const options = items.map((item) => omit(item, ["model", "content", "outputDimensionality"]))
+  return {
+    protocol: GEMINI,
+    model,
+    inputs: items.map(({ content }) => content.parts.map(({ text }) => text).join("\n")),
+    dimensions,
+    // Each request of a batch has its own task type and title.
+    extra: extraOf(GEMINI, Object.assign({}, ...options), { said: { options } }),
+  }
+}
+
+export function embed(
+  { inputs, dimensions, extra }: EmbeddingRequest,
+  { model }: Target,
+  losses: Losses,
+): Exchange<EmbeddingResponse> {
+  reportExtra(extra, "", GEMINI, losses)
+  const { options } = withExtra(GEMINI, {}, extra)
+  const requests = textInputs(inputs, "input").map((text, at) => ({
+    ...(Array.isArray(options) ? options[at] : undefined),
+    model: `models/${model.replace(/^models\//, "")}`,
+    content: { parts: [{ text }] },
+    outputDimensionality: dimensions,
+  }))
+  return {
+    call: { path: modelPath(model, "batchEmbedContents"), body: { requests } },
+    read: (body) => ({ vectors: (body.embeddings as { values: number[] }[]).map(({ values }) => values) }),
+  }
+}

@@ -1,0 +1,51 @@
+import type { StreamFormatter } from "../base.js"
+import type { JsonObject } from "../internal/json.js"
+import { stringsUnder } from "../internal/json.js"
+import type { Losses } from "../internal/losses.js"
+import type { InternalRequest } from "../internal/request.js"
+import type { ReplyContext, Target } from "../internal/wire.js"
+import { type Exchange, ProviderAdapter } from "../provider.js"
+import { embed } from "./embeddings.js"
+import { errorResponse } from "./errors.js"
+import { parseRequest } from "./parse-request.js"
+import { GEMINI, modelPath, THOUGHT } from "./protocol.js"
+import { createEventReader } from "./read-reply.js"
+import { formatResponse } from "./response.js"
+import { routes } from "./routes.js"
+import { GeminiStreamFormatter } from "./stream.js"
+import { abilities, writeRequest } from "./write-request.js"
+
+/** Google's Gemini API. */
+export class GeminiAdapter extends ProviderAdapter {
+  readonly name = GEMINI
+  readonly vendor = THOUGHT.issuer
+  readonly routes = routes
+  readonly modelList = {
+    path: "/v1beta/models?pageSize=1000",
+    read: (body: JsonObject) =>
+      stringsUnder(body.models, "name").map((name) => name.replace(/^models\//, "")),
+  }
+
+  parseRequest = parseRequest
+  formatResponse = formatResponse
+  createErrorResponse = errorResponse
+  override embed = embed
+  protected readonly codec = { abilities, writeRequest, createEventReader }
+
+  createStreamFormatter(request: InternalRequest, { losses }: ReplyContext): StreamFormatter {
+    return new GeminiStreamFormatter(request, losses)
+  }
+
+  authHeaders(key: string): Record<string, string> {
+    return { "x-goog-api-key": key }
+  }
+
+  override countTokens(request: InternalRequest, target: Target, losses: Losses): Exchange<number> {
+    const { body } = this.formatRequest(request, target, losses)
+    const generateContentRequest = { ...body, model: `models/${target.model.replace(/^models\//, "")}` }
+    return {
+      call: { path: modelPath(target.model, "countTokens"), body: { generateContentRequest } },
+      read: (reply) => Number(reply.totalTokens),
+    }
+  }
+}

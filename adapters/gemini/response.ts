@@ -1,0 +1,30 @@
+import { withExtra } from "../internal/extra.js"
+import { bodyOf } from "../internal/fold.js"
+import type { JsonObject } from "../internal/json.js"
+import type { InternalRequest } from "../internal/request.js"
+import type { InternalResponse } from "../internal/response.js"
+import type { ReplyContext } from "../internal/wire.js"
+import { GEMINI } from "./protocol.js"
+import { PartWriter, replyHead, writeCandidate } from "./reply-parts.js"
+import { writeUsage } from "./usage.js"
+
+export function formatResponse(
+  response: InternalResponse,
+  request: InternalRequest,
+  { losses }: ReplyContext,
+): JsonObject {
+  const candidates = response.choices.map(({ parts, logprobs, finish }, index) => {
+    const writer = new PartWriter(losses)
+    return writeCandidate(
+      index,
+      [...parts.flatMap((part) => writer.rest(part, bodyOf(part))), ...writer.leftover()],
+      logprobs,
+      finish,
+    )
+  })
+  return withExtra(
+    GEMINI,
+    { candidates, usageMetadata: writeUsage(response.usage), ...replyHead(request) },
+    response.extra,
+  )
+}

@@ -1,0 +1,33 @@
+import type { GenerateContentResponseUsageMetadata } from "@google/genai"
+import { extraOf, withExtra } from "../internal/extra.js"
+import type { JsonObject, Loose } from "../internal/json.js"
+import type { Usage } from "../internal/response.js"
+import { GEMINI } from "./protocol.js"
+
+// Gemini counts thoughts apart from the answer, and what its hosted tools read apart from the prompt.
+
+export function readUsage(wire: Loose<GenerateContentResponseUsageMetadata>): Usage | undefined {
+  if ((wire.promptTokenCount ?? wire.totalTokenCount) == null) return undefined
+  const inputTokens = (wire.promptTokenCount ?? 0) + (wire.toolUsePromptTokenCount ?? 0)
+  return {
+    inputTokens,
+    outputTokens: (wire.candidatesTokenCount ?? 0) + (wire.thoughtsTokenCount ?? 0),
+    cacheReadTokens: wire.cachedContentTokenCount ?? undefined,
+    reasoningTokens: wire.thoughtsTokenCount ?? undefined,
+    extra: extraOf(GEMINI, {}, { said: { ...wire } }),
+  }
+}
+
+export function writeUsage(usage: Usage | undefined): JsonObject | undefined {
+  if (!usage) return undefined
+  const { inputTokens, outputTokens, cacheReadTokens, reasoningTokens } = usage
+  const thoughts = reasoningTokens && Math.min(reasoningTokens, outputTokens)
+  const wire = {
+    promptTokenCount: inputTokens,
+    candidatesTokenCount: outputTokens - (thoughts ?? 0),
+    thoughtsTokenCount: thoughts,
+    cachedContentTokenCount: cacheReadTokens,
+    totalTokenCount: inputTokens + outputTokens,
+  }
+  return withExtra(GEMINI, wire, usage.extra)
+}

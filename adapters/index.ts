@@ -1,0 +1,16 @@
+// The library. Everything here is a promise to users, so it holds only what translating needs.
+
+export { AnthropicAdapter } from "./anthropic/index.js"
+export { BaseAdapter, type StreamFormatter } from "./base.js"
+export { GeminiAdapter } from "./gemini/index.js"
+export { type ErrorKind, ProxyError } from "./internal/errors.js"
+export { fold } from "./internal/fold.js"
+export { type Loss, Losses } from "./internal/losses.js"
+export type { Part } from "./internal/parts.js"
+export type { InternalRequest, Message, Tool } from "./internal/request.js"
+export type { InternalResponse, StreamChunk, Usage } from "./internal/response.js"
+export type { ReplyContext, Target, WireCall, WireReply, WireRequest } from "./internal/wire.js"
+export { OllamaAdapter } from "./ollama/index.js"
+export { OpenAIChatAdapter } from "./openai-chat/index.js"
+export { OpenAIResponsesAdapter } from "./openai-responses/index.js"
+export type { StreamParser } from "./provider.js"

@@ -1,0 +1,59 @@
+const STATUS = {
+  "invalid-request": 400,
+  "context-overflow": 400,
+  authentication: 401,
+  permission: 403,
+  "not-found": 404,
+  "too-large": 413,
+  "rate-limit": 429,
+  internal: 500,
+  upstream: 502,
+  unreachable: 502,
+  overloaded: 503,
+  timeout: 504,
+} as const
+
+export type ErrorKind = keyof typeof STATUS
+
+export interface ErrorDetails {
+  /** Replaces the kind's usual status, to keep a provider's own. */
+  status?: number
+  /** The request field at fault. */
+  param?: string
+  code?: string
+  retryAfter?: string
+  /** The numbers of a context overflow. */
+  tokens?: { prompt: number; limit: number }
+}
+
+/** Every failure a client can see. Each adapter words it as its own provider would. */
+export class ProxyError extends Error {
+  readonly status: number
+
+  constructor(
+    readonly kind: ErrorKind,
+    message: string,
+    readonly details: ErrorDetails = {},
+  ) {
+    super(message)
+    this.status = details.status ?? STATUS[kind]
+  }
+}
+
+export function invalid(param: string, reason: string): ProxyError {
+  return new ProxyError("invalid-request", `${param}: ${reason}`, { param })
+}
+
+export function contextOverflow(prompt: number, limit: number): ProxyError {
+  return new ProxyError("context-overflow", `prompt is too long: ${prompt} tokens > ${limit} maximum`, {
+    tokens: { prompt, limit },
+  })
+}
+
+export function messageOf(error: unknown): string {
+  return error instanceof Error ? error.message : String(error)
+}
+
+export function toProxyError(error: unknown): ProxyError {
+  return error instanceof ProxyError ? error : new ProxyError("internal", messageOf(error))
+}

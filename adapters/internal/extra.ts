@@ -1,0 +1,53 @@
+import { isObject, type JsonObject } from "./json.js"
+
+/** A protocol's name, as in `openai-chat`. */
+export type Protocol = string
+
+/** Wire fields that ride along with an object, and are written back only to their own protocol. */
+export interface Extra {
+  protocol: Protocol
+  /** Fields we do not model. Another protocol loses them, and says so. */
+  fields: JsonObject
+  /** The same, for fields inside an object of which we model a part, by that object's key. */
+  nested?: Record<string, JsonObject>
+  /** Fields we do model, in the caller's own spelling, which a same-protocol route keeps. */
+  said?: JsonObject
+}
+
+function hasMembers(object: JsonObject | undefined): boolean {
+  for (const key in object) if (object[key] !== undefined) return true
+  return false
+}
+
+export function extraOf(
+  protocol: Protocol,
+  fields: JsonObject,
+  { nested, said }: Pick<Extra, "nested" | "said"> = {},
+): Extra | undefined {
+  const any = hasMembers(fields) || hasMembers(said) || (nested && Object.values(nested).some(hasMembers))
+  return any ? { protocol, fields, nested, said } : undefined
+}
+
+function overlay(base: JsonObject, top: JsonObject | undefined): JsonObject {
+  const defined = Object.entries(top ?? {}).filter(([, value]) => value !== undefined)
+  return { ...base, ...Object.fromEntries(defined) }
+}
+
+/** The wire object with its extra written back, if that is of this protocol. */
+export function withExtra(protocol: Protocol, wire: JsonObject, extra: Extra | undefined): JsonObject {
+  if (extra?.protocol !== protocol) return wire
+  const merged = overlay(extra.fields, wire)
+  for (const [key, fields] of Object.entries(extra.nested ?? {})) {
+    const own = merged[key]
+    if (hasMembers(fields)) merged[key] = overlay(fields, isObject(own) ? own : {})
+  }
+  return overlay(merged, extra.said)
+}
+
+/** Every unmodelled field of an extra, with a dotted path for the nested ones. */
+export function unmodelledFields(extra: Extra): [path: string, value: unknown][] {
+  const nested = Object.entries(extra.nested ?? {}).flatMap(([group, fields]) =>
+    Object.entries(fields).map(([key, value]): [string, unknown] => [`${group}.${key}`, value]),
+  )
+  return [...Object.entries(extra.fields), ...nested]
+}

@@ -1,0 +1,39 @@
+import { isBlank } from "../json.js"
+import type { Losses } from "../losses.js"
+import type { InternalRequest } from "../request.js"
+import { SETTINGS, type Setting, type Settings } from "../settings.js"
+import type { Abilities } from "./abilities.js"
+import { HistoryFitter } from "./history.js"
+import { reportExtra } from "./report-extra.js"
+import { ToolNames } from "./tool-names.js"
+import { fitTools } from "./tools.js"
+
+function fitSettings(settings: Settings, can: Abilities, losses: Losses): Settings {
+  const fitted = { ...settings }
+  for (const setting of Object.keys(settings) as Setting[]) {
+    if (can.settings.includes(setting)) continue
+    const { label, hint, neutral } = SETTINGS[setting]
+    if (!isBlank(settings[setting]) && !neutral?.includes(settings[setting])) {
+      losses.add(label, hint ? "ignored" : "dropped", "unsupported-setting")
+    }
+    fitted[setting] = undefined
+  }
+  return fitted
+}
+
+/**
+ * The one pass between a caller and a target. What comes out holds only what the target can take, under
+ * names and ids that it accepts; everything else has been reported.
+ */
+export function handOff(request: InternalRequest, can: Abilities, losses: Losses): InternalRequest {
+  const names = new ToolNames(request.tools, can)
+  reportExtra(request.extra, "", can.protocol, losses)
+  if (request.cache && !can.cacheHints) losses.add("cache_control", "ignored", "cache-hint")
+  return {
+    ...request,
+    ...fitTools(request, names, can, losses),
+    messages: new HistoryFitter(names, can, losses).fit(request.messages),
+    settings: fitSettings(request.settings, can, losses),
+    headers: request.protocol === can.protocol ? request.headers : undefined,
+  }
+}

@@ -1,0 +1,32 @@
+export function randomId(prefix: string): string {
+  return prefix + crypto.randomUUID().replaceAll("-", "")
+}
+
+const BASE62 = "0123456789abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ"
+
+/** Nine letters and digits that depend on the text alone (FNV-1a), for names that must not vary by turn. */
+export function shortHash(text: string): string {
+  let hash = 0xcbf29ce484222325n
+  for (let at = 0; at < text.length; at++) {
+    hash = BigInt.asUintN(64, (hash ^ BigInt(text.charCodeAt(at))) * 0x100000001b3n)
+  }
+  let digits = ""
+  for (; digits.length < 9; hash /= 62n) digits += BASE62[Number(hash % 62n)]
+  return digits
+}
+
+const PLACED = "call_at_"
+
+/** An id for a call in a history that gave it none. It follows from the call's place, so it never changes. */
+export function placedId(message: number, part: number): string {
+  return `${PLACED}${message}_${part}`
+}
+
+/** The id, unless we made it up, for protocols where ids are optional. */
+export function givenId(id: string): string | undefined {
+  return id.startsWith(PLACED) ? undefined : id
+}
+
+export function unixTime(): number {
+  return Math.floor(Date.now() / 1000)
+}

@@ -1,0 +1,56 @@
+/** A JSON object. Members that are `undefined` vanish when it is serialised. */
+export type JsonObject = { [key: string]: unknown }
+
+/** A vendor's wire type as other providers really send it: any member may be missing or null. */
+export type Loose<T> = T extends readonly (infer Item)[]
+  ? Loose<Item>[]
+  : T extends object
+    ? { [Key in keyof T]?: Loose<T[Key]> | null }
+    : T
+
+export function isObject(value: unknown): value is JsonObject {
+  return typeof value === "object" && value !== null && !Array.isArray(value)
+}
+
+/** The parsed text, or `undefined` where it is not JSON. */
+export function tryParse(text: string): unknown {
+  try {
+    return JSON.parse(text)
+  } catch {
+    return undefined
+  }
+}
+
+/** Whether a value says nothing: null, `""`, `[]`, or an object of such values. */
+export function isBlank(value: unknown): boolean {
+  if (value == null || value === "") return true
+  if (Array.isArray(value)) return value.length === 0
+  return isObject(value) && Object.values(value).every((member) => member == null)
+}
+
+export function unlessBlank<T>(value: T): NonNullable<T> | undefined {
+  return isBlank(value) ? undefined : (value ?? undefined)
+}
+
+/** Reads a table by a key from outside, which may well be "constructor". */
+export function lookup<T>(table: Readonly<Record<string, T>>, key: string | null | undefined): T | undefined {
+  return key != null && Object.hasOwn(table, key) ? table[key] : undefined
+}
+
+export function omit(object: object, keys: readonly string[]): JsonObject {
+  return Object.fromEntries(Object.entries(object).filter(([key]) => !keys.includes(key)))
+}
+
+export function pick(object: object, keys: readonly string[]): JsonObject {
+  return Object.fromEntries(Object.entries(object).filter(([key]) => keys.includes(key)))
+}
+
+export function asList<T>(value: T | T[] | null | undefined): T[] {
+  if (value == null) return []
+  return Array.isArray(value) ? value : [value]
+}
+
+/** The string that each object of a list has under this key. */
+export function stringsUnder(list: unknown, key: string): string[] {
+  return asList(list).flatMap((item) => (isObject(item) && typeof item[key] === "string" ? [item[key]] : []))
+}

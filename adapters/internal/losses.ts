@@ -1,0 +1,58 @@
+import { ProxyError } from "./errors.js"
+
+/**
+ * - `dropped`: meaning that did not arrive.
+ * - `changed`: meaning that arrived in an approximate form.
+ * - `ignored`: a hint or label without effect on the answer.
+ */
+export type LossAction = "dropped" | "changed" | "ignored"
+
+export type LossCode =
+  | "unknown-field"
+  | "unsupported-setting"
+  | "out-of-range"
+  | "conflicting-setting"
+  | "native-block"
+  | "hosted-tool"
+  | "unsupported-media"
+  | "foreign-seal"
+  | "oversized-seal"
+  | "unsupported-reasoning"
+  | "malformed-arguments"
+  | "custom-tool-grammar"
+  | "late-system-message"
+  | "cache-hint"
+  | "volatile-text"
+  | "unsupported-field"
+  | "relaxed-schema"
+  | "estimated"
+
+/** Something a translation could not carry. It says where, and never holds the value. */
+export interface Loss {
+  path: string
+  action: LossAction
+  code: LossCode
+}
+
+export class Losses {
+  readonly #found = new Map<string, Loss>()
+
+  add(path: string, action: LossAction, code: LossCode): void {
+    this.#found.set(`${code} ${path}`, { path, action, code })
+  }
+
+  list(): Loss[] {
+    return [...this.#found.values()]
+  }
+
+  /** Strict mode: refuses the request if it has lost meaning. */
+  assertFaithful(): void {
+    const lost = this.list().filter(({ action }) => action !== "ignored")
+    if (lost.length === 0) return
+    const named = lost.slice(0, 10).map(({ path, action, code }) => `${path} would be ${action} (${code})`)
+    throw new ProxyError("invalid-request", `Strict mode refuses this request: ${named.join("; ")}`, {
+      param: lost[0]?.path,
+      code: "lossy_translation",
+    })
+  }
+}

@@ -1,0 +1,117 @@
+import type { Extra, Protocol } from "./extra.js"
+import type { JsonObject } from "./json.js"
+
+/** Opaque state that a vendor attaches to its output and wants back on the next turn. */
+export interface Seal {
+  /** The vendor that can read it, such as `anthropic`. */
+  issuer: string
+  /** Which wire field it came from, and so which it may go back to. */
+  kind: "signature" | "redacted" | "encrypted" | "thought" | "details"
+  data: string
+  /** The id of the item it seals, where the issuer checks that. */
+  id?: string
+}
+
+/** A request to cache the prompt up to here. */
+export interface CacheHint {
+  ttl?: string
+}
+
+interface PartBase {
+  cache?: CacheHint
+  extra?: Extra
+}
+
+export interface TextPart extends PartBase {
+  type: "text"
+  text: string
+  seal?: Seal
+  /** The only vendor that has a use for this text. It is dropped for every other. */
+  onlyFor?: string
+}
+
+export interface ReasoningPart extends PartBase {
+  type: "reasoning"
+  text: string
+  seal?: Seal
+}
+
+export interface RefusalPart extends PartBase {
+  type: "refusal"
+  text: string
+}
+
+export type MediaKind = "image" | "audio" | "video" | "document"
+
+export type MediaSource =
+  { type: "base64"; mediaType: string; data: string } | { type: "url"; url: string; mediaType?: string }
+
+export interface MediaPart extends PartBase {
+  type: "media"
+  kind: MediaKind
+  source: MediaSource
+  filename?: string
+  /** OpenAI's resolution hint for an image. */
+  detail?: string
+}
+
+export interface ToolCallPart extends PartBase {
+  type: "tool-call"
+  id: string
+  name: string
+  namespace?: string
+  /** Source text: JSON, or free text for a custom tool. Parsing it would round big integers. */
+  arguments: string
+  custom?: boolean
+  seal?: Seal
+}
+
+export interface ToolResultPart extends PartBase {
+  type: "tool-result"
+  callId: string
+  /** The tool's name, where the caller said it. */
+  name?: string
+  content: ContentPart[]
+  isError?: boolean
+  custom?: boolean
+}
+
+/** A block we do not model, such as a hosted tool's call. Only its own protocol gets it whole. */
+export interface NativePart extends PartBase {
+  type: "native"
+  protocol: Protocol
+  /** What its protocol calls it, for the loss report. */
+  name: string
+  value: JsonObject
+  /** What a model of another protocol can be told in its place. */
+  text?: string
+  /** What it says is in the request elsewhere, so another protocol loses nothing with it. */
+  carried?: boolean
+}
+
+export type ContentPart = TextPart | MediaPart | NativePart
+export type OutputPart = TextPart | ReasoningPart | RefusalPart | ToolCallPart | NativePart
+export type Part = OutputPart | MediaPart | ToolResultPart
+
+export type PartOf<Type extends Part["type"]> = Extract<Part, { type: Type }>
+
+export function partsOf<Type extends Part["type"]>(parts: readonly Part[], type: Type): PartOf<Type>[] {
+  return parts.filter((part): part is PartOf<Type> => part.type === type)
+}
+
+/** The texts of a prompt's parts, for a target that takes one string. */
+export function joinText(parts: readonly Part[], separator = "\n\n"): string {
+  return parts
+    .flatMap((part) => ((part.type === "text" || part.type === "refusal") && part.text ? [part.text] : []))
+    .join(separator)
+}
+
+export function joinReasoning(parts: readonly Part[]): string {
+  return partsOf(parts, "reasoning")
+    .map(({ text }) => text)
+    .join("")
+}
+
+export function isContent(part: Part): part is ContentPart {
+  return part.type === "text" || part.type === "media" || part.type === "native"
+}

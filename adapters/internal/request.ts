@@ -1,0 +1,127 @@
+import type { Extra, Protocol } from "./extra.js"
+import type { JsonObject } from "./json.js"
+import type { CacheHint, Part } from "./parts.js"
+import type { Settings } from "./settings.js"
+
+export interface Message {
+  /** Tool results are parts of a `user` message. */
+  role: "system" | "user" | "assistant"
+  parts: Part[]
+  /** Where the caller put it, as in `messages[3]`. Losses are reported under this path. */
+  path: string
+  /** A system message that the caller labelled `developer`. */
+  developer?: boolean
+  name?: string
+  extra?: Extra
+}
+
+export interface ToolNamespace {
+  name: string
+  description?: string
+}
+
+interface ToolBase {
+  name: string
+  namespace?: ToolNamespace
+  description?: string
+  cache?: CacheHint
+  extra?: Extra
+}
+
+export interface FunctionTool extends ToolBase {
+  type: "function"
+  /** A JSON Schema, kept opaque. */
+  parameters?: JsonObject
+  strict?: boolean
+}
+
+/** A tool whose input is free text, which a grammar may constrain. */
+export interface CustomTool extends ToolBase {
+  type: "custom"
+  grammar?: { syntax: string; definition: string }
+}
+
+/** A tool that only its own protocol's provider knows, such as web search. */
+export interface NativeTool {
+  type: "native"
+  protocol: Protocol
+  name: string
+  value: JsonObject
+}
+
+export type Tool = FunctionTool | CustomTool | NativeTool
+
+export type ToolChoice =
+  { type: "none" } | { type: "auto" | "required"; allowed?: string[] } | { type: "tool"; name: string }
+
+export const EFFORTS = ["minimal", "low", "medium", "high", "xhigh", "max"] as const
+export type Effort = (typeof EFFORTS)[number]
+
+export interface Reasoning {
+  enabled?: boolean
+  effort?: Effort
+  /** The most tokens to think for. */
+  budget?: number
+}
+
+export type OutputFormat =
+  | { type: "json" }
+  | { type: "schema"; schema: JsonObject; name?: string; description?: string; strict?: boolean }
+
+/** A completion without a chat template. */
+export interface RawPrompt {
+  /** One prompt for each answer, as text or tokens. */
+  inputs: (string | number[])[]
+  /** The text after the gap to fill. */
+  suffix?: string
+  /** Other files that bear on the gap. */
+  files?: { name: string; text: string }[]
+  echo?: boolean
+}
+
+/** How the caller wants the reply delivered. No backend reads this but for `stream`. */
+export interface Delivery {
+  stream: boolean
+  includeUsage?: boolean
+  /** An older or second shape of the caller's protocol. */
+  variant?: "functions" | "json-array" | "generate"
+  /** Request fields that the caller's protocol repeats in its reply. */
+  echo?: JsonObject
+  /** The input to keep with the reply, where the caller leaves its history with us. */
+  kept?: unknown[]
+}
+
+export interface InternalRequest {
+  /** The protocol that the caller spoke. */
+  protocol: Protocol
+  model?: string
+  messages: Message[]
+  /** Stands in place of `messages`. */
+  prompt?: RawPrompt
+  tools: Tool[]
+  toolChoice?: ToolChoice
+  parallelToolCalls?: boolean
+  settings: Settings
+  reasoning?: Reasoning
+  format?: OutputFormat
+  /** Asks the provider to place the cache mark itself. */
+  cache?: CacheHint
+  delivery: Delivery
+  /** The few client headers that a provider of the same protocol may see. */
+  headers?: Record<string, string>
+  extra?: Extra
+}
+
+export interface EmbeddingRequest {
+  protocol: Protocol
+  model?: string
+  inputs: (string | number[])[]
+  dimensions?: number
+  extra?: Extra
+}
+
+export interface RerankRequest {
+  model?: string
+  query: string
+  documents: string[]
+}

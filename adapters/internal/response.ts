@@ -1,0 +1,93 @@
+import type { Extra, Protocol } from "./extra.js"
+import type { JsonObject } from "./json.js"
+import type { OutputPart, Seal } from "./parts.js"
+
+/** Totals include their details. A missing detail is unknown, not zero. */
+export interface Usage {
+  inputTokens: number
+  outputTokens: number
+  cacheReadTokens?: number
+  cacheWriteTokens?: number
+  reasoningTokens?: number
+  /** Time spent reading the part of the prompt that was not cached. */
+  prefillMs?: number
+  decodeMs?: number
+  /** Where the prompt parted from the nearest cached one: the token, and the message that it is in. */
+  cacheMiss?: { token: number; path?: string }
+  extra?: Extra
+}
+
+export type FinishReason = "stop" | "length" | "tool-calls" | "content-filter"
+
+export interface Finish {
+  reason: FinishReason
+  /** The stop sequence that ended the text, where that is known. */
+  stopSequence?: string
+  extra?: Extra
+}
+
+export interface TokenChance {
+  token: string
+  logprob: number
+  bytes?: number[]
+}
+
+export interface TokenLogprob extends TokenChance {
+  top: TokenChance[]
+}
+
+export interface Choice {
+  parts: OutputPart[]
+  finish: Finish
+  logprobs?: TokenLogprob[]
+}
+
+export interface InternalResponse {
+  /** The provider's own id, with the protocol in which it means something. */
+  origin?: { protocol: Protocol; id: string }
+  choices: Choice[]
+  usage?: Usage
+  extra?: Extra
+}
+
+export interface EmbeddingResponse {
+  vectors: number[][]
+  inputTokens?: number
+}
+
+export interface Ranking {
+  /** One for each document, in their order. Higher is more relevant. */
+  scores: number[]
+  inputTokens?: number
+}
+
+/** A part's place: `index` counts the parts of one choice in the order that they start. */
+export interface PartKey {
+  choice: number
+  index: number
+}
+
+/** What is known of a part only once it is whole. */
+export interface PartEnding {
+  seal?: Seal
+  extra?: Extra
+  /** A native part's final value. */
+  value?: JsonObject
+}
+
+/**
+ * One stream for everything: `start`; each part's start, deltas and end, which may interleave;
+ * a `finish` for each choice; `end`. A stream that stops without its `end` has failed.
+ */
+export type StreamChunk =
+  | ({ type: "start" } & Omit<InternalResponse, "choices">)
+  | ({ type: "part-start"; part: OutputPart } & PartKey)
+  | ({ type: "part-delta"; delta: string; logprobs?: TokenLogprob[] } & PartKey)
+  /** A wire event about a part that only its own protocol can show, such as a citation. */
+  | ({ type: "part-event"; protocol: Protocol; event: JsonObject } & PartKey)
+  | ({ type: "part-end" } & PartKey & PartEnding)
+  | { type: "annotation"; name: string; value: unknown }
+  | { type: "finish"; choice: number; finish: Finish; logprobs?: TokenLogprob[] }
+  | { type: "end"; usage?: Usage; extra?: Extra }
+
+export type ChunkOf<Type extends StreamChunk["type"]> = Extract<StreamChunk, { type: Type }>

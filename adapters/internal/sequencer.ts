@@ -1,0 +1,51 @@
+import { completePart } from "./fold.js"
+import type { OutputPart } from "./parts.js"
+import type { ChunkOf, StreamChunk } from "./response.js"
+
+type PartChunk = ChunkOf<"part-start" | "part-delta" | "part-event" | "part-end">
+
+/** A chunk, with the part that it belongs to: as it started, and whole at its end. */
+export type SequencedChunk = Exclude<StreamChunk, PartChunk> | (PartChunk & { part: OutputPart })
+
+interface Lane {
+  /** The part that may pass. Chunks of later parts wait until it ends. */
+  current: number
+  waiting: Map<number, PartChunk[]>
+  part?: OutputPart
+  body: string
+}
+
+/** Puts interleaved parts one after another, for protocols in which only one can be open. */
+export class Sequencer {
+  readonly #lanes = new Map<number, Lane>()
+
+  push(chunk: StreamChunk): SequencedChunk[] {
+    if (!("index" in chunk)) return [chunk]
+    const lane: Lane = this.#lanes.get(chunk.choice) ?? { current: 0, waiting: new Map(), body: "" }
+    this.#lanes.set(chunk.choice, lane)
+    if (chunk.index !== lane.current) {
+      const queue = lane.waiting.get(chunk.index) ?? []
+      lane.waiting.set(chunk.index, queue)
+      queue.push(chunk)
+      return []
+    }
+    const ready = [pass(lane, chunk)]
+    for (let queue = lane.waiting.get(lane.current); queue; queue = lane.waiting.get(lane.current)) {
+      lane.waiting.delete(lane.current)
+      for (const waited of queue) ready.push(pass(lane, waited))
+    }
+    return ready
+  }
+}
+
+function pass(lane: Lane, chunk: PartChunk): SequencedChunk {
+  if (chunk.type === "part-start") {
+    lane.part = chunk.part
+    lane.body = ""
+  }
+  if (!lane.part) throw new Error(`A ${chunk.type} chunk came before its part's start`)
+  if (chunk.type === "part-delta") lane.body += chunk.delta
+  if (chunk.type !== "part-end") return { ...chunk, part: lane.part }
+  lane.current++
+  return { ...chunk, part: completePart(lane.part, lane.body, chunk) }
+}

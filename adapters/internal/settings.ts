@@ -1,0 +1,113 @@
+import type { JsonObject } from "./json.js"
+import type { Quirks } from "./quirks.js"
+
+/** The request's plain values. An absent one was not said, and parsing never fills it in. */
+export interface Settings {
+  maxTokens?: number
+  minTokens?: number
+  temperature?: number
+  topP?: number
+  topK?: number
+  minP?: number
+  seed?: number
+  presencePenalty?: number
+  frequencyPenalty?: number
+  repeatPenalty?: number
+  stop?: string[]
+  ignoreEos?: boolean
+  /** How many answers to write. */
+  choices?: number
+  /** Asks for log probabilities, with this many alternatives for each token. */
+  logprobs?: number
+  logitBias?: Record<string, number>
+  /** A GBNF grammar. */
+  grammar?: string
+  /** Variables for the chat template. */
+  templateArguments?: JsonObject
+  /** Sends the messages' text without a chat template. */
+  rawPrompt?: boolean
+  /** Which of `formatted_prompt` and `token_ids` to send as named events. */
+  annotations?: string[]
+  user?: string
+  cacheKey?: string
+  cachePrompt?: boolean
+  cacheReuse?: number
+  cacheSalt?: string
+  slot?: number
+  /** Seconds for which the model stays loaded afterwards. A negative number means for ever. */
+  keepAlive?: number
+}
+
+export type Setting = keyof Settings
+
+/** A protocol's field name for each setting that it has. */
+export type SettingNames = Partial<Record<Setting, string>>
+
+interface SettingFacts {
+  /** The name under which a loss is reported. */
+  label: string
+  /** Losing it cannot change the answer. */
+  hint?: true
+  /** Values that ask for nothing, so that nothing is lost with them. */
+  neutral?: unknown[]
+}
+
+export const SETTINGS: Record<Setting, SettingFacts> = {
+  maxTokens: { label: "max_tokens" },
+  minTokens: { label: "min_tokens", neutral: [0] },
+  temperature: { label: "temperature" },
+  topP: { label: "top_p", neutral: [1] },
+  topK: { label: "top_k", neutral: [0, -1] },
+  minP: { label: "min_p", neutral: [0] },
+  seed: { label: "seed" },
+  presencePenalty: { label: "presence_penalty", neutral: [0] },
+  frequencyPenalty: { label: "frequency_penalty", neutral: [0] },
+  repeatPenalty: { label: "repeat_penalty", neutral: [1] },
+  stop: { label: "stop" },
+  ignoreEos: { label: "ignore_eos", neutral: [false] },
+  choices: { label: "n", neutral: [1] },
+  logprobs: { label: "logprobs" },
+  logitBias: { label: "logit_bias" },
+  grammar: { label: "grammar" },
+  templateArguments: { label: "chat_template_kwargs" },
+  rawPrompt: { label: "use_raw_prompt", neutral: [false] },
+  annotations: { label: "annotations" },
+  user: { label: "user", hint: true },
+  cacheKey: { label: "prompt_cache_key", hint: true },
+  cachePrompt: { label: "cache_prompt", hint: true },
+  cacheReuse: { label: "n_cache_reuse", hint: true },
+  cacheSalt: { label: "cache_salt", hint: true },
+  slot: { label: "id_slot", hint: true },
+  keepAlive: { label: "keep_alive", hint: true },
+}
+
+export function settingsIn(names: SettingNames): Setting[] {
+  return Object.keys(names) as Setting[]
+}
+
+/** A protocol's setting names, less those that the provider rejects. */
+export function withoutRejected(names: SettingNames, { rejects }: Quirks): SettingNames {
+  return Object.fromEntries(Object.entries(names).filter(([, field]) => !rejects?.includes(field)))
+}
+
+/** The wire fields for those settings that `names` has a name for. */
+export function writeSettings(settings: Settings, names: SettingNames): JsonObject {
+  const wire: JsonObject = {}
+  for (const setting of settingsIn(names)) {
+    const name = names[setting]
+    if (name && settings[setting] !== undefined) wire[name] = settings[setting]
+  }
+  return wire
+}
+
+/** The reverse of `writeSettings`, for wire fields whose types a schema has checked. */
+export function readSettings(wire: JsonObject, names: SettingNames): Settings {
+  const settings: JsonObject = {}
+  for (const [setting, name] of Object.entries(names)) if (wire[name] != null) settings[setting] = wire[name]
+  return settings as Settings
+}
+
+/** Clients say "no cap" with zero or a negative number. */
+export function tokenCap(value: number | null | undefined): number | undefined {
+  return value != null && value > 0 ? value : undefined
+}

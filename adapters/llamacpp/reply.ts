@@ -1,0 +1,105 @@
+import type { StreamFormatter } from "../base.js"
+import type { ProxyError } from "../internal/errors.js"
+import type { JsonObject } from "../internal/json.js"
+import { writeLogprobs } from "../internal/logprobs.js"
+import { joinText } from "../internal/parts.js"
+import type { InternalRequest } from "../internal/request.js"
+import type {
+  ChunkOf,
+  Finish,
+  InternalResponse,
+  StreamChunk,
+  TokenLogprob,
+  Usage,
+} from "../internal/response.js"
+import { sseData, type WireReply } from "../internal/wire.js"
+import { writeError } from "../openai-chat/errors.js"
+
+export function errorResponse(error: ProxyError): WireReply {
+  const { message, type } = writeError(error)
+  const { tokens } = error.details
+  const overflow = error.kind === "context-overflow" && {
+    type: "exceed_context_size_error",
+    n_prompt_tokens: tokens?.prompt,
+    n_ctx: tokens?.limit,
+  }
+  return { status: error.status, body: { error: { code: error.status, message, type, ...overflow } } }
+}
+
+function piece(index: number, content: string, logprobs: TokenLogprob[] | undefined): JsonObject {
+  return { index, content, stop: false, completion_probabilities: writeLogprobs(logprobs) }
+}
+
+function closing(
+  { reason, stopSequence }: Finish,
+  usage: Usage | undefined,
+  model: string | undefined,
+): JsonObject {
+  const { inputTokens = 0, outputTokens = 0, cacheReadTokens = 0, prefillMs = 0, decodeMs = 0 } = usage ?? {}
+  const timing = (name: string, tokens: number, ms: number): JsonObject => ({
+    [`${name}_n`]: tokens,
+    [`${name}_ms`]: ms,
+    [`${name}_per_second`]: ms > 0 ? (tokens * 1000) / ms : 0,
+  })
+  return {
+    stop: true,
+    model,
+    stop_type: reason === "length" ? "limit" : stopSequence === undefined ? "eos" : "word",
+    stopping_word: stopSequence ?? "",
+    truncated: false,
+    tokens_evaluated: inputTokens,
+    tokens_predicted: outputTokens,
+    tokens_cached: cacheReadTokens,
+    timings: {
+      cache_n: cacheReadTokens,
+      ...timing("prompt", inputTokens - cacheReadTokens, prefillMs),
+      ...timing("predicted", outputTokens, decodeMs),
+    },
+  }
+}
+
+/** One answer is an object, and several are a list. */
+export function formatResponse(
+  { choices, usage }: InternalResponse,
+  { model }: InternalRequest,
+): JsonObject | JsonObject[] {
+  const answers = choices.map(({ parts, finish, logprobs }, index) => ({
+    ...piece(index, joinText(parts, ""), logprobs),
+    ...closing(finish, usage, model),
+  }))
+  return answers.length === 1 && answers[0] ? answers[0] : answers
+}
+
+export class LlamaCppStreamFormatter implements StreamFormatter {
+  readonly contentType = "text/event-stream"
+  readonly #finishes: ChunkOf<"finish">[] = []
+  readonly #thoughts = new Set<string>()
+
+  constructor(private readonly request: InternalRequest) {}
+
+  formatStreamChunk(chunk: StreamChunk): string {
+    if (chunk.type === "finish") this.#finishes.push(chunk)
+    if (chunk.type === "part-start" && chunk.part.type !== "text")
+      this.#thoughts.add(`${chunk.choice} ${chunk.index}`)
+    if (chunk.type === "part-delta" && !this.#thoughts.has(`${chunk.choice} ${chunk.index}`))
+      return sseData(piece(chunk.choice, chunk.delta, chunk.logprobs))
+    if (chunk.type !== "end") return ""
+    return this.#finishes
+      .map(({ choice, finish, logprobs }) =>
+        sseData({ ...piece(choice, "", logprobs), ...closing(finish, chunk.usage, this.request.model) }),
+      )
+      .join("")
+  }
+
+  formatStreamEnd(): string {
+    return ""
+  }
+
+  formatStreamError(error: ProxyError): string {
+    return sseData(errorResponse(error).body)
+  }
+
+  keepAlive(): string {
+    return ": keep-alive\n\n"
+  }
+}

@@ -1,0 +1,64 @@
+import * as z from "zod"
+import { check, integer, opt, textsOrTokens } from "../internal/check.js"
+import { extraOf, withExtra } from "../internal/extra.js"
+import { reportExtra } from "../internal/hand-off/report-extra.js"
+import type { Losses } from "../internal/losses.js"
+import { textInputs } from "../internal/raw-prompt.js"
+import type { EmbeddingRequest } from "../internal/request.js"
+import type { EmbeddingResponse } from "../internal/response.js"
+import type { Target } from "../internal/wire.js"
+import type { Exchange } from "../provider.js"
+import type { Route } from "../routes.js"
+import { OLLAMA } from "./protocol.js"
+
+const embedSchema = z.looseObject({
+  input: textsOrTokens,
+  model: opt(z.string()),
+  dimensions: opt(integer.min(1)),
+})
+const legacySchema = z.looseObject({ prompt: z.string(), model: opt(z.string()) })
+
+export const embeddingRoutes: Route[] = [
+  {
+    method: "POST",
+    path: "/api/embed",
+    action: "embed",
+    parse({ body }) {
+      const { input, model, dimensions, ...fields } = check(embedSchema, body)
+      return { protocol: OLLAMA, model, inputs: input, dimensions, extra: extraOf(OLLAMA, fields) }
+    },
+    reply: ({ vectors, inputTokens }, { model }) => ({
+      model,
+      embeddings: vectors,
+      prompt_eval_count: inputTokens,
+    }),
+  },
+  {
+    method: "POST",
+    path: "/api/embeddings",
+    action: "embed",
+    parse({ body }) {
+      const { prompt, model, ...fields } = check(legacySchema, body)
+      return { protocol: OLLAMA, model, inputs: [prompt], extra: extraOf(OLLAMA, fields) }
+    },
+    reply: ({ vectors }) => ({ embedding: vectors[0] }),
+  },
+]
+
+export function embed(
+  { inputs, dimensions, extra }: EmbeddingRequest,
+  { model }: Target,
+  losses: Losses,
+): Exchange<EmbeddingResponse> {
+  reportExtra(extra, "", OLLAMA, losses)
+  return {
+    call: {
+      path: "/api/embed",
+      body: withExtra(OLLAMA, { model, input: textInputs(inputs, "input"), dimensions }, extra),
+    },
+    read: (body) => ({
+      vectors: [...(body.embeddings as number[][])],
+      inputTokens: body.prompt_eval_count as number | undefined,
+    }),
+  }
+}

@@ -1,0 +1,42 @@
+import type { StreamFormatter } from "../base.js"
+import { type JsonObject, stringsUnder } from "../internal/json.js"
+import type { InternalRequest } from "../internal/request.js"
+import type { InternalResponse } from "../internal/response.js"
+import type { ReplyContext } from "../internal/wire.js"
+import { type Codec, ProviderAdapter } from "../provider.js"
+import { embed } from "./embeddings.js"
+import { parseRequest } from "./parse-request.js"
+import { OLLAMA } from "./protocol.js"
+import { createEventReader } from "./read-reply.js"
+import { errorResponse, OllamaReply } from "./reply.js"
+import { routes } from "./routes.js"
+import { abilities, writeRequest } from "./write-request.js"
+
+/** Ollama's own API. */
+export class OllamaAdapter extends ProviderAdapter {
+  readonly name = OLLAMA
+  readonly vendor = "ollama"
+  readonly routes = routes
+  readonly modelList = { path: "/api/tags", read: (body: JsonObject) => stringsUnder(body.models, "name") }
+
+  parseRequest = parseRequest
+  createErrorResponse = errorResponse
+  override embed = embed
+  protected readonly codec = { abilities, writeRequest, createEventReader }
+
+  formatResponse(response: InternalResponse, request: InternalRequest, context: ReplyContext): JsonObject {
+    return new OllamaReply(request, context).whole(response)
+  }
+
+  createStreamFormatter(request: InternalRequest, context: ReplyContext): StreamFormatter {
+    return new OllamaReply(request, context)
+  }
+
+  authHeaders(key: string): Record<string, string> {
+    return { authorization: `Bearer ${key}` }
+  }
+
+  protected override rawCodec(): Codec {
+    return this.codec
+  }
+}

@@ -1,0 +1,28 @@
+import type { Model } from "openai/resources/models"
+import { type JsonObject, stringsUnder } from "../internal/json.js"
+import type { ModelCard, Route } from "../routes.js"
+
+function writeModel({ name, owner, created, contextSize }: ModelCard): JsonObject {
+  const model: Model = { id: name, object: "model", created, owned_by: owner }
+  // Editors read the window where llama-server puts it.
+  return { ...model, meta: contextSize && { n_ctx: contextSize } }
+}
+
+export const modelRoutes: Route[] = [
+  {
+    method: "GET",
+    path: "/v1/models",
+    action: "describe",
+    reply: async (catalog) => ({ object: "list", data: (await catalog.list()).map(writeModel) }),
+  },
+  {
+    method: "GET",
+    path: "/v1/models/:name{.+}",
+    action: "describe",
+    reply: async (catalog, _, name) => writeModel(await catalog.find(name)),
+  },
+]
+
+export function readModelIds(body: JsonObject): string[] {
+  return stringsUnder(body.data, "id")
+}

@@ -1,0 +1,85 @@
+import type * as z from "zod"
+import { bareCallId, openCall } from "../internal/call-capsule.js"
+import type { Capsule } from "../internal/capsule.js"
+import { check } from "../internal/check.js"
+import { invalid } from "../internal/errors.js"
+import { extraOf } from "../internal/extra.js"
+import { OpenCalls } from "../internal/history.js"
+import { placedId } from "../internal/ids.js"
+import { omit, unlessBlank } from "../internal/json.js"
+import { isContent, type Part, partsOf } from "../internal/parts.js"
+import type { Message } from "../internal/request.js"
+import { type HeldPart, restoreChatSeals } from "../internal/seals.js"
+import { parseContent } from "./content.js"
+import { CHAT } from "./protocol.js"
+import { messageSchema, type toolCallSchema } from "./schema.js"
+
+type WireMessage = z.infer<typeof messageSchema>
+
+const MODELLED = Object.keys(messageSchema.shape)
+
+function parseCall(wire: z.infer<typeof toolCallSchema>, fallbackId: string, path: string): HeldPart {
+  const { id = "", type: _, function: called, custom, extra_content = {}, ...fields } = wire
+  const name = called?.name || custom?.name
+  if (name === undefined) throw invalid(`${path}.function`, "is required (expected an object with a name)")
+  const capsule: Capsule | undefined = openCall(id, extra_content)
+  return {
+    part: {
+      type: "tool-call",
+      id: bareCallId(id) || fallbackId,
+      name,
+      arguments: (called?.name ? called.arguments : custom?.input) ?? "{}",
+      custom: called?.name ? undefined : true,
+      extra: extraOf(CHAT, { ...fields, extra_content: unlessBlank(omit(extra_content, ["dragoman"])) }),
+    },
+    capsule,
+  }
+}
+
+function assistantParts(wire: WireMessage, index: number, path: string): Part[] {
+  const thinking = wire.reasoning_content ?? wire.reasoning ?? wire.reasoning_text
+  const said: Part[] = [
+    ...(thinking ? [{ type: "reasoning", text: thinking } as const] : []),
+    ...parseContent(wire.content || undefined, `${path}.content`),
+    ...(wire.refusal ? [{ type: "refusal", text: wire.refusal } as const] : []),
+  ]
+  const calls = wire.tool_calls ?? (wire.function_call ? [{ function: wire.function_call }] : [])
+  return restoreChatSeals(
+    said,
+    calls.map((call, at) => parseCall(call, placedId(index, at), `${path}.tool_calls[${at}]`)),
+  )
+}
+
+export function parseMessages(messages: readonly unknown[]): Message[] {
+  const calls = new OpenCalls()
+  return messages.map((value, index): Message => {
+    const path = `messages[${index}]`
+    const wire = check(messageSchema, value, path)
+    const { role, name, reasoning_content, reasoning, reasoning_text } = wire
+    const extra = extraOf(CHAT, omit(wire, MODELLED), {
+      said: { reasoning_content, reasoning, reasoning_text },
+    })
+    if (role === "assistant") {
+      const parts = assistantParts(wire, index, path)
+      calls.open(partsOf(parts, "tool-call"))
+      return { role, parts, path, name, extra }
+    }
+    const parts = parseContent(wire.content, `${path}.content`)
+    if (role === "tool" || role === "function") {
+      const given = bareCallId(wire.tool_call_id ?? "")
+      const callId = given || calls.answer(undefined, name)
+      if (!callId)
+        throw invalid(`${path}.tool_call_id`, "is required, since no earlier call matches this result")
+      const result: Part = { type: "tool-result", callId, name, content: parts.filter(isContent), extra }
+      return { role: "user", parts: [result], path }
+    }
+    return {
+      role: role === "user" ? "user" : "system",
+      developer: role === "developer",
+      parts,
+      path,
+      name,
+      extra,
+    }
+  })
+}

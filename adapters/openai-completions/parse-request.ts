@@ -1,0 +1,44 @@
+import * as z from "zod"
+import { check, integer, opt, textsOrTokens } from "../internal/check.js"
+import { extraOf } from "../internal/extra.js"
+import { omit, unlessBlank } from "../internal/json.js"
+import type { InternalRequest } from "../internal/request.js"
+import { readSettings, tokenCap } from "../internal/settings.js"
+import type { WireRequest } from "../internal/wire.js"
+import { readExtensions } from "../openai-chat/extensions.js"
+import { SHARED_SETTINGS } from "../openai-chat/protocol.js"
+import { sharedFields } from "../openai-chat/schema.js"
+
+export const COMPLETIONS = "openai-completions"
+
+const schema = z.looseObject({
+  prompt: textsOrTokens,
+  ...sharedFields,
+  suffix: opt(z.string()),
+  echo: opt(z.boolean()),
+  logprobs: opt(
+    z.union(
+      [integer.min(0), z.boolean().transform((wanted) => (wanted ? 0 : undefined))],
+      "expected an integer",
+    ),
+  ),
+})
+
+export function parseRequest({ body }: WireRequest): InternalRequest {
+  const wire = check(schema, body)
+  const { settings, unknown, nested, said } = readExtensions(omit(wire, Object.keys(schema.shape)), {
+    ...readSettings(wire, SHARED_SETTINGS),
+    maxTokens: tokenCap(wire.max_tokens),
+    logprobs: wire.logprobs,
+  })
+  return {
+    protocol: COMPLETIONS,
+    model: unlessBlank(wire.model),
+    messages: [],
+    prompt: { inputs: wire.prompt, suffix: unlessBlank(wire.suffix), echo: wire.echo },
+    tools: [],
+    settings,
+    delivery: { stream: wire.stream ?? false, includeUsage: wire.stream_options?.include_usage },
+    extra: extraOf(COMPLETIONS, omit(unknown, unknown.best_of === 1 ? ["best_of"] : []), { nested, said }),
+  }
+}

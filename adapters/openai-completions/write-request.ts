@@ -1,0 +1,49 @@
+import { withExtra } from "../internal/extra.js"
+import type { Abilities } from "../internal/hand-off/abilities.js"
+import { TEXT_ONLY } from "../internal/hand-off/abilities.js"
+import type { Losses } from "../internal/losses.js"
+import type { Quirks } from "../internal/quirks.js"
+import type { InternalRequest } from "../internal/request.js"
+import { type SettingNames, settingsIn, withoutRejected, writeSettings } from "../internal/settings.js"
+import type { WireCall } from "../internal/wire.js"
+import { acceptedExtensions, EXTENSION_SETTINGS } from "../openai-chat/extensions.js"
+import { SHARED_SETTINGS } from "../openai-chat/protocol.js"
+import { createEventReader } from "../openai-chat/read-reply.js"
+import { streamFields } from "../openai-chat/write-request.js"
+import type { Codec, ResolvedTarget } from "../provider.js"
+import { COMPLETIONS } from "./parse-request.js"
+
+function settingNames(quirks: Quirks, same: boolean): SettingNames {
+  const own = withoutRejected({ ...SHARED_SETTINGS, maxTokens: "max_tokens", logprobs: "logprobs" }, quirks)
+  return { ...own, ...(same ? undefined : acceptedExtensions(quirks.accepts)) }
+}
+
+function abilities({ issuer, quirks }: ResolvedTarget, request: InternalRequest): Abilities {
+  const same = request.protocol === COMPLETIONS
+  return {
+    ...TEXT_ONLY,
+    protocol: COMPLETIONS,
+    issuer,
+    settings: [...settingsIn(settingNames(quirks, same)), ...(same ? EXTENSION_SETTINGS : [])],
+  }
+}
+
+function writeRequest(request: InternalRequest, { model, quirks }: ResolvedTarget, losses: Losses): WireCall {
+  const { inputs = [], suffix, echo } = request.prompt ?? {}
+  if (request.format) losses.add("response_format", "dropped", "unsupported-setting")
+  const body = {
+    model,
+    prompt: inputs.length === 1 ? inputs[0] : inputs,
+    suffix,
+    echo,
+    ...writeSettings(request.settings, settingNames(quirks, request.protocol === COMPLETIONS)),
+    ...streamFields(request, quirks),
+  }
+  return {
+    path: quirks.completions_path || "/completions",
+    body: withExtra(COMPLETIONS, body, request.extra),
+  }
+}
+
+/** How a provider of either OpenAI protocol completes a raw prompt. */
+export const completionsCodec: Codec = { abilities, writeRequest, createEventReader }

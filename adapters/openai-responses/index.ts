@@ -1,0 +1,60 @@
+import type { StreamFormatter } from "../base.js"
+import { pick } from "../internal/json.js"
+import type { Losses } from "../internal/losses.js"
+import type { InternalRequest } from "../internal/request.js"
+import type { ReplyContext, Target } from "../internal/wire.js"
+import { OpenAIProviderAdapter } from "../openai-chat/provider.js"
+import type { Exchange } from "../provider.js"
+import type { Route } from "../routes.js"
+import { parseRequest } from "./parse-request.js"
+import { RESPONSES } from "./protocol.js"
+import { createEventReader } from "./read-reply.js"
+import { formatResponse } from "./response.js"
+import { recall, storedRoutes } from "./stored.js"
+import { ResponsesStreamFormatter } from "./stream.js"
+import { abilities, writeRequest } from "./write-request.js"
+
+/** The counting route refuses the fields that only steer generation. */
+const COUNTED = [
+  "model",
+  "instructions",
+  "input",
+  "tools",
+  "tool_choice",
+  "parallel_tool_calls",
+  "reasoning",
+  "text",
+]
+
+/** OpenAI's Responses API. */
+export class OpenAIResponsesAdapter extends OpenAIProviderAdapter {
+  readonly name = RESPONSES
+  readonly routes: Route[] = [
+    { method: "POST", path: "/v1/responses", action: "generate" },
+    { method: "POST", path: "/responses", action: "generate" },
+    {
+      method: "POST",
+      path: "/v1/responses/input_tokens",
+      action: "count",
+      reply: (tokens) => ({ object: "response.input_tokens", input_tokens: tokens }),
+    },
+    ...storedRoutes,
+  ]
+
+  parseRequest = parseRequest
+  formatResponse = formatResponse
+  override recall = recall
+  protected readonly codec = { abilities, writeRequest, createEventReader }
+
+  createStreamFormatter(request: InternalRequest, context: ReplyContext): StreamFormatter {
+    return new ResponsesStreamFormatter(request, context)
+  }
+
+  override countTokens(request: InternalRequest, target: Target, losses: Losses): Exchange<number> {
+    const { body } = this.formatRequest(request, target, losses)
+    return {
+      call: { path: "/responses/input_tokens", body: pick(body, COUNTED) },
+      read: (reply) => Number(reply.input_tokens),
+    }
+  }
+}

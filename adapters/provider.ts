@@ -1,0 +1,150 @@
+import { BaseAdapter } from "./base.js"
+import { messageOf, ProxyError } from "./internal/errors.js"
+import { cutShort, fold } from "./internal/fold.js"
+import { FrameReader } from "./internal/framing.js"
+import type { Abilities } from "./internal/hand-off/abilities.js"
+import { handOff } from "./internal/hand-off/index.js"
+import type { NameRules } from "./internal/hand-off/tool-names.js"
+import { isBlank, isObject, type JsonObject, tryParse } from "./internal/json.js"
+import type { Losses } from "./internal/losses.js"
+import { readProviderError } from "./internal/provider-error.js"
+import { promptAsMessage } from "./internal/raw-prompt.js"
+import { ReplyWriter } from "./internal/reply-writer.js"
+import type { EmbeddingRequest, InternalRequest } from "./internal/request.js"
+import type { EmbeddingResponse, InternalResponse, StreamChunk } from "./internal/response.js"
+import type { Target, WireCall } from "./internal/wire.js"
+
+/** Reads one provider reply, streamed or not. Both calls throw the provider's error if the reply holds one. */
+export interface StreamParser {
+  push(text: string): StreamChunk[]
+  /** Throws if the reply was not finished. */
+  end(): StreamChunk[]
+  /** After a throw: the chunks that were read before the fault. */
+  salvage(): StreamChunk[]
+}
+
+/** A protocol's own part of a parser. A unary reply is read as a stream of one event. */
+export interface EventReader {
+  read(event: JsonObject): void
+  /** Called on `[DONE]`, if that sentinel means anything in this protocol. */
+  done?(): void
+  /** Called with each SSE comment. */
+  comment?(text: string): void
+  /** Called when the body ends, to write anything that was held back. */
+  flush?(): void
+}
+
+/** A call that has one JSON answer. */
+export interface Exchange<Result> {
+  call: WireCall
+  read(body: JsonObject): Result
+}
+
+export type ResolvedTarget = Required<Target>
+
+/** How requests are written for one of a provider's routes, and its replies read. */
+export interface Codec {
+  abilities(target: ResolvedTarget, request: InternalRequest): Abilities
+  /** Writes a request that the hand-off has fitted to `abilities`. */
+  writeRequest(request: InternalRequest, target: ResolvedTarget, losses: Losses): WireCall
+  createEventReader(reply: ReplyWriter, target: ResolvedTarget, request: InternalRequest): EventReader
+}
+
+/** A protocol that we also speak to providers. */
+export abstract class ProviderAdapter extends BaseAdapter {
+  /** The issuer of the seals that this protocol's clients hold bare. */
+  abstract readonly vendor: string
+
+  abstract authHeaders(key: string): Record<string, string>
+  protected abstract readonly codec: Codec
+  /** For a prompt without a chat template, where the provider has a route for that. */
+  protected rawCodec?(target: ResolvedTarget): Codec | undefined
+
+  /** Where it lists its models, and the names in that list. */
+  abstract readonly modelList: {
+    path: string
+    headers?: Record<string, string>
+    read(body: JsonObject): string[]
+  }
+
+  /** Absent where the protocol has no such route. */
+  countTokens?(request: InternalRequest, target: Target, losses: Losses): Exchange<number>
+  embed?(request: EmbeddingRequest, target: Target, losses: Losses): Exchange<EmbeddingResponse>
+
+  formatRequest(request: InternalRequest, target: Target, losses: Losses): WireCall {
+    const { codec, resolved, raw } = this.#choose(request, target)
+    const sent = request.prompt && !raw ? promptAsMessage(request, request.prompt, losses) : request
+    return codec.writeRequest(handOff(sent, codec.abilities(resolved, request), losses), resolved, losses)
+  }
+
+  /** The rules by which the provider was given the request's tool names. */
+  nameRules(request: InternalRequest, target: Target): NameRules {
+    const { codec, resolved } = this.#choose(request, target)
+    return codec.abilities(resolved, request)
+  }
+
+  createStreamParser(request: InternalRequest, target: Target): StreamParser {
+    const { codec, resolved } = this.#choose(request, target)
+    const reply = new ReplyWriter(request, codec.abilities(resolved, request))
+    const reader = codec.createEventReader(reply, resolved, request)
+    const frames = new FrameReader({
+      onFrame(data, name) {
+        if (!reply.ended) readFrame(reader, data, name)
+      },
+      onComment: (text) => reader.comment?.(text),
+    })
+    return {
+      push(text) {
+        frames.feed(text)
+        return reply.take()
+      },
+      end() {
+        frames.end()
+        if (!reply.ended) {
+          reader.flush?.()
+          if (!reply.finished) throw cutShort()
+          reply.end()
+        }
+        return reply.take()
+      },
+      salvage: () => reply.take(),
+    }
+  }
+
+  parseResponse(body: string, request: InternalRequest, target: Target): InternalResponse {
+    const parser = this.createStreamParser(request, target)
+    return fold([...parser.push(body), ...parser.end()])
+  }
+
+  parseError(status: number, body: string): ProxyError {
+    return readProviderError(tryParse(body) ?? body, status)
+  }
+
+  #choose(
+    request: InternalRequest,
+    { model, issuer = this.vendor, quirks = {} }: Target,
+  ): { codec: Codec; resolved: ResolvedTarget; raw: boolean } {
+    const resolved = { model, issuer, quirks }
+    const raw = request.prompt && this.rawCodec?.(resolved)
+    return { codec: raw ?? this.codec, resolved, raw: raw !== undefined }
+  }
+}
+
+function readFrame(reader: EventReader, data: string, name: string | undefined): void {
+  if (data.trim() === "[DONE]") return reader.done?.()
+  const event = tryParse(data)
+  if (name === "error") throw readProviderError(event ?? data)
+  if (!isObject(event)) {
+    if (name) return
+    throw new ProxyError("upstream", "The provider sent an event that is not a JSON object")
+  }
+  if (!isBlank(event.error) || event.type === "error" || event.object === "error")
+    throw readProviderError(event)
+  try {
+    reader.read(event)
+  } catch (error) {
+    // Events are not checked against a schema, so one of the wrong shape shows up as a TypeError.
+    if (error instanceof ProxyError) throw error
+    throw new ProxyError("upstream", `The provider sent an event of the wrong shape: ${messageOf(error)}`)
+  }
+}

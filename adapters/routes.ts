@@ -1,0 +1,74 @@
+import type { JsonObject } from "./internal/json.js"
+import type { EmbeddingRequest, InternalRequest, RerankRequest } from "./internal/request.js"
+import type { EmbeddingResponse, Ranking } from "./internal/response.js"
+import type { WireRequest } from "./internal/wire.js"
+
+/** What the listing routes know of a model. */
+export interface ModelCard {
+  name: string
+  /** `local`, or the provider's name. */
+  owner: string
+  /** Unix time. */
+  created: number
+  contextSize?: number
+  /** Set while it is in memory here. Without `untilMs` it stays. */
+  loaded?: { untilMs?: number; vramBytes?: number }
+  sizeBytes?: number
+  architecture?: string
+  capabilities?: ("completion" | "tools" | "thinking" | "vision" | "insert" | "embedding")[]
+}
+
+/** What only a model in the embedded engine can be asked. */
+export interface LocalModel {
+  /** `special` reads control tokens in the text; `opening` adds the model's opening token. */
+  tokenize(
+    text: string,
+    options: { special: boolean; opening: boolean },
+  ): Promise<{ id: number; piece: string }[]>
+  detokenize(tokens: number[]): Promise<string>
+  render(request: InternalRequest): Promise<string>
+  properties(): Promise<{ contextSize: number; sequences: number; template?: string }>
+}
+
+export interface Catalog {
+  list(): Promise<ModelCard[]>
+  /** Throws a not-found error that lists the known names. Without a name, it is the default model. */
+  find(name: string | undefined): Promise<ModelCard>
+  /** Does nothing to a provider's model. */
+  setLoaded(name: string, loaded: boolean): Promise<void>
+}
+
+/** The records that have been kept for one caller. */
+export interface Archive {
+  get(id: string): Promise<unknown>
+  delete(id: string): Promise<void>
+}
+
+/** One endpoint of a protocol. The adapter says what it means, and the app does the I/O. */
+export type Route = {
+  method: "GET" | "POST" | "DELETE"
+  /** A Hono path pattern. */
+  path: string
+  /** Decides between protocols that share a path. */
+  when?(wire: WireRequest): boolean
+} & (
+  | {
+      action: "generate"
+      /** The reply to a request that needs no model to answer it. */
+      shortcut?(catalog: Catalog, wire: WireRequest): Promise<JsonObject | undefined>
+    }
+  | {
+      action: "rerank"
+      parse(wire: WireRequest): RerankRequest
+      reply(ranking: Ranking, request: RerankRequest, wire: WireRequest): JsonObject
+    }
+  | { action: "local"; reply(model: LocalModel, wire: WireRequest): Promise<JsonObject> }
+  | { action: "stored"; reply(archive: Archive, wire: WireRequest, id: string): Promise<JsonObject> }
+  | { action: "count"; reply(tokens: number): JsonObject }
+  | {
+      action: "embed"
+      parse(wire: WireRequest): EmbeddingRequest
+      reply(response: EmbeddingResponse, request: EmbeddingRequest, wire: WireRequest): JsonObject
+    }
+  | { action: "describe"; reply(catalog: Catalog, wire: WireRequest, name: string): Promise<JsonObject> }
+)
