@@ -1,0 +1,95 @@
+import { parse, TomlError } from "smol-toml"
+import { checkConfig, configError } from "./errors.js"
+import { type Environment, type ProviderConfig, readSecret, resolveProvider } from "./provider.js"
+import {
+  type CacheConfig,
+  cacheSchema,
+  fileSchema,
+  keySchema,
+  localModelSchema,
+  type ModelConfig,
+  remoteModelSchema,
+  type ServerConfig,
+  serverSchema,
+} from "./schema.js"
+
+export interface ApiKey {
+  name: string
+  secret: string
+}
+
+export interface Config {
+  /** The file that it came from, for messages. */
+  origin: string
+  server: ServerConfig
+  cache: CacheConfig
+  providers: Map<string, ProviderConfig>
+  models: Map<string, ModelConfig>
+  keys: ApiKey[]
+  /** The provider that is sent every name which nothing else claims. */
+  passThrough?: string
+}
+
+function parseToml(text: string, origin: string): unknown {
+  try {
+    return parse(text)
+  } catch (error) {
+    if (!(error instanceof TomlError)) throw error
+    // The parser's message goes on to quote the file, which may hold a key pasted by mistake.
+    const reason = error.message.split("\n")[0]?.replace("Invalid TOML document: ", "") ?? ""
+    const line = text.split("\n")[error.line - 1] ?? ""
+    const hint = /"[^"]*\\/.test(line)
+      ? " (write a Windows path in single quotes)"
+      : /[“”‘’]/.test(line)
+        ? " (use straight quotes)"
+        : ""
+    throw configError(origin, `line ${error.line}, column ${error.column}`, reason + hint)
+  }
+}
+
+export function parseConfig(text: string, origin: string, env: Environment): Config {
+  const file = checkConfig(fileSchema, parseToml(text, origin), origin, "")
+  const config: Config = {
+    origin,
+    server: checkConfig(serverSchema, file.server, origin, "server"),
+    cache: checkConfig(cacheSchema, file.cache, origin, "cache"),
+    providers: new Map(),
+    models: new Map(),
+    keys: file.keys.map((table, index) => {
+      const { name, key_env } = checkConfig(keySchema, table, origin, `keys[${index}]`)
+      return { name, secret: readSecret(key_env, env, origin, `keys[${index}].key_env`) }
+    }),
+  }
+  for (const [name, table] of Object.entries(file.providers)) {
+    if (name.includes("/"))
+      throw configError(origin, `providers.${name}`, "a provider's name cannot hold a slash")
+    config.providers.set(name, resolveProvider(name, table, env, origin, `providers.${name}`))
+  }
+  for (const [name, table] of Object.entries(file.models))
+    config.models.set(name, checkModel(name, table, config))
+  return config
+}
+
+function checkModel(
+  name: string,
+  table: Record<string, unknown>,
+  { origin, providers, models }: Config,
+): ModelConfig {
+  const key = `models.${name}`
+  const [inner] =
+    Object.entries(table).find(([, value]) => typeof value === "object" && !Array.isArray(value)) ?? []
+  if (inner && !table.gguf && !table.provider) {
+    throw configError(origin, key, `a name with a dot needs quotes, as in [models."${name}.${inner}"]`)
+  }
+  if (table.gguf && table.provider) throw configError(origin, key, "has both gguf and provider; choose one")
+  const remote = "provider" in table || "model" in table
+  const model = checkConfig(remote ? remoteModelSchema : localModelSchema, table, origin, key)
+  if ("provider" in model && !providers.has(model.provider)) {
+    throw configError(origin, `${key}.provider`, `there is no [providers.${model.provider}] table`)
+  }
+  for (const [other, { aliases }] of models) {
+    const shared = aliases.find((alias) => model.aliases.includes(alias))
+    if (shared) throw configError(origin, `${key}.aliases`, `"${shared}" is already an alias of ${other}`)
+  }
+  return model
+}

@@ -1,0 +1,69 @@
+import type { Config } from "./config.js"
+import { checkConfig, configError } from "./errors.js"
+import { type Environment, resolveProvider } from "./provider.js"
+import { type LocalModelConfig, localModelSchema, serverSchema } from "./schema.js"
+
+export interface ServeFlags {
+  host?: string
+  port?: string
+  model?: string
+  provider?: string
+  upstream?: string
+  protocol?: string
+  apiKeyEnv?: string
+}
+
+/** A model's name, from its path or its `hf:` source. */
+export function nameOfSource(source: string): string {
+  const path = source.startsWith("hf:") ? (source.split(":")[1] ?? source) : source
+  const last = path.split(/[\\/]/).findLast(Boolean) ?? source
+  return last.replace(/(-00001-of-\d{5})?[.-]gguf$/i, "")
+}
+
+/** Makes a local model the default, and the answer to every name that nothing else claims. */
+export function addCatchAllModel(config: Config, source: string): LocalModelConfig {
+  for (const model of config.models.values()) model.aliases = model.aliases.filter((alias) => alias !== "*")
+  const name = nameOfSource(source)
+  const model = checkConfig(localModelSchema, { gguf: source, aliases: ["*"] }, "--model", "")
+  config.models.set(name, model)
+  config.server.default_model = name
+  return model
+}
+
+function applyAddress({ server }: Config, flags: ServeFlags, env: Environment): void {
+  server.host = flags.host ?? (env.DRAGOMAN_HOST?.trim() || server.host)
+  const [origin, port] =
+    flags.port === undefined ? ["DRAGOMAN_PORT", env.DRAGOMAN_PORT || undefined] : ["--port", flags.port]
+  if (port === undefined) return
+  const checked = serverSchema.shape.port.safeParse(port.trim() === "" ? Number.NaN : Number(port))
+  if (!checked.success) throw configError(origin, "", `"${port}" is not a port from 0 to 65535`)
+  server.port = checked.data
+}
+
+function applyProvider(config: Config, flags: ServeFlags, env: Environment): void {
+  const { provider: preset, upstream: base_url, protocol, apiKeyEnv: api_key_env } = flags
+  if (!preset && !base_url) {
+    if (protocol || api_key_env)
+      throw configError(protocol ? "--protocol" : "--api-key-env", "", "needs --upstream or --provider")
+    return
+  }
+  if (!preset && !protocol) throw configError("--upstream", "", "needs --protocol")
+  const name = preset ?? "upstream"
+  config.passThrough = name
+  // A provider of that name in the file is the one that the user means.
+  if (config.providers.has(name) && !base_url && !protocol && !api_key_env) return
+  const table = Object.fromEntries(
+    Object.entries({ preset, base_url, protocol, api_key_env }).filter(([, value]) => value),
+  )
+  config.providers.set(
+    name,
+    resolveProvider(name, table, env, preset ? `--provider ${preset}` : "--upstream", ""),
+  )
+}
+
+/** Flags beat the environment, which beats the file. */
+export function applyFlags(config: Config, flags: ServeFlags, env: Environment): void {
+  applyAddress(config, flags, env)
+  applyProvider(config, flags, env)
+  if (flags.model !== undefined) addCatchAllModel(config, flags.model)
+}

@@ -1,0 +1,122 @@
+import type { Quirks } from "../../adapters/internal/quirks.js"
+import type { ProviderProtocol } from "../../adapters/registry.js"
+
+/** A preset's name is also the issuer of its seals. */
+export interface Preset {
+  protocol: ProviderProtocol
+  /** Absent where every account has its own. */
+  base_url?: string
+  /** Absent for servers that people run themselves, which usually ask for no key. */
+  api_key_env?: string
+  quirks?: Quirks
+}
+
+const OPENAI_QUIRKS: Quirks = {
+  least_max_tokens: 16,
+  tool_ids: "short",
+  // These three apply when `protocol` is set to openai-chat.
+  max_tokens_field: "max_completion_tokens",
+  developer_role: true,
+  reasoning_history: "none",
+}
+
+const SAMPLERS = ["top_k", "min_p", "repetition_penalty"]
+
+/** A server that people run themselves, which leaves thinking to the model's template. */
+function selfHosted(port: number, accepts: string[], quirks?: Quirks): Preset {
+  return {
+    protocol: "openai-chat",
+    base_url: `http://127.0.0.1:${port}/v1`,
+    quirks: {
+      accepts: [...accepts, "chat_template_kwargs"],
+      reasoning_control: "chat_template_kwargs",
+      ...quirks,
+    },
+  }
+}
+
+function chat(base_url: string, api_key_env: string, quirks: Quirks): Preset {
+  return { protocol: "openai-chat", base_url, api_key_env, quirks }
+}
+
+/** A new provider is one row here. */
+export const PRESETS: Record<string, Preset> = {
+  openai: {
+    protocol: "openai-responses",
+    base_url: "https://api.openai.com/v1",
+    api_key_env: "OPENAI_API_KEY",
+    quirks: OPENAI_QUIRKS,
+  },
+  azure: {
+    protocol: "openai-responses",
+    api_key_env: "AZURE_OPENAI_API_KEY",
+    quirks: { ...OPENAI_QUIRKS, key_header: "api-key" },
+  },
+  anthropic: {
+    protocol: "anthropic",
+    base_url: "https://api.anthropic.com",
+    api_key_env: "ANTHROPIC_API_KEY",
+    quirks: { one_sampler: true },
+  },
+  google: {
+    protocol: "gemini",
+    base_url: "https://generativelanguage.googleapis.com",
+    api_key_env: "GEMINI_API_KEY",
+  },
+  openrouter: chat("https://openrouter.ai/api/v1", "OPENROUTER_API_KEY", {
+    accepts: SAMPLERS,
+    reasoning_control: "reasoning",
+    reasoning_history: "reasoning",
+    cache_hints: "cache_control",
+  }),
+  deepseek: chat("https://api.deepseek.com/v1", "DEEPSEEK_API_KEY", {
+    rejects: ["n"],
+    reasoning_control: "thinking",
+    json_schema: false,
+    completions_path: false,
+  }),
+  groq: chat("https://api.groq.com/openai/v1", "GROQ_API_KEY", {
+    rejects: ["logprobs", "logit_bias", "name", "n", "prompt_cache_key"],
+    max_tokens_field: "max_completion_tokens",
+    reasoning_history: "reasoning",
+    completions_path: false,
+  }),
+  mistral: chat("https://api.mistral.ai/v1", "MISTRAL_API_KEY", {
+    accepts: ["random_seed"],
+    rejects: ["seed", "user", "logprobs", "logit_bias", "name", "stream_options"],
+    max_tokens_field: "max_tokens",
+    tool_ids: "mistral",
+    reasoning_history: "none",
+    completions_path: "/fim/completions",
+  }),
+  xai: { protocol: "openai-responses", base_url: "https://api.x.ai/v1", api_key_env: "XAI_API_KEY" },
+  together: chat("https://api.together.xyz/v1", "TOGETHER_API_KEY", {
+    accepts: [...SAMPLERS, "chat_template_kwargs"],
+    reasoning_history: "reasoning",
+  }),
+  cerebras: chat("https://api.cerebras.ai/v1", "CEREBRAS_API_KEY", {
+    max_tokens_field: "max_completion_tokens",
+    reasoning_history: "reasoning",
+  }),
+  ollama: { protocol: "ollama", base_url: "http://127.0.0.1:11434" },
+  "llama-server": selfHosted(8080, [
+    "top_k",
+    "min_p",
+    "repeat_penalty",
+    "ignore_eos",
+    "cache_prompt",
+    "n_cache_reuse",
+    "id_slot",
+    "grammar",
+  ]),
+  vllm: selfHosted(8000, [...SAMPLERS, "min_tokens", "ignore_eos", "cache_salt"], {
+    reasoning_history: "reasoning",
+  }),
+  sglang: selfHosted(30000, [...SAMPLERS, "min_tokens", "ignore_eos"]),
+  lmstudio: {
+    protocol: "openai-chat",
+    base_url: "http://127.0.0.1:1234/v1",
+    quirks: { accepts: ["top_k", "repeat_penalty"] },
+  },
+  dynamo: selfHosted(8000, [...SAMPLERS, "min_tokens", "ignore_eos"]),
+}

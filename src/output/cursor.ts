@@ -1,0 +1,74 @@
+import { isSpace, type Match, matchAt, type Pattern } from "./pattern.js"
+
+/** A parser step. It yields when it needs more text, so parsers read as if all of the text were there. */
+export type Reading<Result = void> = Generator<void, Result, void>
+
+export interface Found extends Match {
+  /** The text that matched. */
+  text: string
+}
+
+/** Text that is still arriving. No result depends on how it was cut into pieces. */
+export class Cursor {
+  /** What has arrived and has not been consumed. */
+  buffer = ""
+  ended = false
+
+  take(length: number): string {
+    const taken = this.buffer.slice(0, length)
+    this.buffer = this.buffer.slice(length)
+    return taken
+  }
+
+  /** The next character, without consuming it; `undefined` at the end. */
+  *peek(offset = 0): Reading<string | undefined> {
+    while (this.buffer.length <= offset && !this.ended) yield
+    return this.buffer[offset]
+  }
+
+  *skipSpace(): Reading {
+    while (isSpace(yield* this.peek())) this.take(1)
+  }
+
+  /** The first pattern that comes next, white space aside. Nothing is consumed. */
+  *lookAhead(patterns: readonly Pattern[]): Reading<Match | undefined> {
+    let at = 0
+    while (isSpace(yield* this.peek(at))) at++
+    for (;;) {
+      const found = this.#first(patterns, at)
+      if (found !== "unfinished") return found
+      yield
+    }
+  }
+
+  /** The same, but it consumes what it finds. */
+  *accept(patterns: readonly Pattern[]): Reading<Found | undefined> {
+    const match = yield* this.lookAhead(patterns)
+    return match && { ...match, text: this.take(match.end) }
+  }
+
+  /** Passes text on until one of the patterns, holding back only what may be the start of one. */
+  *scan(patterns: readonly Pattern[], pass: (text: string) => void): Reading<Found | undefined> {
+    const starts = new Set(patterns.map(({ source }) => source[0]))
+    for (;;) {
+      let at = 0
+      let found: Match | "unfinished" | undefined
+      for (; at < this.buffer.length; at++) {
+        found = starts.has(this.buffer[at]) ? this.#first(patterns, at) : undefined
+        if (found) break
+      }
+      if (at > 0) pass(this.take(at))
+      if (typeof found === "object") return { ...found, text: this.take(found.end - at) }
+      if (this.ended) return undefined
+      yield
+    }
+  }
+
+  #first(patterns: readonly Pattern[], at: number): Match | "unfinished" | undefined {
+    for (const pattern of patterns) {
+      const match = matchAt(pattern, this.buffer, at, this.ended)
+      if (match) return "end" in match ? match : "unfinished"
+    }
+    return undefined
+  }
+}

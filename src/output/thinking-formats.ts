@@ -1,0 +1,65 @@
+/** How a model family marks its thinking. */
+export interface ThinkingFormat {
+  open: string
+  close: string
+  /** Markup around the answer that is no part of it. */
+  framing?: string[]
+  /** What leads from the end of thinking to the next thing that the model writes. */
+  resume?: string
+  /** What it writes before an answer that is no tool call. */
+  answer?: string
+}
+
+const tag = (name: string): ThinkingFormat => ({ open: `<${name}>`, close: `</${name}>` })
+
+function channels(
+  open: string,
+  close: string,
+  resume: string,
+  answer: string,
+  ...others: string[]
+): ThinkingFormat {
+  return { open, close, resume, answer, framing: [resume, answer, ...others] }
+}
+
+/** A template is taken to use the first of these whose opening marker it holds. */
+export const THINKING_FORMATS = {
+  "gpt-oss": channels(
+    "<|channel|>analysis<|message|>",
+    "<|end|>",
+    "<|start|>assistant",
+    "<|channel|>final<|message|>",
+    "<|channel|>final <|constrain|>$ID<|message|>",
+    "<|channel|>commentary<|message|>",
+  ),
+  muse: channels("to=self<|message|>", "<|eom|>", "<|start|>assistant", "to=user<|message|>"),
+  solar: channels("<|think|>", "<|end|>", "<|begin|>assistant", "<|content|>"),
+  gemma4: { open: "<|channel>thought", close: "<channel|>" },
+  mistral: { open: "[THINK]", close: "[/THINK]" },
+  cohere: {
+    open: "<|START_THINKING|>",
+    close: "<|END_THINKING|>",
+    framing: ["<|START_RESPONSE|>", "<|END_RESPONSE|>", "<|START_TEXT|>", "<|END_TEXT|>"],
+  },
+  "kimi-k3": {
+    open: "<|open|>think<|sep|>",
+    close: "<|close|>think<|sep|>",
+    answer: "<|open|>response<|sep|>",
+    framing: ["<|open|>response<|sep|>", "<|close|>response<|sep|>", "<|close|>message<|sep|>"],
+  },
+  apertus: { open: "<|inner_prefix|>", close: "<|inner_suffix|>" },
+  apriel: {
+    open: "Here are my reasoning steps:",
+    close: "[BEGIN FINAL RESPONSE]",
+    framing: ["[END FINAL RESPONSE]"],
+  },
+  seed: tag("seed:think"),
+  "k2-horizon": tag("ifm|think"),
+  hunyuan: tag("think:opensource"),
+  "minimax-m3": tag("mm:think"),
+  think: tag("think"),
+} satisfies Record<string, ThinkingFormat>
+
+export type ThinkingFormatName = keyof typeof THINKING_FORMATS
+
+export const THINKING_FORMAT_NAMES = Object.keys(THINKING_FORMATS) as ThinkingFormatName[]

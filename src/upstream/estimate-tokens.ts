@@ -1,0 +1,24 @@
+import { bodyOf } from "../../adapters/internal/fold.js"
+import type { Part } from "../../adapters/internal/parts.js"
+import type { InternalRequest } from "../../adapters/internal/request.js"
+
+const BYTES_PER_TOKEN = 3.5
+const TOKENS_PER_MESSAGE = 4
+const TOKENS_PER_MEDIA = 1500
+
+function textTokens(text: string): number {
+  return new TextEncoder().encode(text).length / BYTES_PER_TOKEN
+}
+
+function partsTokens(parts: readonly Part[]): number {
+  return parts.reduce((sum, part) => {
+    if (part.type === "media") return sum + TOKENS_PER_MEDIA
+    return sum + (part.type === "tool-result" ? partsTokens(part.content) : textTokens(bodyOf(part)))
+  }, 0)
+}
+
+/** A rough count for providers that cannot give one. It errs high, as clients use it to stay inside a window. */
+export function estimateTokens({ messages, tools }: InternalRequest): number {
+  const conversation = messages.reduce((sum, { parts }) => sum + TOKENS_PER_MESSAGE + partsTokens(parts), 0)
+  return Math.ceil(conversation + (tools.length > 0 ? textTokens(JSON.stringify(tools)) : 0))
+}
