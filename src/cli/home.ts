@@ -1,0 +1,35 @@
+import { readFile } from "node:fs/promises"
+import { dirname, join, resolve } from "node:path"
+import envPaths from "env-paths"
+import { messageOf } from "../../adapters/internal/errors.js"
+import { type Config, parseConfig } from "../config/config.js"
+import { configError } from "../config/errors.js"
+
+/** Where all state lives. */
+export function homeFolder(): string {
+  return resolve(process.env.DRAGOMAN_HOME || envPaths("dragoman", { suffix: "" }).data)
+}
+
+export const folders = {
+  models: (): string => join(homeFolder(), "models"),
+  responses: (): string => join(homeFolder(), "responses"),
+  cache: (): string => join(homeFolder(), "cache"),
+}
+
+export function decodeText(bytes: Uint8Array, origin: string): string {
+  try {
+    return new TextDecoder("utf-8", { fatal: true }).decode(bytes)
+  } catch {
+    throw configError(origin, "", "is not UTF-8 text; save it as UTF-8")
+  }
+}
+
+/** Never from the working directory: a cloned repository must not be able to pair the user's key with its own address. */
+export async function readConfig(file: string | undefined): Promise<{ config: Config; folder: string }> {
+  const path = resolve(file ?? join(homeFolder(), "dragoman.toml"))
+  const bytes = await readFile(path).catch((error: NodeJS.ErrnoException) => {
+    if (file === undefined && error.code === "ENOENT") return Buffer.alloc(0)
+    throw configError(path, "", error.code === "ENOENT" ? "no such file" : messageOf(error))
+  })
+  return { config: parseConfig(decodeText(bytes, path), path, process.env), folder: dirname(path) }
+}

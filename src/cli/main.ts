@@ -1,0 +1,76 @@
+#!/usr/bin/env node
+import { createRequire } from "node:module"
+import { Command, Option } from "commander"
+import { adapters, PROVIDER_PROTOCOLS } from "../../adapters/registry.js"
+import { SetupError } from "../config/errors.js"
+import { PRESETS } from "../config/presets.js"
+
+// Each command is imported when it is run, so that none pays for another's dependencies.
+
+const { version } = createRequire(import.meta.url)("../../../package.json")
+const program = new Command("dragoman").description("Lets any LLM client talk to any model.").version(version)
+
+program
+  .command("serve")
+  .description("serve local models and providers in every protocol")
+  .option("--config <file>", "the configuration (default: dragoman.toml in DRAGOMAN_HOME)")
+  .option("--host <address>", "the address to listen on (default: 127.0.0.1)")
+  .option("--port <number>", "the port to listen on (default: 3724)")
+  .option("--model <source>", "a GGUF file, a folder, or hf:owner/repository[:quantisation]")
+  .addOption(
+    new Option("--provider <preset>", "pass every model name on to this provider").choices(
+      Object.keys(PRESETS),
+    ),
+  )
+  .option("--upstream <url>", "pass every model name on to this base URL")
+  .addOption(new Option("--protocol <protocol>", "what --upstream speaks").choices(PROVIDER_PROTOCOLS))
+  .option("--api-key-env <variable>", "the environment variable that holds the provider's key")
+  .action(async (flags) => (await import("./serve.js")).serve(flags))
+
+program
+  .command("translate [file]")
+  .description(
+    "rewrite a request for another protocol, from a file or standard input; losses go to standard error",
+  )
+  .addOption(
+    new Option("--from <protocol>", "what the request is in")
+      .choices(adapters.map(({ name }) => name))
+      .makeOptionMandatory(),
+  )
+  .addOption(new Option("--to <protocol>", "what to write").choices(PROVIDER_PROTOCOLS).makeOptionMandatory())
+  .addOption(new Option("--provider <preset>", "apply this provider's quirks").choices(Object.keys(PRESETS)))
+  .option("--model <name>", "the model to name, in place of the request's own")
+  .option("--strict", "fail if meaning would be lost")
+  .action(async (file, flags) => (await import("./translate.js")).translate(file, flags))
+
+program
+  .command("pull <source>")
+  .description("download or import a model without serving it")
+  .action(async (source) => (await import("./pull.js")).pull(source))
+
+program
+  .command("list")
+  .description("list the downloaded and imported models")
+  .action(async () => (await import("./list.js")).list())
+
+program
+  .command("rm <model>")
+  .description("remove a downloaded or imported model")
+  .action(async (model) => (await import("./rm.js")).rm(model))
+
+program
+  .command("cache")
+  .description("show the prefix cache on disk")
+  .action(async () => (await import("./cache.js")).showCache())
+  .command("clear")
+  .description("delete it")
+  .action(async () => (await import("./cache.js")).clearCache())
+
+// Everything that we write is the user's alone.
+process.umask(0o077)
+
+await program.parseAsync().catch((error: unknown) => {
+  const expected = error instanceof SetupError || (error instanceof Error && "syscall" in error)
+  console.error(expected ? `dragoman: ${error.message}` : error)
+  process.exit(1)
+})

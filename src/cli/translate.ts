@@ -1,0 +1,43 @@
+import { readFile } from "node:fs/promises"
+import { buffer } from "node:stream/consumers"
+import { messageOf, ProxyError } from "../../adapters/internal/errors.js"
+import { lookup } from "../../adapters/internal/json.js"
+import { Losses } from "../../adapters/internal/losses.js"
+import { adapters, type ProviderProtocol, providerAdapters } from "../../adapters/registry.js"
+import { configError } from "../config/errors.js"
+import { PRESETS } from "../config/presets.js"
+import { decodeText } from "./home.js"
+import { printable } from "./terminal.js"
+
+interface TranslateFlags {
+  from: string
+  to: ProviderProtocol
+  provider?: string
+  model?: string
+  strict?: boolean
+}
+
+export async function translate(file: string | undefined, flags: TranslateFlags): Promise<void> {
+  const named = file === "-" ? undefined : file
+  const origin = named ?? "standard input"
+  const text = decodeText(await (named ? readFile(named) : buffer(process.stdin)), origin)
+  const losses = new Losses()
+  const [issuer, quirks] = [flags.provider, lookup(PRESETS, flags.provider)?.quirks]
+  try {
+    const request = adapters
+      .find(({ name }) => name === flags.from)
+      ?.parseRequest({ body: JSON.parse(text) }, losses)
+    if (!request) return
+    const { body } = providerAdapters[flags.to].formatRequest(
+      request,
+      { model: flags.model ?? request.model ?? "default", issuer, quirks },
+      losses,
+    )
+    if (flags.strict) losses.assertFaithful()
+    console.log(JSON.stringify(body, null, 2))
+  } catch (error) {
+    if (error instanceof SyntaxError) throw configError(origin, "", `is not valid JSON (${error.message})`)
+    throw error instanceof ProxyError ? configError(origin, "", messageOf(error)) : error
+  }
+  for (const { path, action, code } of losses.list()) console.error(printable(`${action} ${path} (${code})`))
+}

@@ -1,0 +1,36 @@
+import type { LlamaModel } from "node-llama-cpp"
+import { THINKING_FORMATS } from "../../output/thinking-formats.js"
+import type { LoadOptions, Outline } from "../protocol.js"
+import { isEncoder } from "./encoder.js"
+import { AGENT_CONTEXT } from "./fit.js"
+import { startLlama } from "./load.js"
+import { numberOf } from "./metadata.js"
+
+export function capabilitiesOf(model: LlamaModel, thinks: boolean): Outline["capabilities"] {
+  if (isEncoder(model)) return ["embedding"]
+  const fills = model.tokens.infill.middle !== null
+  return [
+    "completion",
+    "tools",
+    ...(thinks ? (["thinking"] as const) : []),
+    ...(fills ? (["insert"] as const) : []),
+  ]
+}
+
+export async function inspect({ path, config }: LoadOptions): Promise<Outline> {
+  const model = await (await startLlama(() => {})).loadModel({
+    modelPath: path,
+    vocabOnly: true,
+    gpuLayers: 0,
+  })
+  const template = model.fileInfo.metadata.tokenizer.chat_template ?? ""
+  return {
+    architecture: model.architecture,
+    contextSize:
+      config.context ?? Math.min(numberOf(model, "ARCH.context_length") ?? AGENT_CONTEXT, AGENT_CONTEXT),
+    capabilities: capabilitiesOf(
+      model,
+      Object.values(THINKING_FORMATS).some(({ open }) => template.includes(open)),
+    ),
+  }
+}

@@ -1,0 +1,77 @@
+/** GBNF for exactly this text. */
+export function literal(text: string): string {
+  return `"${[...text].map((char) => escapeChar(char.codePointAt(0) ?? 0)).join("")}"`
+}
+
+export function escapeChar(code: number): string {
+  if (code >= 0x20 && code < 0x7f && !'"\\[]^-'.includes(String.fromCharCode(code)))
+    return String.fromCharCode(code)
+  return code < 0x100
+    ? `\\x${code.toString(16).padStart(2, "0")}`
+    : `\\U${code.toString(16).padStart(8, "0")}`
+}
+
+export function oneOf(alternatives: readonly string[]): string {
+  return `(${[...new Set(alternatives)].join(" | ")})`
+}
+
+/** llama.cpp unrolls a counted repetition, and refuses long ones. */
+export const MAX_REPEAT = 1000
+
+export function repeat(item: string, min: number, max: number | undefined): string {
+  return max === 0 ? "" : `(${item}){${min},${max ?? ""}}`
+}
+
+/** A GBNF grammar, rule by rule. */
+export class GrammarBuilder {
+  readonly #bodies = new Map<string, string>()
+  readonly #names = new Map<string, string>()
+
+  /** The rule with this body. */
+  rule(body: string): string {
+    return this.named(body, () => body)
+  }
+
+  /** The rule for this key, built once. Its name exists before its body, so it can refer to itself. */
+  named(key: string, build: (self: string) => string): string {
+    const known = this.#names.get(key)
+    if (known) return known
+    const name = `r${this.#names.size}`
+    this.#names.set(key, name)
+    this.#bodies.set(name, build(name).trim() || '""')
+    return name
+  }
+
+  /** Bounded, since a model that has lost its way would otherwise write spaces for ever. */
+  get space(): string {
+    return this.rule('(" " | "\\n"{1,2} [ \\t]{0,24})?')
+  }
+
+  /** Any text up to and including the first `marker`: one rule for each length of partial match. */
+  through(marker: string): string {
+    const chars = [...marker]
+    const state = (matched: number): string =>
+      matched === chars.length
+        ? ""
+        : this.named(`through ${matched} ${marker}`, () => {
+            const steps = [...new Set(chars)]
+              .map((char) => ({ char, next: overlap([...chars.slice(0, matched), char], chars) }))
+              .filter(({ next }) => next > 0)
+            const others = `[^${steps.map(({ char }) => escapeChar(char.codePointAt(0) ?? 0)).join("")}] ${state(0)}`
+            return [others, ...steps.map(({ char, next }) => `${literal(char)} ${state(next)}`)].join(" | ")
+          })
+    return state(0)
+  }
+
+  toString(root: string): string {
+    return [`root ::= ${root}`, ...[...this.#bodies].map(([name, body]) => `${name} ::= ${body}`), ""].join(
+      "\n",
+    )
+  }
+}
+
+/** The length of the longest end of `seen` that `marker` starts with. */
+function overlap(seen: readonly string[], marker: readonly string[]): number {
+  const from = seen.findIndex((_, at) => seen.slice(at).every((char, offset) => char === marker[offset]))
+  return from < 0 ? 0 : seen.length - from
+}

@@ -1,0 +1,85 @@
+import { asList, isObject, type JsonObject, omit } from "../../../adapters/internal/json.js"
+import { jsonTypeOf, resolveRef } from "../../output/schema-types.js"
+import { mergeSchemas } from "./merge-schemas.js"
+
+/** Hears of each keyword that cannot be enforced. */
+export type Relax = (keyword: string) => void
+
+/** A schema of one type, with no `$ref` or combinator left at its top. */
+export type Shape = JsonObject & { type: string }
+
+const SHAPE_LIMIT = 256
+const ALL_TYPES = ["object", "array", "string", "number", "boolean", "null"]
+
+/** The keywords that imply a type where none is given. */
+const TYPE_HINTS: Record<string, string[]> = {
+  object: ["properties", "required", "additionalProperties"],
+  array: ["items", "prefixItems", "minItems", "maxItems"],
+  string: ["pattern", "format", "minLength", "maxLength"],
+  number: ["minimum", "maximum", "exclusiveMinimum", "exclusiveMaximum"],
+}
+
+function byType(schema: JsonObject): Shape[] {
+  const values = "const" in schema ? [schema.const] : Array.isArray(schema.enum) ? schema.enum : undefined
+  const hinted = ALL_TYPES.filter((type) => !values && TYPE_HINTS[type]?.some((keyword) => keyword in schema))
+  const said = asList(schema.type).map((type) => String(type).toLowerCase())
+  const types = schema.type === undefined ? (hinted.length > 0 ? hinted : ALL_TYPES) : said
+  return [...new Set(schema.nullable ? [...types, "null"] : types)].flatMap((type) => {
+    const fitting = values?.filter(
+      (value) => jsonTypeOf(value) === type || (type === "integer" && Number.isInteger(value)),
+    )
+    return fitting?.length === 0 ? [] : [{ ...schema, type, enum: fitting }]
+  })
+}
+
+/** Whether no value can fit both, as far as their types and constants show. */
+function disjoint(a: Shape, b: Shape): boolean {
+  const apart = (x: unknown, y: unknown): boolean => {
+    const [left, right] = [x, y].map((schema) =>
+      isObject(schema) ? asList(schema.const ?? schema.enum) : [],
+    )
+    return Boolean(left?.length && right?.length && !left.some((value) => right.includes(value)))
+  }
+  if (a.type.replace("integer", "number") !== b.type.replace("integer", "number") || apart(a, b)) return true
+  const [mine, theirs] = [a.properties, b.properties]
+  return (
+    isObject(mine) &&
+    isObject(theirs) &&
+    asList(a.required).some((key) => apart(mine[String(key)], theirs[String(key)]))
+  )
+}
+
+/** Rewrites the top of a schema as a plain choice among shapes. */
+export function shapesOf(schema: unknown, root: JsonObject, relax: Relax): Shape[] {
+  let steps = 0
+  function expand(current: JsonObject, pending: unknown[], followed: string[]): Shape[] {
+    if (steps++ > SHAPE_LIMIT * 8) {
+      relax("anyOf")
+      return []
+    }
+    if (pending.length === 0) {
+      const keyword = ["anyOf", "oneOf"].find((name) => Array.isArray(current[name]))
+      if (!keyword) return byType(current)
+      const branches = asList(current[keyword]).map((branch) =>
+        expand(omit(current, [keyword]), [branch], followed),
+      )
+      const overlap = (shapes: Shape[], at: number): boolean =>
+        shapes.some((shape) =>
+          branches.slice(0, at).some((earlier) => earlier.some((other) => !disjoint(shape, other))),
+        )
+      if (keyword === "oneOf" && branches.some(overlap)) relax(keyword)
+      return branches.flat()
+    }
+    const [next, ...later] = pending
+    if (next === false) return []
+    if (!isObject(next)) return expand(current, later, followed)
+    const { $ref, allOf, ...own } = next
+    const ref = typeof $ref === "string" ? $ref : undefined
+    // A reference that leads back to itself before any text is written adds nothing.
+    const target = ref && !followed.includes(ref) ? resolveRef(ref, root) : undefined
+    if (ref && target === undefined) relax("$ref")
+    const more = [...asList(target), ...asList(allOf), ...later]
+    return expand(mergeSchemas(current, own, relax), more, ref ? [...followed, ref] : followed)
+  }
+  return expand({}, [schema], [])
+}

@@ -1,0 +1,49 @@
+import { type GrammarBuilder, oneOf } from "./builder.js"
+
+export interface Member {
+  rule: string
+  required: boolean
+}
+
+/** Past this, a rule for each subset of the members is too many. */
+const ANY_ORDER_LIMIT = 5
+
+function inOrder(grammar: GrammarBuilder, members: readonly Member[], separator: string): string {
+  // Built from the end: `rest` follows a member that was written, and `first` is for when none has been.
+  let [first, rest] = ["", ""]
+  for (const { rule, required } of members.toReversed()) {
+    first = grammar.rule(required ? `${rule} ${rest}` : `${rule} ${rest} | ${first || '""'}`)
+    rest = grammar.rule(`(${separator} ${rule})${required ? "" : "?"} ${rest}`)
+  }
+  return first
+}
+
+function inAnyOrder(
+  grammar: GrammarBuilder,
+  left: readonly Member[],
+  separator: string,
+  lead: string,
+): string {
+  if (left.length === 0) return ""
+  return grammar.named(`members ${JSON.stringify([left, separator, lead])}`, () => {
+    const next = left.map((member) => {
+      const others = left.filter((other) => other !== member)
+      return `${lead} ${member.rule} ${inAnyOrder(grammar, others, separator, separator)}`
+    })
+    return oneOf(next) + (left.some(({ required }) => required) ? "" : "?")
+  })
+}
+
+/**
+ * An object's members, each at most once. A model that is held to the schema's order cannot go back for
+ * an optional member that it passed, so a tool's few arguments may come in any order.
+ */
+export function membersRule(
+  grammar: GrammarBuilder,
+  members: readonly Member[],
+  separator: string,
+  anyOrder: boolean,
+): string {
+  if (anyOrder && members.length <= ANY_ORDER_LIMIT) return inAnyOrder(grammar, members, separator, "")
+  return inOrder(grammar, members, separator)
+}

@@ -1,0 +1,59 @@
+import { asList, isObject, type JsonObject } from "../../../adapters/internal/json.js"
+
+type Merge = (a: unknown, b: unknown) => unknown
+
+const larger: Merge = (a, b) => Math.max(Number(a), Number(b))
+const smaller: Merge = (a, b) => Math.min(Number(a), Number(b))
+const both: Merge = (a, b) => ({ allOf: [a, b] })
+
+/** How two values of one keyword become the one that means both. */
+const MERGES: Record<string, Merge> = {
+  minimum: larger,
+  exclusiveMinimum: larger,
+  minLength: larger,
+  minItems: larger,
+  maximum: smaller,
+  exclusiveMaximum: smaller,
+  maxLength: smaller,
+  maxItems: smaller,
+  items: both,
+  additionalProperties: (a, b) => (a === false || b === false ? false : both(a, b)),
+  required: (a, b) => [...new Set([...asList(a), ...asList(b)])],
+  allOf: (a, b) => [...asList(a), ...asList(b)],
+  enum: (a, b) =>
+    asList(a).filter((value) => asList(b).some((other) => JSON.stringify(other) === JSON.stringify(value))),
+  type(a, b) {
+    const within = (inner: unknown, outer: unknown): unknown[] =>
+      asList(inner).filter(
+        (type) => asList(outer).includes(type) || (type === "integer" && asList(outer).includes("number")),
+      )
+    return [...new Set([...within(a, b), ...within(b, a)])]
+  },
+  properties(a, b) {
+    const merged = new Map(Object.entries(isObject(a) ? a : {}))
+    for (const [key, schema] of Object.entries(isObject(b) ? b : {})) {
+      merged.set(key, merged.has(key) ? both(merged.get(key), schema) : schema)
+    }
+    return Object.fromEntries(merged)
+  },
+}
+
+/** Keywords of which one schema cannot hold two values. */
+const SINGULAR = ["pattern", "format", "const", "anyOf", "oneOf", "prefixItems"]
+
+/** A schema that means both. `onConflict` hears of each keyword for which only the first one's value is kept. */
+export function mergeSchemas(
+  first: JsonObject,
+  second: JsonObject,
+  onConflict: (keyword: string) => void,
+): JsonObject {
+  const merged = { ...second, ...first }
+  for (const [keyword, merge] of Object.entries(MERGES)) {
+    if (keyword in first && keyword in second) merged[keyword] = merge(first[keyword], second[keyword])
+  }
+  for (const keyword of SINGULAR) {
+    const differ = JSON.stringify(first[keyword]) !== JSON.stringify(second[keyword])
+    if (keyword in first && keyword in second && differ) onConflict(keyword)
+  }
+  return merged
+}

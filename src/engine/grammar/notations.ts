@@ -1,0 +1,43 @@
+import { type GrammarBuilder, literal } from "./builder.js"
+import { type CharSet, holds, jsonChar, rawChar } from "./char-sets.js"
+
+/** How values are spelled: as JSON, or in one of the ways that model families write arguments. */
+export interface Notation {
+  readonly name: string
+  /** GBNF for a string whose content is `body`. */
+  quoted(body: string): string
+  /** One character of a set inside a string, or `undefined` if that cannot be told from the string's end. */
+  char(set: CharSet): string | undefined
+  anyString(grammar: GrammarBuilder): string
+  /** Source text. */
+  string(value: string): string
+  key(name: string): string
+  anyKey(grammar: GrammarBuilder): string
+}
+
+function anyJsonString(grammar: GrammarBuilder): string {
+  return grammar.rule(String.raw`"\"" ([^"\\\x00-\x1F] | "\\" (["\\/bfnrt] | "u" [0-9a-fA-F]{4}))* "\""`)
+}
+
+export const JSON_NOTATION: Notation = {
+  name: "json",
+  quoted: (body) => `${literal('"')} ${body} ${literal('"')}`,
+  char: jsonChar,
+  anyString: anyJsonString,
+  string: (value) => JSON.stringify(value),
+  key: (name) => JSON.stringify(name),
+  anyKey: anyJsonString,
+}
+
+/** Raw text between two marks, with bare keys. `end` is the part of `close` that the text cannot hold. */
+export function rawNotation(open: string, close: string, end = close): Notation {
+  return {
+    name: `raw ${open} ${close}`,
+    quoted: (body) => `${literal(open)} ${body} ${literal(close)}`,
+    char: (set) => (holds(set, end) ? undefined : rawChar(set)),
+    anyString: (grammar) => `${literal(open)} ${grammar.through(end)}`,
+    string: (value) => open + value + close,
+    key: (name) => name,
+    anyKey: (grammar) => grammar.rule("[a-zA-Z0-9_.$-]{1,100}"),
+  }
+}

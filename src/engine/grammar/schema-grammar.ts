@@ -1,0 +1,179 @@
+import { asList, isObject, type JsonObject, lookup } from "../../../adapters/internal/json.js"
+import { type GrammarBuilder, literal, MAX_REPEAT, oneOf, repeat } from "./builder.js"
+import { ANY_CHAR } from "./char-sets.js"
+import { type Relax, type Shape, shapesOf } from "./flatten.js"
+import { type Member, membersRule } from "./members.js"
+import type { Notation } from "./notations.js"
+import { type Bounds, numbersWithin } from "./numbers.js"
+import { regexToGbnf } from "./regex.js"
+import { STRING_FORMATS } from "./string-formats.js"
+
+/** What no context-free grammar can hold a value to, or ours does not. */
+const UNENFORCED = [
+  ...["not", "if", "multipleOf", "uniqueItems", "contains", "patternProperties", "propertyNames"],
+  ...["minProperties", "maxProperties", "dependencies", "dependentRequired", "dependentSchemas"],
+]
+const BOUNDS = ["minimum", "maximum", "exclusiveMinimum", "exclusiveMaximum"] as const
+const DEPTH_LIMIT = 64
+
+export interface Property {
+  key: string
+  schema: unknown
+  required: boolean
+}
+
+export function propertiesOf({ properties, required, additionalProperties }: JsonObject): Property[] {
+  const declared = isObject(properties) ? properties : {}
+  const needed = asList(required).filter((key) => typeof key === "string")
+  return [...new Set([...Object.keys(declared), ...needed])]
+    .map((key) => ({
+      key,
+      schema: lookup(declared, key) ?? (additionalProperties || true),
+      required: needed.includes(key),
+    }))
+    .filter(({ schema }) => schema !== false)
+}
+
+/** Turns one JSON Schema into rules. What it cannot enforce it leaves free, and reports. */
+export class SchemaGrammar {
+  #depth = 0
+
+  /** `scope` tells this schema's references from those of others in the same grammar. */
+  constructor(
+    private readonly grammar: GrammarBuilder,
+    private readonly notation: Notation,
+    private readonly root: { scope: string; schema: JsonObject },
+    private readonly relax: Relax,
+  ) {}
+
+  shapes(schema: unknown): Shape[] {
+    const shapes = shapesOf(schema, this.root.schema, this.relax)
+    if (shapes.length > 0) return shapes
+    // Nothing fits, and a grammar that admits nothing would stop the model dead.
+    this.relax("type")
+    return shapesOf(true, {}, this.relax)
+  }
+
+  value(schema: unknown = true): string {
+    const tooDeep = this.#depth > DEPTH_LIMIT
+    if (tooDeep) this.relax("depth")
+    const known = tooDeep ? true : schema
+    const key = `value ${this.notation.name} ${known === true ? "" : this.root.scope} ${JSON.stringify(known)}`
+    return this.grammar.named(key, () => {
+      this.#depth++
+      const body = oneOf(this.shapes(known).map((shape) => this.shape(shape)))
+      this.#depth--
+      return body
+    })
+  }
+
+  shape(shape: Shape, anyOrder = false): string {
+    if (Array.isArray(shape.enum)) return oneOf(shape.enum.map((value) => literal(this.#write(value))))
+    for (const keyword of UNENFORCED) if (shape[keyword]) this.relax(keyword)
+    switch (shape.type) {
+      case "object":
+        return this.#object(shape, anyOrder)
+      case "array":
+        return this.#array(shape)
+      case "string":
+        return this.#string(shape)
+      case "integer":
+      case "number":
+        return this.#number(shape)
+      case "boolean":
+        return '("true" | "false")'
+      case "null":
+        return '"null"'
+      default:
+        this.relax("type")
+        return this.value()
+    }
+  }
+
+  #write(value: unknown): string {
+    if (typeof value === "string") return this.notation.string(value)
+    if (Array.isArray(value)) return `[${value.map((item) => this.#write(item))}]`
+    if (!isObject(value)) return JSON.stringify(value)
+    return `{${Object.entries(value).map(([key, member]) => `${this.notation.key(key)}:${this.#write(member)}`)}}`
+  }
+
+  #object(shape: Shape, anyOrder: boolean): string {
+    const { grammar, notation } = this
+    const { space } = grammar
+    const comma = `"," ${space}`
+    const members = propertiesOf(shape).map(
+      ({ key, schema, required }): Member => ({
+        rule: grammar.rule(`${literal(`${notation.key(key)}:`)} " "? ${this.value(schema)}`),
+        required,
+      }),
+    )
+    const { additionalProperties: others = !shape.properties } = shape
+    if (members.length > 0 || others === false) {
+      return `"{" ${space} ${membersRule(grammar, members, comma, anyOrder)} ${space} "}"`
+    }
+    const member = grammar.rule(`${notation.anyKey(grammar)} ":" " "? ${this.value(others)}`)
+    return `"{" ${space} (${member} (${comma} ${member})* ${space})? "}"`
+  }
+
+  #array(shape: Shape): string {
+    const { space } = this.grammar
+    const tuple = Array.isArray(shape.items) ? shape.items : shape.prefixItems
+    const others = (Array.isArray(shape.items) ? shape.additionalItems : shape.items) ?? !tuple
+    const [min, max] = this.#counts(shape, "minItems", "maxItems")
+    const lead = asList(tuple).slice(0, max)
+    if (max === 0 || (lead.length === 0 && others === false)) return '"[]"'
+    const items = lead.length > 0 ? lead.map((schema) => this.value(schema)) : [this.value(others)]
+    const open = others !== false || min > items.length
+    const more = open
+      ? repeat(
+          `"," ${space} ${this.value(others || true)}`,
+          Math.max(0, min - items.length),
+          max && max - items.length,
+        )
+      : ""
+    return `"[" ${space} (${items.join(` "," ${space} `)} ${more} ${space})${min > 0 ? "" : "?"} "]"`
+  }
+
+  #string(shape: Shape): string {
+    const { notation } = this
+    const { pattern, format } = shape
+    const source = typeof pattern === "string" ? pattern : lookup(STRING_FORMATS, String(format))
+    const matched = source === undefined ? undefined : regexToGbnf(source, notation.char)
+    if (format !== undefined && (!matched || source === pattern)) this.relax("format")
+    if (pattern !== undefined && !matched) this.relax("pattern")
+    const [min, max] = this.#counts(shape, "minLength", "maxLength")
+    const char = matched ? undefined : notation.char(ANY_CHAR)
+    if ((min > 0 || max !== undefined) && char)
+      return notation.quoted(repeat(this.grammar.rule(char), min, max))
+    if (min > 0) this.relax("minLength")
+    if (max !== undefined) this.relax("maxLength")
+    return matched ? notation.quoted(matched) : notation.anyString(this.grammar)
+  }
+
+  #number(shape: Shape): string {
+    const integer = shape.type === "integer"
+    const bounds: Bounds = {}
+    for (const keyword of BOUNDS) if (typeof shape[keyword] === "number") bounds[keyword] = shape[keyword]
+    // OpenAPI 3.0 and early drafts say this with a flag beside the bound.
+    if (shape.exclusiveMinimum === true) bounds.exclusiveMinimum = bounds.minimum
+    if (shape.exclusiveMaximum === true) bounds.exclusiveMaximum = bounds.maximum
+    const [bounded] = Object.keys(bounds)
+    const within = bounded && numbersWithin(bounds, integer)
+    if (within) return within
+    if (bounded) this.relax(bounded)
+    return `"-"? ("0" | [1-9] [0-9]{0,18})${integer ? "" : ' ("." [0-9]{1,17})? ([eE] [-+]? [0-9]{1,2})?'}`
+  }
+
+  #counts(shape: Shape, least: string, most: string): [min: number, max: number | undefined] {
+    const read = (keyword: string): number | undefined => {
+      const count = shape[keyword] == null ? undefined : Number(shape[keyword])
+      if (count === undefined || (Number.isInteger(count) && count >= 0 && count <= MAX_REPEAT)) return count
+      this.relax(keyword)
+      return undefined
+    }
+    const [min = 0, max] = [read(least), read(most)]
+    if (max === undefined || min <= max) return [min, max]
+    this.relax(most)
+    return [min, undefined]
+  }
+}

@@ -1,0 +1,124 @@
+import { type JsonObject, tryParse } from "../../../adapters/internal/json.js"
+import { CALL_FORMAT_NAMES, CALL_FORMATS, type CallFormatName } from "../../output/formats.js"
+import { OutputParser } from "../../output/parser.js"
+import {
+  THINKING_FORMAT_NAMES,
+  THINKING_FORMATS,
+  type ThinkingFormatName,
+} from "../../output/thinking-formats.js"
+import type { Render } from "./template.js"
+
+/** What a chat template can do, as found by rendering it. */
+export interface Traits {
+  /** It renders a system message at the start. */
+  system: boolean
+  /** It renders a later one, in its place. */
+  lateSystem: boolean
+  /** It tells the model of the tools. */
+  showsTools: boolean
+  /** It renders earlier calls and their results. */
+  showsCalls: boolean
+  /** It renders more than one call of a turn. */
+  severalCalls: boolean
+  /** It wants a call's arguments as JSON text, and not as an object. */
+  textArguments: boolean
+  /** The format that its calls parse back in. */
+  callFormat?: CallFormatName
+  thinking?: ThinkingFormatName
+}
+
+const PARAMETERS = {
+  type: "object",
+  properties: {
+    word: { type: "string", description: "A word." },
+    count: { type: "integer", description: "A count." },
+  },
+  required: ["word"],
+}
+const TOOLS = [
+  { type: "function", function: { name: "probe_tool", description: "Probes.", parameters: PARAMETERS } },
+]
+const ARGUMENTS = [{ count: 7, word: "first" }, { word: "second" }]
+const ASK = { role: "user", content: "PROBE_ASK" }
+
+function toolTurn(count: number, asText: boolean): JsonObject[] {
+  const calls = ARGUMENTS.slice(0, count).map((values, at) => ({
+    id: `probecal${at}`,
+    type: "function",
+    function: { name: "probe_tool", arguments: asText ? JSON.stringify(values) : values },
+  }))
+  const results = calls.map(({ id }) => ({
+    role: "tool",
+    tool_call_id: id,
+    name: "probe_tool",
+    content: "PROBE_RESULT",
+  }))
+  return [ASK, { role: "assistant", content: "", tool_calls: calls }, ...results]
+}
+
+export function commonLength(a: ArrayLike<unknown>, b: ArrayLike<unknown>): number {
+  const most = Math.min(a.length, b.length)
+  let length = 0
+  while (length < most && a[length] === b[length]) length++
+  return length
+}
+
+function parsesBack(turn: string, name: CallFormatName): boolean {
+  const found: string[] = []
+  const format = CALL_FORMATS[name]
+  const parser = new OutputParser(
+    { calls: { formats: [format], tools: new Map([["probe_tool", PARAMETERS]]) } },
+    {
+      write() {},
+      openCall: (tool) => found.push(tool, ""),
+      appendCall: (json) => found.push(`${found.pop()}${json}`),
+      closeCall() {},
+    },
+  )
+  parser.push("anchored" in format ? turn.slice(turn.indexOf("{")) : turn)
+  parser.end(false)
+  return (
+    found[0] === "probe_tool" && JSON.stringify(tryParse(found[1] ?? "")) === JSON.stringify(ARGUMENTS[0])
+  )
+}
+
+export function probeTemplate(render: Render, source: string, hasToken: (text: string) => boolean): Traits {
+  const attempt = (messages: JsonObject[], tools?: JsonObject[]): string => {
+    try {
+      return render({ messages, tools, add_generation_prompt: true })
+    } catch {
+      return ""
+    }
+  }
+  const note = { role: "system", content: "PROBE_NOTE" }
+  const late = attempt([
+    ASK,
+    { role: "assistant", content: "PROBE_REPLY" },
+    { role: "user", content: "PROBE_MORE" },
+    note,
+  ])
+  const [found] = [false, true].flatMap((textArguments) => {
+    const whole = attempt(toolTurn(1, textArguments), TOOLS)
+    const turn = whole.slice(whole.lastIndexOf("PROBE_ASK"), whole.lastIndexOf("PROBE_RESULT"))
+    const callFormat = CALL_FORMAT_NAMES.find((name) => parsesBack(turn, name))
+    return callFormat ? [{ textArguments, callFormat, showsCalls: whole.includes("PROBE_RESULT") }] : []
+  })
+  const { textArguments = false, callFormat, showsCalls = false } = found ?? {}
+  return {
+    system: attempt([note, ASK]).includes("PROBE_NOTE"),
+    lateSystem: late.indexOf("PROBE_NOTE") > late.indexOf("PROBE_MORE"),
+    showsTools: attempt([ASK], TOOLS).includes("probe_tool"),
+    showsCalls,
+    severalCalls: /first.*second/s.test(
+      attempt(toolTurn(2, textArguments), TOOLS).split("PROBE_ASK").at(-1) ?? "",
+    ),
+    textArguments,
+    callFormat,
+    thinking: THINKING_FORMAT_NAMES.find((name) => {
+      const { open, close, resume } = { resume: undefined, ...THINKING_FORMATS[name] }
+      // Some templates build their tags from pieces, or only ever cut thinking out by its closing tag.
+      const shown = `${source}${attempt([ASK])}`
+      return shown.includes(open) || hasToken(open) || (!resume && shown.includes(close))
+    }),
+  }
+}

@@ -1,0 +1,44 @@
+import { Template } from "@huggingface/jinja"
+import { messageOf } from "../../../adapters/internal/errors.js"
+import type { JsonObject } from "../../../adapters/internal/json.js"
+
+export type Render = (variables: JsonObject) => string
+
+/** For a model that has no template of its own. */
+export const CHATML = `{% for message in messages %}<|im_start|>{{ message.role }}
+{{ message.content }}<|im_end|>
+{% endfor %}{% if add_generation_prompt %}<|im_start|>assistant
+{% endif %}`
+
+function lazily(compile: () => Render): Render {
+  let render: Render | undefined
+  return (variables) => {
+    render ??= compile()
+    return render(variables)
+  }
+}
+
+/** Renders in JavaScript, which is several times quicker, or else by llama.cpp's engine, which knows more Jinja. */
+export function compileTemplate(
+  source: string,
+  constants: JsonObject,
+  compileNative: (source: string) => Render,
+): Render {
+  const quick = lazily(() => {
+    const template = new Template(source)
+    return (variables) => template.render(variables)
+  })
+  const thorough = lazily(() => compileNative(source))
+  return (variables) => {
+    const all = JSON.parse(JSON.stringify({ ...constants, ...variables }))
+    try {
+      return quick(all)
+    } catch (error) {
+      try {
+        return thorough(all)
+      } catch {
+        throw new Error(messageOf(error))
+      }
+    }
+  }
+}

@@ -1,0 +1,72 @@
+import type { ErrorDetails, ErrorKind } from "../../adapters/internal/errors.js"
+import type { Loss } from "../../adapters/internal/losses.js"
+import type { EmbeddingRequest, InternalRequest } from "../../adapters/internal/request.js"
+import type { EmbeddingResponse, Ranking, StreamChunk } from "../../adapters/internal/response.js"
+import type { ModelCard } from "../../adapters/routes.js"
+import type { LocalModelConfig } from "../config/schema.js"
+import type { CacheSettings } from "./cache/files.js"
+
+// What the server and a model's child process say to each other.
+
+export interface LoadOptions {
+  path: string
+  config: LocalModelConfig
+  /** Absent when the disk cache is off. */
+  cache?: CacheSettings
+}
+
+export type Outline = Required<Pick<ModelCard, "contextSize" | "architecture" | "capabilities">>
+
+export interface ModelFacts extends Outline {
+  device: string
+  sequences: number
+  /** The tool-call format in use, or "generic" where the template has none. */
+  toolFormat?: string
+  template?: string
+  /** On a GPU: all the video memory, and how much of it this model took. */
+  vram?: { total: number; used: number }
+}
+
+export interface GenerateParams {
+  request: InternalRequest
+  caller: string
+  strict: boolean
+}
+
+/** The calls that have one answer, as the child implements them. */
+export interface Methods {
+  load(options: LoadOptions): ModelFacts
+  /** What can be told without loading the weights. The window is the least that it is likely to get. */
+  inspect(options: LoadOptions): Outline
+  count(request: InternalRequest): number
+  render(request: InternalRequest): string
+  tokenize(params: { text: string; special: boolean; opening: boolean }): { id: number; piece: string }[]
+  detokenize(tokens: number[]): string
+  embed(request: EmbeddingRequest): EmbeddingResponse
+  rerank(params: { query: string; documents: string[] }): Ranking
+  close(params: null): null
+}
+
+export type MethodCall = {
+  [Name in keyof Methods]: { method: Name; params: Parameters<Methods[Name]>[0] }
+}[keyof Methods]
+
+export type ToChild = { id: number } & (
+  | MethodCall
+  | { method: "generate"; params: GenerateParams }
+  | { method: "cancel" }
+)
+
+export interface SentError {
+  kind: ErrorKind
+  message: string
+  details: ErrorDetails
+}
+
+export type Reply = { losses?: Loss[] } & (
+  | { chunks: StreamChunk[] }
+  | { result: unknown }
+  | { error: SentError }
+)
+
+export type FromChild = ({ id: number } & Reply) | { warning: string }
