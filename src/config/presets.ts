@@ -71,6 +71,7 @@ export const PRESETS: Record<string, Preset> = {
   }),
   deepseek: chat("https://api.deepseek.com/v1", "DEEPSEEK_API_KEY", {
     rejects: ["n"],
+    max_tokens_field: "max_tokens",
     reasoning_control: "thinking",
     json_schema: false,
     completions_path: false,
@@ -90,16 +91,19 @@ export const PRESETS: Record<string, Preset> = {
     completions_path: "/fim/completions",
   }),
   xai: { protocol: "openai-responses", base_url: "https://api.x.ai/v1", api_key_env: "XAI_API_KEY" },
-  together: chat("https://api.together.xyz/v1", "TOGETHER_API_KEY", {
+  together: chat("https://api.together.ai/v1", "TOGETHER_API_KEY", {
     accepts: [...SAMPLERS, "chat_template_kwargs"],
+    max_tokens_field: "max_tokens",
     reasoning_history: "reasoning",
   }),
   cerebras: chat("https://api.cerebras.ai/v1", "CEREBRAS_API_KEY", {
+    accepts: ["min_tokens"],
     max_tokens_field: "max_completion_tokens",
     reasoning_history: "reasoning",
   }),
   ollama: { protocol: "ollama", base_url: "http://127.0.0.1:11434" },
-  "llama-server": selfHosted(8080, [
+  // Older builds, and the Docker examples, listen on 8080.
+  "llama-server": selfHosted(9931, [
     "top_k",
     "min_p",
     "repeat_penalty",
@@ -112,11 +116,13 @@ export const PRESETS: Record<string, Preset> = {
   vllm: selfHosted(8000, [...SAMPLERS, "min_tokens", "ignore_eos", "cache_salt"], {
     reasoning_history: "reasoning",
   }),
-  sglang: selfHosted(30000, [...SAMPLERS, "min_tokens", "ignore_eos"]),
+  sglang: selfHosted(30000, [...SAMPLERS, "min_tokens", "ignore_eos", "cache_salt"]),
   lmstudio: {
     protocol: "openai-chat",
     base_url: "http://127.0.0.1:1234/v1",
-    quirks: { accepts: ["top_k", "repeat_penalty"] },
+    quirks: { accepts: ["top_k", "repeat_penalty"], max_tokens_field: "max_tokens" },
   },
-  dynamo: selfHosted(8000, [...SAMPLERS, "min_tokens", "ignore_eos"]),
+  dynamo: selfHosted(8000, [...SAMPLERS, "min_tokens", "ignore_eos", "cache_salt"], {
+    rejects: ["prompt_cache_key"],
+  }),
 }
