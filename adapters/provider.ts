@@ -74,7 +74,13 @@ export abstract class ProviderAdapter extends BaseAdapter {
   formatRequest(request: InternalRequest, target: Target, losses: Losses): WireCall {
     const { codec, resolved, raw } = this.#choose(request, target)
     const sent = request.prompt && !raw ? promptAsMessage(request, request.prompt, losses) : request
-    return codec.writeRequest(handOff(sent, codec.abilities(resolved, request), losses), resolved, losses)
+    const can = codec.abilities(resolved, request)
+    const fitted = handOff(
+      sent,
+      resolved.quirks.vision === false ? { ...can, media: () => false } : can,
+      losses,
+    )
+    return codec.writeRequest(fitted, resolved, losses)
   }
 
   /** The rules by which the provider was given the request's tool names. */

@@ -8,7 +8,7 @@ export const requestSchema = z.looseObject({
   model: opt(z.string()),
   system: opt(stringOrList),
   max_tokens: opt(integer),
-  temperature: opt(z.number().min(0)),
+  temperature: opt(z.number()),
   top_p: opt(z.number().min(0).max(1)),
   top_k: opt(integer),
   stop_sequences: opt(stopSequences),

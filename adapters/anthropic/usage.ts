@@ -22,9 +22,13 @@ export function readUsage(wire: WireUsage): Usage {
 }
 
 export function writeUsage(usage: Usage = { inputTokens: 0, outputTokens: 0 }): JsonObject {
-  const { inputTokens, outputTokens, cacheReadTokens, cacheWriteTokens, reasoningTokens } = usage
+  const { inputTokens, outputTokens, reasoningTokens } = usage
+  // Clients add these up, and some providers report more cached tokens than the prompt has.
+  const cacheReadTokens = usage.cacheReadTokens && Math.min(usage.cacheReadTokens, inputTokens)
+  const cacheWriteTokens =
+    usage.cacheWriteTokens && Math.min(usage.cacheWriteTokens, inputTokens - (cacheReadTokens ?? 0))
   const wire = {
-    input_tokens: Math.max(0, inputTokens - (cacheReadTokens ?? 0) - (cacheWriteTokens ?? 0)),
+    input_tokens: inputTokens - (cacheReadTokens ?? 0) - (cacheWriteTokens ?? 0),
     output_tokens: outputTokens,
     cache_read_input_tokens: cacheReadTokens ?? null,
     cache_creation_input_tokens: cacheWriteTokens ?? null,

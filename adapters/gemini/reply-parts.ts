@@ -62,7 +62,8 @@ export class PartWriter {
     }
     const seal = part.type === "refusal" ? undefined : part.seal
     if (part.type !== "reasoning") return unsent || seal ? [this.piece(part.type, unsent, seal)] : []
-    if (isSealOf(seal, THOUGHT)) return [{ text: unsent, thought: true, thoughtSignature: seal.data }]
+    if (isSealOf(seal, THOUGHT))
+      return [{ text: unsent, thought: true, thoughtSignature: this.#signature(seal) }]
     // Gemini does not need its own thoughts back, and its signatures must reach its own clients bare.
     if ((part.text || seal) && part.extra?.protocol !== GEMINI) this.#courier.add(part.text, seal)
     return unsent ? [this.piece(part.type, unsent)] : []

@@ -59,7 +59,7 @@ export const declarationSchema = object({
 
 export const generationFields = {
   maxOutputTokens: opt(integer),
-  temperature: opt(z.number().min(0)),
+  temperature: opt(z.number()),
   topP: opt(z.number().min(0).max(1)),
   topK: opt(z.number().transform(Math.round)),
   seed: opt(integer),

@@ -8,10 +8,15 @@ import { GEMINI } from "./protocol.js"
 
 export function readUsage(wire: Loose<GenerateContentResponseUsageMetadata>): Usage | undefined {
   if ((wire.promptTokenCount ?? wire.totalTokenCount) == null) return undefined
-  const inputTokens = (wire.promptTokenCount ?? 0) + (wire.toolUsePromptTokenCount ?? 0)
+  const outputTokens = (wire.candidatesTokenCount ?? 0) + (wire.thoughtsTokenCount ?? 0)
+  // For a prompt of files given by URL, only the total has its tokens.
+  const inputTokens = Math.max(
+    (wire.promptTokenCount ?? 0) + (wire.toolUsePromptTokenCount ?? 0),
+    (wire.totalTokenCount ?? 0) - outputTokens,
+  )
   return {
     inputTokens,
-    outputTokens: (wire.candidatesTokenCount ?? 0) + (wire.thoughtsTokenCount ?? 0),
+    outputTokens,
     cacheReadTokens: wire.cachedContentTokenCount ?? undefined,
     reasoningTokens: wire.thoughtsTokenCount ?? undefined,
     extra: extraOf(GEMINI, {}, { said: { ...wire } }),

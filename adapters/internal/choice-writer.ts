@@ -7,17 +7,20 @@ export type CallStart = Pick<ToolCallPart, "name" | "namespace" | "custom" | "se
   id?: string | null
 }
 
+/** Between a custom tool's free text and a function's `{"input": text}`. Either needs all of the text first. */
+export type Rewrite = "wrap" | "unwrap"
+
 /** What a choice needs from the reply that it is part of. */
 export interface ChoiceHost {
   emit(chunk: StreamChunk): void
-  /** The call as the caller knows it, and whether its input comes wrapped as JSON. */
-  identify(call: CallStart): { part: ToolCallPart; wrapped?: boolean }
+  /** The call as the caller knows it, and what its arguments need to get there. */
+  identify(call: CallStart): { part: ToolCallPart; rewrite?: Rewrite }
 }
 
 export interface OpenPart {
   readonly index: number
   readonly part: OutputPart
-  readonly wrapped?: boolean
+  readonly rewrite?: Rewrite
   /** A tool call's arguments so far. */
   body: string
   /** How much of `body` has been sent. */
@@ -69,8 +72,8 @@ export class ChoiceWriter {
   openCall(call: CallStart): OpenPart {
     this.#makeWay()
     this.#calls++
-    const { part, wrapped } = this.host.identify(call)
-    return this.#start(part, wrapped)
+    const { part, rewrite } = this.host.identify(call)
+    return this.#start(part, rewrite)
   }
 
   /** Starts a part just as it is given. It stays open until it is closed. */
@@ -90,7 +93,7 @@ export class ChoiceWriter {
     if (!delta || open.closed) return
     if (open.part.type !== "tool-call") return this.#delta(open, delta)
     open.body += delta
-    if (open.wrapped || (open.sent === 0 && !open.part.custom && NO_ARGUMENTS_YET.test(open.body))) return
+    if (open.rewrite || (open.sent === 0 && !open.part.custom && NO_ARGUMENTS_YET.test(open.body))) return
     this.#delta(open, open.sent === 0 ? open.body : delta)
     open.sent = open.body.length
   }
@@ -129,8 +132,9 @@ export class ChoiceWriter {
     })
   }
 
-  #heldArguments({ body, wrapped }: OpenPart, call: ToolCallPart): string {
-    if (wrapped) {
+  #heldArguments({ body, rewrite }: OpenPart, call: ToolCallPart): string {
+    if (rewrite === "wrap") return JSON.stringify({ input: body })
+    if (rewrite === "unwrap") {
       const parsed = tryParse(body)
       return isObject(parsed) && typeof parsed.input === "string" ? parsed.input : body
     }
@@ -140,13 +144,14 @@ export class ChoiceWriter {
   /** Ends what a new part supersedes. A call stays open while its JSON is unfinished: more may interleave. */
   #makeWay(): void {
     for (const open of this.#open) {
-      const whole = open.part.type === "tool-call" && !open.part.custom && isObject(tryParse(open.body))
+      const whole =
+        open.part.type === "tool-call" && !open.part.custom && !open.rewrite && isObject(tryParse(open.body))
       if (whole || open === this.#prose) this.close(open)
     }
   }
 
-  #start(part: OutputPart, wrapped?: boolean): OpenPart {
-    const open = { index: this.#count++, part, wrapped, body: "", sent: 0, ending: {}, closed: false }
+  #start(part: OutputPart, rewrite?: Rewrite): OpenPart {
+    const open = { index: this.#count++, part, rewrite, body: "", sent: 0, ending: {}, closed: false }
     this.#open.push(open)
     this.host.emit({ type: "part-start", choice: this.choice, index: open.index, part })
     return open

@@ -14,6 +14,7 @@ export type LossCode =
   | "conflicting-setting"
   | "native-block"
   | "hosted-tool"
+  | "withheld-tools"
   | "unsupported-media"
   | "foreign-seal"
   | "oversized-seal"

@@ -15,6 +15,8 @@ export const quirksSchema = z
     cache_hints: z.enum(["none", "cache_control", "breakpoint"]),
     /** Whether to ask for thinking by effort or by a budget of tokens, where the protocol has both. */
     thinking: z.enum(["effort", "budget"]),
+    /** False if the model reads only text. Media then becomes a placeholder, and does not fail the request. */
+    vision: z.boolean(),
     /** Chat: the field that caps the answer. */
     max_tokens_field: z.enum(["max_tokens", "max_completion_tokens"]),
     /** Chat: whether it knows the `developer` role. */
@@ -23,12 +25,12 @@ export const quirksSchema = z
     reasoning_history: z.enum(["none", "reasoning_content", "reasoning"]),
     /** Chat: the field that steers thinking. */
     reasoning_control: z.enum(["none", "reasoning_effort", "reasoning", "thinking", "chat_template_kwargs"]),
+    /** Chat: whether `logprobs` is the number of alternatives, as in the completions API. */
+    logprobs_count: z.boolean(),
     /** Chat: false if it has JSON mode but takes no schema. */
     json_schema: z.boolean(),
     /** Chat and Responses: the path of its completions route, or false if it has none. */
     completions_path: z.union([z.literal(false), z.enum(["/completions", "/fim/completions"])]),
-    /** Responses: the smallest `max_output_tokens` that it takes. */
-    least_max_tokens: z.int().positive(),
     /** Anthropic: whether it takes `system` messages inside `messages`. */
     late_system: z.boolean(),
     /** Anthropic: whether it refuses `temperature` and `top_p` together. */

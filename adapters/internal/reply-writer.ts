@@ -56,10 +56,14 @@ export class ReplyWriter implements ChoiceHost {
   identify({ id, ...call }: CallStart): ReturnType<ChoiceHost["identify"]> {
     this.#names ??= new ToolNames(this.request.tools, this.rules)
     const { name, namespace = call.namespace, wrapped } = this.#names.fromWire(call.name)
-    const custom = wrapped || call.custom || undefined
+    // Free text goes only to a caller that can expect it: one that offered the tool, or speaks the provider's protocol.
+    const { protocol, tools } = this.request
+    const expected =
+      this.rules.protocol === protocol || tools.some((tool) => tool.type === "custom" && tool.name === name)
+    const custom = wrapped || (call.custom && expected) || undefined
     return {
       part: { ...call, type: "tool-call", id: this.#unique(id), name, namespace, custom, arguments: "" },
-      wrapped,
+      rewrite: wrapped ? "unwrap" : call.custom && !expected ? "wrap" : undefined,
     }
   }
 

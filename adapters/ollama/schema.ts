@@ -24,7 +24,7 @@ const duration = z.union(
 
 export const optionsSchema = z.looseObject({
   num_predict: opt(integer),
-  temperature: opt(z.number().min(0)),
+  temperature: opt(z.number()),
   top_p: opt(z.number().min(0).max(1)),
   top_k: opt(integer),
   min_p: opt(z.number()),

@@ -65,6 +65,7 @@ function chatFields({ messages, tools, toolChoice }: InternalRequest, losses: Lo
   const offered = tools.filter(
     ({ name }) => toolChoice?.type !== "none" && (toolChoice?.type !== "tool" || toolChoice.name === name),
   )
+  if (offered.length < tools.length) losses.add("tools", "ignored", "withheld-tools")
   return {
     messages: messages.flatMap((message) => writeMessage(message, losses)),
     tools: unlessBlank(offered.map((tool) => writeTool(tool, {}, OLLAMA))),

@@ -87,7 +87,7 @@ export function isDialect({ extra }: Part): boolean {
 export function takesMedia(part: MediaPart, sameProtocol: boolean): boolean {
   if (sameProtocol || part.kind === "image") return true
   return (
-    part.source.type === "base64" && (part.kind === "audio" || part.source.mediaType === "application/pdf")
+    part.source.type === "base64" && /^(audio\/(mpeg|mp3|wav)|application\/pdf)$/.test(part.source.mediaType)
   )
 }
 

@@ -21,7 +21,7 @@ export const sharedFields = {
   stream: opt(z.boolean()),
   stream_options: opt(z.looseObject({ include_usage: opt(z.boolean()) })),
   max_tokens: opt(integer),
-  temperature: opt(z.number().min(0)),
+  temperature: opt(z.number()),
   top_p: opt(z.number().min(0).max(1)),
   seed: opt(integer),
   presence_penalty: opt(z.number()),

@@ -44,7 +44,13 @@ export function writeTool(tool: Tool, quirks: Quirks, protocol: Protocol = CHAT)
   const strict = protocol === CHAT && !quirks.rejects?.includes("strict") ? tool.strict : undefined
   const hint =
     quirks.cache_hints === "cache_control" ? writeCacheHint(tool.cache, "cache_control") : undefined
-  const declared = { name, description, parameters: tool.parameters, strict }
+  // Ollama, and servers that put the schema in a template, need one even for a tool without arguments.
+  const declared = {
+    name,
+    description,
+    parameters: tool.parameters ?? { type: "object", properties: {} },
+    strict,
+  }
   return withExtra(protocol, { type: "function", function: declared, ...hint }, tool.extra)
 }
 

@@ -75,8 +75,9 @@ const REASONING_CONTROLS: Record<
     reasoning.enabled === false
       ? { thinking: { type: "disabled" } }
       : { thinking: { type: "enabled" }, reasoning_effort: effortOf(reasoning, ["low", "high", "max"]) },
-  chat_template_kwargs: ({ enabled }, { templateArguments }) => ({
-    chat_template_kwargs: { ...templateArguments, enable_thinking: enabled ?? true },
+  chat_template_kwargs: (reasoning, { templateArguments }) => ({
+    chat_template_kwargs: { ...templateArguments, enable_thinking: reasoning.enabled ?? true },
+    reasoning_effort: reasoning.enabled === false ? undefined : effortOf(reasoning, COMMON_EFFORTS),
   }),
 }
 
@@ -87,9 +88,8 @@ function writeReasoning(
 ): JsonObject | undefined {
   if (!reasoning) return undefined
   const control = quirks.reasoning_control ?? "reasoning_effort"
-  const graded = reasoning.enabled !== false && (reasoning.effort ?? reasoning.budget) !== undefined
   if (control === "none") losses.add("reasoning", "dropped", "unsupported-setting")
-  else if (graded && control !== "reasoning" && (control === "chat_template_kwargs" || reasoning.budget)) {
+  else if (reasoning.enabled !== false && reasoning.budget && control !== "reasoning") {
     losses.add("reasoning", "changed", "unsupported-setting")
   }
   return REASONING_CONTROLS[control](reasoning, settings)
@@ -107,6 +107,13 @@ function writeFormat(
   }
   if (format.type === "schema") losses.add("response_format", "changed", "unsupported-setting")
   return { type: "json_object" }
+}
+
+function writeLogprobsFields({ logprobs }: Settings, asCount: boolean): JsonObject | undefined {
+  if (logprobs === undefined) return undefined
+  return asCount
+    ? { logprobs: Math.max(1, logprobs) }
+    : { logprobs: true, top_logprobs: logprobs || undefined }
 }
 
 /** Without this a stream has no token counts, whatever the client wants of them. */
@@ -135,8 +142,7 @@ export function writeRequest(
     parallel_tool_calls: request.parallelToolCalls,
     ...writeSettings(same ? settings : withShortUser(settings), settingNames(quirks, same)),
     [maxTokensField]: settings.maxTokens,
-    logprobs: settings.logprobs === undefined ? undefined : true,
-    top_logprobs: typeof said.logprobs === "number" ? undefined : settings.logprobs || undefined,
+    ...writeLogprobsFields(settings, quirks.logprobs_count || typeof said.logprobs === "number"),
     ...(same ? undefined : writeReasoning(request, quirks, losses)),
     response_format: writeFormat(request.format, quirks, losses),
     ...streamFields(request, quirks),

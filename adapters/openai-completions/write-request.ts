@@ -15,7 +15,8 @@ import { COMPLETIONS } from "./parse-request.js"
 
 function settingNames(quirks: Quirks, same: boolean): SettingNames {
   const own = withoutRejected({ ...SHARED_SETTINGS, maxTokens: "max_tokens", logprobs: "logprobs" }, quirks)
-  return { ...own, ...(same ? undefined : acceptedExtensions(quirks.accepts)) }
+  const seed = quirks.accepts?.includes("random_seed") ? { seed: "random_seed" } : undefined
+  return { ...own, ...seed, ...(same ? undefined : acceptedExtensions(quirks.accepts)) }
 }
 
 function abilities({ issuer, quirks }: ResolvedTarget, request: InternalRequest): Abilities {

@@ -66,8 +66,10 @@ function readMessage(added: JsonObject, { choice }: ItemContext): ItemReader {
       at().add(text(event.delta))
     },
     finish(item) {
-      for (const [index, content] of asList(item.content).filter(isObject).entries()) {
-        const part = partAt(index, content.type === "refusal")
+      // Paired by order, since some providers count a stream's content indexes across items.
+      const streamed = [...parts.keys()]
+      for (const [at, content] of asList(item.content).filter(isObject).entries()) {
+        const part = partAt(streamed[at] ?? -1 - at, content.type === "refusal")
         if (part.text === "") choice.addLogprobs(readLogprobs(content.logprobs as WireLogprob[] | undefined))
         part.complete(text(content.text ?? content.refusal))
         part.open.ending.extra = extraOf(RESPONSES, {
@@ -134,10 +136,13 @@ function readCall(added: JsonObject, { choice }: ItemContext): ItemReader {
   }
 }
 
+/** Progress events that OpenAI's SDK follows. It throws on any other, and the finished item says it all. */
+const PROGRESS = /^response\.(code_interpreter|file_search|image_generation|mcp|web_search)_/
+
 function readNative(added: JsonObject, { choice }: ItemContext): ItemReader {
   const open = choice.openNative(RESPONSES, text(added.type), added)
   return {
-    event: (event) => choice.event(open, RESPONSES, event),
+    event: (event) => (PROGRESS.test(event.type) ? choice.event(open, RESPONSES, event) : undefined),
     finish: (value) => choice.close(open, { value }),
   }
 }

@@ -11,7 +11,7 @@ export const requestSchema = z.looseObject({
   tool_choice: z.unknown().optional(),
   parallel_tool_calls: opt(z.boolean()),
   max_output_tokens: opt(integer),
-  temperature: opt(z.number().min(0)),
+  temperature: opt(z.number()),
   top_p: opt(z.number().min(0).max(1)),
   presence_penalty: opt(z.number()),
   frequency_penalty: opt(z.number()),

@@ -23,6 +23,9 @@ import {
 import { ENCRYPTED, LOGPROBS_INCLUDE, PENALTY_NAMES, RESPONSES, SETTING_NAMES } from "./protocol.js"
 import { writeTool, writeToolChoice } from "./tools.js"
 
+/** The protocol refuses a smaller cap. */
+const LEAST_MAX_TOKENS = 16
+
 function settingNames(quirks: Quirks, same: boolean): SettingNames {
   return {
     ...withoutRejected(SETTING_NAMES, quirks),
@@ -142,8 +145,7 @@ export function writeRequest(
     quirks.cache_hints === "breakpoint" && system.some(({ parts }) => parts.some(({ cache }) => cache))
   const instructions = system.filter(({ path }) => (same ? path === "instructions" : !marked))
   const settings = same ? request.settings : withShortUser(request.settings)
-  const { least_max_tokens: least = 0 } = quirks
-  const raised = (settings.maxTokens ?? least) < least
+  const raised = !same && (settings.maxTokens ?? LEAST_MAX_TOKENS) < LEAST_MAX_TOKENS
   if (raised) losses.add("max_tokens", "changed", "out-of-range")
   const body = {
     model,
@@ -151,7 +153,10 @@ export function writeRequest(
     input: request.messages.slice(instructions.length).flatMap((message) => writeMessage(message, quirks)),
     ...(same ? undefined : translatedFields(request, losses)),
     parallel_tool_calls: request.parallelToolCalls,
-    ...writeSettings(raised ? { ...settings, maxTokens: least } : settings, settingNames(quirks, same)),
+    ...writeSettings(
+      raised ? { ...settings, maxTokens: LEAST_MAX_TOKENS } : settings,
+      settingNames(quirks, same),
+    ),
     stream: request.delivery.stream || undefined,
   }
   return { path: "/responses", headers: request.headers, body: withExtra(RESPONSES, body, request.extra) }

@@ -1,7 +1,8 @@
-import { messageOf, ProxyError } from "../../adapters/internal/errors.js"
+import { invalid, messageOf, ProxyError } from "../../adapters/internal/errors.js"
 import { lookup } from "../../adapters/internal/json.js"
 
 const BODY_LIMIT = 32 * 1024 * 1024
+const DEPTH_LIMIT = 256
 const FORMATS = { gzip: "gzip", "x-gzip": "gzip", deflate: "deflate" } as const
 
 function tooLarge(): ProxyError {
@@ -33,13 +34,22 @@ async function readText(request: Request): Promise<string> {
   return new Response(plain?.pipeThrough(bounded)).text()
 }
 
+/** Everything downstream walks JSON by recursion. */
+function nestsDeeper(value: unknown, levels: number): boolean {
+  if (typeof value !== "object" || value === null) return false
+  return levels === 0 || Object.values(value).some((member) => nestsDeeper(member, levels - 1))
+}
+
 export async function readJson(request: Request): Promise<unknown> {
   try {
-    return JSON.parse((await readText(request)).replace(/^\uFEFF/, ""))
+    const body: unknown = JSON.parse((await readText(request)).replace(/^\uFEFF/, ""))
+    if (nestsDeeper(body, DEPTH_LIMIT))
+      throw invalid("body", `is nested more than ${DEPTH_LIMIT} levels deep`)
+    return body
   } catch (error) {
     if (error instanceof ProxyError) throw error
     // The parser quotes the text around a fault, and users' text must not reach the log.
     const reason = messageOf(error).replace(/, (\.\.\.)?".*/s, "")
-    throw new ProxyError("invalid-request", `body: is not valid JSON (${reason})`, { param: "body" })
+    throw invalid("body", `is not valid JSON (${reason})`)
   }
 }

@@ -3,17 +3,22 @@ import { messageOf, ProxyError } from "../../adapters/internal/errors.js"
 import type { Config } from "../config/config.js"
 import { configError, SetupError } from "../config/errors.js"
 import { addCatchAllModel, nameOfSource } from "../config/flags.js"
+import { PRESETS } from "../config/presets.js"
 import type { LocalModelConfig } from "../config/schema.js"
 import { EngineBackend } from "../engine/backend.js"
 import type { CacheSettings } from "../engine/cache/files.js"
 import { DEFAULT_MODEL, STARTER_MODEL } from "../engine/defaults.js"
+import { type Connect, LlamaServerBackend } from "../engine/llama-server/backend.js"
 import { totalMemory } from "../engine/memory.js"
 import { HubError } from "../engine/models/hub.js"
 import { parseSource } from "../engine/models/source.js"
 import { ModelStore } from "../engine/models/store.js"
 import { ModelPool } from "../engine/pool.js"
+import { UpstreamBackend } from "../upstream/backend.js"
+import { Provider } from "../upstream/provider.js"
 import { folders } from "./home.js"
 import { progressBar, say, size } from "./terminal.js"
+import { nodeTransport } from "./transport.js"
 
 export function cacheSettings({ cache }: Config): CacheSettings {
   return { folder: folders.cache(), maxBytes: cache.max_gb * 1e9, maxAgeMs: cache.max_days * 86_400_000 }
@@ -28,9 +33,20 @@ async function fileOf(path: string): Promise<{ bytes: number; modified: number }
   }
 }
 
+type LocalBackend = EngineBackend | LlamaServerBackend
+
+const connect: Connect = (baseUrl, apiKey, vision) => {
+  const quirks = { ...PRESETS["llama-server"]?.quirks, vision }
+  const provider = new Provider(
+    { name: "llama-server", protocol: "openai-chat", baseUrl, apiKey, issuer: "llama-server", quirks },
+    nodeTransport,
+  )
+  return new UpstreamBackend(provider, "default")
+}
+
 /** Puts the configuration's local models on disk and behind backends. */
 export class LocalModels {
-  readonly backends = new Map<string, EngineBackend>()
+  readonly backends = new Map<string, LocalBackend>()
   readonly pool: ModelPool
   readonly #store = new ModelStore(folders.models(), process.env, progressBar)
   /** Where each model was named, for messages. */
@@ -102,9 +118,19 @@ export class LocalModels {
     const { path, others = new Map<string, string>() } = await this.#store.obtain(
       parseSource(config.gguf, base),
     )
+    const projector = config.mmproj && (await this.#store.obtain(parseSource(config.mmproj, base))).path
     const cache = this.config.cache.disk ? cacheSettings(this.config) : undefined
-    const backendFor = async (label: string, file: string): Promise<EngineBackend> =>
-      new EngineBackend(label, { path: file, config, cache }, await fileOf(file), this.pool, say)
+    const backendFor = async (label: string, file: string): Promise<LocalBackend> => {
+      const { bytes, modified } = await fileOf(file)
+      if (config.engine === "llama-server") {
+        return new LlamaServerBackend(label, { path: file, bytes, config, projector }, modified, {
+          pool: this.pool,
+          note: say,
+          connect,
+        })
+      }
+      return new EngineBackend(label, { path: file, bytes, config, cache }, modified, this.pool, say)
+    }
     const main = await backendFor(name, path)
     this.backends.set(name, main)
     // Each model of a folder is served under its file's name as well.

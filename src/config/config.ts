@@ -87,6 +87,9 @@ function checkModel(
   if ("provider" in model && !providers.has(model.provider)) {
     throw configError(origin, `${key}.provider`, `there is no [providers.${model.provider}] table`)
   }
+  const serverOnly = ["mmproj", "server_path", "server_args"].find((field) => field in model)
+  if (serverOnly && table.engine !== "llama-server")
+    throw configError(origin, `${key}.${serverOnly}`, 'needs engine = "llama-server"')
   for (const [other, { aliases }] of models) {
     const shared = aliases.find((alias) => model.aliases.includes(alias))
     if (shared) throw configError(origin, `${key}.aliases`, `"${shared}" is already an alias of ${other}`)

@@ -12,7 +12,6 @@ export interface Preset {
 }
 
 const OPENAI_QUIRKS: Quirks = {
-  least_max_tokens: 16,
   tool_ids: "short",
   // These three apply when `protocol` is set to openai-chat.
   max_tokens_field: "max_completion_tokens",
@@ -92,6 +91,8 @@ export const PRESETS: Record<string, Preset> = {
   }),
   xai: { protocol: "openai-responses", base_url: "https://api.x.ai/v1", api_key_env: "XAI_API_KEY" },
   together: chat("https://api.together.ai/v1", "TOGETHER_API_KEY", {
+    logprobs_count: true,
+    reasoning_control: "reasoning",
     accepts: [...SAMPLERS, "chat_template_kwargs"],
     max_tokens_field: "max_tokens",
     reasoning_history: "reasoning",

@@ -7,13 +7,8 @@ import type { Loadable, ModelPool, Running } from "./pool.js"
 import { EngineProcess } from "./process.js"
 import type { LoadOptions, Methods, ModelFacts, Outline } from "./protocol.js"
 
-export interface ModelFile {
-  bytes: number
-  /** Unix time. */
-  modified: number
-}
-
 interface Loaded extends Running {
+  facts: ModelFacts
   process: EngineProcess
 }
 
@@ -27,19 +22,23 @@ export class EngineBackend implements Backend {
   constructor(
     name: string,
     private readonly options: LoadOptions,
-    private readonly file: ModelFile,
+    /** When its file was written, in Unix time. */
+    private readonly created: number,
     private readonly pool: ModelPool,
     private readonly note: (message: string) => void,
   ) {
     this.name = `local/${name}`
-    this.#model = { name, bytes: file.bytes, pinned: options.config.pin ?? false, load: () => this.#load() }
+    this.#model = {
+      name,
+      bytes: options.bytes,
+      pinned: options.config.pin ?? false,
+      load: () => this.#load(),
+    }
   }
 
   /** Loads it now. */
-  async warm(): Promise<ModelFacts> {
-    const { instance, release } = await this.pool.lease(this.#model)
-    release()
-    return instance.facts
+  warm(): Promise<ModelFacts> {
+    return this.pool.use(this.#model, undefined, async ({ facts }) => facts)
   }
 
   async *generate(request: InternalRequest, context: CallContext): AsyncIterable<StreamChunk[]> {
@@ -47,8 +46,7 @@ export class EngineBackend implements Backend {
     try {
       yield* instance.process.generate({ request, caller: context.caller, strict: context.strict }, context)
     } finally {
-      const { keepAlive } = request.settings
-      release(keepAlive === undefined ? undefined : keepAlive * 1000)
+      release(request.settings.keepAlive)
     }
   }
 
@@ -73,9 +71,8 @@ export class EngineBackend implements Backend {
     }
   }
 
-  async setLoaded(loaded: boolean): Promise<void> {
-    if (loaded || this.pool.stateOf(this.#model))
-      (await this.pool.lease(this.#model)).release(loaded ? undefined : 0)
+  setLoaded(loaded: boolean): Promise<void> {
+    return this.pool.setLoaded(this.#model, loaded)
   }
 
   async describe(thorough: boolean): Promise<Omit<ModelCard, "name">> {
@@ -85,11 +82,10 @@ export class EngineBackend implements Backend {
       this.#facts ??= outline
     }
     const { contextSize = this.options.config.context, architecture, capabilities } = this.#facts ?? {}
-    const { bytes: sizeBytes, modified: created } = this.file
     return {
       owner: "local",
-      created,
-      sizeBytes,
+      created: this.created,
+      sizeBytes: this.options.bytes,
       contextSize,
       architecture,
       capabilities,
@@ -97,13 +93,12 @@ export class EngineBackend implements Backend {
     }
   }
 
-  async #call<Name extends keyof Methods>(
+  #call<Name extends keyof Methods>(
     method: Name,
     params: Parameters<Methods[Name]>[0],
     context: CallContext,
   ): Promise<ReturnType<Methods[Name]>> {
-    const { instance, release } = await this.pool.lease(this.#model, context.signal)
-    return instance.process.call(method, params, context).finally(() => release())
+    return this.pool.use(this.#model, context.signal, ({ process }) => process.call(method, params, context))
   }
 
   async #load(): Promise<Loaded> {

@@ -6,7 +6,7 @@ import type { ModelFacts } from "./protocol.js"
 
 /** A model in memory, in a process of its own. */
 export interface Running {
-  readonly facts: ModelFacts
+  readonly facts: Pick<ModelFacts, "vram">
   readonly alive: boolean
   close(): Promise<void>
 }
@@ -21,8 +21,8 @@ export interface Loadable<Instance extends Running> {
 
 export interface Lease<Instance> {
   instance: Instance
-  /** `keepMs` replaces the usual idle time. */
-  release(keepMs?: number): void
+  /** `keepSeconds` replaces the usual idle time. A negative number keeps the model loaded. */
+  release(keepSeconds?: number): void
 }
 
 interface Resident {
@@ -72,8 +72,21 @@ export class ModelPool {
         : await this.#inTurn(async () => this.#hold(await this.#load(model, signal)))
     return {
       instance: resident.instance as Instance,
-      release: (keepMs) => this.#release(model, resident, keepMs),
+      release: (keepSeconds) => this.#release(model, resident, keepSeconds && keepSeconds * 1000),
     }
+  }
+
+  async use<Instance extends Running, Result>(
+    model: Loadable<Instance>,
+    signal: AbortSignal | undefined,
+    work: (instance: Instance) => Promise<Result>,
+  ): Promise<Result> {
+    const { instance, release } = await this.lease(model, signal)
+    return work(instance).finally(() => release())
+  }
+
+  async setLoaded(model: Loadable<Running>, loaded: boolean): Promise<void> {
+    if (loaded || this.#living(model)) (await this.lease(model)).release(loaded ? undefined : 0)
   }
 
   async close(): Promise<void> {

@@ -7,6 +7,8 @@ import type { FromChild, GenerateParams, Methods, Reply, ToChild } from "./proto
 const ENTRY = new URL("./child/main.js", import.meta.url)
 const STDERR_KEPT = 2000
 const CLOSE_MS = 30_000
+/** With glibc, large allocations then get huge pages, which makes loading and CPU decoding quicker. */
+const HUGE_PAGES = { GLIBC_TUNABLES: "glibc.malloc.hugetlb=1" }
 
 export type Listener = Pick<CallContext, "signal" | "losses">
 
@@ -21,7 +23,11 @@ export class EngineProcess {
   #stderr = ""
 
   constructor(warn: (message: string) => void) {
-    this.#child = fork(ENTRY, { stdio: ["ignore", "ignore", "pipe", "ipc"], execArgv: [] })
+    this.#child = fork(ENTRY, {
+      stdio: ["ignore", "ignore", "pipe", "ipc"],
+      execArgv: [],
+      env: { ...HUGE_PAGES, ...process.env },
+    })
     this.#child.stderr?.setEncoding("utf8").on("data", (text: string) => {
       this.#stderr = (this.#stderr + text).slice(0, STDERR_KEPT)
     })

@@ -10,6 +10,8 @@ import type { CacheSettings } from "./cache/files.js"
 
 export interface LoadOptions {
   path: string
+  /** Of all its shards. */
+  bytes: number
   config: LocalModelConfig
   /** Absent when the disk cache is off. */
   cache?: CacheSettings

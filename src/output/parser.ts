@@ -91,7 +91,8 @@ export class OutputParser {
   }
 
   #close(found: Found): void {
-    if (this.phase !== "thinking" && !this.#afterMarkup && this.answered) return this.#mention(found)
+    const stray = this.phase !== "thinking" && !this.#afterMarkup && this.answered
+    if (stray && !this.syntax.thinking?.resume) return this.#mention(found)
     this.phase = "answer"
     this.#markup()
   }

@@ -33,8 +33,8 @@ export const THINKING_FORMATS = {
     "<|channel|>commentary<|message|>",
   ),
   muse: channels("to=self<|message|>", "<|eom|>", "<|start|>assistant", "to=user<|message|>"),
-  solar: channels("<|think|>", "<|end|>", "<|begin|>assistant", "<|content|>"),
   gemma4: { open: "<|channel>thought", close: "<channel|>" },
+  solar: channels("<|think|>", "<|end|>", "<|begin|>assistant", "<|content|>"),
   mistral: { open: "[THINK]", close: "[/THINK]" },
   cohere: {
     open: "<|START_THINKING|>",

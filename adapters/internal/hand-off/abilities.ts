@@ -1,4 +1,3 @@
-import type { Protocol } from "../extra.js"
 import type { MediaPart, Seal } from "../parts.js"
 import type { Setting } from "../settings.js"
 import type { IdStyle } from "./call-ids.js"
@@ -6,7 +5,6 @@ import type { NameRules } from "./tool-names.js"
 
 /** What a target can take. The hand-off fits a request to this, and reports what does not fit. */
 export interface Abilities extends NameRules {
-  protocol: Protocol
   issuer: string
   settings: readonly Setting[]
   toolIds: IdStyle

@@ -1,3 +1,4 @@
+import type { Protocol } from "../extra.js"
 import { shortHash } from "../ids.js"
 import type { Tool } from "../request.js"
 
@@ -10,6 +11,7 @@ export interface ToolIdentity {
 }
 
 export interface NameRules {
+  protocol: Protocol
   /** The names that the target takes. It must admit 64 letters, digits, `_` and `-`, led by a letter. */
   toolName: RegExp
   /** Whether it has namespaces and custom tools of its own. */

@@ -70,6 +70,7 @@ export function fitTools(
     const { type, allowed } = toolChoice
     tools = tools.filter((tool) => tool.type === "native" || allowed.includes(tool.name))
     toolChoice = { type }
+    if (tools.length < request.tools.length) losses.add("tools", "ignored", "withheld-tools")
   }
   const chosen = toolChoice?.type === "tool" ? toolChoice.name : undefined
   if (chosen && request.tools.some((tool) => tool.type === "native" && tool.value.name === chosen)) {

@@ -23,7 +23,7 @@ export class Engine {
     try {
       const llama = await startLlama((line) => logged.length < 3 && logged.push(line))
       const threads = threadCount(llama, options.config)
-      const model = await loadModel(llama, options.path, options.config)
+      const model = await loadModel(llama, options)
       const vocabulary = new Vocabulary(model)
       const generator = isEncoder(model)
         ? undefined

@@ -75,7 +75,7 @@ export class Generator {
       logprobs: () => (logprobs ??= new LogprobReader(model, vocabulary)),
     }
     this.#planner = new Planner(this.#tools, this.prompter, samplingDefaults(model, config), this.contextSize)
-    this.#scheduler = new Scheduler(native, cache, () => this.#flush())
+    this.#scheduler = new Scheduler(native, cache, !model.llama.gpu, () => this.#flush())
     Generator.#contexts.add(context)
   }
 

@@ -2,12 +2,14 @@ import { availableParallelism } from "node:os"
 import { getLlama, type Llama, type LlamaContext, LlamaLogLevel, type LlamaModel } from "node-llama-cpp"
 import type { LocalModelConfig } from "../../config/schema.js"
 import { availableMemory } from "../memory.js"
+import type { LoadOptions } from "../protocol.js"
 import { AGENT_CONTEXT, type Fit, fitContext } from "./fit.js"
 
 export const BATCH_SIZE = 512
 const KV_TYPES = { f16: "F16", q8_0: "Q8_0", q4_0: "Q4_0" } as const
 /** The share of free main memory that contexts may take. The machine has other work too. */
 const RAM_SHARE = 0.5
+const COPIED_SHARE = 0.25
 
 export async function startLlama(onError: (message: string) => void): Promise<Llama> {
   return getLlama({
@@ -33,10 +35,16 @@ export async function describeDevice(model: LlamaModel, threads: number): Promis
   return `${names} (${llama.gpu}), ${Math.min(gpuLayers, fileInsights.totalLayers)} of ${fileInsights.totalLayers} layers`
 }
 
-export function loadModel(llama: Llama, modelPath: string, config: LocalModelConfig): Promise<LlamaModel> {
+export function loadModel(
+  llama: Llama,
+  { path: modelPath, bytes, config }: LoadOptions,
+): Promise<LlamaModel> {
   const kvType = KV_TYPES[config.kv_type ?? "f16"]
   return llama.loadModel({
     modelPath,
+    // A mapped file gets no huge pages. Reading it in is worth that only for a model that fits with ease.
+    useMmap:
+      llama.gpu || process.platform !== "linux" || bytes > availableMemory() * COPIED_SHARE ? "auto" : false,
     // Layers come first, so they need leave room only for a small context unless a size was asked for.
     gpuLayers:
       config.gpu_layers ?? (config.context ? { fitContext: { contextSize: config.context } } : "auto"),

@@ -55,6 +55,7 @@ export class Planner {
     const said = Object.entries(request.settings).filter(([, value]) => value !== undefined)
     const settings: Settings = { ...this.defaults, ...Object.fromEntries(said) }
     checkTokens(Object.keys(settings.logitBias ?? {}).map(Number), this.tools.vocabulary, "logit_bias")
+    if ((settings.temperature ?? 0) < 0) throw invalid("temperature", "must not be negative")
     if ((settings.logprobs ?? 0) > MAX_ALTERNATIVES)
       throw invalid("top_logprobs", `must be at most ${MAX_ALTERNATIVES}`)
     return this.inputs(request, losses).map((input) => {

@@ -36,6 +36,8 @@ const QUEUE_LIMIT = 256
 const STEP_MS = { alone: 500, shared: 150 }
 /** On a CPU, llama.cpp's fast attention kernel needs this many tokens. */
 const SMALLEST_CHUNK = 64
+/** From about here on, attention is most of the work. */
+const DEEP = 4096
 const IDLE_SAVE_MS = 2000
 
 /** One loop steps every running task together, so that their tokens share each pass over the weights. */
@@ -50,6 +52,7 @@ export class Scheduler {
   constructor(
     private readonly context: NativeContext,
     private readonly cache: PrefixCache,
+    private readonly onCpu: boolean,
     private readonly afterStep: () => void,
   ) {
     this.#loop = this.#run()
@@ -107,6 +110,7 @@ export class Scheduler {
         continue
       }
       const seat = await this.cache.seat(task.claim)
+      await this.#padTail(seat.slot, task)
       const running = { task, slot: seat.slot }
       // llama.cpp evaluates sequences together only where their ids are in order.
       this.#running = [...this.#running, running].sort((a, b) => a.slot.id - b.slot.id)
@@ -116,6 +120,15 @@ export class Scheduler {
         this.#retire(running, error)
       }
     }
+  }
+
+  /** Deep in a conversation, a tail that is just too short for the fast kernel is quicker if it is made longer. */
+  async #padTail(slot: Slot, { claim }: Task): Promise<void> {
+    const tail = claim.prompt.length - slot.tokens.length
+    const from = claim.prompt.length - SMALLEST_CHUNK
+    const slow =
+      this.onCpu && slot.tokens.length > DEEP && tail >= SMALLEST_CHUNK / 2 && tail < SMALLEST_CHUNK
+    if (slow && slot.reachable(from) === from) await slot.rewind(from)
   }
 
   /** Whether a running task is about to compute this one's prefix. It then waits, to take a copy. */

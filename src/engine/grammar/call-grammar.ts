@@ -59,7 +59,9 @@ export class CallGrammar {
         if (values.NAME ? values.NAME !== name : naming && !name.startsWith(variable)) return []
         const head = naming
           ? markup(this.grammar, lead + left, name.slice(variable.length))
-          : markup(this.grammar, lead + (variable ? left.replace("$ID", "") : left), name)
+          : variable
+            ? `(${ID})? ${markup(this.grammar, left.replace("$ID", ""), name)}`
+            : markup(this.grammar, lead + left, name)
         return [`${head} ${rule}`]
       })
     })

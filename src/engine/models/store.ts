@@ -78,7 +78,9 @@ export class ModelStore {
     const files = await hub.list(repo)
     const models = ggufModels(files.map(({ path }) => path))
     if (models.size === 0) return this.#importFromHub(hub, source, files, manifest)
-    const shards = findGguf(models, tag)
+    // A projector is no model, and is had only by its full name.
+    const projector = files.find(({ path }) => basename(path) === tag && /mmproj/i.test(tag))
+    const shards = projector ? [projector.path] : findGguf(models, tag)
     if (!shards) {
       throw new SetupError(
         `${repo} has no ${tag ?? "usual"} quantisation. Name one as hf:${repo}:TAG, from: ${[...models.keys()].join(", ")}`,

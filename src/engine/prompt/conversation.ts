@@ -85,7 +85,10 @@ export class Conversation {
 
   #addAssistant({ parts, path }: Message): void {
     const { traits, format, escape: defuse, escapeOwn } = this.dialect
-    const text = escapeOwn(joinText(parts, ""))
+    // Where a template shows only one of the two, the calls matter more: their results follow.
+    const mute =
+      traits.showsCalls && !traits.callsBesideText && parts.some(({ type }) => type === "tool-call")
+    const text = mute ? "" : escapeOwn(joinText(parts, ""))
     const reasoning = escapeOwn(joinReasoning(parts))
     const calls = partsOf(parts, "tool-call").map(
       (call): TemplateCall =>
@@ -94,7 +97,8 @@ export class Conversation {
     const written = calls.length > 0 && !traits.showsCalls ? writeCalls(calls, format) : ""
     this.#say("assistant", [text, written].filter(Boolean).join("\n"))
     const turn = this.turns.at(-1) as Turn
-    if (reasoning) turn.reasoning_content = reasoning
+    // Some templates insist on this field. Others look for thinking inside the text only where it is absent.
+    if (reasoning || !text.includes("</think>")) turn.reasoning_content = reasoning
     // gpt-oss's template has its own name for this, and refuses it beside text.
     if (reasoning && !(text && calls.length > 0)) turn.thinking = reasoning
     if (calls.length === 0 || !traits.showsCalls) return
@@ -105,7 +109,8 @@ export class Conversation {
     }))
     turn.tool_calls = traits.severalCalls ? wire : wire.splice(0, 1)
     if (!traits.severalCalls)
-      for (const call of wire) this.turns.push({ role: "assistant", content: "", tool_calls: [call] })
+      for (const call of wire)
+        this.turns.push({ role: "assistant", content: "", reasoning_content: "", tool_calls: [call] })
   }
 
   /** Many templates insist that roles alternate, so a second message of one role joins the first. */

@@ -20,6 +20,8 @@ export interface Traits {
   showsCalls: boolean
   /** It renders more than one call of a turn. */
   severalCalls: boolean
+  /** It renders the calls of a turn that has text too. */
+  callsBesideText: boolean
   /** It wants a call's arguments as JSON text, and not as an object. */
   textArguments: boolean
   /** The format that its calls parse back in. */
@@ -41,7 +43,7 @@ const TOOLS = [
 const ARGUMENTS = [{ count: 7, word: "first" }, { word: "second" }]
 const ASK = { role: "user", content: "PROBE_ASK" }
 
-function toolTurn(count: number, asText: boolean): JsonObject[] {
+function toolTurn(count: number, asText: boolean, content = ""): JsonObject[] {
   const calls = ARGUMENTS.slice(0, count).map((values, at) => ({
     id: `probecal${at}`,
     type: "function",
@@ -53,7 +55,7 @@ function toolTurn(count: number, asText: boolean): JsonObject[] {
     name: "probe_tool",
     content: "PROBE_RESULT",
   }))
-  return [ASK, { role: "assistant", content: "", tool_calls: calls }, ...results]
+  return [ASK, { role: "assistant", content, reasoning_content: "", tool_calls: calls }, ...results]
 }
 
 export function commonLength(a: ArrayLike<unknown>, b: ArrayLike<unknown>): number {
@@ -91,12 +93,8 @@ export function probeTemplate(render: Render, source: string, hasToken: (text: s
     }
   }
   const note = { role: "system", content: "PROBE_NOTE" }
-  const late = attempt([
-    ASK,
-    { role: "assistant", content: "PROBE_REPLY" },
-    { role: "user", content: "PROBE_MORE" },
-    note,
-  ])
+  const reply = { role: "assistant", content: "PROBE_REPLY", reasoning_content: "" }
+  const late = attempt([ASK, reply, { role: "user", content: "PROBE_MORE" }, note, reply, ASK])
   const [found] = [false, true].flatMap((textArguments) => {
     const whole = attempt(toolTurn(1, textArguments), TOOLS)
     const turn = whole.slice(whole.lastIndexOf("PROBE_ASK"), whole.lastIndexOf("PROBE_RESULT"))
@@ -112,6 +110,7 @@ export function probeTemplate(render: Render, source: string, hasToken: (text: s
     severalCalls: /first.*second/s.test(
       attempt(toolTurn(2, textArguments), TOOLS).split("PROBE_ASK").at(-1) ?? "",
     ),
+    callsBesideText: /PROBE_ASK.*first/s.test(attempt(toolTurn(1, textArguments, "Text."), TOOLS)),
     textArguments,
     callFormat,
     thinking: THINKING_FORMAT_NAMES.find((name) => {

@@ -36,8 +36,9 @@ export function compileTemplate(
     } catch (error) {
       try {
         return thorough(all)
-      } catch {
-        throw new Error(messageOf(error))
+      } catch (second) {
+        // A template's own refusal reads best in the first engine's words, unless that could not parse it.
+        throw new Error(messageOf(/^(Parser|Lexer|Syntax|Unknown)/.test(messageOf(error)) ? second : error))
       }
     }
   }

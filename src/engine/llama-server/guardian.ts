@@ -1,0 +1,18 @@
+import { spawn } from "node:child_process"
+
+// Runs a program for exactly as long as our parent lives. Only a process that holds a channel to the
+// parent learns of its death when that was by `kill -9`.
+
+const [command = "", ...args] = process.argv.slice(2)
+const program = spawn(command, args, {
+  stdio: ["ignore", "ignore", "inherit"],
+  detached: process.platform !== "win32",
+})
+
+program.on("error", (error) => {
+  console.error(`error: cannot run ${command} (${error.message}); install llama.cpp, or set server_path`)
+  process.exit(1)
+})
+program.on("exit", (code) => process.exit(code ?? 1))
+process.on("disconnect", () => program.kill("SIGKILL"))
+for (const signal of ["SIGINT", "SIGTERM"]) process.on(signal, () => {})
