@@ -1,0 +1,64 @@
+import { describe, expect, test } from "vitest"
+import { CLIENTS } from "../support/clients.js"
+import { PROTOCOLS, providersToml, scriptedProvider } from "../support/provider.js"
+import { serve } from "../support/server.js"
+import { expectedOf } from "./oracle.js"
+import { CORPUS, exchanges } from "./recorded.js"
+
+const provider = await scriptedProvider()
+const server = await serve(providersToml(provider.url))
+
+const carriesObjects = (client) => !client.startsWith("openai")
+
+/** The expected reply, less what this client's protocol has no way to say. */
+function asSeenBy(client, stream, expected) {
+  const seen = { ...expected }
+  if (client === "anthropic") seen.usage ??= [0, 0]
+  if (client === "ollama" && seen.finish === "filter") seen.finish = seen.calls.length > 0 ? "calls" : "stop"
+  // Arguments that are no JSON object stay text. Anthropic's SDK makes what it can of them while they stream.
+  const broken = (text) =>
+    client === "anthropic" && stream ? expect.anything() : text === "" ? {} : { malformed_arguments: text }
+  if (carriesObjects(client))
+    seen.calls = seen.calls.map(([name, values]) => [
+      name,
+      typeof values === "string" ? broken(values) : values,
+    ])
+  return seen
+}
+
+async function expectFailure(asking, { status }, client) {
+  const error = await asking.then(
+    () => undefined,
+    (thrown) => thrown,
+  )
+  expect(error, `${client} took a failure for a reply`).toBeInstanceOf(Error)
+  if (status !== 200) expect(error.status ?? error.status_code, client).toBe(status)
+  expect(error.message).not.toMatch(/wrong shape|Cannot read/)
+}
+
+describe.skipIf(!CORPUS).each(PROTOCOLS)(
+  "recorded replies of %s reach every SDK, streamed and not",
+  (upstream) => {
+    test.each(CORPUS ? exchanges(upstream) : [{}])("$name", async ({ response }) => {
+      const expected = expectedOf(upstream, response)
+      provider.reply = {
+        status: response.status,
+        headers: { "content-type": response.content_type },
+        body: response.body,
+      }
+      for (const client of PROTOCOLS) {
+        for (const stream of [false, true]) {
+          const asking = CLIENTS[client](server.url, { model: `${upstream}/m`, stream })
+          if (expected.error) {
+            await expectFailure(asking, response, client)
+            continue
+          }
+          const { text, thinking, calls, finish, usage } = await asking
+          expect({ text, thinking, calls, finish, usage }, `${client}, stream: ${stream}`).toEqual(
+            asSeenBy(client, stream, expected),
+          )
+        }
+      }
+    })
+  },
+)

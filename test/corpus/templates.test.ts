@@ -1,0 +1,188 @@
+import { readFileSync } from "node:fs"
+import { join } from "node:path"
+import fc from "fast-check"
+import { describe, expect, test } from "vitest"
+import { handOff } from "../../adapters/internal/hand-off/index.js"
+import { Losses } from "../../adapters/internal/losses.js"
+import { providerAdapters } from "../../adapters/registry.js"
+import { compileNativeTemplate } from "../../src/engine/child/native.js"
+import { Prompter } from "../../src/engine/prompt/prompter.js"
+import { compileTemplate } from "../../src/engine/prompt/template.js"
+import { CLIENTS } from "../support/clients.js"
+import { filler, modelsToml, random, system, user } from "../support/engine.js"
+import { llama } from "../support/in-process.js"
+import { parseOutput } from "../support/parse.js"
+import { ROOT } from "../support/processes.js"
+import { serve } from "../support/server.js"
+import { CORPUS, filesIn } from "./recorded.js"
+
+const AWKWARD = {
+  code: "  if (a < b && c > \"d\") {\n\treturn '\\n' // </div> {{ x }} é 🙂\n  }\n",
+  count: -12,
+  digits: "007",
+  flag: false,
+  nested: { list: [1.5, "two", { three: true }], empty: {} },
+}
+const described = (type) => ({ type, description: "Described." })
+const parameters = {
+  type: "object",
+  properties: {
+    code: described("string"),
+    count: described("integer"),
+    digits: described("string"),
+    flag: described("boolean"),
+    nested: { ...described("object"), properties: {} },
+  },
+  required: ["code"],
+}
+const tools = [{ type: "function", function: { name: "edit_file", description: "Edits.", parameters } }]
+const call = { id: "call_1", function: { name: "edit_file", arguments: JSON.stringify(AWKWARD) } }
+const loop = [
+  system("Rules"),
+  user("ASKED"),
+  { role: "assistant", tool_calls: [call] },
+  { role: "tool", tool_call_id: "call_1", content: "RESULT" },
+]
+
+const prompters = filesIn("templates").map(({ name, text }) => {
+  const render = compileTemplate(text, { bos_token: "<s>", eos_token: "</s>" }, (source) =>
+    compileNativeTemplate(llama, source),
+  )
+  return {
+    name: name.replace(".jinja", ""),
+    prompter: new Prompter(render, text, { control: [], userDefined: [] }),
+  }
+})
+
+function render({ prompter }, messages) {
+  const losses = new Losses()
+  const request = handOff(
+    providerAdapters["openai-chat"].parseRequest({ body: { messages, tools } }, losses),
+    prompter.abilities,
+    losses,
+  )
+  return prompter.prompt(request, request.tools, losses).text
+}
+
+const FAMILIES = {
+  hermes: /Hermes|Qwen-Qwen3/,
+  "qwen3-coder": /^Qwen3/,
+  "gpt-oss": /gpt-oss/,
+  gemma4: /-gemma-4/,
+  llama3: /meta-llama/,
+  glm: /^GLM/,
+  deepseek: /DeepSeek-V|cpp-deepseek/,
+  mistral: /mistral/i,
+  kimi: /Kimi/,
+  minimax: /MiniMax-M[12]/,
+}
+
+const known = prompters.filter(({ prompter }) => prompter.traits.callFormat)
+
+describe.skipIf(!CORPUS)("real chat templates", () => {
+  test.each(CORPUS ? known : [{}])(
+    "$name renders awkward arguments that parse back, however they arrive",
+    (template) => {
+      const { format } = template.prompter
+      const whole = render(template, loop)
+      const turn = whole.slice(whole.lastIndexOf("ASKED"), whole.lastIndexOf("RESULT"))
+      const syntax = { calls: { formats: [format], tools: new Map([["edit_file", parameters]]) } }
+      fc.assert(
+        fc.property(fc.array(fc.integer({ min: 1, max: 12 }), { minLength: 1, maxLength: 20 }), (sizes) => {
+          const { calls } = parseOutput(format.anchored ? turn.slice(turn.indexOf("{")) : turn, syntax, sizes)
+          expect(
+            calls.map(([name, json]) => [name, JSON.parse(json)]),
+            turn,
+          ).toEqual([["edit_file", AWKWARD]])
+        }),
+        { seed: 1, numRuns: 10, endOnFailure: true },
+      )
+    },
+  )
+
+  test.each([
+    ["google-gemma-4-31B-it", "gemma4"],
+    ["openai-gpt-oss-120b", "gpt-oss"],
+    ["mistralai-Ministral-3-14B-Reasoning-2512", "mistral"],
+    ["Qwen3.5-4B", "think"],
+    ["deepseek-ai-DeepSeek-V4", "think"],
+    ["meta-llama-Llama-3.3-70B-Instruct", undefined],
+  ])("%s marks its thinking as %s", (wanted, thinking) => {
+    expect(prompters.find(({ name }) => name === wanted).prompter.traits.thinking).toBe(thinking)
+  })
+
+  test("at least 55 have a format, each family its own, and the docs list the rest", () => {
+    expect(known.length).toBeGreaterThanOrEqual(55)
+    for (const [family, names] of Object.entries(FAMILIES)) {
+      const members = prompters.filter(({ name }) => names.test(name))
+      expect(members.length).toBeGreaterThan(0)
+      for (const { name, prompter } of members)
+        expect(prompter.traits.callFormat, name).toMatch(new RegExp(`^${family}`))
+    }
+    const docs = readFileSync(join(ROOT, "docs/engine.md"), "utf8")
+    expect(
+      prompters.filter((one) => !known.includes(one) && !docs.includes(one.name)).map(({ name }) => name),
+    ).toEqual([])
+    expect(docs).toContain(`${known.length} of the ${prompters.length}`)
+  })
+
+  test.each(CORPUS ? prompters.filter(({ name }) => !/translategemma/.test(name)) : [{}])(
+    "$name shows an agent's whole conversation",
+    (template) => {
+      const twoCalls = {
+        role: "assistant",
+        content: "SAID",
+        tool_calls: ["a", "b"].map((id) => ({ ...call, id })),
+      }
+      const results = ["a", "b"].map((id) => ({ role: "tool", tool_call_id: id, content: `RESULT_${id}` }))
+      const prompt = render(template, [
+        ...loop.slice(0, 2),
+        twoCalls,
+        ...results,
+        system("NOTE"),
+        { role: "assistant", content: "DONE" },
+        user("AGAIN"),
+      ])
+      expect(prompt).toMatch(/ASKED.*edit_file.*RESULT_a.*RESULT_b.*NOTE.*DONE.*AGAIN/s)
+      expect(prompt).toContain("Rules")
+      expect(prompt).toContain("Edits.")
+    },
+  )
+
+  test("Qwen3.5 runs a whole tool loop on a hybrid model, with its later turns cached", async () => {
+    const template = filesIn("templates").find(({ name }) => name.startsWith("Qwen3.5")).text
+    const server = await serve(
+      modelsToml({ qwen: await random({ architecture: "lfm2", template, context: 8192 }) }),
+    )
+    const pick = {
+      name: "pick",
+      description: "Picks.",
+      parameters: {
+        type: "object",
+        properties: { size: { enum: ["S", "L"] }, n: { type: "integer", maximum: 9, minimum: 0 } },
+        required: ["size", "n"],
+      },
+    }
+    const ask = (history, extra) =>
+      CLIENTS.anthropic(server.url, {
+        model: "qwen",
+        stream: true,
+        tools: [pick],
+        history,
+        extra: { system: filler(2000), thinking: { type: "enabled", budget_tokens: 5 }, ...extra },
+      })
+    const first = await ask(undefined, { tool_choice: { type: "tool", name: "pick" } })
+    expect(first).toMatchObject({
+      finish: "calls",
+      calls: [["pick", { size: expect.stringMatching(/^[SL]$/), n: expect.any(Number) }]],
+    })
+    const second = await ask(first.history, { tool_choice: { type: "none" }, max_tokens: 20 })
+    expect(second.calls).toEqual([])
+    expect(second.cached).toBeGreaterThan(first.usage[0] - 20)
+    // A new question makes the template drop the loop's thinking, so the prompt parts where the loop began.
+    const third = await ask([...first.history, { role: "assistant", content: "Done." }, user("Again")], {
+      max_tokens: 5,
+    })
+    expect(third.cached).toBeGreaterThan(first.usage[0] - 20)
+  })
+})

@@ -1,0 +1,191 @@
+import fc from "fast-check"
+import { expect, test } from "vitest"
+import { CALL_FORMATS } from "../../src/output/formats.js"
+import { StopFilter } from "../../src/output/stop-filter.js"
+import { THINKING_FORMATS } from "../../src/output/thinking-formats.js"
+import { parseOutput } from "../support/parse.js"
+
+const properties = {
+  s: { type: "string" },
+  n: { type: "integer" },
+  either: { anyOf: [{ type: "string" }, { type: "null" }] },
+  list: { $ref: "#/$defs/list" },
+}
+const tools = new Map([["f", { properties, $defs: { list: { type: "array" } } }]])
+
+function syntaxOf(name, more = {}) {
+  return {
+    thinking: THINKING_FORMATS[name] ?? THINKING_FORMATS.think,
+    calls: { formats: [CALL_FORMATS[name]], tools },
+    ...more,
+  }
+}
+
+const hermes = (json) => `<tool_call>\n${json}\n</tool_call>`
+const tagged = (values) =>
+  `<tool_call>\n<function=f>\n${Object.entries(values)
+    .map(([key, value]) => `<parameter=${key}>\n${value}\n</parameter>\n`)
+    .join("")}</function>\n</tool_call>`
+
+const CASES = [
+  ["thinking, then text", "hermes", "\n<think>\nHm.\n</think>\n\nYes. ", { reasoning: "Hm.", text: "Yes. " }],
+  [
+    "thinking that the prompt opened",
+    "hermes",
+    "Hm.</think>Yes",
+    { reasoning: "Hm.", text: "Yes" },
+    { startsThinking: true },
+  ],
+  [
+    "tags inside an answer are text",
+    "hermes",
+    "Use <think> and </think>, if a <b",
+    { text: "Use <think> and </think>, if a <b" },
+  ],
+  [
+    "a call inside thinking that never closes",
+    "hermes",
+    `<think>So: ${hermes('{"name": "f", "arguments": {}}')}`,
+    { reasoning: "So:", calls: [["f", "{}"]] },
+  ],
+  [
+    "a mention of the syntax in thinking",
+    "hermes",
+    "<think>I use <tool_call> tags.</think>No",
+    { reasoning: "I use <tool_call> tags.", text: "No" },
+  ],
+  [
+    "a mention in a format whose name follows the marker",
+    "glm",
+    "The <tool_call>name form.",
+    { text: "The <tool_call>name form." },
+  ],
+  [
+    "arguments keep their source text",
+    "hermes",
+    hermes('{"name":"f","arguments":{"2":1,"1":12345678901234567890,"s":"}</tool_call>\\""}}'),
+    { calls: [["f", '{"2":1,"1":12345678901234567890,"s":"}</tool_call>\\""}']] },
+  ],
+  [
+    "arguments before the name",
+    "hermes",
+    hermes('{"arguments": {"n": 1}, "name": "f"}'),
+    { calls: [["f", '{"n":1}']] },
+  ],
+  [
+    "arguments as a string",
+    "hermes",
+    hermes('{"name": "f", "arguments": "{\\"n\\": 1}"}'),
+    { calls: [["f", '{"n": 1}']] },
+  ],
+  ["no arguments", "hermes", hermes('{"name": "f"}'), { calls: [["f", "{}"]] }],
+  ["JSON that is no call stays text", "hermes", '<tool_call>{"a": 1}', { text: '<tool_call>{"a": 1}' }],
+  [
+    "a tagged string keeps its spaces",
+    "qwen3-coder",
+    tagged({ s: "  x\n\n" }),
+    { calls: [["f", '{"s":"  x\\n\\n"}']] },
+  ],
+  [
+    "tagged values are typed by their schema",
+    "qwen3-coder",
+    tagged({ s: 7, n: 7, either: 7, list: "['a', True]" }),
+    { calls: [["f", '{"s":"7","n":7,"either":"7","list":["a", true]}']] },
+  ],
+  [
+    "a null is one where the schema allows it",
+    "qwen3-coder",
+    tagged({ either: "null", s: "null" }),
+    { calls: [["f", '{"either":null,"s":"null"}']] },
+  ],
+  [
+    "a tagged string may quote its closing tag",
+    "qwen3-coder",
+    tagged({ s: "a </parameter> b" }),
+    { calls: [["f", '{"s":"a </parameter> b"}']] },
+  ],
+  [
+    "Gemma's notation",
+    "gemma4",
+    '<|channel>thought\nHm<channel|><|tool_call>call:f{s:<|"|>a,"}<|"|>,list:[1,{k:true}]}<tool_call|>',
+    { reasoning: "Hm", calls: [["f", '{"s":"a,\\"}","list":[1,{"k":true}]}']] },
+  ],
+  [
+    "gpt-oss's channels",
+    "gpt-oss",
+    '<|channel|>analysis<|message|>Hm<|end|><|start|>assistant<|channel|>commentary<|message|>First.<|end|><|start|>assistant<|channel|>commentary to=functions.f <|constrain|>json<|message|>{"n":1}',
+    { reasoning: "Hm", text: "First.", calls: [["f", '{"n":1}']] },
+  ],
+  [
+    "gpt-oss's answer",
+    "gpt-oss",
+    "<|channel|>final<|message|>Yes<|spare|>",
+    { text: "Yes" },
+    { hidden: ["<|spare|>"] },
+  ],
+  [
+    "Llama's bare JSON is a call only at the start",
+    "llama3",
+    'See {"name": "f", "parameters": {}}',
+    { text: 'See {"name": "f", "parameters": {}}' },
+  ],
+  [
+    "Llama's bare JSON must name a tool",
+    "llama3",
+    '{"name": "Ada", "parameters": 2}',
+    { text: '{"name": "Ada", "parameters": 2}' },
+  ],
+]
+
+test.each(CASES)("%s", (_, format, text, expected, more) => {
+  for (const sizes of [[text.length], [1], [2, 5, 3]]) {
+    expect(parseOutput(text, syntaxOf(format, more), sizes)).toEqual({
+      reasoning: "",
+      text: "",
+      calls: [],
+      ...expected,
+    })
+  }
+})
+
+test("a call that is cut off is not closed", () => {
+  const cutAt = (text) => parseOutput(text, syntaxOf("qwen3-coder"), [1], true).calls
+  expect(cutAt("<tool_call>\n<function=f>\n<parameter=s>\nhal")).toEqual([["f", '{"s":"hal']])
+  expect(cutAt("<tool_call>\n<function=f>\n<parameter=n>\n1\n</parameter>\n")).toEqual([["f", '{"n":1']])
+})
+
+const sizes = fc.array(fc.integer({ min: 1, max: 9 }), { minLength: 1, maxLength: 8 })
+
+test("no jumble of markup gives a result that depends on how it arrived", () => {
+  const pieces = CASES.flatMap(([, , text]) => text.split(/(?=<)|(?<=>)/))
+  const jumble = fc
+    .array(fc.constantFrom(...pieces, " ", "\n"), { maxLength: 14 })
+    .map((chosen) => chosen.join(""))
+  fc.assert(
+    fc.property(
+      fc.constantFrom("hermes", "qwen3-coder", "gemma4", "gpt-oss", "glm", "llama3"),
+      jumble,
+      sizes,
+      (format, text, lengths) => {
+        expect(parseOutput(text, syntaxOf(format), lengths)).toEqual(parseOutput(text, syntaxOf(format)))
+      },
+    ),
+    { seed: 1, numRuns: 2000 },
+  )
+})
+
+test("text ends at the stop sequence that is complete first, however it arrives", () => {
+  const word = (maxLength) => fc.string({ unit: fc.constantFrom("a", "b", "c"), minLength: 1, maxLength })
+  fc.assert(
+    fc.property(fc.array(word(4), { maxLength: 6 }), fc.array(word(3), { maxLength: 3 }), (pieces, stops) => {
+      const text = pieces.join("")
+      const seen = [...text]
+        .map((_, at) => text.slice(0, at + 1))
+        .find((start) => stops.some((stop) => start.endsWith(stop)))
+      const filter = new StopFilter(stops)
+      const shown = pieces.map((piece) => filter.push(piece)).join("") + filter.flush()
+      expect(shown + (filter.found ?? "")).toBe(seen ?? text)
+    }),
+    { seed: 1, numRuns: 500 },
+  )
+})

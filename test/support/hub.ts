@@ -1,0 +1,39 @@
+import { createHash } from "node:crypto"
+import { listen } from "./provider.js"
+
+/**
+ * A model hub on loopback. Like the real one, it lists files a page at a time and redirects downloads to
+ * another origin. `tamper` may take over a download, and says so by returning true.
+ */
+export async function scriptedHub(repos) {
+  const hub = { requests: [], tamper: undefined, url: "" }
+  const note = (where, { url, headers }) =>
+    hub.requests.push({ where, url, range: headers.range, token: headers.authorization })
+  const fileAt = (url) => {
+    const [, repo, path] = /^\/([^/]+\/[^/]+)\/resolve\/main\/(.*)/.exec(url) ?? []
+    return Buffer.from(repos[repo][decodeURIComponent(path)])
+  }
+  const storage = await listen((request, response) => {
+    note("storage", request)
+    const from = Number(/\d+/.exec(request.headers.range ?? "0"))
+    const bytes = fileAt(request.url)
+    if (!hub.tamper?.(response, bytes, from)) response.writeHead(from ? 206 : 200).end(bytes.subarray(from))
+  })
+  hub.url = await listen((request, response) => {
+    note("hub", request)
+    const [, repo, page] = /^\/api\/models\/(.*)\/tree\/main.*?(\d*)$/.exec(request.url) ?? []
+    if (!repo) return response.writeHead(302, { location: storage + request.url }).end()
+    if (!repos[repo]) return response.writeHead(403).end()
+    const files = Object.entries(repos[repo]).map(([path, content]) => ({
+      ...{ type: "file", path, size: Buffer.byteLength(content), oid: "0" },
+      lfs: { oid: createHash("sha256").update(content).digest("hex") },
+    }))
+    const from = Number(page)
+    const link =
+      from + 2 < files.length
+        ? { link: `<${hub.url}/api/models/${repo}/tree/main?cursor=${from + 2}>; rel="next"` }
+        : {}
+    response.writeHead(200, link).end(JSON.stringify(files.slice(from, from + 2)))
+  })
+  return hub
+}

@@ -1,0 +1,14 @@
+import { defineConfig } from "vitest/config"
+
+const patience = { testTimeout: 120_000, hookTimeout: 120_000, chaiConfig: { truncateThreshold: 400 } }
+
+export default defineConfig({
+  test: {
+    globalSetup: "test/support/scratch.ts",
+    projects: [
+      { test: { name: "unit", include: ["test/**/*.test.ts"], exclude: ["test/real/**"], ...patience } },
+      // Trained models, and a real llama-server. They want every core, so their files take turns.
+      { test: { name: "real", include: ["test/real/*.test.ts"], fileParallelism: false, ...patience } },
+    ],
+  },
+})
