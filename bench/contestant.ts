@@ -1,0 +1,28 @@
+export interface Message {
+  role: "system" | "user" | "assistant"
+  content: string
+}
+
+/** One greedy answer, timed from the moment of asking. */
+export interface Timed {
+  firstMs: number
+  lastMs: number
+  tokens: number
+  text: string
+}
+
+export interface Setup {
+  /** GGUF files by name. The first is loaded at the start. */
+  models: Record<string, string>
+  threads: number
+  context: number
+}
+
+export interface Contestant {
+  readonly name: string
+  build(): string
+  start(): Promise<void>
+  stop(): Promise<void>
+  /** Only one model is in memory at a time, so naming another swaps it in. */
+  ask(model: string, messages: Message[], maxTokens: number): Promise<Timed>
+}

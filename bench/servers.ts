@@ -1,0 +1,174 @@
+import { readdirSync, readFileSync, writeFileSync } from "node:fs"
+import { join } from "node:path"
+import { createParser } from "eventsource-parser"
+import { request } from "undici"
+import { CLI, freePort, PEERS, Program, ROOT, scratchFolder } from "../test/support/processes.js"
+import type { Contestant, Message, Setup, Timed } from "./contestant.js"
+
+const STREAMS = "4"
+
+export const LIBRARY = `node-llama-cpp ${JSON.parse(readFileSync(join(ROOT, "node_modules/node-llama-cpp/package.json"), "utf8")).version}`
+
+/** The conda package that a peer was installed from, which names its version and build. */
+function packageOf(peer: string, name: string): string {
+  return (
+    readdirSync(join(PEERS, peer, "conda-meta"))
+      .find((file) => file.startsWith(`${name}-`))
+      ?.replace(".json", "") ?? "unknown"
+  )
+}
+
+/** All three servers are asked through the same route, by the same client. */
+abstract class Server implements Contestant {
+  abstract readonly name: string
+  protected program?: Program
+  protected url = ""
+
+  constructor(protected readonly setup: Setup) {}
+
+  abstract build(): string
+  protected abstract launch(port: number): Promise<void>
+
+  async start(): Promise<void> {
+    const port = await freePort()
+    this.url = `http://127.0.0.1:${port}`
+    await this.launch(port)
+  }
+
+  async stop(): Promise<void> {
+    await this.program?.stop()
+  }
+
+  async ask(model: string, messages: Message[], maxTokens: number): Promise<Timed> {
+    const began = performance.now()
+    await this.prepare(model)
+    const asked = {
+      model,
+      messages,
+      max_tokens: maxTokens,
+      temperature: 0,
+      stream: true,
+      stream_options: { include_usage: true },
+    }
+    const { statusCode, body } = await request(`${this.url}/v1/chat/completions`, {
+      method: "POST",
+      headers: { "content-type": "application/json" },
+      body: JSON.stringify(asked),
+      headersTimeout: 0,
+      bodyTimeout: 0,
+    })
+    if (statusCode !== 200) throw new Error(`${this.name} answered ${statusCode}: ${await body.text()}`)
+    const timed = { firstMs: 0, lastMs: 0, tokens: 0, text: "" }
+    const parser = createParser({
+      onEvent({ data }) {
+        const { choices, usage } = data === "[DONE]" ? { choices: [], usage: undefined } : JSON.parse(data)
+        timed.tokens = usage?.completion_tokens ?? timed.tokens
+        if (!choices?.[0]?.delta?.content && !choices?.[0]?.finish_reason) return
+        timed.lastMs = performance.now() - began
+        timed.firstMs ||= timed.lastMs
+        timed.text += choices[0].delta?.content ?? ""
+      },
+    })
+    const decoder = new TextDecoder()
+    for await (const bytes of body) parser.feed(decoder.decode(bytes, { stream: true }))
+    if (timed.tokens === 0)
+      throw new Error(`${this.name} wrote nothing:\n${this.program?.output.slice(-2000)}`)
+    return timed
+  }
+
+  protected async prepare(_model: string): Promise<void> {}
+}
+
+export class Dragoman extends Server {
+  readonly name = "Dragoman"
+  readonly #home = scratchFolder()
+
+  build(): string {
+    return LIBRARY
+  }
+
+  protected async launch(port: number): Promise<void> {
+    const { models, threads, context } = this.setup
+    const tables = Object.entries(models).map(
+      ([name, path]) => `[models.${name}]\ngguf = '${path}'\nthreads = ${threads}\ncontext = ${context}`,
+    )
+    writeFileSync(join(this.#home, "dragoman.toml"), ["[server]\nmax_loaded = 1", ...tables].join("\n"))
+    this.program = new Program(process.execPath, [CLI, "serve", "--port", String(port)], {
+      DRAGOMAN_HOME: this.#home,
+    })
+    await this.program.answering(`${this.url}/health`)
+  }
+}
+
+export class LlamaServer extends Server {
+  readonly name = "llama-server"
+  readonly #path = join(PEERS, "llama-server/bin/llama-server")
+  #loaded = Object.keys(this.setup.models)[0] ?? ""
+
+  build(): string {
+    return packageOf("llama-server", "llama.cpp")
+  }
+
+  protected async launch(port: number): Promise<void> {
+    const { models, threads, context } = this.setup
+    const shape = [
+      "--threads",
+      threads,
+      "--parallel",
+      STREAMS,
+      "--ctx-size",
+      context * Number(STREAMS),
+      "--port",
+      port,
+    ]
+    this.program = new Program(this.#path, ["--model", models[this.#loaded] ?? "", ...shape.map(String)])
+    await this.program.answering(`${this.url}/health`)
+  }
+
+  /** A process holds one model, so a swap is a new process, as in its own router mode. */
+  protected override async prepare(model: string): Promise<void> {
+    if (model === this.#loaded) return
+    this.#loaded = model
+    await this.stop()
+    await this.start()
+  }
+}
+
+export class Ollama extends Server {
+  readonly name = "Ollama"
+  readonly #path = join(PEERS, "ollama/bin/ollama")
+  readonly #home = scratchFolder()
+  #imported = false
+
+  build(): string {
+    return packageOf("ollama", "ollama")
+  }
+
+  protected async launch(port: number): Promise<void> {
+    const { models, threads, context } = this.setup
+    const env = {
+      HOME: this.#home,
+      OLLAMA_HOST: `127.0.0.1:${port}`,
+      OLLAMA_NUM_PARALLEL: STREAMS,
+      OLLAMA_MAX_LOADED_MODELS: "1",
+      OLLAMA_KEEP_ALIVE: "1h",
+    }
+    this.program = new Program(this.#path, ["serve"], env)
+    await this.program.answering(`${this.url}/api/version`)
+    for (const [name, path] of this.#imported ? [] : Object.entries(models)) {
+      const file = join(this.#home, "Modelfile")
+      // Ollama does not run a GGUF's Jinja, so it gets the same ChatML in its own template language.
+      const template =
+        "{{ range .Messages }}<|im_start|>{{ .Role }}\n{{ .Content }}<|im_end|>\n{{ end }}<|im_start|>assistant\n"
+      writeFileSync(
+        file,
+        `FROM ${path}\nTEMPLATE """${template}"""\nPARAMETER num_thread ${threads}\nPARAMETER num_ctx ${context}\nPARAMETER repeat_penalty 1\n`,
+      )
+      const create = new Program(this.#path, ["create", name, "--file", file], env)
+      if ((await create.exited) !== 0) throw new Error(create.output)
+    }
+    this.#imported = true
+    // The others have their first model in memory once they have started.
+    await this.ask(Object.keys(models)[0] ?? "", [{ role: "user", content: "Hi" }], 1)
+  }
+}
