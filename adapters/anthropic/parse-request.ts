@@ -11,6 +11,7 @@ import { ANTHROPIC, SETTING_NAMES } from "./protocol.js"
 import { messageSchema, requestSchema, toolChoiceSchema, toolSchema } from "./schema.js"
 
 const MODELLED = Object.keys(requestSchema.shape)
+const CLAUDE_CODE = "claude-cli/"
 
 function parseMessage(value: unknown, index: number): Message {
   const path = `messages[${index}]`
@@ -68,7 +69,10 @@ export function parseRequest(request: WireRequest): InternalRequest {
     ),
     format: format && { type: "schema", schema: format.schema },
     cache: readCacheHint(cache_control),
-    delivery: { stream: wire.stream ?? false },
+    delivery: {
+      stream: wire.stream ?? false,
+      readsLastBlock: request.header?.("user-agent")?.startsWith(CLAUDE_CODE),
+    },
     headers: passHeaders(request, ["anthropic-beta", "anthropic-version"]),
     extra: extraOf(ANTHROPIC, omit(wire, MODELLED), {
       nested: { output_config: outputConfig, metadata },

@@ -1,4 +1,4 @@
-import { type Capsule, packCapsule } from "../internal/capsule.js"
+import { packCapsule } from "../internal/capsule.js"
 import { withExtra } from "../internal/extra.js"
 import { replyArguments } from "../internal/history.js"
 import { randomId } from "../internal/ids.js"
@@ -35,7 +35,17 @@ export function writeReplyBlock(part: OutputPart, losses: Losses): JsonObject | 
 }
 
 /** An empty thinking block: the only kind that has a field which clients send back untouched. */
-export function carrierBlock(contents: Capsule, losses: Losses): JsonObject {
+export function carrierBlock(
+  part: OutputPart,
+  request: InternalRequest,
+  losses: Losses,
+): JsonObject | undefined {
+  const contents = carrierFor(part)
+  if (!contents) return undefined
+  if (contents.on === "text" && request.delivery.readsLastBlock) {
+    losses.add("reply.text", "dropped", "unsupported-reasoning")
+    return undefined
+  }
   return { type: "thinking", thinking: "", signature: packCapsule(contents, losses) }
 }
 
@@ -50,9 +60,8 @@ export function formatResponse(
 ): JsonObject {
   const { parts, finish } = response.choices[0] ?? { parts: [], finish: { reason: "stop" } }
   const content = parts.flatMap((part) => {
-    const [block, carried] = [writeReplyBlock(part, losses), carrierFor(part)]
-    const carrier = carried && carrierBlock(carried, losses)
-    return (carried?.on === "call" ? [carrier, block] : [block, carrier]).filter(Boolean)
+    const [block, carrier] = [writeReplyBlock(part, losses), carrierBlock(part, request, losses)]
+    return (part.type === "tool-call" ? [carrier, block] : [block, carrier]).filter(Boolean)
   })
   const wire = { ...messageHead(request), content, ...writeFinish(finish), usage: writeUsage(response.usage) }
   return withExtra(ANTHROPIC, wire, response.extra)

@@ -1,5 +1,4 @@
 import type { StreamFormatter } from "../base.js"
-import type { Capsule } from "../internal/capsule.js"
 import type { ProxyError } from "../internal/errors.js"
 import { withExtra } from "../internal/extra.js"
 import type { JsonObject } from "../internal/json.js"
@@ -7,7 +6,6 @@ import type { Losses } from "../internal/losses.js"
 import type { OutputPart } from "../internal/parts.js"
 import type { InternalRequest } from "../internal/request.js"
 import type { Finish, StreamChunk } from "../internal/response.js"
-import { carrierFor } from "../internal/seals.js"
 import { type SequencedChunk, Sequencer } from "../internal/sequencer.js"
 import { sseEvent } from "../internal/wire.js"
 import { writeError } from "./errors.js"
@@ -68,7 +66,7 @@ export class AnthropicStreamFormatter implements StreamFormatter {
       case "part-start": {
         const { part } = chunk
         const eager = part.type === "tool-call" || (part.type === "native" && part.protocol === ANTHROPIC)
-        return eager ? this.#carry(carrierFor(part)) + this.#start(emptyBlock(part)) : ""
+        return eager ? this.#carry(part) + this.#start(emptyBlock(part)) : ""
       }
       case "part-delta":
         return this.#ensureOpen(chunk.part) + this.#delta(deltaOf(chunk.part, chunk.delta))
@@ -89,8 +87,7 @@ export class AnthropicStreamFormatter implements StreamFormatter {
   }
 
   #end(part: OutputPart): string {
-    if (part.type !== "reasoning")
-      return this.#stop() + (part.type === "text" ? this.#carry(carrierFor(part)) : "")
+    if (part.type !== "reasoning") return this.#stop() + (part.type === "text" ? this.#carry(part) : "")
     const block = writeReplyBlock(part, this.losses)
     if (!block) return ""
     if (block.type !== "thinking") return this.#start(block) + this.#stop()
@@ -101,9 +98,10 @@ export class AnthropicStreamFormatter implements StreamFormatter {
     )
   }
 
-  #carry(contents: Capsule | undefined): string {
-    if (!contents) return ""
-    const { signature, ...block } = carrierBlock(contents, this.losses)
+  #carry(part: OutputPart): string {
+    const carrier = carrierBlock(part, this.request, this.losses)
+    if (!carrier) return ""
+    const { signature, ...block } = carrier
     return (
       this.#start({ ...block, signature: "" }) +
       this.#delta({ type: "signature_delta", signature }) +

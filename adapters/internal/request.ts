@@ -85,6 +85,8 @@ export interface Delivery {
   includeUsage?: boolean
   /** An older or second shape of the caller's protocol. */
   variant?: "functions" | "json-array" | "generate"
+  /** The caller takes the last block for the answer, so no carrier of a seal may follow the text. */
+  readsLastBlock?: boolean
   /** Request fields that the caller's protocol repeats in its reply. */
   echo?: JsonObject
   /** The input to keep with the reply, where the caller leaves its history with us. */
