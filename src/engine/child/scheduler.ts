@@ -32,8 +32,11 @@ interface Running {
 }
 
 const QUEUE_LIMIT = 256
-/** How long a step of prompt reading should take: it delays a cancellation, and every running answer. */
-const STEP_MS = { alone: 500, shared: 150 }
+/**
+ * How long a step of prompt reading should take. It delays a cancellation, and every running answer,
+ * but the smallest chunks are read about a tenth more slowly.
+ */
+const STEP_MS = { alone: 1000, shared: 150 }
 /** On a CPU, llama.cpp's fast attention kernel needs this many tokens. */
 const SMALLEST_CHUNK = 64
 /** From about here on, attention is most of the work. */
