@@ -5,6 +5,8 @@ const patience = { testTimeout: 120_000, hookTimeout: 120_000, chaiConfig: { tru
 export default defineConfig({
   test: {
     globalSetup: "test/support/scratch.ts",
+    // The default leaves a core idle, which on two cores means one file at a time.
+    maxWorkers: "100%",
     projects: [
       { test: { name: "unit", include: ["test/**/*.test.ts"], exclude: ["test/real/**"], ...patience } },
       // Trained models, and a real llama-server. They want every core, so their files take turns.

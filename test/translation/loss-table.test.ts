@@ -146,7 +146,7 @@ function cell(from, to) {
           ({ action }) => action,
         )
       : []
-    return actions.includes("dropped") ? [feature] : actions.includes("changed") ? [`*${feature}*`] : []
+    return actions.includes("dropped") ? [feature] : actions.includes("changed") ? [`_${feature}_`] : []
   })
   return lost.join(", ") || "nothing"
 }
