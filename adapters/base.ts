@@ -1,11 +1,11 @@
 import type { ProxyError } from "./internal/errors.js"
 import type { Protocol } from "./internal/extra.js"
-import type { JsonObject } from "./internal/json.js"
 import type { Losses } from "./internal/losses.js"
 import type { InternalRequest } from "./internal/request.js"
 import type { InternalResponse, StreamChunk } from "./internal/response.js"
-import type { ReplyContext, WireReply, WireRequest } from "./internal/wire.js"
 import type { Archive, Route } from "./routes.js"
+import type { JsonObject } from "./util/json.js"
+import type { ReplyContext, WireReply, WireRequest } from "./wire.js"
 
 /** Writes one streamed reply. It is synchronous, and holds that stream's id and state. */
 export interface StreamFormatter {

@@ -1,18 +1,18 @@
 import { BaseAdapter } from "./base.js"
 import { messageOf, ProxyError } from "./internal/errors.js"
-import { cutShort, fold } from "./internal/fold.js"
-import { FrameReader } from "./internal/framing.js"
-import type { Abilities } from "./internal/hand-off/abilities.js"
-import { handOff } from "./internal/hand-off/index.js"
-import type { NameRules } from "./internal/hand-off/tool-names.js"
-import { isBlank, isObject, type JsonObject, tryParse } from "./internal/json.js"
 import type { Losses } from "./internal/losses.js"
-import { readProviderError } from "./internal/provider-error.js"
-import { promptAsMessage } from "./internal/raw-prompt.js"
-import { ReplyWriter } from "./internal/reply-writer.js"
 import type { EmbeddingRequest, InternalRequest } from "./internal/request.js"
 import type { EmbeddingResponse, InternalResponse, StreamChunk } from "./internal/response.js"
-import type { Target, WireCall } from "./internal/wire.js"
+import { readProviderError } from "./shared/provider-error.js"
+import { cutShort, fold } from "./stream/fold.js"
+import { FrameReader } from "./stream/frame-reader.js"
+import { ReplyWriter } from "./stream/reply-writer.js"
+import type { Capabilities } from "./transform/capabilities.js"
+import { transformRequest } from "./transform/index.js"
+import { promptAsMessage } from "./transform/raw-prompt.js"
+import type { NameRules } from "./transform/tool-names.js"
+import { isBlank, isObject, type JsonObject, tryParse } from "./util/json.js"
+import type { Target, WireCall } from "./wire.js"
 
 /** Reads one provider reply, streamed or not. Both calls throw the provider's error if the reply holds one. */
 export interface StreamParser {
@@ -44,8 +44,8 @@ export type ResolvedTarget = Required<Target>
 
 /** How requests are written for one of a provider's routes, and its replies read. */
 export interface Codec {
-  abilities(target: ResolvedTarget, request: InternalRequest): Abilities
-  /** Writes a request that the hand-off has fitted to `abilities`. */
+  capabilities(target: ResolvedTarget, request: InternalRequest): Capabilities
+  /** Writes a request that the hand-off has fitted to `capabilities`. */
   writeRequest(request: InternalRequest, target: ResolvedTarget, losses: Losses): WireCall
   createEventReader(reply: ReplyWriter, target: ResolvedTarget, request: InternalRequest): EventReader
 }
@@ -74,8 +74,8 @@ export abstract class ProviderAdapter extends BaseAdapter {
   formatRequest(request: InternalRequest, target: Target, losses: Losses): WireCall {
     const { codec, resolved, raw } = this.#choose(request, target)
     const sent = request.prompt && !raw ? promptAsMessage(request, request.prompt, losses) : request
-    const can = codec.abilities(resolved, request)
-    const fitted = handOff(
+    const can = codec.capabilities(resolved, request)
+    const fitted = transformRequest(
       sent,
       resolved.quirks.vision === false ? { ...can, media: () => false } : can,
       losses,
@@ -86,12 +86,12 @@ export abstract class ProviderAdapter extends BaseAdapter {
   /** The rules by which the provider was given the request's tool names. */
   nameRules(request: InternalRequest, target: Target): NameRules {
     const { codec, resolved } = this.#choose(request, target)
-    return codec.abilities(resolved, request)
+    return codec.capabilities(resolved, request)
   }
 
   createStreamParser(request: InternalRequest, target: Target, eventLimitMb?: number): StreamParser {
     const { codec, resolved } = this.#choose(request, target)
-    const reply = new ReplyWriter(request, codec.abilities(resolved, request))
+    const reply = new ReplyWriter(request, codec.capabilities(resolved, request))
     const reader = codec.createEventReader(reply, resolved, request)
     const frames = new FrameReader(
       {

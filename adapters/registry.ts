@@ -3,9 +3,9 @@ import type { BaseAdapter } from "./base.js"
 import { GeminiAdapter } from "./gemini/index.js"
 import { LlamaCppAdapter } from "./llamacpp/index.js"
 import { OllamaAdapter } from "./ollama/index.js"
-import { OpenAIChatAdapter } from "./openai-chat/index.js"
-import { OpenAICompletionsAdapter } from "./openai-completions/index.js"
-import { OpenAIResponsesAdapter } from "./openai-responses/index.js"
+import { OpenAIChatAdapter } from "./openai/chat/index.js"
+import { OpenAICompletionsAdapter } from "./openai/completions/index.js"
+import { OpenAIResponsesAdapter } from "./openai/responses/index.js"
 import type { ProviderAdapter } from "./provider.js"
 
 /** The protocols that we speak to providers as well as to clients. */

@@ -1,7 +1,7 @@
-import type { JsonObject } from "./internal/json.js"
 import type { EmbeddingRequest, InternalRequest, RerankRequest } from "./internal/request.js"
 import type { EmbeddingResponse, Ranking } from "./internal/response.js"
-import type { WireRequest } from "./internal/wire.js"
+import type { JsonObject } from "./util/json.js"
+import type { WireRequest } from "./wire.js"
 
 /** For clients that need a figure, where a provider's model has no configured window. */
 export const ASSUMED_CONTEXT = 131_072

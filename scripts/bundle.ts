@@ -1,6 +1,6 @@
 import { createHash } from "node:crypto"
 import { readFile, writeFile } from "node:fs/promises"
-import { type BuildOptions, build, type Plugin } from "esbuild"
+import { type BuildOptions, build } from "esbuild"
 
 // The command line is bundled, because reading hundreds of modules would be most of its start-up time.
 // The library is not: tsc writes it, so that it shares its user's copy of Hono.
@@ -13,20 +13,6 @@ async function inline(entry: string): Promise<{ text: string; hash: string }> {
   return { text, hash: `sha256-${createHash("sha256").update(text).digest("base64")}` }
 }
 
-/**
- * On Node 20, `{ ...old, added }` takes twenty times as long as the same with anything before the spread.
- * Translation does little else, so this puts an empty spread in front.
- */
-const quickSpreads: Plugin = {
-  name: "quick-spreads",
-  setup({ onLoad }) {
-    onLoad({ filter: /\.ts$/ }, async ({ path }) => ({
-      loader: "ts",
-      contents: (await readFile(path, "utf8")).replace(/\{(?=\s+\.\.\.)/g, "{ ...null,"),
-    }))
-  },
-}
-
 const FOR_NODE = {
   outdir: OUT,
   bundle: true,
@@ -35,7 +21,6 @@ const FOR_NODE = {
   // Names stay, for the sake of stack traces.
   minifyWhitespace: true,
   lineLimit: 200,
-  plugins: [quickSpreads],
   external: ["node-llama-cpp", "prom-client", "undici", "ws"],
 } satisfies BuildOptions
 
@@ -50,20 +35,26 @@ await build({
 await writeFile(`${OUT}/package.json`, '{ "type": "commonjs" }\n')
 await build({
   ...FOR_NODE,
-  entryPoints: { engine: "src/engine/child/main.ts", guardian: "src/engine/llama-server/guardian.ts" },
+  entryPoints: {
+    engine: "src/engine/child/main.ts",
+    watchdog: "src/engine/runners/llama-server/watchdog.ts",
+  },
   format: "esm",
   outExtension: { ".js": ".mjs" },
 })
 
 // The inspector is one file, and its security policy allows just this script and this style.
-const [script, style] = await Promise.all([inline("src/ui/main.ts"), inline("src/ui/views.css")])
+const [script, style] = await Promise.all([
+  inline("src/inspector/page/main.ts"),
+  inline("src/inspector/page/views.css"),
+])
 const filling: Record<string, string> = {
   SCRIPT_HASH: script.hash,
   STYLE_HASH: style.hash,
   "<!-- SCRIPT -->": `<script>${script.text}</script>`,
   "<!-- STYLE -->": `<style>${style.text}</style>`,
 }
-const page = await readFile("src/ui/index.html", "utf8")
+const page = await readFile("src/inspector/page/index.html", "utf8")
 await writeFile(
   `${OUT}/inspector.html`,
   page.replace(/\w+_HASH|<!-- \w+ -->/g, (mark) => filling[mark] ?? mark),

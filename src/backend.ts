@@ -2,23 +2,27 @@ import type { Losses } from "../adapters/internal/losses.js"
 import type { EmbeddingRequest, InternalRequest, RerankRequest } from "../adapters/internal/request.js"
 import type { EmbeddingResponse, Ranking, StreamChunk } from "../adapters/internal/response.js"
 import type { LocalModel, ModelCard } from "../adapters/routes.js"
+import type { Caller } from "./caller.js"
+import type { Emit } from "./telemetry/events.js"
 
-/** The text on both sides of the place where a prompt parted from the nearest cached one. */
-export interface Divergence {
-  before: string
-  was: string
-  now: string
+/** What travels with a request through the gateway to a backend. */
+export interface RequestContext {
+  readonly id: string
+  readonly caller: Caller
+  /** Fires when the client hangs up, or the server shuts down. */
+  readonly signal: AbortSignal
+  readonly losses: Losses
+  /** If this is set, a backend calls `losses.assertFaithful()` before it does any work. */
+  readonly strict: boolean
+  /** A fallback would take the request, so a local model with no free sequence refuses it and does not queue it. */
+  readonly failIfBusy?: boolean
+  /** Whether anyone listens to `trace` events. Without that, a backend need not make them. */
+  readonly traced?: boolean
+  readonly emit: Emit
 }
 
-/** What a backend shows the inspector. It is users' text, so it goes nowhere else. */
-export interface Sighting {
-  /** What the backend got: a provider's request, or the engine's rendered prompt. */
-  sent?: { kind: "request" | "prompt"; path?: string; text: string }
-  divergence?: Divergence
-}
-
-/** A model in this machine's memory, or that could be. */
-export interface LocalStatus {
+/** A model that this machine has loaded, or can load. */
+export interface LocalModelStatus {
   state: "loaded" | "loading" | "unloaded"
   device?: string
   memoryBytes?: number
@@ -27,47 +31,31 @@ export interface LocalStatus {
   cacheBytes?: number
 }
 
-export interface CallContext {
-  /** Fires when the client hangs up. */
-  signal: AbortSignal
-  losses: Losses
-  /** A backend calls `losses.assertFaithful()` before it does any work, if this is set. */
-  strict: boolean
-  /** Who is asking. What is kept for one caller is never shown to another. */
-  caller: string
-  /** For a provider that is set to pass it through. */
-  clientKey?: string
-  /** Another backend would take the request, so a local model should refuse it rather than queue it. */
-  impatient?: boolean
-  /** Set while the inspector is on. */
-  witness?: { saw(sighting: Sighting): void }
-}
-
 /** One model that can answer: in the embedded engine, or at a provider. */
 export interface Backend {
-  /** What `x-dragoman-backend` and the log call it. */
+  /** Its name in `x-dragoman-backend` and the log. */
   readonly name: string
   /** The protocol that its provider speaks. */
   readonly protocol?: string
-  /** Whether its work is done on the user's own machine. */
+  /** Whether it runs on the user's own machine. */
   readonly isLocal?: boolean
-  /** How often a passing fault is worth another try. */
+  /** How many times a transient error is retried. */
   readonly retries?: number
   /** In a pool: one backend for each member, in the order in which this conversation should try them. */
   members?(conversation: () => number): Backend[]
-  generate(request: InternalRequest, context: CallContext): AsyncIterable<StreamChunk[]>
-  countTokens(request: InternalRequest, context: CallContext): Promise<number>
-  embed(request: EmbeddingRequest, context: CallContext): Promise<EmbeddingResponse>
-  /** These are the embedded engine's alone. */
-  rerank?(request: RerankRequest, context: CallContext): Promise<Ranking>
-  local?(context: CallContext): LocalModel
-  status?(): Promise<LocalStatus>
+  generate(request: InternalRequest, context: RequestContext): AsyncIterable<StreamChunk[]>
+  countTokens(request: InternalRequest, context: RequestContext): Promise<number>
+  embed(request: EmbeddingRequest, context: RequestContext): Promise<EmbeddingResponse>
+  /** Only local models have these four. */
+  rerank?(request: RerankRequest, context: RequestContext): Promise<Ranking>
+  local?(context: RequestContext): LocalModel
+  status?(): Promise<LocalModelStatus>
   setLoaded?(loaded: boolean): Promise<void>
-  /** `thorough` may take a moment, to read what a listing does without. */
+  /** With `thorough` it may take a moment, for example to read a model file's header. A listing does without that. */
   describe(thorough: boolean): Promise<Omit<ModelCard, "name">>
 }
 
-/** Whether a chunk is part of the answer. Until one is, a request can still go elsewhere. */
+/** Whether a chunk is part of the answer. Until one is, a request can still go to another backend. */
 export function isContent({ type }: StreamChunk): boolean {
   return type !== "start" && type !== "annotation"
 }

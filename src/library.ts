@@ -2,13 +2,13 @@
 
 import type { Hono } from "hono"
 import type { BaseAdapter } from "../adapters/base.js"
-import { createApp as assemble } from "./app/app.js"
-import { type LogEntry, requestLog } from "./app/log-entry.js"
-import { MemoryStore } from "./app/memory-store.js"
-import { DAY_MS } from "./app/usage.js"
 import { parseConfig } from "./config/config.js"
-import { Router } from "./router/router.js"
-import { fetchTransport } from "./upstream/fetch-transport.js"
+import { Router } from "./gateway/routing/router.js"
+import { createApp as assemble } from "./http/app.js"
+import { fetchTransport } from "./providers/fetch-transport.js"
+import { MemoryStore } from "./storage/memory-store.js"
+import { DAY_MS } from "./storage/usage.js"
+import { type LogEntry, requestLog } from "./telemetry/log.js"
 
 export * from "../adapters/index.js"
 export type { LogEntry }
@@ -32,6 +32,6 @@ export function createApp({ config: text, env = {}, adapters, log }: AppOptions)
     adapters,
     router: new Router(config, fetchTransport, new Map()),
     store: new MemoryStore(config.server.response_days * DAY_MS),
-    observers: [requestLog(log)],
+    listeners: [requestLog(log)],
   })
 }

@@ -1,5 +1,5 @@
 import type { ErrorKind, ProxyError } from "../internal/errors.js"
-import type { WireReply } from "../internal/wire.js"
+import type { WireReply } from "../wire.js"
 
 const TYPES: Record<ErrorKind, string> = {
   "invalid-request": "invalid_request_error",

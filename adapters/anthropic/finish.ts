@@ -1,7 +1,7 @@
 import type { StopReason } from "@anthropic-ai/sdk/resources/messages"
 import { extraOf, withExtra } from "../internal/extra.js"
-import { type JsonObject, lookup } from "../internal/json.js"
 import type { Finish, FinishReason } from "../internal/response.js"
+import { type JsonObject, lookup } from "../util/json.js"
 import { ANTHROPIC } from "./protocol.js"
 
 const NAMES: Record<FinishReason, StopReason> = {

@@ -1,10 +1,10 @@
 import type { StreamFormatter } from "../base.js"
-import { pick } from "../internal/json.js"
 import type { Losses } from "../internal/losses.js"
 import type { InternalRequest } from "../internal/request.js"
-import type { ReplyContext, Target } from "../internal/wire.js"
-import { readModelIds } from "../openai-chat/models.js"
+import { readModelIds } from "../openai/chat/models.js"
 import { type Exchange, ProviderAdapter } from "../provider.js"
+import { pick } from "../util/json.js"
+import type { ReplyContext, Target } from "../wire.js"
 import { errorResponse } from "./errors.js"
 import { parseRequest } from "./parse-request.js"
 import { ANTHROPIC, VENDOR, VERSION_HEADER } from "./protocol.js"
@@ -12,7 +12,7 @@ import { createEventReader } from "./read-reply.js"
 import { formatResponse } from "./response.js"
 import { routes } from "./routes.js"
 import { AnthropicStreamFormatter } from "./stream.js"
-import { abilities, writeRequest } from "./write-request.js"
+import { capabilities, writeRequest } from "./write-request.js"
 
 /** The counting route refuses the fields that only steer generation. */
 const COUNTED = [
@@ -36,7 +36,7 @@ export class AnthropicAdapter extends ProviderAdapter {
   parseRequest = parseRequest
   formatResponse = formatResponse
   createErrorResponse = errorResponse
-  protected readonly codec = { abilities, writeRequest, createEventReader }
+  protected readonly codec = { capabilities, writeRequest, createEventReader }
 
   createStreamFormatter(request: InternalRequest, { losses }: ReplyContext): StreamFormatter {
     return new AnthropicStreamFormatter(request, losses)

@@ -1,5 +1,5 @@
-import type { SealField } from "../internal/seals.js"
 import type { SettingNames } from "../internal/settings.js"
+import type { SealField } from "../seals/seals.js"
 
 export const ANTHROPIC = "anthropic"
 export const VENDOR = "anthropic"

@@ -1,7 +1,7 @@
 import type { ModelInfo } from "@anthropic-ai/sdk/resources/models"
-import type { JsonObject } from "../internal/json.js"
-import type { WireRequest } from "../internal/wire.js"
 import type { ModelCard, Route } from "../routes.js"
+import type { JsonObject } from "../util/json.js"
+import type { WireRequest } from "../wire.js"
 
 function writeModel({ name, created, contextSize }: ModelCard): JsonObject {
   return {

@@ -1,5 +1,5 @@
 import * as z from "zod"
-import { anyList, anyObject, integer, opt, stopSequences, stringOrList } from "../internal/check.js"
+import { anyList, anyObject, integer, opt, stopSequences, stringOrList } from "../util/validate.js"
 
 const format = z.looseObject({ schema: anyObject })
 

@@ -1,7 +1,7 @@
 import type { Usage as AnthropicUsage } from "@anthropic-ai/sdk/resources/messages"
 import { extraOf, withExtra } from "../internal/extra.js"
-import type { JsonObject, Loose } from "../internal/json.js"
 import type { Usage } from "../internal/response.js"
+import type { JsonObject, Loose } from "../util/json.js"
 import { ANTHROPIC } from "./protocol.js"
 
 export type WireUsage = Loose<AnthropicUsage>

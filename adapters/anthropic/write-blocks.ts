@@ -1,10 +1,10 @@
-import { writeCacheHint } from "../internal/cache-hint.js"
 import { withExtra } from "../internal/extra.js"
-import { argumentsObject } from "../internal/history.js"
-import type { JsonObject } from "../internal/json.js"
 import type { Losses } from "../internal/losses.js"
-import { plainTextOf } from "../internal/media.js"
 import type { MediaPart, NativePart, Part } from "../internal/parts.js"
+import { writeCacheHint } from "../shared/cache-hint.js"
+import { argumentsObject } from "../shared/history.js"
+import { plainTextOf } from "../shared/media.js"
+import type { JsonObject } from "../util/json.js"
 import { ANTHROPIC } from "./protocol.js"
 
 export function takesMedia(part: MediaPart): boolean {

@@ -1,18 +1,18 @@
-import { writeCacheHint } from "../internal/cache-hint.js"
 import { withExtra } from "../internal/extra.js"
-import type { Abilities } from "../internal/hand-off/abilities.js"
-import { mergeTurns, splitSystem } from "../internal/history.js"
-import { type JsonObject, unlessBlank } from "../internal/json.js"
 import type { Losses } from "../internal/losses.js"
 import type { InternalRequest, Tool } from "../internal/request.js"
 import { settingsIn, withoutRejected, writeSettings } from "../internal/settings.js"
-import type { WireCall } from "../internal/wire.js"
 import type { ResolvedTarget } from "../provider.js"
+import { writeCacheHint } from "../shared/cache-hint.js"
+import { mergeTurns, splitSystem } from "../shared/history.js"
+import type { Capabilities } from "../transform/capabilities.js"
+import { type JsonObject, unlessBlank } from "../util/json.js"
+import type { WireCall } from "../wire.js"
 import { ANTHROPIC, SETTING_NAMES, VENDOR, VERSION_HEADER } from "./protocol.js"
 import { takesMedia, writeBlocks } from "./write-blocks.js"
 import { DEFAULT_MAX_TOKENS, fitThinking, type ThinkingPlan } from "./write-thinking.js"
 
-export function abilities({ issuer, quirks }: ResolvedTarget, request: InternalRequest): Abilities {
+export function capabilities({ issuer, quirks }: ResolvedTarget, request: InternalRequest): Capabilities {
   return {
     protocol: ANTHROPIC,
     issuer,

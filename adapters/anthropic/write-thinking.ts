@@ -1,9 +1,9 @@
-import type { JsonObject } from "../internal/json.js"
 import type { Losses } from "../internal/losses.js"
-import type { Quirks } from "../internal/quirks.js"
 import { budgetOf, effortOf } from "../internal/reasoning.js"
 import type { InternalRequest } from "../internal/request.js"
 import type { Settings } from "../internal/settings.js"
+import type { Quirks } from "../transform/quirks.js"
+import type { JsonObject } from "../util/json.js"
 
 /** Anthropic requires a cap. This is the room left for the answer when the caller set none. */
 export const DEFAULT_MAX_TOKENS = 8192

@@ -1,10 +1,10 @@
 import type { StreamFormatter } from "../base.js"
-import type { JsonObject } from "../internal/json.js"
-import { stringsUnder } from "../internal/json.js"
 import type { Losses } from "../internal/losses.js"
 import type { InternalRequest } from "../internal/request.js"
-import type { ReplyContext, Target } from "../internal/wire.js"
 import { type Exchange, ProviderAdapter } from "../provider.js"
+import type { JsonObject } from "../util/json.js"
+import { stringsUnder } from "../util/json.js"
+import type { ReplyContext, Target } from "../wire.js"
 import { embed } from "./embeddings.js"
 import { errorResponse } from "./errors.js"
 import { parseRequest } from "./parse-request.js"
@@ -13,7 +13,7 @@ import { createEventReader } from "./read-reply.js"
 import { formatResponse } from "./response.js"
 import { routes } from "./routes.js"
 import { GeminiStreamFormatter } from "./stream.js"
-import { abilities, writeRequest } from "./write-request.js"
+import { capabilities, writeRequest } from "./write-request.js"
 
 /** Google's Gemini API. */
 export class GeminiAdapter extends ProviderAdapter {
@@ -30,7 +30,7 @@ export class GeminiAdapter extends ProviderAdapter {
   formatResponse = formatResponse
   createErrorResponse = errorResponse
   override embed = embed
-  protected readonly codec = { abilities, writeRequest, createEventReader }
+  protected readonly codec = { capabilities, writeRequest, createEventReader }
 
   createStreamFormatter(request: InternalRequest, { losses }: ReplyContext): StreamFormatter {
     return new GeminiStreamFormatter(request, losses)

@@ -1,4 +1,4 @@
-import { isObject, type JsonObject } from "../internal/json.js"
+import { isObject, type JsonObject } from "../util/json.js"
 
 const ONE_SCHEMA = ["items", "additionalProperties", "not"]
 const SCHEMA_LISTS = ["anyOf", "oneOf", "allOf", "prefixItems"]

@@ -1,5 +1,5 @@
 import type { PartialArg } from "@google/genai"
-import type { JsonObject } from "../internal/json.js"
+import type { JsonObject } from "../util/json.js"
 
 const STEP = /\.([^.[]+)|\[(\d{1,6})\]|\['([^']*)'\]|\["([^"]*)"\]/g
 

@@ -1,12 +1,12 @@
 import { withExtra } from "../internal/extra.js"
-import { replyArguments } from "../internal/history.js"
-import { randomId } from "../internal/ids.js"
-import type { JsonObject } from "../internal/json.js"
 import type { Losses } from "../internal/losses.js"
 import type { OutputPart, Seal } from "../internal/parts.js"
 import type { InternalRequest } from "../internal/request.js"
 import type { Finish, FinishReason, TokenChance, TokenLogprob } from "../internal/response.js"
-import { Courier, isSealOf, writeSeal } from "../internal/seals.js"
+import { Courier, isSealOf, writeSeal } from "../seals/seals.js"
+import { replyArguments } from "../shared/history.js"
+import { randomId } from "../util/ids.js"
+import type { JsonObject } from "../util/json.js"
 import { GEMINI, THOUGHT } from "./protocol.js"
 
 // What streamed and unary Gemini replies share.

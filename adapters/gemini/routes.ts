@@ -1,6 +1,6 @@
-import type { JsonObject } from "../internal/json.js"
-import type { WireRequest } from "../internal/wire.js"
 import type { ModelCard, Route } from "../routes.js"
+import type { JsonObject } from "../util/json.js"
+import type { WireRequest } from "../wire.js"
 import { parseEmbedding } from "./embeddings.js"
 
 function writeModel({ name, contextSize, capabilities }: ModelCard): JsonObject {

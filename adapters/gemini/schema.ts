@@ -1,7 +1,7 @@
 import * as z from "zod"
-import { anyObject, integer, opt, stopSequences } from "../internal/check.js"
-import { asList, isObject } from "../internal/json.js"
-import { MAX_CHOICES } from "../internal/reply-writer.js"
+import { MAX_CHOICES } from "../stream/reply-writer.js"
+import { asList, isObject } from "../util/json.js"
+import { anyObject, integer, opt, stopSequences } from "../util/validate.js"
 
 // Google's APIs take every field in snake_case too, and a single value where a list belongs.
 

@@ -1,7 +1,7 @@
 import type { GenerateContentResponseUsageMetadata } from "@google/genai"
 import { extraOf, withExtra } from "../internal/extra.js"
-import type { JsonObject, Loose } from "../internal/json.js"
 import type { Usage } from "../internal/response.js"
+import type { JsonObject, Loose } from "../util/json.js"
 import { GEMINI } from "./protocol.js"
 
 // Gemini counts thoughts apart from the answer, and what its hosted tools read apart from the prompt.

@@ -1,23 +1,23 @@
 import { withExtra } from "../internal/extra.js"
-import type { Abilities } from "../internal/hand-off/abilities.js"
-import { argumentsObject, mergeTurns, splitSystem } from "../internal/history.js"
-import { givenId } from "../internal/ids.js"
-import { type JsonObject, unlessBlank } from "../internal/json.js"
 import type { Losses } from "../internal/losses.js"
-import { mediaTypeOf } from "../internal/media.js"
 import { joinText, type NativePart, type Part, partsOf } from "../internal/parts.js"
-import type { Quirks } from "../internal/quirks.js"
 import { budgetOf, effortOf } from "../internal/reasoning.js"
 import type { InternalRequest, Message, Reasoning, ToolChoice } from "../internal/request.js"
 import { settingsIn, withoutRejected, writeSettings } from "../internal/settings.js"
-import type { WireCall } from "../internal/wire.js"
 import type { ResolvedTarget } from "../provider.js"
+import { argumentsObject, mergeTurns, splitSystem } from "../shared/history.js"
+import { mediaTypeOf } from "../shared/media.js"
+import type { Capabilities } from "../transform/capabilities.js"
+import type { Quirks } from "../transform/quirks.js"
+import { givenId } from "../util/ids.js"
+import { type JsonObject, unlessBlank } from "../util/json.js"
+import type { WireCall } from "../wire.js"
 import { GEMINI, modelPath, SETTING_NAMES, UNSIGNED } from "./protocol.js"
 
 /** The most that every thinking Gemini model takes. */
 const MAX_BUDGET = 24_576
 
-export function abilities({ issuer, quirks }: ResolvedTarget, request: InternalRequest): Abilities {
+export function capabilities({ issuer, quirks }: ResolvedTarget, request: InternalRequest): Capabilities {
   const same = request.protocol === GEMINI
   return {
     protocol: GEMINI,

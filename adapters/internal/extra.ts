@@ -1,4 +1,4 @@
-import { isObject, type JsonObject } from "./json.js"
+import { isObject, type JsonObject } from "../util/json.js"
 
 /** A protocol's name, as in `openai-chat`. */
 export type Protocol = string

@@ -1,5 +1,5 @@
+import type { JsonObject } from "../util/json.js"
 import type { Extra, Protocol } from "./extra.js"
-import type { JsonObject } from "./json.js"
 
 /** Opaque state that a vendor attaches to its output and wants back on the next turn. */
 export interface Seal {

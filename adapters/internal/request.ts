@@ -1,5 +1,5 @@
+import type { JsonObject } from "../util/json.js"
 import type { Extra, Protocol } from "./extra.js"
-import type { JsonObject } from "./json.js"
 import type { CacheHint, Part } from "./parts.js"
 import type { Settings } from "./settings.js"
 

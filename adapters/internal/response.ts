@@ -1,5 +1,5 @@
+import type { JsonObject } from "../util/json.js"
 import type { Extra, Protocol } from "./extra.js"
-import type { JsonObject } from "./json.js"
 import type { OutputPart, Seal } from "./parts.js"
 
 /** Totals include their details. A missing detail is unknown, not zero. */

@@ -1,5 +1,5 @@
-import type { JsonObject } from "./json.js"
-import type { Quirks } from "./quirks.js"
+import type { Quirks } from "../transform/quirks.js"
+import type { JsonObject } from "../util/json.js"
 
 /** The request's plain values. An absent one was not said, and parsing never fills it in. */
 export interface Settings {

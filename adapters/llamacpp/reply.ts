@@ -1,7 +1,5 @@
 import type { StreamFormatter } from "../base.js"
 import type { ProxyError } from "../internal/errors.js"
-import type { JsonObject } from "../internal/json.js"
-import { writeLogprobs } from "../internal/logprobs.js"
 import { joinText } from "../internal/parts.js"
 import type { InternalRequest } from "../internal/request.js"
 import type {
@@ -12,8 +10,10 @@ import type {
   TokenLogprob,
   Usage,
 } from "../internal/response.js"
-import { sseData, type WireReply } from "../internal/wire.js"
-import { writeError } from "../openai-chat/errors.js"
+import { writeError } from "../openai/chat/errors.js"
+import { writeLogprobs } from "../shared/logprobs.js"
+import type { JsonObject } from "../util/json.js"
+import { sseData, type WireReply } from "../wire.js"
 
 export function errorResponse(error: ProxyError): WireReply {
   const { message, type } = writeError(error)

@@ -1,7 +1,7 @@
 import * as z from "zod"
-import { check, integer, opt } from "../internal/check.js"
-import { parseRequest as parseChatRequest } from "../openai-chat/parse-request.js"
+import { parseRequest as parseChatRequest } from "../openai/chat/parse-request.js"
 import type { Route } from "../routes.js"
+import { check, integer, opt } from "../util/validate.js"
 
 const tokenizeSchema = z.object({
   content: z.string(),

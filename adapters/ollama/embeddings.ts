@@ -1,14 +1,14 @@
 import * as z from "zod"
-import { check, integer, opt, textsOrTokens } from "../internal/check.js"
 import { extraOf, withExtra } from "../internal/extra.js"
-import { reportExtra } from "../internal/hand-off/report-extra.js"
 import type { Losses } from "../internal/losses.js"
-import { textInputs } from "../internal/raw-prompt.js"
 import type { EmbeddingRequest } from "../internal/request.js"
 import type { EmbeddingResponse } from "../internal/response.js"
-import type { Target } from "../internal/wire.js"
 import type { Exchange } from "../provider.js"
 import type { Route } from "../routes.js"
+import { textInputs } from "../transform/raw-prompt.js"
+import { reportExtra } from "../transform/report-extra.js"
+import { check, integer, opt, textsOrTokens } from "../util/validate.js"
+import type { Target } from "../wire.js"
 import { OLLAMA } from "./protocol.js"
 
 const embedSchema = z.looseObject({

@@ -1,16 +1,16 @@
 import type { StreamFormatter } from "../base.js"
-import { type JsonObject, stringsUnder } from "../internal/json.js"
 import type { InternalRequest } from "../internal/request.js"
 import type { InternalResponse } from "../internal/response.js"
-import type { ReplyContext } from "../internal/wire.js"
 import { type Codec, ProviderAdapter } from "../provider.js"
+import { type JsonObject, stringsUnder } from "../util/json.js"
+import type { ReplyContext } from "../wire.js"
 import { embed } from "./embeddings.js"
 import { parseRequest } from "./parse-request.js"
 import { OLLAMA } from "./protocol.js"
 import { createEventReader } from "./read-reply.js"
 import { errorResponse, OllamaReply } from "./reply.js"
 import { routes } from "./routes.js"
-import { abilities, writeRequest } from "./write-request.js"
+import { capabilities, writeRequest } from "./write-request.js"
 
 /** Ollama's own API. */
 export class OllamaAdapter extends ProviderAdapter {
@@ -22,7 +22,7 @@ export class OllamaAdapter extends ProviderAdapter {
   parseRequest = parseRequest
   createErrorResponse = errorResponse
   override embed = embed
-  protected readonly codec = { abilities, writeRequest, createEventReader }
+  protected readonly codec = { capabilities, writeRequest, createEventReader }
 
   formatResponse(response: InternalResponse, request: InternalRequest, context: ReplyContext): JsonObject {
     return new OllamaReply(request, context).whole(response)

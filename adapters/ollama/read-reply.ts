@@ -1,9 +1,9 @@
 import type { ChatResponse, GenerateResponse } from "ollama"
 import { extraOf } from "../internal/extra.js"
-import { type Loose, omit } from "../internal/json.js"
-import { readLogprobs } from "../internal/logprobs.js"
-import type { ReplyWriter } from "../internal/reply-writer.js"
 import type { EventReader } from "../provider.js"
+import { readLogprobs } from "../shared/logprobs.js"
+import type { ReplyWriter } from "../stream/reply-writer.js"
+import { type Loose, omit } from "../util/json.js"
 import { OLLAMA } from "./protocol.js"
 
 type Line = Loose<ChatResponse & GenerateResponse>

@@ -1,9 +1,9 @@
 import * as z from "zod"
-import { check, opt } from "../internal/check.js"
-import { shortHash } from "../internal/ids.js"
-import { isBlank, isObject, type JsonObject } from "../internal/json.js"
-import type { WireRequest } from "../internal/wire.js"
 import { ASSUMED_CONTEXT, type Catalog, type ModelCard, type Route } from "../routes.js"
+import { shortHash } from "../util/ids.js"
+import { isBlank, isObject, type JsonObject } from "../util/json.js"
+import { check, opt } from "../util/validate.js"
+import type { WireRequest } from "../wire.js"
 import { embeddingRoutes } from "./embeddings.js"
 
 /** The Ollama release whose API this follows. Editors refuse one below 0.6.4, and anything but plain numbers. */

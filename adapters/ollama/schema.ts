@@ -1,5 +1,5 @@
 import * as z from "zod"
-import { anyList, anyObject, integer, opt, stopSequences } from "../internal/check.js"
+import { anyList, anyObject, integer, opt, stopSequences } from "../util/validate.js"
 
 const SECONDS: Record<string, number> = { ms: 0.001, s: 1, m: 60, h: 3600 }
 

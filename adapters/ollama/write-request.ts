@@ -1,21 +1,21 @@
 import { invalid } from "../internal/errors.js"
 import { withExtra } from "../internal/extra.js"
-import type { Abilities } from "../internal/hand-off/abilities.js"
-import { argumentsObject } from "../internal/history.js"
-import { givenId } from "../internal/ids.js"
-import { type JsonObject, unlessBlank } from "../internal/json.js"
 import type { Losses } from "../internal/losses.js"
 import { joinReasoning, joinText, type Part, partsOf } from "../internal/parts.js"
-import { textInputs } from "../internal/raw-prompt.js"
 import { COMMON_EFFORTS, effortOf } from "../internal/reasoning.js"
 import type { InternalRequest, Message, RawPrompt, Reasoning } from "../internal/request.js"
 import { settingsIn, withoutRejected, writeSettings } from "../internal/settings.js"
-import type { WireCall } from "../internal/wire.js"
-import { writeTool } from "../openai-chat/tools.js"
+import { writeTool } from "../openai/chat/tools.js"
 import type { ResolvedTarget } from "../provider.js"
+import { argumentsObject } from "../shared/history.js"
+import type { Capabilities } from "../transform/capabilities.js"
+import { textInputs } from "../transform/raw-prompt.js"
+import { givenId } from "../util/ids.js"
+import { type JsonObject, unlessBlank } from "../util/json.js"
+import type { WireCall } from "../wire.js"
 import { OLLAMA, OPTION_NAMES } from "./protocol.js"
 
-export function abilities({ issuer, quirks }: ResolvedTarget): Abilities {
+export function capabilities({ issuer, quirks }: ResolvedTarget): Capabilities {
   return {
     protocol: OLLAMA,
     issuer,

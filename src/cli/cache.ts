@@ -1,8 +1,8 @@
 import { rm } from "node:fs/promises"
 import { basename, dirname } from "node:path"
 import { listStates } from "../engine/cache/files.js"
-import { folders } from "./home.js"
-import { say, size } from "./terminal.js"
+import { folders } from "../server/home.js"
+import { say, size } from "../server/terminal.js"
 
 export async function showCache(): Promise<void> {
   const states = await listStates(folders.cache())

@@ -1,6 +1,6 @@
-import { listStored } from "../engine/models/shelf.js"
-import { folders } from "./home.js"
-import { say, size } from "./terminal.js"
+import { listStored } from "../models/manifest.js"
+import { folders } from "../server/home.js"
+import { say, size } from "../server/terminal.js"
 
 export async function list(): Promise<void> {
   const models = await listStored(folders.models())

@@ -1,7 +1,7 @@
-import { parseSource } from "../engine/models/source.js"
-import { ModelStore } from "../engine/models/store.js"
-import { folders } from "./home.js"
-import { progressBar, say } from "./terminal.js"
+import { parseSource } from "../models/source.js"
+import { ModelStore } from "../models/store.js"
+import { folders } from "../server/home.js"
+import { progressBar, say } from "../server/terminal.js"
 
 export async function pull(source: string): Promise<void> {
   const store = new ModelStore(folders.models(), process.env, progressBar)

@@ -1,8 +1,8 @@
 import { SetupError } from "../config/errors.js"
 import { nameOfSource } from "../config/flags.js"
-import { listStored, removeStored } from "../engine/models/shelf.js"
-import { folders } from "./home.js"
-import { say, size } from "./terminal.js"
+import { listStored, removeStored } from "../models/manifest.js"
+import { folders } from "../server/home.js"
+import { say, size } from "../server/terminal.js"
 
 /** Removes only what is in the store, never a file of the user's own. */
 export async function rm(wanted: string): Promise<void> {

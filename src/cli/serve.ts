@@ -1,11 +1,11 @@
 import type { Config } from "../config/config.js"
 import type { ServeFlags } from "../config/flags.js"
-import { Listener } from "./serve/listener.js"
-import { Service } from "./serve/service.js"
-import { stopOnSignal } from "./serve/shutdown.js"
-import { watchConfig } from "./serve/watch-config.js"
-import { say } from "./terminal.js"
-import { loadTransport } from "./transport.js"
+import { Listener } from "../server/listener.js"
+import { loadTransport } from "../server/node-transport.js"
+import { Service } from "../server/service.js"
+import { stopOnSignal } from "../server/shutdown.js"
+import { say } from "../server/terminal.js"
+import { watchConfig } from "../server/watch-config.js"
 
 const PRELOAD_MS = 250
 

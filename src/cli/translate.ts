@@ -1,13 +1,13 @@
 import { readFile } from "node:fs/promises"
 import { buffer } from "node:stream/consumers"
 import { messageOf, ProxyError } from "../../adapters/internal/errors.js"
-import { lookup } from "../../adapters/internal/json.js"
 import { Losses } from "../../adapters/internal/losses.js"
 import { adapters, type ProviderProtocol, providerAdapters } from "../../adapters/registry.js"
+import { lookup } from "../../adapters/util/json.js"
 import { configError } from "../config/errors.js"
 import { PRESETS } from "../config/presets.js"
-import { decodeText } from "./home.js"
-import { printable } from "./terminal.js"
+import { decodeText } from "../server/home.js"
+import { printable } from "../server/terminal.js"
 
 interface TranslateFlags {
   from: string

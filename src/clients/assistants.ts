@@ -1,4 +1,4 @@
-import type { JsonObject } from "../../adapters/internal/json.js"
+import type { JsonObject } from "../../adapters/util/json.js"
 import { type Connection, KEY_VARIABLE, PATIENCE_MS, splitWindow } from "./connection.js"
 import { quoted } from "./quote.js"
 

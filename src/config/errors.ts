@@ -1,6 +1,6 @@
 import type * as z from "zod"
-import { joinPath } from "../../adapters/internal/check.js"
-import { isObject } from "../../adapters/internal/json.js"
+import { isObject } from "../../adapters/util/json.js"
+import { joinPath } from "../../adapters/util/validate.js"
 
 /** A fault that the user can mend. The command line prints its message without a stack. */
 export class SetupError extends Error {}

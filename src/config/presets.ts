@@ -1,5 +1,5 @@
-import type { Quirks } from "../../adapters/internal/quirks.js"
 import type { ProviderProtocol } from "../../adapters/registry.js"
+import type { Quirks } from "../../adapters/transform/quirks.js"
 
 /** A preset's name is also the issuer of its seals. */
 export interface Preset {

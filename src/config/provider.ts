@@ -1,5 +1,5 @@
-import type { Quirks } from "../../adapters/internal/quirks.js"
 import { PROVIDER_PROTOCOLS, type ProviderProtocol } from "../../adapters/registry.js"
+import type { Quirks } from "../../adapters/transform/quirks.js"
 import { checkConfig, configError } from "./errors.js"
 import { PRESETS } from "./presets.js"
 import { providerSchema, type Timeouts } from "./schema.js"

@@ -1,7 +1,7 @@
 import * as z from "zod"
-import { quirksSchema } from "../../adapters/internal/quirks.js"
-import { MAX_CHOICES } from "../../adapters/internal/reply-writer.js"
 import { PROVIDER_PROTOCOLS } from "../../adapters/registry.js"
+import { MAX_CHOICES } from "../../adapters/stream/reply-writer.js"
+import { quirksSchema } from "../../adapters/transform/quirks.js"
 import { CALL_FORMAT_NAMES } from "../output/formats.js"
 import { PRESETS } from "./presets.js"
 

@@ -1,11 +1,12 @@
 import type { SentError } from "../../adapters/internal/errors.js"
 import type { ModelCard } from "../../adapters/routes.js"
-import type { UsageRow } from "../app/usage.js"
 import type { Failure } from "../config/schema.js"
+import type { UsageRow } from "../storage/usage.js"
+import { concat } from "../util/bytes.js"
 
 // What the two ends of a tunnel say to each other. A WebSocket message holds any number of frames.
 
-/** A Worker and its machines are upgraded apart, so any change to this file needs a new number. */
+/** A Worker and its machines are upgraded separately, and every release must keep speaking this version. */
 export const TUNNEL_VERSION = "1"
 export const TUNNEL_PATH = "/tunnel"
 export const VERSION_HEADER = "x-dragoman-tunnel"
@@ -35,7 +36,7 @@ export interface Announcement {
 }
 
 /** A request that the Worker has guarded and routed. */
-export interface Opening {
+export interface RelayedRequest {
   requestId: string
   method: string
   path: string
@@ -55,7 +56,7 @@ export type ToMachine =
   | Bytes
   | { type: "welcome"; stream: 0 }
   /** Follows the request's body. */
-  | ({ type: "open"; stream: number } & Opening)
+  | ({ type: "open"; stream: number } & RelayedRequest)
   | { type: "credit"; stream: number; count: number }
   | { type: "cancel"; stream: number }
 
@@ -74,22 +75,6 @@ export type ToWorker =
 /** On the wire: a byte for the kind, four for the stream, four for the length, and then the bytes or the JSON. */
 const KINDS = ["json", "body", "record"] as const
 const HEADER = 9
-
-export function concat(pieces: readonly Uint8Array[]): Uint8Array<ArrayBuffer> {
-  const whole = new Uint8Array(pieces.reduce((sum, { length }) => sum + length, 0))
-  let at = 0
-  for (const piece of pieces) {
-    whole.set(piece, at)
-    at += piece.length
-  }
-  return whole
-}
-
-export function split(bytes: Uint8Array, size = PIECE): Uint8Array[] {
-  return Array.from({ length: Math.ceil(bytes.length / size) }, (_, at) =>
-    bytes.subarray(at * size, (at + 1) * size),
-  )
-}
 
 export function encodeFrames(frames: readonly (ToMachine | ToWorker)[]): Uint8Array {
   return concat(

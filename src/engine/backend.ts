@@ -2,7 +2,7 @@ import { ProxyError, toProxyError } from "../../adapters/internal/errors.js"
 import type { EmbeddingRequest, InternalRequest, RerankRequest } from "../../adapters/internal/request.js"
 import type { EmbeddingResponse, Ranking, StreamChunk } from "../../adapters/internal/response.js"
 import type { LocalModel, ModelCard } from "../../adapters/routes.js"
-import type { Backend, CallContext, LocalStatus } from "../backend.js"
+import type { Backend, LocalModelStatus, RequestContext } from "../backend.js"
 import { isStateOf, listStates } from "./cache/files.js"
 import type { Loadable, ModelPool, Running } from "./pool.js"
 import { EngineProcess } from "./process.js"
@@ -43,29 +43,29 @@ export class EngineBackend implements Backend {
     return this.pool.use(this.#model, undefined, async ({ facts }) => facts)
   }
 
-  async *generate(request: InternalRequest, context: CallContext): AsyncIterable<StreamChunk[]> {
-    const { caller, strict, witness } = context
+  async *generate(request: InternalRequest, context: RequestContext): AsyncIterable<StreamChunk[]> {
+    const { caller, strict, traced = false } = context
     const { instance, release } = await this.pool.lease(this.#model, context)
     try {
-      yield* instance.process.generate({ request, caller, strict, watched: witness !== undefined }, context)
+      yield* instance.process.generate({ request, caller: caller.id, strict, watched: traced }, context)
     } finally {
       release(request.settings.keepAlive)
     }
   }
 
-  countTokens(request: InternalRequest, context: CallContext): Promise<number> {
+  countTokens(request: InternalRequest, context: RequestContext): Promise<number> {
     return this.#call("count", request, context)
   }
 
-  embed(request: EmbeddingRequest, context: CallContext): Promise<EmbeddingResponse> {
+  embed(request: EmbeddingRequest, context: RequestContext): Promise<EmbeddingResponse> {
     return this.#call("embed", request, context)
   }
 
-  rerank({ query, documents }: RerankRequest, context: CallContext): Promise<Ranking> {
+  rerank({ query, documents }: RerankRequest, context: RequestContext): Promise<Ranking> {
     return this.#call("rerank", { query, documents }, context)
   }
 
-  local(context: CallContext): LocalModel {
+  local(context: RequestContext): LocalModel {
     return {
       tokenize: (text, options) => this.#call("tokenize", { text, ...options }, context),
       detokenize: (tokens) => this.#call("detokenize", tokens, context),
@@ -82,7 +82,7 @@ export class EngineBackend implements Backend {
     return this.pool.retire(this.#model)
   }
 
-  async status(): Promise<LocalStatus> {
+  async status(): Promise<LocalModelStatus> {
     const { cache, path } = this.options
     const states = cache && (await listStates(cache.folder))
     const own = states?.filter((state) => isStateOf(state, path))
@@ -110,7 +110,7 @@ export class EngineBackend implements Backend {
   #call<Name extends keyof Methods>(
     method: Name,
     params: Parameters<Methods[Name]>[0],
-    context: CallContext,
+    context: RequestContext,
   ): Promise<ReturnType<Methods[Name]>> {
     return this.pool.use(this.#model, context, ({ process }) => process.call(method, params, context))
   }

@@ -1,12 +1,12 @@
 import { EventEmitter, once } from "node:events"
 import { ProxyError } from "../../adapters/internal/errors.js"
 import type { ModelCard } from "../../adapters/routes.js"
-import type { CallContext, LocalStatus } from "../backend.js"
+import type { LocalModelStatus, RequestContext } from "../backend.js"
 import { availableMemory } from "./memory.js"
 import type { ModelFacts } from "./protocol.js"
 import { Queues } from "./queues.js"
 
-type Asker = Partial<Pick<CallContext, "signal" | "impatient">>
+type Asker = Partial<Pick<RequestContext, "signal" | "failIfBusy">>
 
 /** A model in memory, in a process of its own. */
 export interface Running {
@@ -65,7 +65,7 @@ export class ModelPool {
   /** An edited configuration replaces the settings. */
   constructor(public settings: PoolSettings) {}
 
-  statusOf(model: Loadable<Running>): LocalStatus {
+  statusOf(model: Loadable<Running>): LocalModelStatus {
     const facts = this.#living(model)?.instance.facts
     const demand = this.#queues.demand(model)
     const running = Math.min(demand, facts?.sequences ?? 0)
@@ -85,13 +85,13 @@ export class ModelPool {
 
   async lease<Instance extends Running>(
     model: Loadable<Instance>,
-    { signal, impatient }: Asker = {},
+    { signal, failIfBusy }: Asker = {},
   ): Promise<Lease<Instance>> {
     const ready = this.#living(model)
     const leave = this.#queues.join(
       model,
       ready?.instance.facts.sequences ?? 1,
-      impatient ? 0 : this.settings.queue,
+      failIfBusy ? 0 : this.settings.queue,
     )
     try {
       const resident =

@@ -2,9 +2,10 @@ import { type ChildProcess, fork } from "node:child_process"
 import { createRequire } from "node:module"
 import { unpackError } from "../../adapters/internal/errors.js"
 import type { StreamChunk } from "../../adapters/internal/response.js"
-import type { CallContext, Sighting } from "../backend.js"
+import type { RequestContext } from "../backend.js"
 import { builtFile } from "../built.js"
 import { SetupError } from "../config/errors.js"
+import type { TraceEvent } from "../telemetry/events.js"
 import type { FromChild, GenerateParams, Methods, Reply, ToChild } from "./protocol.js"
 
 const ENTRY = builtFile("engine.mjs")
@@ -24,14 +25,14 @@ export function requireEngine(): void {
   }
 }
 
-export type Listener = Pick<CallContext, "signal" | "losses" | "witness">
+export type Listener = Pick<RequestContext, "signal" | "losses" | "emit">
 
 /** The server's end of one model's child process. */
 export class EngineProcess {
   /** Resolves once the process is gone, for whatever reason. */
   readonly exited: Promise<void>
   readonly #child: ChildProcess
-  readonly #inboxes = new Map<number, (reply: Reply | { sighting: Sighting }) => void>()
+  readonly #inboxes = new Map<number, (reply: Reply | { trace: TraceEvent }) => void>()
   #nextId = 0
   #death?: Reply
   #stderr = ""
@@ -117,7 +118,7 @@ export class EngineProcess {
     listener?.signal.throwIfAborted()
     listener?.signal.addEventListener("abort", cancel)
     this.#inboxes.set(id, (reply) => {
-      if ("sighting" in reply) return listener?.witness?.saw(reply.sighting)
+      if ("trace" in reply) return listener?.emit(reply.trace)
       for (const { path, action, code } of reply.losses ?? []) listener?.losses.add(path, action, code)
       inbox.push(reply)
       wake()

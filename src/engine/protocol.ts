@@ -3,8 +3,8 @@ import type { Loss } from "../../adapters/internal/losses.js"
 import type { EmbeddingRequest, InternalRequest } from "../../adapters/internal/request.js"
 import type { EmbeddingResponse, Ranking, StreamChunk } from "../../adapters/internal/response.js"
 import type { ModelCard } from "../../adapters/routes.js"
-import type { Sighting } from "../backend.js"
 import type { LocalModelConfig } from "../config/schema.js"
+import type { TraceEvent } from "../telemetry/events.js"
 import type { CacheSettings } from "./cache/files.js"
 import type { Assessment, Hardware } from "./child/checkup.js"
 
@@ -73,4 +73,4 @@ export type Reply = { losses?: Loss[] } & (
   | { error: SentError }
 )
 
-export type FromChild = ({ id: number } & (Reply | { sighting: Sighting })) | { warning: string }
+export type FromChild = ({ id: number } & (Reply | { trace: TraceEvent })) | { warning: string }

@@ -1,6 +1,7 @@
 import type { Loss } from "../../adapters/internal/losses.js"
 import type { ModelCard } from "../../adapters/routes.js"
-import type { Divergence, LocalStatus, Sighting } from "../backend.js"
+import type { LocalModelStatus } from "../backend.js"
+import type { Divergence, TraceEvent } from "../telemetry/events.js"
 
 // What the page and the server say to each other. They ship together, so this is no promise to anyone else.
 
@@ -8,7 +9,7 @@ export interface ModelView extends Pick<ModelCard, "name" | "contextSize"> {
   backend: string
   isDefault: boolean
   fallbacks: string[]
-  local?: LocalStatus
+  local?: LocalModelStatus
   /** Of a pool. */
   members?: { up: number; all: number }
 }
@@ -58,7 +59,7 @@ export interface CacheReport {
 export interface RequestDetail {
   row: RequestRow
   received: string
-  sent?: Sighting["sent"]
+  sent?: TraceEvent["sent"]
   reply: ReplyPart[]
   losses: Loss[]
   attempts: { backend: string; error: string; next: string }[]

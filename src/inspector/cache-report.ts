@@ -1,4 +1,4 @@
-import { isObject, tryParse } from "../../adapters/internal/json.js"
+import { isObject, tryParse } from "../../adapters/util/json.js"
 import type { CacheReport } from "./api.js"
 import type { Trace } from "./trace.js"
 
@@ -74,7 +74,7 @@ export function reportCache(trace: Trace, earlier: Trace[]): CacheReport | undef
   if (sent.kind === "prompt" && usage?.cacheReadTokens)
     return { verdict: "The prompt continues a cached one, so only its new end was read." }
   const [nearest] = earlier
-    .filter(({ lineage }) => lineage === trace.lineage)
+    .filter(({ cacheScope }) => cacheScope === trace.cacheScope)
     .slice(0, COMPARED)
     .map((other) => compare(promptOf(other), own))
     .sort((a, b) => b.shared - a.shared)

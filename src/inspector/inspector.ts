@@ -1,8 +1,8 @@
 import { ProxyError } from "../../adapters/internal/errors.js"
-import type { Call } from "../app/call.js"
-import type { Observer, Page } from "../app/options.js"
 import type { Config } from "../config/config.js"
-import type { Router } from "../router/router.js"
+import type { Router } from "../gateway/routing/router.js"
+import type { Page } from "../http/options.js"
+import type { Listener, RequestRecord } from "../telemetry/record.js"
 import type { ModelView, Overview, RequestDetail } from "./api.js"
 import { reportCache } from "./cache-report.js"
 import { Trace } from "./trace.js"
@@ -43,7 +43,7 @@ async function viewModels(
 }
 
 /** Keeps the latest requests, in memory only, and serves the page that shows them. */
-export class Inspector implements Observer {
+export class Inspector {
   /** The oldest first. */
   readonly #traces = new Map<string, Trace>()
   #size = 0
@@ -51,17 +51,14 @@ export class Inspector implements Observer {
 
   constructor(private readonly html: () => Promise<string>) {}
 
-  began(call: Call): void {
-    if (SHOWN.includes(call.arrival.action)) this.#add(call)
-  }
-
-  ended(call: Call): void {
-    // Other routes are of interest only when they fail, and the page's own not even then.
-    if (!call.witness && call.outcome?.error && !OWN_PATHS.test(call.arrival.path)) this.#add(call)
-    const trace = this.#traces.get(call.id)
-    trace?.close(call)
-    this.#size += trace?.size ?? 0
-    while (this.#size > CHARACTERS_KEPT) this.#dropOldest()
+  readonly listen: Listener = (event, record) => {
+    const { id, action } = record.head
+    if (event.type === "start" && SHOWN.includes(action)) this.#add(record)
+    if (event.type === "trace") this.#traces.get(id)?.onTrace(event)
+    if (event.type === "end") this.#close(record)
+    if (event.type !== "chunks") return
+    const trace = this.#traces.get(id)
+    for (const chunk of event.chunks) trace?.onChunk(chunk)
   }
 
   clear(): void {
@@ -92,10 +89,18 @@ export class Inspector implements Observer {
     ]
   }
 
-  #add(call: Call): void {
-    const trace = new Trace(call)
-    call.witness = trace
-    this.#traces.set(call.id, trace)
+  #close(record: RequestRecord): void {
+    const { id, action, path } = record.head
+    // A request to any other route is kept only if it failed. The page's own requests never are.
+    if (!SHOWN.includes(action) && record.outcome?.error && !OWN_PATHS.test(path)) this.#add(record)
+    const trace = this.#traces.get(id)
+    trace?.close(record)
+    this.#size += trace?.size ?? 0
+    while (this.#size > CHARACTERS_KEPT) this.#dropOldest()
+  }
+
+  #add(record: RequestRecord): void {
+    this.#traces.set(record.head.id, new Trace(record))
     if (this.#traces.size > REQUESTS_KEPT) this.#dropOldest()
   }
 

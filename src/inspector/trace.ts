@@ -1,8 +1,7 @@
-import { bodyOf } from "../../adapters/internal/fold.js"
 import type { StreamChunk, Usage } from "../../adapters/internal/response.js"
-import type { Call } from "../app/call.js"
-import type { Divergence, Sighting } from "../backend.js"
-import type { Setback } from "../router/retry.js"
+import { bodyOf } from "../../adapters/stream/fold.js"
+import type { Divergence, FailedAttempt, TraceEvent } from "../telemetry/events.js"
+import type { RequestRecord } from "../telemetry/record.js"
 import type { ReplyPart, RequestDetail, RequestRow } from "./api.js"
 
 const TEXT_LIMIT = 2_000_000
@@ -14,48 +13,48 @@ function bounded(text: string): string {
   return text.length > TEXT_LIMIT ? structuredClone(text.slice(0, TEXT_LIMIT) + CUT) : text
 }
 
-function nextStep({ next }: Setback): string {
+function nextStep({ next }: FailedAttempt): string {
   if (next.action === "fallback")
     return `fell back to ${next.to}${next.leavesMachine ? ", off this machine" : ""}`
   return next.waitMs > 0 ? `tried again after ${next.waitMs} ms` : "tried the next member"
 }
 
 /** The engine times itself. For a provider, only a stream shows when its tokens came. */
-function speedOf({ usage, outcome, firstTokenMs, request }: Call): number | undefined {
+function speedOf({ usage, outcome, firstTokenMs, request }: RequestRecord): number | undefined {
   const streamed = request?.delivery.stream && outcome && firstTokenMs && outcome.ms - firstTokenMs
   const ms = usage?.decodeMs ?? streamed
   return ms && ms >= 5 && usage && usage.outputTokens > 1 ? ((usage.outputTokens - 1) * 1000) / ms : undefined
 }
 
-/** What the inspector keeps of one request. Once that has ended, it lets go of the call. */
+/** What the inspector keeps of one request. Once that has ended, it drops the request's record, which holds the whole request. */
 export class Trace {
-  sent?: Sighting["sent"]
+  sent?: TraceEvent["sent"]
   divergence?: Divergence
   usage?: Usage
   /** Who asked which backend. Only requests that agree in this can share a cache. */
-  lineage?: string
+  cacheScope?: string
   clientKey?: string
   /** In characters, once it has ended. Until then the request holds its text anyway. */
   size = 0
   readonly #time = Date.now()
   readonly #parts = new Map<number, Omit<ReplyPart, "text"> & { pieces: string[] }>()
   #replySize = 0
-  #source: Call | Omit<RequestDetail, "reply">
+  #source: RequestRecord | Omit<RequestDetail, "reply">
 
-  constructor(call: Call) {
-    this.#source = call
+  constructor(record: RequestRecord) {
+    this.#source = record
   }
 
   get row(): RequestRow {
     return "row" in this.#source ? this.#source.row : this.#rowOf(this.#source)
   }
 
-  saw({ sent, divergence }: Sighting): void {
+  onTrace({ sent, divergence }: TraceEvent): void {
     if (sent) this.sent = { ...sent, text: bounded(sent.text) }
     this.divergence = divergence
   }
 
-  heard(chunk: StreamChunk): void {
+  onChunk(chunk: StreamChunk): void {
     if (chunk.type !== "part-delta" && chunk.type !== "part-start") return
     if (this.#replySize > REPLY_LIMIT) return
     const place = chunk.choice * 2 ** 20 + chunk.index
@@ -72,8 +71,8 @@ export class Trace {
     this.#parts.get(place)?.pieces.push(this.#replySize > REPLY_LIMIT ? CUT : text)
   }
 
-  close(call: Call): void {
-    this.#source = this.#detailOf(call)
+  close(record: RequestRecord): void {
+    this.#source = this.#detailOf(record)
     this.size = this.#source.received.length + (this.sent?.text.length ?? 0) + this.#replySize
     for (const part of this.#parts.values()) part.pieces = [part.pieces.join("")]
   }
@@ -87,42 +86,42 @@ export class Trace {
     }
   }
 
-  #detailOf(call: Call): Omit<RequestDetail, "reply"> {
-    this.usage = call.usage
-    this.lineage = `${call.caller} ${call.backend?.name}`
-    this.clientKey = call.clientKey
+  #detailOf(record: RequestRecord): Omit<RequestDetail, "reply"> {
+    this.usage = record.usage
+    this.cacheScope = `${record.caller.id} ${record.backend}`
+    this.clientKey = record.caller.clientKey
     return {
-      row: this.#rowOf(call),
-      received: bounded(call.text),
-      losses: call.losses.list().slice(0, 1000),
-      attempts: call.setbacks.map((setback) => ({
-        backend: setback.backend,
-        error: setback.error.message,
-        next: nextStep(setback),
+      row: this.#rowOf(record),
+      received: bounded(record.body),
+      losses: record.head.losses.list().slice(0, 1000),
+      attempts: record.failedAttempts.map((attempt) => ({
+        backend: attempt.backend,
+        error: attempt.error.message,
+        next: nextStep(attempt),
       })),
-      error: call.outcome?.error?.message,
+      error: record.outcome?.error?.message,
     }
   }
 
-  #rowOf(call: Call): RequestRow {
-    const { usage, outcome } = call
+  #rowOf(record: RequestRecord): RequestRow {
+    const { usage, outcome } = record
     const cached = usage?.cacheReadTokens
     return {
-      id: call.id,
+      id: record.head.id,
       time: this.#time,
-      protocol: call.adapter.name,
-      path: call.arrival.path,
-      key: call.who.name,
-      backend: call.backend?.name,
+      protocol: record.head.protocol,
+      path: record.head.path,
+      key: record.caller.name,
+      backend: record.backend,
       status: outcome?.status,
       ms: outcome?.ms,
-      firstTokenMs: call.firstTokenMs,
-      tokensPerSecond: speedOf(call),
+      firstTokenMs: record.firstTokenMs,
+      tokensPerSecond: speedOf(record),
       inputTokens: usage?.inputTokens,
       outputTokens: usage?.outputTokens,
       cachedShare: cached === undefined || !usage?.inputTokens ? undefined : cached / usage.inputTokens,
-      losses: call.losses.list().length,
-      attempts: call.setbacks.length,
+      losses: record.head.losses.list().length,
+      attempts: record.failedAttempts.length,
     }
   }
 }

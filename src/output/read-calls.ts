@@ -1,4 +1,4 @@
-import { isObject, type JsonObject, tryParse } from "../../adapters/internal/json.js"
+import { isObject, type JsonObject, tryParse } from "../../adapters/util/json.js"
 import type { Cursor, Found, Reading } from "./cursor.js"
 import type { CallFormat } from "./formats.js"
 import { type Pattern, pattern } from "./pattern.js"

@@ -1,4 +1,4 @@
-import { tryParse } from "../../adapters/internal/json.js"
+import { tryParse } from "../../adapters/util/json.js"
 import type { Cursor, Reading } from "./cursor.js"
 import { pattern } from "./pattern.js"
 import { type Emit, escapeJson, readJson } from "./read-json.js"

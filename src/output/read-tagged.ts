@@ -1,4 +1,4 @@
-import { type JsonObject, tryParse } from "../../adapters/internal/json.js"
+import { type JsonObject, tryParse } from "../../adapters/util/json.js"
 import type { Cursor, Reading } from "./cursor.js"
 import type { ArgumentStyle } from "./formats.js"
 import { type Pattern, pattern } from "./pattern.js"

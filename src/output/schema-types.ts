@@ -1,4 +1,4 @@
-import { asList, isObject, type JsonObject, lookup } from "../../adapters/internal/json.js"
+import { asList, isObject, type JsonObject, lookup } from "../../adapters/util/json.js"
 
 /** What a local `$ref` points at. */
 export function resolveRef(ref: string, root: JsonObject): unknown {

@@ -1,4 +1,4 @@
-import type { ChoiceWriter, OpenPart } from "../../adapters/internal/choice-writer.js"
+import type { ChoiceWriter, OpenPart } from "../../adapters/stream/choice-writer.js"
 
 /** Where a parser puts what it finds. */
 export interface Sink {

@@ -2,9 +2,9 @@ import { readFileSync } from "node:fs"
 import { join } from "node:path"
 import fc from "fast-check"
 import { describe, expect, test } from "vitest"
-import { handOff } from "../../adapters/internal/hand-off/index.js"
 import { Losses } from "../../adapters/internal/losses.js"
 import { providerAdapters } from "../../adapters/registry.js"
+import { transformRequest } from "../../adapters/transform/index.js"
 import { compileNativeTemplate } from "../../src/engine/child/native.js"
 import { Prompter } from "../../src/engine/prompt/prompter.js"
 import { compileTemplate } from "../../src/engine/prompt/template.js"
@@ -56,7 +56,7 @@ const prompters = filesIn("templates").map(({ name, text }) => {
 
 function render({ prompter }, messages) {
   const losses = new Losses()
-  const request = handOff(
+  const request = transformRequest(
     providerAdapters["openai-chat"].parseRequest({ body: { messages, tools } }, losses),
     prompter.abilities,
     losses,

@@ -1,6 +1,6 @@
-import { fold } from "../../adapters/internal/fold.js"
 import { Losses } from "../../adapters/internal/losses.js"
 import { providerAdapters } from "../../adapters/registry.js"
+import { fold } from "../../adapters/stream/fold.js"
 import { Generator } from "../../src/engine/child/generator.js"
 import { loadModel, startLlama } from "../../src/engine/child/load.js"
 import { Vocabulary } from "../../src/engine/child/vocabulary.js"

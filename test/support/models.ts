@@ -1,4 +1,4 @@
-import { type Metadata, type TargetTensor, writeGguf } from "../../src/engine/import/gguf-writer.js"
+import { type Metadata, type TargetTensor, writeGguf } from "../../src/models/import/gguf-writer.js"
 
 // Real GGUF files, small enough to write and load in a moment. Their vocabulary is the 256 bytes and a few markers.
 

@@ -1,13 +1,13 @@
 import { existsSync } from "node:fs"
 import { messageOf } from "../../../adapters/internal/errors.js"
-import { isOpenToAll } from "../../app/site.js"
 import type { Backend } from "../../backend.js"
 import { type Config, namesNothing } from "../../config/config.js"
 import { addCatchAllModel, applyFlags } from "../../config/flags.js"
 import { DEFAULT_MODEL } from "../../engine/defaults.js"
-import { Router } from "../../router/router.js"
-import { inspectConfig } from "../home.js"
-import { nodeTransport } from "../transport.js"
+import { Router } from "../../gateway/routing/router.js"
+import { isOpenToAll } from "../../http/origin-policy.js"
+import { inspectConfig } from "../../server/home.js"
+import { nodeTransport } from "../../server/node-transport.js"
 import { about, type Finding } from "./finding.js"
 
 const { ok, warn, fail } = about("configuration")

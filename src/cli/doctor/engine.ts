@@ -1,8 +1,8 @@
 import { messageOf } from "../../../adapters/internal/errors.js"
 import type { Hardware } from "../../engine/child/checkup.js"
 import { totalMemory } from "../../engine/memory.js"
+import { size } from "../../server/terminal.js"
 import { askEngine } from "../ask-engine.js"
-import { size } from "../terminal.js"
 import { about, type Finding } from "./finding.js"
 
 export function judgeGpu({ gpu, drivers }: Hardware): Finding {

@@ -1,4 +1,4 @@
-import { say } from "../terminal.js"
+import { say } from "../../server/terminal.js"
 import { checkConfiguration } from "./configuration.js"
 import { checkEngine } from "./engine.js"
 import type { Finding } from "./finding.js"

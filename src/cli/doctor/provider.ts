@@ -1,8 +1,8 @@
 import type { ErrorKind, ProxyError } from "../../../adapters/internal/errors.js"
 import type { Config } from "../../config/config.js"
 import type { ProviderConfig } from "../../config/provider.js"
-import { Provider } from "../../upstream/provider.js"
-import { nodeTransport } from "../transport.js"
+import { Provider } from "../../providers/provider.js"
+import { nodeTransport } from "../../server/node-transport.js"
 import { about, type Finding } from "./finding.js"
 
 const CONNECTION = "Check its base_url and your connection, and that its server is running."

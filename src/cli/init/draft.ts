@@ -1,6 +1,6 @@
 import type { Preset } from "../../config/presets.js"
 import type { CodingModel } from "../../engine/defaults.js"
-import { size } from "../terminal.js"
+import { size } from "../../server/terminal.js"
 
 export interface Findings {
   /** The model to serve and what it was chosen for, or else why there is none. */

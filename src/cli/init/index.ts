@@ -7,9 +7,9 @@ import { configError } from "../../config/errors.js"
 import { PRESETS } from "../../config/presets.js"
 import { chooseModel } from "../../engine/defaults.js"
 import { totalMemory } from "../../engine/memory.js"
+import { configPath } from "../../server/home.js"
+import { say, size } from "../../server/terminal.js"
 import { askEngine } from "../ask-engine.js"
-import { configPath } from "../home.js"
-import { say, size } from "../terminal.js"
 import { draftConfig, type Findings } from "./draft.js"
 
 interface InitFlags {

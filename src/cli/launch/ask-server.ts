@@ -1,11 +1,11 @@
 import { request } from "undici"
 import * as z from "zod"
 import { messageOf } from "../../../adapters/internal/errors.js"
-import { tryParse } from "../../../adapters/internal/json.js"
+import { tryParse } from "../../../adapters/util/json.js"
 import { type Connection, KEY_VARIABLE } from "../../clients/connection.js"
 import { SetupError } from "../../config/errors.js"
-import { UNNAMED } from "../../router/router.js"
-import { printable } from "../terminal.js"
+import { UNNAMED } from "../../gateway/routing/router.js"
+import { printable } from "../../server/terminal.js"
 
 const HEALTH_MS = 5000
 

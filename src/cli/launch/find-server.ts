@@ -1,10 +1,10 @@
-import { urlAt } from "../../app/site.js"
 import { type Connection, KEY_VARIABLE } from "../../clients/connection.js"
 import type { Config } from "../../config/config.js"
 import { configError } from "../../config/errors.js"
 import { applyFlags, nameOfSource } from "../../config/flags.js"
 import { DEFAULT_MODEL } from "../../engine/defaults.js"
-import { inspectConfig } from "../home.js"
+import { urlAt } from "../../http/origin-policy.js"
+import { inspectConfig } from "../../server/home.js"
 import { ServerClient } from "./ask-server.js"
 
 export interface LaunchFlags {

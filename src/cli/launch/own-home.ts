@@ -2,7 +2,7 @@ import { existsSync } from "node:fs"
 import { mkdir, readFile, rm, symlink, writeFile } from "node:fs/promises"
 import { homedir } from "node:os"
 import { join, resolve } from "node:path"
-import { isObject, tryParse } from "../../../adapters/internal/json.js"
+import { isObject, tryParse } from "../../../adapters/util/json.js"
 import type { OwnHome } from "../../clients/assistants.js"
 import { configError } from "../../config/errors.js"
 

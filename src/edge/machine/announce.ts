@@ -1,7 +1,7 @@
 import { createHash } from "node:crypto"
 import { hostname } from "node:os"
 import type { Config } from "../../config/config.js"
-import type { Router } from "../../router/router.js"
+import type { Router } from "../../gateway/routing/router.js"
 import type { Announcement } from "../frames.js"
 
 /** The entries of `[models]`, and nothing else: no provider's whole catalogue is on offer. */

@@ -1,11 +1,14 @@
 import type { Hono } from "hono"
 import type { StreamFormatter } from "../../../adapters/base.js"
 import { ProxyError, packError, toProxyError } from "../../../adapters/internal/errors.js"
-import type { Call } from "../../app/call.js"
-import type { Relayed } from "../../app/options.js"
-import { concat, type Opening, split, type ToWorker, WINDOW } from "../frames.js"
+import type { Relayed } from "../../http/incoming-request.js"
+import type { RequestRecord } from "../../telemetry/record.js"
+import { usageRowOf } from "../../telemetry/usage.js"
+import { concat, split } from "../../util/bytes.js"
+import { Notifier } from "../../util/notifier.js"
+import { PIECE, type RelayedRequest, type ToWorker, WINDOW } from "../frames.js"
 
-/** The error frame of a stream that has begun, in a protocol of which the Worker keeps no state. */
+/** The error frame that the Worker ends a stream with if the tunnel drops. The Worker cannot write one, as it relays only bytes. */
 function severedFrame(formatter: StreamFormatter): string {
   formatter.formatStreamChunk({ type: "start" })
   formatter.formatStreamChunk({ type: "part-start", choice: 0, index: 0, part: { type: "text", text: "" } })
@@ -20,8 +23,8 @@ export class Exchange {
   readonly #abort = new AbortController()
   readonly #body: Uint8Array[] = []
   #credit = WINDOW
-  #wake = (): void => {}
-  #call?: Call
+  readonly #creditOrCancel = new Notifier()
+  #record?: Readonly<RequestRecord>
   #formatter?: () => StreamFormatter
 
   constructor(
@@ -35,21 +38,21 @@ export class Exchange {
 
   credit(count: number): void {
     this.#credit += count
-    this.#wake()
+    this.#creditOrCancel.notify()
   }
 
   cancel(): void {
     this.#abort.abort()
-    this.#wake()
+    this.#creditOrCancel.notify()
   }
 
-  async run(opening: Opening, app: Hono): Promise<void> {
+  async run(request: RelayedRequest, app: Hono): Promise<void> {
     const { stream } = this
     let error: ProxyError | undefined
     try {
-      const response = await app.fetch(this.#request(opening), this.#relayed(opening))
+      const response = await app.fetch(this.#request(request), this.#relayed(request))
       // The Worker words an error itself, if it has no fallback for it.
-      if (!response.ok) throw this.#call?.outcome?.error ?? new Error(`HTTP ${response.status}`)
+      if (!response.ok) throw this.#record?.outcome?.error ?? new Error(`HTTP ${response.status}`)
       const [headers, severed] = [
         Object.fromEntries(response.headers),
         this.#formatter && severedFrame(this.#formatter()),
@@ -60,10 +63,18 @@ export class Exchange {
       error = toProxyError(thrown)
       this.cancel()
     }
-    this.send({ type: "end", stream, spent: this.#call?.spending(), error: error && packError(error) }, true)
+    this.send(
+      {
+        type: "end",
+        stream,
+        spent: this.#record && usageRowOf(this.#record),
+        error: error && packError(error),
+      },
+      true,
+    )
   }
 
-  #request({ method, path, headers }: Opening): Request {
+  #request({ method, path, headers }: RelayedRequest): Request {
     const body = method === "POST" ? concat(this.#body.splice(0)) : undefined
     return new Request(new URL(path, "http://tunnel.invalid"), {
       method,
@@ -73,7 +84,7 @@ export class Exchange {
     })
   }
 
-  #relayed({ requestId, caller, model }: Opening): Relayed {
+  #relayed({ requestId, caller, model }: RelayedRequest): Relayed {
     const { stream } = this
     return {
       id: requestId,
@@ -84,10 +95,14 @@ export class Exchange {
         models: caller.models,
         routedTo: String(model),
       },
-      began: (call) => (this.#call = call),
-      streams: (formatter) => (this.#formatter = formatter),
+      listen: (event, record) => {
+        this.#record = record
+        // The app cuts off a client that has stalled, and a wait for credit must not outlast that.
+        if (event.type === "end" && event.status === 499) this.cancel()
+      },
+      onStream: (formatter) => (this.#formatter = formatter),
       keep: (id, record) => {
-        for (const bytes of split(Buffer.from(JSON.stringify(record))))
+        for (const bytes of split(Buffer.from(JSON.stringify(record)), PIECE))
           this.send({ type: "record", stream, bytes }, false)
         this.send({ type: "keep", stream, id }, false)
       },
@@ -97,18 +112,15 @@ export class Exchange {
   /** Without credit it stops reading, which the app sees as a slow client. */
   async #pass({ body }: Response): Promise<void> {
     const { signal } = this.#abort
-    // The app cuts off a client that has stalled, and a wait for credit must not outlast that.
-    this.#call?.signal.addEventListener("abort", () => this.#call?.outcome?.status === 499 && this.cancel())
     let flowing = false
     for await (const chunk of body ?? []) {
-      for (const bytes of split(chunk)) {
-        while (this.#credit <= 0 && !signal.aborted)
-          await new Promise<void>((resolve) => (this.#wake = resolve))
+      for (const bytes of split(chunk, PIECE)) {
+        while (this.#credit <= 0 && !signal.aborted) await this.#creditOrCancel.wait()
         signal.throwIfAborted()
         this.#credit -= bytes.length
         this.send({ type: "body", stream: this.stream, bytes }, !flowing || this.#credit <= 0)
       }
-      flowing = this.#call?.firstTokenMs !== undefined
+      flowing = this.#record?.firstTokenMs !== undefined
     }
   }
 }

@@ -2,14 +2,15 @@ import type { IncomingMessage } from "node:http"
 import type { Hono } from "hono"
 import { WebSocket } from "ws"
 import { messageOf } from "../../../adapters/internal/errors.js"
-import { tryParse } from "../../../adapters/internal/json.js"
-import { readProviderError } from "../../../adapters/internal/provider-error.js"
-import { createApp } from "../../app/app.js"
-import type { AppOptions, Relayed } from "../../app/options.js"
-import { isLoopback } from "../../app/site.js"
+import { readProviderError } from "../../../adapters/shared/provider-error.js"
+import { tryParse } from "../../../adapters/util/json.js"
 import { configError } from "../../config/errors.js"
 import { type Environment, readSecret } from "../../config/provider.js"
-import type { Router } from "../../router/router.js"
+import type { Router } from "../../gateway/routing/router.js"
+import { createApp } from "../../http/app.js"
+import type { Relayed } from "../../http/incoming-request.js"
+import type { AppOptions } from "../../http/options.js"
+import { isLoopback } from "../../http/origin-policy.js"
 import {
   type Announcement,
   decodeFrames,
@@ -38,14 +39,14 @@ function addressOf(given: string): URL {
   return new URL(url.origin)
 }
 
-/** The machine's end: it dials the Worker, and dials again whenever the line drops. */
+/** The machine's end: it dials the Worker, and dials again whenever the connection drops. */
 export class Tunnel {
   readonly #url: URL
   readonly #token: string
   #offer?: { app: Hono; announcement: Announcement }
-  #line?: { socket: WebSocket; session: Session }
+  #connection?: { socket: WebSocket; session: Session }
   #backOffMs = BACK_OFF_MS.first
-  #lastWords = ""
+  #lastLogged = ""
   #closing = false
 
   constructor(
@@ -63,12 +64,12 @@ export class Tunnel {
     const first = !this.#offer
     this.#offer = { app: createApp({ ...options, relayed: (env) => env as Relayed }), announcement }
     if (first) this.#dial()
-    else this.#greet()
+    else this.#sendHello()
   }
 
   async close(): Promise<void> {
     this.#closing = true
-    const { socket, session } = this.#line ?? {}
+    const { socket, session } = this.#connection ?? {}
     if (socket?.readyState !== WebSocket.OPEN) return
     session?.send({ type: "leaving", stream: 0 }, true)
     await session?.idle()
@@ -77,11 +78,12 @@ export class Tunnel {
   }
 
   cut(): void {
-    this.#line?.socket.terminate()
+    this.#connection?.socket.terminate()
   }
 
-  #greet(): void {
-    if (this.#offer) this.#line?.session.send({ type: "hello", stream: 0, ...this.#offer.announcement }, true)
+  #sendHello(): void {
+    if (this.#offer)
+      this.#connection?.session.send({ type: "hello", stream: 0, ...this.#offer.announcement }, true)
   }
 
   #dial(): void {
@@ -98,18 +100,18 @@ export class Tunnel {
           socket.send(encodeFrames(frames.splice(0, FRAMES_PER_MESSAGE)))
       },
     )
-    this.#line = { socket, session }
+    this.#connection = { socket, session }
     let reason: string | undefined
     const drop = (cause: string): void => {
       reason ??= cause
       socket.terminate()
     }
     const silence = setTimeout(() => drop("it has fallen silent"), HEARTBEAT.deadMs)
-    const pulse = setInterval(
+    const heartbeat = setInterval(
       () => socket.readyState === WebSocket.OPEN && socket.send(HEARTBEAT.ping),
       HEARTBEAT.everyMs,
     )
-    socket.on("open", () => this.#greet())
+    socket.on("open", () => this.#sendHello())
     socket.on("error", (error) => drop(messageOf(error)))
     socket.on("unexpected-response", (_, response) => void refusalOf(response).then(drop))
     socket.on("message", (message: Buffer, binary) => {
@@ -125,10 +127,10 @@ export class Tunnel {
     })
     socket.on("close", () => {
       clearTimeout(silence)
-      clearInterval(pulse)
+      clearInterval(heartbeat)
       session.abandon()
       if (this.#closing) return
-      this.#tell(
+      this.#logOnce(
         `The tunnel to ${this.#url.origin} is down, and will be tried again: ${reason ?? "the connection closed"}`,
       )
       setTimeout(() => this.#dial(), this.#backOffMs * (0.5 + Math.random() / 2))
@@ -139,15 +141,15 @@ export class Tunnel {
   #welcomed(): void {
     const names = this.#offer?.announcement.models.map(({ name }) => name).join(", ")
     this.#backOffMs = BACK_OFF_MS.first
-    this.#tell(
+    this.#logOnce(
       `The tunnel to ${this.#url.origin} is up, and serves ${names || "nothing, as there is no [models] table"}`,
     )
   }
 
-  /** A night without the Worker is one line in the log. */
-  #tell(line: string): void {
-    if (line !== this.#lastWords) this.note(line)
-    this.#lastWords = line
+  /** Repeats are left out, so that hours of failed dialling are one line in the log. */
+  #logOnce(line: string): void {
+    if (line !== this.#lastLogged) this.note(line)
+    this.#lastLogged = line
   }
 }
 

@@ -2,9 +2,9 @@ import type { ModelCard } from "../../../adapters/routes.js"
 import type { Backend } from "../../backend.js"
 import type { Config } from "../../config/config.js"
 import type { ModelConfig } from "../../config/schema.js"
-import { fits } from "../../router/aliases.js"
-import { Router } from "../../router/router.js"
-import { fetchTransport } from "../../upstream/fetch-transport.js"
+import { fits } from "../../gateway/routing/aliases.js"
+import { Router } from "../../gateway/routing/router.js"
+import { fetchTransport } from "../../providers/fetch-transport.js"
 import type { AnnouncedModel, Announcement } from "../frames.js"
 
 function relayedInstead(): never {

@@ -1,20 +1,21 @@
 import type { Hono } from "hono"
 import { timingSafeEqual } from "hono/utils/buffer"
 import { messageOf, ProxyError } from "../../../adapters/internal/errors.js"
-import { createApp, likelyAdapter } from "../../app/app.js"
-import { requestLog } from "../../app/log-entry.js"
-import type { Observer } from "../../app/options.js"
-import { DAY_MS } from "../../app/usage.js"
 import { type Config, parseConfig } from "../../config/config.js"
 import { configError } from "../../config/errors.js"
 import type { Environment } from "../../config/provider.js"
+import { createApp, likelyAdapter } from "../../http/app.js"
+import { durableStore } from "../../storage/durable/durable-store.js"
+import { DAY_MS } from "../../storage/usage.js"
+import { requestLog } from "../../telemetry/log.js"
+import type { Listener } from "../../telemetry/record.js"
 import { TOKEN_VARIABLE, TUNNEL_PATH, TUNNEL_VERSION, VERSION_HEADER } from "../frames.js"
 import { announcedRouter } from "./announced-router.js"
 import { type Bindings, relayOf } from "./bindings.js"
-import { durableStore } from "./durable-store.js"
+import { recordsOf } from "./records-binding.js"
 import { tunnelThrough } from "./tunnel.js"
 
-export { Records } from "./records.js"
+export { Records } from "../../storage/durable/records.js"
 export { Relay } from "./relay.js"
 
 const CONFIG_VARIABLE = "DRAGOMAN_CONFIG"
@@ -34,7 +35,7 @@ function readConfig(env: Environment, token: string | undefined): Config {
   return config
 }
 
-function consoleLog({ server }: Config): Observer {
+function consoleLog({ server }: Config): Listener {
   return requestLog(
     server.log === "off" ? undefined : (entry) => console.log(JSON.stringify(entry)),
     (notice) => console.log(notice),
@@ -43,12 +44,13 @@ function consoleLog({ server }: Config): Observer {
 
 function assemble(env: Bindings, token: string | undefined): Hono {
   const config = readConfig(env as Environment, token)
+  const lifetimeMs = config.server.response_days * DAY_MS
   let built = { from: "[]", router: announcedRouter(config, []) }
   return createApp({
     config,
-    store: durableStore(env, config.server.response_days * DAY_MS),
-    observers: [consoleLog(config)],
-    tunnel: tunnelThrough(env),
+    store: durableStore(() => recordsOf(env), lifetimeMs),
+    listeners: [consoleLog(config)],
+    tunnel: tunnelThrough(env, lifetimeMs),
     async router() {
       // Cloud models must go on working while the relay restarts.
       const from = token

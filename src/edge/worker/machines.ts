@@ -1,5 +1,5 @@
-import { DAY_MS } from "../../app/usage.js"
-import { rank } from "../../upstream/rank.js"
+import { DAY_MS } from "../../storage/usage.js"
+import { rank } from "../../util/rendezvous.js"
 import { type Announcement, HEARTBEAT } from "../frames.js"
 
 /** What stays with a socket while the object hibernates. */

@@ -1,15 +1,16 @@
 import { DurableObject } from "cloudflare:workers"
+import { split } from "../../util/bytes.js"
 import {
   type Announcement,
   decodeFrames,
   encodeFrames,
   HEARTBEAT,
-  split,
+  PIECE,
   type ToMachine,
   type ToWorker,
 } from "../frames.js"
-import { type Bindings, recordsOf } from "./bindings.js"
 import { Machines } from "./machines.js"
+import { type RecordsBinding, recordsOf } from "./records-binding.js"
 import { type Dispatch, failure, offline, RelayedStream } from "./relayed-stream.js"
 
 export const DISPATCH_HEADER = "x-dragoman-dispatch"
@@ -21,14 +22,14 @@ function send(socket: WebSocket, ...frames: ToMachine[]): void {
 }
 
 /** Holds the machines' sockets, and passes bytes between them and the Worker. With no stream open, it hibernates. */
-export class Relay extends DurableObject<Bindings> {
+export class Relay extends DurableObject<RecordsBinding> {
   readonly #machines = new Machines(this.ctx)
   readonly #streams = new Map<number, RelayedStream>()
   /** Not from zero, since a machine may still know the numbers from before a hibernation. */
   #nextStream = Math.floor(Math.random() * 2 ** 31)
   #watch?: ReturnType<typeof setInterval>
 
-  constructor(state: DurableObjectState, env: Bindings) {
+  constructor(state: DurableObjectState, env: RecordsBinding) {
     super(state, env)
     state.setWebSocketAutoResponse(new WebSocketRequestResponsePair(HEARTBEAT.ping, HEARTBEAT.pong))
   }
@@ -40,7 +41,7 @@ export class Relay extends DurableObject<Bindings> {
 
   cancel(requestId: string): void {
     for (const stream of this.#streams.values())
-      if (stream.dispatch.opening.requestId === requestId) stream.cancel()
+      if (stream.dispatch.request.requestId === requestId) stream.cancel()
   }
 
   /** Only the Worker can call this, with a request that it has made itself. */
@@ -74,10 +75,10 @@ export class Relay extends DurableObject<Bindings> {
   }
 
   #open(dispatch: Dispatch, body: Uint8Array): Response | Promise<Response> {
-    const { opening, conversation } = dispatch
+    const { request, conversation } = dispatch
     this.#dropSilent()
-    const socket = this.#machines.choose(opening.model, conversation)
-    if (!socket) return failure(offline(`The machine that serves ${opening.model} is offline`))
+    const socket = this.#machines.choose(request.model, conversation)
+    if (!socket) return failure(offline(`The machine that serves ${request.model} is offline`))
     const id = ++this.#nextStream
     const stream = new RelayedStream(
       id,
@@ -90,11 +91,11 @@ export class Relay extends DurableObject<Bindings> {
     // A timer prevents hibernation, so it runs only while there are streams.
     this.#watch ??= setInterval(() => {
       this.#dropSilent()
-      for (const open of this.#streams.values()) open.nudge()
+      for (const open of this.#streams.values()) open.padIfSilent()
     }, WATCH_MS)
-    const pieces = split(body).map((bytes): ToMachine => ({ type: "body", stream: id, bytes }))
+    const pieces = split(body, PIECE).map((bytes): ToMachine => ({ type: "body", stream: id, bytes }))
     for (const piece of pieces.slice(0, -1)) send(socket, piece)
-    send(socket, ...pieces.slice(-1), { type: "open", stream: id, ...opening })
+    send(socket, ...pieces.slice(-1), { type: "open", stream: id, ...request })
     return stream.response
   }
 

@@ -1,11 +1,13 @@
+import pLimit from "p-limit"
 import type { SentError } from "../../../adapters/internal/errors.js"
-import { recordKey } from "../../app/store.js"
-import { concat, type Opening, PIECE, type ToMachine, type ToWorker, WINDOW } from "../frames.js"
-import type { Records } from "./records.js"
+import type { Records } from "../../storage/durable/records.js"
+import { recordKey } from "../../storage/store.js"
+import { concat } from "../../util/bytes.js"
+import { PIECE, type RelayedRequest, type ToMachine, type ToWorker, WINDOW } from "../frames.js"
 
 /** What the Worker hands the relay, beside the body. */
 export interface Dispatch {
-  opening: Opening
+  request: RelayedRequest
   conversation: number
   /** For a response that is to be stored. */
   lifetimeMs: number
@@ -36,7 +38,7 @@ export class RelayedStream {
   #uncredited = 0
   #record: Uint8Array[] = []
   /** A record is stored before the frames behind it go on, since the client may refer to it at once. */
-  #turn: Promise<void> = Promise.resolve()
+  readonly #oneAtATime = pLimit(1)
 
   constructor(
     readonly id: number,
@@ -49,7 +51,7 @@ export class RelayedStream {
   }
 
   receive(frame: ToWorker): Promise<void> {
-    return this.#inTurn(() => this.#take(frame))
+    return this.#inOrder(() => this.#take(frame))
   }
 
   cancel(): void {
@@ -58,7 +60,7 @@ export class RelayedStream {
   }
 
   /** The runtime notices that a client has left only when it writes to it, and a long prefill writes nothing. */
-  nudge(): void {
+  padIfSilent(): void {
     const room = (this.#body?.desiredSize ?? 0) > 0
     if (this.#silent && this.#betweenEvents && room && this.#padding)
       this.#body?.enqueue(this.#padding.slice())
@@ -67,19 +69,18 @@ export class RelayedStream {
 
   /** The tunnel has dropped. */
   sever(): Promise<void> {
-    return this.#inTurn(() => {
-      const { model } = this.dispatch.opening
+    return this.#inOrder(() => {
+      const { model } = this.dispatch.request
       this.#break(offline(`The machine that serves ${model} went offline before it answered`))
     })
   }
 
-  #inTurn(work: () => void | Promise<void>): Promise<void> {
-    this.#turn = this.#turn.then(work).catch((error: unknown) => console.error(error))
-    return this.#turn
+  #inOrder(work: () => void | Promise<void>): Promise<void> {
+    return this.#oneAtATime(work).catch((error: unknown) => console.error(error))
   }
 
   async #take(frame: ToWorker): Promise<void> {
-    const { opening, lifetimeMs } = this.dispatch
+    const { request, lifetimeMs } = this.dispatch
     switch (frame.type) {
       case "head":
         this.#severed = frame.severed
@@ -97,14 +98,14 @@ export class RelayedStream {
         return void this.#record.push(frame.bytes)
       case "keep":
         return this.records().write(
-          recordKey(opening.caller.id, frame.id),
+          recordKey(request.caller.id, frame.id),
           concat(this.#record.splice(0)),
           lifetimeMs,
         )
       case "end":
         if (frame.error) this.#break(frame.error)
         else this.#body?.close()
-        if (frame.spent) await this.records().spend({ ...frame.spent, key: opening.caller.name })
+        if (frame.spent) await this.records().spend({ ...frame.spent, key: request.caller.name })
     }
   }
 

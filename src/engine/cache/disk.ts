@@ -4,7 +4,7 @@ import { mkdir, readFile, rename, rm, utimes, writeFile } from "node:fs/promises
 import { join } from "node:path"
 import { crc32 } from "node:zlib"
 import * as z from "zod"
-import { tryParse } from "../../../adapters/internal/json.js"
+import { tryParse } from "../../../adapters/util/json.js"
 import { commonLength } from "../prompt/probe.js"
 import { type CacheSettings, INDEX, listStates, prune, removeState, SCRATCH, STATE } from "./files.js"
 

@@ -1,8 +1,8 @@
 import { joinText } from "../../../adapters/internal/parts.js"
-import type { ReplyWriter } from "../../../adapters/internal/reply-writer.js"
 import type { InternalRequest, Message } from "../../../adapters/internal/request.js"
 import type { StreamChunk, Usage } from "../../../adapters/internal/response.js"
-import type { Sighting } from "../../backend.js"
+import type { ReplyWriter } from "../../../adapters/stream/reply-writer.js"
+import type { TraceEvent } from "../../telemetry/events.js"
 import type { Seat } from "../cache/prefix-cache.js"
 import { Generation, type GenerationTools } from "./generation.js"
 import type { NativeContext } from "./native.js"
@@ -26,7 +26,7 @@ export interface AnswerTools extends GenerationTools {
 export interface Outlet {
   chunks(chunks: StreamChunk[]): void
   fail(error: unknown): void
-  saw?(sighting: Sighting): void
+  onTrace?(trace: TraceEvent): void
 }
 
 /** The last message whose text starts at or before an offset of the rendered prompt. */
@@ -68,7 +68,10 @@ export class Answer {
       Array.from({ length: choices }, (_, copy) => this.#task(one, owner, at * choices + copy, copy)),
     )
     this.#open = this.tasks.length
-    outlet.saw?.({ sent: { kind: "prompt", text: planned.map(({ input }) => input.text()).join("\n\n") } })
+    outlet.onTrace?.({
+      type: "trace",
+      sent: { kind: "prompt", text: planned.map(({ input }) => input.text()).join("\n\n") },
+    })
   }
 
   get done(): boolean {
@@ -128,7 +131,10 @@ export class Answer {
       const offset = text(input.tokens, 0, at).length
       usage.cacheMiss = { token: at, path: messageAt(offset, input.text(), this.request.messages) }
       const [was = "", now = ""] = [earlier, input.tokens].map((tokens) => text(tokens, at, at + EXCERPT))
-      this.outlet.saw?.({ divergence: { before: text(input.tokens, at - EXCERPT, at), was, now } })
+      this.outlet.onTrace?.({
+        type: "trace",
+        divergence: { before: text(input.tokens, at - EXCERPT, at), was, now },
+      })
     }
     if (this.#began !== undefined) return
     this.#began = performance.now()

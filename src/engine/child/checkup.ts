@@ -1,7 +1,7 @@
 import { GgmlType, getLlamaGpuTypes, type LlamaModel } from "node-llama-cpp"
 import { messageOf } from "../../../adapters/internal/errors.js"
 import { Losses } from "../../../adapters/internal/losses.js"
-import { parseRequest } from "../../../adapters/openai-chat/parse-request.js"
+import { parseRequest } from "../../../adapters/openai/chat/parse-request.js"
 import type { CallFormatName } from "../../output/formats.js"
 import type { LoadOptions } from "../protocol.js"
 import { isEncoder } from "./encoder.js"

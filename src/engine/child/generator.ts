@@ -2,10 +2,10 @@ import { mkdir, readFile, stat, writeFile } from "node:fs/promises"
 import { join } from "node:path"
 import type { LlamaContext, LlamaModel } from "node-llama-cpp"
 import { invalid, messageOf } from "../../../adapters/internal/errors.js"
-import { handOff } from "../../../adapters/internal/hand-off/index.js"
 import type { Losses } from "../../../adapters/internal/losses.js"
-import { MAX_CHOICES, ReplyWriter } from "../../../adapters/internal/reply-writer.js"
 import type { InternalRequest } from "../../../adapters/internal/request.js"
+import { MAX_CHOICES, ReplyWriter } from "../../../adapters/stream/reply-writer.js"
+import { transformRequest } from "../../../adapters/transform/index.js"
 import { DiskCache, digest } from "../cache/disk.js"
 import { folderName } from "../cache/files.js"
 import { PrefixCache } from "../cache/prefix-cache.js"
@@ -117,12 +117,12 @@ export class Generator {
   }
 
   inputs(request: InternalRequest, losses: Losses): Input[] {
-    return this.#planner.inputs(handOff(request, this.prompter.abilities, losses), losses)
+    return this.#planner.inputs(transformRequest(request, this.prompter.abilities, losses), losses)
   }
 
   start(id: number, { request, caller, strict }: GenerateParams, losses: Losses, outlet: Outlet): void {
     const { abilities } = this.prompter
-    const fitted = handOff(request, abilities, losses)
+    const fitted = transformRequest(request, abilities, losses)
     const planned = this.#planner.plan(fitted, losses)
     if (planned.length * (fitted.settings.choices ?? 1) > MAX_CHOICES)
       throw invalid("n", `asks for over ${MAX_CHOICES} answers`)

@@ -72,7 +72,7 @@ async function handle(message: ToChild): Promise<void> {
       return engine.writer.start(id, message.params, losses, {
         chunks: (chunks) => reply({ chunks }),
         fail,
-        saw: message.params.watched ? (sighting) => send({ id, sighting }) : undefined,
+        onTrace: message.params.watched ? (trace) => send({ id, trace }) : undefined,
       })
     wanted.add(id)
     reply({ result: await perform(message, losses, () => !wanted.has(id)) })

@@ -1,5 +1,5 @@
 import type { LlamaModel } from "node-llama-cpp"
-import { isObject } from "../../../adapters/internal/json.js"
+import { isObject } from "../../../adapters/util/json.js"
 
 /** A value from the GGUF's header by its dotted key, in which `ARCH` stands for the architecture. */
 export function metadataOf(model: LlamaModel, key: string): unknown {

@@ -1,4 +1,4 @@
-import type { JsonObject } from "../../../adapters/internal/json.js"
+import type { JsonObject } from "../../../adapters/util/json.js"
 import type { ArgumentStyle, CallFormat } from "../../output/formats.js"
 import { fill, isSpace, type Unfinished } from "../../output/pattern.js"
 import { openingsOf, type ToolSchemas } from "../../output/read-calls.js"

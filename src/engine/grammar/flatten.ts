@@ -1,4 +1,4 @@
-import { asList, isObject, type JsonObject, omit } from "../../../adapters/internal/json.js"
+import { asList, isObject, type JsonObject, omit } from "../../../adapters/util/json.js"
 import { jsonTypeOf, resolveRef } from "../../output/schema-types.js"
 import { mergeSchemas } from "./merge-schemas.js"
 

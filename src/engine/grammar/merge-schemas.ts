@@ -1,4 +1,4 @@
-import { asList, isObject, type JsonObject } from "../../../adapters/internal/json.js"
+import { asList, isObject, type JsonObject } from "../../../adapters/util/json.js"
 
 type Merge = (a: unknown, b: unknown) => unknown
 

@@ -1,4 +1,4 @@
-import { lookup } from "../../../adapters/internal/json.js"
+import { lookup } from "../../../adapters/util/json.js"
 import { MAX_REPEAT, oneOf, repeat } from "./builder.js"
 import { ANY_CHAR, type CharSet, complement, setOf } from "./char-sets.js"
 

@@ -1,4 +1,4 @@
-import { asList, isObject, type JsonObject, lookup } from "../../../adapters/internal/json.js"
+import { asList, isObject, type JsonObject, lookup } from "../../../adapters/util/json.js"
 import { type GrammarBuilder, literal, MAX_REPEAT, oneOf, repeat } from "./builder.js"
 import { ANY_CHAR } from "./char-sets.js"
 import { type Relax, type Shape, shapesOf } from "./flatten.js"

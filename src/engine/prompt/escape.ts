@@ -1,4 +1,4 @@
-import { isObject } from "../../../adapters/internal/json.js"
+import { isObject } from "../../../adapters/util/json.js"
 
 /**
  * Users' text must not turn into special tokens. Before rendering, a break goes inside anything that

@@ -1,6 +1,6 @@
-import { type JsonObject, tryParse } from "../../../adapters/internal/json.js"
 import { COMMON_EFFORTS } from "../../../adapters/internal/reasoning.js"
 import { EFFORTS, type Effort } from "../../../adapters/internal/request.js"
+import { type JsonObject, tryParse } from "../../../adapters/util/json.js"
 import { CALL_FORMAT_NAMES, CALL_FORMATS, type CallFormatName } from "../../output/formats.js"
 import { OutputParser } from "../../output/parser.js"
 import {

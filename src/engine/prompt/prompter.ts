@@ -1,10 +1,10 @@
 import { invalid, messageOf } from "../../../adapters/internal/errors.js"
-import type { Abilities } from "../../../adapters/internal/hand-off/abilities.js"
-import { type JsonObject, omit } from "../../../adapters/internal/json.js"
 import type { Losses } from "../../../adapters/internal/losses.js"
 import { effortOf } from "../../../adapters/internal/reasoning.js"
 import type { FunctionTool, InternalRequest } from "../../../adapters/internal/request.js"
 import { SETTINGS, type Setting } from "../../../adapters/internal/settings.js"
+import type { Capabilities } from "../../../adapters/transform/capabilities.js"
+import { type JsonObject, omit } from "../../../adapters/util/json.js"
 import { CALL_FORMATS, type CallFormat, type CallFormatName } from "../../output/formats.js"
 import { THINKING_FORMATS, type ThinkingFormat } from "../../output/thinking-formats.js"
 import { Conversation, type Dialect, type Turn, templateTool } from "./conversation.js"
@@ -39,7 +39,7 @@ export class Prompter {
   readonly traits: Traits
   readonly format: CallFormat
   readonly thinking?: ThinkingFormat
-  readonly abilities: Abilities
+  readonly abilities: Capabilities
   readonly #dialect: Dialect
 
   constructor(

@@ -1,6 +1,6 @@
 import { Template } from "@huggingface/jinja"
 import { messageOf } from "../../../adapters/internal/errors.js"
-import type { JsonObject } from "../../../adapters/internal/json.js"
+import type { JsonObject } from "../../../adapters/util/json.js"
 
 export type Render = (variables: JsonObject) => string
 

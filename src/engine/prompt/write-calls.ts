@@ -1,4 +1,4 @@
-import { isObject, type JsonObject } from "../../../adapters/internal/json.js"
+import { isObject, type JsonObject } from "../../../adapters/util/json.js"
 import type { ArgumentStyle, CallFormat } from "../../output/formats.js"
 import { fill } from "../../output/pattern.js"
 import { jsonTypeOf } from "../../output/schema-types.js"

@@ -1,0 +1,27 @@
+import type { FinishReason } from "../../internal/response.js"
+import { lookup } from "../../util/json.js"
+
+export const FINISH_NAMES = {
+  stop: "stop",
+  length: "length",
+  "tool-calls": "tool_calls",
+  "content-filter": "content_filter",
+} as const satisfies Record<FinishReason, string>
+
+/** Any other word is a normal stop. Whether there were tool calls is seen, not believed. */
+const REASONS: Record<string, FinishReason> = {
+  length: "length",
+  max_tokens: "length",
+  model_length: "length",
+  model_context_window_exceeded: "length",
+  content_filter: "content-filter",
+  sensitive: "content-filter",
+  refusal: "content-filter",
+}
+
+export function readFinishReason(name: string): FinishReason {
+  return lookup(REASONS, name) ?? "stop"
+}
+
+/** Finish reasons by which a provider says that it failed. */
+export const FAILED_FINISHES = new Set(["error", "abort", "insufficient_system_resource", "network_error"])

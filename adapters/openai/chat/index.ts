@@ -1,0 +1,43 @@
+import type { StreamFormatter } from "../../base.js"
+import type { Losses } from "../../internal/losses.js"
+import type { InternalRequest } from "../../internal/request.js"
+import type { Route } from "../../routes.js"
+import { isObject, omit } from "../../util/json.js"
+import type { ReplyContext, WireRequest } from "../../wire.js"
+import { parseRequest as parseResponsesRequest } from "../responses/parse-request.js"
+import { embeddingRoute } from "./embeddings.js"
+import { modelRoutes } from "./models.js"
+import { parseRequest } from "./parse-request.js"
+import { CHAT } from "./protocol.js"
+import { OpenAIProviderAdapter } from "./provider.js"
+import { createEventReader } from "./read-reply.js"
+import { formatResponse } from "./response.js"
+import { ChatStreamFormatter } from "./stream.js"
+import { capabilities, writeRequest } from "./write-request.js"
+
+/** OpenAI's Chat Completions, and the many servers that imitate it. */
+export class OpenAIChatAdapter extends OpenAIProviderAdapter {
+  readonly name = CHAT
+  readonly routes: Route[] = [
+    { method: "POST", path: "/v1/chat/completions", action: "generate" },
+    { method: "POST", path: "/chat/completions", action: "generate" },
+    embeddingRoute,
+    ...modelRoutes,
+  ]
+
+  formatResponse = formatResponse
+  protected readonly codec = { capabilities, writeRequest, createEventReader }
+
+  parseRequest(wire: WireRequest, losses: Losses): InternalRequest {
+    const { body } = wire
+    if (!isObject(body) || body.messages != null || body.input == null) return parseRequest(wire)
+    // Cursor posts a Responses body here, and expects a chat reply.
+    const request = parseResponsesRequest({ ...wire, body: omit(body, ["stream_options"]) }, losses)
+    const includeUsage = isObject(body.stream_options) && body.stream_options.include_usage === true
+    return { ...request, delivery: { stream: request.delivery.stream, includeUsage } }
+  }
+
+  createStreamFormatter(request: InternalRequest, context: ReplyContext): StreamFormatter {
+    return new ChatStreamFormatter(request, context)
+  }
+}

@@ -1,0 +1,95 @@
+import type { CompletionUsage } from "openai/resources/completions"
+import { extraOf, withExtra } from "../../internal/extra.js"
+import type { Usage } from "../../internal/response.js"
+import { isObject, type JsonObject, type Loose, omit } from "../../util/json.js"
+import { CHAT } from "./protocol.js"
+
+/** With the other places in which providers put the same counts. */
+export type WireUsage = Loose<
+  CompletionUsage & {
+    prompt_tokens_details: { cache_write_tokens: number; cache_creation_input_tokens: number }
+    prompt_cache_hit_tokens: number
+    cached_tokens: number
+    num_cached_tokens: number
+    cache_read_input_tokens: number
+    cache_creation_input_tokens: number
+    reasoning_tokens: number
+  }
+>
+
+/** llama-server's own measurements. */
+export type Timings = Loose<{ cache_n: number; prompt_ms: number; predicted_ms: number }>
+
+const COUNTS = ["prompt_tokens", "completion_tokens", "total_tokens"]
+
+export function readUsage(wire: WireUsage | null | undefined, timings?: Timings | null): Usage | undefined {
+  if (!wire || (wire.prompt_tokens ?? wire.completion_tokens) == null) return undefined
+  const { prompt_tokens_details: input, completion_tokens_details: output } = wire
+  const inputTokens = wire.prompt_tokens ?? 0
+  const cached = [
+    input?.cached_tokens,
+    wire.prompt_cache_hit_tokens,
+    wire.cached_tokens,
+    wire.num_cached_tokens,
+    wire.cache_read_input_tokens,
+    timings?.cache_n,
+  ].filter((count) => typeof count === "number")
+  return {
+    inputTokens,
+    // xAI and Google leave thinking out of `completion_tokens`, but not out of the total.
+    outputTokens: Math.max(wire.completion_tokens ?? 0, (wire.total_tokens ?? 0) - inputTokens),
+    cacheReadTokens: cached.length > 0 ? Math.max(...cached) : undefined,
+    cacheWriteTokens:
+      input?.cache_write_tokens ??
+      input?.cache_creation_input_tokens ??
+      wire.cache_creation_input_tokens ??
+      undefined,
+    reasoningTokens: output?.reasoning_tokens ?? wire.reasoning_tokens ?? undefined,
+    prefillMs: timings?.prompt_ms ?? undefined,
+    decodeMs: timings?.predicted_ms ?? undefined,
+    extra: extraOf(CHAT, omit(wire, [...COUNTS, "prompt_tokens_details", "completion_tokens_details"]), {
+      nested: { prompt_tokens_details: numbersIn(input), completion_tokens_details: numbersIn(output) },
+    }),
+  }
+}
+
+function numbersIn(details: unknown): JsonObject {
+  return Object.fromEntries(
+    Object.entries(isObject(details) ? details : {}).filter(([, count]) => count != null),
+  )
+}
+
+/** The speeds that MLC-LLM's clients read. */
+function speeds({
+  inputTokens,
+  outputTokens,
+  cacheReadTokens = 0,
+  prefillMs,
+  decodeMs,
+}: Usage): JsonObject | undefined {
+  if (prefillMs === undefined || decodeMs === undefined) return undefined
+  const perSecond = (tokens: number, ms: number): number => (ms > 0 ? (tokens * 1000) / ms : 0)
+  return {
+    prefill_tokens_per_s: perSecond(inputTokens - cacheReadTokens, prefillMs),
+    decode_tokens_per_s: perSecond(outputTokens, decodeMs),
+    num_prefill_tokens: inputTokens - cacheReadTokens,
+  }
+}
+
+export function writeUsage(usage: Usage | undefined): JsonObject | undefined {
+  if (!usage) return undefined
+  const { inputTokens, outputTokens, cacheReadTokens, cacheWriteTokens, reasoningTokens } = usage
+  const wire = {
+    prompt_tokens: inputTokens,
+    completion_tokens: outputTokens,
+    total_tokens: inputTokens + outputTokens,
+    prompt_tokens_details:
+      (cacheReadTokens ?? cacheWriteTokens) === undefined
+        ? undefined
+        : { cached_tokens: cacheReadTokens, cache_write_tokens: cacheWriteTokens },
+    completion_tokens_details:
+      reasoningTokens === undefined ? undefined : { reasoning_tokens: reasoningTokens },
+    extra: speeds(usage),
+  }
+  return withExtra(CHAT, wire, usage.extra)
+}

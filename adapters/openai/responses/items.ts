@@ -1,0 +1,43 @@
+import { withExtra } from "../../internal/extra.js"
+import type { ReasoningPart, RefusalPart, TextPart, ToolCallPart } from "../../internal/parts.js"
+import { type JsonObject, omit, pick } from "../../util/json.js"
+import { RESPONSES } from "./protocol.js"
+
+// An assistant's parts as items. A request's history and a reply have the same shapes.
+
+/** Of a text part's extra fields, these belong to its content, and the others to its message. */
+const CONTENT_FIELDS = ["annotations", "logprobs"]
+
+export function ownFields({ extra }: TextPart | RefusalPart | ReasoningPart | ToolCallPart): JsonObject {
+  return withExtra(RESPONSES, {}, extra)
+}
+
+export function writeOutputContent(part: TextPart | RefusalPart): JsonObject {
+  if (part.type === "refusal") return { type: "refusal", refusal: part.text }
+  return { type: "output_text", text: part.text, annotations: [], ...pick(ownFields(part), CONTENT_FIELDS) }
+}
+
+export function writeMessageItem(part: TextPart | RefusalPart, content: JsonObject[]): JsonObject {
+  return { ...omit(ownFields(part), CONTENT_FIELDS), type: "message", role: "assistant", content }
+}
+
+export function writeCallItem(call: ToolCallPart): JsonObject {
+  const { id, name, namespace, custom } = call
+  const body = custom
+    ? { type: "custom_tool_call", input: call.arguments }
+    : { type: "function_call", arguments: call.arguments }
+  return withExtra(RESPONSES, { ...body, call_id: id, name, namespace }, call.extra)
+}
+
+export function writeReasoningItem(
+  part: ReasoningPart,
+  encrypted: string | undefined,
+  id: string | undefined,
+): JsonObject {
+  const summary = part.text ? [{ type: "summary_text", text: part.text }] : []
+  return withExtra(
+    RESPONSES,
+    { type: "reasoning", id, summary, encrypted_content: encrypted || undefined },
+    part.extra,
+  )
+}

@@ -1,0 +1,22 @@
+import type { SettingNames } from "../../internal/settings.js"
+import type { SealField } from "../../seals/seals.js"
+
+export const RESPONSES = "openai-responses"
+
+export const ENCRYPTED: SealField = { issuer: "openai", kind: "encrypted" }
+
+export const SETTING_NAMES = {
+  maxTokens: "max_output_tokens",
+  temperature: "temperature",
+  topP: "top_p",
+  user: "user",
+  cacheKey: "prompt_cache_key",
+} satisfies SettingNames
+
+/** Not in OpenAI's API, but in the Open Responses specification. */
+export const PENALTY_NAMES = {
+  presencePenalty: "presence_penalty",
+  frequencyPenalty: "frequency_penalty",
+} satisfies SettingNames
+
+export const LOGPROBS_INCLUDE = "message.output_text.logprobs"

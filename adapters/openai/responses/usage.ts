@@ -1,0 +1,46 @@
+import type { ResponseUsage } from "openai/resources/responses/responses"
+import { extraOf, withExtra } from "../../internal/extra.js"
+import type { Usage } from "../../internal/response.js"
+import type { JsonObject, Loose } from "../../util/json.js"
+import { RESPONSES } from "./protocol.js"
+
+export function readUsage(wire: Loose<ResponseUsage>): Usage {
+  const {
+    input_tokens,
+    output_tokens,
+    total_tokens,
+    input_tokens_details: input,
+    output_tokens_details: output,
+    ...fields
+  } = wire
+  const inputTokens = input_tokens ?? 0
+  return {
+    inputTokens,
+    outputTokens: Math.max(output_tokens ?? 0, (total_tokens ?? 0) - inputTokens),
+    cacheReadTokens: input?.cached_tokens ?? undefined,
+    cacheWriteTokens: input?.cache_write_tokens ?? undefined,
+    reasoningTokens: output?.reasoning_tokens ?? undefined,
+    extra: extraOf(RESPONSES, fields, {
+      nested: { input_tokens_details: { ...input }, output_tokens_details: { ...output } },
+    }),
+  }
+}
+
+/** The protocol requires every detail, so here an unknown one has to be zero. */
+export function writeUsage({
+  inputTokens,
+  outputTokens,
+  cacheReadTokens,
+  cacheWriteTokens,
+  reasoningTokens,
+  extra,
+}: Usage): JsonObject {
+  const wire = {
+    input_tokens: inputTokens,
+    input_tokens_details: { cached_tokens: cacheReadTokens ?? 0, cache_write_tokens: cacheWriteTokens ?? 0 },
+    output_tokens: outputTokens,
+    output_tokens_details: { reasoning_tokens: reasoningTokens ?? 0 },
+    total_tokens: inputTokens + outputTokens,
+  }
+  return withExtra(RESPONSES, wire, extra)
+}

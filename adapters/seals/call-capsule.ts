@@ -1,0 +1,34 @@
+import { isObject } from "../util/json.js"
+import type { ReplyContext } from "../wire.js"
+import { type Capsule, openCapsule, packCapsule } from "./capsule.js"
+
+// Chat and Ollama have no field for a seal. There, what a tool loop needs rides on the tool call twice:
+// in `extra_content`, for clients that echo unknown fields, and in the id, which every client echoes.
+
+const SEPARATOR = "__DGM"
+const ID_LIMIT = 16_384
+
+export interface SealedCall {
+  id: string
+  extra_content?: { dragoman: string }
+}
+
+export function sealCall(id: string, contents: Capsule | undefined, context: ReplyContext): SealedCall {
+  if (!contents) return { id }
+  const packed = packCapsule(contents, context.losses)
+  const sealedId = `${id}__${packed.replaceAll("+", "-").replaceAll("/", "_").replaceAll("=", "")}`
+  const wanted = context.sealsInIds ?? true
+  if (wanted && sealedId.length > ID_LIMIT)
+    context.losses.add("reply.tool_call.id", "changed", "oversized-seal")
+  return { id: wanted && sealedId.length <= ID_LIMIT ? sealedId : id, extra_content: { dragoman: packed } }
+}
+
+export function bareCallId(id: string): string {
+  const at = id.indexOf(SEPARATOR)
+  return at < 0 ? id : id.slice(0, at)
+}
+
+export function openCall(id: string, extraContent: unknown): Capsule | undefined {
+  const field = isObject(extraContent) ? extraContent.dragoman : undefined
+  return openCapsule(typeof field === "string" ? field : id.slice(bareCallId(id).length + "__".length))
+}

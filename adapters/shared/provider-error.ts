@@ -1,0 +1,92 @@
+import { type ErrorKind, ProxyError } from "../internal/errors.js"
+import { asList, isObject, type JsonObject, lookup } from "../util/json.js"
+
+const KIND_BY_STATUS: Record<number, ErrorKind> = {
+  401: "authentication",
+  403: "permission",
+  404: "not-found",
+  408: "timeout",
+  413: "too-large",
+  429: "rate-limit",
+  503: "overloaded",
+  504: "timeout",
+  529: "overloaded",
+}
+
+/** For errors inside a 200, which have only a name to go by. */
+const STATUS_BY_NAME: Record<string, number> = {
+  invalid_request_error: 400,
+  invalid_prompt: 400,
+  authentication_error: 401,
+  permission_error: 403,
+  not_found_error: 404,
+  rate_limit_error: 429,
+  rate_limit_exceeded: 429,
+  insufficient_quota: 429,
+  overloaded_error: 503,
+  server_is_overloaded: 503,
+  timeout_error: 504,
+}
+
+const OVERFLOW =
+  /context_length_exceeded|exceed_context_size|too_many_prompt_tokens|prompt is too long|maximum (context|prompt) length|exceeds? (the )?(available )?context|input token count .* exceeds|longer than the (model's context|maximum model) length/i
+
+/** How providers word the two numbers of an overflow. */
+const OVERFLOW_NUMBERS = [
+  /(?<prompt>\d+) tokens > (?<limit>\d+) maximum/,
+  /maximum (?:context|prompt) length is (?<limit>\d+)\D+(?<prompt>\d+)/,
+  /\((?<prompt>\d+)(?: tokens)?\) (?:exceeds|is longer than) \D+(?<limit>\d+)/,
+]
+
+const MESSAGE_LIMIT = 2000
+
+function text(value: unknown): string | undefined {
+  return typeof value === "string" && value !== "" ? value : undefined
+}
+
+function httpStatus(value: unknown): number | undefined {
+  const status = Number(value)
+  return Number.isInteger(status) && status >= 400 && status <= 599 ? status : undefined
+}
+
+function describe(body: unknown, error: JsonObject): string | undefined {
+  if (typeof body === "string") return text(/<title>([^<]*)/i.exec(body)?.[1]?.trim() ?? body.trim())
+  const message = text(error.message) ?? text(error.error) ?? text(error.detail)
+  // A gateway keeps the words of the provider behind it apart from its own.
+  const cause = isObject(error.metadata) ? text(error.metadata.raw) : undefined
+  if (message && cause) return `${message}: ${cause}`
+  return message ?? JSON.stringify(error.detail ?? body)
+}
+
+function overflowNumbers(message: string): { prompt: number; limit: number } | undefined {
+  const found = OVERFLOW_NUMBERS.map((pattern) => pattern.exec(message)?.groups).find(Boolean)
+  return found && { prompt: Number(found.prompt), limit: Number(found.limit) }
+}
+
+/**
+ * Reads any provider's error: servers that claim one protocol answer in the error shapes of all of them.
+ * `status` is absent for an error that arrived inside a 200.
+ */
+export function readProviderError(body: unknown, status?: number): ProxyError {
+  const outer = asList(body).find(isObject) ?? {}
+  const error = isObject(outer.error) ? outer.error : outer
+  const [code, type] = [text(error.code), text(error.type)]
+  const message = describe(body, error)?.slice(0, MESSAGE_LIMIT) ?? `The provider answered HTTP ${status}`
+  const known =
+    httpStatus(status) ??
+    httpStatus(error.status_code) ??
+    httpStatus(error.code) ??
+    lookup(STATUS_BY_NAME, code) ??
+    lookup(STATUS_BY_NAME, type) ??
+    502
+  // Rate limits speak of tokens and maxima too, and must stay retryable.
+  if (known !== 429 && OVERFLOW.test(`${code} ${type} ${message}`)) {
+    return new ProxyError("context-overflow", message, { tokens: overflowNumbers(message) })
+  }
+  const kind = KIND_BY_STATUS[known] ?? (known < 500 ? "invalid-request" : "upstream")
+  return new ProxyError(kind, message, {
+    status: kind === "overloaded" ? undefined : known,
+    param: text(error.param),
+    code,
+  })
+}

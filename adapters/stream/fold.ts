@@ -1,0 +1,80 @@
+import { ProxyError } from "../internal/errors.js"
+import type { OutputPart } from "../internal/parts.js"
+import type { Choice, InternalResponse, PartEnding, StreamChunk, TokenLogprob } from "../internal/response.js"
+
+/** The streamed text of a part: its arguments, for a tool call. */
+export function bodyOf(part: OutputPart): string {
+  if (part.type === "native") return ""
+  return part.type === "tool-call" ? part.arguments : part.text
+}
+
+function withBody(part: OutputPart, body: string): OutputPart {
+  if (part.type === "native") return part
+  return part.type === "tool-call" ? { ...part, arguments: body } : { ...part, text: body }
+}
+
+/** A part as it stands at its end. */
+export function completePart(
+  start: OutputPart,
+  body: string,
+  { seal, extra, value }: PartEnding,
+): OutputPart {
+  return { ...withBody(start, body), ...(seal && { seal }), ...(extra && { extra }), ...(value && { value }) }
+}
+
+interface ChoiceDraft {
+  parts: { start: OutputPart; body: string; ending?: PartEnding }[]
+  logprobs: TokenLogprob[]
+  finish?: Choice["finish"]
+}
+
+/** Gathers a stream into the reply that it amounts to. */
+export class Fold {
+  #head: Omit<InternalResponse, "choices"> = {}
+  #choices: ChoiceDraft[] = []
+  #ended = false
+
+  push(chunk: StreamChunk): void {
+    if (chunk.type === "annotation") return
+    if (chunk.type === "start") {
+      this.#head = { origin: chunk.origin, usage: chunk.usage, extra: chunk.extra }
+    } else if (chunk.type === "end") {
+      this.#head = { ...this.#head, usage: chunk.usage, extra: chunk.extra ?? this.#head.extra }
+      this.#ended = true
+    } else {
+      this.#choices[chunk.choice] ??= { parts: [], logprobs: [] }
+      const choice = this.#choices[chunk.choice] as ChoiceDraft
+      if ("logprobs" in chunk) for (const token of chunk.logprobs ?? []) choice.logprobs.push(token)
+      if (chunk.type === "finish") choice.finish = chunk.finish
+      else if (chunk.type === "part-start") choice.parts[chunk.index] = { start: chunk.part, body: "" }
+      else {
+        const part = choice.parts[chunk.index]
+        if (part && chunk.type === "part-delta") part.body += chunk.delta
+        if (part && chunk.type === "part-end") part.ending = chunk
+      }
+    }
+  }
+
+  result(): InternalResponse {
+    if (!this.#ended) throw cutShort()
+    const choices = Array.from(this.#choices, (choice): Choice => {
+      if (!choice?.finish) throw cutShort()
+      return {
+        parts: choice.parts.map(({ start, body, ending }) => completePart(start, body, ending ?? {})),
+        finish: choice.finish,
+        logprobs: choice.logprobs.length > 0 ? choice.logprobs : undefined,
+      }
+    })
+    return { ...this.#head, choices }
+  }
+}
+
+export function cutShort(): ProxyError {
+  return new ProxyError("upstream", "The model's reply stopped before it was finished")
+}
+
+export function fold(chunks: Iterable<StreamChunk>): InternalResponse {
+  const folded = new Fold()
+  for (const chunk of chunks) folded.push(chunk)
+  return folded.result()
+}

@@ -1,0 +1,104 @@
+import { createParser } from "eventsource-parser"
+import { ProxyError } from "../internal/errors.js"
+import { readProviderError } from "../shared/provider-error.js"
+
+const MIB = 1024 * 1024
+
+export interface FrameHandler {
+  /** One JSON text, or `[DONE]`, with its SSE event name if it had one. */
+  onFrame(data: string, event?: string): void
+  onComment(text: string): void
+}
+
+interface Splitter {
+  feed(text: string): void
+  end(): void
+}
+
+function splitEvents(handler: FrameHandler): Splitter {
+  const parser = createParser({
+    onEvent: ({ data, event }) => data.trim() && handler.onFrame(data, event),
+    onComment: handler.onComment,
+  })
+  // The last event often lacks its blank line.
+  return { feed: (text) => parser.feed(text), end: () => parser.feed("\n\n") }
+}
+
+/** Finds the top-level objects of one JSON reply, of JSON lines, or of a streamed JSON array. */
+function splitObjects(handler: FrameHandler): Splitter {
+  const structure = /["\\{}]/g
+  let held = ""
+  let depth = 0
+  let inString = false
+  let skip = 0
+  return {
+    feed(text) {
+      let from = 0
+      structure.lastIndex = skip
+      for (let match = structure.exec(text); match; match = structure.exec(text)) {
+        const char = match[0]
+        if (char === "\\") skip = structure.lastIndex = match.index + 2
+        else if (char === '"') inString = !inString
+        else if (inString) continue
+        else if (char === "{" && depth++ === 0) from = match.index
+        else if (char === "}" && --depth === 0) {
+          handler.onFrame(held + text.slice(from, match.index + 1))
+          held = ""
+        }
+      }
+      // An escape at the very end hides the first character of the next read.
+      skip = Math.max(0, skip - text.length)
+      if (depth > 0) held += text.slice(from)
+    },
+    end() {},
+  }
+}
+
+function refusePage(): Splitter {
+  let page = ""
+  return {
+    feed(text) {
+      page += text
+    },
+    end() {
+      throw readProviderError(page)
+    },
+  }
+}
+
+/**
+ * Cuts a provider's body into frames. It goes by the body's first character, because providers label
+ * streams as JSON and JSON as streams, and answer a request for one with the other.
+ */
+export class FrameReader {
+  #splitter?: Splitter
+  #pending = 0
+
+  /** `limitMb` bounds one event, or a whole unary reply. */
+  constructor(
+    private readonly handler: FrameHandler,
+    private readonly limitMb = 32,
+  ) {}
+
+  feed(text: string): void {
+    const first = this.#splitter ? undefined : text.trimStart()[0]
+    if (first) {
+      const split = first === "{" || first === "[" ? splitObjects : first === "<" ? refusePage : splitEvents
+      this.#splitter = split({
+        onComment: this.handler.onComment,
+        onFrame: (data, event) => {
+          this.#pending = 0
+          this.handler.onFrame(data, event)
+        },
+      })
+    }
+    this.#pending += text.length
+    this.#splitter?.feed(first ? text.trimStart() : text)
+    if (this.#pending > this.limitMb * MIB)
+      throw new ProxyError("upstream", `The provider sent an event of over ${this.limitMb} MiB`)
+  }
+
+  end(): void {
+    this.#splitter?.end()
+  }
+}

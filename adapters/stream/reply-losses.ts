@@ -1,0 +1,32 @@
+import { type Extra, type Protocol, unmodelledFields } from "../internal/extra.js"
+import type { Losses } from "../internal/losses.js"
+import type { StreamChunk } from "../internal/response.js"
+import { isBlank } from "../util/json.js"
+
+/** Unmodelled reply fields that are part of the answer. The rest is a provider's bookkeeping. */
+const CONTENT = new Set([
+  "annotations",
+  "citationMetadata",
+  "citations",
+  "groundingMetadata",
+  "images",
+  "search_results",
+  "urlContextMetadata",
+])
+
+function extraIn(chunk: StreamChunk): Extra | undefined {
+  if (chunk.type === "finish") return chunk.finish.extra
+  return chunk.type === "part-end" || chunk.type === "end" ? chunk.extra : undefined
+}
+
+/** Reports what a client of this protocol will not see of a chunk. */
+export function reportReplyLosses(chunk: StreamChunk, client: Protocol, losses: Losses): void {
+  if (chunk.type === "part-start" && chunk.part.type === "native" && chunk.part.protocol !== client) {
+    losses.add(`reply.${chunk.part.name}`, "dropped", "native-block")
+  }
+  const extra = extraIn(chunk)
+  if (!extra || extra.protocol === client) return
+  for (const [key, value] of unmodelledFields(extra)) {
+    if (CONTENT.has(key) && !isBlank(value)) losses.add(`reply.${key}`, "dropped", "unknown-field")
+  }
+}

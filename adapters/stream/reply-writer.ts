@@ -1,0 +1,96 @@
+import { ProxyError } from "../internal/errors.js"
+import type { Extra } from "../internal/extra.js"
+import type { InternalRequest } from "../internal/request.js"
+import type { ChunkOf, StreamChunk, Usage } from "../internal/response.js"
+import { type NameRules, ToolNames } from "../transform/tool-names.js"
+import { randomId } from "../util/ids.js"
+import { type CallStart, type ChoiceHost, ChoiceWriter } from "./choice-writer.js"
+
+export const MAX_CHOICES = 128
+
+/** Every backend writes its reply through this, which is what makes every stream well formed. */
+export class ReplyWriter implements ChoiceHost {
+  /** The latest snapshot; providers' usage reports are never summed. */
+  usage?: Usage
+  extra?: Extra
+  #chunks: StreamChunk[] = []
+  #choices: ChoiceWriter[] = []
+  #started = false
+  #ended = false
+  #names?: ToolNames
+  #callIds?: Set<string>
+
+  /** `request` is the caller's, from before the hand-off. */
+  constructor(
+    private readonly request: InternalRequest,
+    private readonly rules: NameRules,
+  ) {}
+
+  get ended(): boolean {
+    return this.#ended
+  }
+
+  /** Whether every choice has been given a finish reason. */
+  get finished(): boolean {
+    return this.#choices.length > 0 && this.#choices.every(({ finish }) => finish)
+  }
+
+  start(head: Omit<ChunkOf<"start">, "type"> = {}): void {
+    if (!this.#started) this.#chunks.push({ type: "start", ...head })
+    this.#started = true
+  }
+
+  choice(index = 0): ChoiceWriter {
+    if (!Number.isInteger(index) || index < 0 || index >= MAX_CHOICES) {
+      throw new ProxyError("upstream", `The provider sent a choice numbered ${index}`)
+    }
+    while (this.#choices.length <= index) this.#choices.push(new ChoiceWriter(this.#choices.length, this))
+    return this.#choices[index] as ChoiceWriter
+  }
+
+  emit(chunk: StreamChunk): void {
+    this.start()
+    if (!this.#ended) this.#chunks.push(chunk)
+  }
+
+  identify({ id, ...call }: CallStart): ReturnType<ChoiceHost["identify"]> {
+    this.#names ??= new ToolNames(this.request.tools, this.rules)
+    const { name, namespace = call.namespace, wrapped } = this.#names.fromWire(call.name)
+    // Free text goes only to a caller that can expect it: one that offered the tool, or speaks the provider's protocol.
+    const { protocol, tools } = this.request
+    const expected =
+      this.rules.protocol === protocol || tools.some((tool) => tool.type === "custom" && tool.name === name)
+    const custom = wrapped || (call.custom && expected) || undefined
+    return {
+      part: { ...call, type: "tool-call", id: this.#unique(id), name, namespace, custom, arguments: "" },
+      rewrite: wrapped ? "unwrap" : call.custom && !expected ? "wrap" : undefined,
+    }
+  }
+
+  end(): void {
+    if (this.#ended) return
+    this.choice(0)
+    for (const choice of this.#choices) choice.end()
+    this.emit({ type: "end", usage: this.usage, extra: this.extra })
+    this.#ended = true
+  }
+
+  /** The chunks written since the last call. */
+  take(): StreamChunk[] {
+    const chunks = this.#chunks
+    this.#chunks = []
+    return chunks
+  }
+
+  /** Clients erase a call whose id they have seen before, and some providers repeat theirs. */
+  #unique(id: string | null | undefined): string {
+    this.#callIds ??= new Set(
+      this.request.messages.flatMap(({ parts }) =>
+        parts.flatMap((part) => (part.type === "tool-call" ? [part.id] : [])),
+      ),
+    )
+    const unique = id && !this.#callIds.has(id) ? id : randomId("call_")
+    this.#callIds.add(unique)
+    return unique
+  }
+}

@@ -1,0 +1,54 @@
+import { shortHash } from "../util/ids.js"
+import type { Quirks } from "./quirks.js"
+
+export type IdStyle = NonNullable<Quirks["tool_ids"]>
+
+interface IdRule {
+  accepts: RegExp
+  /** `seed` is unique to the call; `ordinal` counts the calls before it. */
+  make(seed: string, toolName: string, ordinal: number): string
+}
+
+const hashed = (seed: string): string => `call_${shortHash(seed)}`
+
+const RULES: Record<IdStyle, IdRule> = {
+  any: { accepts: /./s, make: hashed },
+  short: { accepts: /^.{1,40}$/s, make: hashed },
+  plain: { accepts: /^[\w-]+$/, make: hashed },
+  mistral: { accepts: /^[a-z0-9]{9}$/i, make: shortHash },
+  kimi: { accepts: /^functions\..+:\d+$/, make: (_, name, ordinal) => `functions.${name}:${ordinal}` },
+}
+
+/**
+ * Gives each call in a history an id that the target takes and no earlier call has. An id depends only
+ * on what came before it, so a new turn never changes an old one.
+ */
+export class CallIds {
+  readonly #rule: IdRule
+  readonly #used = new Set<string>()
+  /** Calls that wait for their results. A list, since some servers give parallel calls one id. */
+  readonly #waiting = new Map<string, string[]>()
+  #answering = false
+
+  constructor(style: IdStyle) {
+    this.#rule = RULES[style]
+  }
+
+  forCall(id: string, toolName: string): string {
+    if (this.#answering) this.#waiting.delete(id)
+    this.#answering = false
+    let wire = id
+    for (let turn = this.#used.size; !this.#rule.accepts.test(wire) || this.#used.has(wire); turn++) {
+      wire = this.#rule.make(`${id}#${turn}`, toolName, turn)
+    }
+    this.#used.add(wire)
+    this.#waiting.set(id, [...(this.#waiting.get(id) ?? []), wire])
+    return wire
+  }
+
+  forResult(id: string): string {
+    this.#answering = true
+    const waiting = this.#waiting.get(id) ?? []
+    return (waiting.length > 1 ? waiting.shift() : waiting[0]) ?? id
+  }
+}

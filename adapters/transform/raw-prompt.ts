@@ -1,0 +1,28 @@
+import { invalid } from "../internal/errors.js"
+import type { Losses } from "../internal/losses.js"
+import type { InternalRequest, RawPrompt } from "../internal/request.js"
+
+/** The inputs, for a target that takes no token ids. */
+export function textInputs(inputs: readonly (string | number[])[], param: string): string[] {
+  const texts = inputs.filter((input) => typeof input === "string")
+  if (texts.length < inputs.length) throw invalid(param, "this provider takes text, not token ids")
+  return texts
+}
+
+/** The nearest that a provider without a completion route can do: answer the prompt as a user's message. */
+export function promptAsMessage(
+  request: InternalRequest,
+  { inputs, suffix, echo }: RawPrompt,
+  losses: Losses,
+): InternalRequest {
+  const [text = "", ...others] = textInputs(inputs, "prompt")
+  if (suffix !== undefined) throw invalid("suffix", "this provider has no fill-in-the-middle")
+  if (others.length > 0) throw invalid("prompt", "this provider takes one prompt a request")
+  losses.add("prompt", "changed", "unsupported-field")
+  if (echo) losses.add("echo", "dropped", "unsupported-setting")
+  return {
+    ...request,
+    prompt: undefined,
+    messages: [{ role: "user", parts: [{ type: "text", text }], path: "prompt" }],
+  }
+}

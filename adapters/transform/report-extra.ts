@@ -1,0 +1,39 @@
+import { type Extra, type Protocol, unmodelledFields } from "../internal/extra.js"
+import type { Losses } from "../internal/losses.js"
+
+/** Unmodelled fields that label, bill or route a request, and cannot change its answer. */
+const BOOKKEEPING = new Set([
+  "allowed_callers",
+  "annotations",
+  "caller",
+  "citations",
+  "client_metadata",
+  "context_management",
+  "defer_loading",
+  "eager_input_streaming",
+  "id",
+  "include",
+  "index",
+  "labels",
+  "logprobs",
+  "metadata",
+  "options.num_ctx",
+  "phase",
+  "prompt_cache_options",
+  "prompt_cache_retention",
+  "safety_identifier",
+  "service_tier",
+  "status",
+  "store",
+  "stream_options",
+  "stream_options.include_obfuscation",
+])
+
+/** Reports the fields that stay behind when an object goes to another protocol. */
+export function reportExtra(extra: Extra | undefined, path: string, to: Protocol, losses: Losses): void {
+  if (!extra || extra.protocol === to) return
+  for (const [key, value] of unmodelledFields(extra)) {
+    if (value == null || value === "" || (Array.isArray(value) && value.length === 0)) continue
+    losses.add(path ? `${path}.${key}` : key, BOOKKEEPING.has(key) ? "ignored" : "dropped", "unknown-field")
+  }
+}

@@ -1,0 +1,50 @@
+import type { Protocol } from "../internal/extra.js"
+import type { Tool } from "../internal/request.js"
+import { shortHash } from "../util/ids.js"
+
+/** A tool as the caller knows it. */
+export interface ToolIdentity {
+  name: string
+  namespace?: string
+  /** A custom tool that the target was shown as a function. */
+  wrapped?: boolean
+}
+
+export interface NameRules {
+  protocol: Protocol
+  /** The names that the target takes. It must admit 64 letters, digits, `_` and `-`, led by a letter. */
+  toolName: RegExp
+  /** Whether it has namespaces and custom tools of its own. */
+  richTools?: boolean
+}
+
+/** Maps the caller's tool names to ones that a target takes, and back. */
+export class ToolNames {
+  readonly #rules: NameRules
+  readonly #byWire = new Map<string, ToolIdentity>()
+  readonly #plain: Set<string>
+
+  constructor(tools: readonly Tool[], rules: NameRules) {
+    this.#rules = rules
+    const modelled = tools.filter((tool) => tool.type !== "native")
+    this.#plain = new Set(modelled.filter((tool) => !tool.namespace).map((tool) => tool.name))
+    for (const { name, namespace, type } of modelled) {
+      this.#byWire.set(this.toWire(name, namespace?.name), {
+        name,
+        namespace: rules.richTools ? undefined : namespace?.name,
+        wrapped: type === "custom" && !rules.richTools,
+      })
+    }
+  }
+
+  toWire(name: string, namespace?: string): string {
+    const flat = namespace && !this.#rules.richTools ? `${namespace}__${name}` : name
+    if (this.#rules.toolName.test(flat) && (flat === name || !this.#plain.has(flat))) return flat
+    const readable = flat.replace(/[^\w-]/g, "_").replace(/^(?![a-z])/i, "t")
+    return `${readable.slice(0, 54)}_${shortHash(JSON.stringify([namespace, name]))}`
+  }
+
+  fromWire(name: string): ToolIdentity {
+    return this.#byWire.get(name) ?? { name }
+  }
+}

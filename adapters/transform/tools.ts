@@ -1,0 +1,91 @@
+import type { Losses } from "../internal/losses.js"
+import type { CustomTool, FunctionTool, InternalRequest, Tool, ToolChoice } from "../internal/request.js"
+import type { Capabilities } from "./capabilities.js"
+import { offeredTools } from "./deferred-tools.js"
+import { reportExtra } from "./report-extra.js"
+import type { ToolNames } from "./tool-names.js"
+
+type ToolFields = Pick<InternalRequest, "tools" | "toolChoice" | "parallelToolCalls">
+
+/** A custom tool as a function of one string. Its grammar can then only be described to the model. */
+function wrapCustom({ grammar, ...tool }: CustomTool): FunctionTool {
+  const description = grammar
+    ? `The raw input. It must follow this ${grammar.syntax} grammar:\n${grammar.definition}`
+    : "The raw input."
+  const properties = { input: { type: "string", description } }
+  return {
+    ...tool,
+    type: "function",
+    parameters: { type: "object", properties, required: ["input"], additionalProperties: false },
+  }
+}
+
+function fitTool(tool: Tool, path: string, names: ToolNames, can: Capabilities, losses: Losses): Tool[] {
+  if (tool.type === "native") {
+    if (tool.protocol === can.protocol) return [tool]
+    losses.add(`${path}.${tool.name}`, "dropped", "hosted-tool")
+    return []
+  }
+  reportExtra(tool.extra, path, can.protocol, losses)
+  if (tool.cache && !can.cacheHints) losses.add(`${path}.cache_control`, "ignored", "cache-hint")
+  let fitted = tool
+  if (fitted.type === "custom" && !can.richTools) {
+    if (fitted.grammar) losses.add(`${path}.format`, "changed", "custom-tool-grammar")
+    fitted = wrapCustom(fitted)
+  }
+  if (fitted.type === "function" && fitted.strict && !can.strictTools) {
+    losses.add(`${path}.strict`, "dropped", "unsupported-field")
+  }
+  const name = names.toWire(tool.name, tool.namespace?.name)
+  if (can.richTools || !tool.namespace) return [{ ...fitted, name }]
+  const description = [tool.namespace.description, tool.description].filter(Boolean).join("\n\n")
+  return [{ ...fitted, name, namespace: undefined, description: description || undefined }]
+}
+
+function fitChoice(request: InternalRequest, names: ToolNames): ToolChoice | undefined {
+  const choice = request.toolChoice
+  const rename = (name: string): string => {
+    const matches = request.tools
+      .filter((tool) => tool.type !== "native")
+      .filter((tool) => tool.name === name)
+    return names.toWire(
+      name,
+      matches.every((tool) => tool.namespace) ? matches[0]?.namespace?.name : undefined,
+    )
+  }
+  if (choice?.type === "tool") return { type: "tool", name: rename(choice.name) }
+  if (choice && choice.type !== "none" && choice.allowed)
+    return { ...choice, allowed: choice.allowed.map(rename) }
+  return choice
+}
+
+export function fitTools(
+  request: InternalRequest,
+  names: ToolNames,
+  can: Capabilities,
+  losses: Losses,
+): ToolFields {
+  let tools = offeredTools(request, can, losses).flatMap(([index, tool]) =>
+    fitTool(tool, `tools[${index}]`, names, can, losses),
+  )
+  let toolChoice = fitChoice(request, names)
+  if (toolChoice && "allowed" in toolChoice && toolChoice.allowed && !can.allowedTools) {
+    const { type, allowed } = toolChoice
+    tools = tools.filter((tool) => tool.type === "native" || allowed.includes(tool.name))
+    toolChoice = { type }
+    if (tools.length < request.tools.length) losses.add("tools", "ignored", "withheld-tools")
+  }
+  const chosen = toolChoice?.type === "tool" ? toolChoice.name : undefined
+  if (chosen && request.tools.some((tool) => tool.type === "native" && tool.value.name === chosen)) {
+    if (request.protocol !== can.protocol) {
+      losses.add("tool_choice", "dropped", "hosted-tool")
+      toolChoice = undefined
+    }
+  }
+  // Providers refuse a choice among no tools.
+  if (tools.length === 0) return { tools, toolChoice: undefined, parallelToolCalls: undefined }
+  if (request.parallelToolCalls === false && !can.serialCalls) {
+    losses.add("parallel_tool_calls", "dropped", "unsupported-setting")
+  }
+  return { tools, toolChoice, parallelToolCalls: can.serialCalls ? request.parallelToolCalls : undefined }
+}

@@ -1,0 +1,28 @@
+import type { Part } from "../internal/parts.js"
+import type { InternalRequest } from "../internal/request.js"
+import { bodyOf } from "../stream/fold.js"
+
+export const BYTES_PER_TOKEN = 3.5
+const TOKENS_PER_MESSAGE = 4
+const TOKENS_PER_MEDIA = 1500
+
+function textTokens(text: string): number {
+  return new TextEncoder().encode(text).length / BYTES_PER_TOKEN
+}
+
+function partsTokens(parts: readonly Part[]): number {
+  return parts.reduce((sum, part) => {
+    if (part.type === "media") return sum + TOKENS_PER_MEDIA
+    return sum + (part.type === "tool-result" ? partsTokens(part.content) : textTokens(bodyOf(part)))
+  }, 0)
+}
+
+/** A rough count for providers that cannot give one. It errs high, as clients use it to stay inside a window. */
+export function estimateTokens({ messages, tools, prompt }: InternalRequest): number {
+  const raw = prompt?.inputs.reduce(
+    (sum, input) => sum + (Array.isArray(input) ? input.length : textTokens(input)),
+    0,
+  )
+  const conversation = messages.reduce((sum, { parts }) => sum + TOKENS_PER_MESSAGE + partsTokens(parts), 0)
+  return Math.ceil((raw ?? 0) + conversation + (tools.length > 0 ? textTokens(JSON.stringify(tools)) : 0))
+}

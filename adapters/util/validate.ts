@@ -1,0 +1,60 @@
+import * as z from "zod"
+import { invalid } from "../internal/errors.js"
+import { isObject, type JsonObject } from "./json.js"
+
+/** An optional field. Clients write null for "not said". */
+export function opt<T>(schema: z.ZodType<T>): z.ZodOptional<z.ZodType<T | undefined>> {
+  return schema
+    .nullable()
+    .transform((value) => value ?? undefined)
+    .optional()
+}
+
+/** Any JSON object, passed on untouched. */
+export const anyObject = z.custom<JsonObject>(isObject, "expected an object")
+
+export const anyList = z.array(z.unknown())
+
+export const integer = z.number().refine(Number.isInteger, "expected an integer")
+
+export const stringOrList = z.union([z.string(), anyList], "expected a string or an array")
+
+export const stopSequences = z
+  .union([z.string(), z.array(z.string().nullable())], "expected a string or an array of strings")
+  .transform((stop) => [stop].flat().filter((text): text is string => Boolean(text)))
+  .transform((stop) => (stop.length > 0 ? stop : undefined))
+
+const tokens = z.array(integer).min(1)
+
+/** One text or one list of token ids, or a list of either. It comes out as the last. */
+export const textsOrTokens = z.union(
+  [z.union([z.string(), tokens]).transform((one) => [one]), z.array(z.union([z.string(), tokens])).min(1)],
+  "expected a text, a list of token ids, or a list of either",
+)
+
+export const typed = z.looseObject({ type: z.string() })
+
+export function joinPath(base: string, keys: readonly PropertyKey[]): string {
+  const path = keys.map((key) => (typeof key === "number" ? `[${key}]` : `.${String(key)}`)).join("")
+  return (base + path).replace(/^\./, "")
+}
+
+/**
+ * Checks one piece of a request, and names the field at fault. Pieces are checked one by one, since a
+ * union over every kind of block can only say that none of them fits.
+ */
+export function check<T>(schema: z.ZodType<T>, value: unknown, path = ""): T {
+  const result = schema.safeParse(value)
+  if (result.success) return result.data
+  const issue = result.error.issues[0]
+  const reason = issue?.message.replace(/^Invalid (input|option): /, "") ?? "invalid"
+  throw invalid(
+    joinPath(path, issue?.path ?? []) || "body",
+    reason.replace(/^(expected .*), received undefined$/, "is required ($1)"),
+  )
+}
+
+/** The same for a piece that may be missing. Making its `opt` for each request would cost more than all the checking. */
+export function checkIfSaid<T>(schema: z.ZodType<T>, value: unknown, path: string): T | undefined {
+  return value == null ? undefined : check(schema, value, path)
+}

@@ -1,0 +1,57 @@
+import type { Losses } from "./internal/losses.js"
+import type { Quirks } from "./transform/quirks.js"
+import type { JsonObject } from "./util/json.js"
+
+/** A client's request, with its JSON body parsed. */
+export interface WireRequest {
+  body: unknown
+  /** The path and query, as in `/v1/messages?beta=true`. */
+  path?: string
+  header?: (name: string) => string | undefined
+}
+
+export interface WireReply {
+  status: number
+  body: JsonObject
+}
+
+/** A request for a provider. The path is relative to what the protocol's official SDK takes as base URL. */
+export interface WireCall {
+  path: string
+  headers?: Record<string, string>
+  body: JsonObject
+}
+
+/** The provider and model that a request is written for. */
+export interface Target {
+  model: string
+  /** The vendor whose seals it reads. By default, the vendor of the protocol. */
+  issuer?: string
+  quirks?: Quirks
+}
+
+export interface ReplyContext {
+  losses: Losses
+  /** Whether tool-call ids may carry seals, in protocols that have no field for them. By default they do. */
+  sealsInIds?: boolean
+  /** Stores a record for the caller, under this id, before the end of the reply goes out. */
+  keep?(id: string, record: JsonObject): void
+}
+
+export function queryOf({ path = "" }: WireRequest): URLSearchParams {
+  return new URLSearchParams(path.replace(/^[^?]*/, ""))
+}
+
+export function sseData(data: unknown): string {
+  return `data: ${JSON.stringify(data)}\n\n`
+}
+
+/** An SSE event named after its `type`. */
+export function sseEvent(data: { type: string } & JsonObject): string {
+  return `event: ${data.type}\n${sseData(data)}`
+}
+
+/** Those of the named headers that the client sent. */
+export function passHeaders(wire: WireRequest, names: readonly string[]): Record<string, string> {
+  return Object.fromEntries(names.map((name) => [name, wire.header?.(name)]).filter(([, value]) => value))
+}

@@ -1,0 +1,26 @@
+/** Which models one caller may use. */
+export interface Access {
+  /** Patterns of model names. Absent for all. */
+  models?: string[]
+  /** For a request that the Worker has routed already: the entry of `[models]` that it chose. */
+  routedTo?: string
+}
+
+/** Who is asking, and what they may do. */
+export interface Caller extends Access {
+  /**
+   * Separates callers: a stored response or a cached prompt of one id is never shown to another.
+   * Stored responses are filed under it, so its format must not change.
+   */
+  id: string
+  /** The name in the log and in the usage. */
+  name: string
+  admin?: boolean
+  requestsPerMinute?: number
+  tokensPerDay?: number
+  /** The key that the client sent, for a provider that has `pass_key`. */
+  clientKey?: string
+}
+
+/** The caller of a request whose key has not been checked yet. It may use no model. */
+export const UNIDENTIFIED: Caller = { id: "", name: "", models: [] }

@@ -1,0 +1,63 @@
+import { invalid } from "../../adapters/internal/errors.js"
+import type { EmbeddingRequest, InternalRequest, RerankRequest } from "../../adapters/internal/request.js"
+import type { EmbeddingResponse, Ranking } from "../../adapters/internal/response.js"
+import type { LocalModel } from "../../adapters/routes.js"
+import type { Backend } from "../backend.js"
+import type { Config } from "../config/config.js"
+import type { Attempt, Generate, RoutingContext, Stage } from "./stage.js"
+import { fallback, withFallback } from "./stages/fallback.js"
+import { checkLimits, limits } from "./stages/limits.js"
+import { retry, withRetries } from "./stages/retry.js"
+
+/** What every generation passes on its way to a backend, in this order. */
+function stages(config: Config): Stage[] {
+  return [limits(config.limits), fallback, retry]
+}
+
+/** Everything that a model can be asked. */
+export interface Gateway {
+  generate: Generate
+  countTokens(request: InternalRequest, context: RoutingContext): Promise<number>
+  embed(request: EmbeddingRequest, context: RoutingContext): Promise<EmbeddingResponse>
+  rerank(request: RerankRequest, context: RoutingContext): Promise<Ranking>
+  local(context: RoutingContext): LocalModel
+}
+
+/** Reports a try at the chain's first backend, and returns that backend. */
+export function startAttempt({ chain: { first }, emit }: RoutingContext): Backend {
+  emit({ type: "attempt", backend: first.backend.name, model: first.model })
+  return first.backend
+}
+
+/** The fallback and retry of the stages, for a call that has one result and no stream. */
+function withFailover<Result>(
+  context: RoutingContext,
+  request: InternalRequest | undefined,
+  attempt: Attempt<Result>,
+): Promise<Result> {
+  return withFallback(context, (remaining) => withRetries(remaining, request, attempt))
+}
+
+export function createGateway(config: Config): Gateway {
+  const callBackend: Generate = (request, context) => startAttempt(context).generate(request, context)
+  return {
+    generate: stages(config).reduceRight((next, stage) => stage(next), callBackend),
+    countTokens(request, context) {
+      checkLimits(request, context.bodySize, config.limits)
+      return withFailover(context, request, (tried) => startAttempt(tried).countTokens(request, tried))
+    },
+    embed: (request, context) =>
+      withFailover(context, undefined, (tried) => startAttempt(tried).embed(request, tried)),
+    rerank: (request, context) =>
+      withFailover(context, undefined, (tried) => {
+        const backend = startAttempt(tried)
+        if (!backend.rerank) throw invalid("model", "only a local model can rerank")
+        return backend.rerank(request, tried)
+      }),
+    local(context) {
+      const backend = startAttempt(context)
+      if (!backend.local) throw invalid("model", "this route serves only models in the embedded engine")
+      return backend.local(context)
+    },
+  }
+}

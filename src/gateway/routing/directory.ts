@@ -1,0 +1,77 @@
+import type { Backend } from "../../backend.js"
+import type { Config } from "../../config/config.js"
+import { configError } from "../../config/errors.js"
+import { type Failure, USUAL_FAILURES } from "../../config/schema.js"
+import { ProviderBackend } from "../../providers/backend.js"
+import { Provider } from "../../providers/provider.js"
+import type { Transport } from "../../providers/transport.js"
+import { Aliases } from "./aliases.js"
+import type { Target } from "./chain.js"
+
+export interface Entry extends Target {
+  fallbacks?: Target[]
+  fallbackOn?: Failure[]
+}
+
+/** Every name that a configuration serves, and what stands behind it. */
+export class Directory {
+  readonly models = new Map<string, Entry>()
+  readonly providers = new Map<string, Provider>()
+  /** The provider that is sent every name which nothing else claims. */
+  readonly passThrough?: Provider
+  readonly #aliases = new Aliases<Entry>()
+
+  /** `local` holds a backend for each local model of the configuration. */
+  constructor(config: Config, transport: Transport, local: ReadonlyMap<string, Backend>) {
+    for (const [name, provider] of config.providers)
+      this.providers.set(name, new Provider(provider, transport, config))
+    for (const [name, model] of config.models) {
+      const provider = "provider" in model && this.providers.get(model.provider)
+      const backend = provider ? new ProviderBackend(provider, model.model ?? name, model) : local.get(name)
+      if (!backend) {
+        const reason = "a local model needs `dragoman serve`; run that, and name it here as a provider"
+        throw configError(config.origin, `models.${name}`, reason)
+      }
+      const entry = { model: name, backend, fallbackOn: model.fallback_on ?? USUAL_FAILURES }
+      this.models.set(name, entry)
+      for (const alias of model.aliases) this.#aliases.add(alias, entry)
+    }
+    // Before the pass-through, which would take a misspelt fallback for one of its own names.
+    for (const [name, entry] of this.models) entry.fallbacks = this.#fallbacksOf(name, config)
+    this.passThrough = config.passThrough === undefined ? undefined : this.providers.get(config.passThrough)
+  }
+
+  find(name: string, wildcards: boolean): Entry | undefined {
+    const slash = name.indexOf("/")
+    const provider =
+      slash > 0 && slash < name.length - 1 ? this.providers.get(name.slice(0, slash)) : undefined
+    return (
+      this.models.get(name) ??
+      (provider && entryAt(provider, name.slice(slash + 1))) ??
+      this.#aliases.find(name, wildcards) ??
+      // Ollama's clients add this tag to a name that has none.
+      this.models.get(name.replace(/:latest$/, "")) ??
+      (this.passThrough && entryAt(this.passThrough, name))
+    )
+  }
+
+  /** What to tell someone who named no model of these. */
+  known(shown: (name: string) => boolean = () => true): string {
+    const names = [...this.models.keys(), ...[...this.providers.keys()].map((name) => `${name}/<id>`)]
+    return `The models are: ${names.filter(shown).join(", ") || "none"}`
+  }
+
+  #fallbacksOf(name: string, { models, origin }: Config): Target[] {
+    return (models.get(name)?.fallback ?? []).map((other) => {
+      const target = this.find(other, false)
+      if (target && target.model !== name) return target
+      const reason = target ? "is this model itself" : `is not a model. ${this.known()}`
+      throw configError(origin, `models.${name}.fallback`, `"${other}" ${reason}`)
+    })
+  }
+}
+
+function entryAt(provider: Provider, id: string): Entry {
+  const backend = new ProviderBackend(provider, id)
+  return { model: backend.name, backend }
+}

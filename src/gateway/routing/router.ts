@@ -1,0 +1,93 @@
+import { invalid, ProxyError } from "../../../adapters/internal/errors.js"
+import type { Catalog, ModelCard } from "../../../adapters/routes.js"
+import type { Backend } from "../../backend.js"
+import type { Access } from "../../caller.js"
+import type { Config } from "../../config/config.js"
+import { configError } from "../../config/errors.js"
+import type { Transport } from "../../providers/transport.js"
+import { fits } from "./aliases.js"
+import type { Chain } from "./chain.js"
+import { Directory, type Entry } from "./directory.js"
+
+const NAME_LIMIT = 512
+/** What a pass-through provider is asked for when nobody named a model. Servers of one model ignore it. */
+export const UNNAMED = "default"
+
+function allows({ models }: Access, model: string): boolean {
+  return models?.some((pattern) => fits(pattern, model)) ?? true
+}
+
+/** Finds the backends behind a model name, for one caller. */
+export class Router {
+  readonly directory: Directory
+  readonly defaultModel?: string
+
+  constructor(config: Config, transport: Transport, local: ReadonlyMap<string, Backend>) {
+    const directory = new Directory(config, transport, local)
+    const [first] = directory.models.keys()
+    const name = config.server.default_model ?? (directory.passThrough ? UNNAMED : first)
+    if (name && !directory.find(name, true))
+      throw configError(
+        config.origin,
+        "server.default_model",
+        `"${name}" is not a model. ${directory.known()}`,
+      )
+    this.directory = directory
+    this.defaultModel = name
+  }
+
+  /** Vectors from a model that was not asked for would poison an index, so embeddings get no wildcard and no fallback. */
+  resolve(asked: string | undefined, access: Access, purpose: "generate" | "embed" = "generate"): Chain {
+    const name = asked ?? access.routedTo ?? this.defaultModel
+    if (name === undefined) throw invalid("model", `is required. ${this.#known(access)}`)
+    if (name.length > NAME_LIMIT) throw invalid("model", `is longer than ${NAME_LIMIT} characters`)
+    const entry = this.#find(name, access, purpose === "generate")
+    if (!allows(access, entry.model)) {
+      const reason = `this key may not use "${entry.model}". It may use: ${access.models?.join(", ") || "none"}`
+      throw new ProxyError("permission", `model: ${reason}`, { param: "model", code: "model_not_allowed" })
+    }
+    const { fallbacks = [], fallbackOn = [] } = purpose === "embed" ? {} : entry
+    return {
+      name,
+      first: entry,
+      fallbacks: fallbacks.filter(({ model }) => allows(access, model)),
+      fallbackOn,
+    }
+  }
+
+  catalog(access: Access): Catalog {
+    const { directory } = this
+    const find = async (asked: string | undefined, thorough = true): Promise<ModelCard> => {
+      const { name, first } = this.resolve(asked, access)
+      return { ...(await first.backend.describe(thorough)), name }
+    }
+    return {
+      find,
+      async list() {
+        const names = new Set([
+          ...directory.models.keys(),
+          ...((await directory.passThrough?.modelNames()) ?? []),
+        ])
+        const shown = [...names].filter((name) => allows(access, directory.find(name, true)?.model ?? name))
+        return Promise.all(shown.map((name) => find(name, false)))
+      },
+      setLoaded: async (name, loaded) => this.resolve(name, access).first.backend.setLoaded?.(loaded),
+    }
+  }
+
+  #find(name: string, access: Access, wildcards: boolean): Entry {
+    const { directory } = this
+    const { routedTo } = access
+    const entry = routedTo === undefined ? directory.find(name, wildcards) : directory.models.get(routedTo)
+    if (entry) return entry
+    const hint = routedTo === undefined ? ` ${this.#known(access)}` : ""
+    throw new ProxyError("not-found", `model: "${name}" is not served here.${hint}`, {
+      param: "model",
+      code: "model_not_found",
+    })
+  }
+
+  #known(access: Access): string {
+    return this.directory.known((name) => allows(access, name))
+  }
+}

@@ -1,0 +1,71 @@
+import { type ProxyError, toProxyError } from "../../../adapters/internal/errors.js"
+import type { InternalRequest } from "../../../adapters/internal/request.js"
+import type { Backend } from "../../backend.js"
+import type { Failure } from "../../config/schema.js"
+import { sleep } from "../../util/timers.js"
+import { failureOf } from "../failure.js"
+import { conversationOf } from "../routing/conversation.js"
+import type { Attempt, RoutingContext, Stage } from "../stage.js"
+import { readToFirstContent, resume } from "../started-stream.js"
+
+/** A timeout is missing here: at the same address, the caller would only wait as long again. */
+const TRANSIENT: (Failure | undefined)[] = ["unreachable", "rate-limit", "server-error"]
+const BASE_WAIT_MS = 500
+/** If a provider asks for a longer wait, the request falls back, or the client gets the `Retry-After`. */
+const LONGEST_WAIT_MS = 5000
+
+/** Tries a provider's other addresses, and then the provider again, after a transient error before any content. */
+export const retry: Stage = (next) => (request, context) => {
+  // A local model is never retried, so its client learns at once that the prompt is being read.
+  if (context.chain.first.backend.isLocal) return next(request, context)
+  return resume(() => withRetries(context, request, (member) => readToFirstContent(next(request, member))))
+}
+
+/** `Retry-After` holds seconds or a date. */
+function askedWait({ details: { retryAfter = "0" } }: ProxyError): number {
+  const wait = /^[\d.]+$/.test(retryAfter) ? Number(retryAfter) * 1000 : Date.parse(retryAfter) - Date.now()
+  return Math.max(wait || 0, 0)
+}
+
+/** How long to wait before the next retry, if one is worth making. Jitter keeps clients from all returning together. */
+export function retryWait(error: ProxyError, retried: number): number | undefined {
+  const asked = askedWait(error)
+  const permanent = error.details.code === "insufficient_quota" || error.status === 501
+  if (permanent || asked > LONGEST_WAIT_MS || !TRANSIENT.includes(failureOf(error))) return undefined
+  return Math.round(asked + Math.random() * Math.min(BASE_WAIT_MS * 2 ** retried, LONGEST_WAIT_MS))
+}
+
+/** `retried` is negative while a pool has members that have not been tried. Those are tried without a wait. */
+function waitBeforeNext(error: ProxyError, retried: number, { retries = 0 }: Backend): number | undefined {
+  const failure = failureOf(error)
+  if (retried < 0 && (failure === "timeout" || TRANSIENT.includes(failure))) return 0
+  return retried < retries ? retryWait(error, retried) : undefined
+}
+
+/** `request` keeps a conversation on one member of a pool. Without it, any member will do. */
+export async function withRetries<Result>(
+  context: RoutingContext,
+  request: InternalRequest | undefined,
+  attempt: Attempt<Result>,
+): Promise<Result> {
+  const { chain, caller, signal, emit } = context
+  const { model, backend } = chain.first
+  const members = backend.members?.(() => conversationOf(request, caller.id)) ?? [backend]
+  for (let tried = 0; ; tried++) {
+    const member = members[tried % members.length] as Backend
+    try {
+      return await attempt(
+        member === backend ? context : { ...context, chain: { ...chain, first: { model, backend: member } } },
+      )
+    } catch (thrown) {
+      const error = toProxyError(thrown)
+      const waitMs = waitBeforeNext(error, tried + 1 - members.length, backend)
+      if (waitMs === undefined || signal.aborted) throw error
+      emit({
+        type: "attempt-failed",
+        attempt: { backend: member.name, error, next: { action: "retry", waitMs } },
+      })
+      await sleep(waitMs, signal)
+    }
+  }
+}

@@ -1,0 +1,136 @@
+import { type Context, Hono } from "hono"
+import { basePath } from "hono/route"
+import type { BaseAdapter } from "../../adapters/base.js"
+import { ProxyError, toProxyError } from "../../adapters/internal/errors.js"
+import { adapters, providerAdapters } from "../../adapters/registry.js"
+import type { Route } from "../../adapters/routes.js"
+import type { WireRequest } from "../../adapters/wire.js"
+import { createGateway } from "../gateway/gateway.js"
+import { usageRecorder } from "../telemetry/usage.js"
+import { dispatch } from "./dispatch.js"
+import type { IncomingRequest } from "./incoming-request.js"
+import { Keyring } from "./keyring.js"
+import { openRequest } from "./open-request.js"
+import type { AppOptions, Page } from "./options.js"
+import {
+  answerPreflight,
+  checkHost,
+  checkOrigin,
+  hostOf,
+  isLoopback,
+  isPreflight,
+  nameOfHost,
+} from "./origin-policy.js"
+import { readJson } from "./read-body.js"
+import { errorReply } from "./reply.js"
+import { usagePage } from "./usage-page.js"
+
+/** The protocol whose wording suits a request that no route took. */
+export function likelyAdapter(
+  path: string,
+  header: (name: string) => string | null | undefined,
+): BaseAdapter {
+  if (header("anthropic-version") || path.startsWith("/v1/messages")) return providerAdapters.anthropic
+  if (path.startsWith("/api/")) return providerAdapters.ollama
+  return /^\/v1(beta|alpha)/.test(path) ? providerAdapters.gemini : providerAdapters["openai-chat"]
+}
+
+/** The path and query, without the prefix under which someone may have mounted the app. */
+function ownPath(c: Context): string {
+  const { pathname, search } = new URL(c.req.url)
+  return pathname.slice(basePath(c).replace(/\/$/, "").length) + search
+}
+
+export function createApp(given: AppOptions): Hono {
+  const { config, store, relayed, pages = [] } = given
+  const options = { ...given, listeners: [usageRecorder(store), ...(given.listeners ?? [])] }
+  const gateway = createGateway(config)
+  const keyring = new Keyring(config.keys)
+  const app = new Hono()
+
+  function checkHostAndOrigin(request: Request): Record<string, string> | undefined {
+    const host = hostOf(request)
+    checkHost(host, config)
+    return checkOrigin(request.headers.get("origin"), host, config)
+  }
+
+  function begin(c: Context, adapter?: BaseAdapter, action?: Route["action"]): IncomingRequest {
+    return openRequest(c, adapter ?? likelyAdapter(c.req.path, (name) => c.req.header(name)), action, options)
+  }
+
+  /** Every route of a protocol goes through here, so that none can miss the guards or the log. */
+  async function guarded(incoming: IncomingRequest, handle: () => Promise<Response>): Promise<Response> {
+    const { raw, relayed, emit } = incoming
+    try {
+      if (!relayed) incoming.cors = checkHostAndOrigin(raw)
+      emit({ type: "identified", caller: relayed?.caller ?? (await keyring.identify(raw)) })
+      return await handle()
+    } catch (error) {
+      return errorReply(incoming, error)
+    }
+  }
+
+  /** Monitors and the inspector ask every few seconds, so these routes reach the log only when they refuse. */
+  async function loggingOnlyErrors(
+    c: Context,
+    handle: () => Promise<Response>,
+    page?: Page,
+  ): Promise<Response> {
+    try {
+      return await handle()
+    } catch (error) {
+      const refusal = errorReply(begin(c), error)
+      const askForKey = page?.locked && c.req.header("accept")?.includes("text/html")
+      return (askForKey && (await page.locked?.(toProxyError(error).status))) || refusal
+    }
+  }
+
+  /** No listed origin gets CORS here: being allowed to ask a model is not being allowed to read others' prompts. */
+  async function showPage(page: Page, { req }: Context): Promise<Response> {
+    checkHostAndOrigin(req.raw)
+    const { admin } = await keyring.identify(req.raw)
+    if (!admin && (config.keys.length > 0 || !isLoopback(nameOfHost(hostOf(req.raw)))))
+      throw new ProxyError("permission", "This needs a key that has admin = true.")
+    return page.reply({ param: req.param("name") ?? "", query: new URL(req.url).searchParams })
+  }
+
+  const routes = [...(given.adapters ?? []), ...adapters]
+    .flatMap((adapter) => adapter.routes.map((route) => ({ adapter, route })))
+    .filter(({ route }) => !relayed || (route.action !== "stored" && route.action !== "describe"))
+  // A route with a condition must be asked before the one that takes its path unconditionally.
+  for (const { adapter, route } of routes.sort((a, b) => Number(!a.route.when) - Number(!b.route.when))) {
+    app.on(route.method, route.path, (c, next) => {
+      const { req } = c
+      const header = (name: string): string | undefined => req.header(name)
+      if (route.when && !route.when({ body: undefined, path: req.path, header })) return next()
+      const incoming = begin(c, adapter, route.action)
+      return guarded(incoming, async () => {
+        const onText = (text: string): void => incoming.emit({ type: "body", text })
+        const body = route.method === "POST" ? await readJson(req.raw, config.limits, onText) : undefined
+        const wire: WireRequest = { body, path: ownPath(c), header }
+        return dispatch({ incoming, route, wire, param: req.param("name") ?? "" }, gateway, options)
+      })
+    })
+  }
+
+  if (!relayed) {
+    app.get("/health", (c) =>
+      loggingOnlyErrors(c, async () => c.json({ status: "ok" }, 200, checkHostAndOrigin(c.req.raw))),
+    )
+    for (const page of [usagePage(store), ...pages])
+      app.get(page.path, (c) => loggingOnlyErrors(c, () => showPage(page, c), page))
+    // A browser sends no key with its preflight.
+    app.options("*", async (c, next) =>
+      isPreflight(c.req.raw)
+        ? loggingOnlyErrors(c, async () => answerPreflight(c.req.raw, checkHostAndOrigin(c.req.raw) ?? {}))
+        : next(),
+    )
+  }
+
+  app.notFound((c) =>
+    guarded(begin(c), async () => {
+      throw new ProxyError("not-found", `There is no route ${c.req.method} ${c.req.path}`)
+    }),
+  )
+  return app
+}

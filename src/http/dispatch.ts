@@ -1,0 +1,95 @@
+import type { Route } from "../../adapters/routes.js"
+import { isObject } from "../../adapters/util/json.js"
+import type { WireRequest } from "../../adapters/wire.js"
+import type { Gateway } from "../gateway/gateway.js"
+import { checkQuota } from "../gateway/quota.js"
+import type { Chain } from "../gateway/routing/chain.js"
+import type { RoutingContext } from "../gateway/stage.js"
+import { chainAfter } from "../gateway/stages/fallback.js"
+import type { IncomingRequest } from "./incoming-request.js"
+import { serveModelRoute } from "./model-routes.js"
+import type { AppOptions } from "./options.js"
+import { jsonReply } from "./reply.js"
+import { archiveOf } from "./stored-responses.js"
+
+/** A request that has passed the guards, and the route that it matched. */
+export interface Matched {
+  incoming: IncomingRequest
+  route: Route
+  wire: WireRequest
+  /** The path's parameter, or "" if it has none. */
+  param: string
+}
+
+/** The model of a request that has not been parsed. Gemini's is in the path, before the method. */
+function namedModel({ body, path }: WireRequest, param: string): string | undefined {
+  const model =
+    param.replace(/:\w+$/, "") ||
+    (isObject(body) ? body.model : new URLSearchParams(path?.split("?")[1]).get("model"))
+  return typeof model === "string" && model ? model : undefined
+}
+
+function routingContext(incoming: IncomingRequest, chain: Chain, options: AppOptions): RoutingContext {
+  const { head, caller, body } = incoming.record
+  return {
+    id: head.id,
+    caller,
+    signal: incoming.abort.signal,
+    losses: head.losses,
+    strict: options.config.server.strict,
+    traced: options.traced,
+    emit: incoming.emit,
+    chain,
+    bodySize: body.length,
+  }
+}
+
+/** Decides who answers a request: the model list, the store, a machine behind the tunnel, or the gateway. */
+export async function dispatch(matched: Matched, gateway: Gateway, options: AppOptions): Promise<Response> {
+  const { incoming, route, param } = matched
+  const { adapter, relayed } = incoming
+  const { caller } = incoming.record
+  const { store, tunnel } = options
+  const router = typeof options.router === "function" ? await options.router() : options.router
+  const archive = archiveOf(caller, store)
+  let { wire } = matched
+  if (route.action === "describe")
+    return jsonReply(incoming, await route.reply(router.catalog(caller), wire, param))
+  if (route.action === "stored") return jsonReply(incoming, await route.reply(archive, wire, param))
+  // The quota is no stage, because the Worker applies it to requests that it relays without parsing.
+  // Counting and tokenising are free: clients do both in bursts, and neither spends a token.
+  if (route.action !== "count" && route.action !== "local") await checkQuota(caller, store)
+
+  const purpose = route.action === "embed" || route.action === "rerank" ? "embed" : "generate"
+  const named = namedModel(wire, param)
+  let chain: Chain | undefined
+  if (adapter.recall && !relayed) {
+    wire = await adapter.recall(wire, archive, () => {
+      // The history is then at the first provider alone, so a fallback would answer without it.
+      chain = { ...router.resolve(named, caller, purpose), fallbacks: [] }
+      return chain.first.backend.protocol === adapter.name
+    })
+  }
+
+  if (tunnel) {
+    chain ??= router.resolve(named, caller, purpose)
+    if (wire !== matched.wire) incoming.emit({ type: "body", text: JSON.stringify(wire.body) })
+    const context = routingContext(incoming, chain, options)
+    try {
+      if (tunnel.serves(chain.first)) return await tunnel.relay(incoming, wire, context)
+    } catch (error) {
+      chain = chainAfter(error, context)
+    }
+  }
+
+  const shortcut = route.action === "generate" && route.shortcut
+  const body = shortcut && (await shortcut(router.catalog(caller), wire))
+  if (body) return jsonReply(incoming, body)
+
+  function resolve(request: { model?: string } = { model: named }): RoutingContext {
+    chain ??= router.resolve(request.model, caller, purpose)
+    request.model = chain.name
+    return routingContext(incoming, chain, options)
+  }
+  return serveModelRoute(route, { incoming, wire, gateway, options, resolve })
+}

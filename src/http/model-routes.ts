@@ -1,0 +1,97 @@
+import type { InternalRequest } from "../../adapters/internal/request.js"
+import type { InternalResponse, StreamChunk } from "../../adapters/internal/response.js"
+import type { Route } from "../../adapters/routes.js"
+import { Fold } from "../../adapters/stream/fold.js"
+import type { WireRequest } from "../../adapters/wire.js"
+import type { Gateway } from "../gateway/gateway.js"
+import type { RoutingContext } from "../gateway/stage.js"
+import { isLast, nextBatch, readFirstBatch, release } from "../gateway/started-stream.js"
+import type { IncomingRequest } from "./incoming-request.js"
+import type { AppOptions } from "./options.js"
+import { jsonReply, reportBatch } from "./reply.js"
+import { replyContextOf } from "./stored-responses.js"
+import { streamReply } from "./stream-reply.js"
+
+type ModelRoute = Exclude<Route, { action: "describe" | "stored" }>
+
+/** One request that the gateway is to answer. */
+interface ModelRequest {
+  incoming: IncomingRequest
+  wire: WireRequest
+  gateway: Gateway
+  options: AppOptions
+  /** Finds the model of a parsed request, and fills in its name if the client left that out. */
+  resolve(request?: { model?: string }): RoutingContext
+}
+
+function parse({ incoming, wire }: ModelRequest): InternalRequest {
+  const request = incoming.adapter.parseRequest(wire, incoming.record.head.losses)
+  incoming.emit({ type: "parsed", request })
+  return request
+}
+
+async function foldStream(
+  incoming: IncomingRequest,
+  stream: AsyncIterable<StreamChunk[]>,
+): Promise<InternalResponse> {
+  const started = await readFirstBatch(stream)
+  const fold = new Fold()
+  try {
+    for (let batch = started.first; ; batch = await nextBatch(started.rest)) {
+      reportBatch(incoming, batch)
+      for (const chunk of batch) fold.push(chunk)
+      if (isLast(batch)) return fold.result()
+    }
+  } finally {
+    release(started)
+  }
+}
+
+async function generate(asked: ModelRequest): Promise<Response> {
+  const { incoming, gateway, options } = asked
+  const { adapter, relayed } = incoming
+  const request = parse(asked)
+  const stream = gateway.generate(request, asked.resolve(request))
+  const context = replyContextOf(incoming, options)
+  if (request.delivery.stream) {
+    relayed?.onStream(() => adapter.createStreamFormatter(request, context))
+    const formatter = adapter.createStreamFormatter(request, context)
+    return streamReply({ incoming, stream, formatter, context, options })
+  }
+  const body = adapter.formatResponse(await foldStream(incoming, stream), request, context)
+  await context.stored
+  return jsonReply(incoming, body)
+}
+
+function reportInput({ emit }: IncomingRequest, inputTokens = 0): void {
+  emit({ type: "usage", usage: { inputTokens, outputTokens: 0 } })
+}
+
+/** Parses a request, asks the gateway, and writes its answer in the client's protocol. */
+export async function serveModelRoute(route: ModelRoute, asked: ModelRequest): Promise<Response> {
+  const { incoming, wire, gateway, resolve } = asked
+  switch (route.action) {
+    case "generate":
+      return generate(asked)
+    case "count": {
+      const request = parse(asked)
+      const context = resolve(request)
+      const tokens = await gateway.countTokens({ ...request, delivery: { stream: false } }, context)
+      return jsonReply(incoming, route.reply(tokens))
+    }
+    case "embed": {
+      const request = route.parse(wire)
+      const response = await gateway.embed(request, resolve(request))
+      reportInput(incoming, response.inputTokens)
+      return jsonReply(incoming, route.reply(response, request, wire))
+    }
+    case "rerank": {
+      const request = route.parse(wire)
+      const ranking = await gateway.rerank(request, resolve(request))
+      reportInput(incoming, ranking.inputTokens)
+      return jsonReply(incoming, route.reply(ranking, request, wire))
+    }
+    case "local":
+      return jsonReply(incoming, await route.reply(gateway.local(resolve()), wire))
+  }
+}

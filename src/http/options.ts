@@ -1,0 +1,46 @@
+import type { BaseAdapter } from "../../adapters/base.js"
+import type { WireRequest } from "../../adapters/wire.js"
+import type { Config } from "../config/config.js"
+import type { Target } from "../gateway/routing/chain.js"
+import type { Router } from "../gateway/routing/router.js"
+import type { RoutingContext } from "../gateway/stage.js"
+import type { Store } from "../storage/store.js"
+import type { Listener } from "../telemetry/record.js"
+import type { IncomingRequest, Relayed } from "./incoming-request.js"
+import type { OpenResponseWriter } from "./response-writer.js"
+
+// What differs between the app's three hosts: `dragoman serve`, the Worker, and someone else's app.
+
+/** A route for the server's operator. It shows what all callers do, so it needs an admin. */
+export interface Page {
+  path: string
+  reply(request: { param: string; query: URLSearchParams }): Promise<Response> | Response
+  /** What a browser is shown instead of an error, so that it can ask for a key. */
+  locked?(status: number): Promise<Response>
+}
+
+/** On the Worker: hands a whole request to a machine, without parsing it. */
+export interface Tunnel {
+  serves(target: Target): boolean
+  /** Throws only while nothing has gone to the client. */
+  relay(incoming: IncomingRequest, wire: WireRequest, context: RoutingContext): Promise<Response>
+}
+
+export interface AppOptions {
+  config: Config
+  /** A function on the Worker, which must ask what the machines have announced. */
+  router: Router | (() => Promise<Router>)
+  store: Store
+  listeners?: readonly Listener[]
+  /** Whether a listener wants `trace` events. */
+  traced?: boolean
+  /** The app keeps each request in progress here. Aborting one with a `ProxyError` sends that to its client. */
+  active?: Set<AbortController>
+  /** More protocols than the built-in ones. */
+  adapters?: readonly BaseAdapter[]
+  pages?: readonly Page[]
+  openResponseWriter?: OpenResponseWriter
+  tunnel?: Tunnel
+  /** Set for the app behind a tunnel, which no socket reaches. It reads the request's details from Hono's `env`. */
+  relayed?(env: unknown): Relayed
+}

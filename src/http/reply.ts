@@ -1,0 +1,52 @@
+import { ProxyError, toProxyError } from "../../adapters/internal/errors.js"
+import type { StreamChunk } from "../../adapters/internal/response.js"
+import { reportReplyLosses } from "../../adapters/stream/reply-losses.js"
+import type { IncomingRequest } from "./incoming-request.js"
+import { lossesHeader } from "./losses-header.js"
+
+export function replyHeaders({ record, cors }: IncomingRequest, contentType: string): Record<string, string> {
+  const { head, backend } = record
+  // OpenAI's SDKs read the first id, and Anthropic's the second.
+  const headers: Record<string, string> = {
+    "content-type": contentType,
+    "x-request-id": head.id,
+    "request-id": head.id,
+    ...cors,
+  }
+  if (backend) headers["x-dragoman-backend"] = encodeURI(backend.toWellFormed())
+  const losses = head.losses.list()
+  if (losses.length > 0) headers["x-dragoman-losses"] = lossesHeader(losses)
+  return headers
+}
+
+export function jsonReply(incoming: IncomingRequest, body: object): Response {
+  const response = new Response(JSON.stringify(body), { headers: replyHeaders(incoming, "application/json") })
+  incoming.emit({ type: "end", status: 200 })
+  return response
+}
+
+/** What the client is told. If the server aborted the request, that reason counts, and not how the work then failed. */
+export function errorFor({ abort: { signal } }: IncomingRequest, thrown: unknown): ProxyError {
+  return signal.reason instanceof ProxyError ? signal.reason : toProxyError(thrown)
+}
+
+export function errorReply(incoming: IncomingRequest, thrown: unknown): Response {
+  const error = errorFor(incoming, thrown)
+  const { status, body } = incoming.adapter.createErrorResponse(error)
+  const headers = replyHeaders(incoming, "application/json")
+  // Codex gives up on a 429 that does not say when to come back.
+  const retryAfter = error.details.retryAfter ?? (status === 429 ? "5" : undefined)
+  if (retryAfter) headers["retry-after"] = retryAfter
+  incoming.emit({ type: "end", status, error })
+  return new Response(JSON.stringify(body), { status, headers })
+}
+
+/** Reports chunks that are about to go to the client, and what the client's protocol cannot show of them. */
+export function reportBatch(
+  { adapter, record, emit }: IncomingRequest,
+  chunks: readonly StreamChunk[],
+): void {
+  emit({ type: "chunks", chunks })
+  for (const chunk of chunks)
+    if (chunk.type !== "part-delta") reportReplyLosses(chunk, adapter.name, record.head.losses)
+}

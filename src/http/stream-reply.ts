@@ -1,0 +1,90 @@
+import type { StreamFormatter } from "../../adapters/base.js"
+import { ProxyError } from "../../adapters/internal/errors.js"
+import type { StreamChunk } from "../../adapters/internal/response.js"
+import { isLast, nextBatch, readFirstBatch, release, type StartedStream } from "../gateway/started-stream.js"
+import { within } from "../util/timers.js"
+import { hangUp, type IncomingRequest } from "./incoming-request.js"
+import type { AppOptions } from "./options.js"
+import { errorFor, replyHeaders, reportBatch } from "./reply.js"
+import { openWebResponseWriter, type ResponseWriter } from "./response-writer.js"
+import type { StoringReplyContext } from "./stored-responses.js"
+
+/** How long the headers wait for the first chunks, and how long a stream may then go without a keep-alive. */
+const SILENCE_MS = 15_000
+
+interface StreamedReply {
+  incoming: IncomingRequest
+  stream: AsyncIterable<StreamChunk[]>
+  formatter: StreamFormatter
+  context: StoringReplyContext
+  options: AppOptions
+}
+
+/** Waits for a slow client, which holds back only its own backend, and cuts off one that has stalled. */
+async function awaitClient({ incoming, options }: StreamedReply, writer: ResponseWriter): Promise<void> {
+  const seconds = options.config.timeouts.client
+  const { signal } = incoming.abort
+  const drained = await within(
+    seconds * 1000,
+    writer.drained().then(() => true),
+    signal,
+  )
+  if (drained || signal.aborted) return
+  hangUp(incoming, new ProxyError("timeout", `The client read nothing for ${seconds} s (timeouts.client)`))
+  writer.destroy()
+}
+
+async function pump(
+  reply: StreamedReply,
+  starting: Promise<StartedStream>,
+  writer: ResponseWriter,
+): Promise<void> {
+  const { incoming, formatter } = reply
+  let silent = true
+  const heartbeat = setInterval(() => {
+    if (silent && !writer.blocked) writer.write(formatter.keepAlive())
+    silent = true
+  }, SILENCE_MS / 2)
+  let started: StartedStream | undefined
+  let text = ""
+  try {
+    started = await starting
+    for (let batch = started.first; ; batch = await nextBatch(started.rest)) {
+      reportBatch(incoming, batch)
+      for (const chunk of batch) text += formatter.formatStreamChunk(chunk)
+      if (isLast(batch)) break
+      if (text === "") continue
+      writer.write(text)
+      text = ""
+      silent = false
+      if (writer.blocked) await awaitClient(reply, writer)
+      incoming.abort.signal.throwIfAborted()
+    }
+    clearInterval(heartbeat)
+    await reply.context.stored
+    incoming.emit({ type: "end", status: 200 })
+    writer.end(text + formatter.formatStreamEnd())
+  } catch (thrown) {
+    const error = errorFor(incoming, thrown)
+    incoming.emit({ type: "end", status: error.status, error })
+    writer.end(text + formatter.formatStreamError(error))
+  } finally {
+    clearInterval(heartbeat)
+    if (started) release(started)
+  }
+}
+
+/** A failure before the headers go out is thrown, and so keeps its HTTP status. A later one becomes the protocol's error frame. */
+export async function streamReply(reply: StreamedReply): Promise<Response> {
+  const { incoming, formatter } = reply
+  const { openResponseWriter = openWebResponseWriter } = reply.options
+  const starting = readFirstBatch(reply.stream)
+  const started = await within(SILENCE_MS, starting)
+  const headers = replyHeaders(incoming, formatter.contentType)
+  headers["cache-control"] = "no-cache, no-transform"
+  headers["x-accel-buffering"] = "no"
+  const writer = openResponseWriter(headers, () => hangUp(incoming), incoming.env)
+  if (!started) writer.write(formatter.keepAlive())
+  void pump(reply, starting, writer)
+  return writer.response
+}

@@ -1,0 +1,39 @@
+import { Losses } from "../../../adapters/internal/losses.js"
+import type { InternalRequest, Message } from "../../../adapters/internal/request.js"
+import type { StreamChunk } from "../../../adapters/internal/response.js"
+import { type ProviderProtocol, providerAdapters } from "../../../adapters/registry.js"
+import { address, key } from "./server.js"
+
+/** Talks to the server as any client of that protocol would, with the adapters that the server uses for providers. */
+export async function* chat(
+  protocol: ProviderProtocol,
+  model: string,
+  messages: Message[],
+  signal: AbortSignal,
+): AsyncIterable<StreamChunk[]> {
+  const adapter = providerAdapters[protocol]
+  const request: InternalRequest = {
+    protocol,
+    model,
+    messages,
+    tools: [],
+    settings: {},
+    delivery: { stream: true },
+  }
+  const { path, headers, body } = adapter.formatRequest(request, { model }, new Losses())
+  const response = await fetch(`${address}${adapter.vendor === "openai" ? "/v1" : ""}${path}`, {
+    method: "POST",
+    headers: {
+      ...headers,
+      ...(key.get() && adapter.authHeaders(key.get())),
+      "content-type": "application/json",
+    },
+    body: JSON.stringify(body),
+    signal,
+  })
+  if (!response.ok || !response.body) throw adapter.parseError(response.status, await response.text())
+  const parser = adapter.createStreamParser(request, { model })
+  const reader = response.body.pipeThrough(new TextDecoderStream()).getReader()
+  for (let read = await reader.read(); !read.done; read = await reader.read()) yield parser.push(read.value)
+  yield parser.end()
+}

@@ -1,0 +1,96 @@
+import { EnvHttpProxyAgent, fetch, type Response } from "undici"
+import * as z from "zod"
+import { messageOf } from "../../adapters/internal/errors.js"
+import { SetupError } from "../config/errors.js"
+import type { Environment } from "../config/provider.js"
+
+export interface HubFile {
+  path: string
+  size: number
+  /** The hub knows this for large files only. */
+  sha256?: string
+  /** Changes whenever the content does. */
+  version: string
+}
+
+/** The hub refused, or could not be reached. `passing` says that trying again may help. */
+export class HubError extends SetupError {
+  constructor(
+    message: string,
+    readonly passing: boolean,
+  ) {
+    super(message)
+  }
+}
+
+const SILENCE_MS = 60_000
+const MAX_PAGES = 50
+
+const listingSchema = z.array(
+  z.object({
+    type: z.string(),
+    path: z.string(),
+    size: z.number().default(0),
+    oid: z.string().default(""),
+    lfs: z.object({ oid: z.string() }).nullish(),
+  }),
+)
+
+export function causeOf(error: unknown): string {
+  return messageOf(error instanceof Error && error.cause ? error.cause : error) || "the connection failed"
+}
+
+/** Hugging Face, or the mirror that `HF_ENDPOINT` names. */
+export class Hub {
+  readonly #endpoint: string
+  readonly #token?: string
+  readonly #dispatcher = new EnvHttpProxyAgent({ headersTimeout: SILENCE_MS, bodyTimeout: SILENCE_MS })
+
+  constructor(env: Environment) {
+    this.#endpoint = (env.HF_ENDPOINT?.trim() || "https://huggingface.co").replace(/\/+$/, "")
+    this.#token = env.HF_TOKEN?.trim() || undefined
+  }
+
+  async list(repo: string): Promise<HubFile[]> {
+    const files: HubFile[] = []
+    let url: string | undefined = `${this.#endpoint}/api/models/${repo}/tree/main?recursive=true`
+    for (let page = 0; url && page < MAX_PAGES; page++) {
+      const response = await this.#get(url, repo)
+      const listing = listingSchema.safeParse(await response.json().catch(() => undefined))
+      if (!listing.success)
+        throw new HubError(`${this.#endpoint} did not answer with a list of ${repo}'s files`, false)
+      for (const { type, path, size, oid, lfs } of listing.data) {
+        // The hub masks the digests of a gated repository.
+        const sha256 = /^[\da-f]{64}$/.test(lfs?.oid ?? "") ? lfs?.oid : undefined
+        if (type === "file") files.push({ path, size, sha256, version: sha256 ?? `${oid}${size}` })
+      }
+      const next: string | undefined = /<([^>]+)>;\s*rel="next"/.exec(response.headers.get("link") ?? "")?.[1]
+      // Only the query is taken, so that the token stays with the endpoint.
+      url = next && url.split("?")[0] + new URL(next, url).search
+    }
+    return files
+  }
+
+  /** The file from this byte on. A status of 200 means that the hub has started from the beginning instead. */
+  open(repo: string, file: HubFile, from: number): Promise<Response> {
+    const path = file.path.split("/").map(encodeURIComponent).join("/")
+    const headers = { "accept-encoding": "identity", ...(from > 0 && { range: `bytes=${from}-` }) }
+    return this.#get(`${this.#endpoint}/${repo}/resolve/main/${path}`, repo, headers)
+  }
+
+  /** `fetch` drops the token when a redirect leaves the hub's origin. */
+  async #get(url: string, repo: string, headers: Record<string, string> = {}): Promise<Response> {
+    const authorization = this.#token && { authorization: `Bearer ${this.#token}` }
+    const response = await fetch(url, {
+      headers: { ...headers, ...authorization },
+      dispatcher: this.#dispatcher,
+    }).catch((error: unknown) => {
+      throw new HubError(`${this.#endpoint} cannot be reached (${causeOf(error)})`, true)
+    })
+    if (response.ok) return response
+    await response.body?.cancel()
+    const { status } = response
+    const advice = status === 401 || status === 403 ? "; a private or gated repository needs HF_TOKEN" : ""
+    throw new HubError(`the hub refused ${repo} (HTTP ${status}${advice})`, status === 429 || status >= 500)
+  }
+}

@@ -1,0 +1,119 @@
+import { ProxyError } from "../../adapters/internal/errors.js"
+import { MIB } from "../config/schema.js"
+import { Deadline } from "./deadline.js"
+import type { HttpCall, HttpHead, HttpRequest, Transport } from "./transport.js"
+
+/** Times are in seconds. */
+export interface Bounds {
+  connect: number
+  first_chunk: number
+  idle: number
+  reply_mb: number
+  event_mb: number
+}
+
+const DRAIN_MS = 1000
+const STREAMING = { stream: true }
+
+/** One call to a provider, held to its limits of time and size. The clock runs only while we wait for it. */
+export class Connection {
+  readonly #deadline = new Deadline(() => this.#expire())
+  readonly #decoder = new TextDecoder()
+  #http?: HttpCall
+  #size = 0
+  #answering = false
+  /** Since when we have waited for a chunk. Keep-alives do not move it, so a stream of nothing else ends too. */
+  #waitingSince?: number
+  #timeout?: ProxyError
+
+  constructor(
+    private readonly provider: string,
+    private readonly bounds: Bounds,
+    private readonly signal: AbortSignal,
+  ) {}
+
+  readonly #abort = (): void => this.#http?.abort()
+
+  async open(transport: Transport, request: HttpRequest): Promise<HttpHead> {
+    this.signal.throwIfAborted()
+    this.#http = transport(request)
+    this.signal.addEventListener("abort", this.#abort)
+    this.#wait()
+    try {
+      return await this.#http.head
+    } catch (error) {
+      throw this.#timeout ?? error
+    }
+  }
+
+  /** The next bytes of the body, or `undefined` at its end. */
+  async read(): Promise<Uint8Array | undefined> {
+    this.#wait()
+    try {
+      const bytes = await this.#http?.read()
+      const { reply_mb } = this.bounds
+      this.#size += bytes?.length ?? 0
+      if (this.#size <= reply_mb * MIB) return bytes
+      const reason = `Provider ${this.provider} sent a reply of over ${reply_mb} MiB (limits.reply_mb)`
+      throw new ProxyError("upstream", reason)
+    } catch (error) {
+      throw this.#timeout ?? error
+    }
+  }
+
+  /** For a body that is text: the text of bytes from `read`. A character that they cut is held for the next call. */
+  decode(bytes: Uint8Array): string {
+    return this.#decoder.decode(bytes, STREAMING)
+  }
+
+  /** Up to about `limit` characters of the body. */
+  async readAll(limit = Number.POSITIVE_INFINITY): Promise<string> {
+    let text = ""
+    for (let more = await this.read(); more !== undefined; more = await this.read()) {
+      text += this.decode(more)
+      if (text.length > limit) break
+    }
+    return text
+  }
+
+  /** Stops the clock until the next read. `content` says that the answer itself has begun. */
+  progressed(content: boolean): void {
+    this.#answering ||= content
+    this.#waitingSince = undefined
+    this.#deadline.set(Number.POSITIVE_INFINITY)
+  }
+
+  /** After a `whole` reply it reads on for a moment, so that the socket can serve the next request. */
+  async close(whole: boolean): Promise<void> {
+    this.signal.removeEventListener("abort", this.#abort)
+    try {
+      if (!whole) this.#abort()
+      else if (!this.#http?.complete) {
+        this.#deadline.set(performance.now() + DRAIN_MS)
+        while ((await this.#http?.read()) !== undefined);
+      }
+    } catch {
+      // The reply was whole; only the socket is lost.
+    }
+    this.#deadline.cancel()
+  }
+
+  #wait(): void {
+    const now = performance.now()
+    const { first_chunk, idle } = this.bounds
+    this.#waitingSince ??= now
+    this.#deadline.set(
+      this.#answering
+        ? Math.min(now + idle * 1000, this.#waitingSince + Math.max(first_chunk, idle) * 1000)
+        : this.#waitingSince + first_chunk * 1000,
+    )
+  }
+
+  #expire(): void {
+    const reason = this.#answering
+      ? `fell silent in mid-reply (timeouts.idle is ${this.bounds.idle} s)`
+      : `did not begin to answer in time (timeouts.first_chunk is ${this.bounds.first_chunk} s)`
+    this.#timeout = new ProxyError("timeout", `Provider ${this.provider} ${reason}`)
+    this.#abort()
+  }
+}

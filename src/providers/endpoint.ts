@@ -1,0 +1,111 @@
+import { messageOf, ProxyError } from "../../adapters/internal/errors.js"
+import type { ProviderAdapter } from "../../adapters/provider.js"
+import { providerAdapters } from "../../adapters/registry.js"
+import { isObject, type JsonObject, tryParse } from "../../adapters/util/json.js"
+import type { WireCall } from "../../adapters/wire.js"
+import type { RequestContext } from "../backend.js"
+import type { ProviderConfig } from "../config/provider.js"
+import { type Bounds, Connection } from "./connection.js"
+import type { Credentials } from "./credentials.js"
+import { Health } from "./health.js"
+import type { HttpHead, HttpRequest, Transport } from "./transport.js"
+
+const ERROR_BODY_LIMIT = 256 * 1024
+
+/** A listing or a health probe has no client behind it, and so only a signal. */
+type SendContext = Pick<RequestContext, "signal"> & Partial<Pick<RequestContext, "caller" | "emit">>
+/** Without a body it is a GET. */
+type ProviderCall = Omit<WireCall, "body"> & Partial<WireCall>
+
+/** One address of a provider, and the HTTP that reaches it. */
+export class Endpoint {
+  readonly health = new Health()
+  /** Without its query, which may hold a key. */
+  readonly address: string
+  readonly #adapter: ProviderAdapter
+  readonly #url: URL
+
+  constructor(
+    baseUrl: string,
+    private readonly config: ProviderConfig,
+    private readonly credentials: Credentials,
+    private readonly bounds: Bounds,
+    private readonly transport: Transport,
+  ) {
+    this.#adapter = providerAdapters[config.protocol]
+    this.#url = new URL(baseUrl)
+    this.address = this.#url.origin + this.#url.pathname.replace(/\/$/, "")
+  }
+
+  /** A successful reply, which the caller must close. Any other is thrown as the provider's error. */
+  async send({ path, headers, body }: ProviderCall, context: SendContext): Promise<Connection> {
+    const { search } = this.#url
+    const text = body && JSON.stringify(body)
+    if (text) context.emit?.({ type: "trace", sent: { kind: "request", path: this.address + path, text } })
+    const connection = new Connection(this.config.name, this.bounds, context.signal)
+    try {
+      const request: HttpRequest = {
+        url: this.address + path + (path.includes("?") ? search.replace("?", "&") : search),
+        method: body ? "POST" : "GET",
+        headers: Object.assign({}, headers, body && { "content-type": "application/json" }),
+        body: text,
+        connectMs: this.bounds.connect * 1000,
+      }
+      Object.assign(request.headers, await this.credentials.authorize(request, context.caller))
+      const response = await connection.open(this.transport, request)
+      if (response.status < 300) return connection
+      const errorBody = await connection.readAll(ERROR_BODY_LIMIT).catch(() => "")
+      throw this.#refusal(response, this.#withoutKey(errorBody, context))
+    } catch (error) {
+      void connection.close(false)
+      throw this.failure(error, context, "unreachable")
+    }
+  }
+
+  /** A call that has one JSON answer. */
+  async exchange(call: ProviderCall, context: SendContext): Promise<JsonObject> {
+    const connection = await this.send(call, context)
+    let text: string | undefined
+    try {
+      text = await connection.readAll()
+      const body = tryParse(text.trimStart())
+      if (isObject(body) && !body.error) return body
+      throw this.#adapter.parseError(502, text)
+    } catch (error) {
+      throw this.failure(error, context)
+    } finally {
+      void connection.close(text !== undefined)
+    }
+  }
+
+  /** Counts a failure against this address's health, and removes the key from it: providers quote keys that they refuse. */
+  failure(thrown: unknown, context: SendContext, kind: "unreachable" | "upstream" = "upstream"): ProxyError {
+    const what = kind === "unreachable" ? `cannot be reached at ${this.#url.origin}` : "broke off its reply"
+    const cause = messageOf(thrown) || (isObject(thrown) && thrown.code)
+    const error =
+      thrown instanceof ProxyError
+        ? thrown
+        : new ProxyError(kind, `Provider ${this.config.name} ${what}: ${cause}`)
+    const { details } = error
+    error.message = this.#withoutKey(error.message, context)
+    details.code &&= this.#withoutKey(details.code, context)
+    details.param &&= this.#withoutKey(details.param, context)
+    if (!context.signal.aborted) this.health.failed(error)
+    return error
+  }
+
+  #withoutKey(text: string, { caller }: SendContext): string {
+    return this.credentials.secrets(caller).reduce((shown, secret) => shown.replaceAll(secret, "[key]"), text)
+  }
+
+  #refusal({ status, header }: HttpHead, text: string): ProxyError {
+    const { name } = this.config
+    if (status < 400)
+      return new ProxyError("upstream", `Provider ${name} redirects (HTTP ${status}); correct its base_url`)
+    const error = this.#adapter.parseError(status, text)
+    error.details.retryAfter = header("retry-after") ?? error.details.retryAfter
+    if (status === 404 && this.#url.pathname === "/" && this.#adapter.vendor === "openai")
+      error.message += ` (the base_url of provider ${name} may lack its /v1)`
+    return error
+  }
+}

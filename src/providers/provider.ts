@@ -1,0 +1,88 @@
+import { ProxyError } from "../../adapters/internal/errors.js"
+import type { ProviderAdapter } from "../../adapters/provider.js"
+import { providerAdapters } from "../../adapters/registry.js"
+import type { Config } from "../config/config.js"
+import type { ProviderConfig } from "../config/provider.js"
+import { rank } from "../util/rendezvous.js"
+import type { Bounds } from "./connection.js"
+import { apiKeyCredentials } from "./credentials.js"
+import { Endpoint } from "./endpoint.js"
+import type { Transport } from "./transport.js"
+
+const LISTING_TIMEOUT_MS = 3000
+const CHECK_TIMEOUT_MS = 10_000
+const LISTING_LIFETIME_MS = 60_000
+
+export interface Checked {
+  address: string
+  models?: string[]
+  error?: ProxyError
+}
+
+/** One provider: a single address, or a pool of them. */
+export class Provider {
+  readonly adapter: ProviderAdapter
+  readonly endpoints: readonly Endpoint[]
+  readonly bounds: Bounds
+  readonly retries: number
+  #listing?: { names: Promise<string[]>; until: number }
+
+  constructor(
+    readonly config: ProviderConfig,
+    transport: Transport,
+    { server, timeouts, limits }: Pick<Config, "server" | "timeouts" | "limits">,
+  ) {
+    this.adapter = providerAdapters[config.protocol]
+    this.bounds = { ...limits, ...timeouts, ...config.timeouts }
+    this.retries = config.retries ?? server.retries
+    const credentials = apiKeyCredentials(config, this.adapter)
+    this.endpoints = config.baseUrls.map(
+      (url) => new Endpoint(url, config, credentials, this.bounds, transport),
+    )
+  }
+
+  /** A conversation's members, in its own order. Ejected ones are offered only if there is no other. */
+  membersFor(conversation: number): Endpoint[] {
+    for (const endpoint of this.endpoints) if (endpoint.health.takeProbe()) void this.#probe(endpoint)
+    const healthy = this.endpoints.filter(({ health }) => !health.ejected)
+    return rank(healthy.length > 0 ? healthy : this.endpoints, ({ address }) => address, conversation)
+  }
+
+  /** The provider's own list, or nothing if it has none to give quickly. */
+  modelNames(): Promise<string[]> {
+    if (!this.#listing || this.#listing.until < Date.now()) {
+      const names = this.check(LISTING_TIMEOUT_MS).then((members) => {
+        const listed = members.find(({ models }) => models)?.models
+        if (!listed) this.#listing = undefined
+        return listed ?? []
+      })
+      this.#listing = { names, until: Date.now() + LISTING_LIFETIME_MS }
+    }
+    return this.#listing.names
+  }
+
+  /** Asks every address for its models, which tries the key too and costs nothing. */
+  check(timeoutMs = CHECK_TIMEOUT_MS): Promise<Checked[]> {
+    return Promise.all(this.endpoints.map((endpoint) => this.#ask(endpoint, timeoutMs)))
+  }
+
+  /** A 4xx readmits a member too, since it shows that the server is up. */
+  async #probe(endpoint: Endpoint): Promise<void> {
+    const { error } = await this.#ask(endpoint, LISTING_TIMEOUT_MS)
+    if (!error || error.status < 500) endpoint.health.readmit()
+  }
+
+  async #ask(endpoint: Endpoint, timeoutMs: number): Promise<Checked> {
+    const { address } = endpoint
+    const { path, headers, read } = this.adapter.modelList
+    const signal = AbortSignal.timeout(timeoutMs)
+    try {
+      return { address, models: read(await endpoint.exchange({ path, headers }, { signal })) }
+    } catch (error) {
+      if (signal.aborted)
+        return { address, error: new ProxyError("timeout", `No answer within ${timeoutMs / 1000} s`) }
+      const odd = new ProxyError("upstream", "Its list of models has the wrong shape")
+      return { address, error: error instanceof ProxyError ? error : odd }
+    }
+  }
+}

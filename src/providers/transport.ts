@@ -1,0 +1,28 @@
+export interface HttpRequest {
+  url: string
+  method: "GET" | "POST"
+  headers: Record<string, string>
+  /** Text is sent as UTF-8. */
+  body?: Uint8Array | string
+  /** How long a new connection may take, where the platform lets us say. */
+  connectMs: number
+}
+
+export interface HttpHead {
+  status: number
+  header(name: string): string | undefined
+}
+
+/** One request in progress. */
+export interface HttpCall {
+  readonly head: Promise<HttpHead>
+  /** After the head: the bytes that have come since the last read, or `undefined` at the end. */
+  read(): Promise<Uint8Array | undefined>
+  /** Whether the whole reply has arrived, read or not. */
+  readonly complete?: boolean
+  /** Closes the connection, and fails whatever waits on it. */
+  abort(): void
+}
+
+/** Sends one request. It must not follow redirects, which would take a key to another host. */
+export type Transport = (request: HttpRequest) => HttpCall

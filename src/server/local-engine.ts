@@ -1,0 +1,42 @@
+import type { Config } from "../config/config.js"
+import { PRESETS } from "../config/presets.js"
+import { ModelPool } from "../engine/pool.js"
+import type { Connect } from "../engine/runners/llama-server/backend.js"
+import { ProviderBackend } from "../providers/backend.js"
+import { Provider } from "../providers/provider.js"
+import { nodeTransport } from "./node-transport.js"
+import { say } from "./terminal.js"
+
+/** The part of the engine that lasts while the configuration changes. */
+export class LocalEngine {
+  readonly pool = new ModelPool({ idleMs: 0, queue: 0, note: say })
+
+  constructor(private config: Config) {
+    this.configure(config)
+  }
+
+  configure(config: Config): void {
+    const { server, limits } = config
+    this.config = config
+    this.pool.settings = {
+      idleMs: server.idle_minutes * 60_000,
+      maxLoaded: server.max_loaded,
+      queue: limits.queue,
+      note: say,
+    }
+  }
+
+  readonly connect: Connect = (baseUrl, apiKey, vision) => {
+    const name = "llama-server"
+    const quirks = { ...PRESETS[name]?.quirks, vision }
+    const settings = {
+      name,
+      protocol: "openai-chat" as const,
+      baseUrls: [baseUrl],
+      apiKey,
+      issuer: name,
+      quirks,
+    }
+    return new ProviderBackend(new Provider(settings, nodeTransport, this.config), "default")
+  }
+}

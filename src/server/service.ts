@@ -1,0 +1,131 @@
+import type { Hono } from "hono"
+import { type Config, namesNothing } from "../config/config.js"
+import { configError, SetupError } from "../config/errors.js"
+import { applyFlags, type ServeFlags } from "../config/flags.js"
+import { Router } from "../gateway/routing/router.js"
+import { createApp } from "../http/app.js"
+import type { AppOptions } from "../http/options.js"
+import { isOpenToAll } from "../http/origin-policy.js"
+import { Inspector } from "../inspector/inspector.js"
+import { FileStore } from "../storage/files/file-store.js"
+import { DAY_MS } from "../storage/usage.js"
+import { MetricsListener } from "../telemetry/metrics-listener.js"
+import { backendGauges } from "./backend-gauges.js"
+import { folders, readConfig } from "./home.js"
+import { inspectorPage } from "./inspector-page.js"
+import type { LocalEngine } from "./local-engine.js"
+import type { LocalModels } from "./local-models.js"
+import { openNodeResponseWriter } from "./node-response-writer.js"
+import { nodeTransport } from "./node-transport.js"
+import { say } from "./terminal.js"
+import { terminalLog } from "./terminal-log.js"
+
+/** Everything that is built from one reading of the configuration. A request finishes on the one that it began with. */
+export interface Deployment {
+  options: AppOptions & { router: Router }
+  app: Hono
+  local?: LocalModels
+  /** Nobody named a model or a provider. */
+  unnamed: boolean
+}
+
+/** What `serve` runs: the current deployment, and what lasts from one to the next. */
+export class Service {
+  /** The requests in progress. */
+  readonly active = new Set<AbortController>()
+  readonly #metrics = new MetricsListener(backendGauges(() => this.current.options.router.directory))
+  readonly store = new FileStore(folders.responses(), folders.usage(), say)
+  readonly #inspector = new Inspector(inspectorPage)
+  #current?: Deployment
+  #engine?: LocalEngine
+
+  constructor(private readonly flags: ServeFlags & { config?: string }) {}
+
+  get current(): Deployment {
+    return this.#current as Deployment
+  }
+
+  async start(): Promise<void> {
+    const first = await this.#build(this.flags.config)
+    await first.local?.warm(first.options.router)
+    this.#adopt(first)
+  }
+
+  /** Applies the file as it now is. If this throws, nothing has changed. */
+  async reload(): Promise<void> {
+    const old = this.current
+    // Named outright, so that a file which has gone is an error and not an empty configuration.
+    const next = await this.#build(old.options.config.origin)
+    await next.local?.inspect()
+    this.#adopt(next)
+    old.local?.retireAllBut(next.local)
+    next.local?.warm(next.options.router).catch((error: Error) => say(error.message))
+  }
+
+  async close(): Promise<void> {
+    this.store.flush()
+    await this.#engine?.pool.close()
+  }
+
+  #adopt(deployment: Deployment): void {
+    const { config } = deployment.options
+    this.#current = deployment
+    this.store.keepFor(config.server.response_days * DAY_MS)
+    this.#engine?.configure(config)
+    if (!config.server.inspector) this.#inspector.clear()
+  }
+
+  async #build(file: string | undefined): Promise<Deployment> {
+    const { config, folder } = await readConfig(file)
+    applyFlags(config, this.flags, process.env)
+    const unnamed = namesNothing(config)
+    if (this.#current) this.#checkChange(config, unnamed)
+    if (isOpenToAll(config)) {
+      throw new SetupError(
+        `Refusing to listen on ${config.server.host} without a key: anyone could use your models. Add a [[keys]] table to ${config.origin}.`,
+      )
+    }
+    const local = await this.#localModels(config, folder, unnamed)
+    const router = new Router(config, nodeTransport, local?.backends ?? new Map())
+    const inspector = config.server.inspector ? this.#inspector : undefined
+    const options = {
+      config,
+      router,
+      store: this.store,
+      active: this.active,
+      traced: config.server.inspector,
+      listeners: [
+        terminalLog(config.server.log),
+        this.#metrics.listen,
+        ...(inspector ? [inspector.listen] : []),
+      ],
+    }
+    const metrics = { path: "/metrics", reply: () => this.#metrics.page() }
+    const pages = [metrics, ...(inspector?.pages(config, router) ?? [])]
+    return {
+      options,
+      local,
+      unnamed,
+      app: createApp({ ...options, pages, openResponseWriter: openNodeResponseWriter }),
+    }
+  }
+
+  #checkChange({ server, origin }: Config, unnamed: boolean): void {
+    const { options, unnamed: before } = this.current
+    if (unnamed && !before) throw configError(origin, "", "names no model and no provider")
+    for (const key of ["host", "port"] as const) {
+      if (server[key] !== options.config.server[key])
+        throw configError(origin, `server.${key}`, "a new address needs a restart")
+    }
+  }
+
+  /** A server of providers alone never imports the engine. */
+  async #localModels(config: Config, folder: string, unnamed: boolean): Promise<LocalModels | undefined> {
+    if (!unnamed && ![...config.models.values()].some((model) => "gguf" in model)) return undefined
+    const { LocalModels } = await import("./local-models.js")
+    this.#engine ??= new (await import("./local-engine.js")).LocalEngine(config)
+    const local = new LocalModels(config, this.#engine, this.#current?.local)
+    await (unnamed ? local.addUnnamed() : local.addConfigured(folder, this.flags.model))
+    return local
+  }
+}

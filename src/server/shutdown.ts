@@ -1,0 +1,37 @@
+import { setTimeout as sleep } from "node:timers/promises"
+import { ProxyError } from "../../adapters/internal/errors.js"
+import { Notifier } from "../util/notifier.js"
+import type { Service } from "./service.js"
+
+/** Long enough for the last error frames to be written. */
+const ERROR_FRAMES_MS = 500
+
+/** A way in: the HTTP server, or the tunnel. */
+export interface Ingress {
+  /** Takes no new request, and resolves when the last has ended. */
+  close(): Promise<void>
+  cut(): void
+}
+
+/** The first signal gives requests `timeouts.drain` to finish. A second signal ends them at once. */
+export function stopOnSignal(service: Service, ingresses: Ingress[]): void {
+  const secondSignal = new Notifier()
+  let stopping = false
+  async function stop(): Promise<void> {
+    if (stopping) return secondSignal.notify()
+    stopping = true
+    const closed = Promise.all(ingresses.map((ingress) => ingress.close()))
+    await Promise.race([
+      closed,
+      secondSignal.wait(),
+      sleep(service.current.options.config.timeouts.drain * 1000),
+    ])
+    const reason = new ProxyError("overloaded", "The server is shutting down", { retryAfter: "5" })
+    for (const request of service.active) request.abort(reason)
+    await Promise.race([closed, sleep(ERROR_FRAMES_MS)])
+    for (const ingress of ingresses) ingress.cut()
+    await service.close()
+    process.exit(0)
+  }
+  process.on("SIGINT", stop).on("SIGTERM", stop)
+}

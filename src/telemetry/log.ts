@@ -1,0 +1,83 @@
+import type { Loss } from "../../adapters/internal/losses.js"
+import type { Listener, RequestRecord } from "./record.js"
+
+/** Providers' errors can quote a request at length. */
+const ERROR_LIMIT = 300
+const PATH_LIMIT = 200
+const LOSS_LIMIT = 20
+
+/** What the log says of one request. It holds no bodies and no keys. */
+export interface LogEntry {
+  time: string
+  id: string
+  method: string
+  path: string
+  status: number
+  key?: string
+  model?: string
+  backend?: string
+  ms: number
+  first_token_ms?: number
+  input_tokens?: number
+  cached_tokens?: number
+  output_tokens?: number
+  cache_miss?: { token: number; path?: string }
+  /** The tries that failed before the last. */
+  attempts?: { backend: string; error: string; next: "retry" | "fallback" }[]
+  losses?: Loss[]
+  error?: string
+}
+
+function logEntry(record: RequestRecord): LogEntry {
+  const { head, outcome, usage, failedAttempts, firstTokenMs } = record
+  const losses = head.losses.list().slice(0, LOSS_LIMIT)
+  return {
+    time: new Date().toISOString(),
+    id: head.id,
+    method: head.method,
+    path: head.path.slice(0, PATH_LIMIT),
+    status: outcome?.status ?? 0,
+    key: record.caller.name || undefined,
+    model: record.model,
+    backend: record.backend,
+    ms: Math.round(outcome?.ms ?? 0),
+    first_token_ms: firstTokenMs && Math.round(firstTokenMs),
+    input_tokens: usage?.inputTokens,
+    cached_tokens: usage?.cacheReadTokens,
+    output_tokens: usage?.outputTokens,
+    cache_miss: usage?.cacheMiss,
+    attempts:
+      failedAttempts.length > 0
+        ? failedAttempts.map(({ backend, error, next }) => ({
+            backend,
+            error: error.message.slice(0, ERROR_LIMIT),
+            next: next.action,
+          }))
+        : undefined,
+    losses:
+      losses.length > 0
+        ? losses.map((loss) => ({ ...loss, path: loss.path.slice(0, PATH_LIMIT) }))
+        : undefined,
+    error: outcome?.error?.message.slice(0, ERROR_LIMIT),
+  }
+}
+
+/**
+ * Without `write` the log is off. `notify` is called even then, and at once, when a prompt falls back from the
+ * user's own machine to a provider.
+ */
+export function requestLog(
+  write: ((entry: LogEntry) => void) | undefined,
+  notify?: (notice: string) => void,
+): Listener {
+  return (event, record) => {
+    if (event.type === "end") write?.(logEntry(record))
+    if (event.type !== "attempt-failed") return
+    const { backend, error, next } = event.attempt
+    if (next.action !== "fallback" || !next.leavesMachine) return
+    const reason = error.message.slice(0, ERROR_LIMIT)
+    notify?.(
+      `Request ${record.head.id} leaves the local model ${backend} for the provider's ${next.to}: ${reason}`,
+    )
+  }
+}

@@ -1,0 +1,53 @@
+import { Batch } from "./batch.js"
+import type { BackendGauges, Metrics, Sample } from "./metrics.js"
+import type { Listener, RequestRecord } from "./record.js"
+
+const OPERATIONS: Record<string, string> = { generate: "chat", embed: "embeddings", rerank: "rerank" }
+
+function sampleOf(record: RequestRecord): Sample {
+  const { outcome: { status, ms, error } = { status: 0, ms: 0 }, request } = record
+  return {
+    key: record.caller.name,
+    status,
+    operation: request?.prompt ? "text_completion" : OPERATIONS[record.head.action ?? ""],
+    backend: record.backend,
+    model: record.model ?? "",
+    failure: status === 499 ? "cancelled" : error?.kind,
+    ms,
+    firstTokenMs: record.firstTokenMs,
+    streamed: request?.delivery.stream,
+    usage: record.usage,
+    failedAttempts: record.failedAttempts,
+  }
+}
+
+/** Feeds the metrics. It loads their library only once there is something to count, which keeps start-up quick. */
+export class MetricsListener {
+  #active = 0
+  #metrics?: Promise<Metrics>
+  readonly #samples = new Batch<Sample>(async (samples) => {
+    const metrics = await this.#load()
+    for (const sample of samples) metrics.count(sample)
+  })
+
+  constructor(private readonly backends: BackendGauges) {}
+
+  readonly listen: Listener = (event, record) => {
+    if (event.type === "start") this.#active++
+    if (event.type !== "end") return
+    this.#active--
+    this.#samples.add(sampleOf(record))
+  }
+
+  async page(): Promise<Response> {
+    this.#samples.flush()
+    return (await this.#load()).page()
+  }
+
+  #load(): Promise<Metrics> {
+    this.#metrics ??= import("./metrics.js").then(
+      ({ Metrics }) => new Metrics(() => this.#active, this.backends),
+    )
+    return this.#metrics
+  }
+}

@@ -1,0 +1,95 @@
+import type { ProxyError } from "../../adapters/internal/errors.js"
+import type { Losses } from "../../adapters/internal/losses.js"
+import type { InternalRequest } from "../../adapters/internal/request.js"
+import type { Usage } from "../../adapters/internal/response.js"
+import type { Route } from "../../adapters/routes.js"
+import { type Caller, UNIDENTIFIED } from "../caller.js"
+import type { Emit, FailedAttempt, RequestEvent } from "./events.js"
+
+/** What is known of a request when it arrives. */
+export interface RequestHead {
+  id: string
+  method: string
+  path: string
+  protocol: string
+  /** Absent if no protocol's route took the request. */
+  action?: Route["action"]
+  /** Filled in as the request is translated. */
+  losses: Losses
+}
+
+/** The fold of a request's events so far. */
+export interface RequestRecord {
+  readonly head: RequestHead
+  caller: Caller
+  body: string
+  request?: InternalRequest
+  /** The backend that was tried last, and its model's name in the configuration. */
+  backend?: string
+  model?: string
+  failedAttempts: FailedAttempt[]
+  firstTokenMs?: number
+  outputCharacters: number
+  usage?: Usage
+  outcome?: { status: number; ms: number; error?: ProxyError }
+}
+
+/** The log, the metrics, the usage and the inspector are each one of these. `record` includes `event`. */
+export type Listener = (event: RequestEvent, record: Readonly<RequestRecord>) => void
+
+function apply(record: RequestRecord, event: RequestEvent, startedAt: number): void {
+  switch (event.type) {
+    case "identified":
+      record.caller = event.caller
+      break
+    case "body":
+      record.body = event.text
+      break
+    case "parsed":
+      record.request = event.request
+      break
+    case "attempt":
+      record.backend = event.backend
+      record.model = event.model
+      break
+    case "attempt-failed":
+      record.failedAttempts.push(event.attempt)
+      break
+    case "chunks":
+      for (const chunk of event.chunks) {
+        if (chunk.type === "end") record.usage = chunk.usage
+        if (chunk.type !== "part-delta") continue
+        record.firstTokenMs ??= performance.now() - startedAt
+        record.outputCharacters += chunk.delta.length
+      }
+      break
+    case "usage":
+      record.usage = event.usage
+      break
+    case "end":
+      record.outcome = { status: event.status, ms: performance.now() - startedAt, error: event.error }
+  }
+}
+
+/** Opens one request's stream of events, and emits its `start`. */
+export function startRecord(
+  head: RequestHead,
+  listeners: readonly Listener[],
+): { record: Readonly<RequestRecord>; emit: Emit } {
+  const startedAt = performance.now()
+  const record: RequestRecord = {
+    head,
+    caller: UNIDENTIFIED,
+    body: "",
+    failedAttempts: [],
+    outputCharacters: 0,
+  }
+  function emit(event: RequestEvent): void {
+    // A hang-up ends the request, and the work that it aborts then fails. The first ending is the true one.
+    if (event.type === "end" && record.outcome) return
+    apply(record, event, startedAt)
+    for (const listener of listeners) listener(event, record)
+  }
+  emit({ type: "start" })
+  return { record, emit }
+}
