@@ -6,7 +6,7 @@ import { freePort, type Program } from "../test/support/processes.js"
 import { setup as makeScratch } from "../test/support/scratch.js"
 import { cpuMicroseconds, figure, median, printTable, residentMb } from "./figures.js"
 import { asker, keepAsking, type Workload } from "./proxy/load.js"
-import { type Contender, DRAGOMAN, installedPeers, PIPE } from "./proxy/proxies.js"
+import { baselineIn, type Contender, DRAGOMAN, installedPeers, PIPE } from "./proxy/proxies.js"
 import { startUpstream } from "./proxy/upstream.js"
 import type { Protocol } from "./proxy/wire.js"
 
@@ -30,9 +30,11 @@ const { values: flags } = parseArgs({
     rounds: { type: "string", default: "5" },
     seconds: { type: "string", default: "0.6" },
     alone: { type: "boolean", default: false },
+    baseline: { type: "string" },
     only: { type: "string", default: "" },
   },
 })
+const baseline = flags.baseline ? [baselineIn(flags.baseline)] : []
 const sampleMs = Number(flags.seconds) * 1000
 
 interface Running {
@@ -72,7 +74,7 @@ async function measure(
   // The first workload also gives the compilers their time.
   const entrants = all.map(({ proxy, url, id }) => ({
     id,
-    ask: asker(url, proxy.ways(upstream.url)[protocol] ?? { client: protocol, model: "" }, workload),
+    ask: asker(url, proxy.setups(upstream.url)[protocol] ?? { client: protocol, model: "" }, workload),
     samples: { cpu: [] as number[], ms: [] as number[], rate: [] as number[] },
   }))
   for (const { ask } of entrants)
@@ -95,15 +97,19 @@ async function measure(
   }))
 }
 
+function cheaperThan(peers: number[], own: number): string {
+  return peers.length > 0 ? `${(Math.min(...peers) / own).toFixed(1)}×` : "–"
+}
+
 async function compare(running: Running[], protocol: Protocol): Promise<void> {
-  const all = running.filter(({ proxy }) => proxy.ways(upstream.url)[protocol])
+  const all = running.filter(({ proxy }) => proxy.setups(upstream.url)[protocol])
   const [cpuRows, otherRows] = [[] as string[][], [] as string[][]]
   for (const workload of WORKLOADS.filter(({ title }) => title.startsWith(flags.only))) {
     const results = await measure(all, protocol, workload)
     const [own = 0, pipe = 0, ...peers] = results.map(({ cpu }) => cpu)
     const ratios = [
       `${(own / pipe).toFixed(2)}×`,
-      peers.length > 0 ? `${(Math.min(...peers) / own).toFixed(1)}×` : "–",
+      flags.baseline ? `${(own / (peers[0] ?? 0)).toFixed(2)}×` : cheaperThan(peers, own),
     ]
     cpuRows.push([workload.title, ...[own, pipe, ...peers].map(figure), ...ratios])
     if (workload.chunks > SHORT.chunks) continue
@@ -122,7 +128,7 @@ async function compare(running: Running[], protocol: Protocol): Promise<void> {
   const names = all.map(({ proxy }) => proxy.name)
   printTable(
     `${DIRECTIONS[protocol]}: CPU`,
-    ["µs", ...names, "of the pipe", "cheaper than any peer"],
+    ["µs", ...names, "of the pipe", flags.baseline ? "of the baseline" : "cheaper than any peer"],
     cpuRows,
   )
   printTable(`${DIRECTIONS[protocol]}: time`, ["", ...names], otherRows)
@@ -130,7 +136,7 @@ async function compare(running: Running[], protocol: Protocol): Promise<void> {
 
 try {
   console.log(`${cpus()[0]?.model}, ${availableParallelism()} threads, Node ${process.version}`)
-  const starts = new Map([DRAGOMAN, PIPE].map((proxy) => [proxy, [] as number[]]))
+  const starts = new Map([DRAGOMAN, PIPE, ...baseline].map((proxy) => [proxy, [] as number[]]))
   for (let round = 0; round < STARTS; round++) {
     for (const [proxy, times] of starts) {
       const { program, readyMs } = await start(proxy)
@@ -139,7 +145,7 @@ try {
     }
   }
   const running: Running[] = []
-  for (const proxy of [DRAGOMAN, PIPE, ...(flags.alone ? [] : installedPeers())])
+  for (const proxy of [DRAGOMAN, PIPE, ...(flags.alone || flags.baseline ? baseline : installedPeers())])
     running.push(await start(proxy))
   await sleep(2000)
   const idle = running.map(({ id }) => figure(residentMb(id)))

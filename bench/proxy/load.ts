@@ -1,5 +1,5 @@
 import { request } from "undici"
-import { KEY, type Way } from "./proxies.js"
+import { type ClientSetup, KEY } from "./proxies.js"
 import { answerTo, bodyMaker, DIALECTS, textOf } from "./wire.js"
 
 export interface Workload {
@@ -16,7 +16,7 @@ let asked = 0
 /** Makes one request, and fails unless its own answer comes back whole. Gives the times to its first word and its end. */
 export function asker(
   url: string,
-  { client, model, headers }: Way,
+  { client, model, headers }: ClientSetup,
   workload: Workload,
 ): () => Promise<{ firstMs: number; ms: number }> {
   const makeBody = bodyMaker(client, model, workload.bytes, workload.stream)

@@ -1,10 +1,10 @@
 import { existsSync, mkdirSync, writeFileSync } from "node:fs"
-import { join } from "node:path"
+import { join, relative, resolve } from "node:path"
 import { CLI, PEERS, Program, ROOT, scratchFolder } from "../../test/support/processes.js"
 import type { Protocol } from "./wire.js"
 
 /** How to ask a proxy for a model behind an upstream of some protocol. */
-export interface Way {
+export interface ClientSetup {
   client: Protocol
   model: string
   headers?: Record<string, string>
@@ -17,7 +17,7 @@ export interface Contender {
   start(port: number, upstream: string): Program
   /** Answers 200 once it is ready. */
   health: string
-  ways(upstream: string): Partial<Record<Protocol, Way>>
+  setups(upstream: string): Partial<Record<Protocol, ClientSetup>>
 }
 
 export const KEY = "sk-a-dummy-key-for-the-benchmark-0123456789abcdef"
@@ -32,26 +32,34 @@ function homeWith(file: string, text: string): string {
 export const providersToml = (upstream: string): string =>
   `[providers.o]\nprotocol = "openai-chat"\nbase_url = "${upstream}/v1"\n[providers.a]\nprotocol = "anthropic"\nbase_url = "${upstream}"\n`
 
-export const DRAGOMAN: Contender = {
-  name: "Dragoman",
-  file: CLI,
-  start: (port, upstream) =>
-    new Program(process.execPath, [CLI, "serve", "--port", `${port}`], {
-      DRAGOMAN_HOME: homeWith("dragoman.toml", providersToml(upstream)),
+function dragoman(name: string, file: string): Contender {
+  return {
+    name,
+    file,
+    start: (port, upstream) =>
+      new Program(process.execPath, [file, "serve", "--port", `${port}`], {
+        DRAGOMAN_HOME: homeWith("dragoman.toml", providersToml(upstream)),
+      }),
+    health: "/health",
+    setups: () => ({
+      "openai-chat": { client: "anthropic", model: "o/m" },
+      anthropic: { client: "openai-chat", model: "a/m" },
     }),
-  health: "/health",
-  ways: () => ({
-    "openai-chat": { client: "anthropic", model: "o/m" },
-    anthropic: { client: "openai-chat", model: "a/m" },
-  }),
+  }
 }
+
+export const DRAGOMAN = dragoman("Dragoman", CLI)
+
+/** Another version of Dragoman, in a checkout that has been built. */
+export const baselineIn = (checkout: string): Contender =>
+  dragoman("baseline", resolve(checkout, relative(ROOT, CLI)))
 
 export const PIPE: Contender = {
   name: "byte pipe",
   file: join(ROOT, "bench/proxy/pipe.mjs"),
   start: (port, upstream) => new Program(process.execPath, [PIPE.file, `${port}`, upstream]),
   health: "/health",
-  ways: () => ({
+  setups: () => ({
     "openai-chat": { client: "openai-chat", model: "m" },
     anthropic: { client: "anthropic", model: "m" },
   }),
@@ -65,7 +73,7 @@ const PEER_PROXIES: Contender[] = [
       return new Program(process.execPath, [this.file, `--port=${port}`, "--headless"])
     },
     health: "/",
-    ways: (upstream) => ({
+    setups: (upstream) => ({
       anthropic: {
         client: "openai-chat",
         model: "m",
@@ -88,7 +96,7 @@ const PEER_PROXIES: Contender[] = [
       return new Program(process.execPath, [this.file, "start"], { HOME, TMPDIR: HOME })
     },
     health: "/health",
-    ways: () => ({ "openai-chat": { client: "anthropic", model: "m" } }),
+    setups: () => ({ "openai-chat": { client: "anthropic", model: "m" } }),
   },
   {
     name: "LiteLLM",
@@ -106,7 +114,7 @@ const PEER_PROXIES: Contender[] = [
       return new Program(this.file, args, { LITELLM_MASTER_KEY: KEY, LITELLM_LOCAL_MODEL_COST_MAP: "True" })
     },
     health: "/health/liveliness",
-    ways: () => ({
+    setups: () => ({
       "openai-chat": { client: "anthropic", model: "o" },
       anthropic: { client: "openai-chat", model: "a" },
     }),

@@ -108,7 +108,7 @@ describe("a fallback", () => {
   })
 })
 
-test("an answer that a model's window has no room for is asked for as long as fits", async () => {
+test("max_tokens is lowered to the room that a model's window has left", async () => {
   first.reply = chatAnswer()
   const sent = async (length, max_tokens) => {
     const { losses } = await ask("long", {
@@ -125,7 +125,7 @@ test("an answer that a model's window has no room for is asked for as long as fi
 })
 
 describe("retries", () => {
-  test("mend a passing fault, are bounded, and are never spent on the caller's own mistake", async () => {
+  test("recover from a transient error, are bounded, and are never spent on the caller's own mistake", async () => {
     first.reply = (response) => response.writeHead(first.requests.length < 2 ? 503 : 200).end(chatAnswer())
     expect([(await ask("again/m")).status, first.requests.splice(0).length]).toEqual([200, 2])
     first.reply = refusal(500)
@@ -139,7 +139,7 @@ describe("retries", () => {
     expect([(await ask("again/m")).headers.get("retry-after"), first.requests.length]).toEqual(["60", 1])
   })
 
-  test("wait at least as long as they are asked to, and not all alike", () => {
+  test("wait at least as long as Retry-After asks, with jitter", () => {
     const waits = (retryAfter) =>
       Array.from({ length: 50 }, () => retryWait(new ProxyError("rate-limit", "", { retryAfter }), 0))
     expect(Math.min(...waits("2"))).toBeGreaterThanOrEqual(2000)
@@ -191,7 +191,7 @@ describe("a pool", async () => {
     expect(await homes(2)).toEqual(usual)
   })
 
-  test("moves only the conversations of a member that has died, fails none, and brings them home", async () => {
+  test("moves only the conversations of a member that has died, fails none, and moves them back when it returns", async () => {
     const [{ server: member, port }] = members
     member.close().closeAllConnections()
     expect(await homes()).toEqual(usual.map((home) => (home === 1 ? expect.toBeOneOf([2, 3]) : home)))

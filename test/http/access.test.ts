@@ -47,7 +47,7 @@ describe("a key's list of models", () => {
     expect([403, 404].includes(embedded.status)).toBe(status === 403)
   })
 
-  test("holds for fallbacks, and for what it is told of the others", async () => {
+  test("applies to fallbacks, model lists and error messages", async () => {
     provider.reply = (response, { body }) =>
       response.writeHead(body.model === "dear" ? 200 : 500).end(chatAnswer())
     expect([(await ask("narrow")).status, (await ask("boss")).status]).toEqual([500, 200])
@@ -66,14 +66,14 @@ test("requests a minute are exact under a burst, and are each key's own", async 
   expect((await ask("boss")).status).toBe(200)
 })
 
-test("the minute slides", () => {
+test("requests a minute are counted over a sliding window", () => {
   const times = []
   expect([0, 50_000, 59_000, 60_000, 61_000].map((now) => admitInto(times, 2, now))).toEqual([
     0, 0, 1000, 0, 49_000,
   ])
 })
 
-test("a stream that is left before its usage still counts", async () => {
+test("a stream that the client leaves before its usage arrives is counted by an estimate", async () => {
   provider.reply = (response) =>
     response.write(sse({ choices: [{ delta: { content: "word ".repeat(40) } }] }))
   const response = await server.request("/v1/chat/completions", { messages, stream: true }, as("sly"))

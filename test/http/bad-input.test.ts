@@ -142,7 +142,7 @@ describe("guards", () => {
   })
 })
 
-describe("a provider's failure", () => {
+describe("a provider's error", () => {
   test("keeps its status and Retry-After, and never shows its key", async () => {
     provider.reply = {
       status: 429,
@@ -169,7 +169,7 @@ describe("a provider's failure", () => {
     "prompt is too long: 150 tokens > 100 maximum",
     "The input token count (150) exceeds the maximum number of tokens allowed (100).",
     "request (150 tokens) exceeds the available context size (100 tokens), try increasing it",
-  ])("of overflow is reworded for the client, with the numbers: %s", async (message) => {
+  ])("about an overflow is reworded for the client, with the numbers: %s", async (message) => {
     provider.reply = { status: 400, body: { error: { message } } }
     expect((await server.json(MESSAGES, { messages })).body.error.message).toBe(
       "prompt is too long: 150 tokens > 100 maximum",
@@ -186,12 +186,12 @@ describe("a provider's failure", () => {
     "<html><title>Gateway down</title></html>",
     "data: {oops\n\n",
     '{"choices": 5}',
-  ])("to make sense (%j) is a 502", async (reply) => {
+  ])("that cannot be read (%j) is a 502", async (reply) => {
     provider.reply = reply
     expect((await server.json(CHAT, { messages })).status).toBe(502)
   })
 
-  test("to be where it should is named, and a redirect is not followed", async () => {
+  test("names an address that cannot be reached, and a redirect is not followed", async () => {
     let followed = false
     const elsewhere = await listen((_, response) => {
       followed = true

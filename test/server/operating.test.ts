@@ -71,7 +71,7 @@ describe("SIGTERM", () => {
   })
 })
 
-describe("what it shows", async () => {
+describe("the log and the metrics", async () => {
   const server = await serve(PROVIDER + model("m"))
   provider.reply = TURNS["openai-chat"]
   const { _request_id: id } = await openai(server.url).chat.completions.create({ model: "m", messages })
@@ -97,7 +97,7 @@ describe("what it shows", async () => {
     expect(server.program.output).not.toMatch(/private|Checking/)
   })
 
-  test("the metrics count both", async () => {
+  test("the metrics count successes and failures", async () => {
     const labels = 'gen_ai_operation_name="chat",gen_ai_provider_name="p",gen_ai_request_model="m"'
     expect((await (await server.request("/metrics")).text()).split("\n")).toEqual(
       expect.arrayContaining([
@@ -113,7 +113,7 @@ describe("what it shows", async () => {
     )
   })
 
-  test("counts that are no numbers spoil neither", async () => {
+  test("a provider's token counts that are not numbers spoil neither the metrics nor the usage", async () => {
     provider.reply = chatAnswer().replace('"prompt_tokens":11', '"prompt_tokens":"many"')
     expect((await server.json("/v1/messages", { messages })).status).toBe(200)
     expect((await server.json("/usage")).body.usage).toMatchObject([{ requests: 2, input_tokens: 30 }])
