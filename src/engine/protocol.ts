@@ -4,9 +4,9 @@ import type { EmbeddingRequest, InternalRequest } from "../../adapters/internal/
 import type { EmbeddingResponse, Ranking, StreamChunk } from "../../adapters/internal/response.js"
 import type { ModelCard } from "../../adapters/routes.js"
 import type { LocalModelConfig } from "../config/schema.js"
+import type { CallFormatName } from "../output/formats.js"
 import type { TraceEvent } from "../telemetry/events.js"
 import type { CacheSettings } from "./cache/files.js"
-import type { Assessment, Hardware } from "./child/checkup.js"
 
 // What the server and a model's child process say to each other.
 
@@ -31,6 +31,28 @@ export interface ModelFacts extends Outline {
   ramBytes?: number
   /** On a GPU: all the video memory, and how much of it this model took. */
   vram?: { total: number; used: number }
+}
+
+export interface Hardware {
+  /** Of llama.cpp. */
+  release: string
+  /** `memory` is what it has of its own or, on a Mac, its share of the main memory. */
+  gpu?: { kind: string; names: string[]; memory: number; unified: boolean }
+  /** The kinds of GPU whose drivers are here. */
+  drivers: string[]
+}
+
+export type TemplateVerdict =
+  | { kind: "encoder" }
+  | { kind: "broken"; reason: string }
+  | { kind: "usable"; own: boolean; toolFormat?: CallFormatName }
+
+export interface Assessment {
+  /** The weights, and the fewest contexts of `contextSize` that the configuration allows. */
+  bytes: number
+  contextSize: number
+  trainedContext?: number
+  template: TemplateVerdict
 }
 
 export interface GenerateParams {

@@ -1,10 +1,11 @@
-import { createHash, randomUUID } from "node:crypto"
+import { randomUUID } from "node:crypto"
 import { createReadStream, existsSync } from "node:fs"
 import { mkdir, readFile, rename, rm, utimes, writeFile } from "node:fs/promises"
 import { join } from "node:path"
 import { crc32 } from "node:zlib"
 import * as z from "zod"
 import { tryParse } from "../../../adapters/util/json.js"
+import { digest } from "../../models/digest.js"
 import { commonLength } from "../prompt/probe.js"
 import { type CacheSettings, INDEX, listStates, prune, removeState, SCRATCH, STATE } from "./files.js"
 
@@ -20,10 +21,6 @@ const indexSchema = z.object({
 })
 
 export type Snapshot = z.infer<typeof indexSchema> & { path: string }
-
-export function digest(value: unknown): string {
-  return createHash("sha256").update(JSON.stringify(value)).digest("hex").slice(0, 32)
-}
 
 async function checksumOf(path: string): Promise<number> {
   let checksum = 0

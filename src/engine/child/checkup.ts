@@ -2,8 +2,7 @@ import { GgmlType, getLlamaGpuTypes, type LlamaModel } from "node-llama-cpp"
 import { messageOf } from "../../../adapters/internal/errors.js"
 import { Losses } from "../../../adapters/internal/losses.js"
 import { parseRequest } from "../../../adapters/openai/chat/parse-request.js"
-import type { CallFormatName } from "../../output/formats.js"
-import type { LoadOptions } from "../protocol.js"
+import type { Assessment, Hardware, LoadOptions, TemplateVerdict } from "../protocol.js"
 import { isEncoder } from "./encoder.js"
 import { BATCH_SIZE, KV_TYPES, startLlama } from "./load.js"
 import { numberOf } from "./metadata.js"
@@ -12,28 +11,6 @@ import { prompterFor } from "./prompter-for.js"
 import { Vocabulary } from "./vocabulary.js"
 
 // What `init` and `doctor` want to know. None of it loads any weights.
-
-export interface Hardware {
-  /** Of llama.cpp. */
-  release: string
-  /** `memory` is what it has of its own or, on a Mac, its share of the main memory. */
-  gpu?: { kind: string; names: string[]; memory: number; unified: boolean }
-  /** The kinds of GPU whose drivers are here. */
-  drivers: string[]
-}
-
-export type TemplateVerdict =
-  | { kind: "encoder" }
-  | { kind: "broken"; reason: string }
-  | { kind: "usable"; own: boolean; toolFormat?: CallFormatName }
-
-export interface Assessment {
-  /** The weights, and the fewest contexts of `contextSize` that the configuration allows. */
-  bytes: number
-  contextSize: number
-  trainedContext?: number
-  template: TemplateVerdict
-}
 
 export async function survey(): Promise<Hardware> {
   const llama = await startLlama(() => {})
