@@ -6,10 +6,10 @@ import { CLIENT_IDS } from "../clients/index.js"
 import { SetupError } from "../config/errors.js"
 import { PRESETS } from "../config/presets.js"
 
-// Each command is imported when it is run, so that none pays for another's dependencies.
+// Each command is imported when it is run, so that it loads only its own dependencies.
 
-// Everything that we write is the user's alone.
-const usersUmask = process.umask(0o077)
+// Files that Dragoman writes can hold prompts, so only their owner may read them.
+const originalUmask = process.umask(0o077)
 
 const CONFIG_HELP = "the configuration (default: dragoman.toml in DRAGOMAN_HOME)"
 
@@ -48,7 +48,7 @@ program
   .option("--print", "show the settings, and run nothing")
   .showHelpAfterError("The client's own options go after --, as in: dragoman launch claude -- --continue")
   .action(async (client, args, flags) =>
-    (await import("./launch/index.js")).launch(client, args, flags, usersUmask),
+    (await import("./launch/index.js")).launch(client, args, flags, originalUmask),
   )
 
 program

@@ -18,9 +18,9 @@ interface TranslateFlags {
 }
 
 export async function translate(file: string | undefined, flags: TranslateFlags): Promise<void> {
-  const named = file === "-" ? undefined : file
-  const origin = named ?? "standard input"
-  const text = decodeText(await (named ? readFile(named) : buffer(process.stdin)), origin)
+  const path = file === "-" ? undefined : file
+  const origin = path ?? "standard input"
+  const text = decodeText(await (path ? readFile(path) : buffer(process.stdin)), origin)
   const losses = new Losses()
   const [issuer, quirks] = [flags.provider, lookup(PRESETS, flags.provider)?.quirks]
   try {

@@ -1,24 +1,27 @@
-/** What a client must be told of a server. */
+/** What a client needs to know about a server. */
 export interface Connection {
-  /** Without `/v1` or a closing slash. */
+  /** Without `/v1` or a trailing slash. */
   url: string
   model: string
-  /** Absent for a provider's model whose window nobody has configured. */
+  /** Absent for a provider's model that has no `context` in the configuration. */
   contextSize?: number
   needsKey: boolean
 }
 
-/** Where the user keeps the key for a server that asks for one. */
+/** The environment variable in which the user keeps the server's API key. */
 export const KEY_VARIABLE = "DRAGOMAN_API_KEY"
-/** Most clients insist on a key, also where the server asks for none. */
+/** Most clients require a key, even if the server does not. */
 export const DUMMY_KEY = "dragoman"
-/** How long a client waits for a word. On a CPU, reading an agent's first prompt can take half of this. */
-export const PATIENCE_MS = 60 * 60_000
+/** How long a client waits for output. On a CPU, prefill of an agent's first prompt can take half an hour. */
+export const CLIENT_TIMEOUT_MS = 60 * 60_000
 
-const LONGEST_ANSWER = 32_000
+const MAX_OUTPUT_TOKENS = 32_000
 
-/** Clients take the room for an answer out of the window, and their own figures would leave little of a small one. */
+/**
+ * Divides a context window between the prompt and the answer. Clients reserve the answer's tokens in advance,
+ * and their defaults would use up most of a small window.
+ */
 export function splitWindow(contextSize: number): { input: number; output: number } {
-  const output = Math.min(LONGEST_ANSWER, Math.ceil(contextSize / 4))
+  const output = Math.min(MAX_OUTPUT_TOKENS, Math.ceil(contextSize / 4))
   return { input: contextSize - output, output }
 }

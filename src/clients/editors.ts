@@ -2,7 +2,7 @@ import { ASSUMED_CONTEXT } from "../../adapters/routes.js"
 import { type Connection, DUMMY_KEY, splitWindow } from "./connection.js"
 import { quoted } from "./quote.js"
 
-/** Editors need a figure for the window, and the user has to fill in the key. */
+/** Editors always need a window size, even a guessed one. `key` is a placeholder, never a real key. */
 export interface EditorConnection extends Pick<Connection, "url" | "model" | "needsKey"> {
   contextSize: number
   key: string
@@ -10,8 +10,8 @@ export interface EditorConnection extends Pick<Connection, "url" | "model" | "ne
 
 export interface Editor {
   title: string
-  /** Where the settings go. These lines become comments, and so never hold a user's text. */
-  advice: string[]
+  /** Where the settings go. These lines become comments unescaped, so they must not hold a user's text. */
+  instructions: string[]
   comment: "//" | "#"
   settings(connection: EditorConnection): string
 }
@@ -19,7 +19,7 @@ export interface Editor {
 const json = (value: unknown): string => JSON.stringify(value, null, 2)
 
 /** For settings that are typed into a form. */
-function fields(values: Record<string, string | number>): string {
+function formFields(values: Record<string, string | number>): string {
   return Object.entries(values)
     .map(([label, value]) => `${label}: ${String(value).replace(/\p{Cc}/gu, " ")}`)
     .join("\n")
@@ -28,31 +28,41 @@ function fields(values: Record<string, string | number>): string {
 export const EDITORS: Record<string, Editor> = {
   vscode: {
     title: "VS Code",
-    advice: [
+    instructions: [
       'Run "Chat: Manage Language Models", choose Add Models, then Custom Endpoint, and enter the key there.',
       "Then give the new group in chatLanguageModels.json these fields, and keep its apiKey.",
     ],
     comment: "//",
     settings({ url, model, contextSize }) {
       const { input: maxInputTokens, output: maxOutputTokens } = splitWindow(contextSize)
-      const abilities = { toolCalling: true, thinking: true, vision: false, maxInputTokens, maxOutputTokens }
-      const models = [{ id: model, name: model, url: `${url}/v1/chat/completions`, ...abilities }]
+      const capabilities = {
+        toolCalling: true,
+        thinking: true,
+        vision: false,
+        maxInputTokens,
+        maxOutputTokens,
+      }
+      const models = [{ id: model, name: model, url: `${url}/v1/chat/completions`, ...capabilities }]
       return json({ name: "Dragoman", vendor: "customendpoint", apiType: "chat-completions", models })
     },
   },
   cursor: {
     title: "Cursor",
-    advice: [
+    instructions: [
       "In Cursor Settings, under Models. Cursor's own servers make the call, so the address must be",
       "a public one with HTTPS, and the server must ask for a key.",
     ],
     comment: "#",
     settings: ({ url, model, key }) =>
-      fields({ "OpenAI API Key": key, "Override OpenAI Base URL": `${url}/v1`, "Add Custom Model": model }),
+      formFields({
+        "OpenAI API Key": key,
+        "Override OpenAI Base URL": `${url}/v1`,
+        "Add Custom Model": model,
+      }),
   },
   continue: {
     title: "Continue",
-    advice: ["In ~/.continue/config.yaml. The second entry needs a model that can fill in the middle."],
+    instructions: ["In ~/.continue/config.yaml. The second entry needs a model that can fill in the middle."],
     comment: "#",
     settings({ url, model, contextSize, key }) {
       const entry = (name: string, provider: string, base: string, more: string[]): string[] => [
@@ -78,7 +88,9 @@ export const EDITORS: Record<string, Editor> = {
   },
   zed: {
     title: "Zed",
-    advice: ["In Zed's settings.json. A key goes in the llama.cpp provider's panel, or in LLAMACPP_API_KEY."],
+    instructions: [
+      "In Zed's settings.json. A key goes in the llama.cpp provider's panel, or in LLAMACPP_API_KEY.",
+    ],
     comment: "//",
     settings({ url, model, contextSize }) {
       const available_models = [{ name: model, max_tokens: contextSize, supports_tools: true }]
@@ -89,10 +101,10 @@ export const EDITORS: Record<string, Editor> = {
   },
   cline: {
     title: "Cline",
-    advice: ["In Cline's settings, under API Configuration."],
+    instructions: ["In Cline's settings, under API Configuration."],
     comment: "#",
     settings: ({ url, model, contextSize, key }) =>
-      fields({
+      formFields({
         "API Provider": "OpenAI Compatible",
         "Base URL": `${url}/v1`,
         "API Key": key,
@@ -103,7 +115,7 @@ export const EDITORS: Record<string, Editor> = {
   },
   "llama.vscode": {
     title: "llama.vscode",
-    advice: ["In VS Code's settings.json. Completion needs a model that can fill in the middle."],
+    instructions: ["In VS Code's settings.json. Completion needs a model that can fill in the middle."],
     comment: "//",
     settings({ url, model, key, needsKey }) {
       const perUse = ["", "_chat", "_tools"].flatMap((use) => [
@@ -115,13 +127,13 @@ export const EDITORS: Record<string, Editor> = {
   },
 }
 
-export function editorGuide({ advice, comment, settings }: Editor, connection: Connection): string {
+export function editorGuide({ instructions, comment, settings }: Editor, connection: Connection): string {
   const { contextSize = ASSUMED_CONTEXT, needsKey } = connection
-  const assumed = connection.contextSize
+  const warning = connection.contextSize
     ? []
     : [`The model's window is not known. Any figure for it below is a guess.`]
   return [
-    ...[...advice, ...assumed].map((line) => `${comment} ${line}`),
+    ...[...instructions, ...warning].map((line) => `${comment} ${line}`),
     settings({ ...connection, contextSize, key: needsKey ? "YOUR_KEY" : DUMMY_KEY }),
   ].join("\n")
 }

@@ -1,9 +1,9 @@
-/** One word for a POSIX shell. */
+/** Quotes text as one word for a POSIX shell. */
 export function shellWord(text: string): string {
   return /^[\w@%+=:,./-]+$/.test(text) ? text : `'${text.replaceAll("'", "'\\''")}'`
 }
 
-/** A string in JSON, TOML or YAML. The last two refuse some characters that JSON leaves bare. */
+/** Quotes a string for JSON, TOML or YAML. TOML and YAML refuse some characters that JSON leaves unescaped. */
 export function quoted(text: string): string {
   return JSON.stringify(text).replace(
     /[\p{Cc}\u2028\u2029]/gu,

@@ -6,7 +6,7 @@ import { modelsToml, scripted, system, user } from "../support/engine.js"
 import { chatAnswer, heldStream, PROTOCOLS, scriptedProvider, TURNS } from "../support/provider.js"
 import { serve } from "../support/server.js"
 
-const QUIET = [
+const OFFLINE_FLAGS = [
   "--disable-gpu",
   "--disable-quic",
   "--disable-background-networking",
@@ -15,7 +15,7 @@ const QUIET = [
 ]
 const executablePath =
   process.env.CHROMIUM ?? execSync("command -v chromium || command -v chromium-browser").toString().trim()
-const browser = await chromium.launch({ executablePath, args: QUIET })
+const browser = await chromium.launch({ executablePath, args: OFFLINE_FLAGS })
 afterAll(() => browser.close())
 
 const MARKUP = '<img src=x onerror="document.title=1"><b>bold</b>'
@@ -25,7 +25,7 @@ const server = await serve(
   `${modelsToml({ coder: await scripted(["<think>", "Hm.", "</think>", "Bon", "jour."]) }, 'fallback = ["smart"]')}${PROVIDER}`,
 )
 
-/** A page that notes whatever it must never do: fail, break its own policy, or ask another address. */
+/** Opens a page. `faults` collects script errors, security policy violations and requests to other origins. */
 async function open(url, options = {}) {
   const context = await browser.newContext({
     viewport: { width: 1440, height: 900 },
@@ -47,7 +47,7 @@ async function open(url, options = {}) {
   return { page, faults, shows, picture }
 }
 
-test("requests appear as they come, with both sides, losses, retries and the cache miss; and text stays text", async () => {
+test("shows each new request with both bodies, losses, retries and the cache miss, and renders no markup", async () => {
   const { page, faults, shows, picture } = await open(server.url)
   await shows(".models").toMatch(/coder.*loaded.*CPU, 1 thread.*Memory.*0 running, 0 waiting.*Cache.*smart/s)
   await shows(".list").toContain("No request yet")
@@ -126,7 +126,7 @@ test("the playground chats through every protocol, can be stopped, and shows an 
   expect(faults).toEqual([])
 })
 
-test("each client's settings can be copied, in the dark too, and on a narrow screen", async () => {
+test("each client's settings can be copied, and the page fits a dark theme and a narrow screen", async () => {
   const { page, shows, picture } = await open(`${server.url}/#connect`, { colorScheme: "dark" })
   await shows(".guides").toMatch(/Claude Code.*Codex.*Zed/s)
   await page.getByRole("button", { name: "Copy the settings for Claude Code" }).click()
@@ -145,7 +145,7 @@ test("each client's settings can be copied, in the dark too, and on a narrow scr
   await picture("narrow")
 })
 
-test("with keys it asks for an admin's, and shows none", async () => {
+test("with [[keys]] the page asks for an admin key, and never shows a key", async () => {
   const keys =
     '[[keys]]\nname = "boss"\nkey_env = "BOSS"\nadmin = true\n[[keys]]\nname = "guest"\nkey_env = "GUEST"'
   const locked = await serve(PROVIDER + keys, { env: { BOSS: "the-boss-key", GUEST: "the-guest-key" } })

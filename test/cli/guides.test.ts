@@ -15,7 +15,7 @@ const guide = (id, changes = {}) =>
 const jsonOf = (id) => JSON.parse(guide(id).replace(/^\/\/.*\n/gm, ""))
 
 test.each(Object.keys(ASSISTANTS))(
-  "a shell gives %s just what launch would, whatever the model is called",
+  "the printed script runs %s with launch's arguments and variables, whatever the model's name",
   (id) => {
     const HOME = scratchFolder()
     writeFileSync(join(HOME, id), `#!/bin/sh\nprintf '%s\\0' "$#" "$@"; env -0`, { mode: 0o755 })
@@ -57,7 +57,7 @@ test("a model's name stays text in TOML, JSON and YAML", () => {
   expect(guide("cline").split("\n")).toHaveLength(guide("cline", { model: "m" }).split("\n").length)
 })
 
-test("where the window is not known, assistants keep their own figure, and editors are told of a guess", () => {
+test("with an unknown window, assistants keep their default, and editors' settings say that it is a guess", () => {
   const guides = connectionGuides({ url: "http://h/", model: "m", needsKey: false })
   for (const { id, text } of guides) {
     expect(text).not.toMatch(/undefined|NaN|null|h\/\//)

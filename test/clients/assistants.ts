@@ -7,8 +7,8 @@ import { dragoman } from "../support/server.js"
 
 const patch = (path, text) => `*** Begin Patch\n*** Add File: ${path}\n+${text}\n*** End Patch\n`
 
-/** Nothing listens there. */
-const ELSEWHERE = "http://127.0.0.1:9"
+/** The provider in the user's own settings. Nothing listens there. */
+const OTHER_PROVIDER = "http://127.0.0.1:9"
 
 /**
  * How each client is run without a terminal, and its tools for reading and writing a file. `settings` is
@@ -23,7 +23,7 @@ export const ASSISTANTS = {
       ".claude/settings.json",
       JSON.stringify({
         model: "other",
-        env: { ANTHROPIC_BASE_URL: ELSEWHERE, ANTHROPIC_AUTH_TOKEN: "other" },
+        env: { ANTHROPIC_BASE_URL: OTHER_PROVIDER, ANTHROPIC_AUTH_TOKEN: "other" },
       }),
     ],
     read: (file_path) => ["Read", { file_path }],
@@ -34,7 +34,7 @@ export const ASSISTANTS = {
     args: (prompt) => ["exec", "--skip-git-repo-check", "--sandbox", "workspace-write", prompt],
     settings: [
       ".codex/config.toml",
-      `model = "other"\nmodel_provider = "other"\ncheck_for_update_on_startup = false\n[analytics]\nenabled = false\n[model_providers.other]\nname = "Other"\nbase_url = "${ELSEWHERE}"\n`,
+      `model = "other"\nmodel_provider = "other"\ncheck_for_update_on_startup = false\n[analytics]\nenabled = false\n[model_providers.other]\nname = "Other"\nbase_url = "${OTHER_PROVIDER}"\n`,
     ],
     read: (path) => ["exec_command", { cmd: `cat ${path}` }],
     write: (path, text) => ["apply_patch", { input: patch(path, text) }],
@@ -100,7 +100,7 @@ export function userOf(client) {
       ...options,
       env: { HOME, PATH, ...env, ...options.env },
     })
-    // After a timeout, this is the signal that ends the client too.
+    // `launch` forwards SIGTERM, so a test that times out leaves no client running.
     onTestFinished(() => program.stop("SIGTERM"))
     program.child.stdin.end()
     const [stdout, code] = await Promise.all([text(program.child.stdout), program.exited])

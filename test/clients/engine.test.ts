@@ -39,7 +39,7 @@ test("Claude Code talks to the embedded engine, and its second turn reuses the f
   const second = await turn("--continue", ...ASSISTANTS.claude.args("And again."))
   expect([first.cached, first.prompt > 10_000, second.prompt > first.prompt]).toEqual([0, true, true])
   expect(second.cached / first.prompt).toBeGreaterThanOrEqual(0.95)
-  // The line that opens its system prompt differs in each conversation, and must not end the reuse there.
+  // The first line of Claude Code's system prompt differs in each conversation. It must not cause a cache miss.
   const fresh = await turn(...ASSISTANTS.claude.args("Something else."))
   expect(fresh.cached / first.prompt).toBeGreaterThan(0.5)
 })

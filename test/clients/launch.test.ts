@@ -66,7 +66,7 @@ describe.concurrent("launch", () => {
     expect([code, stdout, output]).toEqual([1, "", expect.stringContaining("missing.gguf does not exist")])
   })
 
-  test("gives Gemini CLI a copy of the user's settings, and their own notes", async () => {
+  test("gives Gemini CLI a copy of the user's settings, and links their GEMINI.md", async () => {
     const [HOME, home] = [scratchFolder(), scratchFolder()]
     const settings =
       '{"ui": {"theme": "//x"}, /* mine */ "security": {"auth": {"selectedType": "oauth-personal"}}}'
@@ -101,13 +101,16 @@ describe.concurrent("launch", () => {
   test.each([
     [["only"], "Model ID: only"],
     [["a", "b"], "Give --model one of: a, b"],
-  ])("through to a provider that lists %j, takes its one model or asks which", async (ids, expected) => {
-    const upstream = await listen((_, response) =>
-      response.end(JSON.stringify({ data: ids.map((id) => ({ id })) })),
-    )
-    const { url } = await serve("", { args: ["--upstream", `${upstream}/v1`, "--protocol", "openai-chat"] })
-    expect((await run(["launch", "cline", "--print", "--url", url])).output).toContain(expected)
-  })
+  ])(
+    "with a pass-through provider that lists %j, takes the only model or asks for --model",
+    async (ids, expected) => {
+      const upstream = await listen((_, response) =>
+        response.end(JSON.stringify({ data: ids.map((id) => ({ id })) })),
+      )
+      const { url } = await serve("", { args: ["--upstream", `${upstream}/v1`, "--protocol", "openai-chat"] })
+      expect((await run(["launch", "cline", "--print", "--url", url])).output).toContain(expected)
+    },
+  )
 
   test.each([
     [["opencode"], "npm install -g opencode-ai"],

@@ -6,18 +6,18 @@ import { scratchFolder } from "../support/processes.js"
 import { PROTOCOLS, providersToml, scriptedProvider } from "../support/provider.js"
 import { serve } from "../support/server.js"
 import { ASSISTANTS, userOf } from "./assistants.js"
-import { writeTurn } from "./wire.js"
+import { writeTurn } from "./provider-turns.js"
 
 const provider = await scriptedProvider()
-// Clients change their requests for a name that holds a vendor's, and must cope with a slash.
+// These names test two things: clients change their requests if a name holds a vendor's, and must accept a slash.
 const models = PROTOCOLS.map((name) => `[models."team/${name}"]\nprovider = "${name}"\ncontext = 65536\n`)
 const server = await serve(
   `${providersToml(provider.url)}${models.join("")}[[keys]]\nname = "me"\nkey_env = "KEY"`,
   { env: { KEY: "dummy-key" } },
 )
 
-/** What a provider of each protocol must get back of a turn's thinking. */
-const ECHO = {
+/** How an earlier turn's thinking must appear in the request to a provider of each protocol. */
+const RETURNED_THINKING = {
   "openai-chat": ({ thinking }) => `"reasoning_content":"${thinking}"`,
   "openai-responses": ({ seal }) => `"encrypted_content":"${seal}"`,
   anthropic: ({ thinking, seal }) => `"thinking":"${thinking}","signature":"${seal}"`,
@@ -30,7 +30,7 @@ const WRITING = { thinking: "Now to join them.", seal: "c2VhbFR3bw==" }
 
 /** A model that reads two files and writes what they hold into a third. It knows only what the request tells it. */
 function nextTurn({ read, write }, folder, { body, text }) {
-  if (!body.tools) return { text: "A side request" }
+  if (!body.tools) return { text: "A background request" }
   const words = [...new Set(text.match(/word-[\da-f]{8}/g))].sort()
   if (text.includes("joined:")) return { text: "All is written." }
   if (words.length > 0)
@@ -65,7 +65,8 @@ describe.each(Object.keys(ASSISTANTS))("%s", (client) => {
       expect(readFileSync(join(cwd, "both.txt"), "utf8").trim()).toBe(`joined: ${words.sort().join(" ")}`)
       const turns = provider.requests.filter(({ body }) => body.tools)
       expect(turns).toHaveLength(3)
-      for (const turn of [READING, WRITING]) expect(turns[2].text).toContain(ECHO[protocol](turn))
+      for (const turn of [READING, WRITING])
+        expect(turns[2].text).toContain(RETURNED_THINKING[protocol](turn))
       expect(readFileSync(user.settingsPath, "utf8")).toBe(assistant.settings[1])
     },
   )

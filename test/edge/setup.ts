@@ -3,7 +3,7 @@ import { serve } from "../support/server.js"
 import { LocalWorker } from "../support/worker.js"
 
 export const TOKEN = "the-tunnel-token"
-/** The official SDKs of the tests all send this one. */
+/** The API key that the SDKs in support/clients.ts send. */
 export const KEY = "dummy"
 export const keyTable = (name, more = "") => `[[keys]]\nname = "${name}"\nkey_env = "KEY_${name}"\n${more}\n`
 
@@ -27,7 +27,7 @@ export async function startWorker(variables) {
   return Object.assign(await worker.start(), { request, json })
 }
 
-export const timesUp = (machine) => machine.program.output.match(/tunnel to \S+ is up/g)?.length ?? 0
+export const connectionCount = (machine) => machine.program.output.match(/tunnel to \S+ is up/g)?.length ?? 0
 
 export async function startMachine(worker, toml, { home = undefined, env = {} } = {}) {
   const machine = await serve(toml, {

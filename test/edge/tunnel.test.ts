@@ -23,7 +23,7 @@ import {
   TURN,
   TURNS,
 } from "../support/provider.js"
-import { KEY, keyTable, startMachine, startWorker, TOKEN, timesUp } from "./setup.js"
+import { connectionCount, KEY, keyTable, startMachine, startWorker, TOKEN } from "./setup.js"
 
 const [cloud, nearby] = [await scriptedProvider(), await scriptedProvider()]
 const worker = await startWorker({
@@ -65,7 +65,7 @@ test.each(PROTOCOLS)("the SDK of %s is answered through Worker, tunnel and engin
   }
 })
 
-test("a silence in mid-stream upsets no SDK", async () => {
+test("every SDK accepts the padding that the Worker adds to a silent stream", async () => {
   const finish = heldStream(nearby)
   const asked = PROTOCOLS.map((client) => CLIENTS[client](worker.url, { model: "near", stream: true }))
   const { reader } = await begun(worker, { model: "near", messages })
@@ -76,7 +76,7 @@ test("a silence in mid-stream upsets no SDK", async () => {
   expect((await Promise.all(asked)).map(({ text }) => text)).toEqual(PROTOCOLS.map(() => "Begun and ended"))
 })
 
-test("the announced models are listed and described, and the engine's own routes pass", async () => {
+test("the announced models are listed and described, and the engine's routes and errors are relayed", async () => {
   const { body } = await worker.json("/v1/models")
   expect(body.data.map(({ id }) => id).sort()).toEqual(["near", "noise", "smart", "talker"])
   expect(body.data.find(({ id }) => id === "talker").meta.n_ctx).toBe(4096)
@@ -102,7 +102,7 @@ test("a 5 MB request arrives whole, and without the caller's key", async () => {
   ])
 })
 
-test("fifty streams share the socket, and a reader that stalls holds back only its own", async () => {
+test("fifty streams share the socket, and a stalled reader blocks only its own stream", async () => {
   let flood
   nearby.reply = async (response, { body }) => {
     const [{ content }] = body.messages
@@ -131,7 +131,7 @@ test("fifty streams share the socket, and a reader that stalls holds back only i
       timeout: 60_000,
     })
     .toBe(true)
-  // Only sockets' buffers lie between the two, and they hold far less than the reply's own limit.
+  // Only socket buffers lie between provider and reader, and they hold far less than `limits.reply_mb`.
   expect([flood.destroyed, written.at(-1) < 64e6]).toEqual([false, true])
   stalled.resume()
   await expect.poll(() => flood.socket.bytesWritten, { timeout: 30_000 }).toBeGreaterThan(written.at(-1))
@@ -141,13 +141,13 @@ test("fifty streams share the socket, and a reader that stalls holds back only i
 
 test("an abort stops generation: in mid-stream and in prefill", async () => {
   // The model has one sequence, and would go on for many minutes.
-  const freed = () => greedy(worker, { model: "noise", messages })
+  const waitForFreeSequence = () => greedy(worker, { model: "noise", messages })
   const stream = await begun(worker, { ...ENDLESS, model: "noise" })
   await stream.reader.read()
   stream.hangUp()
-  await freed()
+  await waitForFreeSequence()
   ;(await begun(worker, { model: "noise", messages: [user(filler(130_000))] })).hangUp()
-  await freed()
+  await waitForFreeSequence()
   await expect
     .poll(() => machine.log().filter(({ status, model }) => status === 499 && model === "noise"))
     .toHaveLength(2)
@@ -161,7 +161,7 @@ describe("the tunnel", () => {
       expect((await worker.request(path)).status).toBe(404)
   })
 
-  test("holds a key to its models at both ends", async () => {
+  test("enforces a key's `models` on the Worker and on the machine", async () => {
     const narrow = { authorization: "Bearer narrow-key" }
     nearby.reply = (response, { body }) =>
       response.writeHead(body.model === "costly" ? 200 : 500).end(chatAnswer())
@@ -171,7 +171,7 @@ describe("the tunnel", () => {
     expect(statuses).toEqual([403, 500, 200])
   })
 
-  test("keeps callers apart, from each other and from a local key of the same name", async () => {
+  test("shares no cached prompt or stored response between keys, even of the same name", async () => {
     const body = { model: "noise", messages: [user(filler(600, "apart"))] }
     await greedy(machine, body, LOCAL)
     const cached = async (key) =>
@@ -192,18 +192,18 @@ describe("the tunnel", () => {
       .toMatchObject({ model: "noise", requests: 1, output_tokens: 8 })
   })
 
-  test("is opened by no API key, and its token opens no API", async () => {
+  test("refuses an API key or another version, and its token is no API key", async () => {
     for (const key of [TOKEN, "local-key", "wrong"])
       expect((await ask("talker", { authorization: `Bearer ${key}` })).status).toBe(401)
-    const impostor = await startMachine(
+    const withApiKey = await startMachine(
       worker,
       '[providers.p]\npreset = "ollama"\n[models.talker]\nprovider = "p"',
       {
         env: { DRAGOMAN_TUNNEL_TOKEN: KEY },
       },
     )
-    expect(impostor.program.output).toMatch(/is down.*HTTP 401: The token is not/)
-    await impostor.program.stop()
+    expect(withApiKey.program.output).toMatch(/is down.*HTTP 401: The token is not/)
+    await withApiKey.program.stop()
     const other = await worker.json("/tunnel", undefined, {
       authorization: `Bearer ${TOKEN}`,
       "x-dragoman-tunnel": "0",
@@ -230,7 +230,7 @@ describe("when the machine is killed", () => {
     for (const error of await Promise.all(asked)) expect(error.message).toContain("lost in mid-reply")
   })
 
-  test("a model with a fallback goes to the cloud, stored history and all, and one without is offline", async () => {
+  test("a model falls back to the cloud with its stored history, or else is reported offline", async () => {
     cloud.reply = TURNS.anthropic
     for (const client of PROTOCOLS)
       expect(await CLIENTS[client](worker.url, { model: "claude-any", stream: true })).toMatchObject(TURN)
@@ -254,20 +254,20 @@ describe("when the machine is killed", () => {
       ])
   })
 
-  test("and started again, it serves as before", async () => {
+  test("its models are served again after a restart", async () => {
     machine = await startMachine(worker, "", { home: machine.home, env })
     expect((await ask("talker")).headers.get("x-dragoman-backend")).toBe("local/talker")
   })
 })
 
-test("when the Worker is killed, generation stops; when it is back, so are the tunnel and what it had stored", async () => {
+test("killing the Worker stops generation, and a restart restores the tunnel and stored responses", async () => {
   const { id } = await openai(worker.url).responses.create({ model: "talker", input: "Hi" })
   const { reader } = await begun(worker, { ...ENDLESS, model: "noise" })
   await worker.kill()
   await expect(rest(reader)).rejects.toThrow()
   await greedy(machine, { model: "noise", messages }, LOCAL)
   await worker.start()
-  await machine.program.until(() => timesUp(machine) === 2)
+  await machine.program.until(() => connectionCount(machine) === 2)
   expect((await ask("talker")).headers.get("x-dragoman-backend")).toBe("local/talker")
   expect((await openai(worker.url).responses.retrieve(id)).output_text).toContain("Hello from home.")
 })

@@ -18,15 +18,17 @@ import {
 } from "../support/provider.js"
 import { run } from "../support/server.js"
 import { startBareWorker, wrangler } from "../support/worker.js"
-import { KEY, keyTable, startMachine, startWorker, TOKEN, timesUp } from "./setup.js"
+import { connectionCount, KEY, keyTable, startMachine, startWorker, TOKEN } from "./setup.js"
 
 test("the bundle is at most 150 KiB gzipped, with no engine in it", async () => {
   const folder = scratchFolder()
   expect(await wrangler(["deploy", "--dry-run", "--outdir", folder]).exited).toBe(0)
   expect(gzipSync(readFileSync(join(folder, "index.js"))).length).toBeLessThanOrEqual(150 * 1024)
   const { sources } = JSON.parse(readFileSync(join(folder, "index.js.map"), "utf8"))
-  expect(sources.filter((path) => /src\/(engine|cli|edge\/machine)\/|llama-cpp/.test(path))).toEqual([])
-  expect(sources.some((path) => path.includes("src/app/"))).toBe(true)
+  expect(
+    sources.filter((path) => /src\/(engine|models|server|cli|edge\/machine)\/|llama-cpp/.test(path)),
+  ).toEqual([])
+  expect(sources.some((path) => path.includes("src/http/"))).toBe(true)
 })
 
 test.each([
@@ -53,7 +55,7 @@ test.each([
   })
 })
 
-test("a client that is gone before a whole answer stops the work for it", async () => {
+test("a client that disconnects from an unstreamed request cancels it on the machine", async () => {
   const provider = await scriptedProvider()
   const worker = await startBareWorker({ DRAGOMAN_TUNNEL_TOKEN: TOKEN, DRAGOMAN_API_KEY: KEY })
   onTestFinished(worker.stop)
@@ -65,7 +67,7 @@ test("a client that is gone before a whole answer stops the work for it", async 
   const asking = request(`${worker.url}/v1/messages?key=${KEY}`, { method: "POST" }).on("error", () => {})
   asking.end(JSON.stringify({ messages: [user("Hi")] }))
   await machine.program.until(() => provider.last)
-  // workerd takes a mere close for a client that has only finished sending.
+  // A reset is needed: workerd reads a normal close as the client having finished sending.
   asking.socket.resetAndDestroy()
   await expect.poll(machine.log, { timeout: 30_000 }).toMatchObject([{ status: 499 }])
   await machine.program.stop()
@@ -76,13 +78,13 @@ describe("a Worker", async () => {
   const worker = await startWorker({
     DRAGOMAN_TUNNEL_TOKEN: TOKEN,
     KEY_me: KEY,
-    KEY_hasty: "hasty",
-    KEY_thrifty: "thrifty",
+    KEY_per_minute: "per_minute",
+    KEY_per_day: "per_day",
     DRAGOMAN_CONFIG: [
       providersToml(provider.url),
       keyTable("me"),
-      keyTable("hasty", "requests_per_minute = 3"),
-      keyTable("thrifty", "tokens_per_day = 10"),
+      keyTable("per_minute", "requests_per_minute = 3"),
+      keyTable("per_day", "tokens_per_day = 10"),
     ].join(""),
   })
   const ask = (model, content = "Hi", key = KEY) =>
@@ -98,19 +100,19 @@ describe("a Worker", async () => {
       expect(await CLIENTS[client](worker.url, { model: `${upstream}/m`, stream: true })).toMatchObject(TURN)
   })
 
-  test("holds keys to their limits", async () => {
+  test("enforces requests_per_minute and tokens_per_day", async () => {
     provider.reply = chatAnswer()
-    const burst = await Promise.all(Array.from({ length: 6 }, () => ask("openai-chat/m", "Hi", "hasty")))
+    const burst = await Promise.all(Array.from({ length: 6 }, () => ask("openai-chat/m", "Hi", "per_minute")))
     expect(burst.map(({ status }) => status).sort()).toEqual([200, 200, 200, 429, 429, 429])
-    expect((await ask("openai-chat/m", "Hi", "thrifty")).status).toBe(200)
-    await expect.poll(async () => (await ask("openai-chat/m", "Hi", "thrifty")).status).toBe(429)
+    expect((await ask("openai-chat/m", "Hi", "per_day")).status).toBe(200)
+    await expect.poll(async () => (await ask("openai-chat/m", "Hi", "per_day")).status).toBe(429)
   })
 
   describe("with two machines", async () => {
     const toml = (id) =>
       `[timeouts]\ndrain = 600\n${providersToml(provider.url)}[models.shared]\nprovider = "openai-chat"\nmodel = "${id}"\n`
     const machines = [await startMachine(worker, toml("one")), await startMachine(worker, toml("two"))]
-    async function homes() {
+    async function backendsOfConversations() {
       const found = []
       provider.reply = chatAnswer()
       for (let n = 0; n < 24; n++)
@@ -118,15 +120,15 @@ describe("a Worker", async () => {
       return found
     }
 
-    test("keeps each conversation on one, also across a hibernation", async () => {
-      const usual = await homes()
+    test("keeps each conversation on one machine, even after hibernating", async () => {
+      const usual = await backendsOfConversations()
       expect(new Set(usual)).toEqual(new Set(["openai-chat/one", "openai-chat/two"]))
-      // workerd puts an object to sleep after ten idle seconds.
+      // workerd hibernates a Durable Object after ten idle seconds.
       await sleep(12_000)
-      expect([await homes(), machines.map(timesUp)]).toEqual([usual, [1, 1]])
+      expect([await backendsOfConversations(), machines.map(connectionCount)]).toEqual([usual, [1, 1]])
     })
 
-    test("learns of an edited configuration, and of a model's fallback in its own cloud", async () => {
+    test("serves a model that is added to a running machine's configuration", async () => {
       await machines[1].edit(
         `${toml("two")}[models.added]\nprovider = "openai-chat"\nfallback = ["anthropic/spare"]`,
       )
@@ -135,12 +137,12 @@ describe("a Worker", async () => {
         .toBe("openai-chat/added")
     })
 
-    test("lets one that is stopping finish its streams, and sends it no more", async () => {
+    test("lets a stopping machine finish its streams, and routes new requests elsewhere", async () => {
       const finish = heldStream(provider)
       const { reader } = await begun(worker, { model: "added", messages: [user("Hi")] })
       const exited = machines[1].program.stop()
       await expect
-        .poll(async () => new Set(await homes()), { timeout: 30_000 })
+        .poll(async () => new Set(await backendsOfConversations()), { timeout: 30_000 })
         .toEqual(new Set(["openai-chat/one"]))
       finish()
       expect([events(await rest(reader)).at(-1), await exited]).toEqual(["[DONE]", 0])
@@ -148,15 +150,15 @@ describe("a Worker", async () => {
       expect((await ask("added")).headers.get("x-dragoman-backend")).toBe("anthropic/spare")
     })
 
-    test("gives up on one whose heartbeat stops, which dials again when it wakes", async () => {
+    test("drops a machine whose heartbeat stops, and accepts it when it reconnects", async () => {
       heldStream(provider)
       const { reader } = await begun(worker, { model: "shared", messages: [user("Hi")] })
       machines[0].program.child.kill("SIGSTOP")
       expect(events(await rest(reader)).at(-1).error.message).toContain("lost in mid-reply")
       expect((await ask("shared")).status).toBe(503)
       machines[0].program.child.kill("SIGCONT")
-      await machines[0].program.until(() => timesUp(machines[0]) === 2)
-      expect(new Set(await homes())).toEqual(new Set(["openai-chat/one"]))
+      await machines[0].program.until(() => connectionCount(machines[0]) === 2)
+      expect(new Set(await backendsOfConversations())).toEqual(new Set(["openai-chat/one"]))
     })
   })
 })

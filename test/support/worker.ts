@@ -16,7 +16,7 @@ export function wrangler(args: string[]): Program {
   return new Program(process.execPath, [WRANGLER, ...args], OFFLINE, ROOT)
 }
 
-/** The project's own wrangler.toml on real workerd. It keeps its address and its storage when it is started again. */
+/** The project's own wrangler.toml on real workerd. A restart keeps its address and its storage. */
 export class LocalWorker {
   url = ""
   program?: Program
@@ -29,7 +29,7 @@ export class LocalWorker {
     const file = join(this.#folder, "variables.env")
     const lines = Object.entries(this.variables).map(([name, value]) => `${name}=\`${value}\`\n`)
     writeFileSync(file, lines.join(""))
-    const place = [
+    const addresses = [
       "--ip",
       "127.0.0.1",
       "--port",
@@ -37,7 +37,7 @@ export class LocalWorker {
       "--inspector-port",
       String(await freePort()),
     ]
-    const program = wrangler(["dev", ...place, "--env-file", file, "--persist-to", this.#folder])
+    const program = wrangler(["dev", ...addresses, "--env-file", file, "--persist-to", this.#folder])
     this.program = program
     await program.until(() => program.output.includes("Ready on"))
     return this
@@ -52,8 +52,8 @@ export class LocalWorker {
 }
 
 /**
- * The deployed bundle on a socket of workerd's own. `wrangler dev` puts two proxies before the Worker, which
- * take time, and do not pass on that a client has left.
+ * Runs the deployable bundle directly on a workerd socket. `wrangler dev` puts two proxies in front of the
+ * Worker, which add latency and hide a client's disconnection.
  */
 export async function startBareWorker(
   variables: Record<string, string>,

@@ -5,7 +5,7 @@ import { applyFlags, nameOfSource } from "../../config/flags.js"
 import { DEFAULT_MODEL } from "../../engine/defaults.js"
 import { urlAt } from "../../http/origin-policy.js"
 import { inspectConfig } from "../../server/home.js"
-import { ServerClient } from "./ask-server.js"
+import { ServerClient } from "./server-client.js"
 
 export interface LaunchFlags {
   url?: string
@@ -14,13 +14,13 @@ export interface LaunchFlags {
   print?: boolean
 }
 
-/** A server that is running, or else what is known of the one that could be started. */
-export type Found = { key?: string } & (
+/** A running server, or what the configuration says about the server that could be started. */
+export type ServerLookup = { key?: string } & (
   | { running: true; server: ServerClient; model?: string }
   | { running: false; expected: Connection; model?: string; serveFlags: string[] }
 )
 
-const SOURCE = /^hf:|\.gguf$/i
+const MODEL_SOURCE = /^hf:|\.gguf$/i
 
 function checkUrl(text: string): string {
   const url = URL.canParse(text) ? new URL(text) : undefined
@@ -40,21 +40,29 @@ function expectedModel({ server, models, providers }: Config): string {
   return server.default_model ?? first
 }
 
-export async function findServer({ url, model: asked, config: file }: LaunchFlags): Promise<Found> {
-  const given = process.env[KEY_VARIABLE]?.trim() || undefined
+export async function findServer({
+  url,
+  model: requested,
+  config: file,
+}: LaunchFlags): Promise<ServerLookup> {
+  const envKey = process.env[KEY_VARIABLE]?.trim() || undefined
   // The configuration's keys are for its own server, and never go to another address.
   if (url !== undefined)
-    return { running: true, server: new ServerClient(checkUrl(url), given), key: given, model: asked }
+    return { running: true, server: new ServerClient(checkUrl(url), envKey), key: envKey, model: requested }
   const { config, unset } = await inspectConfig(file)
-  const source = asked !== undefined && SOURCE.test(asked) && !config.models.has(asked) ? asked : undefined
+  const source =
+    requested !== undefined && MODEL_SOURCE.test(requested) && !config.models.has(requested)
+      ? requested
+      : undefined
   applyFlags(config, { model: source }, process.env)
-  const model = source === undefined ? asked : nameOfSource(source)
+  const model = source === undefined ? requested : nameOfSource(source)
   const needsKey = config.keys.length > 0
   const usable = config.keys.filter(({ secret }) => !unset.has(secret))
-  const own = (usable.find(({ models }) => !models) ?? usable[0])?.secret
-  const key = needsKey ? (given ?? own) : given
+  const configKey = (usable.find(({ models }) => !models) ?? usable[0])?.secret
+  const key = needsKey ? (envKey ?? configKey) : envKey
   const server = new ServerClient(addressOf(config), key)
-  // A running server would answer to a source's name by its wildcard, with another model.
+  // A model source always gets a new server. A running one might match the name to a `*` alias, and so
+  // answer with a different model.
   if (source === undefined && (await server.isUp())) return { running: true, server, key, model }
   const name = model ?? expectedModel(config)
   return {

@@ -10,14 +10,14 @@ import { isLoopback } from "../../http/origin-policy.js"
 import { folders } from "../../server/home.js"
 import { printable } from "../../server/terminal.js"
 import { isInstalled } from "../installed.js"
-import { ServerClient } from "./ask-server.js"
+import { prepareClientHome } from "./client-home.js"
 import { findServer, type LaunchFlags } from "./find-server.js"
-import { furnishHome } from "./own-home.js"
-import { startServer } from "./own-server.js"
 import { exitOnSignal, runClient } from "./run-client.js"
+import { ServerClient } from "./server-client.js"
+import { startTemporaryServer } from "./temporary-server.js"
 
 /** Time to read a warning, before a client's full-screen display hides it. */
-const READING_MS = 3000
+const WARNING_PAUSE_MS = 3000
 
 interface Client {
   id: string
@@ -27,24 +27,24 @@ interface Client {
   key?: string
 }
 
-/** Standard output is the client's, or holds the printed settings alone. */
-function tell(line: string): void {
+/** Writes to standard error, because standard output is for the client or for the printed settings. */
+function notice(line: string): void {
   console.error(printable(`dragoman: ${line}`))
 }
 
-/** Warns of a window that is unknown or too small. Only the second gives `false`. */
-function checkWindow({ title, smallestWindow }: Assistant, { model, contextSize }: Connection): boolean {
+/** Warns if the window is unknown or too small. Returns false only if it is too small. */
+function checkWindow({ title, minContextSize }: Assistant, { model, contextSize }: Connection): boolean {
   if (contextSize === undefined)
-    tell(
+    notice(
       `The window of ${model} is not known, so ${title} will guess. Set context in a [models] table for it.`,
     )
-  if (contextSize === undefined || contextSize >= smallestWindow) return true
-  tell(`${model} has a window of ${contextSize} tokens, and ${title} needs ${smallestWindow} or more.`)
-  tell("Raise its context in the configuration, or choose another model.")
+  if (contextSize === undefined || contextSize >= minContextSize) return true
+  notice(`${model} has a window of ${contextSize} tokens, and ${title} needs ${minContextSize} or more.`)
+  notice("Raise its context in the configuration, or choose another model.")
   return false
 }
 
-/** A company's proxy cannot reach this machine's loopback. */
+/** Adds a loopback server to NO_PROXY, because an HTTP proxy cannot reach this machine's loopback. */
 function bypassProxy(url: string): NodeJS.ProcessEnv {
   const { hostname } = new URL(url)
   const list = [process.env.no_proxy ?? process.env.NO_PROXY, hostname].filter(Boolean).join(",")
@@ -52,14 +52,14 @@ function bypassProxy(url: string): NodeJS.ProcessEnv {
 }
 
 async function print(id: string, flags: LaunchFlags): Promise<void> {
-  const found = await findServer(flags)
-  const connection = found.running ? await found.server.connect(found.model) : found.expected
-  if (!found.running)
-    tell(
-      `These settings follow the configuration. They work once this runs: ${["dragoman serve", ...found.serveFlags.map(shellWord)].join(" ")}`,
+  const target = await findServer(flags)
+  const connection = target.running ? await target.server.connect(target.model) : target.expected
+  if (!target.running)
+    notice(
+      `These settings follow the configuration. They work once this runs: ${["dragoman serve", ...target.serveFlags.map(shellWord)].join(" ")}`,
     )
   const assistant = lookup(ASSISTANTS, id)
-  if (assistant && found.running) checkWindow(assistant, connection)
+  if (assistant && target.running) checkWindow(assistant, connection)
   console.log(connectionGuides(connection).find((guide) => guide.id === id)?.text)
 }
 
@@ -67,40 +67,40 @@ async function runAgainst(
   connection: Connection,
   { id, assistant, args, umask, key }: Client,
 ): Promise<void> {
-  tell(`${assistant.title} uses ${connection.model} at ${connection.url}`)
-  if (!checkWindow(assistant, connection) && process.stderr.isTTY) await sleep(READING_MS)
+  notice(`${assistant.title} uses ${connection.model} at ${connection.url}`)
+  if (!checkWindow(assistant, connection) && process.stderr.isTTY) await sleep(WARNING_PAUSE_MS)
   const setup = assistant.setup(connection)
   const env = { ...process.env, ...bypassProxy(connection.url), ...variablesOf(setup) }
   env[assistant.keyVariable] = key ?? DUMMY_KEY
   if (setup.home) {
-    const place = join(folders.clients(), id)
-    await furnishHome(place, setup.home)
-    env[setup.home.variable] = place
+    const homePath = join(folders.clients(), id)
+    await prepareClientHome(homePath, setup.home)
+    env[setup.home.variable] = homePath
   }
   process.exitCode = await runClient(id, [...(setup.args ?? []), ...args], { env, umask })
 }
 
-/** `umask` is the user's own. */
+/** `umask` is the one that the process started with, which the client inherits. */
 export async function launch(id: string, args: string[], flags: LaunchFlags, umask: number): Promise<void> {
   if (flags.print) return print(id, flags)
   const assistant = lookup(ASSISTANTS, id)
   if (!assistant)
     throw new SetupError(`An editor cannot be launched. For its settings: dragoman launch ${id} --print`)
-  // Asked first, since starting a server may mean a long download.
+  // Checked first, because starting a server may mean a long download.
   if (!(await isInstalled(id)))
     throw new SetupError(
       `There is no "${id}" on the PATH. Install ${assistant.title} with: npm install -g ${assistant.npmPackage}`,
     )
   exitOnSignal()
-  const found = await findServer(flags)
-  const client = { id, assistant, args, umask, key: found.key }
-  if (found.running) return runAgainst(await found.server.connect(found.model), client)
+  const target = await findServer(flags)
+  const client = { id, assistant, args, umask, key: target.key }
+  if (target.running) return runAgainst(await target.server.connect(target.model), client)
   const log = join(folders.clients(), `${id}.log`)
-  const own = await startServer(found.serveFlags, log)
+  const server = await startTemporaryServer(target.serveFlags, log)
   try {
-    tell(`Started a server, which logs to ${log}`)
-    await runAgainst(await new ServerClient(own.url, found.key).connect(found.model), client)
+    notice(`Started a server, which logs to ${log}`)
+    await runAgainst(await new ServerClient(server.url, target.key).connect(target.model), client)
   } finally {
-    await own.stop()
+    await server.stop()
   }
 }

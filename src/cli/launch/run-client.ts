@@ -2,17 +2,17 @@ import { spawn } from "node:child_process"
 import { once } from "node:events"
 import { constants } from "node:os"
 
-const PASSED_ON = ["SIGTERM", "SIGHUP"] as const
-/** A terminal sends these to the client too, and it is for the client to say what they mean. */
+const FORWARDED = ["SIGTERM", "SIGHUP"] as const
+/** The terminal sends these to the client directly, and the client decides what they mean. */
 const IGNORED = ["SIGINT", "SIGQUIT"] as const
 
-function codeOf(signal: NodeJS.Signals): number {
+function exitCodeOf(signal: NodeJS.Signals): number {
   return 128 + constants.signals[signal]
 }
 
-/** Until a client runs, a signal ends us by way of `exit`, whose listeners clean up. */
+/** While no client runs, a signal calls `process.exit`, so that the `exit` listeners clean up. */
 export function exitOnSignal(): void {
-  for (const signal of [...PASSED_ON, ...IGNORED]) process.on(signal, () => process.exit(codeOf(signal)))
+  for (const signal of [...FORWARDED, ...IGNORED]) process.on(signal, () => process.exit(exitCodeOf(signal)))
 }
 
 /** Gives the terminal to a program, and returns its exit code as a shell would. */
@@ -21,13 +21,13 @@ export async function runClient(
   args: string[],
   { env, umask }: { env: NodeJS.ProcessEnv; umask: number },
 ): Promise<number> {
-  // Our own mask would make every file that the client writes unreadable to others.
-  const ours = process.umask(umask)
+  // Dragoman's umask would make every file that the client writes unreadable to others.
+  const previous = process.umask(umask)
   const child = spawn(command, args, { env, stdio: "inherit" })
-  process.umask(ours)
+  process.umask(previous)
   for (const signal of IGNORED) process.removeAllListeners(signal).on(signal, () => {})
-  for (const signal of PASSED_ON) process.removeAllListeners(signal).on(signal, () => child.kill(signal))
+  for (const signal of FORWARDED) process.removeAllListeners(signal).on(signal, () => child.kill(signal))
   const [code, signal] = await once(child, "exit")
   exitOnSignal()
-  return code ?? codeOf(signal)
+  return code ?? exitCodeOf(signal)
 }

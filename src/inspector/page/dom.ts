@@ -11,7 +11,7 @@ function fill<Made extends Element>(element: Made, attributes: Attributes, child
   return element
 }
 
-/** The page is built only through these, and they make a text node of every string: no one's text can be markup. */
+/** The page is built only with `h` and `svg`. They turn every string into a text node, so user text is never markup. */
 export function h<Tag extends keyof HTMLElementTagNameMap>(
   tag: Tag,
   attributes: Attributes = {},
@@ -42,7 +42,7 @@ export function field(label: string, control: HTMLElement): HTMLElement {
   return h("label", { class: "field" }, h("span", {}, label), control)
 }
 
-/** Text that scrolls, and so must be within the keyboard's reach. */
+/** A scrolling block of text. It takes focus, so that the keyboard can scroll it. */
 export function code(label: string, text: string): HTMLElement {
   return h("pre", { tabindex: "0", role: "region", "aria-label": label }, text)
 }

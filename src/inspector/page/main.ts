@@ -4,7 +4,7 @@ import { ConnectView } from "./connect-view.js"
 import { field, h } from "./dom.js"
 import { PlaygroundView } from "./playground-view.js"
 import { RequestsView } from "./requests-view.js"
-import { ask, key, Refusal } from "./server.js"
+import { ApiError, fetchJson, key } from "./server.js"
 
 const POLL_MS = 1000
 
@@ -49,12 +49,12 @@ function showState(text: string, tone: string): void {
 
 async function poll(): Promise<void> {
   try {
-    const overview = await ask<Overview>("overview")
+    const overview = await fetchJson<Overview>("overview")
     for (const { view } of views) view.update(overview)
     lock.hidden = true
     showState("live", "good")
   } catch (error) {
-    if (!(error instanceof Refusal) || ![401, 403].includes(error.status))
+    if (!(error instanceof ApiError) || ![401, 403].includes(error.status))
       return showState("no answer", "bad")
     refusal.textContent = error.message
     lock.hidden = false

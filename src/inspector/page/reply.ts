@@ -9,8 +9,8 @@ const TITLES: Record<string, string> = {
   refusal: "Refusal",
 }
 
-/** A signature in mid-text ends a part, and the reader should see no seam there. */
-function joined(parts: ReplyPart[]): ReplyPart[] {
+/** Merges neighbouring parts of one type. A signature can split a text in two, and the page shows it as one. */
+function mergeAdjacent(parts: ReplyPart[]): ReplyPart[] {
   const whole: ReplyPart[] = []
   for (const part of parts.filter(({ type, text }) => text || type === "tool-call")) {
     const last = whole.at(-1)
@@ -21,7 +21,7 @@ function joined(parts: ReplyPart[]): ReplyPart[] {
 }
 
 export function replyParts(parts: ReplyPart[]): HTMLElement[] {
-  return joined(parts).map(({ type, name, text }) =>
+  return mergeAdjacent(parts).map(({ type, name, text }) =>
     h(
       "div",
       { class: `part ${type}` },

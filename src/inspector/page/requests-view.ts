@@ -5,7 +5,7 @@ import { h, redraw } from "./dom.js"
 import { modelCards } from "./models.js"
 import { requestDetail } from "./request-detail.js"
 import { RequestList } from "./request-list.js"
-import { ask } from "./server.js"
+import { fetchJson } from "./server.js"
 
 export class RequestsView {
   readonly #models = h("section", { class: "models", "aria-label": "Models" })
@@ -24,7 +24,7 @@ export class RequestsView {
     ),
   )
   #rows: RequestRow[] = []
-  /** The request on show, once it has ended and so cannot change. */
+  /** The displayed request, set once it has ended and needs no more polling. */
   #settled?: string
 
   update(overview: Overview): void {
@@ -36,7 +36,7 @@ export class RequestsView {
     void this.#showDetail()
   }
 
-  /** Until one is chosen, it follows the newest. */
+  /** Shows the selected request, or the newest if none is selected. */
   get #wanted(): string | undefined {
     return this.#list.selected ?? this.#rows[0]?.id
   }
@@ -45,7 +45,7 @@ export class RequestsView {
     const id = this.#wanted
     if (id && id === this.#settled) return
     const detail = id
-      ? await ask<RequestDetail>(`requests/${id}`).catch(messageOf)
+      ? await fetchJson<RequestDetail>(`requests/${id}`).catch(messageOf)
       : "A request's details will show here."
     if (id !== this.#wanted) return
     const failed = typeof detail === "string"

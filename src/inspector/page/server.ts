@@ -6,7 +6,7 @@ export const key = {
   set: (value: string): void => sessionStorage.setItem(KEY_ITEM, value),
 }
 
-export class Refusal extends Error {
+export class ApiError extends Error {
   constructor(
     readonly status: number,
     message: string,
@@ -15,12 +15,12 @@ export class Refusal extends Error {
   }
 }
 
-export async function ask<Answer>(path: string): Promise<Answer> {
+export async function fetchJson<Answer>(path: string): Promise<Answer> {
   const response = await fetch(`inspector/${path}`, {
     headers: key.get() ? { authorization: `Bearer ${key.get()}` } : {},
   })
   const body = await response.json()
-  if (!response.ok) throw new Refusal(response.status, body.error.message)
+  if (!response.ok) throw new ApiError(response.status, body.error.message)
   return body
 }
 

@@ -6,9 +6,9 @@ import { scratchFolder } from "../support/processes.js"
 import { providersToml, scriptedProvider } from "../support/provider.js"
 import { serve } from "../support/server.js"
 import { ASSISTANTS, userOf } from "./assistants.js"
-import { writeTurn } from "./wire.js"
+import { writeTurn } from "./provider-turns.js"
 
-// Each client would take this model's window for a far larger one, if `launch` did not tell it.
+// Without the settings from `launch`, each client would assume a far larger window than this model has.
 
 const WINDOW = 65_536
 const provider = await scriptedProvider()
@@ -24,8 +24,9 @@ const error = {
 }
 
 /**
- * A conversation with a model whose turns are `steps`: a number reads a file and reports a prompt of that
- * size. When asked, it writes a summary, and it is done only once a request holds that summary.
+ * Runs a client against a scripted model that takes one turn for each of `steps`. For a number, the model reads
+ * a file and reports a prompt of that many tokens. It writes a summary when the client asks for one, and answers
+ * DONE only once a request holds that summary.
  */
 function conversation(client) {
   const { read, args } = ASSISTANTS[client]
@@ -52,28 +53,28 @@ function conversation(client) {
   }
 }
 
-const ROOMY = [12_000, 13_000, 14_000]
+const SMALL_PROMPTS = [12_000, 13_000, 14_000]
 // Copilot CLI goes on working while its summary is written.
-const FULL = [WINDOW - 2000, ...ROOMY]
+const FULL_WINDOW = [WINDOW - 2000, ...SMALL_PROMPTS]
 
 describe("as the window fills", () => {
   test.each(["claude", "codex", "opencode", "copilot"])("%s compacts its history", async (client) => {
-    expect(await conversation(client)([...ROOMY, ...FULL])).toContain(DONE)
+    expect(await conversation(client)([...SMALL_PROMPTS, ...FULL_WINDOW])).toContain(DONE)
   })
 
-  test("gemini compacts the turns before the present one", async () => {
+  test("gemini compacts the turns before the current one", async () => {
     const ask = conversation("gemini")
-    expect(await ask([...ROOMY, ...ROOMY, "So far."])).toContain("So far.")
-    expect(await ask([...FULL], ["--resume", "latest", "-p", "Go on."])).toContain(DONE)
+    expect(await ask([...SMALL_PROMPTS, ...SMALL_PROMPTS, "So far."])).toContain("So far.")
+    expect(await ask([...FULL_WINDOW], ["--resume", "latest", "-p", "Go on."])).toContain(DONE)
   })
 })
 
 describe("when a prompt is refused as too long", () => {
   test.each(["claude", "opencode"])("%s compacts its history", async (client) => {
-    expect(await conversation(client)([...ROOMY, error])).toContain(DONE)
+    expect(await conversation(client)([...SMALL_PROMPTS, error])).toContain(DONE)
   })
 
-  test("codex knows the error for what it is", async () => {
+  test("codex recognises the error as a context overflow", async () => {
     expect(await conversation("codex")([error])).toContain("ran out of room")
   })
 })

@@ -7,16 +7,16 @@ import { SetupError } from "../../config/errors.js"
 import { UNNAMED } from "../../gateway/routing/router.js"
 import { printable } from "../../server/terminal.js"
 
-const HEALTH_MS = 5000
+const HEALTH_TIMEOUT_MS = 5000
 
-const refusal = z.object({
+const errorBody = z.object({
   error: z.union([z.string(), z.object({ message: z.string() }).transform(({ message }) => message)]),
 })
-const loaded = z.object({ model: z.string() })
-const card = z.object({ id: z.string(), meta: z.object({ n_ctx: z.number() }).optional() })
-const listing = z.object({ data: z.array(card) })
+const loadedModel = z.object({ model: z.string() })
+const modelCard = z.object({ id: z.string(), meta: z.object({ n_ctx: z.number() }).optional() })
+const modelList = z.object({ data: z.array(modelCard) })
 
-/** The questions that `launch` has for a server. */
+/** The requests that `launch` makes to a Dragoman server. */
 export class ServerClient {
   constructor(
     readonly url: string,
@@ -24,22 +24,26 @@ export class ServerClient {
   ) {}
 
   isUp(): Promise<boolean> {
-    return this.#ask("/health", z.object({ status: z.literal("ok") }), { ms: HEALTH_MS }).then(
+    return this.#request("/health", z.object({ status: z.literal("ok") }), {
+      timeoutMs: HEALTH_TIMEOUT_MS,
+    }).then(
       () => true,
       () => false,
     )
   }
 
-  /** Loads the model, since only then is its window settled. */
-  async connect(asked: string | undefined): Promise<Connection> {
-    const { model: resolved } = await this.#ask("/api/generate", loaded, { body: { model: asked } })
-    const model = asked === undefined && resolved === UNNAMED ? await this.#onlyModel() : resolved
-    const { meta } = await this.#ask(`/v1/models/${encodeURIComponent(model)}`, card)
+  /** Loads the model first, because a local model's window is fitted to memory when it loads. */
+  async connect(requested: string | undefined): Promise<Connection> {
+    const { model: resolved } = await this.#request("/api/generate", loadedModel, {
+      body: { model: requested },
+    })
+    const model = requested === undefined && resolved === UNNAMED ? await this.#onlyModel() : resolved
+    const { meta } = await this.#request(`/v1/models/${encodeURIComponent(model)}`, modelCard)
     return { url: this.url, model, contextSize: meta?.n_ctx, needsKey: this.key !== undefined }
   }
 
   async #onlyModel(): Promise<string> {
-    const names = (await this.#ask("/v1/models", listing)).data.map(({ id }) => id)
+    const names = (await this.#request("/v1/models", modelList)).data.map(({ id }) => id)
     if (names.includes(UNNAMED)) return UNNAMED
     if (names.length <= 1) return names[0] ?? UNNAMED
     throw new SetupError(
@@ -47,10 +51,10 @@ export class ServerClient {
     )
   }
 
-  async #ask<Reply>(
+  async #request<Reply>(
     path: string,
     schema: z.ZodType<Reply>,
-    { body, ms }: { body?: object; ms?: number } = {},
+    { body, timeoutMs }: { body?: object; timeoutMs?: number } = {},
   ): Promise<Reply> {
     const response = await request(this.url + path, {
       method: body ? "POST" : "GET",
@@ -61,7 +65,7 @@ export class ServerClient {
       body: body && JSON.stringify(body),
       // Loading a large model can take longer than undici would wait.
       headersTimeout: 0,
-      signal: ms ? AbortSignal.timeout(ms) : undefined,
+      signal: timeoutMs ? AbortSignal.timeout(timeoutMs) : undefined,
     }).catch((error: unknown) => {
       throw new SetupError(`No server answers at ${this.url}: ${messageOf(error)}`)
     })
@@ -69,7 +73,7 @@ export class ServerClient {
     const { data } = schema.safeParse(reply)
     if (response.statusCode === 200 && data) return data
     const reason =
-      refusal.safeParse(reply).data?.error ?? `HTTP ${response.statusCode}. Is it a Dragoman server?`
+      errorBody.safeParse(reply).data?.error ?? `HTTP ${response.statusCode}. Is it a Dragoman server?`
     const advice = response.statusCode === 401 ? ` Put its key in ${KEY_VARIABLE}.` : ""
     throw new SetupError(printable(`The server at ${this.url} says: ${reason}${advice}`))
   }

@@ -5,20 +5,21 @@ import { dirname } from "node:path"
 import type { Writable } from "node:stream"
 import { SetupError } from "../../config/errors.js"
 
-export interface OwnServer {
+export interface TemporaryServer {
   url: string
-  /** Resolves once it has saved its cache and gone. */
+  /** Resolves once the server has saved its cache and exited. */
   stop(): Promise<void>
 }
 
 /**
- * Starts a server on a free port, so that no other client comes to depend on one that ends with ours. Its
- * start-up is shown. After that it writes to a file, since the terminal is about to be the client's.
+ * Starts a server that lasts as long as one client. It takes a free port, so that other clients do not find it
+ * and come to depend on it. Its start-up output goes to the terminal. Later output goes to `logPath`, because
+ * the client then takes over the terminal.
  */
-export async function startServer(flags: string[], logPath: string): Promise<OwnServer> {
+export async function startTemporaryServer(flags: string[], logPath: string): Promise<TemporaryServer> {
   const child = fork(String(process.argv[1]), ["serve", "--host", "127.0.0.1", "--port", "0", ...flags], {
     stdio: ["ignore", "pipe", "pipe", "ipc"],
-    // In a process group of its own, where a Ctrl-C that is meant for the client does not reach it.
+    // A separate process group keeps a Ctrl-C meant for the client from reaching the server.
     detached: true,
   })
   let log: Writable = process.stderr

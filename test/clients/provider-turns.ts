@@ -1,6 +1,6 @@
 import { sse } from "../support/provider.js"
 
-// One turn of a model, as each protocol's provider streams it. Written by hand, so that no adapter checks itself.
+// One turn of a model, as each protocol's provider streams it. No adapter is used, so none checks itself.
 
 const halves = (text) => [text.slice(0, text.length >> 1), text.slice(text.length >> 1)]
 
