@@ -36,7 +36,7 @@ await writeFile(`${OUT}/package.json`, '{ "type": "commonjs" }\n')
 await build({
   ...FOR_NODE,
   entryPoints: {
-    engine: "src/engine/child/main.ts",
+    engine: "src/engine/process/child-main.ts",
     watchdog: "src/engine/runners/llama-server/watchdog.ts",
   },
   format: "esm",

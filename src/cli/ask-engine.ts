@@ -1,5 +1,5 @@
-import { EngineProcess } from "../engine/process.js"
-import type { Methods } from "../engine/protocol.js"
+import { EngineProcess } from "../engine/process/engine-process.js"
+import type { Methods } from "../engine/process/protocol.js"
 
 /** One question for llama.cpp, in a process of its own, since a bad driver or file can abort it. */
 export async function askEngine<Name extends "survey" | "assess">(

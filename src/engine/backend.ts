@@ -4,9 +4,9 @@ import type { EmbeddingResponse, Ranking, StreamChunk } from "../../adapters/int
 import type { LocalModel, ModelCard } from "../../adapters/routes.js"
 import type { Backend, LocalModelStatus, RequestContext } from "../backend.js"
 import { isStateOf, listStates } from "./cache/files.js"
-import type { Loadable, ModelPool, Running } from "./pool.js"
-import { EngineProcess } from "./process.js"
-import type { LoadOptions, Methods, ModelFacts, Outline } from "./protocol.js"
+import type { Loadable, ModelPool, Running } from "./pool/pool.js"
+import { EngineProcess } from "./process/engine-process.js"
+import type { LoadOptions, Methods, ModelFacts, Outline } from "./process/protocol.js"
 
 interface Loaded extends Running {
   facts: ModelFacts

@@ -1,9 +1,9 @@
 import { Losses } from "../../adapters/internal/losses.js"
 import { providerAdapters } from "../../adapters/registry.js"
 import { fold } from "../../adapters/stream/fold.js"
-import { Generator } from "../../src/engine/child/generator.js"
-import { loadModel, startLlama } from "../../src/engine/child/load.js"
-import { Vocabulary } from "../../src/engine/child/vocabulary.js"
+import { Generator } from "../../src/engine/generation/text-generator.js"
+import { loadModel, startLlama } from "../../src/engine/runners/embedded/load.js"
+import { Vocabulary } from "../../src/engine/runners/embedded/vocabulary.js"
 
 // The real engine without its process or a server, for tests that need it set up in dozens of ways.
 

@@ -1,6 +1,6 @@
 import { messageOf } from "../../../adapters/internal/errors.js"
 import { totalMemory } from "../../engine/memory.js"
-import type { Hardware } from "../../engine/protocol.js"
+import type { Hardware } from "../../engine/process/protocol.js"
 import { size } from "../../server/terminal.js"
 import { askEngine } from "../ask-engine.js"
 import { about, type Finding } from "./finding.js"

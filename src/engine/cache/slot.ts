@@ -1,6 +1,6 @@
 import type { LlamaModel } from "node-llama-cpp"
-import { type Checkpoint, createCheckpoint, type NativeContext } from "../child/native.js"
 import { commonLength } from "../prompt/probe.js"
+import { type Checkpoint, createCheckpoint, type NativeContext } from "../runners/embedded/native.js"
 
 /** How a model remembers, which decides how far a sequence can be wound back. */
 export type Memory =

@@ -2,7 +2,7 @@ import type { EmbeddingRequest, InternalRequest } from "../../../../adapters/int
 import type { EmbeddingResponse, StreamChunk } from "../../../../adapters/internal/response.js"
 import type { ModelCard } from "../../../../adapters/routes.js"
 import type { Backend, LocalModelStatus, RequestContext } from "../../../backend.js"
-import type { Loadable, ModelPool } from "../../pool.js"
+import type { Loadable, ModelPool } from "../../pool/pool.js"
 import { type RunningServer, type ServerOptions, startServer } from "./server.js"
 
 /** Makes the backend that talks to a server once it runs. */

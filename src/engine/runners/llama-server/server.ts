@@ -5,8 +5,8 @@ import { type AddressInfo, createServer } from "node:net"
 import { setTimeout as sleep } from "node:timers/promises"
 import { ProxyError } from "../../../../adapters/internal/errors.js"
 import { builtFile } from "../../../built.js"
-import type { Running } from "../../pool.js"
-import type { LoadOptions } from "../../protocol.js"
+import type { Running } from "../../pool/pool.js"
+import type { LoadOptions } from "../../process/protocol.js"
 
 export interface ServerOptions extends Omit<LoadOptions, "cache"> {
   projector?: string

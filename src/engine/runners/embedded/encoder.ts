@@ -1,0 +1,120 @@
+import type { LlamaContext, LlamaModel } from "node-llama-cpp"
+import { contextOverflow, invalid } from "../../../../adapters/internal/errors.js"
+import type { EmbeddingRequest } from "../../../../adapters/internal/request.js"
+import type { EmbeddingResponse, Ranking } from "../../../../adapters/internal/response.js"
+import { checkTokens } from "../../prompt/prompt-tokenizer.js"
+import { metadataOf, numberOf } from "./metadata.js"
+import { createPoolingContext, nativeContext } from "./native.js"
+import type { Vocabulary } from "./vocabulary.js"
+
+/** An input is read in one batch, whose working memory grows with the square of this. */
+const LARGEST_INPUT = 8192
+
+/** Whether a model turns whole inputs into vectors or scores, and writes no text. */
+export function isEncoder(model: LlamaModel): boolean {
+  return Boolean(numberOf(model, "ARCH.pooling_type")) || metadataOf(model, "ARCH.attention.causal") === false
+}
+
+function normalised(vector: readonly number[]): number[] {
+  const length = Math.sqrt(vector.reduce((sum, value) => sum + value * value, 0)) || 1
+  return vector.map((value) => value / length)
+}
+
+/** Embeddings and reranking with one loaded model. */
+export class Encoder {
+  readonly ranks: boolean
+  readonly contextSize: number
+  #context?: Promise<LlamaContext>
+  #last: Promise<unknown> = Promise.resolve()
+
+  constructor(
+    private readonly model: LlamaModel,
+    private readonly vocabulary: Vocabulary,
+    private readonly threads: number,
+    wanted: number | undefined,
+  ) {
+    this.ranks = model.fileInfo.fullTensorInfo?.some(({ name }) => name.startsWith("cls.")) ?? false
+    this.contextSize = Math.min(model.trainContextSize, wanted ?? (isEncoder(model) ? LARGEST_INPUT : 2048))
+  }
+
+  async embed(
+    { inputs, dimensions }: EmbeddingRequest,
+    cancelled: () => boolean,
+  ): Promise<EmbeddingResponse> {
+    if (this.ranks) throw invalid("model", "is a reranker, and gives no embeddings")
+    if ((dimensions ?? 0) > this.model.embeddingVectorSize) {
+      throw invalid("dimensions", `must be at most ${this.model.embeddingVectorSize} for this model`)
+    }
+    const prompts = inputs.map((input) =>
+      typeof input === "string" ? this.#framed(this.vocabulary.encode(input, false)) : input,
+    )
+    const pooled = await this.#pool(prompts, cancelled)
+    return {
+      vectors: pooled.map((vector) => normalised(vector.slice(0, dimensions))),
+      inputTokens: prompts.flat().length,
+    }
+  }
+
+  async rerank(query: string, documents: readonly string[], cancelled: () => boolean): Promise<Ranking> {
+    if (!this.ranks) throw invalid("model", "is not a reranker")
+    const prompts = documents.map((document) => this.#pair(query, document))
+    const pooled = await this.#pool(prompts, cancelled)
+    return { scores: pooled.map(([score = 0]) => score), inputTokens: prompts.flat().length }
+  }
+
+  #framed(tokens: number[]): number[] {
+    const { bos, eos, sep, shouldAppendEosToken } = this.model.tokens
+    if (this.model.vocabularyType === "wpm") return [bos ?? [], tokens, sep ?? []].flat()
+    return [...this.vocabulary.opened(tokens), ...(shouldAppendEosToken && eos !== null ? [eos] : [])]
+  }
+
+  #pair(query: string, document: string): number[] {
+    const { vocabulary, model } = this
+    const template =
+      metadataOf(model, "tokenizer.chat_template.rerank") ??
+      metadataOf(model, "tokenizer.chat_template_rerank")
+    if (typeof template === "string") {
+      const texts: Record<string, string> = { "{query}": query, "{document}": document }
+      return template
+        .split(/(\{query\}|\{document\})/)
+        .flatMap((piece) => vocabulary.encode(texts[piece] ?? piece, !(piece in texts)))
+    }
+    const { sep, eos } = model.tokens
+    const wordPiece = model.vocabularyType === "wpm"
+    // llama.cpp gives every token the first segment's embedding, so our importer adds a second vocabulary.
+    const offset = numberOf(model, "dragoman.second_segment_offset") ?? 0
+    const second = [
+      wordPiece ? [] : (sep ?? []),
+      vocabulary.encode(document, false),
+      (wordPiece ? sep : eos) ?? [],
+    ].flat()
+    return [...this.#framed(vocabulary.encode(query, false)), ...second.map((token) => token + offset)]
+  }
+
+  async #pool(prompts: readonly number[][], cancelled: () => boolean): Promise<number[][]> {
+    for (const tokens of prompts) {
+      checkTokens(tokens, this.vocabulary, "input")
+      if (tokens.length === 0) throw invalid("input", "holds an empty text")
+      if (tokens.length > this.contextSize) throw contextOverflow(tokens.length, this.contextSize)
+    }
+    const vectors: number[][] = []
+    for (const tokens of prompts) {
+      if (cancelled()) break
+      // Requests take turns input by input, so a long one does not hold up a short one.
+      const turn = this.#last.then(() => this.#read(tokens))
+      this.#last = turn.catch(() => {})
+      vectors.push(await turn)
+    }
+    return vectors
+  }
+
+  async #read(tokens: readonly number[]): Promise<number[]> {
+    this.#context ??= createPoolingContext(this.model, this.contextSize, this.threads, this.ranks)
+    const context = nativeContext(await this.#context)
+    context.disposeSequence(0)
+    context.initBatch(tokens.length)
+    context.addToBatch(0, 0, Uint32Array.from(tokens), Uint32Array.from(tokens.keys()))
+    await context.decodeBatch()
+    return [...context.getEmbedding(tokens.length)]
+  }
+}

@@ -1,0 +1,83 @@
+import { availableParallelism } from "node:os"
+import { getLlama, type Llama, type LlamaContext, LlamaLogLevel, type LlamaModel } from "node-llama-cpp"
+import type { LocalModelConfig } from "../../../config/schema.js"
+import { availableMemory } from "../../memory.js"
+import type { LoadOptions } from "../../process/protocol.js"
+import { AGENT_CONTEXT, type Fit, fitContext } from "./fit-context.js"
+
+export const BATCH_SIZE = 512
+export const KV_TYPES = { f16: "F16", q8_0: "Q8_0", q4_0: "Q4_0" } as const
+/** The share of free main memory that contexts may take. The machine has other work too. */
+const RAM_SHARE = 0.5
+const COPIED_SHARE = 0.25
+
+export async function startLlama(onError: (message: string) => void): Promise<Llama> {
+  return getLlama({
+    // CUDA, Metal or Vulkan, whichever has a binary that works here. Never a build from source at start-up.
+    gpu: "auto",
+    build: "never",
+    maxThreads: 0,
+    progressLogs: false,
+    logLevel: LlamaLogLevel.error,
+    logger: (_, message) => onError(message.trim()),
+  })
+}
+
+/** Physical cores, but no more than this process may use: llama.cpp's threads spin while they wait for each other. */
+export function threadCount(llama: Llama, config: LocalModelConfig): number {
+  return config.threads ?? Math.max(1, Math.min(llama.cpuMathCores, availableParallelism()))
+}
+
+export async function describeDevice(model: LlamaModel, threads: number): Promise<string> {
+  const { llama, gpuLayers, fileInsights } = model
+  if (!llama.gpu || gpuLayers === 0) return `CPU, ${threads} thread${threads > 1 ? "s" : ""}`
+  const names = (await llama.getGpuDeviceNames()).join(", ")
+  return `${names} (${llama.gpu}), ${Math.min(gpuLayers, fileInsights.totalLayers)} of ${fileInsights.totalLayers} layers`
+}
+
+export function loadModel(
+  llama: Llama,
+  { path: modelPath, bytes, config }: LoadOptions,
+): Promise<LlamaModel> {
+  const kvType = KV_TYPES[config.kv_type ?? "f16"]
+  return llama.loadModel({
+    modelPath,
+    // A mapped file gets no huge pages. Reading it in is worth that only for a model that fits with ease.
+    useMmap:
+      llama.gpu || process.platform !== "linux" || bytes > availableMemory() * COPIED_SHARE ? "auto" : false,
+    // Layers come first, so they need leave room only for a small context unless a size was asked for.
+    gpuLayers:
+      config.gpu_layers ?? (config.context ? { fitContext: { contextSize: config.context } } : "auto"),
+    experimentalDefaultContextKvCacheKeyType: kvType,
+    experimentalDefaultContextKvCacheValueType: kvType,
+  })
+}
+
+export async function createContext(
+  model: LlamaModel,
+  config: LocalModelConfig,
+  threads: number,
+  rememberedSequences: number | undefined,
+): Promise<LlamaContext> {
+  const vram = await model.llama.getVramState()
+  const ram = availableMemory() * RAM_SHARE
+  async function fits(fit: Fit): Promise<boolean> {
+    const { cpuRam, gpuVram } = await model.fileInsights.estimateContextResourceRequirementsV2({
+      ...fit,
+      modelGpuLayers: model.gpuLayers,
+      batchSize: BATCH_SIZE,
+      flashAttention: model.defaultContextFlashAttention,
+      kvCacheKeyType: model.defaultContextKvCacheKeyType,
+      kvCacheValueType: model.defaultContextKvCacheValueType,
+    })
+    const unified = vram.unifiedSize > 0 ? gpuVram : 0
+    return cpuRam + unified <= ram && (gpuVram === 0 || gpuVram <= vram.free - model.llama.vramPaddingSize)
+  }
+  const limits = {
+    trainedContext: model.trainContextSize || AGENT_CONTEXT,
+    contextSize: config.context,
+    sequences: config.parallel,
+  }
+  const fit = await fitContext({ ...limits, rememberedSequences }, fits)
+  return model.createContext({ ...fit, batchSize: BATCH_SIZE, threads, failedCreationRemedy: false })
+}

@@ -1,0 +1,50 @@
+import type { LlamaModel } from "node-llama-cpp"
+import type { TokenChance, TokenLogprob } from "../../../../adapters/internal/response.js"
+import { createSampler, type NativeContext, type NativeSampler } from "./native.js"
+import type { Vocabulary } from "./vocabulary.js"
+
+/** Byte-level vocabularies spell each unprintable byte as a character from U+0100 on, in this order. */
+const UNPRINTABLE = Array.from({ length: 256 }, (_, byte) => byte).filter(
+  (byte) => byte <= 0x20 || (byte >= 0x7f && byte <= 0xa0) || byte === 0xad,
+)
+
+/** Reads the model's own log probabilities, from before any sampling setting has touched them. */
+export class LogprobReader {
+  readonly #untouched: NativeSampler
+
+  constructor(
+    private readonly model: LlamaModel,
+    private readonly vocabulary: Vocabulary,
+  ) {
+    this.#untouched = createSampler(model)
+    this.#untouched.applyConfig({ temperature: 0 })
+  }
+
+  async read(
+    context: NativeContext,
+    row: number,
+    token: number,
+    alternatives: number,
+  ): Promise<TokenLogprob> {
+    const filter: Parameters<NativeContext["sampleToken"]>[4] = [[token], false, false, true, alternatives]
+    const [, , , pairs, weight] = await context.sampleToken(row, this.#untouched, false, false, filter, true)
+    const logits = new Map<number, number>()
+    for (let at = 0; at < pairs.length; at += 2) logits.set(pairs[at] as number, pairs[at + 1] as number)
+    const total = Math.max(...logits.values()) + Math.log(weight)
+    const chance = (id: number): TokenChance => ({
+      ...this.#spell(id),
+      logprob: Math.min(0, (logits.get(id) ?? 0) - total),
+    })
+    return { ...chance(token), top: [...logits.keys()].slice(0, alternatives).map(chance) }
+  }
+
+  /** A token that holds part of a character has no text of its own, so its bytes come from the vocabulary. */
+  #spell(id: number): { token: string; bytes: number[] } {
+    const token = this.vocabulary.decode([id], [id])
+    const entry = this.model.fileInfo.metadata.tokenizer.ggml.tokens[id] ?? ""
+    if (!token.includes("\uFFFD")) return { token, bytes: [...Buffer.from(token)] }
+    const byte = /^<0x(\w\w)>$/.exec(entry)?.[1]
+    const codes = byte ? [Number.parseInt(byte, 16)] : [...entry].map((char) => char.charCodeAt(0))
+    return { token, bytes: codes.map((code) => UNPRINTABLE[code - 0x100] ?? code) }
+  }
+}
