@@ -1,5 +1,5 @@
 import { readFileSync, writeFileSync } from "node:fs"
-import { join } from "node:path"
+import { dirname, join } from "node:path"
 import type { Readable } from "node:stream"
 import { parse } from "smol-toml"
 import { familyOf, freePort, Program, ROOT, scratchFolder } from "./processes.js"
@@ -51,15 +51,28 @@ export class LocalWorker {
   }
 }
 
+async function bundleWorker(): Promise<string> {
+  const folder = scratchFolder()
+  await wrangler(["deploy", "--dry-run", "--outdir", folder]).exited
+  return join(folder, "index.js")
+}
+
+interface BareWorkerOptions {
+  /** A module to run in place of the project's Worker, with the same bindings. */
+  script?: string
+  /** A folder for the Durable Objects. Without one they are kept in memory. */
+  storage?: string
+}
+
 /**
  * Runs the deployable bundle directly on a workerd socket. `wrangler dev` puts two proxies in front of the
  * Worker, which add latency and hide a client's disconnection.
  */
 export async function startBareWorker(
   variables: Record<string, string>,
+  { script, storage }: BareWorkerOptions = {},
 ): Promise<{ url: string; stop(): Promise<void> }> {
-  const folder = scratchFolder()
-  await wrangler(["deploy", "--dry-run", "--outdir", folder]).exited
+  const scriptPath = script ?? (await bundleWorker())
   const { Miniflare } = await import("miniflare")
   const config = parse(readFileSync(join(ROOT, "wrangler.toml"), "utf8")) as {
     compatibility_date: string
@@ -70,8 +83,9 @@ export async function startBareWorker(
   const runtime = new Miniflare({
     cf: false,
     modules: true,
-    modulesRoot: folder,
-    scriptPath: join(folder, "index.js"),
+    modulesRoot: dirname(scriptPath),
+    scriptPath,
+    durableObjectsPersist: storage,
     compatibilityDate: config.compatibility_date,
     compatibilityFlags: config.compatibility_flags,
     bindings: { ...config.vars, ...variables },

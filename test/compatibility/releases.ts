@@ -1,0 +1,42 @@
+import { cpSync, readdirSync, readFileSync, renameSync, writeFileSync } from "node:fs"
+import { join } from "node:path"
+import { gunzipSync } from "node:zlib"
+import { scratchFolder } from "../support/processes.js"
+
+/** The frozen files of one release. */
+export class Release {
+  constructor(readonly name) {}
+
+  path(file) {
+    return join(import.meta.dirname, this.name, file)
+  }
+
+  json(file) {
+    return JSON.parse(readFileSync(this.path(file), "utf8"))
+  }
+
+  /** A configuration whose providers are all at this address. */
+  config(name, providerUrl) {
+    const text = readFileSync(this.path(`config/${name}.toml`), "utf8")
+    return text.replaceAll("http://provider.invalid", providerUrl)
+  }
+
+  /** A fresh copy of its DRAGOMAN_HOME. The files are new, so none has expired. */
+  copyHome() {
+    const home = scratchFolder()
+    cpSync(this.path("home"), home, { recursive: true })
+    for (const name of readdirSync(home, { recursive: true }).filter((name) => name.endsWith(".gz"))) {
+      const path = join(home, name)
+      writeFileSync(path, gunzipSync(readFileSync(path)))
+      renameSync(path, path.slice(0, -".gz".length))
+    }
+    return home
+  }
+}
+
+export const RELEASES = readdirSync(import.meta.dirname)
+  .filter((name) => /^v\d+$/.test(name))
+  .map((name) => new Release(name))
+
+export const DAY_MS = 86_400_000
+export const dayOf = (ms) => new Date(ms).toISOString().slice(0, 10)
