@@ -41,3 +41,10 @@ export function writeReasoningItem(
     part.extra,
   )
 }
+
+/** Thinking that has several sections, as one text. */
+export function reasoningText({ summary, content }: { summary?: unknown; content?: unknown }): string {
+  const texts = (list: unknown): string[] =>
+    Array.isArray(list) ? list.map((item) => item?.text).filter(Boolean) : []
+  return texts(content).join("") || texts(summary).join("\n\n")
+}

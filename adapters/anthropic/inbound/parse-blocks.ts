@@ -1,0 +1,103 @@
+import { extraOf } from "../../internal/extra.js"
+import { type ContentPart, isContent, type MediaSource, type Part } from "../../internal/parts.js"
+import { type HeldPart, readSeal, restoreSeals } from "../../seals/seals.js"
+import { readCacheHint } from "../../shared/cache-hint.js"
+import { textToBase64 } from "../../util/base64.js"
+import { asList, isObject, type JsonObject, lookup } from "../../util/json.js"
+import { check, typed } from "../../util/validate.js"
+import { ANTHROPIC, REDACTED, SIGNATURE, VENDOR } from "../protocol.js"
+import { blockSchemas, sourceSchemas } from "./schema.js"
+
+/** A block's part, and the fields that it leaves over. `undefined` leaves the block native. */
+type Reader = (block: JsonObject, path: string) => (HeldPart & { fields: JsonObject }) | undefined
+
+function readSource(source: { type: string }, path: string): MediaSource | undefined {
+  if (source.type === "url") return { type: "url", url: check(sourceSchemas.url, source, path).url }
+  if (source.type !== "base64" && source.type !== "text") return undefined
+  const { media_type, data } = check(sourceSchemas.inline, source, path)
+  return { type: "base64", mediaType: media_type, data: source.type === "text" ? textToBase64(data) : data }
+}
+
+const media =
+  (kind: "image" | "document"): Reader =>
+  (block, path) => {
+    const { source: wire, title, ...fields } = check(blockSchemas.media, block, path)
+    const source = readSource(wire, `${path}.source`)
+    return source && { part: { type: "media", kind, source, filename: title }, fields }
+  }
+
+const READERS: Record<string, Reader> = {
+  text(block, path) {
+    const { text = "", ...fields } = check(blockSchemas.text, block, path)
+    return { part: { type: "text", text }, fields }
+  },
+  image: media("image"),
+  document: media("document"),
+  thinking(block, path) {
+    const { thinking = "", signature, ...fields } = check(blockSchemas.thinking, block, path)
+    return { part: { type: "reasoning", text: thinking }, capsule: readSeal(signature, SIGNATURE), fields }
+  },
+  redacted_thinking(block, path) {
+    const { data, ...fields } = check(blockSchemas.redacted, block, path)
+    return { part: { type: "reasoning", text: "" }, capsule: readSeal(data, REDACTED), fields }
+  },
+  tool_use(block, path) {
+    const { id, name, input, ...fields } = check(blockSchemas.toolUse, block, path)
+    const text = typeof input === "string" ? input : JSON.stringify(input ?? {})
+    return { part: { type: "tool-call", id, name, arguments: text }, fields }
+  },
+  tool_result(block, path) {
+    const { tool_use_id, content, is_error, ...fields } = check(blockSchemas.toolResult, block, path)
+    const parts = parseBlocks(content, `${path}.content`).filter(isContent)
+    return { part: { type: "tool-result", callId: tool_use_id, content: parts, isError: is_error }, fields }
+  },
+}
+
+function textsIn(content: unknown): string[] {
+  return asList(content)
+    .flatMap((item) => (isObject(item) ? item.text : item))
+    .filter((text) => typeof text === "string")
+}
+
+/** What a model of another protocol can be told of the native blocks that hold something to read. */
+const AS_TEXT: Record<string, (block: JsonObject) => string> = {
+  search_result: ({ title, source, content }) =>
+    [...textsIn([title, source]), ...textsIn(content)].join("\n"),
+  compaction: ({ content }) => textsIn(content).join("\n"),
+  document: ({ source }) => textsIn(isObject(source) ? source.content : undefined).join("\n"),
+  tool_reference: ({ tool_name }) => `The tool ${tool_name} is now available.`,
+}
+
+function parseBlock(value: unknown, path: string): HeldPart {
+  const block = check(typed, value, path)
+  const { type, cache_control, ...rest } = block
+  const read = lookup(READERS, type)?.(rest, path)
+  if (!read) {
+    const text = lookup(AS_TEXT, type)?.(block)
+    const reveals = type === "tool_reference" ? String(block.tool_name) : undefined
+    return { part: { type: "native", protocol: ANTHROPIC, name: type, value: block, text, reveals } }
+  }
+  read.part.cache = readCacheHint(cache_control)
+  read.part.extra = extraOf(ANTHROPIC, read.fields, { said: { cache_control: cache_control ?? undefined } })
+  return read
+}
+
+export function parseBlocks(content: string | unknown[] | undefined, path: string): Part[] {
+  if (typeof content === "string") return [{ type: "text", text: content }]
+  return restoreSeals(
+    (content ?? [])
+      .map((item, at) => (item == null ? undefined : parseBlock(item, `${path}[${at}]`)))
+      .filter((held) => held !== undefined),
+  )
+}
+
+const BILLING_LINE = /^x-anthropic-billing-header:.*\n*/
+
+/** Claude Code opens its system prompt with a line that varies by conversation, and would defeat any prefix cache. */
+export function isolateBillingLine(part: Part): Part[] {
+  const line = part.type === "text" && BILLING_LINE.exec(part.text)?.[0]
+  if (!line) return [part]
+  if (line === part.text) return [{ ...part, onlyFor: VENDOR }]
+  const volatile: ContentPart = { type: "text", text: line, onlyFor: VENDOR }
+  return [volatile, { ...part, text: part.text.slice(line.length) }]
+}

@@ -1,0 +1,83 @@
+import { extraOf } from "../../internal/extra.js"
+import { mergeReasoning, reasoningFromEffort } from "../../internal/reasoning.js"
+import type { InternalRequest, Message, Tool } from "../../internal/request.js"
+import { readSettings, tokenCap } from "../../internal/settings.js"
+import { readCacheHint } from "../../shared/cache-hint.js"
+import { omit, unlessBlank } from "../../util/json.js"
+import { anyObject, check, checkIfSaid } from "../../util/validate.js"
+import { passHeaders, type WireRequest } from "../../wire.js"
+import { ANTHROPIC, SETTING_NAMES } from "../protocol.js"
+import { isolateBillingLine, parseBlocks } from "./parse-blocks.js"
+import { messageSchema, requestSchema, toolChoiceSchema, toolSchema } from "./schema.js"
+
+const MODELLED = Object.keys(requestSchema.shape)
+const CLAUDE_CODE = "claude-cli/"
+
+function parseMessage(value: unknown, index: number): Message {
+  const path = `messages[${index}]`
+  const { role, content, ...fields } = check(messageSchema, value, path)
+  return { role, parts: parseBlocks(content, `${path}.content`), path, extra: extraOf(ANTHROPIC, fields) }
+}
+
+function parseTool(value: unknown, index: number): Tool {
+  const path = `tools[${index}]`
+  const wire = check(anyObject, value, path)
+  const { type, cache_control, ...rest } = wire
+  if (typeof type === "string" && type !== "custom")
+    return { type: "native", protocol: ANTHROPIC, name: type, value: wire }
+  const { name, description, input_schema, strict, ...fields } = check(toolSchema, rest, path)
+  const extra = extraOf(ANTHROPIC, fields, {
+    said: { type: type ?? undefined, cache_control: cache_control ?? undefined },
+  })
+  return {
+    type: "function",
+    name,
+    description,
+    parameters: input_schema,
+    strict,
+    deferred: fields.defer_loading === true || undefined,
+    cache: readCacheHint(cache_control),
+    extra,
+  }
+}
+
+export function parseRequest(request: WireRequest): InternalRequest {
+  const wire = check(requestSchema, request.body)
+  const { thinking, output_format, cache_control } = wire
+  const { effort, format = output_format, ...outputConfig } = wire.output_config ?? {}
+  const { user_id, ...metadata } = wire.metadata ?? {}
+  const system = parseBlocks(wire.system || undefined, "system").flatMap(isolateBillingLine)
+  const tools = (wire.tools ?? []).map(parseTool)
+  const choice = tools.length > 0 ? checkIfSaid(toolChoiceSchema, wire.tool_choice, "tool_choice") : undefined
+  return {
+    protocol: ANTHROPIC,
+    model: unlessBlank(wire.model),
+    messages: [
+      ...(system.length > 0 ? [{ role: "system", parts: system, path: "system" } as const] : []),
+      ...wire.messages.map(parseMessage),
+    ],
+    tools,
+    toolChoice:
+      choice?.type === "tool"
+        ? { type: "tool", name: choice.name }
+        : choice && { type: choice.type === "any" ? "required" : choice.type },
+    parallelToolCalls:
+      choice?.disable_parallel_tool_use === undefined ? undefined : !choice.disable_parallel_tool_use,
+    settings: { ...readSettings(wire, SETTING_NAMES), maxTokens: tokenCap(wire.max_tokens), user: user_id },
+    reasoning: mergeReasoning(
+      thinking && { enabled: thinking.type !== "disabled", budget: thinking.budget_tokens },
+      { effort: reasoningFromEffort(effort)?.effort },
+    ),
+    format: format && { type: "schema", schema: format.schema },
+    cache: readCacheHint(cache_control),
+    delivery: {
+      stream: wire.stream ?? false,
+      readsLastBlock: request.header?.("user-agent")?.startsWith(CLAUDE_CODE),
+    },
+    headers: passHeaders(request, ["anthropic-beta", "anthropic-version"]),
+    extra: extraOf(ANTHROPIC, omit(wire, MODELLED), {
+      nested: { output_config: outputConfig, metadata },
+      said: { thinking, output_config: wire.output_config, output_format, cache_control },
+    }),
+  }
+}

@@ -1,0 +1,50 @@
+import type { ModelInfo } from "@anthropic-ai/sdk/resources/models"
+import type { ModelCard, Route } from "../../routes.js"
+import type { JsonObject } from "../../util/json.js"
+import type { WireRequest } from "../../wire.js"
+
+function writeModel({ name, created, contextSize }: ModelCard): JsonObject {
+  return {
+    type: "model",
+    id: name,
+    display_name: name,
+    created_at: new Date(created * 1000).toISOString(),
+    max_input_tokens: contextSize ?? null,
+    max_tokens: null,
+    capabilities: null,
+    lifecycle: "active",
+    line: null,
+    deprecated_at: null,
+    retires_at: null,
+  } satisfies ModelInfo
+}
+
+/** OpenAI lists its models at the same path. */
+const when = (wire: WireRequest): boolean => Boolean(wire.header?.("anthropic-version"))
+
+export const routes: Route[] = [
+  { method: "POST", path: "/v1/messages", action: "generate" },
+  {
+    method: "POST",
+    path: "/v1/messages/count_tokens",
+    action: "count",
+    reply: (tokens) => ({ input_tokens: tokens }),
+  },
+  {
+    method: "GET",
+    path: "/v1/models",
+    when,
+    action: "describe",
+    async reply(catalog) {
+      const data = (await catalog.list()).map(writeModel)
+      return { data, has_more: false, first_id: data[0]?.id ?? null, last_id: data.at(-1)?.id ?? null }
+    },
+  },
+  {
+    method: "GET",
+    path: "/v1/models/:name{.+}",
+    when,
+    action: "describe",
+    reply: async (catalog, _, name) => writeModel(await catalog.find(name)),
+  },
+]

@@ -1,0 +1,32 @@
+import type { ErrorKind, ProxyError } from "../../internal/errors.js"
+import type { WireReply } from "../../wire.js"
+
+const TYPES: Record<ErrorKind, string> = {
+  "invalid-request": "invalid_request_error",
+  "context-overflow": "invalid_request_error",
+  authentication: "authentication_error",
+  permission: "permission_error",
+  "not-found": "not_found_error",
+  "too-large": "request_too_large",
+  "rate-limit": "rate_limit_error",
+  internal: "api_error",
+  upstream: "api_error",
+  unreachable: "api_error",
+  overloaded: "overloaded_error",
+  timeout: "timeout_error",
+}
+
+/** Claude Code compacts its history when it reads these words. */
+function overflowMessage({ message, details: { tokens } }: ProxyError): string {
+  if (tokens) return `prompt is too long: ${tokens.prompt} tokens > ${tokens.limit} maximum`
+  return message.startsWith("prompt is too long") ? message : `prompt is too long: ${message}`
+}
+
+export function writeError(error: ProxyError): { type: "error"; error: { type: string; message: string } } {
+  const message = error.kind === "context-overflow" ? overflowMessage(error) : error.message
+  return { type: "error", error: { type: TYPES[error.kind], message } }
+}
+
+export function errorResponse(error: ProxyError): WireReply {
+  return { status: error.kind === "overloaded" ? 529 : error.status, body: writeError(error) }
+}

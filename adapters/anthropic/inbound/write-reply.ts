@@ -1,0 +1,68 @@
+import { withExtra } from "../../internal/extra.js"
+import type { Losses } from "../../internal/losses.js"
+import type { OutputPart } from "../../internal/parts.js"
+import type { InternalRequest } from "../../internal/request.js"
+import type { InternalResponse } from "../../internal/response.js"
+import { packCapsule } from "../../seals/capsule.js"
+import { carrierFor, isSealOf, writeSeal } from "../../seals/seals.js"
+import { replyArguments } from "../../shared/history.js"
+import { randomId } from "../../util/ids.js"
+import type { JsonObject } from "../../util/json.js"
+import type { ReplyContext } from "../../wire.js"
+import { writeFinish } from "../finish.js"
+import { ANTHROPIC, REDACTED, SIGNATURE } from "../protocol.js"
+import { writeUsage } from "../usage.js"
+
+/** A reply's part as a block, or `undefined` if this protocol shows nothing for it. */
+export function writeReplyBlock(part: OutputPart, losses: Losses): JsonObject | undefined {
+  const own = (block: JsonObject): JsonObject => withExtra(ANTHROPIC, block, part.extra)
+  switch (part.type) {
+    case "native":
+      return part.protocol === ANTHROPIC ? part.value : undefined
+    case "tool-call":
+      return own({ type: "tool_use", id: part.id, name: part.name, input: replyArguments(part, losses) })
+    case "reasoning":
+      if (isSealOf(part.seal, REDACTED)) return own({ type: "redacted_thinking", data: part.seal.data })
+      if (!part.text && !part.seal) return undefined
+      return own({
+        type: "thinking",
+        thinking: part.text,
+        signature: writeSeal({ seal: part.seal }, SIGNATURE, losses),
+      })
+    default:
+      return part.text ? own({ type: "text", text: part.text }) : undefined
+  }
+}
+
+/** An empty thinking block: the only kind that has a field which clients send back untouched. */
+export function carrierBlock(
+  part: OutputPart,
+  request: InternalRequest,
+  losses: Losses,
+): JsonObject | undefined {
+  const contents = carrierFor(part)
+  if (!contents) return undefined
+  if (contents.on === "text" && request.delivery.readsLastBlock) {
+    losses.add("reply.text", "dropped", "unsupported-reasoning")
+    return undefined
+  }
+  return { type: "thinking", thinking: "", signature: packCapsule(contents, losses) }
+}
+
+export function messageHead(request: InternalRequest): JsonObject {
+  return { id: randomId("msg_"), type: "message", role: "assistant", model: request.model }
+}
+
+export function formatResponse(
+  response: InternalResponse,
+  request: InternalRequest,
+  { losses }: ReplyContext,
+): JsonObject {
+  const { parts, finish } = response.choices[0] ?? { parts: [], finish: { reason: "stop" } }
+  const content = parts.flatMap((part) => {
+    const [block, carrier] = [writeReplyBlock(part, losses), carrierBlock(part, request, losses)]
+    return (part.type === "tool-call" ? [carrier, block] : [block, carrier]).filter(Boolean)
+  })
+  const wire = { ...messageHead(request), content, ...writeFinish(finish), usage: writeUsage(response.usage) }
+  return withExtra(ANTHROPIC, wire, response.extra)
+}

@@ -1,0 +1,166 @@
+import type { Message, RawMessageStreamEvent } from "@anthropic-ai/sdk/resources/messages"
+import { extraOf } from "../../internal/extra.js"
+import type { EventReader } from "../../provider.js"
+import type { ChoiceWriter, OpenPart } from "../../stream/choice-writer.js"
+import type { ReplyWriter } from "../../stream/reply-writer.js"
+import { asList, type JsonObject, omit, tryParse } from "../../util/json.js"
+import { readFinish } from "../finish.js"
+import { ANTHROPIC } from "../protocol.js"
+import { readUsage, type WireUsage } from "../usage.js"
+
+type Block = Message["content"][number]
+type Delta = Extract<RawMessageStreamEvent, { type: "content_block_delta" }>["delta"]
+
+interface OpenBlock {
+  block: Block
+  open: OpenPart
+  /** The signature, or a hosted tool's input, as it arrives. */
+  gathered: string
+}
+
+const MESSAGE_FIELDS = ["id", "type", "role", "model", "content", "usage", "stop_reason", "stop_sequence"]
+
+class AnthropicReader implements EventReader {
+  readonly #blocks = new Map<number, OpenBlock>()
+  readonly #choice: ChoiceWriter
+  #usage: WireUsage = {}
+
+  constructor(
+    private readonly reply: ReplyWriter,
+    private readonly issuer: string,
+  ) {
+    this.#choice = reply.choice()
+  }
+
+  read(json: JsonObject): void {
+    const event = json as unknown as RawMessageStreamEvent | Message
+    switch (event.type) {
+      case "message":
+        this.#readMessage(event)
+        this.#choice.finish ??= { reason: "stop" }
+        break
+      case "message_start":
+        this.#readMessage(event.message)
+        break
+      case "content_block_start":
+        this.#blocks.set(event.index, this.#open(event.content_block))
+        break
+      case "content_block_delta":
+        this.#append(this.#blocks.get(event.index), event.delta)
+        break
+      case "content_block_stop":
+        this.#close(this.#blocks.get(event.index))
+        break
+      case "message_delta": {
+        const { type: _, delta, usage, ...fields } = event
+        const { stop_reason, stop_sequence, ...details } = delta
+        if (stop_reason) this.#choice.finish = readFinish(stop_reason, stop_sequence, details)
+        this.reply.extra = extraOf(ANTHROPIC, { ...this.reply.extra?.fields, ...fields })
+        this.#readUsage(usage)
+        break
+      }
+      case "message_stop":
+        this.flush()
+        this.reply.end()
+    }
+  }
+
+  flush(): void {
+    for (const block of this.#blocks.values()) this.#close(block)
+  }
+
+  #readMessage(message: Message): void {
+    this.#readUsage(message.usage)
+    this.reply.extra = extraOf(ANTHROPIC, omit(message, MESSAGE_FIELDS))
+    this.reply.start({ usage: this.reply.usage, extra: this.reply.extra })
+    if (message.stop_reason) this.#choice.finish = readFinish(message.stop_reason, message.stop_sequence, {})
+    for (const block of message.content ?? []) this.#close(this.#open(block))
+  }
+
+  /** Each report is a snapshot, but a later one may leave out what an earlier one said. */
+  #readUsage(usage: WireUsage | undefined): void {
+    if (!usage) return
+    this.#usage = {
+      ...this.#usage,
+      ...Object.fromEntries(Object.entries(usage).filter(([, value]) => value != null)),
+    }
+    this.reply.usage = readUsage(this.#usage)
+  }
+
+  #open(block: Block): OpenBlock {
+    const choice = this.#choice
+    const extra = (...modelled: string[]) => extraOf(ANTHROPIC, omit(block, ["type", ...modelled]))
+    if (block.type === "tool_use") {
+      return {
+        block,
+        gathered: "",
+        open: choice.openCall({ id: block.id, name: block.name, extra: extra("id", "name", "input") }),
+      }
+    }
+    if (block.type !== "text" && block.type !== "thinking" && block.type !== "redacted_thinking") {
+      return { block, gathered: "", open: choice.openNative(ANTHROPIC, block.type, { ...block }) }
+    }
+    if (block.type === "text") {
+      const open = choice.openProse("text", extra("text"))
+      open.ending.extra = open.part.extra
+      choice.append(open, block.text)
+      return { block, gathered: "", open }
+    }
+    const open = choice.openProse("reasoning", extra("thinking", "signature", "data"))
+    if (block.type === "thinking") choice.append(open, block.thinking)
+    return { block, open, gathered: (block.type === "thinking" ? block.signature : block.data) ?? "" }
+  }
+
+  #append(current: OpenBlock | undefined, delta: Delta): void {
+    if (!current) return
+    const { open } = current
+    if (open.part.type === "native") {
+      this.#choice.event(open, ANTHROPIC, { ...delta })
+      if (delta.type === "input_json_delta") current.gathered += delta.partial_json
+      else open.ending.value = addDelta(open.ending.value ?? open.part.value, { ...delta })
+    } else if (delta.type === "text_delta") this.#choice.append(open, delta.text)
+    else if (delta.type === "thinking_delta") this.#choice.append(open, delta.thinking)
+    else if (delta.type === "input_json_delta") this.#choice.append(open, delta.partial_json)
+    else if (delta.type === "signature_delta") current.gathered += delta.signature
+    else {
+      this.#choice.event(open, ANTHROPIC, { ...delta })
+      const fields = open.ending.extra?.fields
+      if (delta.citation)
+        open.ending.extra = extraOf(ANTHROPIC, {
+          ...fields,
+          citations: [...asList(fields?.citations), delta.citation],
+        })
+    }
+  }
+
+  #close(current: OpenBlock | undefined): void {
+    if (!current) return
+    const { block, open, gathered } = current
+    if (block.type === "tool_use" && open.body === "" && Object.keys(block.input ?? {}).length > 0) {
+      this.#choice.append(open, JSON.stringify(block.input))
+    }
+    if (open.part.type === "reasoning" && gathered) {
+      open.ending.seal = {
+        issuer: this.issuer,
+        kind: block.type === "thinking" ? "signature" : "redacted",
+        data: gathered,
+      }
+    }
+    if (open.part.type === "native" && gathered)
+      open.ending.value = { ...open.part.value, input: tryParse(gathered) }
+    this.#choice.close(open)
+  }
+}
+
+/** A delta of a kind we do not know adds to the block's fields of the same names. */
+function addDelta(block: JsonObject, { type: _, ...delta }: JsonObject): JsonObject {
+  const added = Object.entries(delta).map(([key, value]) => {
+    const earlier = block[key]
+    return [key, typeof earlier === "string" && typeof value === "string" ? earlier + value : value]
+  })
+  return { ...block, ...Object.fromEntries(added) }
+}
+
+export function createEventReader(reply: ReplyWriter, { issuer }: { issuer: string }): EventReader {
+  return new AnthropicReader(reply, issuer)
+}

@@ -1,0 +1,69 @@
+import { withExtra } from "../../internal/extra.js"
+import type { Losses } from "../../internal/losses.js"
+import type { MediaPart, NativePart, Part } from "../../internal/parts.js"
+import { writeCacheHint } from "../../shared/cache-hint.js"
+import { argumentsObject } from "../../shared/history.js"
+import { plainTextOf } from "../../shared/media.js"
+import type { JsonObject } from "../../util/json.js"
+import { ANTHROPIC } from "../protocol.js"
+
+export function takesMedia(part: MediaPart): boolean {
+  const { kind, source } = part
+  if (kind !== "document") return kind === "image"
+  return (
+    source.type === "url" || source.mediaType === "application/pdf" || source.mediaType.startsWith("text/")
+  )
+}
+
+function writeSource(part: MediaPart): JsonObject {
+  const { source } = part
+  if (source.type === "url") return { type: "url", url: source.url }
+  const text = plainTextOf(part)
+  if (text !== undefined) return { type: "text", media_type: "text/plain", data: text }
+  return { type: "base64", media_type: source.mediaType, data: source.data }
+}
+
+function writeBlock(part: Exclude<Part, NativePart>, path: string, losses: Losses): JsonObject | undefined {
+  switch (part.type) {
+    case "text":
+    case "refusal":
+      // Anthropic refuses an empty text block.
+      return part.text === "" ? undefined : { type: "text", text: part.text }
+    case "media":
+      return {
+        type: part.kind,
+        source: writeSource(part),
+        title: part.kind === "document" ? part.filename : undefined,
+      }
+    case "reasoning":
+      if (part.seal?.kind === "redacted") return { type: "redacted_thinking", data: part.seal.data }
+      return { type: "thinking", thinking: part.text, signature: part.seal?.data ?? "" }
+    case "tool-call":
+      return { type: "tool_use", id: part.id, name: part.name, input: argumentsObject(part, path, losses) }
+    case "tool-result": {
+      const content = writeBlocks(part.content, path, losses)
+      const [only] = content
+      const plain = content.length === 1 && only?.type === "text" && Object.keys(only).length === 2
+      return {
+        type: "tool_result",
+        tool_use_id: part.callId,
+        content: plain ? only.text : content.length > 0 ? content : undefined,
+        is_error: part.isError,
+      }
+    }
+  }
+}
+
+/** The blocks of a request. */
+export function writeBlocks(parts: readonly Part[], path: string, losses: Losses): JsonObject[] {
+  return parts
+    .map((part) => {
+      if (part.type === "native") return part.value
+      const block = writeBlock(part, path, losses)
+      return (
+        block &&
+        withExtra(ANTHROPIC, Object.assign(block, writeCacheHint(part.cache, "cache_control")), part.extra)
+      )
+    })
+    .filter((block) => block !== undefined)
+}

@@ -1,0 +1,95 @@
+import { withExtra } from "../../internal/extra.js"
+import type { Losses } from "../../internal/losses.js"
+import type { InternalRequest, Tool } from "../../internal/request.js"
+import { settingsIn, withoutRejected, writeSettings } from "../../internal/settings.js"
+import type { ResolvedTarget } from "../../provider.js"
+import { writeCacheHint } from "../../shared/cache-hint.js"
+import { mergeTurns, splitSystem } from "../../shared/history.js"
+import type { Capabilities } from "../../transform/capabilities.js"
+import { type JsonObject, unlessBlank } from "../../util/json.js"
+import type { WireCall } from "../../wire.js"
+import { ANTHROPIC, SETTING_NAMES, VENDOR, VERSION_HEADER } from "../protocol.js"
+import { takesMedia, writeBlocks } from "./write-blocks.js"
+import { DEFAULT_MAX_TOKENS, fitThinking, type ThinkingPlan } from "./write-thinking.js"
+
+export function capabilities({ issuer, quirks }: ResolvedTarget, request: InternalRequest): Capabilities {
+  return {
+    protocol: ANTHROPIC,
+    issuer,
+    settings: ["maxTokens", "user", ...settingsIn(withoutRejected(SETTING_NAMES, quirks))],
+    toolName: /^[\w-]{1,128}$/,
+    toolIds: quirks.tool_ids ?? "plain",
+    seals: ["signature", "redacted"],
+    // Anthropic checks signatures. Other servers of its protocol take plain thinking back.
+    reasoning: issuer === VENDOR ? "sealed" : "any",
+    media: takesMedia,
+    lateSystem: quirks.late_system ?? request.protocol === ANTHROPIC,
+    mediaInResults: true,
+    errorResults: true,
+    strictTools: true,
+    serialCalls: true,
+    cacheHints: true,
+  }
+}
+
+function writeTool(tool: Tool): JsonObject {
+  if (tool.type === "native") return tool.value
+  const { parameters, strict } =
+    tool.type === "function" ? tool : { parameters: undefined, strict: undefined }
+  const wire = {
+    name: tool.name,
+    description: tool.description,
+    input_schema: parameters?.type ? parameters : { type: "object", ...parameters },
+    strict,
+    ...writeCacheHint(tool.cache, "cache_control"),
+  }
+  return withExtra(ANTHROPIC, wire, tool.extra)
+}
+
+function writeToolChoice({ toolChoice, parallelToolCalls }: InternalRequest): JsonObject | undefined {
+  if (toolChoice?.type === "none") return { type: "none" }
+  if (!toolChoice && parallelToolCalls !== false) return undefined
+  return {
+    type: toolChoice?.type === "required" ? "any" : (toolChoice?.type ?? "auto"),
+    name: toolChoice?.type === "tool" ? toolChoice.name : undefined,
+    disable_parallel_tool_use: parallelToolCalls === undefined ? undefined : !parallelToolCalls,
+  }
+}
+
+export function writeRequest(
+  request: InternalRequest,
+  { model, quirks }: ResolvedTarget,
+  losses: Losses,
+): WireCall {
+  const same = request.protocol === ANTHROPIC
+  const [system, turns] = splitSystem(request.messages)
+  // A caller of this protocol gets its thinking and output settings back from its extra, as it wrote them.
+  const plan: ThinkingPlan = same ? { settings: request.settings } : fitThinking(request, quirks, losses)
+  const { format } = same ? { format: undefined } : request
+  if (format?.type === "json") losses.add("response_format", "dropped", "unsupported-setting")
+  const body = {
+    model,
+    max_tokens: plan.settings.maxTokens ?? DEFAULT_MAX_TOKENS,
+    system: unlessBlank(system.flatMap(({ parts, path }) => writeBlocks(parts, path, losses))),
+    messages: (same ? turns : mergeTurns(turns)).flatMap(({ role, parts, path, extra }) => {
+      const content = writeBlocks(parts, path, losses)
+      return content.length > 0 ? [withExtra(ANTHROPIC, { role, content }, extra)] : []
+    }),
+    tools: unlessBlank(request.tools.map(writeTool)),
+    tool_choice: writeToolChoice(request),
+    ...writeSettings(plan.settings, SETTING_NAMES),
+    thinking: plan.thinking,
+    output_config: unlessBlank({
+      effort: plan.effort,
+      format: format?.type === "schema" ? { type: "json_schema", schema: format.schema } : undefined,
+    }),
+    metadata: unlessBlank({ user_id: request.settings.user }),
+    ...writeCacheHint(request.cache, "cache_control"),
+    stream: request.delivery.stream || undefined,
+  }
+  return {
+    path: "/v1/messages",
+    headers: { ...VERSION_HEADER, ...request.headers },
+    body: withExtra(ANTHROPIC, body, request.extra),
+  }
+}

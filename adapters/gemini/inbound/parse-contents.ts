@@ -1,0 +1,160 @@
+import { extraOf } from "../../internal/extra.js"
+import { isContent, type MediaSource, type Part, type PartOf, partsOf } from "../../internal/parts.js"
+import type { Message } from "../../internal/request.js"
+import { type HeldPart, readSeal, restoreSeals } from "../../seals/seals.js"
+import { OpenCalls } from "../../shared/history.js"
+import { kindOf, mediaTypeOf } from "../../shared/media.js"
+import { placedId } from "../../util/ids.js"
+import { isObject, type JsonObject } from "../../util/json.js"
+import { check } from "../../util/validate.js"
+import { GEMINI, THOUGHT, UNSIGNED } from "../protocol.js"
+import { contentSchema, partSchema } from "./schema.js"
+
+/** Only Google can fetch these. */
+const GOOGLE_FILE = /^(gs:|files\/|https:\/\/generativelanguage\.googleapis\.com\/)/
+/** The keys under which clients put a result that is plain text. */
+const RESULT_KEYS = ["output", "result", "content", "response", "return_value", "error"]
+
+function resultText(response: unknown): string {
+  if (!isObject(response))
+    return typeof response === "string" ? response : response == null ? "" : JSON.stringify(response)
+  const [only, ...others] = Object.entries(response)
+  if (!only) return ""
+  return others.length === 0 && RESULT_KEYS.includes(only[0]) && typeof only[1] === "string"
+    ? only[1]
+    : JSON.stringify(response)
+}
+
+/** Reads `contents`, in which calls and results need have no ids. */
+class ContentReader {
+  readonly #calls = new OpenCalls()
+  #turns = 0
+
+  message(role: Message["role"], parts: readonly [value: unknown, path: string][], path: string): Message {
+    const turn = this.#turns++
+    const held = parts.map(([value, at], index) => this.#part(value, at, placedId(turn, index)))
+    const restored = restoreSeals(role === "assistant" ? joinPieces(held) : held)
+    this.#calls.open(partsOf(restored, "tool-call"))
+    return { role, parts: restored, path }
+  }
+
+  #part(value: unknown, path: string, placed: string): HeldPart {
+    const wire = check(partSchema, value, path)
+    const {
+      text,
+      thought,
+      thoughtSignature,
+      inlineData,
+      fileData,
+      functionCall,
+      functionResponse,
+      ...fields
+    } = wire
+    const capsule = readSeal(thoughtSignature === UNSIGNED ? undefined : thoughtSignature, THOUGHT)
+    const extra = extraOf(GEMINI, fields)
+    if (functionCall) {
+      const { id, name, args = {} } = functionCall
+      return {
+        part: { type: "tool-call", id: id || placed, name, arguments: JSON.stringify(args), extra },
+        capsule,
+      }
+    }
+    if (functionResponse) {
+      const { id, name, response, parts = [], ...others } = functionResponse
+      const attached = parts.map(
+        (item, at) => this.#part(item, `${path}.functionResponse.parts[${at}]`, placed).part,
+      )
+      const content = [{ type: "text", text: resultText(response) } as const, ...attached.filter(isContent)]
+      const isError = isObject(response) && response.error != null ? true : undefined
+      const said = extraOf(GEMINI, fields, {
+        nested: { functionResponse: others },
+        said: { functionResponse },
+      })
+      return {
+        part: {
+          type: "tool-result",
+          callId: this.#calls.answer(id, name) ?? placed,
+          name,
+          content,
+          isError,
+          extra: said,
+        },
+      }
+    }
+    const source: MediaSource | undefined = inlineData
+      ? {
+          type: "base64",
+          mediaType: inlineData.mimeType,
+          data: inlineData.data.replaceAll("-", "+").replaceAll("_", "/"),
+        }
+      : fileData && !GOOGLE_FILE.test(fileData.fileUri)
+        ? { type: "url", url: fileData.fileUri, mediaType: fileData.mimeType }
+        : undefined
+    if (source) {
+      const said = extraOf(GEMINI, fields, { said: { inlineData, fileData, thoughtSignature } })
+      return {
+        part: {
+          type: "media",
+          kind: kindOf(mediaTypeOf(source)),
+          source,
+          filename: (inlineData ?? fileData)?.displayName,
+          extra: said,
+        },
+      }
+    }
+    const [name] = Object.keys(fileData ? { fileData } : fields)
+    if (text === undefined && name)
+      return { part: { type: "native", protocol: GEMINI, name, value: wire as JsonObject } }
+    return { part: { type: thought ? "reasoning" : "text", text: text ?? "", extra }, capsule }
+  }
+}
+
+function isProse(part: Part): part is PartOf<"text" | "reasoning"> {
+  return part.type === "text" || part.type === "reasoning"
+}
+
+/** A client keeps a streamed reply as the pieces that it came in. A signature ends the text that it is on. */
+function joinPieces(held: readonly HeldPart[]): HeldPart[] {
+  const joined: HeldPart[] = []
+  for (const next of held) {
+    const last = joined.at(-1)
+    const continues =
+      last && !last.capsule?.seal && !next.capsule?.before && !last.part.extra && !next.part.extra
+    if (continues && isProse(last.part) && isProse(next.part) && last.part.type === next.part.type) {
+      last.part = { ...last.part, text: last.part.text + next.part.text }
+      last.capsule = { before: last.capsule?.before, seal: next.capsule?.seal }
+    } else joined.push({ ...next })
+  }
+  return joined
+}
+
+export function parseContents(
+  contents: readonly unknown[],
+  system: { parts?: unknown[] } | undefined,
+): Message[] {
+  const located = (parts: unknown[] = [], path: string): [unknown, string][] =>
+    parts.map((part, at) => [part, `${path}.parts[${at}]`])
+  const turns: { role: Message["role"]; parts: [unknown, string][]; path: string }[] = []
+  if (system?.parts?.length)
+    turns.push({
+      role: "system",
+      parts: located(system.parts, "systemInstruction"),
+      path: "systemInstruction",
+    })
+  for (const [index, value] of contents.entries()) {
+    const path = `contents[${index}]`
+    const wire = check(contentSchema, value, path)
+    const role =
+      wire.role === "model" || wire.role === "assistant"
+        ? "assistant"
+        : wire.role === "system"
+          ? "system"
+          : "user"
+    const last = turns.at(-1)
+    // Google's SDKs keep each chunk of a streamed reply as a content of its own.
+    if (role === "assistant" && last?.role === role) last.parts.push(...located(wire.parts, path))
+    else turns.push({ role, parts: located(wire.parts, path), path })
+  }
+  const reader = new ContentReader()
+  return turns.map(({ role, parts, path }) => reader.message(role, parts, path))
+}

@@ -1,0 +1,151 @@
+import { extraOf } from "../../internal/extra.js"
+import { mergeReasoning, reasoningFromEffort } from "../../internal/reasoning.js"
+import type { InternalRequest, OutputFormat, Reasoning, Tool, ToolChoice } from "../../internal/request.js"
+import { readSettings, tokenCap } from "../../internal/settings.js"
+import { asList, isObject, type JsonObject, lookup, omit, unlessBlank } from "../../util/json.js"
+import { check } from "../../util/validate.js"
+import type { WireRequest } from "../../wire.js"
+import { GEMINI, SETTING_NAMES } from "../protocol.js"
+import { toJsonSchema } from "./convert-schema.js"
+import { parseContents } from "./parse-contents.js"
+import { declarationSchema, type GeminiRequest, generationFields, requestSchema } from "./schema.js"
+
+type Generation = NonNullable<GeminiRequest["generationConfig"]>
+
+const MODES: Record<string, "auto" | "required" | "none"> = {
+  AUTO: "auto",
+  VALIDATED: "auto",
+  ANY: "required",
+  NONE: "none",
+}
+
+/** The model and the method are in the path. Offline there is no path, and the body may name the model. */
+export function parsePath({ path = "", body }: WireRequest): {
+  model?: string
+  method?: string
+  query: URLSearchParams
+} {
+  const [route = "", query] = path.split("?")
+  const [, escaped, method] = /\/models\/(.+):(\w+)$/.exec(route) ?? []
+  const named = isObject(body) && typeof body.model === "string" ? body.model : undefined
+  const model =
+    escaped === undefined
+      ? named
+      : (new URLSearchParams(`m=${escaped.replaceAll("+", "%2B").replaceAll("&", "%26")}`).get("m") ?? "")
+  return { model: unlessBlank(model?.replace(/^models\//, "")), method, query: new URLSearchParams(query) }
+}
+
+function parseTools(tools: GeminiRequest["tools"] = []): Tool[] {
+  return tools.flatMap(({ functionDeclarations = [], ...hosted }, at) => [
+    ...functionDeclarations.map((value, index): Tool => {
+      const path = `tools[${at}].functionDeclarations[${index}]`
+      const { name, description, parameters, parametersJsonSchema, ...fields } = check(
+        declarationSchema,
+        value,
+        path,
+      )
+      const schema = parametersJsonSchema ?? parameters
+      return {
+        type: "function",
+        name,
+        description,
+        parameters: schema && toJsonSchema(schema),
+        extra: extraOf(GEMINI, fields),
+      }
+    }),
+    ...Object.entries(hosted).flatMap(([name, value]): Tool[] =>
+      value == null ? [] : [{ type: "native", protocol: GEMINI, name, value: { [name]: value } }],
+    ),
+  ])
+}
+
+function parseToolChoice({ toolConfig }: GeminiRequest): ToolChoice | undefined {
+  const { mode, allowedFunctionNames: allowed = [] } = toolConfig?.functionCallingConfig ?? {}
+  const type = lookup(MODES, mode?.toUpperCase())
+  if (type === "required" && allowed.length === 1) return { type: "tool", name: allowed[0] as string }
+  return type === "none" ? { type } : type && { type, allowed: unlessBlank(allowed) }
+}
+
+function parseReasoning({ thinkingConfig }: Generation): Reasoning | undefined {
+  const { thinkingBudget: budget, thinkingLevel, includeThoughts } = thinkingConfig ?? {}
+  return mergeReasoning(
+    // A budget of -1 leaves it to the model.
+    budget === undefined ? undefined : { enabled: budget !== 0, budget: tokenCap(budget) },
+    reasoningFromEffort(thinkingLevel?.toLowerCase()),
+    includeThoughts ? { enabled: true } : undefined,
+  )
+}
+
+function parseFormat({
+  responseMimeType,
+  responseSchema,
+  responseJsonSchema,
+}: Generation): OutputFormat | undefined {
+  if (responseMimeType !== "application/json" && responseMimeType !== undefined) return undefined
+  const schema = responseJsonSchema ?? responseSchema
+  if (schema) return { type: "schema", schema: toJsonSchema(schema) }
+  return responseMimeType && { type: "json" }
+}
+
+/** Of `generationConfig`, what another protocol would lose. */
+function unmodelledGeneration(generation: Generation): JsonObject {
+  const { responseModalities, ...fields } = omit(generation, Object.keys(generationFields))
+  const { responseMimeType: type = "text/plain" } = generation
+  return {
+    ...fields,
+    responseModalities: asList(responseModalities).some((kind) => String(kind).toUpperCase() !== "TEXT")
+      ? responseModalities
+      : undefined,
+    responseMimeType: type === "text/plain" || type === "application/json" ? undefined : type,
+  }
+}
+
+export function parseRequest(request: WireRequest): InternalRequest {
+  const { model, method, query } = parsePath(request)
+  // `countTokens` may wrap a whole request.
+  const wrapped = isObject(request.body)
+    ? (request.body.generateContentRequest ?? request.body.generate_content_request)
+    : undefined
+  const wire = check(requestSchema, wrapped ?? request.body)
+  const {
+    contents,
+    systemInstruction,
+    tools: wireTools,
+    toolConfig,
+    generationConfig,
+    model: _,
+    ...fields
+  } = wire
+  const generation = generationConfig ?? {}
+  const tools = parseTools(wireTools)
+  const stream = method === "streamGenerateContent"
+  return {
+    protocol: GEMINI,
+    model,
+    messages: parseContents(contents, systemInstruction),
+    tools,
+    toolChoice: tools.length > 0 ? parseToolChoice(wire) : undefined,
+    settings: {
+      ...readSettings(generation, SETTING_NAMES),
+      maxTokens: tokenCap(generation.maxOutputTokens),
+      logprobs: generation.responseLogprobs ? (generation.logprobs ?? 0) : undefined,
+    },
+    reasoning: parseReasoning(generation),
+    format: parseFormat(generation),
+    delivery: { stream, variant: stream && query.get("alt") !== "sse" ? "json-array" : undefined },
+    extra: extraOf(GEMINI, fields, {
+      nested: {
+        generationConfig: unmodelledGeneration(generation),
+        toolConfig: omit(toolConfig ?? {}, ["functionCallingConfig"]),
+      },
+      said: {
+        tools: unlessBlank(wireTools),
+        toolConfig: tools.length > 0 ? toolConfig : undefined,
+        generationConfig: generationConfig && {
+          ...generationConfig,
+          maxOutputTokens: tokenCap(generation.maxOutputTokens),
+        },
+      },
+    }),
+  }
+}

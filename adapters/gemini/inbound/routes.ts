@@ -1,0 +1,60 @@
+import type { ModelCard, Route } from "../../routes.js"
+import type { JsonObject } from "../../util/json.js"
+import type { WireRequest } from "../../wire.js"
+import { parseEmbedding } from "./parse-embedding.js"
+
+function writeModel({ name, contextSize, capabilities }: ModelCard): JsonObject {
+  const methods = capabilities?.includes("embedding")
+    ? ["embedContent", "batchEmbedContents"]
+    : ["generateContent", "countTokens"]
+  return {
+    name: `models/${name}`,
+    displayName: name,
+    inputTokenLimit: contextSize,
+    supportedGenerationMethods: methods,
+  }
+}
+
+function routesOf(version: string): Route[] {
+  const path = `/${version}/models/:name{.+}`
+  const call = (...methods: string[]) =>
+    ({
+      method: "POST",
+      path,
+      when: (wire: WireRequest) => methods.some((method) => wire.path?.endsWith(`:${method}`)),
+    }) as const
+  // OpenAI lists its models under /v1 too.
+  const when = (wire: WireRequest): boolean => version !== "v1" || Boolean(wire.header?.("x-goog-api-key"))
+  return [
+    { ...call("generateContent", "streamGenerateContent"), action: "generate" },
+    { ...call("countTokens"), action: "count", reply: (totalTokens) => ({ totalTokens }) },
+    {
+      ...call("embedContent"),
+      action: "embed",
+      parse: parseEmbedding,
+      reply: ({ vectors }) => ({ embedding: { values: vectors[0] } }),
+    },
+    {
+      ...call("batchEmbedContents"),
+      action: "embed",
+      parse: parseEmbedding,
+      reply: ({ vectors }) => ({ embeddings: vectors.map((values) => ({ values })) }),
+    },
+    {
+      method: "GET",
+      path: `/${version}/models`,
+      when,
+      action: "describe",
+      reply: async (catalog) => ({ models: (await catalog.list()).map(writeModel) }),
+    },
+    {
+      method: "GET",
+      path,
+      when,
+      action: "describe",
+      reply: async (catalog, _, name) => writeModel(await catalog.find(name)),
+    },
+  ]
+}
+
+export const routes: Route[] = ["v1beta", "v1alpha", "v1"].flatMap(routesOf)

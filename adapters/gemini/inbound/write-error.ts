@@ -1,0 +1,24 @@
+import type { ErrorKind, ProxyError } from "../../internal/errors.js"
+import type { WireReply } from "../../wire.js"
+
+const STATUSES: Record<ErrorKind, string> = {
+  "invalid-request": "INVALID_ARGUMENT",
+  "context-overflow": "INVALID_ARGUMENT",
+  authentication: "UNAUTHENTICATED",
+  permission: "PERMISSION_DENIED",
+  "not-found": "NOT_FOUND",
+  "too-large": "INVALID_ARGUMENT",
+  "rate-limit": "RESOURCE_EXHAUSTED",
+  internal: "INTERNAL",
+  upstream: "INTERNAL",
+  unreachable: "UNAVAILABLE",
+  overloaded: "UNAVAILABLE",
+  timeout: "DEADLINE_EXCEEDED",
+}
+
+export function errorResponse({ kind, status, message, details: { tokens } }: ProxyError): WireReply {
+  const worded = tokens
+    ? `The input token count (${tokens.prompt}) exceeds the maximum number of tokens allowed (${tokens.limit}).`
+    : message
+  return { status, body: { error: { code: status, message: worded, status: STATUSES[kind] } } }
+}

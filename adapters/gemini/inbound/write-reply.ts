@@ -1,0 +1,30 @@
+import { withExtra } from "../../internal/extra.js"
+import type { InternalRequest } from "../../internal/request.js"
+import type { InternalResponse } from "../../internal/response.js"
+import { bodyOf } from "../../stream/fold.js"
+import type { JsonObject } from "../../util/json.js"
+import type { ReplyContext } from "../../wire.js"
+import { GEMINI } from "../protocol.js"
+import { writeUsage } from "../usage.js"
+import { PartWriter, replyHead, writeCandidate } from "./write-candidate.js"
+
+export function formatResponse(
+  response: InternalResponse,
+  request: InternalRequest,
+  { losses }: ReplyContext,
+): JsonObject {
+  const candidates = response.choices.map(({ parts, logprobs, finish }, index) => {
+    const writer = new PartWriter(losses)
+    return writeCandidate(
+      index,
+      [...parts.flatMap((part) => writer.rest(part, bodyOf(part))), ...writer.leftover()],
+      logprobs,
+      finish,
+    )
+  })
+  return withExtra(
+    GEMINI,
+    { candidates, usageMetadata: writeUsage(response.usage), ...replyHead(request) },
+    response.extra,
+  )
+}

@@ -1,0 +1,110 @@
+import type { Candidate, GenerateContentResponse, LogprobsResultCandidate, Part } from "@google/genai"
+import { extraOf } from "../../internal/extra.js"
+import type { FinishReason, TokenChance } from "../../internal/response.js"
+import type { EventReader, ResolvedTarget } from "../../provider.js"
+import type { ChoiceWriter, OpenPart } from "../../stream/choice-writer.js"
+import type { ReplyWriter } from "../../stream/reply-writer.js"
+import { type JsonObject, omit } from "../../util/json.js"
+import { GEMINI, THOUGHT } from "../protocol.js"
+import { readUsage } from "../usage.js"
+import { addPartialArg } from "./read-partial-args.js"
+
+/** Gemini has a dozen words for an answer that it withheld. */
+const WITHHELD = /SAFETY|RECITATION|BLOCKLIST|PROHIBITED|SPII|LANGUAGE|ARMOR/
+
+function reasonOf(name: string): FinishReason {
+  return name === "MAX_TOKENS" ? "length" : WITHHELD.test(name) ? "content-filter" : "stop"
+}
+
+const chance = ({ token = "", logProbability = 0 }: LogprobsResultCandidate): TokenChance => ({
+  token,
+  logprob: logProbability,
+})
+
+class CandidateReader {
+  #fields: JsonObject = {}
+  #reason?: string
+  /** A call whose arguments come in pieces. */
+  #call?: { open: OpenPart; args: JsonObject }
+
+  constructor(
+    private readonly choice: ChoiceWriter,
+    private readonly issuer: string,
+  ) {}
+
+  read({ content, finishReason, logprobsResult, index: _, ...fields }: Candidate): void {
+    const { chosenCandidates, topCandidates } = logprobsResult ?? {}
+    this.choice.addLogprobs(
+      chosenCandidates?.map((token, at) => ({
+        ...chance(token),
+        top: (topCandidates?.[at]?.candidates ?? []).map(chance),
+      })),
+    )
+    for (const part of content?.parts ?? []) this.#part(part)
+    Object.assign(this.#fields, fields)
+    this.#reason = finishReason || this.#reason
+    if (!this.#reason) return
+    this.choice.finish = {
+      reason: reasonOf(this.#reason),
+      extra: extraOf(GEMINI, this.#fields, { said: { finishReason: this.#reason } }),
+    }
+  }
+
+  /** A call that the stream left unfinished keeps what there is of it. */
+  flush(): void {
+    if (!this.#call) return
+    this.choice.append(this.#call.open, JSON.stringify(this.#call.args))
+    this.choice.close(this.#call.open)
+    this.#call = undefined
+  }
+
+  #part(part: Part): void {
+    const { choice } = this
+    const { text, thought, thoughtSignature, functionCall, ...others } = part
+    const seal = thoughtSignature ? { ...THOUGHT, issuer: this.issuer, data: thoughtSignature } : undefined
+    const [native] = Object.keys(others)
+    if (functionCall) {
+      const { id, name, args, partialArgs = [], willContinue } = functionCall
+      if (name) {
+        this.flush()
+        this.#call = {
+          open: choice.openCall({ id, name, seal, extra: extraOf(GEMINI, others) }),
+          args: args ?? {},
+        }
+      }
+      for (const piece of partialArgs) if (this.#call) addPartialArg(this.#call.args, piece)
+      if (!willContinue) this.flush()
+    } else if (native && text === undefined) choice.close(choice.openNative(GEMINI, native, { ...part }))
+    else {
+      const type = thought ? "reasoning" : "text"
+      if (thought && text) choice.prose(type).ending.extra = { protocol: GEMINI, fields: {} }
+      choice.write(type, text)
+      if (seal) choice.seal(type, seal)
+    }
+  }
+}
+
+export function createEventReader(reply: ReplyWriter, { issuer }: ResolvedTarget): EventReader {
+  const readers: CandidateReader[] = []
+  return {
+    read(event) {
+      const { candidates = [], usageMetadata, promptFeedback } = event as Partial<GenerateContentResponse>
+      reply.start()
+      for (const candidate of candidates) {
+        const index = candidate.index ?? 0
+        const reader = readers[index] ?? new CandidateReader(reply.choice(index), issuer)
+        readers[index] = reader
+        reader.read(candidate)
+      }
+      if (promptFeedback?.blockReason) reply.choice().finish = { reason: "content-filter" }
+      reply.usage = (usageMetadata && readUsage(usageMetadata)) ?? reply.usage
+      reply.extra = extraOf(GEMINI, {
+        ...reply.extra?.fields,
+        ...omit(event, ["candidates", "usageMetadata", "modelVersion", "responseId"]),
+      })
+    },
+    flush() {
+      for (const reader of readers) reader?.flush()
+    },
+  }
+}

@@ -1,0 +1,60 @@
+import * as z from "zod"
+import { invalid } from "../../internal/errors.js"
+import { extraOf } from "../../internal/extra.js"
+import type { Losses } from "../../internal/losses.js"
+import type { InternalRequest, RawPrompt } from "../../internal/request.js"
+import { readSettings, tokenCap } from "../../internal/settings.js"
+import { readExtensions } from "../../openai/shared/inbound/parse-extensions.js"
+import { sharedFields } from "../../openai/shared/inbound/schema.js"
+import { SHARED_SETTINGS } from "../../openai/shared/protocol.js"
+import { omit, unlessBlank } from "../../util/json.js"
+import { anyObject, check, integer, opt, textsOrTokens } from "../../util/validate.js"
+import type { WireRequest } from "../../wire.js"
+import { LLAMACPP } from "../protocol.js"
+
+const schema = z.looseObject({
+  ...sharedFields,
+  prompt: opt(textsOrTokens),
+  input_prefix: opt(z.string()),
+  input_suffix: opt(z.string()),
+  input_extra: opt(z.array(z.object({ filename: opt(z.string()), text: z.string() }))),
+  n_probs: opt(integer.min(0)),
+  n_indent: opt(integer.min(0)),
+  n_cmpl: sharedFields.n,
+  json_schema: opt(anyObject),
+})
+
+function parsePrompt(wire: z.infer<typeof schema>, infill: boolean): RawPrompt {
+  const { prompt, input_prefix = "", input_suffix = "", input_extra = [] } = wire
+  if (infill) {
+    const [typed] = prompt ?? []
+    const files = input_extra.map(({ filename = "", text }) => ({ name: filename, text }))
+    return { inputs: [input_prefix + (typeof typed === "string" ? typed : "")], suffix: input_suffix, files }
+  }
+  if (!prompt) throw invalid("prompt", "is required")
+  return { inputs: prompt }
+}
+
+export function parseRequest({ body, path }: WireRequest, losses: Losses): InternalRequest {
+  const wire = check(schema, body)
+  const { settings, unknown, nested } = readExtensions(omit(wire, Object.keys(schema.shape)), {
+    ...readSettings(wire, SHARED_SETTINGS),
+    maxTokens: tokenCap(wire.max_tokens),
+    choices: wire.n_cmpl ?? wire.n,
+    logprobs: wire.n_probs || undefined,
+  })
+  if (wire.stream && wire.n_indent) losses.add("n_indent", "dropped", "unsupported-setting")
+  // Here, unlike everywhere else, zero is a real cap: editors send it to have the prompt read ahead of time.
+  if (wire.n_predict === 0) settings.maxTokens = 0
+  return {
+    protocol: LLAMACPP,
+    model: unlessBlank(wire.model),
+    messages: [],
+    prompt: parsePrompt(wire, path?.startsWith("/infill") ?? wire.input_suffix !== undefined),
+    tools: [],
+    settings,
+    format: wire.json_schema && { type: "schema", schema: wire.json_schema },
+    delivery: { stream: wire.stream ?? false, leastIndent: wire.n_indent },
+    extra: extraOf(LLAMACPP, unknown, { nested }),
+  }
+}

@@ -1,0 +1,60 @@
+import { extraOf } from "../../internal/extra.js"
+import { type ContentPart, type Part, partsOf } from "../../internal/parts.js"
+import type { Message } from "../../internal/request.js"
+import { bareCallId, openCall } from "../../seals/call-capsule.js"
+import { type HeldPart, restoreChatSeals } from "../../seals/seals.js"
+import { OpenCalls } from "../../shared/history.js"
+import { sourceFromData } from "../../shared/media.js"
+import { placedId } from "../../util/ids.js"
+import { check } from "../../util/validate.js"
+import { OLLAMA } from "../protocol.js"
+import { messageSchema } from "./schema.js"
+
+export function contentOf(text: string | undefined, images: readonly string[] = []): ContentPart[] {
+  const media = images.map(
+    (data): ContentPart => ({ type: "media", kind: "image", source: sourceFromData(data, "image/jpeg") }),
+  )
+  return text ? [{ type: "text", text }, ...media] : media
+}
+
+export function parseMessages(messages: readonly unknown[]): Message[] {
+  const calls = new OpenCalls()
+  return messages.map((value, index): Message => {
+    const path = `messages[${index}]`
+    const {
+      role,
+      content,
+      thinking,
+      images,
+      tool_name,
+      tool_call_id,
+      tool_calls = [],
+      ...fields
+    } = check(messageSchema, value, path)
+    const [said, extra] = [contentOf(content, images), extraOf(OLLAMA, fields)]
+    if (role === "tool") {
+      const callId =
+        calls.answer(bareCallId(tool_call_id ?? "") || undefined, tool_name || undefined) ??
+        placedId(index, 0)
+      return {
+        role: "user",
+        parts: [{ type: "tool-result", callId, name: tool_name, content: said, extra }],
+        path,
+      }
+    }
+    if (role !== "assistant") return { role, parts: said, path, extra }
+    const held = tool_calls.map(
+      ({ id = "", function: { name, arguments: values = {} }, extra_content }, at): HeldPart => {
+        const text = typeof values === "string" ? values : JSON.stringify(values)
+        return {
+          part: { type: "tool-call", id: bareCallId(id) || placedId(index, at), name, arguments: text },
+          capsule: openCall(id, extra_content),
+        }
+      },
+    )
+    const reasoning: Part[] = thinking ? [{ type: "reasoning", text: thinking }] : []
+    const parts = restoreChatSeals([...reasoning, ...said], held)
+    calls.open(partsOf(parts, "tool-call"))
+    return { role, parts, path, extra }
+  })
+}

@@ -1,0 +1,62 @@
+import type { ChatResponse, GenerateResponse } from "ollama"
+import { extraOf } from "../../internal/extra.js"
+import type { EventReader } from "../../provider.js"
+import { readLogprobs } from "../../shared/logprobs.js"
+import type { ReplyWriter } from "../../stream/reply-writer.js"
+import { type Loose, omit } from "../../util/json.js"
+import { OLLAMA } from "../protocol.js"
+
+type Line = Loose<ChatResponse & GenerateResponse>
+
+const MODELLED = [
+  "model",
+  "created_at",
+  "message",
+  "response",
+  "thinking",
+  "done",
+  "done_reason",
+  "logprobs",
+  "prompt_eval_count",
+  "eval_count",
+]
+
+const milliseconds = (nanoseconds: number | null | undefined): number | undefined =>
+  nanoseconds == null ? undefined : nanoseconds / 1e6
+
+export function createEventReader(reply: ReplyWriter): EventReader {
+  const choice = reply.choice()
+  return {
+    read(event) {
+      const line = event as Line
+      reply.start()
+      choice.addLogprobs(readLogprobs(line.logprobs))
+      choice.write("reasoning", line.message?.thinking ?? line.thinking)
+      choice.write("text", line.message?.content ?? line.response)
+      for (const call of line.message?.tool_calls ?? []) {
+        const { id, function: called } = call as {
+          id?: string
+          function: { name: string; arguments?: unknown }
+        }
+        const open = choice.openCall({ id, name: called.name })
+        choice.append(
+          open,
+          typeof called.arguments === "string" ? called.arguments : JSON.stringify(called.arguments ?? {}),
+        )
+        choice.close(open)
+      }
+      if (!line.done) return
+      choice.finish = { reason: line.done_reason === "length" ? "length" : "stop" }
+      if ((line.prompt_eval_count ?? line.eval_count) != null) {
+        reply.usage = {
+          inputTokens: line.prompt_eval_count ?? 0,
+          outputTokens: line.eval_count ?? 0,
+          prefillMs: milliseconds(line.prompt_eval_duration),
+          decodeMs: milliseconds(line.eval_duration),
+        }
+      }
+      reply.extra = extraOf(OLLAMA, omit(line, MODELLED))
+      reply.end()
+    },
+  }
+}

@@ -1,0 +1,117 @@
+import { invalid } from "../../internal/errors.js"
+import { withExtra } from "../../internal/extra.js"
+import type { Losses } from "../../internal/losses.js"
+import { joinReasoning, joinText, type Part, partsOf } from "../../internal/parts.js"
+import { COMMON_EFFORTS, effortOf } from "../../internal/reasoning.js"
+import type { InternalRequest, Message, RawPrompt, Reasoning } from "../../internal/request.js"
+import { settingsIn, withoutRejected, writeSettings } from "../../internal/settings.js"
+import { writeTool } from "../../openai/shared/outbound/write-tool.js"
+import type { ResolvedTarget } from "../../provider.js"
+import { argumentsObject } from "../../shared/history.js"
+import type { Capabilities } from "../../transform/capabilities.js"
+import { textInputs } from "../../transform/raw-prompt.js"
+import { givenId } from "../../util/ids.js"
+import { type JsonObject, unlessBlank } from "../../util/json.js"
+import type { WireCall } from "../../wire.js"
+import { OLLAMA, OPTION_NAMES } from "../protocol.js"
+
+export function capabilities({ issuer, quirks }: ResolvedTarget): Capabilities {
+  return {
+    protocol: OLLAMA,
+    issuer,
+    settings: ["logprobs", "keepAlive", ...settingsIn(withoutRejected(OPTION_NAMES, quirks))],
+    toolName: /^[\w.-]{1,128}$/,
+    toolIds: "any",
+    seals: [],
+    reasoning: "any",
+    media: ({ kind, source }) => kind === "image" && source.type === "base64",
+    lateSystem: true,
+  }
+}
+
+function imagesOf(parts: readonly Part[]): string[] | undefined {
+  return unlessBlank(
+    partsOf(parts, "media").flatMap(({ source }) => (source.type === "base64" ? [source.data] : [])),
+  )
+}
+
+function writeMessage({ role, parts, path, extra }: Message, losses: Losses): JsonObject[] {
+  const results = partsOf(parts, "tool-result").map(({ callId, name, content, extra }) =>
+    withExtra(
+      OLLAMA,
+      { role: "tool", content: joinText(content), tool_name: name, tool_call_id: givenId(callId) },
+      extra,
+    ),
+  )
+  if (results.length > 0 && results.length === parts.length) return results
+  const calls = partsOf(parts, "tool-call").map((call) => ({
+    id: givenId(call.id),
+    function: { name: call.name, arguments: argumentsObject(call, path, losses) },
+  }))
+  const message = {
+    role,
+    content: joinText(parts, role === "assistant" ? "" : undefined),
+    thinking: unlessBlank(joinReasoning(parts)),
+    images: imagesOf(parts),
+    tool_calls: unlessBlank(calls),
+  }
+  return [...results, withExtra(OLLAMA, message, extra)]
+}
+
+function chatFields({ messages, tools, toolChoice }: InternalRequest, losses: Losses): JsonObject {
+  // Ollama has no tool choice. All that can be done is to offer fewer tools.
+  if (toolChoice?.type === "required" || toolChoice?.type === "tool")
+    losses.add("tool_choice", "dropped", "unsupported-setting")
+  const offered = tools.filter(
+    ({ name }) => toolChoice?.type !== "none" && (toolChoice?.type !== "tool" || toolChoice.name === name),
+  )
+  if (offered.length < tools.length) losses.add("tools", "ignored", "withheld-tools")
+  return {
+    messages: messages.flatMap((message) => writeMessage(message, losses)),
+    tools: unlessBlank(offered.map((tool) => writeTool(tool, {}, OLLAMA))),
+  }
+}
+
+function rawFields({ inputs, suffix, echo }: RawPrompt, losses: Losses): JsonObject {
+  if (inputs.length > 1) throw invalid("prompt", "this provider takes one prompt a request")
+  if (echo) losses.add("echo", "dropped", "unsupported-setting")
+  // With a suffix, it is the model's template that places the infill tokens.
+  return { prompt: textInputs(inputs, "prompt")[0], suffix, raw: suffix === undefined || undefined }
+}
+
+function generateFields({ messages }: InternalRequest): JsonObject {
+  const partsBy = (wanted: string): Part[] =>
+    messages.flatMap(({ role, parts }) => (role === wanted ? parts : []))
+  return {
+    prompt: joinText(partsBy("user")),
+    system: unlessBlank(joinText(partsBy("system"))),
+    images: imagesOf(partsBy("user")),
+  }
+}
+
+function writeThink(reasoning: Reasoning | undefined, losses: Losses): boolean | string | undefined {
+  if (!reasoning || reasoning.enabled === false) return reasoning?.enabled
+  if (reasoning.budget) losses.add("reasoning", "changed", "unsupported-setting")
+  return (reasoning.effort && effortOf(reasoning, COMMON_EFFORTS)) ?? true
+}
+
+export function writeRequest(request: InternalRequest, { model }: ResolvedTarget, losses: Losses): WireCall {
+  const { prompt, settings, format, delivery } = request
+  const input = prompt
+    ? rawFields(prompt, losses)
+    : delivery.variant === "generate"
+      ? generateFields(request)
+      : undefined
+  const body = {
+    model,
+    ...(input ?? chatFields(request, losses)),
+    stream: delivery.stream,
+    think: writeThink(request.reasoning, losses),
+    format: format?.type === "schema" ? format.schema : format?.type,
+    options: unlessBlank(writeSettings(settings, OPTION_NAMES)),
+    keep_alive: settings.keepAlive,
+    logprobs: settings.logprobs === undefined ? undefined : true,
+    top_logprobs: settings.logprobs || undefined,
+  }
+  return { path: input ? "/api/generate" : "/api/chat", body: withExtra(OLLAMA, body, request.extra) }
+}

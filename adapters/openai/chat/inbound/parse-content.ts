@@ -1,0 +1,79 @@
+import * as z from "zod"
+import { extraOf } from "../../../internal/extra.js"
+import type { MediaKind, Part } from "../../../internal/parts.js"
+import { readCacheHint } from "../../../shared/cache-hint.js"
+import { sourceFromData, sourceFromUrl } from "../../../shared/media.js"
+import { lookup, omit } from "../../../util/json.js"
+import { check, checkIfSaid, opt, typed } from "../../../util/validate.js"
+import { CHAT } from "../../shared/protocol.js"
+
+const text = z.string()
+const link = z.union(
+  [text.transform((url) => ({ url, detail: undefined })), z.object({ url: text, detail: opt(text) })],
+  "expected a URL, or an object with a url",
+)
+const audio = z.union(
+  [text.transform((data) => ({ data, format: "mp3" })), z.object({ data: text, format: text })],
+  "expected an object with data and format",
+)
+const file = z.object({ file_data: opt(text), filename: opt(text) })
+const thoughts = z.union([text, z.array(z.object({ text: opt(text) }))], "expected text")
+
+/** Reads the member that a content part's `type` names. `undefined` leaves the part native. */
+type Reader = (value: unknown, path: string) => Part | undefined
+
+const linked =
+  (kind: MediaKind): Reader =>
+  (value, path) => {
+    const { url, detail } = check(link, value, path)
+    return { type: "media", kind, source: sourceFromUrl(url), detail }
+  }
+
+const READERS: Record<string, Reader> = {
+  text: (value, path) => ({ type: "text", text: checkIfSaid(text, value, path) ?? "" }),
+  refusal: (value, path) => ({ type: "refusal", text: check(text, value, path) }),
+  image_url: linked("image"),
+  video_url: linked("video"),
+  document_url: linked("document"),
+  input_audio(value, path) {
+    const { data, format } = check(audio, value, path)
+    return {
+      type: "media",
+      kind: "audio",
+      source: sourceFromData(data, `audio/${format === "mp3" ? "mpeg" : format}`),
+    }
+  },
+  file(value, path) {
+    const { file_data, filename } = check(file, value, path)
+    if (!file_data) return undefined
+    return { type: "media", kind: "document", source: sourceFromData(file_data, "application/pdf"), filename }
+  },
+  thinking(value, path) {
+    const said = check(thoughts, value, path)
+    return {
+      type: "reasoning",
+      text: typeof said === "string" ? said : said.map((item) => item.text).join(""),
+    }
+  },
+}
+
+/** Other vendors' part types, whose spelling a same-protocol route must keep. */
+const DIALECT = new Set(["document_url", "input_audio", "thinking"])
+
+function parsePart(value: unknown, path: string): Part {
+  if (typeof value === "string") return { type: "text", text: value }
+  const block = check(typed, value, path)
+  const { type, cache_control, prompt_cache_breakpoint } = block
+  const part = lookup(READERS, type)?.(block[type], `${path}.${type}`)
+  if (!part) return { type: "native", protocol: CHAT, name: type, value: block }
+  const fields = omit(block, ["type", type, "cache_control", "prompt_cache_breakpoint"])
+  const said = DIALECT.has(type) ? block : { cache_control, prompt_cache_breakpoint }
+  part.cache = readCacheHint(cache_control ?? prompt_cache_breakpoint)
+  part.extra = extraOf(CHAT, fields, { said })
+  return part
+}
+
+export function parseContent(content: string | unknown[] | undefined, path: string): Part[] {
+  if (typeof content === "string") return [{ type: "text", text: content }]
+  return (content ?? []).flatMap((item, index) => (item == null ? [] : parsePart(item, `${path}[${index}]`)))
+}

@@ -1,0 +1,100 @@
+import { invalid } from "../../../internal/errors.js"
+import { extraOf } from "../../../internal/extra.js"
+import { mergeReasoning, reasoningFromEffort } from "../../../internal/reasoning.js"
+import type { InternalRequest, OutputFormat, Reasoning } from "../../../internal/request.js"
+import { readSettings, tokenCap } from "../../../internal/settings.js"
+import { isObject, omit, tryParse, unlessBlank } from "../../../util/json.js"
+import { check, checkIfSaid } from "../../../util/validate.js"
+import type { WireRequest } from "../../../wire.js"
+import { readExtensions } from "../../shared/inbound/parse-extensions.js"
+import { parseTool } from "../../shared/inbound/parse-tool.js"
+import { jsonSchemaFormat } from "../../shared/inbound/schema.js"
+import { CHAT, CHAT_SETTINGS } from "../../shared/protocol.js"
+import { parseMessages } from "./parse-messages.js"
+import { parseFunction, toolChoiceSchema } from "./parse-tools.js"
+import { type ChatRequest, requestSchema } from "./schema.js"
+
+const MODELLED = Object.keys(requestSchema.shape)
+const VS_CODE = "GitHubCopilotChat/"
+
+function parseFormat(wire: ChatRequest["response_format"]): OutputFormat | undefined {
+  if (!wire || (wire.type ?? "text") === "text") return undefined
+  if (wire.json_schema) {
+    const { schema, ...naming } = check(jsonSchemaFormat, wire.json_schema, "response_format.json_schema")
+    // Some clients put the schema itself where its wrapper belongs.
+    return { type: "schema", schema: schema ?? omit(wire.json_schema, ["name", "strict"]), ...naming }
+  }
+  if (!wire.schema) {
+    if (wire.type === "json_object") return { type: "json" }
+    throw invalid(
+      "response_format",
+      'expected the type "text", "json_object", or "json_schema" with a schema',
+    )
+  }
+  // llama.cpp's clients put a schema beside "json_object", and MLC's write it as text.
+  const schema = typeof wire.schema === "string" ? tryParse(wire.schema) : wire.schema
+  if (!isObject(schema)) throw invalid("response_format.schema", "is not a JSON object")
+  return { type: "schema", schema }
+}
+
+function parseReasoning({
+  reasoning_effort,
+  reasoning,
+  thinking,
+  enable_thinking,
+}: ChatRequest): Reasoning | undefined {
+  return mergeReasoning(
+    {
+      enabled: enable_thinking ?? reasoning?.enabled,
+      budget: reasoning?.max_tokens ?? thinking?.budget_tokens,
+    },
+    thinking?.type ? { enabled: thinking.type !== "disabled" } : undefined,
+    reasoningFromEffort(reasoning_effort ?? reasoning?.effort),
+  )
+}
+
+export function parseRequest({ body, header }: WireRequest): InternalRequest {
+  const wire = check(requestSchema, body)
+  const { logprobs, reasoning_effort, reasoning, thinking, enable_thinking, response_format } = wire
+  const extensions = readExtensions(omit(wire, MODELLED), {
+    ...readSettings(wire, CHAT_SETTINGS),
+    maxTokens: tokenCap(wire.max_completion_tokens ?? wire.max_tokens),
+    logprobs:
+      typeof logprobs === "number" ? logprobs || undefined : logprobs ? (wire.top_logprobs ?? 0) : undefined,
+  })
+  const legacy = !wire.tools?.length && Boolean(wire.functions?.length)
+  const tools = legacy
+    ? (wire.functions ?? []).map((value, index) => parseFunction(value, `functions[${index}]`))
+    : (wire.tools ?? []).map((value, index) => parseTool(value, `tools[${index}]`))
+  const choiceField = legacy ? "function_call" : "tool_choice"
+  const { include_usage, ...streamOptions } = wire.stream_options ?? {}
+  return {
+    protocol: CHAT,
+    model: unlessBlank(wire.model),
+    messages: parseMessages(wire.messages),
+    tools,
+    toolChoice: tools.length > 0 ? checkIfSaid(toolChoiceSchema, wire[choiceField], choiceField) : undefined,
+    parallelToolCalls: wire.parallel_tool_calls,
+    settings: extensions.settings,
+    reasoning: mergeReasoning(extensions.reasoning, parseReasoning(wire)),
+    format: parseFormat(response_format),
+    delivery: {
+      stream: wire.stream ?? false,
+      includeUsage: include_usage,
+      variant: legacy ? "functions" : undefined,
+      thinkingField: header?.("user-agent")?.startsWith(VS_CODE) ? "reasoning_text" : undefined,
+    },
+    extra: extraOf(CHAT, extensions.unknown, {
+      nested: { ...extensions.nested, stream_options: wire.stream ? streamOptions : {} },
+      said: {
+        ...extensions.said,
+        reasoning_effort,
+        reasoning,
+        thinking,
+        enable_thinking,
+        logprobs: typeof logprobs === "number" ? logprobs : undefined,
+        max_completion_tokens: tokenCap(wire.max_completion_tokens),
+      },
+    }),
+  }
+}

@@ -1,0 +1,105 @@
+import { withExtra } from "../../../internal/extra.js"
+import type { Losses } from "../../../internal/losses.js"
+import type { InternalRequest, OutputFormat } from "../../../internal/request.js"
+import {
+  type SettingNames,
+  type Settings,
+  settingsIn,
+  withoutRejected,
+  writeSettings,
+} from "../../../internal/settings.js"
+import type { ResolvedTarget } from "../../../provider.js"
+import type { Capabilities } from "../../../transform/capabilities.js"
+import type { Quirks } from "../../../transform/quirks.js"
+import type { JsonObject } from "../../../util/json.js"
+import type { WireCall } from "../../../wire.js"
+import { acceptedExtensions, EXTENSION_SETTINGS } from "../../shared/extensions.js"
+import { streamFields, withShortUser } from "../../shared/outbound/write-fields.js"
+import { writeTool } from "../../shared/outbound/write-tool.js"
+import { CHAT, CHAT_SETTINGS } from "../../shared/protocol.js"
+import { takesMedia } from "./write-content.js"
+import { writeMessage } from "./write-messages.js"
+import { writeReasoning } from "./write-reasoning.js"
+import { writeToolChoice } from "./write-tool-choice.js"
+
+const OWN_SETTINGS = { ...CHAT_SETTINGS, logprobs: "logprobs" }
+
+function settingNames(quirks: Quirks, same: boolean): SettingNames {
+  const own = withoutRejected(OWN_SETTINGS, quirks)
+  if (!quirks.accepts) return own
+  const seed = quirks.accepts.includes("random_seed") ? { seed: "random_seed" } : undefined
+  return { ...own, ...seed, ...(same ? undefined : acceptedExtensions(quirks.accepts)) }
+}
+
+export function capabilities({ issuer, quirks }: ResolvedTarget, request: InternalRequest): Capabilities {
+  const same = request.protocol === CHAT
+  const takes = (field: string): boolean => !quirks.rejects?.includes(field)
+  return {
+    protocol: CHAT,
+    issuer,
+    // A caller of this protocol knows its provider, so its extensions go through as it spelled them.
+    settings: ["maxTokens", ...settingsIn(settingNames(quirks, same)), ...(same ? EXTENSION_SETTINGS : [])],
+    toolName: /^[\w-]{1,64}$/,
+    toolIds: quirks.tool_ids ?? (same ? "any" : "short"),
+    seals: ["details", "thought"],
+    reasoning: quirks.reasoning_history === "none" ? "sealed" : "any",
+    media: (part) => takesMedia(part, same),
+    richTools: same,
+    allowedTools: same,
+    lateSystem: true,
+    imageDetail: true,
+    speakerNames: takes("name"),
+    strictTools: takes("strict"),
+    serialCalls: takes("parallel_tool_calls"),
+    cacheHints: same || (quirks.cache_hints ?? "none") !== "none",
+  }
+}
+
+function writeFormat(
+  format: OutputFormat | undefined,
+  quirks: Quirks,
+  losses: Losses,
+): JsonObject | undefined {
+  if (!format) return undefined
+  if (format.type === "schema" && quirks.json_schema !== false) {
+    const { name = "response", description, schema, strict } = format
+    return { type: "json_schema", json_schema: { name, description, schema, strict } }
+  }
+  if (format.type === "schema") losses.add("response_format", "changed", "unsupported-setting")
+  return { type: "json_object" }
+}
+
+function writeLogprobsFields({ logprobs }: Settings, asCount: boolean): JsonObject | undefined {
+  if (logprobs === undefined) return undefined
+  return asCount
+    ? { logprobs: Math.max(1, logprobs) }
+    : { logprobs: true, top_logprobs: logprobs || undefined }
+}
+
+export function writeRequest(
+  request: InternalRequest,
+  { model, quirks }: ResolvedTarget,
+  losses: Losses,
+): WireCall {
+  const same = request.protocol === CHAT
+  const { settings, tools } = request
+  const { max_completion_tokens: spelledNew, ...said } = (same && request.extra?.said) || {}
+  const maxTokensField = quirks.max_tokens_field ?? (spelledNew ? "max_completion_tokens" : "max_tokens")
+  const body = {
+    model,
+    messages: request.messages.flatMap((message) => writeMessage(message, quirks, same)),
+    tools: tools.length > 0 ? tools.map((tool) => writeTool(tool, quirks)) : undefined,
+    tool_choice: writeToolChoice(request.toolChoice, tools),
+    parallel_tool_calls: request.parallelToolCalls,
+    ...writeSettings(same ? settings : withShortUser(settings), settingNames(quirks, same)),
+    [maxTokensField]: settings.maxTokens,
+    ...writeLogprobsFields(settings, quirks.logprobs_count || typeof said.logprobs === "number"),
+    ...(same ? undefined : writeReasoning(request, quirks, losses)),
+    response_format: writeFormat(request.format, quirks, losses),
+    ...streamFields(request, quirks),
+  }
+  return {
+    path: "/chat/completions",
+    body: withExtra(CHAT, body, request.extra && { ...request.extra, said }),
+  }
+}

@@ -1,0 +1,130 @@
+import type { ProxyError } from "../../../internal/errors.js"
+import { withExtra } from "../../../internal/extra.js"
+import type { OutputPart } from "../../../internal/parts.js"
+import type { InternalRequest } from "../../../internal/request.js"
+import type { Finish, InternalResponse, TokenLogprob } from "../../../internal/response.js"
+import { type Capsule, packCapsule } from "../../../seals/capsule.js"
+import { writeSeal } from "../../../seals/seals.js"
+import { writeLogprobs } from "../../../shared/logprobs.js"
+import { unixTime } from "../../../util/ids.js"
+import type { JsonObject } from "../../../util/json.js"
+import type { ReplyContext } from "../../../wire.js"
+import { writeError } from "../../shared/inbound/write-error.js"
+import {
+  ownFields,
+  writeCallItem,
+  writeMessageItem,
+  writeOutputContent,
+  writeReasoningItem,
+} from "../items.js"
+import { ENCRYPTED, RESPONSES } from "../protocol.js"
+import { writeUsage } from "../usage.js"
+import { itemId, newResponseId } from "./ids.js"
+import { storedRecord } from "./stored-responses.js"
+
+const ID_PREFIXES = { text: "msg", refusal: "msg", reasoning: "rs", "tool-call": "fc" }
+const INCOMPLETE: Partial<Record<Finish["reason"], string>> = {
+  length: "max_output_tokens",
+  "content-filter": "content_filter",
+}
+
+/** A response as it is built up, streamed or not. */
+export class Draft {
+  readonly output: JsonObject[] = []
+  readonly #id = newResponseId()
+  readonly #created = unixTime()
+
+  constructor(
+    private readonly request: InternalRequest,
+    private readonly context: ReplyContext,
+  ) {}
+
+  /** The id of the next item: the provider's own, unless it has used that already. */
+  nextId(part: OutputPart): string {
+    const given = part.type === "native" ? part.value.id : ownFields(part).id
+    if (typeof given === "string" && given && !this.output.some(({ id }) => id === given)) return given
+    const prefix =
+      part.type === "native"
+        ? "item"
+        : part.type === "tool-call" && part.custom
+          ? "ctc"
+          : ID_PREFIXES[part.type]
+    return itemId(prefix, this.#id, this.output.length)
+  }
+
+  /** Adds a finished part's item. */
+  add(part: OutputPart, id: string, logprobs: TokenLogprob[] | undefined): JsonObject {
+    const item = this.#write(part, id, logprobs)
+    this.output.push(item)
+    return item
+  }
+
+  /** A reasoning item with no text: the only kind that has a field which clients send back untouched. */
+  addCarrier(contents: Capsule): JsonObject {
+    const part = { type: "reasoning", text: "" } as const
+    const item = writeReasoningItem(part, packCapsule(contents, this.context.losses), this.nextId(part))
+    this.output.push(item)
+    return item
+  }
+
+  snapshot(status: string): JsonObject {
+    const { model, delivery } = this.request
+    const blank = { completed_at: null, error: null, incomplete_details: null, usage: null }
+    return {
+      id: this.#id,
+      object: "response",
+      created_at: this.#created,
+      status,
+      model,
+      ...blank,
+      ...delivery.echo,
+      output: this.output,
+    }
+  }
+
+  fail(error: ProxyError): JsonObject {
+    const { code, message } = writeError(error)
+    return { ...this.snapshot("failed"), error: { code: code ?? "invalid_prompt", message } }
+  }
+
+  finish({ reason }: Finish, { usage, extra }: Pick<InternalResponse, "usage" | "extra">): JsonObject {
+    const cause = INCOMPLETE[reason]
+    const last = this.output.at(-1)
+    if (cause && last?.status === "completed") last.status = "incomplete"
+    const own = {
+      ...this.snapshot(cause ? "incomplete" : "completed"),
+      completed_at: cause ? null : unixTime(),
+      incomplete_details: cause ? { reason: cause } : null,
+      usage: usage ? writeUsage(usage) : null,
+    }
+    const response = withExtra(RESPONSES, own, extra)
+    const { kept } = this.request.delivery
+    if (kept) this.context.keep?.(this.#id, storedRecord(this.#id, kept, response))
+    return response
+  }
+
+  #write(part: OutputPart, id: string, logprobs: TokenLogprob[] | undefined): JsonObject {
+    if (part.type === "native") return part.value
+    if (part.type === "tool-call") return { ...writeCallItem(part), id, status: "completed" }
+    if (part.type === "reasoning") {
+      // A bare seal has no room for the id that goes with it, so its item must bear that id.
+      const encrypted = writeSeal({ seal: part.seal }, ENCRYPTED, this.context.losses)
+      return {
+        ...writeReasoningItem(part, encrypted, id),
+        id: (encrypted === part.seal?.data && part.seal.id) || id,
+      }
+    }
+    const content = {
+      ...writeOutputContent(part),
+      ...(part.type === "text" && { logprobs: writeLogprobs(logprobs) ?? [] }),
+    }
+    return { ...writeMessageItem(part, [content]), id, status: "completed" }
+  }
+}
+
+/** Whether a part makes an item of its own. */
+export function isShown(part: OutputPart): boolean {
+  if (part.type === "native") return part.protocol === RESPONSES
+  if (part.type === "reasoning") return part.text !== "" || part.seal !== undefined
+  return part.type === "tool-call" || part.text !== ""
+}

@@ -1,0 +1,51 @@
+import { asList, isObject, type JsonObject, omit } from "../../../util/json.js"
+import type { ResponsesRequest } from "./schema.js"
+
+/** What a response says of each request field that was left out. Strict clients want them all. */
+const DEFAULTS = {
+  instructions: null,
+  previous_response_id: null,
+  tool_choice: "auto",
+  parallel_tool_calls: true,
+  truncation: "disabled",
+  temperature: 1,
+  top_p: 1,
+  presence_penalty: 0,
+  frequency_penalty: 0,
+  top_logprobs: 0,
+  max_output_tokens: null,
+  max_tool_calls: null,
+  store: true,
+  service_tier: "default",
+  metadata: {},
+  safety_identifier: null,
+  prompt_cache_key: null,
+}
+
+function echoTool(tool: unknown): unknown {
+  if (!isObject(tool)) return tool
+  // An MCP tool's credentials would otherwise be stored with the response.
+  return tool.type === "function"
+    ? { description: null, parameters: null, strict: null, ...tool }
+    : omit(tool, ["authorization", "headers"])
+}
+
+/** The request's fields as a response repeats them. */
+export function echoOf(wire: ResponsesRequest): JsonObject {
+  const { format = { type: "text" }, ...text } = wire.text ?? {}
+  return {
+    ...Object.fromEntries(Object.entries(DEFAULTS).map(([key, value]) => [key, wire[key] ?? value])),
+    background: false,
+    tools: asList(wire.tools).map(echoTool),
+    text: {
+      ...text,
+      format: format.type === "json_schema" ? { description: null, strict: false, ...format } : format,
+    },
+    reasoning: {
+      ...wire.reasoning,
+      effort: wire.reasoning?.effort ?? null,
+      summary: wire.reasoning?.summary ?? null,
+    },
+    user: wire.user,
+  }
+}

@@ -1,0 +1,20 @@
+import { randomId } from "../../../util/ids.js"
+
+// Our own ids are marked, so that they are never shown to a provider that would look them up. An item's
+// id holds its response's, which is how a reference to the item finds it.
+
+const OWN = /^[a-z]+_(dgm[\da-f]{32})(_\w+)?$/
+
+export function newResponseId(): string {
+  return randomId("resp_dgm")
+}
+
+export function itemId(prefix: string, responseId: string, place: string | number): string {
+  return `${prefix}_${responseId.slice("resp_".length)}_${place}`
+}
+
+/** The stored response that this id of ours belongs to. */
+export function owningResponse(id: unknown): string | undefined {
+  const key = typeof id === "string" ? OWN.exec(id)?.[1] : undefined
+  return key && `resp_${key}`
+}

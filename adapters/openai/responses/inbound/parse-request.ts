@@ -1,0 +1,98 @@
+import { invalid } from "../../../internal/errors.js"
+import { extraOf } from "../../../internal/extra.js"
+import type { Losses } from "../../../internal/losses.js"
+import { mergeReasoning, reasoningFromEffort } from "../../../internal/reasoning.js"
+import type { InternalRequest, Message, OutputFormat } from "../../../internal/request.js"
+import { readSettings, tokenCap } from "../../../internal/settings.js"
+import { asList, type JsonObject, omit, pick, unlessBlank } from "../../../util/json.js"
+import { check } from "../../../util/validate.js"
+import { passHeaders, type WireRequest } from "../../../wire.js"
+import { readExtensions } from "../../shared/inbound/parse-extensions.js"
+import { jsonSchemaFormat } from "../../shared/inbound/schema.js"
+import { LOGPROBS_INCLUDE, PENALTY_NAMES, RESPONSES, SETTING_NAMES } from "../protocol.js"
+import { echoOf } from "./echo-request.js"
+import { owningResponse } from "./ids.js"
+import { InputReader } from "./parse-input.js"
+import { parseToolChoice, parseTools } from "./parse-tools.js"
+import { requestSchema } from "./schema.js"
+
+const MODELLED = Object.keys(requestSchema.shape)
+
+function parseFormat(format: JsonObject | undefined): OutputFormat | undefined {
+  if (format?.type !== "json_schema") return format?.type === "json_object" ? { type: "json" } : undefined
+  const { schema, ...naming } = check(jsonSchemaFormat, format, "text.format")
+  if (!schema) throw invalid("text.format.schema", "is required")
+  return { type: "schema", schema, ...naming }
+}
+
+export function inputItems(input: unknown): unknown[] {
+  return typeof input === "string" ? [{ role: "user", content: input }] : asList(input)
+}
+
+export function parseRequest(request: WireRequest, losses: Losses): InternalRequest {
+  const wire = check(requestSchema, request.body)
+  const input = new InputReader().read(inputItems(wire.input))
+  const instructions: Message[] = wire.instructions
+    ? [{ role: "system", parts: [{ type: "text", text: wire.instructions }], path: "instructions" }]
+    : []
+  const messages = [...instructions, ...input.messages]
+  if (messages.length === 0 && !wire.prompt && !wire.previous_response_id && !wire.conversation)
+    throw invalid("input", "is required")
+  if (wire.background) losses.add("background", "changed", "unsupported-setting")
+  const { effort, summary, generate_summary, ...reasoningFields } = wire.reasoning ?? {}
+  const { format, ...textFields } = wire.text ?? {}
+  // A response of ours has been recalled into the input already. Any other is its provider's to find.
+  const recalled = owningResponse(wire.previous_response_id) ? ["previous_response_id"] : []
+  const extensions = readExtensions(omit(wire, [...MODELLED, ...recalled]), {
+    ...readSettings(wire, { ...SETTING_NAMES, ...PENALTY_NAMES }),
+    maxTokens: tokenCap(wire.max_output_tokens),
+    logprobs: asList(wire.include).includes(LOGPROBS_INCLUDE)
+      ? (wire.top_logprobs ?? 0)
+      : wire.top_logprobs || undefined,
+  })
+  // A later declaration of a tool replaces an earlier one.
+  const declared = [...parseTools(wire.tools ?? [], "tools"), ...input.tools]
+  const tools = [
+    ...new Map(
+      declared.map((tool, at) => [
+        tool.type === "native" ? at : `${tool.namespace?.name} ${tool.name}`,
+        tool,
+      ]),
+    ).values(),
+  ]
+  const toolChoice = tools.length > 0 ? parseToolChoice(wire.tool_choice) : undefined
+  const hostedChoice = tools.length > 0 && !toolChoice ? wire.tool_choice : undefined
+  return {
+    protocol: RESPONSES,
+    model: unlessBlank(wire.model),
+    messages,
+    tools,
+    toolChoice,
+    parallelToolCalls: wire.parallel_tool_calls,
+    settings: extensions.settings,
+    reasoning: mergeReasoning(
+      extensions.reasoning,
+      reasoningFromEffort(effort),
+      (summary ?? generate_summary) ? { enabled: true } : undefined,
+    ),
+    format: parseFormat(format),
+    delivery: {
+      stream: wire.stream ?? false,
+      echo: echoOf(wire),
+      kept: wire.store === false ? undefined : inputItems(wire.input),
+    },
+    headers: passHeaders(request, ["openai-beta"]),
+    extra: extraOf(
+      RESPONSES,
+      { ...extensions.unknown, tool_choice: hostedChoice },
+      {
+        nested: { ...extensions.nested, reasoning: reasoningFields, text: textFields },
+        said: {
+          ...extensions.said,
+          ...pick(wire, ["tools", "reasoning", "text", "top_logprobs", ...Object.values(PENALTY_NAMES)]),
+          tool_choice: tools.length > 0 ? (wire.tool_choice ?? undefined) : undefined,
+        },
+      },
+    ),
+  }
+}

@@ -1,0 +1,24 @@
+import { ProxyError } from "../../../internal/errors.js"
+import type { Route } from "../../../routes.js"
+import { storedRoutes } from "./stored-routes.js"
+
+/** On a 426 Codex turns to HTTP at once. On any other status it first tries again and again. */
+function refuseWebSocket(): never {
+  throw new ProxyError("invalid-request", "Responses are served by POST, not over a WebSocket.", {
+    status: 426,
+  })
+}
+
+export const routes: Route[] = [
+  ...["/v1/responses", "/responses"].flatMap((path): Route[] => [
+    { method: "POST", path, action: "generate" },
+    { method: "GET", path, action: "describe", reply: refuseWebSocket },
+  ]),
+  {
+    method: "POST",
+    path: "/v1/responses/input_tokens",
+    action: "count",
+    reply: (tokens) => ({ object: "response.input_tokens", input_tokens: tokens }),
+  },
+  ...storedRoutes,
+]

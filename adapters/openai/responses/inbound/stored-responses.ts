@@ -1,0 +1,84 @@
+import * as z from "zod"
+import { invalid, ProxyError } from "../../../internal/errors.js"
+import type { Archive } from "../../../routes.js"
+import { isObject, type JsonObject } from "../../../util/json.js"
+import { anyObject } from "../../../util/validate.js"
+import type { WireRequest } from "../../../wire.js"
+import { itemId, owningResponse } from "./ids.js"
+import { inputItems } from "./parse-request.js"
+
+/** Format 1. Each record holds its whole history, so that deleting one response never breaks a later one. */
+const recordSchema = z.object({ version: z.literal(1), input: z.array(anyObject), response: anyObject })
+
+export type StoredRecord = z.infer<typeof recordSchema>
+
+/** An input item in the full form that a listing shows. */
+function listed(item: JsonObject, id: string): JsonObject {
+  const { role, content } = item
+  if (!role || (item.type ?? "message") !== "message") return { id, ...item }
+  const block =
+    role === "assistant"
+      ? { type: "output_text", text: content, annotations: [], logprobs: [] }
+      : { type: "input_text", text: content }
+  return {
+    id,
+    status: "completed",
+    ...item,
+    type: "message",
+    content: typeof content === "string" ? [block] : content,
+  }
+}
+
+export function storedRecord(
+  responseId: string,
+  input: readonly unknown[],
+  response: JsonObject,
+): StoredRecord {
+  return {
+    version: 1,
+    input: input.filter(isObject).map((item, at) => listed(item, itemId("msg", responseId, `in${at}`))),
+    response,
+  }
+}
+
+export async function findRecord(
+  archive: Archive,
+  id: string | undefined,
+): Promise<StoredRecord | undefined> {
+  return id ? recordSchema.safeParse(await archive.get(id)).data : undefined
+}
+
+function itemsOf({ input, response }: StoredRecord): unknown[] {
+  return [...input, ...inputItems(response.output)]
+}
+
+/** Puts into the input what the request only refers to. `delegated` says that the provider keeps responses too. */
+export async function recall(
+  wire: WireRequest,
+  archive: Archive,
+  delegated: () => boolean,
+): Promise<WireRequest> {
+  if (!isObject(wire.body)) return wire
+  const { input, previous_response_id: previous } = wire.body
+  const referring = (item: unknown): item is JsonObject =>
+    isObject(item) && (item.type ?? (item.role ? "" : "item_reference")) === "item_reference"
+  if (!previous && !inputItems(input).some(referring)) return wire
+  const earlier = await findRecord(archive, owningResponse(previous))
+  if (previous && !earlier && (owningResponse(previous) || !delegated())) {
+    const details = { param: "previous_response_id", code: "previous_response_not_found" }
+    throw new ProxyError("invalid-request", `Previous response with id '${previous}' not found.`, details)
+  }
+  const records = new Map<string, StoredRecord | undefined>()
+  const items = earlier ? itemsOf(earlier) : []
+  for (const [at, item] of inputItems(input).entries()) {
+    const owner = referring(item) ? owningResponse(item.id) : undefined
+    if (owner && !records.has(owner)) records.set(owner, await findRecord(archive, owner))
+    const record = owner && records.get(owner)
+    const found = record
+      ? itemsOf(record).find((other) => isObject(other) && isObject(item) && other.id === item.id)
+      : undefined
+    if (owner && !found) throw invalid(`input[${at}].id`, "refers to an item that is not stored")
+    items.push(found ?? item)
+  }
+  return { ...wire, body: { ...wire.body, input: items } }
+}

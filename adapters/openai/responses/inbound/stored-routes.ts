@@ -1,0 +1,56 @@
+import { invalid, ProxyError } from "../../../internal/errors.js"
+import type { Archive, Route } from "../../../routes.js"
+import type { JsonObject } from "../../../util/json.js"
+import { queryOf } from "../../../wire.js"
+import { owningResponse } from "./ids.js"
+import { findRecord, type StoredRecord } from "./stored-responses.js"
+
+const PAGE = { usual: 20, most: 100 }
+
+async function requireRecord(archive: Archive, id: string): Promise<StoredRecord> {
+  const record = await findRecord(archive, id === owningResponse(id) ? id : undefined)
+  if (record) return record
+  throw new ProxyError("not-found", `Response with id '${id}' not found.`, { param: "response_id" })
+}
+
+function writePage(items: JsonObject[], query: URLSearchParams): JsonObject {
+  const limit = Number(query.get("limit") ?? PAGE.usual)
+  if (!Number.isInteger(limit) || limit < 1 || limit > PAGE.most)
+    throw invalid("limit", `must be from 1 to ${PAGE.most}`)
+  const ordered = query.get("order") === "asc" ? items : items.toReversed()
+  const from = ordered.findIndex(({ id }) => id === query.get("after")) + 1
+  if (query.has("after") && from === 0) throw invalid("after", "is no item of this response")
+  const data = ordered.slice(from, from + limit)
+  return {
+    object: "list",
+    data,
+    first_id: data[0]?.id ?? "",
+    last_id: data.at(-1)?.id ?? "",
+    has_more: from + limit < ordered.length,
+  }
+}
+
+export const storedRoutes: Route[] = [
+  {
+    method: "GET",
+    path: "/v1/responses/:name",
+    action: "stored",
+    reply: async (archive, _, id) => (await requireRecord(archive, id)).response,
+  },
+  {
+    method: "DELETE",
+    path: "/v1/responses/:name",
+    action: "stored",
+    async reply(archive, _, id) {
+      await requireRecord(archive, id)
+      await archive.delete(id)
+      return { id, object: "response.deleted", deleted: true }
+    },
+  },
+  {
+    method: "GET",
+    path: "/v1/responses/:name/input_items",
+    action: "stored",
+    reply: async (archive, wire, id) => writePage((await requireRecord(archive, id)).input, queryOf(wire)),
+  },
+]

@@ -1,0 +1,157 @@
+import { extraOf } from "../../../internal/extra.js"
+import { readLogprobs, type WireLogprob } from "../../../shared/logprobs.js"
+import type { ChoiceWriter, OpenPart } from "../../../stream/choice-writer.js"
+import { asList, isObject, type JsonObject, omit } from "../../../util/json.js"
+import { reasoningText } from "../items.js"
+import { ENCRYPTED, RESPONSES } from "../protocol.js"
+
+export interface ItemContext {
+  choice: ChoiceWriter
+  issuer: string
+  /** Whether the provider keeps its reasoning, so that an id without encrypted content is worth sending back. */
+  stores: boolean
+}
+
+/** Follows one output item, from whichever of its events a provider sends. */
+export interface ItemReader {
+  event(event: JsonObject & { type: string }): void
+  /** The finished item says everything again, and some providers say it only there. */
+  finish(item: JsonObject): void
+}
+
+const text = (value: unknown): string => (typeof value === "string" ? value : "")
+
+/** A part whose text comes in deltas, and then once more in full. */
+class Streamed {
+  text = ""
+
+  constructor(
+    private readonly choice: ChoiceWriter,
+    readonly open: OpenPart,
+  ) {}
+
+  add(delta: string): void {
+    this.text += delta
+    this.choice.append(this.open, delta)
+  }
+
+  complete(whole: string): void {
+    if (whole.startsWith(this.text)) this.add(whole.slice(this.text.length))
+  }
+}
+
+function readMessage(added: JsonObject, { choice }: ItemContext): ItemReader {
+  const parts = new Map<number, Streamed>()
+  const fieldsOf = (item: JsonObject): JsonObject => omit(item, ["type", "role", "content", "status"])
+  function partAt(index: number, refusal: boolean): Streamed {
+    const part =
+      parts.get(index) ??
+      new Streamed(
+        choice,
+        choice.openPart({
+          type: refusal ? "refusal" : "text",
+          text: "",
+          extra: extraOf(RESPONSES, fieldsOf(added)),
+        }),
+      )
+    parts.set(index, part)
+    return part
+  }
+  return {
+    event(event) {
+      const at = (): Streamed => partAt(Number(event.content_index ?? 0), event.type.includes("refusal"))
+      if (event.type === "response.output_text.annotation.added") choice.event(at().open, RESPONSES, event)
+      if (event.type !== "response.output_text.delta" && event.type !== "response.refusal.delta") return
+      choice.addLogprobs(readLogprobs(event.logprobs as WireLogprob[] | undefined))
+      at().add(text(event.delta))
+    },
+    finish(item) {
+      // Paired by order, since some providers count a stream's content indexes across items.
+      const streamed = [...parts.keys()]
+      for (const [at, content] of asList(item.content).filter(isObject).entries()) {
+        const part = partAt(streamed[at] ?? -1 - at, content.type === "refusal")
+        if (part.text === "") choice.addLogprobs(readLogprobs(content.logprobs as WireLogprob[] | undefined))
+        part.complete(text(content.text ?? content.refusal))
+        part.open.ending.extra = extraOf(RESPONSES, {
+          ...fieldsOf(item),
+          annotations: content.annotations ?? [],
+        })
+      }
+      for (const { open } of parts.values()) choice.close(open)
+    },
+  }
+}
+
+function readReasoning(added: JsonObject, { choice, issuer, stores }: ItemContext): ItemReader {
+  const part = new Streamed(
+    choice,
+    choice.openPart({ type: "reasoning", text: "", extra: extraOf(RESPONSES, { id: added.id }) }),
+  )
+  /** A provider may stream both the raw thinking and a summary of it. The first to come is the text. */
+  let source: string | undefined
+  let section: unknown
+  return {
+    event({ type, delta, summary_index }) {
+      if (!type.endsWith(".delta") || !delta) return
+      if (!source && !type.includes("summary")) choice.event(part.open, RESPONSES, { type: "raw" })
+      source ??= type
+      if (type !== source) return
+      part.add((part.text && summary_index !== section ? "\n\n" : "") + text(delta))
+      section = summary_index
+    },
+    finish(item) {
+      const { type: _, summary, content, encrypted_content, ...fields } = item
+      part.complete(reasoningText({ summary, content }))
+      const [data, id] = [text(encrypted_content), text(item.id) || undefined]
+      const seal = data || (id && stores) ? { ...ENCRYPTED, issuer, data, id } : undefined
+      const said = reasoningText({ summary, content })
+        ? { summary: summary ?? [], content: content ?? undefined }
+        : undefined
+      choice.close(part.open, { seal, extra: extraOf(RESPONSES, fields, { said }) })
+    },
+  }
+}
+
+function readCall(added: JsonObject, { choice }: ItemContext): ItemReader {
+  const fieldsOf = (item: JsonObject): JsonObject =>
+    omit(item, ["type", "call_id", "name", "namespace", "arguments", "input", "status"])
+  const open = choice.openCall({
+    id: text(added.call_id),
+    name: text(added.name),
+    namespace: text(added.namespace) || undefined,
+    custom: added.type === "custom_tool_call",
+    extra: extraOf(RESPONSES, fieldsOf(added)),
+  })
+  const part = new Streamed(choice, open)
+  return {
+    event({ type, delta, arguments: json, input }) {
+      if (type.endsWith(".delta")) part.add(text(delta))
+      if (type.endsWith(".done")) part.complete(text(json ?? input))
+    },
+    finish(item) {
+      part.complete(text(item.arguments ?? item.input))
+      // An unfinished call waits for the reply's finish reason, which says whether it was cut off.
+      if (item.status !== "incomplete") choice.close(open, { extra: extraOf(RESPONSES, fieldsOf(item)) })
+    },
+  }
+}
+
+/** Progress events that OpenAI's SDK follows. It throws on any other, and the finished item says it all. */
+const PROGRESS = /^response\.(code_interpreter|file_search|image_generation|mcp|web_search)_/
+
+function readNative(added: JsonObject, { choice }: ItemContext): ItemReader {
+  const open = choice.openNative(RESPONSES, text(added.type), added)
+  return {
+    event: (event) => (PROGRESS.test(event.type) ? choice.event(open, RESPONSES, event) : undefined),
+    finish: (value) => choice.close(open, { value }),
+  }
+}
+
+export function readItem(added: JsonObject, context: ItemContext): ItemReader {
+  if (added.type === "message") return readMessage(added, context)
+  if (added.type === "reasoning") return readReasoning(added, context)
+  return (added.type === "function_call" || added.type === "custom_tool_call" ? readCall : readNative)(
+    added,
+    context,
+  )
+}

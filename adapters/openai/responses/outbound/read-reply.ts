@@ -1,0 +1,88 @@
+import type { Response } from "openai/resources/responses/responses"
+import { ProxyError } from "../../../internal/errors.js"
+import { extraOf } from "../../../internal/extra.js"
+import type { InternalRequest } from "../../../internal/request.js"
+import type { EventReader, ResolvedTarget } from "../../../provider.js"
+import { readProviderError } from "../../../shared/provider-error.js"
+import type { ReplyWriter } from "../../../stream/reply-writer.js"
+import { isObject, type JsonObject, type Loose, omit } from "../../../util/json.js"
+import { RESPONSES } from "../protocol.js"
+import { readUsage } from "../usage.js"
+import { type ItemReader, readItem } from "./read-item.js"
+
+const RESPONSE_FIELDS = [
+  "id",
+  "object",
+  "created_at",
+  "completed_at",
+  "status",
+  "model",
+  "output",
+  "output_text",
+  "usage",
+  "error",
+  "incomplete_details",
+]
+const LAST_EVENTS = ["response.completed", "response.incomplete", "response.failed", "response.done"]
+
+export function createEventReader(
+  reply: ReplyWriter,
+  { issuer }: ResolvedTarget,
+  request: InternalRequest,
+): EventReader {
+  const choice = reply.choice()
+  const context = { choice, issuer, stores: request.protocol === RESPONSES }
+  /** By output index, since some providers give an item a new id in every event. */
+  const open = new Map<unknown, ItemReader>()
+  let seen = 0
+
+  function readerFor(key: unknown, item: JsonObject): ItemReader {
+    if (!open.has(key)) {
+      open.set(key, readItem(item, context))
+      seen++
+    }
+    return open.get(key) as ItemReader
+  }
+
+  function finishItem(key: unknown, item: JsonObject): void {
+    readerFor(key, item).finish(item)
+    open.delete(key)
+  }
+
+  function readResponse(response: Loose<Response>): void {
+    const { status, error, incomplete_details: incomplete, usage } = response
+    if (error || status === "failed")
+      throw readProviderError(error ?? "The provider says that the response failed")
+    if (status && status !== "completed" && status !== "incomplete") {
+      throw new ProxyError("upstream", `The provider's response is ${status}, not finished`)
+    }
+    const reason =
+      incomplete?.reason === "content_filter" ? "content-filter" : status === "incomplete" ? "length" : "stop"
+    choice.finish = { reason }
+    // The list is sometimes empty after a stream, and is all that there is of a unary reply.
+    const streamed = seen
+    for (const [index, item] of (response.output ?? []).entries()) {
+      if (open.has(index) || index >= streamed) finishItem(index, item as JsonObject)
+    }
+    reply.usage = usage ? readUsage(usage) : undefined
+    reply.extra = extraOf(RESPONSES, omit(response, RESPONSE_FIELDS))
+    reply.end()
+  }
+
+  return {
+    read(event) {
+      const { type, item, response } = event
+      const key = event.output_index ?? event.item_id ?? (isObject(item) ? item.id : undefined)
+      if (typeof type !== "string") return event.output || event.status ? readResponse(event) : undefined
+      reply.start()
+      if (LAST_EVENTS.includes(type) && isObject(response))
+        return readResponse({ status: "completed", ...response })
+      if (type === "response.output_item.added" && isObject(item)) return void readerFor(key, item)
+      if (type === "response.output_item.done" && isObject(item)) return finishItem(key, item)
+      // Small servers send text without announcing its item.
+      const reader =
+        type === "response.output_text.delta" ? readerFor(key, { type: "message" }) : open.get(key)
+      reader?.event({ ...event, type })
+    },
+  }
+}

@@ -1,0 +1,26 @@
+import type { Setting, SettingNames } from "../../internal/settings.js"
+
+// What llama.cpp, vLLM and NVIDIA Dynamo add to OpenAI's requests, and their clients send.
+
+/** The setting behind each field that a provider's `accepts` quirk can name. */
+const SETTING_BY_FIELD: Record<string, Setting> = {
+  top_k: "topK",
+  min_p: "minP",
+  repeat_penalty: "repeatPenalty",
+  repetition_penalty: "repeatPenalty",
+  min_tokens: "minTokens",
+  ignore_eos: "ignoreEos",
+  cache_prompt: "cachePrompt",
+  cache_salt: "cacheSalt",
+  n_cache_reuse: "cacheReuse",
+  id_slot: "slot",
+  grammar: "grammar",
+  chat_template_kwargs: "templateArguments",
+}
+
+export const EXTENSION_SETTINGS: Setting[] = [...Object.values(SETTING_BY_FIELD), "rawPrompt", "annotations"]
+
+export function acceptedExtensions(accepts: readonly string[] = []): SettingNames {
+  const rows = Object.entries(SETTING_BY_FIELD).filter(([field]) => accepts.includes(field))
+  return Object.fromEntries(rows.map(([field, setting]) => [setting, field]))
+}

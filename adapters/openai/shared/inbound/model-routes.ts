@@ -1,0 +1,31 @@
+import type { Model } from "openai/resources/models"
+import type { ModelCard, Route } from "../../../routes.js"
+import type { JsonObject } from "../../../util/json.js"
+import { queryOf } from "../../../wire.js"
+import { codexCatalog } from "./write-codex-catalog.js"
+
+function writeModel({ name, owner, created, contextSize }: ModelCard): JsonObject {
+  const model: Model = { id: name, object: "model", created, owned_by: owner }
+  // Editors read the window where llama-server puts it.
+  return { ...model, meta: contextSize && { n_ctx: contextSize } }
+}
+
+export const modelRoutes: Route[] = [
+  {
+    method: "GET",
+    path: "/v1/models",
+    action: "describe",
+    async reply(catalog, wire) {
+      const query = queryOf(wire)
+      // Only Codex says which version it is.
+      if (query.has("client_version")) return codexCatalog(catalog, query.get("model") || undefined)
+      return { object: "list", data: (await catalog.list()).map(writeModel) }
+    },
+  },
+  {
+    method: "GET",
+    path: "/v1/models/:name{.+}",
+    action: "describe",
+    reply: async (catalog, _, name) => writeModel(await catalog.find(name)),
+  },
+]

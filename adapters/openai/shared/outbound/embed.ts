@@ -1,0 +1,30 @@
+import type { CreateEmbeddingResponse } from "openai/resources/embeddings"
+import { withExtra } from "../../../internal/extra.js"
+import type { Losses } from "../../../internal/losses.js"
+import type { EmbeddingRequest } from "../../../internal/request.js"
+import type { EmbeddingResponse } from "../../../internal/response.js"
+import type { Exchange } from "../../../provider.js"
+import { reportExtra } from "../../../transform/report-extra.js"
+import { base64ToBytes } from "../../../util/base64.js"
+import type { Target } from "../../../wire.js"
+import { CHAT } from "../protocol.js"
+
+export function embed(
+  { inputs, dimensions, extra }: EmbeddingRequest,
+  { model }: Target,
+  losses: Losses,
+): Exchange<EmbeddingResponse> {
+  reportExtra(extra, "", CHAT, losses)
+  return {
+    call: { path: "/embeddings", body: withExtra(CHAT, { model, input: inputs, dimensions }, extra) },
+    read(body) {
+      const { data, usage } = body as unknown as CreateEmbeddingResponse
+      const vectors = data
+        .toSorted((a, b) => a.index - b.index)
+        .map(({ embedding }) =>
+          typeof embedding === "string" ? [...new Float32Array(base64ToBytes(embedding).buffer)] : embedding,
+        )
+      return { vectors, inputTokens: usage?.prompt_tokens }
+    },
+  }
+}

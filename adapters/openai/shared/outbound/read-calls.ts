@@ -1,0 +1,66 @@
+import type { ChatCompletionChunk } from "openai/resources/chat/completions"
+import { extraOf } from "../../../internal/extra.js"
+import type { ChoiceWriter, OpenPart } from "../../../stream/choice-writer.js"
+import { isObject, type Loose, omit, tryParse } from "../../../util/json.js"
+import { CHAT, GOOGLE_SEAL } from "../protocol.js"
+
+export type WireCall = Loose<
+  ChatCompletionChunk.Choice.Delta.ToolCall & {
+    custom: { name: string; input: string }
+    extra_content: { google: { thought_signature: string } }
+  }
+>
+
+interface Call {
+  index?: number | null
+  id?: string | null
+  name: string
+  /** Unset until the name is known, which a few servers send after the first arguments. */
+  open?: OpenPart
+  early: string
+}
+
+/** Follows one choice's tool calls, whose indexes and ids may be missing, repeated or start anywhere. */
+export class CallReader {
+  readonly #calls: Call[] = []
+
+  constructor(private readonly choice: ChoiceWriter) {}
+
+  /** `whole` is for a unary reply, in which every entry is a call of its own. */
+  read(wire: WireCall, whole: boolean): void {
+    const custom = !wire.function?.name && Boolean(wire.custom?.name)
+    const name = (custom ? wire.custom?.name : wire.function?.name) ?? ""
+    const given: unknown = wire.function?.arguments || wire.custom?.input
+    const text = typeof given === "string" ? given : given == null ? "" : JSON.stringify(given)
+    let call = whole ? undefined : this.#continued(wire, name, text)
+    if (!call) {
+      call = { index: wire.index, id: wire.id, name: "", early: "" }
+      this.#calls.push(call)
+    }
+    call.id ||= wire.id
+    if (call.open) return this.choice.append(call.open, text)
+    call.early += text
+    if (!name) return
+    const signature = wire.extra_content?.google?.thought_signature
+    call.name = name
+    call.open = this.choice.openCall({
+      id: call.id,
+      name,
+      custom,
+      seal: signature ? { ...GOOGLE_SEAL, data: signature } : undefined,
+      extra: extraOf(CHAT, omit(wire, ["index", "id", "type", "function", "custom"])),
+    })
+    this.choice.append(call.open, call.early)
+  }
+
+  /** The call that this delta goes on with, if it does not begin a new one. */
+  #continued({ index, id }: WireCall, name: string, text: string): Call | undefined {
+    const atIndex = this.#calls.filter((call) => index == null || call.index === index)
+    const call = atIndex.findLast((other) => id && other.id === id) ?? atIndex.at(-1)
+    if (!name) return call ?? this.#calls.findLast((other) => id && other.id === id)
+    if (!call?.open) return call
+    if (name !== call.name || (id && call.id && id !== call.id)) return undefined
+    // Some servers repeat the name on every delta, so it marks a new call only after whole arguments.
+    return text.trim() !== "" && isObject(tryParse(call.open.body)) ? undefined : call
+  }
+}

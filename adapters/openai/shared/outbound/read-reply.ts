@@ -1,0 +1,182 @@
+import type { ChatCompletionChunk } from "openai/resources/chat/completions"
+import { ProxyError } from "../../../internal/errors.js"
+import { extraOf } from "../../../internal/extra.js"
+import type { InternalRequest } from "../../../internal/request.js"
+import type { EventReader, ResolvedTarget } from "../../../provider.js"
+import { readLogprobs, type WireLogprob } from "../../../shared/logprobs.js"
+import { readProviderError } from "../../../shared/provider-error.js"
+import type { ChoiceWriter, OpenPart } from "../../../stream/choice-writer.js"
+import type { ReplyWriter } from "../../../stream/reply-writer.js"
+import { asList, isBlank, isObject, type JsonObject, type Loose, omit, tryParse } from "../../../util/json.js"
+import { FAILED_FINISHES, readFinishReason } from "../finish.js"
+import { type LegacyLogprobs, readLegacyLogprobs } from "../legacy-logprobs.js"
+import { CHAT } from "../protocol.js"
+import { readUsage, type Timings, type WireUsage } from "../usage.js"
+import { CallReader, type WireCall } from "./read-calls.js"
+
+type ContentBlock = Loose<{ type: string; text: string; thinking: string | { text: string }[] }>
+type Detail = Loose<{ type: string; index: number; text: string; summary: string }>
+
+type Delta = Loose<Pick<ChatCompletionChunk.Choice.Delta, "refusal" | "function_call">> & {
+  content?: string | ContentBlock[] | null
+  reasoning_content?: string | null
+  reasoning?: string | null
+  reasoning_text?: string | null
+  reasoning_details?: Detail[] | null
+  tool_calls?: WireCall[] | null
+}
+
+type WireChoice = {
+  index?: number | null
+  delta?: Delta | null
+  message?: Delta | null
+  /** A completion's text. */
+  text?: string | null
+  finish_reason?: string | null
+  /** vLLM names the stop sequence here. */
+  stop_reason?: unknown
+  logprobs?: ({ content?: WireLogprob[] | null } & LegacyLogprobs) | null
+  usage?: WireUsage | null
+  error?: unknown
+}
+
+type WireChunk = {
+  id?: string
+  choices?: WireChoice[] | null
+  usage?: WireUsage | null
+  timings?: Timings | null
+  x_groq?: { usage?: WireUsage | null } | null
+}
+
+const CHUNK_FIELDS = new Set(["id", "object", "created", "model", "choices", "usage", "obfuscation"])
+const CHOICE_FIELDS = ["index", "delta", "message", "text", "finish_reason", "logprobs", "usage"]
+const DELTA_FIELDS = new Set([
+  ...["role", "content", "refusal", "tool_calls", "function_call", "index"],
+  ...["reasoning_content", "reasoning", "reasoning_text", "reasoning_details"],
+])
+
+class ChoiceReader {
+  readonly #calls: CallReader
+  #streamed = false
+  /** The `reasoning_details` of the thinking that is open. */
+  #details?: { open: OpenPart; list: Detail[] }
+
+  constructor(
+    private readonly choice: ChoiceWriter,
+    private readonly issuer: string,
+  ) {
+    this.#calls = new CallReader(choice)
+  }
+
+  read(wire: WireChoice): void {
+    if (!isBlank(wire.error)) throw readProviderError(wire)
+    this.choice.addLogprobs(readLogprobs(wire.logprobs?.content) ?? readLegacyLogprobs(wire.logprobs))
+    // A stream may repeat the message so far beside each delta, and a unary reply may have an empty delta.
+    const whole =
+      !this.#streamed && wire.message && (isBlank(wire.delta) || (wire.finish_reason && !wire.delta?.content))
+    const delta = whole ? wire.message : wire.delta
+    this.#streamed ||= Boolean(wire.delta) && !whole
+    if (delta) this.#readDelta(delta, Boolean(whole))
+    else this.choice.write("text", wire.text)
+    if (wire.finish_reason && FAILED_FINISHES.has(wire.finish_reason)) {
+      throw new ProxyError("upstream", `The provider gave up on the answer (${wire.finish_reason})`)
+    }
+    if (!wire.finish_reason && !(whole && !wire.delta)) return
+    const reason = readFinishReason(wire.finish_reason ?? "stop")
+    if (reason === "stop" && this.choice.finish) return
+    const stopSequence = typeof wire.stop_reason === "string" ? wire.stop_reason : undefined
+    this.choice.finish = { reason, stopSequence, extra: extraOf(CHAT, omit(wire, CHOICE_FIELDS)) }
+  }
+
+  #readDelta(delta: Delta, whole: boolean): void {
+    const { choice } = this
+    const details = delta.reasoning_details ?? undefined
+    const thinking = delta.reasoning_content || delta.reasoning || delta.reasoning_text
+    choice.write("reasoning", thinking || details?.map((item) => item.text ?? item.summary ?? "").join(""))
+    if (details?.length) this.#readDetails(details)
+    if (Array.isArray(delta.content)) for (const block of delta.content) this.#readBlock(block)
+    else choice.write("text", delta.content)
+    choice.write("refusal", delta.refusal)
+    if (delta.tool_calls?.length) for (const call of delta.tool_calls) this.#calls.read(call, whole)
+    else if (delta.function_call) this.#calls.read({ function: delta.function_call }, whole)
+    for (const key in delta) {
+      const value = (delta as JsonObject)[key]
+      // Other objects are content that we do not model, such as audio or citations. Scalars are bookkeeping.
+      if (DELTA_FIELDS.has(key) || typeof value !== "object" || isBlank(value)) continue
+      choice.close(choice.openNative(CHAT, key, { [key]: value }, true))
+    }
+  }
+
+  #readBlock(block: ContentBlock): void {
+    if (block.type === "text") return this.choice.write("text", block.text)
+    for (const thought of asList<string | { text?: string | null }>(block.thinking)) {
+      this.choice.write("reasoning", typeof thought === "string" ? thought : thought.text)
+    }
+  }
+
+  /** Details arrive in pieces like the text that they describe, and must go back whole. */
+  #readDetails(pieces: Detail[]): void {
+    const open = this.choice.prose("reasoning")
+    if (this.#details?.open !== open) this.#details = { open, list: [] }
+    const { list } = this.#details
+    for (const piece of pieces) {
+      const last = list.at(-1)
+      if (
+        !last ||
+        last.type !== piece.type ||
+        last.index !== piece.index ||
+        piece.type === "reasoning.encrypted"
+      ) {
+        list.push({ ...piece })
+        continue
+      }
+      const joined = (key: "text" | "summary"): string | undefined =>
+        last[key] == null && piece[key] == null ? undefined : (last[key] ?? "") + (piece[key] ?? "")
+      const said = Object.fromEntries(Object.entries(piece).filter(([, value]) => !isBlank(value)))
+      list[list.length - 1] = { ...last, ...said, text: joined("text"), summary: joined("summary") }
+    }
+    const { issuer } = this
+    open.ending.seal = {
+      issuer,
+      kind: "details",
+      // Serialised when it is read, and not once for every token.
+      get data() {
+        return JSON.stringify(list)
+      },
+    }
+  }
+}
+
+/** Reads chat completions and plain completions, streamed or not. */
+export function createEventReader(
+  reply: ReplyWriter,
+  { issuer }: ResolvedTarget,
+  request: InternalRequest,
+): EventReader {
+  const readers = new Map<ChoiceWriter, ChoiceReader>()
+  const fields: JsonObject = {}
+  reply.extra = { protocol: CHAT, fields }
+  return {
+    read(event) {
+      const wire = event as WireChunk
+      for (const key in event) if (!CHUNK_FIELDS.has(key) && event[key] != null) fields[key] = event[key]
+      if (readers.size === 0)
+        reply.start({ extra: extraOf(CHAT, { system_fingerprint: fields.system_fingerprint }) })
+      for (const item of wire.choices ?? []) {
+        const choice = reply.choice(item.index ?? 0)
+        const reader = readers.get(choice) ?? new ChoiceReader(choice, issuer)
+        readers.set(choice, reader)
+        reader.read(item)
+      }
+      const usage = wire.usage ?? wire.x_groq?.usage ?? wire.choices?.[0]?.usage
+      if (isObject(usage)) reply.usage = readUsage(usage, wire.timings) ?? reply.usage
+    },
+    done: () => reply.end(),
+    // NVIDIA Dynamo sends an annotation as a comment of JSON, whose type tells which one it is.
+    comment(text) {
+      const value = request.settings.annotations && tryParse(text)
+      const name = typeof value === "string" ? "formatted_prompt" : Array.isArray(value) ? "token_ids" : ""
+      if (request.settings.annotations?.includes(name)) reply.emit({ type: "annotation", name, value })
+    },
+  }
+}

@@ -1,0 +1,21 @@
+import type { InternalRequest } from "../../../internal/request.js"
+import type { Settings } from "../../../internal/settings.js"
+import type { Quirks } from "../../../transform/quirks.js"
+import { shortHash } from "../../../util/ids.js"
+import type { JsonObject } from "../../../util/json.js"
+
+/** OpenAI refuses a `user` of over 64 characters, and other protocols' clients send longer ones. */
+export function withShortUser(settings: Settings): Settings {
+  return settings.user && settings.user.length > 64
+    ? { ...settings, user: shortHash(settings.user) }
+    : settings
+}
+
+/** Without this a stream has no token counts, whatever the client wants of them. */
+export function streamFields({ delivery }: InternalRequest, quirks: Quirks): JsonObject | undefined {
+  if (!delivery.stream) return undefined
+  return {
+    stream: true,
+    stream_options: quirks.rejects?.includes("stream_options") ? undefined : { include_usage: true },
+  }
+}

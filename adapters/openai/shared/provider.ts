@@ -1,0 +1,22 @@
+import { type Codec, ProviderAdapter, type ResolvedTarget } from "../../provider.js"
+import { completionsCodec } from "../completions/outbound/write-request.js"
+import { errorResponse } from "./inbound/write-error.js"
+import { embed } from "./outbound/embed.js"
+import { readModelIds } from "./outbound/read-models.js"
+
+/** What a provider of either OpenAI protocol has beside it, under the same base URL. */
+export abstract class OpenAIProviderAdapter extends ProviderAdapter {
+  readonly vendor = "openai"
+  readonly modelList = { path: "/models", read: readModelIds }
+
+  createErrorResponse = errorResponse
+  override embed = embed
+
+  authHeaders(key: string): Record<string, string> {
+    return { authorization: `Bearer ${key}` }
+  }
+
+  protected override rawCodec({ quirks }: ResolvedTarget): Codec | undefined {
+    return quirks.completions_path === false ? undefined : completionsCodec
+  }
+}
