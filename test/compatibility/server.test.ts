@@ -84,7 +84,7 @@ describe.each(RELEASES)("with the configuration and files of release $name", asy
   )
 
   describe.each(release.json("stored-responses.json"))(
-    "responses stored under $config.toml by a client that sends $headers",
+    "responses stored under the configuration $config by a client that sends $headers",
     ({ config, headers, model, responses, items, sealed }) => {
       const server = servers[config]
       const [first, last] = responses
