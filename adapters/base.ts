@@ -17,6 +17,17 @@ export interface StreamFormatter {
   keepAlive(): string
 }
 
+/**
+ * The signatures that the built-in adapters publish. They say `JsonObject` where the functions behind them
+ * use the vendors' types, which the library's users have not installed.
+ */
+export type FormatResponse = (
+  response: InternalResponse,
+  request: InternalRequest,
+  context: ReplyContext,
+) => JsonObject
+export type CreateErrorResponse = (error: ProxyError) => WireReply
+
 /** A protocol as clients speak it to us. Adapters only translate: they do no I/O. */
 export abstract class BaseAdapter {
   abstract readonly name: Protocol

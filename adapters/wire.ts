@@ -42,15 +42,6 @@ export function queryOf({ path = "" }: WireRequest): URLSearchParams {
   return new URLSearchParams(path.replace(/^[^?]*/, ""))
 }
 
-export function sseData(data: unknown): string {
-  return `data: ${JSON.stringify(data)}\n\n`
-}
-
-/** An SSE event named after its `type`. */
-export function sseEvent(data: { type: string } & JsonObject): string {
-  return `event: ${data.type}\n${sseData(data)}`
-}
-
 /** Those of the named headers that the client sent. */
 export function passHeaders(wire: WireRequest, names: readonly string[]): Record<string, string> {
   return Object.fromEntries(names.map((name) => [name, wire.header?.(name)]).filter(([, value]) => value))

@@ -3,6 +3,7 @@ import { extraOf, withExtra } from "../internal/extra.js"
 import type { Finish, FinishReason } from "../internal/response.js"
 import { type JsonObject, lookup } from "../util/json.js"
 import { ANTHROPIC } from "./protocol.js"
+import type { ReplyFinish } from "./types.js"
 
 const NAMES: Record<FinishReason, StopReason> = {
   stop: "end_turn",
@@ -32,9 +33,9 @@ export function readFinish(
   }
 }
 
-export function writeFinish({ reason, stopSequence, extra }: Finish): JsonObject {
+export function writeFinish({ reason, stopSequence, extra }: Finish): ReplyFinish {
   const bySequence = reason === "stop" && stopSequence !== undefined
-  const wire = {
+  const wire: ReplyFinish = {
     stop_reason: bySequence ? "stop_sequence" : NAMES[reason],
     stop_sequence: bySequence ? stopSequence : null,
   }

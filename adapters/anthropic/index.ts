@@ -1,21 +1,24 @@
-import type { StreamFormatter } from "../base.js"
+import type { MessageCountTokensParams } from "@anthropic-ai/sdk/resources/beta/messages"
+import type { CreateErrorResponse, FormatResponse, StreamFormatter } from "../base.js"
 import type { Losses } from "../internal/losses.js"
 import type { InternalRequest } from "../internal/request.js"
 import { readModelIds } from "../openai/shared/outbound/read-models.js"
-import { type Exchange, ProviderAdapter } from "../provider.js"
+import { type Codec, type Exchange, ProviderAdapter } from "../provider.js"
+import { streamFormatter } from "../stream/event-stream.js"
+import { SSE } from "../stream/framing.js"
 import { pick } from "../util/json.js"
 import type { ReplyContext, Target } from "../wire.js"
 import { parseRequest } from "./inbound/parse-request.js"
 import { routes } from "./inbound/routes.js"
 import { errorResponse } from "./inbound/write-error.js"
-import { formatResponse } from "./inbound/write-reply.js"
-import { AnthropicStreamFormatter } from "./inbound/write-stream.js"
+import { writeReply } from "./inbound/write-reply.js"
+import { AnthropicEventWriter } from "./inbound/write-stream.js"
 import { createEventReader } from "./outbound/read-reply.js"
 import { capabilities, writeRequest } from "./outbound/write-request.js"
 import { ANTHROPIC, VENDOR, VERSION_HEADER } from "./protocol.js"
 
 /** The counting route refuses the fields that only steer generation. */
-const COUNTED = [
+const COUNTED: (keyof MessageCountTokensParams)[] = [
   "model",
   "system",
   "messages",
@@ -34,12 +37,12 @@ export class AnthropicAdapter extends ProviderAdapter {
   readonly modelList = { path: "/v1/models?limit=1000", headers: VERSION_HEADER, read: readModelIds }
 
   parseRequest = parseRequest
-  formatResponse = formatResponse
-  createErrorResponse = errorResponse
-  protected readonly codec = { capabilities, writeRequest, createEventReader }
+  formatResponse: FormatResponse = writeReply
+  createErrorResponse: CreateErrorResponse = errorResponse
+  protected readonly codec: Codec = { capabilities, writeRequest, createEventReader }
 
   createStreamFormatter(request: InternalRequest, { losses }: ReplyContext): StreamFormatter {
-    return new AnthropicStreamFormatter(request, losses)
+    return streamFormatter(SSE, (sink) => new AnthropicEventWriter(sink, request, losses))
   }
 
   authHeaders(key: string): Record<string, string> {

@@ -1,5 +1,6 @@
 import type { SettingNames } from "../internal/settings.js"
 import type { SealField } from "../seals/seals.js"
+import type { RequestBody } from "./types.js"
 
 export const ANTHROPIC = "anthropic"
 export const VENDOR = "anthropic"
@@ -12,6 +13,6 @@ export const SETTING_NAMES = {
   topP: "top_p",
   topK: "top_k",
   stop: "stop_sequences",
-} satisfies SettingNames
+} satisfies SettingNames<keyof RequestBody>
 
 export const VERSION_HEADER = { "anthropic-version": "2023-06-01" }

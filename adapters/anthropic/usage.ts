@@ -1,8 +1,9 @@
 import type { Usage as AnthropicUsage } from "@anthropic-ai/sdk/resources/messages"
 import { extraOf, withExtra } from "../internal/extra.js"
 import type { Usage } from "../internal/response.js"
-import type { JsonObject, Loose } from "../util/json.js"
+import type { Loose } from "../util/vendor-types.js"
 import { ANTHROPIC } from "./protocol.js"
+import type { ReplyUsage } from "./types.js"
 
 export type WireUsage = Loose<AnthropicUsage>
 
@@ -21,13 +22,13 @@ export function readUsage(wire: WireUsage): Usage {
   }
 }
 
-export function writeUsage(usage: Usage = { inputTokens: 0, outputTokens: 0 }): JsonObject {
+export function writeUsage(usage: Usage = { inputTokens: 0, outputTokens: 0 }): ReplyUsage {
   const { inputTokens, outputTokens, reasoningTokens } = usage
   // Clients add these up, and some providers report more cached tokens than the prompt has.
   const cacheReadTokens = usage.cacheReadTokens && Math.min(usage.cacheReadTokens, inputTokens)
   const cacheWriteTokens =
     usage.cacheWriteTokens && Math.min(usage.cacheWriteTokens, inputTokens - (cacheReadTokens ?? 0))
-  const wire = {
+  const wire: ReplyUsage = {
     input_tokens: inputTokens - (cacheReadTokens ?? 0) - (cacheWriteTokens ?? 0),
     output_tokens: outputTokens,
     cache_read_input_tokens: cacheReadTokens ?? null,

@@ -1,18 +1,20 @@
-import type { StreamFormatter } from "../base.js"
+import type { CreateErrorResponse, FormatResponse, StreamFormatter } from "../base.js"
 import type { Losses } from "../internal/losses.js"
 import type { InternalRequest } from "../internal/request.js"
-import { type Exchange, ProviderAdapter } from "../provider.js"
+import { type Codec, type Exchange, ProviderAdapter } from "../provider.js"
+import { streamFormatter } from "../stream/event-stream.js"
 import { type JsonObject, stringsUnder } from "../util/json.js"
 import type { ReplyContext, Target } from "../wire.js"
 import { parseRequest } from "./inbound/parse-request.js"
 import { routes } from "./inbound/routes.js"
 import { errorResponse } from "./inbound/write-error.js"
-import { formatResponse } from "./inbound/write-reply.js"
-import { GeminiStreamFormatter } from "./inbound/write-stream.js"
+import { writeReply } from "./inbound/write-reply.js"
+import { framingFor, GeminiEventWriter } from "./inbound/write-stream.js"
 import { embed } from "./outbound/embed.js"
 import { createEventReader } from "./outbound/read-reply.js"
 import { capabilities, writeRequest } from "./outbound/write-request.js"
-import { GEMINI, modelPath, THOUGHT } from "./protocol.js"
+import { bareName, GEMINI, modelPath, resourceName, THOUGHT } from "./protocol.js"
+import type { CountRequestBody } from "./types.js"
 
 /** Google's Gemini API. */
 export class GeminiAdapter extends ProviderAdapter {
@@ -21,18 +23,17 @@ export class GeminiAdapter extends ProviderAdapter {
   readonly routes = routes
   readonly modelList = {
     path: "/v1beta/models?pageSize=1000",
-    read: (body: JsonObject) =>
-      stringsUnder(body.models, "name").map((name) => name.replace(/^models\//, "")),
+    read: (body: JsonObject) => stringsUnder(body.models, "name").map(bareName),
   }
 
   parseRequest = parseRequest
-  formatResponse = formatResponse
-  createErrorResponse = errorResponse
+  formatResponse: FormatResponse = writeReply
+  createErrorResponse: CreateErrorResponse = errorResponse
   override embed = embed
-  protected readonly codec = { capabilities, writeRequest, createEventReader }
+  protected readonly codec: Codec = { capabilities, writeRequest, createEventReader }
 
   createStreamFormatter(request: InternalRequest, { losses }: ReplyContext): StreamFormatter {
-    return new GeminiStreamFormatter(request, losses)
+    return streamFormatter(framingFor(request), (sink) => new GeminiEventWriter(sink, request, losses))
   }
 
   authHeaders(key: string): Record<string, string> {
@@ -41,9 +42,11 @@ export class GeminiAdapter extends ProviderAdapter {
 
   override countTokens(request: InternalRequest, target: Target, losses: Losses): Exchange<number> {
     const { body } = this.formatRequest(request, target, losses)
-    const generateContentRequest = { ...body, model: `models/${target.model.replace(/^models\//, "")}` }
+    const counted: CountRequestBody = {
+      generateContentRequest: { ...body, model: resourceName(target.model) },
+    }
     return {
-      call: { path: modelPath(target.model, "countTokens"), body: { generateContentRequest } },
+      call: { path: modelPath(target.model, "countTokens"), body: counted },
       read: (reply) => Number(reply.totalTokens),
     }
   }

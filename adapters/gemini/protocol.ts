@@ -1,5 +1,6 @@
 import type { SettingNames } from "../internal/settings.js"
 import type { SealField } from "../seals/seals.js"
+import type { GenerationConfig } from "./types.js"
 
 export const GEMINI = "gemini"
 
@@ -19,9 +20,18 @@ export const SETTING_NAMES = {
   frequencyPenalty: "frequencyPenalty",
   stop: "stopSequences",
   choices: "candidateCount",
-} satisfies SettingNames
+} satisfies SettingNames<keyof GenerationConfig>
 
-/** A model's name cannot lead the request to any other path. */
+/** Gemini writes a model as `models/NAME`, and users write it with or without that prefix. */
+export function bareName(model: string): string {
+  return model.replace(/^models\//, "")
+}
+
+export function resourceName(model: string): string {
+  return `models/${bareName(model)}`
+}
+
+/** The name is escaped, so that it cannot send the request to another path. */
 export function modelPath(model: string, method: string): string {
-  return `/v1beta/models/${encodeURIComponent(model.replace(/^models\//, "").toWellFormed())}:${method}`
+  return `/v1beta/models/${encodeURIComponent(bareName(model).toWellFormed())}:${method}`
 }

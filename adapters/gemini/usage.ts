@@ -1,8 +1,9 @@
 import type { GenerateContentResponseUsageMetadata } from "@google/genai"
 import { extraOf, withExtra } from "../internal/extra.js"
 import type { Usage } from "../internal/response.js"
-import type { JsonObject, Loose } from "../util/json.js"
+import type { Loose } from "../util/vendor-types.js"
 import { GEMINI } from "./protocol.js"
+import type { ReplyUsage } from "./types.js"
 
 // Gemini counts thoughts apart from the answer, and what its hosted tools read apart from the prompt.
 
@@ -23,16 +24,16 @@ export function readUsage(wire: Loose<GenerateContentResponseUsageMetadata>): Us
   }
 }
 
-export function writeUsage(usage: Usage | undefined): JsonObject | undefined {
+export function writeUsage(usage: Usage | undefined): ReplyUsage | undefined {
   if (!usage) return undefined
   const { inputTokens, outputTokens, cacheReadTokens, reasoningTokens } = usage
   const thoughts = reasoningTokens && Math.min(reasoningTokens, outputTokens)
-  const wire = {
+  const wire: ReplyUsage = {
     promptTokenCount: inputTokens,
     candidatesTokenCount: outputTokens - (thoughts ?? 0),
     thoughtsTokenCount: thoughts,
     cachedContentTokenCount: cacheReadTokens,
     totalTokenCount: inputTokens + outputTokens,
   }
-  return withExtra(GEMINI, wire, usage.extra)
+  return withExtra<ReplyUsage>(GEMINI, wire, usage.extra)
 }

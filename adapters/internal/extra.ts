@@ -28,20 +28,32 @@ export function extraOf(
   return any ? { protocol, fields, nested, said } : undefined
 }
 
-function overlay(base: JsonObject, top: JsonObject | undefined): JsonObject {
+function overlay(base: JsonObject, top: object | undefined): JsonObject {
   const defined = Object.entries(top ?? {}).filter(([, value]) => value !== undefined)
   return { ...base, ...Object.fromEntries(defined) }
 }
 
-/** The wire object with its extra written back, if that is of this protocol. */
-export function withExtra(protocol: Protocol, wire: JsonObject, extra: Extra | undefined): JsonObject {
+/** The fields of an extra as they go on the wire. There are none if it belongs to another protocol. */
+export function extraFields(protocol: Protocol, extra: Extra | undefined): JsonObject {
+  return withExtra<JsonObject>(protocol, {}, extra)
+}
+
+/**
+ * The wire object with its extra written back, if the extra belongs to this protocol. `Wire` is never
+ * inferred from the object, so that the object's fields are checked against the type that the caller expects.
+ */
+export function withExtra<Wire extends object = never>(
+  protocol: Protocol,
+  wire: NoInfer<Wire>,
+  extra: Extra | undefined,
+): Wire {
   if (extra?.protocol !== protocol) return wire
   const merged = overlay(extra.fields, wire)
   for (const [key, fields] of Object.entries(extra.nested ?? {})) {
     const own = merged[key]
     if (hasMembers(fields)) merged[key] = overlay(fields, isObject(own) ? own : {})
   }
-  return overlay(merged, extra.said)
+  return overlay(merged, extra.said) as Wire
 }
 
 /** Every unmodelled field of an extra, with a dotted path for the nested ones. */

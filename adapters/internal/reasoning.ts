@@ -15,14 +15,17 @@ export function budgetOf({ budget, effort }: Reasoning): number | undefined {
 }
 
 /** The nearest of the efforts that a target knows, which are listed from least to most. */
-export function effortOf({ budget, effort }: Reasoning, known: readonly Effort[]): Effort | undefined {
+export function effortOf<Known extends Effort>(
+  { budget, effort }: Reasoning,
+  known: readonly Known[],
+): Known | undefined {
   const wanted = effort ? BUDGETS[effort] : budget
   if (wanted === undefined) return undefined
   return known.find((candidate) => BUDGETS[candidate] >= wanted) ?? known.at(-1)
 }
 
 /** The efforts that nearly every reasoning model takes. */
-export const COMMON_EFFORTS: readonly Effort[] = ["low", "medium", "high"]
+export const COMMON_EFFORTS: readonly ("low" | "medium" | "high")[] = ["low", "medium", "high"]
 
 /** Reads an effort as OpenAI and its imitators name them. A name we do not know only turns thinking on. */
 export function reasoningFromEffort(name: string | undefined): Reasoning | undefined {

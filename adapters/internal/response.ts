@@ -91,3 +91,8 @@ export type StreamChunk =
   | { type: "end"; usage?: Usage; extra?: Extra }
 
 export type ChunkOf<Type extends StreamChunk["type"]> = Extract<StreamChunk, { type: Type }>
+
+/** Protocols that have room for one answer skip the chunks of all choices but the first. */
+export function isOfLaterChoice(chunk: StreamChunk): boolean {
+  return "choice" in chunk && chunk.choice > 0
+}

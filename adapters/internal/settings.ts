@@ -41,7 +41,7 @@ export interface Settings {
 export type Setting = keyof Settings
 
 /** A protocol's field name for each setting that it has. */
-export type SettingNames = Partial<Record<Setting, string>>
+export type SettingNames<Field extends string = string> = Partial<Record<Setting, Field>>
 
 interface SettingFacts {
   /** The name under which a loss is reported. */

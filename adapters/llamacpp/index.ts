@@ -1,10 +1,12 @@
-import { BaseAdapter, type StreamFormatter } from "../base.js"
+import { BaseAdapter, type CreateErrorResponse, type StreamFormatter } from "../base.js"
 import type { InternalRequest } from "../internal/request.js"
+import { streamFormatter } from "../stream/event-stream.js"
+import { SSE } from "../stream/framing.js"
 import { parseRequest } from "./inbound/parse-request.js"
 import { routes } from "./inbound/routes.js"
 import { errorResponse } from "./inbound/write-error.js"
-import { formatResponse } from "./inbound/write-reply.js"
-import { LlamaCppStreamFormatter } from "./inbound/write-stream.js"
+import { writeReply } from "./inbound/write-reply.js"
+import { LlamaCppEventWriter } from "./inbound/write-stream.js"
 import { LLAMACPP } from "./protocol.js"
 
 /** llama-server's own routes, which editors use for completion and fill-in-the-middle. */
@@ -13,10 +15,10 @@ export class LlamaCppAdapter extends BaseAdapter {
   readonly routes = routes
 
   parseRequest = parseRequest
-  formatResponse = formatResponse
-  createErrorResponse = errorResponse
+  formatResponse = writeReply
+  createErrorResponse: CreateErrorResponse = errorResponse
 
   createStreamFormatter(request: InternalRequest): StreamFormatter {
-    return new LlamaCppStreamFormatter(request)
+    return streamFormatter(SSE, (sink) => new LlamaCppEventWriter(sink, request))
   }
 }

@@ -1,13 +1,16 @@
-import type { StreamFormatter } from "../base.js"
+import type { CreateErrorResponse, StreamFormatter } from "../base.js"
 import type { InternalRequest } from "../internal/request.js"
 import type { InternalResponse } from "../internal/response.js"
 import { type Codec, ProviderAdapter } from "../provider.js"
+import { streamFormatter } from "../stream/event-stream.js"
+import { NDJSON } from "../stream/framing.js"
 import { type JsonObject, stringsUnder } from "../util/json.js"
 import type { ReplyContext } from "../wire.js"
 import { parseRequest } from "./inbound/parse-request.js"
 import { routes } from "./inbound/routes.js"
 import { errorResponse } from "./inbound/write-error.js"
-import { OllamaReply } from "./inbound/write-reply.js"
+import { writeReply } from "./inbound/write-reply.js"
+import { OllamaEventWriter } from "./inbound/write-stream.js"
 import { embed } from "./outbound/embed.js"
 import { createEventReader } from "./outbound/read-reply.js"
 import { capabilities, writeRequest } from "./outbound/write-request.js"
@@ -21,16 +24,16 @@ export class OllamaAdapter extends ProviderAdapter {
   readonly modelList = { path: "/api/tags", read: (body: JsonObject) => stringsUnder(body.models, "name") }
 
   parseRequest = parseRequest
-  createErrorResponse = errorResponse
+  createErrorResponse: CreateErrorResponse = errorResponse
   override embed = embed
-  protected readonly codec = { capabilities, writeRequest, createEventReader }
+  protected readonly codec: Codec = { capabilities, writeRequest, createEventReader }
 
   formatResponse(response: InternalResponse, request: InternalRequest, context: ReplyContext): JsonObject {
-    return new OllamaReply(request, context).whole(response)
+    return writeReply(response, request, context)
   }
 
   createStreamFormatter(request: InternalRequest, context: ReplyContext): StreamFormatter {
-    return new OllamaReply(request, context)
+    return streamFormatter(NDJSON, (sink) => new OllamaEventWriter(sink, request, context))
   }
 
   authHeaders(key: string): Record<string, string> {

@@ -1,3 +1,4 @@
+import type { Options } from "ollama"
 import type { SettingNames } from "../internal/settings.js"
 
 export const OLLAMA = "ollama"
@@ -14,4 +15,4 @@ export const OPTION_NAMES = {
   frequencyPenalty: "frequency_penalty",
   repeatPenalty: "repeat_penalty",
   stop: "stop",
-} satisfies SettingNames
+} satisfies SettingNames<keyof Options>

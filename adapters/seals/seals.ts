@@ -28,7 +28,7 @@ export function carrierFor(part: OutputPart): Capsule | undefined {
 }
 
 /** For protocols whose clients do not send thinking back: gathers it for a later part to carry. */
-export class Courier {
+export class PendingReasoning {
   #waiting: NonNullable<Capsule["before"]> = []
 
   add(text: string, seal: Seal | undefined): void {

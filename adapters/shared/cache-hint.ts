@@ -1,6 +1,9 @@
+import type { CacheControlEphemeral } from "@anthropic-ai/sdk/resources/messages"
+import type { ChatCompletionContentPartText } from "openai/resources/chat/completions"
 import type { CacheHint } from "../internal/parts.js"
 import type { Quirks } from "../transform/quirks.js"
-import { isObject, type JsonObject } from "../util/json.js"
+import { isObject } from "../util/json.js"
+import { verbatim } from "../util/vendor-types.js"
 
 /** Reads Anthropic's `cache_control` or OpenAI's `prompt_cache_breakpoint`. */
 export function readCacheHint(mark: unknown): CacheHint | undefined {
@@ -8,11 +11,18 @@ export function readCacheHint(mark: unknown): CacheHint | undefined {
   return typeof mark.ttl === "string" ? { ttl: mark.ttl } : {}
 }
 
+/** The field that marks a block as the end of a prefix to cache, in Anthropic's style or in OpenAI's. */
+export type CacheMark = { cache_control?: CacheControlEphemeral } & Pick<
+  ChatCompletionContentPartText,
+  "prompt_cache_breakpoint"
+>
+
 export function writeCacheHint(
   hint: CacheHint | undefined,
   style: Quirks["cache_hints"],
-): JsonObject | undefined {
-  if (hint && style === "cache_control") return { cache_control: { type: "ephemeral", ttl: hint.ttl } }
+): CacheMark | undefined {
+  if (hint && style === "cache_control")
+    return { cache_control: { type: "ephemeral", ttl: verbatim(hint.ttl) } }
   if (hint && style === "breakpoint") return { prompt_cache_breakpoint: { mode: "explicit" } }
   return undefined
 }

@@ -1,15 +1,18 @@
+import type { ResponseOutputText } from "openai/resources/responses/responses"
 import type { TokenChance, TokenLogprob } from "../internal/response.js"
-import type { JsonObject, Loose } from "../util/json.js"
+import type { Loose } from "../util/vendor-types.js"
 
 // Chat, Responses and Ollama write a token's log probability alike.
 
-type WireChance = Loose<{ token: string; logprob: number; bytes: number[] }>
-export type WireLogprob = WireChance & { top_logprobs?: WireChance[] | null }
+export type WrittenLogprob = ResponseOutputText.Logprob
+
+type WireToken = Loose<{ token: string; logprob: number; bytes: number[] }>
+export type WireLogprob = WireToken & { top_logprobs?: WireToken[] | null }
 
 /** OpenAI's figure for a token that is too unlikely to have one. */
 const IMPOSSIBLE = -9999
 
-function readChance({ token, logprob, bytes }: WireChance): TokenChance {
+function readToken({ token, logprob, bytes }: WireToken): TokenChance {
   return {
     token: token ?? "",
     logprob: logprob ?? IMPOSSIBLE,
@@ -18,13 +21,15 @@ function readChance({ token, logprob, bytes }: WireChance): TokenChance {
 }
 
 export function readLogprobs(wire: WireLogprob[] | null | undefined): TokenLogprob[] | undefined {
-  return wire?.map((item) => ({ ...readChance(item), top: (item.top_logprobs ?? []).map(readChance) }))
+  return wire?.map((item) => ({ ...readToken(item), top: (item.top_logprobs ?? []).map(readToken) }))
 }
 
-function writeChance({ token, logprob, bytes }: TokenChance): JsonObject {
+function writeToken({ token, logprob, bytes }: TokenChance): ResponseOutputText.Logprob.TopLogprob {
   return { token, logprob, bytes: bytes ?? [...new TextEncoder().encode(token)] }
 }
 
-export function writeLogprobs(tokens: readonly TokenLogprob[] | undefined): JsonObject[] | undefined {
-  return tokens?.map((item) => ({ ...writeChance(item), top_logprobs: item.top.map(writeChance) }))
+export function writeLogprobs(tokens: readonly TokenLogprob[]): WrittenLogprob[] {
+  return tokens.map(
+    (item): WrittenLogprob => ({ ...writeToken(item), top_logprobs: item.top.map(writeToken) }),
+  )
 }

@@ -4,56 +4,55 @@ import { completePart } from "./fold.js"
 
 type PartChunk = ChunkOf<"part-start" | "part-delta" | "part-event" | "part-end">
 
-/** A chunk, with the part that it belongs to: as it started, and whole at its end. */
+/** A chunk with the part that it belongs to. That part is complete in a `part-end`, and empty before. */
 export type SequencedChunk = Exclude<StreamChunk, PartChunk> | (PartChunk & { part: OutputPart })
 
-interface Lane {
-  /** The part that may pass. Chunks of later parts wait until it ends. */
+interface ChoiceState {
+  /** The index of the part that is being sent. Chunks of later parts wait until it ends. */
   current: number
   waiting: Map<number, PartChunk[]>
   part?: OutputPart
   body: string
 }
 
-/** Puts interleaved parts one after another, for protocols in which only one can be open. */
+/** Puts interleaved parts one after another, for protocols in which only one can be open at a time. */
 export class Sequencer {
-  readonly #lanes = new Map<number, Lane>()
+  readonly #choices = new Map<number, ChoiceState>()
 
-  constructor(private readonly format: (chunk: SequencedChunk) => string) {}
+  constructor(private readonly onChunk: (chunk: SequencedChunk) => void) {}
 
-  /** The text of the chunks that may now pass. */
-  push(chunk: StreamChunk): string {
-    if (!("index" in chunk)) return this.format(chunk)
-    const lane: Lane = this.#lanes.get(chunk.choice) ?? { current: 0, waiting: new Map(), body: "" }
-    this.#lanes.set(chunk.choice, lane)
-    if (chunk.index !== lane.current) {
-      const queue = lane.waiting.get(chunk.index) ?? []
-      lane.waiting.set(chunk.index, queue)
+  push(chunk: StreamChunk): void {
+    if (!("index" in chunk)) return this.onChunk(chunk)
+    const state: ChoiceState = this.#choices.get(chunk.choice) ?? { current: 0, waiting: new Map(), body: "" }
+    this.#choices.set(chunk.choice, state)
+    if (chunk.index !== state.current) {
+      const queue = state.waiting.get(chunk.index) ?? []
+      state.waiting.set(chunk.index, queue)
       queue.push(chunk)
-      return ""
+      return
     }
-    let text = this.format(pass(lane, chunk))
-    for (let queue = lane.waiting.get(lane.current); queue; queue = lane.waiting.get(lane.current)) {
-      lane.waiting.delete(lane.current)
-      for (const waited of queue) text += this.format(pass(lane, waited))
+    this.onChunk(advance(state, chunk))
+    for (let queue = state.waiting.get(state.current); queue; queue = state.waiting.get(state.current)) {
+      state.waiting.delete(state.current)
+      for (const queued of queue) this.onChunk(advance(state, queued))
     }
-    return text
   }
 }
 
-function pass(lane: Lane, chunk: PartChunk): SequencedChunk {
+/** Records a chunk of the current part, and attaches that part to it. */
+function advance(state: ChoiceState, chunk: PartChunk): SequencedChunk {
   if (chunk.type === "part-start") {
-    lane.part = chunk.part
-    lane.body = ""
+    state.part = chunk.part
+    state.body = ""
   }
-  if (!lane.part) throw new Error(`A ${chunk.type} chunk came before its part's start`)
+  if (!state.part) throw new Error(`A ${chunk.type} chunk came before its part's start`)
   if (chunk.type === "part-delta") {
     // Spelled out, since a spread would be a tenth of what each token costs.
     const { type, choice, index, delta, logprobs } = chunk
-    lane.body += delta
-    return { type, choice, index, delta, logprobs, part: lane.part }
+    state.body += delta
+    return { type, choice, index, delta, logprobs, part: state.part }
   }
-  if (chunk.type !== "part-end") return { ...chunk, part: lane.part }
-  lane.current++
-  return { ...chunk, part: completePart(lane.part, lane.body, chunk) }
+  if (chunk.type !== "part-end") return { ...chunk, part: state.part }
+  state.current++
+  return { ...chunk, part: completePart(state.part, state.body, chunk) }
 }

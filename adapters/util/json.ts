@@ -1,13 +1,6 @@
 /** A JSON object. Members that are `undefined` vanish when it is serialised. */
 export type JsonObject = { [key: string]: unknown }
 
-/** A vendor's wire type as other providers really send it: any member may be missing or null. */
-export type Loose<T> = T extends readonly (infer Item)[]
-  ? Loose<Item>[]
-  : T extends object
-    ? { [Key in keyof T]?: Loose<T[Key]> | null }
-    : T
-
 export function isObject(value: unknown): value is JsonObject {
   return typeof value === "object" && value !== null && !Array.isArray(value)
 }

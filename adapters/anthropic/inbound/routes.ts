@@ -1,9 +1,10 @@
+import type { PageResponse } from "@anthropic-ai/sdk/core/pagination"
+import type { MessageTokensCount } from "@anthropic-ai/sdk/resources/messages"
 import type { ModelInfo } from "@anthropic-ai/sdk/resources/models"
 import type { ModelCard, Route } from "../../routes.js"
-import type { JsonObject } from "../../util/json.js"
 import type { WireRequest } from "../../wire.js"
 
-function writeModel({ name, created, contextSize }: ModelCard): JsonObject {
+function writeModel({ name, created, contextSize }: ModelCard): ModelInfo {
   return {
     type: "model",
     id: name,
@@ -16,7 +17,7 @@ function writeModel({ name, created, contextSize }: ModelCard): JsonObject {
     line: null,
     deprecated_at: null,
     retires_at: null,
-  } satisfies ModelInfo
+  }
 }
 
 /** OpenAI lists its models at the same path. */
@@ -28,7 +29,7 @@ export const routes: Route[] = [
     method: "POST",
     path: "/v1/messages/count_tokens",
     action: "count",
-    reply: (tokens) => ({ input_tokens: tokens }),
+    reply: (tokens) => ({ input_tokens: tokens }) satisfies MessageTokensCount,
   },
   {
     method: "GET",
@@ -37,7 +38,12 @@ export const routes: Route[] = [
     action: "describe",
     async reply(catalog) {
       const data = (await catalog.list()).map(writeModel)
-      return { data, has_more: false, first_id: data[0]?.id ?? null, last_id: data.at(-1)?.id ?? null }
+      return {
+        data,
+        has_more: false,
+        first_id: data[0]?.id ?? null,
+        last_id: data.at(-1)?.id ?? null,
+      } satisfies PageResponse<ModelInfo>
     },
   },
   {
@@ -45,6 +51,6 @@ export const routes: Route[] = [
     path: "/v1/models/:name{.+}",
     when,
     action: "describe",
-    reply: async (catalog, _, name) => writeModel(await catalog.find(name)),
+    reply: async (catalog, _, name) => ({ ...writeModel(await catalog.find(name)) }),
   },
 ]

@@ -1,7 +1,8 @@
 import type { ErrorKind, ProxyError } from "../../internal/errors.js"
 import type { WireReply } from "../../wire.js"
+import type { ErrorBody, ErrorType } from "../types.js"
 
-const TYPES: Record<ErrorKind, string> = {
+const TYPES: Record<ErrorKind, ErrorType> = {
   "invalid-request": "invalid_request_error",
   "context-overflow": "invalid_request_error",
   authentication: "authentication_error",
@@ -22,7 +23,7 @@ function overflowMessage({ message, details: { tokens } }: ProxyError): string {
   return message.startsWith("prompt is too long") ? message : `prompt is too long: ${message}`
 }
 
-export function writeError(error: ProxyError): { type: "error"; error: { type: string; message: string } } {
+export function writeError(error: ProxyError): ErrorBody {
   const message = error.kind === "context-overflow" ? overflowMessage(error) : error.message
   return { type: "error", error: { type: TYPES[error.kind], message } }
 }

@@ -1,3 +1,4 @@
+import type { ThinkingBlock } from "@anthropic-ai/sdk/resources/messages"
 import { withExtra } from "../../internal/extra.js"
 import type { Losses } from "../../internal/losses.js"
 import type { OutputPart } from "../../internal/parts.js"
@@ -7,39 +8,43 @@ import { packCapsule } from "../../seals/capsule.js"
 import { carrierFor, isSealOf, writeSeal } from "../../seals/seals.js"
 import { replyArguments } from "../../shared/history.js"
 import { randomId } from "../../util/ids.js"
-import type { JsonObject } from "../../util/json.js"
+import { verbatim } from "../../util/vendor-types.js"
 import type { ReplyContext } from "../../wire.js"
 import { writeFinish } from "../finish.js"
 import { ANTHROPIC, REDACTED, SIGNATURE } from "../protocol.js"
+import type { ReplyBlock, ReplyBody, ReplyHead } from "../types.js"
 import { writeUsage } from "../usage.js"
 
 /** A reply's part as a block, or `undefined` if this protocol shows nothing for it. */
-export function writeReplyBlock(part: OutputPart, losses: Losses): JsonObject | undefined {
-  const own = (block: JsonObject): JsonObject => withExtra(ANTHROPIC, block, part.extra)
+export function writeReplyBlock(part: OutputPart, losses: Losses): ReplyBlock | undefined {
+  const complete = (block: ReplyBlock): ReplyBlock => withExtra(ANTHROPIC, block, part.extra)
   switch (part.type) {
     case "native":
-      return part.protocol === ANTHROPIC ? part.value : undefined
+      return part.protocol === ANTHROPIC ? verbatim(part.value) : undefined
     case "tool-call":
-      return own({ type: "tool_use", id: part.id, name: part.name, input: replyArguments(part, losses) })
+      return complete({ type: "tool_use", id: part.id, name: part.name, input: replyArguments(part, losses) })
     case "reasoning":
-      if (isSealOf(part.seal, REDACTED)) return own({ type: "redacted_thinking", data: part.seal.data })
+      if (isSealOf(part.seal, REDACTED)) return complete({ type: "redacted_thinking", data: part.seal.data })
       if (!part.text && !part.seal) return undefined
-      return own({
+      return complete({
         type: "thinking",
         thinking: part.text,
         signature: writeSeal({ seal: part.seal }, SIGNATURE, losses),
       })
     default:
-      return part.text ? own({ type: "text", text: part.text }) : undefined
+      return part.text ? complete({ type: "text", text: part.text }) : undefined
   }
 }
 
-/** An empty thinking block: the only kind that has a field which clients send back untouched. */
+/**
+ * Text and tool calls have no field for a seal. An empty thinking block carries theirs, because clients
+ * send a thinking block's signature back unchanged.
+ */
 export function carrierBlock(
   part: OutputPart,
   request: InternalRequest,
   losses: Losses,
-): JsonObject | undefined {
+): ThinkingBlock | undefined {
   const contents = carrierFor(part)
   if (!contents) return undefined
   if (contents.on === "text" && request.delivery.readsLastBlock) {
@@ -49,20 +54,27 @@ export function carrierBlock(
   return { type: "thinking", thinking: "", signature: packCapsule(contents, losses) }
 }
 
-export function messageHead(request: InternalRequest): JsonObject {
+export function replyHead(request: InternalRequest): ReplyHead {
   return { id: randomId("msg_"), type: "message", role: "assistant", model: request.model }
 }
 
-export function formatResponse(
+export function writeReply(
   response: InternalResponse,
   request: InternalRequest,
   { losses }: ReplyContext,
-): JsonObject {
+): ReplyBody {
   const { parts, finish } = response.choices[0] ?? { parts: [], finish: { reason: "stop" } }
   const content = parts.flatMap((part) => {
     const [block, carrier] = [writeReplyBlock(part, losses), carrierBlock(part, request, losses)]
-    return (part.type === "tool-call" ? [carrier, block] : [block, carrier]).filter(Boolean)
+    return (part.type === "tool-call" ? [carrier, block] : [block, carrier]).filter(
+      (one) => one !== undefined,
+    )
   })
-  const wire = { ...messageHead(request), content, ...writeFinish(finish), usage: writeUsage(response.usage) }
+  const wire: ReplyBody = {
+    ...replyHead(request),
+    content,
+    ...writeFinish(finish),
+    usage: writeUsage(response.usage),
+  }
   return withExtra(ANTHROPIC, wire, response.extra)
 }

@@ -1,22 +1,23 @@
-import type { StreamFormatter } from "../../base.js"
+import type { RawContentBlockDelta } from "@anthropic-ai/sdk/resources/messages"
 import type { ProxyError } from "../../internal/errors.js"
 import { withExtra } from "../../internal/extra.js"
 import type { Losses } from "../../internal/losses.js"
-import type { OutputPart } from "../../internal/parts.js"
+import type { OutputPart, ReasoningPart } from "../../internal/parts.js"
 import type { InternalRequest } from "../../internal/request.js"
-import type { Finish, StreamChunk } from "../../internal/response.js"
+import { type ChunkOf, type Finish, isOfLaterChoice, type StreamChunk } from "../../internal/response.js"
+import type { EventSink, EventWriter } from "../../stream/event-stream.js"
 import { type SequencedChunk, Sequencer } from "../../stream/sequencer.js"
-import type { JsonObject } from "../../util/json.js"
-import { sseEvent } from "../../wire.js"
+import { verbatim } from "../../util/vendor-types.js"
 import { writeFinish } from "../finish.js"
 import { ANTHROPIC } from "../protocol.js"
+import type { MessageDeltaEvent, ReplyBlock, ReplyBody, StreamEvent } from "../types.js"
 import { writeUsage } from "../usage.js"
 import { writeError } from "./write-error.js"
-import { carrierBlock, messageHead, writeReplyBlock } from "./write-reply.js"
+import { carrierBlock, replyHead, writeReplyBlock } from "./write-reply.js"
 
-function emptyBlock(part: OutputPart): JsonObject {
-  if (part.type === "native") return part.value
-  const block =
+function emptyBlock(part: OutputPart): ReplyBlock {
+  if (part.type === "native") return verbatim(part.value)
+  const block: ReplyBlock =
     part.type === "tool-call"
       ? { type: "tool_use", id: part.id, name: part.name, input: {} }
       : part.type === "reasoning"
@@ -25,115 +26,127 @@ function emptyBlock(part: OutputPart): JsonObject {
   return withExtra(ANTHROPIC, block, part.extra)
 }
 
-function deltaOf(part: OutputPart, text: string): JsonObject {
+function deltaOf(part: OutputPart, text: string): RawContentBlockDelta {
   if (part.type === "tool-call") return { type: "input_json_delta", partial_json: text }
   return part.type === "reasoning" ? { type: "thinking_delta", thinking: text } : { type: "text_delta", text }
 }
 
-export class AnthropicStreamFormatter implements StreamFormatter {
-  readonly contentType = "text/event-stream"
-  readonly #sequencer = new Sequencer((chunk) => this.#format(chunk))
+export class AnthropicEventWriter implements EventWriter {
+  readonly #sequencer = new Sequencer((chunk) => this.#write(chunk))
   #index = -1
-  /** A block opens with its first delta, so that a part which stays empty leaves no empty block. */
-  #open = false
+  #blockOpen = false
   #finish: Finish = { reason: "stop" }
 
   constructor(
+    private readonly sink: EventSink<StreamEvent>,
     private readonly request: InternalRequest,
     private readonly losses: Losses,
   ) {}
 
-  formatStreamChunk(chunk: StreamChunk): string {
-    return "choice" in chunk && chunk.choice > 0 ? "" : this.#sequencer.push(chunk)
+  write(chunk: StreamChunk): void {
+    if (!isOfLaterChoice(chunk)) this.#sequencer.push(chunk)
   }
 
-  #format(chunk: SequencedChunk): string {
+  end(): void {
+    this.#send({ type: "message_stop" })
+  }
+
+  fail(error: ProxyError): void {
+    this.#send(writeError(error))
+  }
+
+  keepAlive(): void {
+    this.#send({ type: "ping" })
+  }
+
+  #write(chunk: SequencedChunk): void {
     switch (chunk.type) {
-      case "start": {
-        const usage = writeUsage(chunk.usage)
-        const message = {
-          ...messageHead(this.request),
-          content: [],
-          stop_reason: null,
-          stop_sequence: null,
-          usage,
-        }
-        return sseEvent({ type: "message_start", message: withExtra(ANTHROPIC, message, chunk.extra) })
-      }
-      case "part-start": {
-        const { part } = chunk
-        const eager = part.type === "tool-call" || (part.type === "native" && part.protocol === ANTHROPIC)
-        return eager ? this.#carry(part) + this.#start(emptyBlock(part)) : ""
-      }
+      case "start":
+        return this.#startMessage(chunk)
+      case "part-start":
+        return this.#startPart(chunk.part)
       case "part-delta":
-        return this.#ensureOpen(chunk.part) + this.#delta(deltaOf(chunk.part, chunk.delta))
+        return this.#append(chunk.part, deltaOf(chunk.part, chunk.delta))
       case "part-event":
-        return chunk.protocol === ANTHROPIC ? this.#ensureOpen(chunk.part) + this.#delta(chunk.event) : ""
+        if (chunk.protocol === ANTHROPIC) this.#append(chunk.part, verbatim(chunk.event))
+        return
       case "part-end":
-        return this.#end(chunk.part)
+        return this.#endPart(chunk.part)
       case "finish":
         this.#finish = chunk.finish
-        return ""
-      case "end": {
-        const event = { delta: writeFinish(this.#finish), usage: writeUsage(chunk.usage) }
-        return sseEvent({ type: "message_delta", ...withExtra(ANTHROPIC, event, chunk.extra) })
-      }
-      case "annotation":
-        return ""
+        return
+      case "end":
+        return this.#endMessage(chunk)
     }
   }
 
-  #end(part: OutputPart): string {
-    if (part.type !== "reasoning") return this.#stop() + (part.type === "text" ? this.#carry(part) : "")
+  #startMessage({ usage, extra }: ChunkOf<"start">): void {
+    const message: ReplyBody = {
+      ...replyHead(this.request),
+      content: [],
+      stop_reason: null,
+      stop_sequence: null,
+      usage: writeUsage(usage),
+    }
+    this.#send({ type: "message_start", message: withExtra(ANTHROPIC, message, extra) })
+  }
+
+  #endMessage({ usage, extra }: ChunkOf<"end">): void {
+    const fields = withExtra<Omit<MessageDeltaEvent, "type">>(
+      ANTHROPIC,
+      { delta: writeFinish(this.#finish), usage: writeUsage(usage) },
+      extra,
+    )
+    this.#send({ type: "message_delta", ...fields })
+  }
+
+  /** Text and thinking wait for their first delta, so that a part which stays empty leaves no empty block. */
+  #startPart(part: OutputPart): void {
+    const startsNow = part.type === "tool-call" || (part.type === "native" && part.protocol === ANTHROPIC)
+    if (!startsNow) return
+    this.#sendCarrier(part)
+    this.#startBlock(emptyBlock(part))
+  }
+
+  #endPart(part: OutputPart): void {
+    if (part.type === "reasoning") return this.#endReasoning(part)
+    this.#stopBlock()
+    if (part.type === "text") this.#sendCarrier(part)
+  }
+
+  #endReasoning(part: ReasoningPart): void {
     const block = writeReplyBlock(part, this.losses)
-    if (!block) return ""
-    if (block.type !== "thinking") return this.#start(block) + this.#stop()
-    return (
-      this.#ensureOpen(part) +
-      this.#delta({ type: "signature_delta", signature: block.signature }) +
-      this.#stop()
-    )
+    if (!block) return
+    if (block.type === "thinking") this.#append(part, { type: "signature_delta", signature: block.signature })
+    else this.#startBlock(block)
+    this.#stopBlock()
   }
 
-  #carry(part: OutputPart): string {
+  #sendCarrier(part: OutputPart): void {
     const carrier = carrierBlock(part, this.request, this.losses)
-    if (!carrier) return ""
-    const { signature, ...block } = carrier
-    return (
-      this.#start({ ...block, signature: "" }) +
-      this.#delta({ type: "signature_delta", signature }) +
-      this.#stop()
-    )
+    if (!carrier) return
+    this.#startBlock({ ...carrier, signature: "" })
+    this.#append(part, { type: "signature_delta", signature: carrier.signature })
+    this.#stopBlock()
   }
 
-  #ensureOpen(part: OutputPart): string {
-    return this.#open ? "" : this.#start(emptyBlock(part))
+  #startBlock(block: ReplyBlock): void {
+    this.#blockOpen = true
+    this.#send({ type: "content_block_start", index: ++this.#index, content_block: block })
   }
 
-  #start(block: JsonObject): string {
-    this.#open = true
-    return sseEvent({ type: "content_block_start", index: ++this.#index, content_block: block })
+  /** Adds to the open block. If there is none, it first starts the block of this part. */
+  #append(part: OutputPart, delta: RawContentBlockDelta): void {
+    if (!this.#blockOpen) this.#startBlock(emptyBlock(part))
+    this.#send({ type: "content_block_delta", index: this.#index, delta })
   }
 
-  #delta(delta: JsonObject): string {
-    return sseEvent({ type: "content_block_delta", index: this.#index, delta })
+  #stopBlock(): void {
+    if (this.#blockOpen) this.#send({ type: "content_block_stop", index: this.#index })
+    this.#blockOpen = false
   }
 
-  #stop(): string {
-    if (!this.#open) return ""
-    this.#open = false
-    return sseEvent({ type: "content_block_stop", index: this.#index })
-  }
-
-  formatStreamEnd(): string {
-    return sseEvent({ type: "message_stop" })
-  }
-
-  formatStreamError(error: ProxyError): string {
-    return sseEvent(writeError(error))
-  }
-
-  keepAlive(): string {
-    return sseEvent({ type: "ping" })
+  #send(event: StreamEvent): void {
+    this.sink.send(event, event.type)
   }
 }

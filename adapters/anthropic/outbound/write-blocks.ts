@@ -1,11 +1,13 @@
+import type { DocumentBlockParam } from "@anthropic-ai/sdk/resources/messages"
 import { withExtra } from "../../internal/extra.js"
 import type { Losses } from "../../internal/losses.js"
 import type { MediaPart, NativePart, Part } from "../../internal/parts.js"
 import { writeCacheHint } from "../../shared/cache-hint.js"
 import { argumentsObject } from "../../shared/history.js"
 import { plainTextOf } from "../../shared/media.js"
-import type { JsonObject } from "../../util/json.js"
+import { verbatim } from "../../util/vendor-types.js"
 import { ANTHROPIC } from "../protocol.js"
+import type { RequestBlock } from "../types.js"
 
 export function takesMedia(part: MediaPart): boolean {
   const { kind, source } = part
@@ -15,15 +17,15 @@ export function takesMedia(part: MediaPart): boolean {
   )
 }
 
-function writeSource(part: MediaPart): JsonObject {
+function writeSource(part: MediaPart): DocumentBlockParam["source"] {
   const { source } = part
   if (source.type === "url") return { type: "url", url: source.url }
   const text = plainTextOf(part)
   if (text !== undefined) return { type: "text", media_type: "text/plain", data: text }
-  return { type: "base64", media_type: source.mediaType, data: source.data }
+  return { type: "base64", media_type: verbatim(source.mediaType), data: source.data }
 }
 
-function writeBlock(part: Exclude<Part, NativePart>, path: string, losses: Losses): JsonObject | undefined {
+function writeBlock(part: Exclude<Part, NativePart>, path: string, losses: Losses): RequestBlock | undefined {
   switch (part.type) {
     case "text":
     case "refusal":
@@ -31,7 +33,7 @@ function writeBlock(part: Exclude<Part, NativePart>, path: string, losses: Losse
       return part.text === "" ? undefined : { type: "text", text: part.text }
     case "media":
       return {
-        type: part.kind,
+        type: part.kind === "document" ? "document" : "image",
         source: writeSource(part),
         title: part.kind === "document" ? part.filename : undefined,
       }
@@ -55,14 +57,18 @@ function writeBlock(part: Exclude<Part, NativePart>, path: string, losses: Losse
 }
 
 /** The blocks of a request. */
-export function writeBlocks(parts: readonly Part[], path: string, losses: Losses): JsonObject[] {
+export function writeBlocks(parts: readonly Part[], path: string, losses: Losses): RequestBlock[] {
   return parts
-    .map((part) => {
-      if (part.type === "native") return part.value
+    .map((part): RequestBlock | undefined => {
+      if (part.type === "native") return verbatim(part.value)
       const block = writeBlock(part, path, losses)
       return (
         block &&
-        withExtra(ANTHROPIC, Object.assign(block, writeCacheHint(part.cache, "cache_control")), part.extra)
+        withExtra<RequestBlock>(
+          ANTHROPIC,
+          Object.assign(block, writeCacheHint(part.cache, "cache_control")),
+          part.extra,
+        )
       )
     })
     .filter((block) => block !== undefined)

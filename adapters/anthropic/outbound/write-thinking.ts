@@ -1,9 +1,10 @@
+import type { OutputConfig } from "@anthropic-ai/sdk/resources/messages"
 import type { Losses } from "../../internal/losses.js"
 import { budgetOf, effortOf } from "../../internal/reasoning.js"
 import type { InternalRequest } from "../../internal/request.js"
 import type { Settings } from "../../internal/settings.js"
 import type { Quirks } from "../../transform/quirks.js"
-import type { JsonObject } from "../../util/json.js"
+import type { RequestBody } from "../types.js"
 
 /** Anthropic requires a cap. This is the room left for the answer when the caller set none. */
 export const DEFAULT_MAX_TOKENS = 8192
@@ -11,8 +12,8 @@ const MIN_BUDGET = 1024
 const DEFAULT_BUDGET = 8192
 
 export interface ThinkingPlan {
-  thinking?: JsonObject
-  effort?: string
+  thinking?: RequestBody["thinking"]
+  effort?: OutputConfig["effort"]
   settings: Settings
 }
 

@@ -5,7 +5,7 @@ import { readSettings, tokenCap } from "../../internal/settings.js"
 import { asList, isObject, type JsonObject, lookup, omit, unlessBlank } from "../../util/json.js"
 import { check } from "../../util/validate.js"
 import type { WireRequest } from "../../wire.js"
-import { GEMINI, SETTING_NAMES } from "../protocol.js"
+import { bareName, GEMINI, SETTING_NAMES } from "../protocol.js"
 import { toJsonSchema } from "./convert-schema.js"
 import { parseContents } from "./parse-contents.js"
 import { declarationSchema, type GeminiRequest, generationFields, requestSchema } from "./schema.js"
@@ -32,7 +32,7 @@ export function parsePath({ path = "", body }: WireRequest): {
     escaped === undefined
       ? named
       : (new URLSearchParams(`m=${escaped.replaceAll("+", "%2B").replaceAll("&", "%26")}`).get("m") ?? "")
-  return { model: unlessBlank(model?.replace(/^models\//, "")), method, query: new URLSearchParams(query) }
+  return { model: unlessBlank(model && bareName(model)), method, query: new URLSearchParams(query) }
 }
 
 function parseTools(tools: GeminiRequest["tools"] = []): Tool[] {

@@ -1,9 +1,10 @@
+import type { ContentEmbedding, CountTokensResponse, EmbedContentResponse } from "@google/genai"
 import type { ModelCard, Route } from "../../routes.js"
-import type { JsonObject } from "../../util/json.js"
 import type { WireRequest } from "../../wire.js"
+import type { EmbedReplyBody, Model, ModelList } from "../types.js"
 import { parseEmbedding } from "./parse-embedding.js"
 
-function writeModel({ name, contextSize, capabilities }: ModelCard): JsonObject {
+function writeModel({ name, contextSize, capabilities }: ModelCard): Model {
   const methods = capabilities?.includes("embedding")
     ? ["embedContent", "batchEmbedContents"]
     : ["generateContent", "countTokens"]
@@ -27,25 +28,32 @@ function routesOf(version: string): Route[] {
   const when = (wire: WireRequest): boolean => version !== "v1" || Boolean(wire.header?.("x-goog-api-key"))
   return [
     { ...call("generateContent", "streamGenerateContent"), action: "generate" },
-    { ...call("countTokens"), action: "count", reply: (totalTokens) => ({ totalTokens }) },
+    {
+      ...call("countTokens"),
+      action: "count",
+      reply: (totalTokens) => ({ totalTokens }) satisfies CountTokensResponse,
+    },
     {
       ...call("embedContent"),
       action: "embed",
       parse: parseEmbedding,
-      reply: ({ vectors }) => ({ embedding: { values: vectors[0] } }),
+      reply: ({ vectors }): EmbedReplyBody => ({ embedding: { values: vectors[0] } }),
     },
     {
       ...call("batchEmbedContents"),
       action: "embed",
       parse: parseEmbedding,
-      reply: ({ vectors }) => ({ embeddings: vectors.map((values) => ({ values })) }),
+      reply: ({ vectors }) =>
+        ({
+          embeddings: vectors.map((values): ContentEmbedding => ({ values })),
+        }) satisfies EmbedContentResponse,
     },
     {
       method: "GET",
       path: `/${version}/models`,
       when,
       action: "describe",
-      reply: async (catalog) => ({ models: (await catalog.list()).map(writeModel) }),
+      reply: async (catalog): Promise<ModelList> => ({ models: (await catalog.list()).map(writeModel) }),
     },
     {
       method: "GET",

@@ -1,82 +1,107 @@
+import type {
+  LogprobsResult,
+  LogprobsResultCandidate,
+  LogprobsResultTopCandidates,
+  Part as WirePart,
+} from "@google/genai"
 import { withExtra } from "../../internal/extra.js"
 import type { Losses } from "../../internal/losses.js"
 import type { OutputPart, Seal } from "../../internal/parts.js"
 import type { InternalRequest } from "../../internal/request.js"
 import type { Finish, FinishReason, TokenChance, TokenLogprob } from "../../internal/response.js"
-import { Courier, isSealOf, writeSeal } from "../../seals/seals.js"
+import { isSealOf, PendingReasoning, writeSeal } from "../../seals/seals.js"
 import { replyArguments } from "../../shared/history.js"
 import { randomId } from "../../util/ids.js"
-import type { JsonObject } from "../../util/json.js"
+import { verbatim } from "../../util/vendor-types.js"
 import { GEMINI, THOUGHT } from "../protocol.js"
+import type { Candidate, FinishName, ReplyHead } from "../types.js"
 
 // What streamed and unary Gemini replies share.
 
-const FINISH_NAMES: Record<FinishReason, string> = {
+const FINISH_NAMES: Record<FinishReason, FinishName> = {
   stop: "STOP",
   "tool-calls": "STOP",
   length: "MAX_TOKENS",
   "content-filter": "SAFETY",
 }
 
-export function replyHead(request: InternalRequest): JsonObject {
+export function replyHead(request: InternalRequest): ReplyHead {
   return { modelVersion: request.model, responseId: randomId("") }
+}
+
+function writeToken({ token, logprob }: TokenChance): LogprobsResultCandidate {
+  return { token, logProbability: logprob }
+}
+
+function writeLogprobsResult(tokens: TokenLogprob[]): LogprobsResult {
+  return {
+    chosenCandidates: tokens.map(writeToken),
+    topCandidates: tokens.map(
+      ({ top }): LogprobsResultTopCandidates => ({ candidates: top.map(writeToken) }),
+    ),
+  }
 }
 
 export function writeCandidate(
   index: number,
-  parts: JsonObject[],
+  parts: WirePart[],
   logprobs?: TokenLogprob[],
   finish?: Finish,
-): JsonObject {
-  const chance = ({ token, logprob }: TokenChance): JsonObject => ({ token, logProbability: logprob })
-  const logprobsResult = logprobs && {
-    chosenCandidates: logprobs.map(chance),
-    topCandidates: logprobs.map(({ top }) => ({ candidates: top.map(chance) })),
-  }
-  const candidate = {
+): Candidate {
+  const candidate: Candidate = {
     content: { role: "model", parts },
     finishReason: finish && FINISH_NAMES[finish.reason],
     index,
-    logprobsResult,
+    logprobsResult: logprobs && writeLogprobsResult(logprobs),
   }
   return withExtra(GEMINI, candidate, finish?.extra)
 }
 
 /** Writes one candidate's parts. Gemini's clients send signatures back but not thoughts, so a later part carries those. */
 export class PartWriter {
-  readonly #courier = new Courier()
+  readonly #reasoning = new PendingReasoning()
 
   constructor(private readonly losses: Losses) {}
 
   /** A piece of a part's text. */
-  piece(type: OutputPart["type"], text: string, seal?: Seal): JsonObject {
+  piece(type: OutputPart["type"], text: string, seal?: Seal): WirePart {
     return type === "reasoning" ? { text, thought: true } : { text, thoughtSignature: this.#signature(seal) }
   }
 
   /** What is left to say of a finished part, `unsent` being the text that has not gone out in pieces. */
-  rest(part: OutputPart, unsent: string): JsonObject[] {
-    if (part.type === "native") return part.protocol === GEMINI ? [part.value] : []
+  rest(part: OutputPart, unsent: string): WirePart[] {
+    if (part.type === "native") return part.protocol === GEMINI ? [verbatim(part.value)] : []
     if (part.type === "tool-call") {
-      const functionCall = { id: part.id, name: part.name, args: replyArguments(part, this.losses) }
-      return [withExtra(GEMINI, { functionCall, thoughtSignature: this.#signature(part.seal) }, part.extra)]
+      const functionCall: WirePart["functionCall"] = {
+        id: part.id,
+        name: part.name,
+        args: replyArguments(part, this.losses),
+      }
+      return [
+        withExtra<WirePart>(
+          GEMINI,
+          { functionCall, thoughtSignature: this.#signature(part.seal) },
+          part.extra,
+        ),
+      ]
     }
     const seal = part.type === "refusal" ? undefined : part.seal
     if (part.type !== "reasoning") return unsent || seal ? [this.piece(part.type, unsent, seal)] : []
     if (isSealOf(seal, THOUGHT))
       return [{ text: unsent, thought: true, thoughtSignature: this.#signature(seal) }]
     // Gemini does not need its own thoughts back, and its signatures must reach its own clients bare.
-    if ((part.text || seal) && part.extra?.protocol !== GEMINI) this.#courier.add(part.text, seal)
+    if ((part.text || seal) && part.extra?.protocol !== GEMINI) this.#reasoning.add(part.text, seal)
     return unsent ? [this.piece(part.type, unsent)] : []
   }
 
   /** Thinking that nothing followed. */
-  leftover(): JsonObject[] {
+  leftover(): WirePart[] {
     const thoughtSignature = this.#signature(undefined)
     return thoughtSignature ? [{ text: "", thoughtSignature }] : []
   }
 
   #signature(seal: Seal | undefined): string | undefined {
-    const contents = this.#courier.take(seal)
+    const contents = this.#reasoning.take(seal)
     return contents && writeSeal(contents, THOUGHT, this.losses)
   }
 }

@@ -1,5 +1,6 @@
 import type { ErrorKind, ProxyError } from "../../internal/errors.js"
 import type { WireReply } from "../../wire.js"
+import type { ErrorBody } from "../types.js"
 
 const STATUSES: Record<ErrorKind, string> = {
   "invalid-request": "INVALID_ARGUMENT",
@@ -16,9 +17,13 @@ const STATUSES: Record<ErrorKind, string> = {
   timeout: "DEADLINE_EXCEEDED",
 }
 
-export function errorResponse({ kind, status, message, details: { tokens } }: ProxyError): WireReply {
-  const worded = tokens
+export function writeError({ kind, status, message, details: { tokens } }: ProxyError): ErrorBody {
+  const text = tokens
     ? `The input token count (${tokens.prompt}) exceeds the maximum number of tokens allowed (${tokens.limit}).`
     : message
-  return { status, body: { error: { code: status, message: worded, status: STATUSES[kind] } } }
+  return { error: { code: status, message: text, status: STATUSES[kind] } }
+}
+
+export function errorResponse(error: ProxyError): WireReply {
+  return { status: error.status, body: writeError(error) }
 }

@@ -2,17 +2,17 @@ import { withExtra } from "../../internal/extra.js"
 import type { InternalRequest } from "../../internal/request.js"
 import type { InternalResponse } from "../../internal/response.js"
 import { bodyOf } from "../../stream/fold.js"
-import type { JsonObject } from "../../util/json.js"
 import type { ReplyContext } from "../../wire.js"
 import { GEMINI } from "../protocol.js"
+import type { ReplyBody } from "../types.js"
 import { writeUsage } from "../usage.js"
 import { PartWriter, replyHead, writeCandidate } from "./write-candidate.js"
 
-export function formatResponse(
+export function writeReply(
   response: InternalResponse,
   request: InternalRequest,
   { losses }: ReplyContext,
-): JsonObject {
+): ReplyBody {
   const candidates = response.choices.map(({ parts, logprobs, finish }, index) => {
     const writer = new PartWriter(losses)
     return writeCandidate(

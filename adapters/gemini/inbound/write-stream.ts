@@ -1,87 +1,77 @@
-import type { StreamFormatter } from "../../base.js"
+import type { Part as WirePart } from "@google/genai"
 import type { ProxyError } from "../../internal/errors.js"
 import { withExtra } from "../../internal/extra.js"
 import type { Losses } from "../../internal/losses.js"
 import type { InternalRequest } from "../../internal/request.js"
 import type { StreamChunk, TokenLogprob } from "../../internal/response.js"
+import type { EventSink, EventWriter } from "../../stream/event-stream.js"
+import { type BodyFraming, jsonArray, SSE } from "../../stream/framing.js"
 import { type SequencedChunk, Sequencer } from "../../stream/sequencer.js"
-import type { JsonObject } from "../../util/json.js"
-import { sseData } from "../../wire.js"
 import { GEMINI } from "../protocol.js"
+import type { Candidate, ErrorBody, ReplyBody, ReplyHead } from "../types.js"
 import { writeUsage } from "../usage.js"
 import { PartWriter, replyHead, writeCandidate } from "./write-candidate.js"
-import { errorResponse } from "./write-error.js"
+import { writeError } from "./write-error.js"
 
-export class GeminiStreamFormatter implements StreamFormatter {
-  readonly contentType: string
-  readonly #sequencer = new Sequencer((chunk) => this.#format(chunk))
+const GEMINI_SSE: BodyFraming = {
+  ...SSE,
+  // Gemini sends an error as bare JSON. Inside an event, Google's SDK would take it for an empty answer.
+  error: (json) => `${json}\n`,
+  // Gemini CLI crashes on an SSE comment.
+  keepAlive: "\n",
+}
+
+export function framingFor({ delivery }: InternalRequest): BodyFraming {
+  return delivery.variant === "json-array" ? jsonArray() : GEMINI_SSE
+}
+
+export class GeminiEventWriter implements EventWriter {
+  readonly #sequencer = new Sequencer((chunk) => this.#write(chunk))
   readonly #writers: PartWriter[] = []
-  readonly #head: JsonObject
-  readonly #asArray: boolean
-  /** The finishes wait for the usage, which clients read from the same chunk. */
-  readonly #finished: JsonObject[] = []
-  #opened = false
+  readonly #head: ReplyHead
+  /** Finished candidates wait for the usage, because clients read both from the same event. */
+  readonly #finished: Candidate[] = []
 
   constructor(
+    private readonly sink: EventSink<ReplyBody | ErrorBody>,
     request: InternalRequest,
     private readonly losses: Losses,
   ) {
     this.#head = replyHead(request)
-    this.#asArray = request.delivery.variant === "json-array"
-    this.contentType = this.#asArray ? "application/json" : "text/event-stream"
   }
 
-  formatStreamChunk(chunk: StreamChunk): string {
-    return this.#sequencer.push(chunk)
+  write(chunk: StreamChunk): void {
+    this.#sequencer.push(chunk)
   }
 
-  #format(chunk: SequencedChunk): string {
+  fail(error: ProxyError): void {
+    this.sink.sendError(writeError(error))
+  }
+
+  #write(chunk: SequencedChunk): void {
     if (chunk.type === "end") {
-      return this.#frame(
-        withExtra(
-          GEMINI,
-          { candidates: this.#finished, usageMetadata: writeUsage(chunk.usage), ...this.#head },
-          chunk.extra,
-        ),
-      )
+      const last: ReplyBody = {
+        candidates: this.#finished,
+        usageMetadata: writeUsage(chunk.usage),
+        ...this.#head,
+      }
+      return this.sink.send(withExtra<ReplyBody>(GEMINI, last, chunk.extra))
     }
-    if (!("choice" in chunk)) return ""
+    if (!("choice" in chunk)) return
     const writer = this.#writers[chunk.choice] ?? new PartWriter(this.losses)
     this.#writers[chunk.choice] = writer
     if (chunk.type === "finish") {
-      const [last = { text: "" }] = writer.leftover()
+      const last: WirePart = writer.leftover()[0] ?? { text: "" }
       this.#finished.push(writeCandidate(chunk.choice, [last], chunk.logprobs, chunk.finish))
+    } else if (chunk.type === "part-end") {
+      this.#sendParts(chunk.choice, writer.rest(chunk.part, ""))
+    } else if (chunk.type === "part-delta" && chunk.part.type !== "tool-call") {
+      this.#sendParts(chunk.choice, [writer.piece(chunk.part.type, chunk.delta)], chunk.logprobs)
     }
-    if (chunk.type === "part-end") return this.#parts(chunk.choice, writer.rest(chunk.part, ""))
-    if (chunk.type !== "part-delta" || chunk.part.type === "tool-call") return ""
-    return this.#parts(chunk.choice, [writer.piece(chunk.part.type, chunk.delta)], chunk.logprobs)
   }
 
-  #parts(choice: number, parts: JsonObject[], logprobs?: TokenLogprob[]): string {
-    return parts.length > 0
-      ? this.#frame({ candidates: [writeCandidate(choice, parts, logprobs)], ...this.#head })
-      : ""
-  }
-
-  #frame(response: JsonObject): string {
-    if (!this.#asArray) return sseData(response)
-    const lead = this.#opened ? ",\r\n" : "["
-    this.#opened = true
-    return lead + JSON.stringify(response)
-  }
-
-  formatStreamEnd(): string {
-    return this.#asArray ? "]" : ""
-  }
-
-  /** As Gemini does it: bare JSON. Google's SDK would take the same inside an event for an empty answer. */
-  formatStreamError(error: ProxyError): string {
-    const { body } = errorResponse(error)
-    return this.#asArray ? `${this.#frame(body)}]` : `${JSON.stringify(body)}\n`
-  }
-
-  /** Gemini CLI dies on an SSE comment. */
-  keepAlive(): string {
-    return "\n"
+  #sendParts(choice: number, parts: WirePart[], logprobs?: TokenLogprob[]): void {
+    if (parts.length > 0)
+      this.sink.send({ candidates: [writeCandidate(choice, parts, logprobs)], ...this.#head })
   }
 }

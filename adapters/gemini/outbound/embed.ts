@@ -1,12 +1,14 @@
-import { withExtra } from "../../internal/extra.js"
+import { extraFields } from "../../internal/extra.js"
 import type { Losses } from "../../internal/losses.js"
 import type { EmbeddingRequest } from "../../internal/request.js"
 import type { EmbeddingResponse } from "../../internal/response.js"
 import type { Exchange } from "../../provider.js"
 import { textInputs } from "../../transform/raw-prompt.js"
 import { reportExtra } from "../../transform/report-extra.js"
+import { asList, isObject } from "../../util/json.js"
 import type { Target } from "../../wire.js"
-import { GEMINI, modelPath } from "../protocol.js"
+import { GEMINI, modelPath, resourceName } from "../protocol.js"
+import type { EmbedRequest, EmbedRequestBody } from "../types.js"
 
 export function embed(
   { inputs, dimensions, extra }: EmbeddingRequest,
@@ -14,15 +16,17 @@ export function embed(
   losses: Losses,
 ): Exchange<EmbeddingResponse> {
   reportExtra(extra, "", GEMINI, losses)
-  const { options } = withExtra(GEMINI, {}, extra)
-  const requests = textInputs(inputs, "input").map((text, at) => ({
-    ...(Array.isArray(options) ? options[at] : undefined),
-    model: `models/${model.replace(/^models\//, "")}`,
-    content: { parts: [{ text }] },
-    outputDimensionality: dimensions,
-  }))
+  const { options } = extraFields(GEMINI, extra)
+  const requests = textInputs(inputs, "input").map(
+    (text, at): EmbedRequest => ({
+      ...asList(options).filter(isObject)[at],
+      model: resourceName(model),
+      content: { parts: [{ text }] },
+      outputDimensionality: dimensions,
+    }),
+  )
   return {
-    call: { path: modelPath(model, "batchEmbedContents"), body: { requests } },
+    call: { path: modelPath(model, "batchEmbedContents"), body: { requests } satisfies EmbedRequestBody },
     read: (body) => ({ vectors: (body.embeddings as { values: number[] }[]).map(({ values }) => values) }),
   }
 }

@@ -1,3 +1,4 @@
+import type { Content, FunctionDeclaration, Part as WirePart } from "@google/genai"
 import { withExtra } from "../../internal/extra.js"
 import type { Losses } from "../../internal/losses.js"
 import { joinText, type NativePart, type Part, partsOf } from "../../internal/parts.js"
@@ -10,9 +11,11 @@ import { mediaTypeOf } from "../../shared/media.js"
 import type { Capabilities } from "../../transform/capabilities.js"
 import type { Quirks } from "../../transform/quirks.js"
 import { givenId } from "../../util/ids.js"
-import { type JsonObject, unlessBlank } from "../../util/json.js"
+import { unlessBlank } from "../../util/json.js"
+import { verbatim } from "../../util/vendor-types.js"
 import type { WireCall } from "../../wire.js"
 import { GEMINI, modelPath, SETTING_NAMES, UNSIGNED } from "../protocol.js"
+import type { CallingMode, GenerationConfig, RequestBody, ThinkingConfig, ToolConfig } from "../types.js"
 
 /** The most that every thinking Gemini model takes. */
 const MAX_BUDGET = 24_576
@@ -35,7 +38,7 @@ export function capabilities({ issuer, quirks }: ResolvedTarget, request: Intern
   }
 }
 
-function writePart(part: Exclude<Part, NativePart>, path: string, losses: Losses): JsonObject | undefined {
+function writePart(part: Exclude<Part, NativePart>, path: string, losses: Losses): WirePart | undefined {
   switch (part.type) {
     case "refusal":
       return { text: part.text }
@@ -65,34 +68,35 @@ function writePart(part: Exclude<Part, NativePart>, path: string, losses: Losses
   }
 }
 
-function writeParts({ parts, path }: Message, losses: Losses): JsonObject[] {
+function writeParts({ parts, path }: Message, losses: Losses): WirePart[] {
   // Gemini signs only the first call of a turn, and refuses a turn whose first call is unsigned.
   const foreign = partsOf(parts, "tool-call")[0]?.seal === undefined
   return parts.flatMap((part) => {
-    if (part.type === "native") return [part.value]
+    if (part.type === "native") return [verbatim<WirePart>(part.value)]
     const wire = writePart(part, path, losses)
     if (wire?.functionCall && foreign) wire.thoughtSignature ??= UNSIGNED
-    return wire ? [withExtra(GEMINI, wire, part.extra)] : []
+    return wire ? [withExtra<WirePart>(GEMINI, wire, part.extra)] : []
   })
 }
 
-function writeToolConfig(choice: ToolChoice | undefined): JsonObject | undefined {
-  const mode = choice && { auto: "AUTO", none: "NONE", required: "ANY", tool: "ANY" }[choice.type]
-  return mode
-    ? {
-        functionCallingConfig: {
-          mode,
-          allowedFunctionNames: choice.type === "tool" ? [choice.name] : undefined,
-        },
-      }
-    : undefined
+const CALLING_MODES: Record<ToolChoice["type"], CallingMode> = {
+  auto: "AUTO",
+  none: "NONE",
+  required: "ANY",
+  tool: "ANY",
+}
+
+function writeToolConfig(choice: ToolChoice | undefined): ToolConfig | undefined {
+  if (!choice) return undefined
+  const allowedFunctionNames = choice.type === "tool" ? [choice.name] : undefined
+  return { functionCallingConfig: { mode: CALLING_MODES[choice.type], allowedFunctionNames } }
 }
 
 function writeThinking(
   reasoning: Reasoning | undefined,
   quirks: Quirks,
   losses: Losses,
-): JsonObject | undefined {
+): ThinkingConfig | undefined {
   if (!reasoning || reasoning.enabled === false) return reasoning && { thinkingBudget: 0 }
   // A budget is the default, because older models refuse a level and newer ones still take a budget.
   const byLevel = quirks.thinking === "effort"
@@ -105,16 +109,22 @@ function writeThinking(
 }
 
 /** What a caller of another protocol asks for in its own way. One of this protocol gets its own words back. */
-function translatedFields(request: InternalRequest, quirks: Quirks, losses: Losses): JsonObject {
+function translatedFields(request: InternalRequest, quirks: Quirks, losses: Losses): Partial<RequestBody> {
   const { settings, format } = request
   // The `JsonSchema` fields take a schema whole, where the older ones refuse `$ref` and `additionalProperties`.
   const functionDeclarations = request.tools
     .filter((tool) => tool.type === "function")
-    .map(({ name, description, parameters }) => ({ name, description, parametersJsonSchema: parameters }))
+    .map(
+      ({ name, description, parameters }): FunctionDeclaration => ({
+        name,
+        description,
+        parametersJsonSchema: parameters,
+      }),
+    )
   return {
     tools: functionDeclarations.length > 0 ? [{ functionDeclarations }] : undefined,
     toolConfig: writeToolConfig(request.toolChoice),
-    generationConfig: unlessBlank({
+    generationConfig: unlessBlank<GenerationConfig>({
       ...writeSettings(
         { ...settings, topK: (settings.topK ?? 0) > 0 ? settings.topK : undefined },
         SETTING_NAMES,
@@ -136,16 +146,18 @@ export function writeRequest(
   const same = request.protocol === GEMINI
   const [system, turns] = splitSystem(request.messages)
   const instruction = system.flatMap((message) => writeParts(message, losses))
-  const body = {
+  const body: RequestBody = {
     systemInstruction: instruction.length > 0 ? { parts: instruction } : undefined,
     contents: (same ? turns : mergeTurns(turns))
-      .map((message) => ({
-        role: message.role === "assistant" ? "model" : "user",
-        parts: writeParts(message, losses),
-      }))
+      .map(
+        (message): Required<Content> => ({
+          role: message.role === "assistant" ? "model" : "user",
+          parts: writeParts(message, losses),
+        }),
+      )
       .filter(({ parts }) => parts.length > 0),
     ...(same ? undefined : translatedFields(request, quirks, losses)),
   }
   const method = request.delivery.stream ? "streamGenerateContent?alt=sse" : "generateContent"
-  return { path: modelPath(model, method), body: withExtra(GEMINI, body, request.extra) }
+  return { path: modelPath(model, method), body: withExtra<RequestBody>(GEMINI, body, request.extra) }
 }

@@ -2,6 +2,7 @@ import * as z from "zod"
 import { parseRequest as parseChatRequest } from "../../openai/chat/inbound/parse-request.js"
 import type { Route } from "../../routes.js"
 import { check, integer, opt } from "../../util/validate.js"
+import type { RerankBody, RerankResult } from "../types.js"
 
 const tokenizeSchema = z.object({
   content: z.string(),
@@ -30,14 +31,16 @@ function rerankRoute(path: string): Route {
     path,
     action: "rerank",
     parse: ({ body }) => check(rerankSchema, body),
-    reply({ scores, inputTokens = 0 }, { model, documents }, { body }) {
+    reply({ scores, inputTokens = 0 }, { model, documents }, { body }): RerankBody {
       const { top_n, return_documents } = check(rerankSchema, body)
       const results = scores
-        .map((score, index) => ({
-          index,
-          relevance_score: score,
-          document: return_documents ? { text: documents[index] } : undefined,
-        }))
+        .map(
+          (score, index): RerankResult => ({
+            index,
+            relevance_score: score,
+            document: return_documents ? { text: documents[index] } : undefined,
+          }),
+        )
         .sort((a, b) => b.relevance_score - a.relevance_score)
       return {
         model,

@@ -1,25 +1,24 @@
 import { joinText } from "../../internal/parts.js"
 import type { InternalRequest } from "../../internal/request.js"
 import type { Finish, InternalResponse, TokenLogprob, Usage } from "../../internal/response.js"
+import { perSecond } from "../../openai/shared/usage.js"
 import { writeLogprobs } from "../../shared/logprobs.js"
-import type { JsonObject } from "../../util/json.js"
+import type { Answer, TextDelta } from "../types.js"
 
-export function piece(index: number, content: string, logprobs: TokenLogprob[] | undefined): JsonObject {
-  return { index, content, stop: false, completion_probabilities: writeLogprobs(logprobs) }
+export function writeDelta(index: number, content: string, logprobs: TokenLogprob[] | undefined): TextDelta {
+  return { index, content, stop: false, completion_probabilities: logprobs && writeLogprobs(logprobs) }
 }
 
-export function closing(
+export function writeAnswer(
+  text: TextDelta,
   { reason, stopSequence }: Finish,
   usage: Usage | undefined,
   model: string | undefined,
-): JsonObject {
+): Answer {
   const { inputTokens = 0, outputTokens = 0, cacheReadTokens = 0, prefillMs = 0, decodeMs = 0 } = usage ?? {}
-  const timing = (name: string, tokens: number, ms: number): JsonObject => ({
-    [`${name}_n`]: tokens,
-    [`${name}_ms`]: ms,
-    [`${name}_per_second`]: ms > 0 ? (tokens * 1000) / ms : 0,
-  })
+  const computed = inputTokens - cacheReadTokens
   return {
+    ...text,
     stop: true,
     model,
     stop_type: reason === "length" ? "limit" : stopSequence === undefined ? "eos" : "word",
@@ -30,8 +29,12 @@ export function closing(
     tokens_cached: cacheReadTokens,
     timings: {
       cache_n: cacheReadTokens,
-      ...timing("prompt", inputTokens - cacheReadTokens, prefillMs),
-      ...timing("predicted", outputTokens, decodeMs),
+      prompt_n: computed,
+      prompt_ms: prefillMs,
+      prompt_per_second: perSecond(computed, prefillMs),
+      predicted_n: outputTokens,
+      predicted_ms: decodeMs,
+      predicted_per_second: perSecond(outputTokens, decodeMs),
     },
   }
 }
@@ -43,14 +46,14 @@ function withinBlock(text: string, leastIndent = 0): string {
   return outside < 0 ? text : lines.slice(0, outside).join("\n")
 }
 
-/** One answer is an object, and several are a list. */
-export function formatResponse(
+/** One answer is written as an object, and several as a list. */
+export function writeReply(
   { choices, usage }: InternalResponse,
   { model, delivery }: InternalRequest,
-): JsonObject | JsonObject[] {
-  const answers = choices.map(({ parts, finish, logprobs }, index) => ({
-    ...piece(index, withinBlock(joinText(parts, ""), delivery.leastIndent), logprobs),
-    ...closing(finish, usage, model),
-  }))
+): Answer | Answer[] {
+  const answers = choices.map(({ parts, finish, logprobs }, index) => {
+    const text = withinBlock(joinText(parts, ""), delivery.leastIndent)
+    return writeAnswer(writeDelta(index, text, logprobs), finish, usage, model)
+  })
   return answers.length === 1 && answers[0] ? answers[0] : answers
 }

@@ -1,41 +1,34 @@
-import type { StreamFormatter } from "../../base.js"
 import type { ProxyError } from "../../internal/errors.js"
 import type { InternalRequest } from "../../internal/request.js"
 import type { ChunkOf, StreamChunk } from "../../internal/response.js"
-import { sseData } from "../../wire.js"
-import { errorResponse } from "./write-error.js"
-import { closing, piece } from "./write-reply.js"
+import type { EventSink, EventWriter } from "../../stream/event-stream.js"
+import type { Answer, ErrorBody, TextDelta } from "../types.js"
+import { writeError } from "./write-error.js"
+import { writeAnswer, writeDelta } from "./write-reply.js"
 
-export class LlamaCppStreamFormatter implements StreamFormatter {
-  readonly contentType = "text/event-stream"
+export class LlamaCppEventWriter implements EventWriter {
+  /** Finishes wait for the usage, which the last event of each answer holds. */
   readonly #finishes: ChunkOf<"finish">[] = []
-  readonly #thoughts = new Set<string>()
+  /** The parts that are not text, and so are not sent, as "choice index". */
+  readonly #skipped = new Set<string>()
 
-  constructor(private readonly request: InternalRequest) {}
+  constructor(
+    private readonly sink: EventSink<TextDelta | Answer | ErrorBody>,
+    private readonly request: InternalRequest,
+  ) {}
 
-  formatStreamChunk(chunk: StreamChunk): string {
+  write(chunk: StreamChunk): void {
     if (chunk.type === "finish") this.#finishes.push(chunk)
     if (chunk.type === "part-start" && chunk.part.type !== "text")
-      this.#thoughts.add(`${chunk.choice} ${chunk.index}`)
-    if (chunk.type === "part-delta" && !this.#thoughts.has(`${chunk.choice} ${chunk.index}`))
-      return sseData(piece(chunk.choice, chunk.delta, chunk.logprobs))
-    if (chunk.type !== "end") return ""
-    return this.#finishes
-      .map(({ choice, finish, logprobs }) =>
-        sseData({ ...piece(choice, "", logprobs), ...closing(finish, chunk.usage, this.request.model) }),
-      )
-      .join("")
+      this.#skipped.add(`${chunk.choice} ${chunk.index}`)
+    if (chunk.type === "part-delta" && !this.#skipped.has(`${chunk.choice} ${chunk.index}`))
+      this.sink.send(writeDelta(chunk.choice, chunk.delta, chunk.logprobs))
+    if (chunk.type !== "end") return
+    for (const { choice, finish, logprobs } of this.#finishes)
+      this.sink.send(writeAnswer(writeDelta(choice, "", logprobs), finish, chunk.usage, this.request.model))
   }
 
-  formatStreamEnd(): string {
-    return ""
-  }
-
-  formatStreamError(error: ProxyError): string {
-    return sseData(errorResponse(error).body)
-  }
-
-  keepAlive(): string {
-    return ": keep-alive\n\n"
+  fail(error: ProxyError): void {
+    this.sink.send(writeError(error))
   }
 }

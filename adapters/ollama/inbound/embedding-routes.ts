@@ -1,3 +1,4 @@
+import type { EmbeddingsResponse, EmbedResponse } from "ollama"
 import * as z from "zod"
 import { extraOf } from "../../internal/extra.js"
 import type { Route } from "../../routes.js"
@@ -20,7 +21,7 @@ export const embeddingRoutes: Route[] = [
       const { input, model, dimensions, ...fields } = check(embedSchema, body)
       return { protocol: OLLAMA, model, inputs: input, dimensions, extra: extraOf(OLLAMA, fields) }
     },
-    reply: ({ vectors, inputTokens }, { model }) => ({
+    reply: ({ vectors, inputTokens }, { model }): Partial<EmbedResponse> => ({
       model,
       embeddings: vectors,
       prompt_eval_count: inputTokens,
@@ -34,6 +35,6 @@ export const embeddingRoutes: Route[] = [
       const { prompt, model, ...fields } = check(legacySchema, body)
       return { protocol: OLLAMA, model, inputs: [prompt], extra: extraOf(OLLAMA, fields) }
     },
-    reply: ({ vectors }) => ({ embedding: vectors[0] }),
+    reply: ({ vectors }): Partial<EmbeddingsResponse> => ({ embedding: vectors[0] }),
   },
 ]

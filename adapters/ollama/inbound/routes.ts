@@ -1,9 +1,11 @@
+import type { ModelDetails, VersionResponse } from "ollama"
 import * as z from "zod"
 import { ASSUMED_CONTEXT, type Catalog, type ModelCard, type Route } from "../../routes.js"
 import { shortHash } from "../../util/ids.js"
-import { isBlank, isObject, type JsonObject } from "../../util/json.js"
+import { isBlank, isObject } from "../../util/json.js"
 import { check, opt } from "../../util/validate.js"
 import type { WireRequest } from "../../wire.js"
+import type { LineContent, ListedModel, ModelList, ReplyLine, RunningModel, ShowBody } from "../types.js"
 import { embeddingRoutes } from "./embedding-routes.js"
 
 /** The Ollama release whose API this follows. Editors refuse one below 0.6.4, and anything but plain numbers. */
@@ -11,7 +13,7 @@ const VERSION = "0.24.0"
 
 const named = z.object({ model: opt(z.string()), name: opt(z.string()) })
 
-function details({ architecture = "unknown", owner }: ModelCard): JsonObject {
+function details({ architecture = "unknown", owner }: ModelCard): ModelDetails {
   const format = owner === "local" ? "gguf" : ""
   return {
     parent_model: "",
@@ -23,7 +25,7 @@ function details({ architecture = "unknown", owner }: ModelCard): JsonObject {
   }
 }
 
-function writeModel(card: ModelCard): JsonObject {
+function writeModel(card: ModelCard): ListedModel {
   const { name, created, sizeBytes = 0 } = card
   const digest = [...shortHash(name)]
     .map((char) => char.charCodeAt(0).toString(16))
@@ -40,7 +42,16 @@ function writeModel(card: ModelCard): JsonObject {
   }
 }
 
-async function show(catalog: Catalog, { body }: WireRequest): Promise<JsonObject> {
+function writeRunningModel(card: ModelCard): RunningModel {
+  return {
+    ...writeModel(card),
+    expires_at: new Date(card.loaded?.untilMs ?? "2999-01-01").toISOString(),
+    size_vram: card.loaded?.vramBytes ?? 0,
+    context_length: card.contextSize,
+  }
+}
+
+async function show(catalog: Catalog, { body }: WireRequest): Promise<ShowBody> {
   const { model, name } = check(named, body)
   const card = await catalog.find(model || name)
   const {
@@ -64,12 +75,12 @@ async function show(catalog: Catalog, { body }: WireRequest): Promise<JsonObject
 }
 
 /** A request with nothing to answer asks Ollama to load its model, or with a `keep_alive` of 0 to unload it. */
-function loadRoute(path: string, fields: string[], empty: JsonObject): Route {
+function loadRoute(path: string, fields: string[], empty: LineContent): Route {
   return {
     method: "POST",
     path,
     action: "generate",
-    async shortcut(catalog, { body }) {
+    async shortcut(catalog, { body }): Promise<ReplyLine | undefined> {
       if (!isObject(body) || fields.some((field) => !isBlank(body[field]))) return undefined
       const { name } = await catalog.find(check(named, body).model)
       const unloads = /^0[a-z]*$/.test(String(body.keep_alive))
@@ -89,26 +100,27 @@ export const routes: Route[] = [
   loadRoute("/api/chat", ["messages"], { message: { role: "assistant", content: "" } }),
   loadRoute("/api/generate", ["prompt", "suffix", "images"], { response: "" }),
   ...embeddingRoutes,
-  { method: "GET", path: "/api/version", action: "describe", reply: async () => ({ version: VERSION }) },
+  {
+    method: "GET",
+    path: "/api/version",
+    action: "describe",
+    reply: async () => ({ version: VERSION }) satisfies VersionResponse,
+  },
   {
     method: "GET",
     path: "/api/tags",
     action: "describe",
-    reply: async (catalog) => ({ models: (await catalog.list()).map(writeModel) }),
+    reply: async (catalog): Promise<ModelList<ListedModel>> => ({
+      models: (await catalog.list()).map(writeModel),
+    }),
   },
   { method: "POST", path: "/api/show", action: "describe", reply: show },
   {
     method: "GET",
     path: "/api/ps",
     action: "describe",
-    async reply(catalog) {
-      const loaded = (await catalog.list()).filter((card) => card.loaded)
-      const running = ({ loaded, contextSize }: ModelCard): JsonObject => ({
-        expires_at: new Date(loaded?.untilMs ?? "2999-01-01").toISOString(),
-        size_vram: loaded?.vramBytes ?? 0,
-        context_length: contextSize,
-      })
-      return { models: loaded.map((card) => ({ ...writeModel(card), ...running(card) })) }
+    async reply(catalog): Promise<ModelList<RunningModel>> {
+      return { models: (await catalog.list()).filter((card) => card.loaded).map(writeRunningModel) }
     },
   },
 ]

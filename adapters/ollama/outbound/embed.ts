@@ -1,3 +1,4 @@
+import type { EmbedRequest } from "ollama"
 import { withExtra } from "../../internal/extra.js"
 import type { Losses } from "../../internal/losses.js"
 import type { EmbeddingRequest } from "../../internal/request.js"
@@ -17,7 +18,9 @@ export function embed(
   return {
     call: {
       path: "/api/embed",
-      body: withExtra(OLLAMA, { model, input: textInputs(inputs, "input"), dimensions }, extra),
+      body: {
+        ...withExtra<EmbedRequest>(OLLAMA, { model, input: textInputs(inputs, "input"), dimensions }, extra),
+      },
     },
     read: (body) => ({
       vectors: [...(body.embeddings as number[][])],

@@ -3,7 +3,8 @@ import { extraOf } from "../../internal/extra.js"
 import type { EventReader } from "../../provider.js"
 import { readLogprobs } from "../../shared/logprobs.js"
 import type { ReplyWriter } from "../../stream/reply-writer.js"
-import { type Loose, omit } from "../../util/json.js"
+import { omit } from "../../util/json.js"
+import type { Loose } from "../../util/vendor-types.js"
 import { OLLAMA } from "../protocol.js"
 
 type Line = Loose<ChatResponse & GenerateResponse>

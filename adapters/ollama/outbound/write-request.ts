@@ -11,9 +11,10 @@ import { argumentsObject } from "../../shared/history.js"
 import type { Capabilities } from "../../transform/capabilities.js"
 import { textInputs } from "../../transform/raw-prompt.js"
 import { givenId } from "../../util/ids.js"
-import { type JsonObject, unlessBlank } from "../../util/json.js"
+import { unlessBlank } from "../../util/json.js"
 import type { WireCall } from "../../wire.js"
 import { OLLAMA, OPTION_NAMES } from "../protocol.js"
+import type { ChatFields, GenerateFields, RequestBody, ToolCall, WireMessage } from "../types.js"
 
 export function capabilities({ issuer, quirks }: ResolvedTarget): Capabilities {
   return {
@@ -35,20 +36,22 @@ function imagesOf(parts: readonly Part[]): string[] | undefined {
   )
 }
 
-function writeMessage({ role, parts, path, extra }: Message, losses: Losses): JsonObject[] {
+function writeMessage({ role, parts, path, extra }: Message, losses: Losses): WireMessage[] {
   const results = partsOf(parts, "tool-result").map(({ callId, name, content, extra }) =>
-    withExtra(
+    withExtra<WireMessage>(
       OLLAMA,
       { role: "tool", content: joinText(content), tool_name: name, tool_call_id: givenId(callId) },
       extra,
     ),
   )
   if (results.length > 0 && results.length === parts.length) return results
-  const calls = partsOf(parts, "tool-call").map((call) => ({
-    id: givenId(call.id),
-    function: { name: call.name, arguments: argumentsObject(call, path, losses) },
-  }))
-  const message = {
+  const calls = partsOf(parts, "tool-call").map(
+    (call): ToolCall => ({
+      id: givenId(call.id),
+      function: { name: call.name, arguments: argumentsObject(call, path, losses) },
+    }),
+  )
+  const message: WireMessage = {
     role,
     content: joinText(parts, role === "assistant" ? "" : undefined),
     thinking: unlessBlank(joinReasoning(parts)),
@@ -58,7 +61,7 @@ function writeMessage({ role, parts, path, extra }: Message, losses: Losses): Js
   return [...results, withExtra(OLLAMA, message, extra)]
 }
 
-function chatFields({ messages, tools, toolChoice }: InternalRequest, losses: Losses): JsonObject {
+function chatFields({ messages, tools, toolChoice }: InternalRequest, losses: Losses): ChatFields {
   // Ollama has no tool choice. All that can be done is to offer fewer tools.
   if (toolChoice?.type === "required" || toolChoice?.type === "tool")
     losses.add("tool_choice", "dropped", "unsupported-setting")
@@ -72,14 +75,14 @@ function chatFields({ messages, tools, toolChoice }: InternalRequest, losses: Lo
   }
 }
 
-function rawFields({ inputs, suffix, echo }: RawPrompt, losses: Losses): JsonObject {
+function rawFields({ inputs, suffix, echo }: RawPrompt, losses: Losses): GenerateFields {
   if (inputs.length > 1) throw invalid("prompt", "this provider takes one prompt a request")
   if (echo) losses.add("echo", "dropped", "unsupported-setting")
   // With a suffix, it is the model's template that places the infill tokens.
   return { prompt: textInputs(inputs, "prompt")[0], suffix, raw: suffix === undefined || undefined }
 }
 
-function generateFields({ messages }: InternalRequest): JsonObject {
+function generateFields({ messages }: InternalRequest): GenerateFields {
   const partsBy = (wanted: string): Part[] =>
     messages.flatMap(({ role, parts }) => (role === wanted ? parts : []))
   return {
@@ -89,7 +92,7 @@ function generateFields({ messages }: InternalRequest): JsonObject {
   }
 }
 
-function writeThink(reasoning: Reasoning | undefined, losses: Losses): boolean | string | undefined {
+function writeThink(reasoning: Reasoning | undefined, losses: Losses): RequestBody["think"] {
   if (!reasoning || reasoning.enabled === false) return reasoning?.enabled
   if (reasoning.budget) losses.add("reasoning", "changed", "unsupported-setting")
   return (reasoning.effort && effortOf(reasoning, COMMON_EFFORTS)) ?? true
@@ -102,7 +105,7 @@ export function writeRequest(request: InternalRequest, { model }: ResolvedTarget
     : delivery.variant === "generate"
       ? generateFields(request)
       : undefined
-  const body = {
+  const body: RequestBody = {
     model,
     ...(input ?? chatFields(request, losses)),
     stream: delivery.stream,
@@ -113,5 +116,8 @@ export function writeRequest(request: InternalRequest, { model }: ResolvedTarget
     logprobs: settings.logprobs === undefined ? undefined : true,
     top_logprobs: settings.logprobs || undefined,
   }
-  return { path: input ? "/api/generate" : "/api/chat", body: withExtra(OLLAMA, body, request.extra) }
+  return {
+    path: input ? "/api/generate" : "/api/chat",
+    body: withExtra<RequestBody>(OLLAMA, body, request.extra),
+  }
 }

@@ -1,11 +1,12 @@
 import { withExtra } from "../../internal/extra.js"
 import { type Part, partsOf, type ToolCallPart } from "../../internal/parts.js"
-import { asList, type JsonObject, tryParse } from "../../util/json.js"
+import { asList, tryParse } from "../../util/json.js"
 import { CHAT } from "../shared/protocol.js"
+import type { ToolCall } from "./types.js"
 
-export function writeCall(call: ToolCallPart): JsonObject {
+export function writeCall(call: ToolCallPart): ToolCall {
   const { id, name, arguments: input } = call
-  const wire = call.custom
+  const wire: ToolCall = call.custom
     ? { id, type: "custom", custom: { name, input } }
     : { id, type: "function", function: { name, arguments: input } }
   return withExtra(CHAT, wire, call.extra)

@@ -1,18 +1,21 @@
-import type { StreamFormatter } from "../../base.js"
+import type { FormatResponse, StreamFormatter } from "../../base.js"
 import type { Losses } from "../../internal/losses.js"
 import type { InternalRequest } from "../../internal/request.js"
+import type { Codec } from "../../provider.js"
 import type { Route } from "../../routes.js"
+import { streamFormatter } from "../../stream/event-stream.js"
 import { isObject, omit } from "../../util/json.js"
 import type { ReplyContext, WireRequest } from "../../wire.js"
 import { parseRequest as parseResponsesRequest } from "../responses/inbound/parse-request.js"
 import { embeddingRoute } from "../shared/inbound/embedding-route.js"
 import { modelRoutes } from "../shared/inbound/model-routes.js"
+import { SSE_WITH_DONE } from "../shared/inbound/write-stream.js"
 import { createEventReader } from "../shared/outbound/read-reply.js"
 import { CHAT } from "../shared/protocol.js"
 import { OpenAIProviderAdapter } from "../shared/provider.js"
 import { parseRequest } from "./inbound/parse-request.js"
-import { formatResponse } from "./inbound/write-reply.js"
-import { ChatStreamFormatter } from "./inbound/write-stream.js"
+import { writeReply } from "./inbound/write-reply.js"
+import { ChatEventWriter } from "./inbound/write-stream.js"
 import { capabilities, writeRequest } from "./outbound/write-request.js"
 
 /** OpenAI's Chat Completions, and the many servers that imitate it. */
@@ -25,8 +28,8 @@ export class OpenAIChatAdapter extends OpenAIProviderAdapter {
     ...modelRoutes,
   ]
 
-  formatResponse = formatResponse
-  protected readonly codec = { capabilities, writeRequest, createEventReader }
+  formatResponse: FormatResponse = writeReply
+  protected readonly codec: Codec = { capabilities, writeRequest, createEventReader }
 
   parseRequest(wire: WireRequest, losses: Losses): InternalRequest {
     const { body } = wire
@@ -38,6 +41,6 @@ export class OpenAIChatAdapter extends OpenAIProviderAdapter {
   }
 
   createStreamFormatter(request: InternalRequest, context: ReplyContext): StreamFormatter {
-    return new ChatStreamFormatter(request, context)
+    return streamFormatter(SSE_WITH_DONE, (sink) => new ChatEventWriter(sink, request, context))
   }
 }

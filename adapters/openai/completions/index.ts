@@ -1,10 +1,17 @@
-import { BaseAdapter, type StreamFormatter } from "../../base.js"
+import {
+  BaseAdapter,
+  type CreateErrorResponse,
+  type FormatResponse,
+  type StreamFormatter,
+} from "../../base.js"
 import type { InternalRequest } from "../../internal/request.js"
 import type { Route } from "../../routes.js"
+import { streamFormatter } from "../../stream/event-stream.js"
 import { errorResponse } from "../shared/inbound/write-error.js"
+import { SSE_WITH_DONE } from "../shared/inbound/write-stream.js"
 import { parseRequest } from "./inbound/parse-request.js"
-import { formatResponse, head } from "./inbound/write-reply.js"
-import { CompletionStreamFormatter } from "./inbound/write-stream.js"
+import { writeReply } from "./inbound/write-reply.js"
+import { CompletionEventWriter } from "./inbound/write-stream.js"
 import { COMPLETIONS, FIM_PATH } from "./protocol.js"
 
 /** OpenAI's older Completions API. */
@@ -15,10 +22,10 @@ export class OpenAICompletionsAdapter extends BaseAdapter {
   )
 
   parseRequest = parseRequest
-  formatResponse = formatResponse
-  createErrorResponse = errorResponse
+  formatResponse: FormatResponse = writeReply
+  createErrorResponse: CreateErrorResponse = errorResponse
 
   createStreamFormatter(request: InternalRequest): StreamFormatter {
-    return new CompletionStreamFormatter(request, head(request))
+    return streamFormatter(SSE_WITH_DONE, (sink) => new CompletionEventWriter(sink, request))
   }
 }

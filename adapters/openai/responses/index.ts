@@ -1,21 +1,24 @@
-import type { StreamFormatter } from "../../base.js"
+import type { InputTokenCountParams } from "openai/resources/responses/input-tokens"
+import type { FormatResponse, StreamFormatter } from "../../base.js"
 import type { Losses } from "../../internal/losses.js"
 import type { InternalRequest } from "../../internal/request.js"
-import type { Exchange } from "../../provider.js"
+import type { Codec, Exchange } from "../../provider.js"
+import { streamFormatter } from "../../stream/event-stream.js"
+import { SSE } from "../../stream/framing.js"
 import { pick } from "../../util/json.js"
 import type { ReplyContext, Target } from "../../wire.js"
 import { OpenAIProviderAdapter } from "../shared/provider.js"
 import { parseRequest } from "./inbound/parse-request.js"
 import { routes } from "./inbound/routes.js"
 import { recall } from "./inbound/stored-responses.js"
-import { formatResponse } from "./inbound/write-reply.js"
-import { ResponsesStreamFormatter } from "./inbound/write-stream.js"
+import { writeReply } from "./inbound/write-reply.js"
+import { ResponsesEventWriter } from "./inbound/write-stream.js"
 import { createEventReader } from "./outbound/read-reply.js"
 import { capabilities, writeRequest } from "./outbound/write-request.js"
 import { RESPONSES } from "./protocol.js"
 
 /** The counting route refuses the fields that only steer generation. */
-const COUNTED = [
+const COUNTED: (keyof InputTokenCountParams)[] = [
   "model",
   "instructions",
   "input",
@@ -32,12 +35,12 @@ export class OpenAIResponsesAdapter extends OpenAIProviderAdapter {
   readonly routes = routes
 
   parseRequest = parseRequest
-  formatResponse = formatResponse
+  formatResponse: FormatResponse = writeReply
   override recall = recall
-  protected readonly codec = { capabilities, writeRequest, createEventReader }
+  protected readonly codec: Codec = { capabilities, writeRequest, createEventReader }
 
   createStreamFormatter(request: InternalRequest, context: ReplyContext): StreamFormatter {
-    return new ResponsesStreamFormatter(request, context)
+    return streamFormatter(SSE, (sink) => new ResponsesEventWriter(sink, request, context))
   }
 
   override countTokens(request: InternalRequest, target: Target, losses: Losses): Exchange<number> {

@@ -1,7 +1,8 @@
-import { withExtra } from "../../internal/extra.js"
+import { extraFields, withExtra } from "../../internal/extra.js"
 import type { ReasoningPart, RefusalPart, TextPart, ToolCallPart } from "../../internal/parts.js"
 import { type JsonObject, omit, pick } from "../../util/json.js"
 import { RESPONSES } from "./protocol.js"
+import type { CallItem, MessageItem, OutputContent, ReasoningItem } from "./types.js"
 
 // An assistant's parts as items. A request's history and a reply have the same shapes.
 
@@ -9,37 +10,38 @@ import { RESPONSES } from "./protocol.js"
 const CONTENT_FIELDS = ["annotations", "logprobs"]
 
 export function ownFields({ extra }: TextPart | RefusalPart | ReasoningPart | ToolCallPart): JsonObject {
-  return withExtra(RESPONSES, {}, extra)
+  return extraFields(RESPONSES, extra)
 }
 
-export function writeOutputContent(part: TextPart | RefusalPart): JsonObject {
+export function writeOutputContent(part: TextPart | RefusalPart): OutputContent {
   if (part.type === "refusal") return { type: "refusal", refusal: part.text }
   return { type: "output_text", text: part.text, annotations: [], ...pick(ownFields(part), CONTENT_FIELDS) }
 }
 
-export function writeMessageItem(part: TextPart | RefusalPart, content: JsonObject[]): JsonObject {
+export function writeMessageItem(part: TextPart | RefusalPart, content: OutputContent[]): MessageItem {
   return { ...omit(ownFields(part), CONTENT_FIELDS), type: "message", role: "assistant", content }
 }
 
-export function writeCallItem(call: ToolCallPart): JsonObject {
-  const { id, name, namespace, custom } = call
-  const body = custom
-    ? { type: "custom_tool_call", input: call.arguments }
-    : { type: "function_call", arguments: call.arguments }
-  return withExtra(RESPONSES, { ...body, call_id: id, name, namespace }, call.extra)
+export function writeCallItem(call: ToolCallPart): CallItem {
+  const { id, name, namespace } = call
+  const item: CallItem = call.custom
+    ? { type: "custom_tool_call", input: call.arguments, call_id: id, name, namespace }
+    : { type: "function_call", arguments: call.arguments, call_id: id, name, namespace }
+  return withExtra(RESPONSES, item, call.extra)
 }
 
 export function writeReasoningItem(
   part: ReasoningPart,
   encrypted: string | undefined,
   id: string | undefined,
-): JsonObject {
-  const summary = part.text ? [{ type: "summary_text", text: part.text }] : []
-  return withExtra(
-    RESPONSES,
-    { type: "reasoning", id, summary, encrypted_content: encrypted || undefined },
-    part.extra,
-  )
+): ReasoningItem {
+  const item: ReasoningItem = {
+    type: "reasoning",
+    id,
+    summary: part.text ? [{ type: "summary_text", text: part.text }] : [],
+    encrypted_content: encrypted || undefined,
+  }
+  return withExtra(RESPONSES, item, part.extra)
 }
 
 /** Thinking that has several sections, as one text. */

@@ -1,5 +1,6 @@
 import type { SettingNames } from "../../internal/settings.js"
 import type { SealField } from "../../seals/seals.js"
+import type { RequestBody } from "./types.js"
 
 export const RESPONSES = "openai-responses"
 
@@ -11,12 +12,12 @@ export const SETTING_NAMES = {
   topP: "top_p",
   user: "user",
   cacheKey: "prompt_cache_key",
-} satisfies SettingNames
+} satisfies SettingNames<keyof RequestBody>
 
 /** Not in OpenAI's API, but in the Open Responses specification. */
 export const PENALTY_NAMES = {
   presencePenalty: "presence_penalty",
   frequencyPenalty: "frequency_penalty",
-} satisfies SettingNames
+} satisfies SettingNames<keyof RequestBody>
 
 export const LOGPROBS_INCLUDE = "message.output_text.logprobs"

@@ -1,7 +1,7 @@
 import type { ResponseUsage } from "openai/resources/responses/responses"
 import { extraOf, withExtra } from "../../internal/extra.js"
 import type { Usage } from "../../internal/response.js"
-import type { JsonObject, Loose } from "../../util/json.js"
+import type { Loose } from "../../util/vendor-types.js"
 import { RESPONSES } from "./protocol.js"
 
 export function readUsage(wire: Loose<ResponseUsage>): Usage {
@@ -34,8 +34,8 @@ export function writeUsage({
   cacheWriteTokens,
   reasoningTokens,
   extra,
-}: Usage): JsonObject {
-  const wire = {
+}: Usage): ResponseUsage {
+  const wire: ResponseUsage = {
     input_tokens: inputTokens,
     input_tokens_details: { cached_tokens: cacheReadTokens ?? 0, cache_write_tokens: cacheWriteTokens ?? 0 },
     output_tokens: outputTokens,

@@ -1,9 +1,10 @@
 import type { Setting, SettingNames } from "../../internal/settings.js"
+import type { RequestExtensions } from "./types.js"
 
 // What llama.cpp, vLLM and NVIDIA Dynamo add to OpenAI's requests, and their clients send.
 
 /** The setting behind each field that a provider's `accepts` quirk can name. */
-const SETTING_BY_FIELD: Record<string, Setting> = {
+const SETTING_BY_FIELD: Partial<Record<keyof RequestExtensions, Setting>> = {
   top_k: "topK",
   min_p: "minP",
   repeat_penalty: "repeatPenalty",
@@ -23,4 +24,11 @@ export const EXTENSION_SETTINGS: Setting[] = [...Object.values(SETTING_BY_FIELD)
 export function acceptedExtensions(accepts: readonly string[] = []): SettingNames {
   const rows = Object.entries(SETTING_BY_FIELD).filter(([field]) => accepts.includes(field))
   return Object.fromEntries(rows.map(([field, setting]) => [setting, field]))
+}
+
+/** Mistral's name for the seed, if the provider accepts it. */
+export function acceptedSeed(
+  accepts: readonly string[] = [],
+): SettingNames<keyof RequestExtensions> | undefined {
+  return accepts.includes("random_seed") ? { seed: "random_seed" } : undefined
 }

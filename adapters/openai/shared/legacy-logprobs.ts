@@ -1,5 +1,6 @@
+import type { CompletionChoice } from "openai/resources/completions"
 import type { TokenChance, TokenLogprob } from "../../internal/response.js"
-import { isObject, type JsonObject } from "../../util/json.js"
+import { isObject } from "../../util/json.js"
 
 /** The completions API's parallel lists, which a few chat providers use as well. */
 export type LegacyLogprobs = {
@@ -26,7 +27,7 @@ export function readLegacyLogprobs(wire: LegacyLogprobs | null | undefined): Tok
 export function writeLegacyLogprobs(
   tokens: readonly TokenLogprob[] | undefined,
   offset: number,
-): JsonObject | null {
+): CompletionChoice.Logprobs | null {
   if (!tokens) return null
   let next = offset
   return {

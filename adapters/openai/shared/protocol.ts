@@ -1,6 +1,7 @@
+import type { ChatCompletionCreateParams } from "openai/resources/chat/completions"
 import type { SettingNames } from "../../internal/settings.js"
-import type { SealField } from "../../seals/seals.js"
 
+/** Chat's name. It also tags the extras of what is read with shared code: completions, usage and embeddings. */
 export const CHAT = "openai-chat"
 
 /** The settings that every OpenAI-style request shares, chat or completion. */
@@ -14,9 +15,4 @@ export const SHARED_SETTINGS = {
   choices: "n",
   logitBias: "logit_bias",
   user: "user",
-} satisfies SettingNames
-
-/** Google's chat endpoint puts Gemini's signature in `extra_content`. */
-export const GOOGLE_SEAL: SealField = { issuer: "google", kind: "thought" }
-
-export const CHAT_SETTINGS = { ...SHARED_SETTINGS, cacheKey: "prompt_cache_key" } satisfies SettingNames
+} satisfies SettingNames<keyof ChatCompletionCreateParams>

@@ -1,3 +1,4 @@
+import type { CreateErrorResponse } from "../../base.js"
 import { type Codec, ProviderAdapter, type ResolvedTarget } from "../../provider.js"
 import { completionsCodec } from "../completions/outbound/write-request.js"
 import { errorResponse } from "./inbound/write-error.js"
@@ -9,7 +10,7 @@ export abstract class OpenAIProviderAdapter extends ProviderAdapter {
   readonly vendor = "openai"
   readonly modelList = { path: "/models", read: readModelIds }
 
-  createErrorResponse = errorResponse
+  createErrorResponse: CreateErrorResponse = errorResponse
   override embed = embed
 
   authHeaders(key: string): Record<string, string> {

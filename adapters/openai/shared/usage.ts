@@ -1,8 +1,10 @@
 import type { CompletionUsage } from "openai/resources/completions"
 import { extraOf, withExtra } from "../../internal/extra.js"
 import type { Usage } from "../../internal/response.js"
-import { isObject, type JsonObject, type Loose, omit } from "../../util/json.js"
+import { isObject, type JsonObject, omit } from "../../util/json.js"
+import type { Loose } from "../../util/vendor-types.js"
 import { CHAT } from "./protocol.js"
+import type { ReplyUsage, Speeds } from "./types.js"
 
 /** With the other places in which providers put the same counts. */
 export type WireUsage = Loose<
@@ -59,16 +61,18 @@ function numbersIn(details: unknown): JsonObject {
   )
 }
 
-/** The speeds that MLC-LLM's clients read. */
+export function perSecond(tokens: number, ms: number): number {
+  return ms > 0 ? (tokens * 1000) / ms : 0
+}
+
 function speeds({
   inputTokens,
   outputTokens,
   cacheReadTokens = 0,
   prefillMs,
   decodeMs,
-}: Usage): JsonObject | undefined {
+}: Usage): Speeds | undefined {
   if (prefillMs === undefined || decodeMs === undefined) return undefined
-  const perSecond = (tokens: number, ms: number): number => (ms > 0 ? (tokens * 1000) / ms : 0)
   return {
     prefill_tokens_per_s: perSecond(inputTokens - cacheReadTokens, prefillMs),
     decode_tokens_per_s: perSecond(outputTokens, decodeMs),
@@ -76,10 +80,10 @@ function speeds({
   }
 }
 
-export function writeUsage(usage: Usage | undefined): JsonObject | undefined {
+export function writeUsage(usage: Usage | undefined): ReplyUsage | undefined {
   if (!usage) return undefined
   const { inputTokens, outputTokens, cacheReadTokens, cacheWriteTokens, reasoningTokens } = usage
-  const wire = {
+  const wire: ReplyUsage = {
     prompt_tokens: inputTokens,
     completion_tokens: outputTokens,
     total_tokens: inputTokens + outputTokens,
@@ -91,5 +95,5 @@ export function writeUsage(usage: Usage | undefined): JsonObject | undefined {
       reasoningTokens === undefined ? undefined : { reasoning_tokens: reasoningTokens },
     extra: speeds(usage),
   }
-  return withExtra(CHAT, wire, usage.extra)
+  return withExtra<ReplyUsage>(CHAT, wire, usage.extra)
 }

@@ -6,16 +6,18 @@ import type { JsonObject } from "../../../util/json.js"
 import type { ReplyContext } from "../../../wire.js"
 import { FINGERPRINT, replyHead } from "../../shared/inbound/write-head.js"
 import { CHAT } from "../../shared/protocol.js"
+import type { ReplyBody } from "../../shared/types.js"
 import { writeUsage } from "../../shared/usage.js"
 import { reasoningDetails } from "../assistant-message.js"
-import { CallWriter, thinkingField, withFinish, writeChoiceLogprobs } from "./write-choice.js"
+import type { ReplyChoice, ReplyMessage, ToolCall } from "../types.js"
+import { CallWriter, writeChoiceLogprobs, writeFinishReason, writeThinking } from "./write-choice.js"
 
-function writeMessage({ parts }: Choice, request: InternalRequest, context: ReplyContext): JsonObject {
+function writeMessage({ parts }: Choice, request: InternalRequest, context: ReplyContext): ReplyMessage {
   const writer = new CallWriter(request, context)
-  const calls: JsonObject[] = []
+  const calls: ToolCall[] = []
   const native: JsonObject = {}
   for (const part of parts) {
-    if (part.type === "reasoning") writer.note(part)
+    if (part.type === "reasoning") writer.addReasoning(part)
     const call = part.type === "tool-call" ? writer.write(part) : undefined
     if (call) calls.push(call.wire)
     if (part.type !== "native" || part.protocol !== CHAT) continue
@@ -28,32 +30,38 @@ function writeMessage({ parts }: Choice, request: InternalRequest, context: Repl
       .join("")
   const refusal = joined("refusal") || null
   const legacy = request.delivery.variant === "functions"
+  const [first] = calls
   return {
     ...native,
     role: "assistant",
     content: joined("text") || (calls.length > 0 || refusal ? null : ""),
     refusal,
-    [thinkingField(request)]: joinReasoning(parts) || undefined,
+    ...writeThinking(request, joinReasoning(parts) || undefined),
     reasoning_details: reasoningDetails(parts),
     tool_calls: calls.length > 0 && !legacy ? calls : undefined,
-    function_call: legacy ? calls[0]?.function : undefined,
+    function_call: legacy && first && "function" in first ? first.function : undefined,
   }
 }
 
-export function formatResponse(
+export function writeReply(
   response: InternalResponse,
   request: InternalRequest,
   context: ReplyContext,
-): JsonObject {
+): ReplyBody<ReplyChoice> {
   const choices = response.choices.map((choice, index) => {
-    const message = writeMessage(choice, request, context)
-    return withFinish(
-      { index, message, logprobs: writeChoiceLogprobs(choice.logprobs) },
-      choice.finish,
-      request,
-    )
+    const wire: ReplyChoice = {
+      index,
+      message: writeMessage(choice, request, context),
+      logprobs: writeChoiceLogprobs(choice.logprobs),
+      finish_reason: writeFinishReason(choice.finish, request),
+    }
+    return withExtra<ReplyChoice>(CHAT, wire, choice.finish.extra)
   })
-  const wire = { ...replyHead(request, "chat.completion"), choices, usage: writeUsage(response.usage) }
-  const whole = withExtra(CHAT, wire, response.extra)
-  return { ...whole, system_fingerprint: whole.system_fingerprint ?? FINGERPRINT }
+  const body = withExtra<ReplyBody<ReplyChoice>>(
+    CHAT,
+    { ...replyHead(request, "chat.completion"), choices, usage: writeUsage(response.usage) },
+    response.extra,
+  )
+  body.system_fingerprint ??= FINGERPRINT
+  return body
 }

@@ -1,13 +1,15 @@
+import { withExtra } from "../../../internal/extra.js"
 import type { OutputPart } from "../../../internal/parts.js"
 import type { InternalRequest } from "../../../internal/request.js"
 import type { ChunkOf, TokenLogprob } from "../../../internal/response.js"
-import type { JsonObject } from "../../../util/json.js"
+import { verbatim } from "../../../util/vendor-types.js"
 import type { ReplyContext } from "../../../wire.js"
 import { replyHead } from "../../shared/inbound/write-head.js"
-import { type ChoiceChunk, ChoiceStreamFormatter } from "../../shared/inbound/write-stream.js"
+import { type ChoiceChunk, ChoiceEventWriter, type ChoiceSink } from "../../shared/inbound/write-stream.js"
 import { CHAT } from "../../shared/protocol.js"
 import { reasoningDetails } from "../assistant-message.js"
-import { CallWriter, thinkingField, withFinish, writeChoiceLogprobs } from "./write-choice.js"
+import type { Delta, StreamChoice, ToolCallDelta } from "../types.js"
+import { CallWriter, writeChoiceLogprobs, writeFinishReason, writeThinking } from "./write-choice.js"
 
 interface OpenPart {
   part: OutputPart
@@ -21,85 +23,96 @@ interface ChoiceState {
   calls: CallWriter
 }
 
-const DELTA_FIELDS = { text: "content", refusal: "refusal" } as const
-
-export class ChatStreamFormatter extends ChoiceStreamFormatter {
+export class ChatEventWriter extends ChoiceEventWriter<StreamChoice> {
   readonly #choices: ChoiceState[] = []
 
   constructor(
+    sink: ChoiceSink<StreamChoice>,
     request: InternalRequest,
     private readonly context: ReplyContext,
   ) {
-    super(request, replyHead(request, "chat.completion.chunk"))
+    super(sink, request, replyHead(request, "chat.completion.chunk"))
   }
 
-  protected formatStart(): string {
-    return this.#open(0)
+  protected override start(): void {
+    this.#openChoice(0)
   }
 
-  protected formatChoiceChunk(chunk: ChoiceChunk): string {
-    const opening = this.#open(chunk.choice)
-    const state = this.#choices[chunk.choice] as ChoiceState
-    if (chunk.type === "finish") {
-      const choice = { index: chunk.choice, delta: {}, logprobs: writeChoiceLogprobs(chunk.logprobs) }
-      return opening + this.frame(withFinish(choice, chunk.finish, this.request))
-    }
-    if (chunk.type === "part-start") return opening + this.#delta(chunk.choice, this.#start(state, chunk))
+  protected writeChoiceChunk(chunk: ChoiceChunk): void {
+    const { choice } = chunk
+    const state = this.#choices[choice] ?? this.#openChoice(choice)
+    if (chunk.type === "finish") return this.#sendFinish(chunk)
+    if (chunk.type === "part-start") return this.#sendDelta(choice, this.#startPart(state, chunk))
     const open = state.parts[chunk.index]
-    if (!open || chunk.type === "part-event") return ""
-    if (chunk.type === "part-end") return this.#delta(chunk.choice, this.#end(state, open, chunk))
-    return this.#delta(chunk.choice, this.#append(open, chunk.delta), chunk.logprobs)
+    if (open && chunk.type === "part-end") this.#sendDelta(choice, this.#endPart(state, open, chunk))
+    if (open && chunk.type === "part-delta")
+      this.#sendDelta(choice, this.#append(open, chunk.delta), chunk.logprobs)
   }
 
-  /** A choice's first chunk holds the role. */
-  #open(choice: number): string {
-    if (this.#choices[choice]) return ""
-    this.#choices[choice] = { parts: [], calls: new CallWriter(this.request, this.context) }
-    return this.#delta(choice, { role: "assistant", content: "" })
+  /** The first event of a choice holds the role. */
+  #openChoice(choice: number): ChoiceState {
+    const state = { parts: [], calls: new CallWriter(this.request, this.context) }
+    this.#choices[choice] = state
+    this.#sendDelta(choice, { role: "assistant", content: "" })
+    return state
   }
 
-  #start(state: ChoiceState, { part, index }: ChunkOf<"part-start">): JsonObject | undefined {
+  #startPart(state: ChoiceState, { part, index }: ChunkOf<"part-start">): Delta | undefined {
     const call = part.type === "tool-call" ? state.calls.write(part) : undefined
     state.parts[index] = { part, thinking: "", callIndex: call?.index }
-    return call && this.#callDelta(call.index, call.wire)
+    return call && this.#callDelta({ index: call.index, ...call.wire })
   }
 
-  #append(open: OpenPart, delta: string): JsonObject | undefined {
-    const { part, callIndex } = open
-    if (part.type === "native") return undefined
-    if (part.type === "reasoning") {
-      open.thinking += delta
-      return { [thinkingField(this.request)]: delta }
+  #append(open: OpenPart, text: string): Delta | undefined {
+    const { part, callIndex: index } = open
+    switch (part.type) {
+      case "text":
+        return { content: text }
+      case "refusal":
+        return { refusal: text }
+      case "reasoning":
+        open.thinking += text
+        return writeThinking(this.request, text)
+      case "tool-call":
+        if (index === undefined) return undefined
+        return this.#callDelta(
+          part.custom ? { index, custom: { input: text } } : { index, function: { arguments: text } },
+        )
+      case "native":
+        return undefined
     }
-    if (part.type !== "tool-call") return { [DELTA_FIELDS[part.type]]: delta }
-    if (callIndex === undefined) return undefined
-    return this.#callDelta(
-      callIndex,
-      part.custom ? { custom: { input: delta } } : { function: { arguments: delta } },
-    )
   }
 
-  #end(
+  #endPart(
     state: ChoiceState,
     { part, thinking }: OpenPart,
     { seal, value }: ChunkOf<"part-end">,
-  ): JsonObject | undefined {
-    if (part.type === "native") return part.protocol === CHAT ? (value ?? part.value) : undefined
+  ): Delta | undefined {
+    if (part.type === "native") return part.protocol === CHAT ? verbatim(value ?? part.value) : undefined
     if (part.type !== "reasoning") return undefined
     const whole = { ...part, text: thinking, seal }
-    state.calls.note(whole)
+    state.calls.addReasoning(whole)
     const details = reasoningDetails([whole])
-    return details && { reasoning_details: details }
+    return details ? { reasoning_details: details } : undefined
   }
 
-  #callDelta(index: number, wire: JsonObject): JsonObject {
-    const legacy = this.request.delivery.variant === "functions"
-    return legacy ? { function_call: wire.function } : { tool_calls: [{ index, ...wire }] }
+  #callDelta(call: ToolCallDelta): Delta {
+    return this.request.delivery.variant === "functions"
+      ? { function_call: call.function }
+      : { tool_calls: [call] }
   }
 
-  #delta(index: number, delta: JsonObject | undefined, logprobs?: TokenLogprob[]): string {
-    return delta
-      ? this.frame({ index, delta, logprobs: writeChoiceLogprobs(logprobs), finish_reason: null })
-      : ""
+  #sendDelta(index: number, delta: Delta | undefined, logprobs?: TokenLogprob[]): void {
+    if (delta) this.sendChoice({ index, delta, logprobs: writeChoiceLogprobs(logprobs), finish_reason: null })
+  }
+
+  #sendFinish({ choice, finish, logprobs }: ChunkOf<"finish">): void {
+    const wire: StreamChoice = {
+      index: choice,
+      delta: {},
+      logprobs: writeChoiceLogprobs(logprobs),
+      finish_reason: writeFinishReason(finish, this.request),
+    }
+    this.sendChoice(withExtra(CHAT, wire, finish.extra))
   }
 }

@@ -1,10 +1,11 @@
-import { withExtra } from "../../../internal/extra.js"
+import { extraFields, withExtra } from "../../../internal/extra.js"
 import type { MediaPart, Part } from "../../../internal/parts.js"
 import { writeCacheHint } from "../../../shared/cache-hint.js"
 import { filenameOf, toUrl } from "../../../shared/media.js"
 import type { Quirks } from "../../../transform/quirks.js"
-import type { JsonObject } from "../../../util/json.js"
+import { verbatim } from "../../../util/vendor-types.js"
 import { CHAT } from "../../shared/protocol.js"
+import type { ContentBlock } from "../types.js"
 
 /** Whether the caller gave this part in a dialect that we write back as it came. */
 export function isDialect({ extra }: Part): boolean {
@@ -18,41 +19,47 @@ export function takesMedia(part: MediaPart, sameProtocol: boolean): boolean {
   )
 }
 
-function writeMedia(part: MediaPart): JsonObject {
+function writeMedia(part: MediaPart): ContentBlock {
   const { kind, source, detail } = part
-  if (kind === "image") return { type: "image_url", image_url: { url: toUrl(source), detail } }
+  if (kind === "image")
+    return { type: "image_url", image_url: { url: toUrl(source), detail: verbatim(detail) } }
   if (kind === "video") return { type: "video_url", video_url: { url: toUrl(source) } }
   if (kind === "audio" && source.type === "base64") {
     const format = source.mediaType.replace("audio/", "").replace("mpeg", "mp3")
-    return { type: "input_audio", input_audio: { data: source.data, format } }
+    return { type: "input_audio", input_audio: { data: source.data, format: verbatim(format) } }
   }
   return { type: "file", file: { file_data: toUrl(source), filename: filenameOf(part) } }
 }
 
-function writePart(part: Part, quirks: Quirks): JsonObject[] {
-  if (part.type === "native") return [part.value]
-  if (isDialect(part)) return [withExtra(CHAT, {}, part.extra)]
-  const wire =
-    part.type === "media"
-      ? writeMedia(part)
-      : part.type === "text" || part.type === "refusal"
-        ? { type: "text", text: part.text }
-        : undefined
-  return wire
-    ? [withExtra(CHAT, { ...wire, ...writeCacheHint(part.cache, quirks.cache_hints) }, part.extra)]
-    : []
+function writeBlock(part: Part): ContentBlock | undefined {
+  if (part.type === "media") return writeMedia(part)
+  return part.type === "text" || part.type === "refusal" ? { type: "text", text: part.text } : undefined
 }
 
-/** A string wherever that says the same, since that is the form every server takes. */
+function writePart(part: Part, quirks: Quirks): ContentBlock[] {
+  if (part.type === "native") return [verbatim(part.value)]
+  if (isDialect(part)) return [verbatim(extraFields(CHAT, part.extra))]
+  const block = writeBlock(part)
+  if (!block) return []
+  return [withExtra(CHAT, Object.assign(block, writeCacheHint(part.cache, quirks.cache_hints)), part.extra)]
+}
+
+function isPlainText(block: ContentBlock): block is Extract<ContentBlock, { type: "text" }> {
+  return block.type === "text" && Object.keys(block).length === 2
+}
+
+/**
+ * Writes a string wherever that loses nothing, because every server takes a string. Without a
+ * `separator`, several text parts stay a list.
+ */
 export function writeContent(
   parts: readonly Part[],
   quirks: Quirks,
   separator?: string,
-): string | JsonObject[] {
+): string | ContentBlock[] {
   const [only] = parts
   if (parts.length === 1 && only?.type === "text" && !only.cache && !only.extra) return only.text
   const blocks = parts.flatMap((part) => writePart(part, quirks))
-  const plain = blocks.every((block) => block.type === "text" && Object.keys(block).length === 2)
-  if (!plain || (separator === undefined && blocks.length > 1)) return blocks
+  if ((separator === undefined && blocks.length > 1) || !blocks.every(isPlainText)) return blocks
   return blocks.map((block) => block.text).join(separator)
 }

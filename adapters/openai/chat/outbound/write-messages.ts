@@ -1,36 +1,50 @@
 import { withExtra } from "../../../internal/extra.js"
-import { joinReasoning, partsOf } from "../../../internal/parts.js"
+import { joinReasoning, partsOf, type ToolCallPart } from "../../../internal/parts.js"
 import type { Message } from "../../../internal/request.js"
 import type { Quirks } from "../../../transform/quirks.js"
-import { type JsonObject, pick } from "../../../util/json.js"
+import { omit, pick } from "../../../util/json.js"
 import { CHAT } from "../../shared/protocol.js"
 import { reasoningDetails, writeCall } from "../assistant-message.js"
+import type { AssistantMessage, RequestMessage, ThinkingFields, ToolCall } from "../types.js"
 import { isDialect, writeContent } from "./write-content.js"
 
+function writeHistoryCall(call: ToolCallPart): ToolCall {
+  const wire = writeCall(call.arguments || call.custom ? call : { ...call, arguments: "{}" })
+  if (call.seal) wire.extra_content = { google: { thought_signature: call.seal.data } }
+  return wire
+}
+
+/** Earlier thinking, in the field that the provider wants it in. */
+function writeHistoryThinking({ parts, extra }: Message, quirks: Quirks): ThinkingFields | undefined {
+  const thinking = joinReasoning(parts.filter((part) => !isDialect(part)))
+  if (!thinking || quirks.reasoning_history === "none") return undefined
+  // A Chat client's own thinking fields are in the extra, and are written back from there.
+  const original = omit((extra?.protocol === CHAT && extra.said) || {}, ["cache_control"])
+  if (Object.values(original).some((value) => value !== undefined)) return undefined
+  return quirks.reasoning_history === "reasoning" ? { reasoning: thinking } : { reasoning_content: thinking }
+}
+
 function writeAssistant(
-  { parts, extra }: Message,
+  message: Message,
+  name: string | undefined,
   quirks: Quirks,
   separator: string | undefined,
-): JsonObject {
-  const calls = partsOf(parts, "tool-call").map((call) => ({
-    ...writeCall({ ...call, arguments: call.arguments || (call.custom ? "" : "{}") }),
-    ...(call.seal && { extra_content: { google: { thought_signature: call.seal.data } } }),
-  }))
+): AssistantMessage {
+  const { parts } = message
+  const calls = partsOf(parts, "tool-call").map(writeHistoryCall)
   const content = writeContent(parts, quirks, separator)
-  const thinking = joinReasoning(parts.filter((part) => !isDialect(part)))
-  const field = quirks.reasoning_history ?? "reasoning_content"
-  const { cache_control: _, ...spellings } = extra?.protocol === CHAT ? (extra.said ?? {}) : {}
-  const spelled = Object.values(spellings).some((value) => value !== undefined)
   return {
+    role: "assistant",
+    name,
     content: content === "" && calls.length > 0 ? null : content,
-    ...(thinking && field !== "none" && !spelled && { [field]: thinking }),
+    ...writeHistoryThinking(message, quirks),
     reasoning_details: reasoningDetails(parts),
     tool_calls: calls.length > 0 ? calls : undefined,
   }
 }
 
 /** `keepParts` is for a caller of this same protocol, whose lists of text parts stay lists. */
-export function writeMessage(message: Message, given: Quirks, keepParts: boolean): JsonObject[] {
+export function writeMessage(message: Message, given: Quirks, keepParts: boolean): RequestMessage[] {
   const { role, parts } = message
   // A cache mark that such a caller put on the whole message goes back there, and not on a part as well.
   const whole = keepParts && (message.extra ?? partsOf(parts, "tool-result")[0]?.extra)?.said?.cache_control
@@ -42,14 +56,12 @@ export function writeMessage(message: Message, given: Quirks, keepParts: boolean
       ? { ...message.extra, said: pick(message.extra.said ?? {}, ["cache_control"]) }
       : message.extra
   if (role === "assistant") {
-    return [
-      withExtra(CHAT, { role, name, ...writeAssistant(message, quirks, keepParts ? undefined : "") }, extra),
-    ]
+    return [withExtra(CHAT, writeAssistant(message, name, quirks, keepParts ? undefined : ""), extra)]
   }
   const separator = keepParts ? undefined : "\n\n"
   const results = partsOf(parts, "tool-result").map(({ callId, content, cache, extra }) => {
     const marked = content.map((item, at) => (cache && at === content.length - 1 ? { ...item, cache } : item))
-    return withExtra(
+    return withExtra<RequestMessage>(
       CHAT,
       { role: "tool", tool_call_id: callId, content: writeContent(marked, quirks, separator) },
       extra,

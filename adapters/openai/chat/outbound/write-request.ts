@@ -11,24 +11,28 @@ import {
 import type { ResolvedTarget } from "../../../provider.js"
 import type { Capabilities } from "../../../transform/capabilities.js"
 import type { Quirks } from "../../../transform/quirks.js"
-import type { JsonObject } from "../../../util/json.js"
 import type { WireCall } from "../../../wire.js"
-import { acceptedExtensions, EXTENSION_SETTINGS } from "../../shared/extensions.js"
+import { acceptedExtensions, acceptedSeed, EXTENSION_SETTINGS } from "../../shared/extensions.js"
 import { streamFields, withShortUser } from "../../shared/outbound/write-fields.js"
 import { writeTool } from "../../shared/outbound/write-tool.js"
-import { CHAT, CHAT_SETTINGS } from "../../shared/protocol.js"
+import { CHAT } from "../../shared/protocol.js"
+import { CHAT_SETTINGS } from "../protocol.js"
+import type { RequestBody } from "../types.js"
 import { takesMedia } from "./write-content.js"
 import { writeMessage } from "./write-messages.js"
 import { writeReasoning } from "./write-reasoning.js"
 import { writeToolChoice } from "./write-tool-choice.js"
 
-const OWN_SETTINGS = { ...CHAT_SETTINGS, logprobs: "logprobs" }
+const OWN_SETTINGS = { ...CHAT_SETTINGS, logprobs: "logprobs" } satisfies SettingNames<keyof RequestBody>
 
 function settingNames(quirks: Quirks, same: boolean): SettingNames {
   const own = withoutRejected(OWN_SETTINGS, quirks)
   if (!quirks.accepts) return own
-  const seed = quirks.accepts.includes("random_seed") ? { seed: "random_seed" } : undefined
-  return { ...own, ...seed, ...(same ? undefined : acceptedExtensions(quirks.accepts)) }
+  return {
+    ...own,
+    ...acceptedSeed(quirks.accepts),
+    ...(same ? undefined : acceptedExtensions(quirks.accepts)),
+  }
 }
 
 export function capabilities({ issuer, quirks }: ResolvedTarget, request: InternalRequest): Capabilities {
@@ -59,7 +63,7 @@ function writeFormat(
   format: OutputFormat | undefined,
   quirks: Quirks,
   losses: Losses,
-): JsonObject | undefined {
+): RequestBody["response_format"] {
   if (!format) return undefined
   if (format.type === "schema" && quirks.json_schema !== false) {
     const { name = "response", description, schema, strict } = format
@@ -69,7 +73,11 @@ function writeFormat(
   return { type: "json_object" }
 }
 
-function writeLogprobsFields({ logprobs }: Settings, asCount: boolean): JsonObject | undefined {
+function writeMaxTokens({ maxTokens }: Settings, field: Quirks["max_tokens_field"]): Partial<RequestBody> {
+  return field === "max_tokens" ? { max_tokens: maxTokens } : { max_completion_tokens: maxTokens }
+}
+
+function writeLogprobsFields({ logprobs }: Settings, asCount: boolean): Partial<RequestBody> | undefined {
   if (logprobs === undefined) return undefined
   return asCount
     ? { logprobs: Math.max(1, logprobs) }
@@ -83,16 +91,17 @@ export function writeRequest(
 ): WireCall {
   const same = request.protocol === CHAT
   const { settings, tools } = request
-  const { max_completion_tokens: spelledNew, ...said } = (same && request.extra?.said) || {}
-  const maxTokensField = quirks.max_tokens_field ?? (spelledNew ? "max_completion_tokens" : "max_tokens")
-  const body = {
+  const { max_completion_tokens: clientCompletionCap, ...said } = (same && request.extra?.said) || {}
+  const maxTokensField =
+    quirks.max_tokens_field ?? (clientCompletionCap ? "max_completion_tokens" : "max_tokens")
+  const body: RequestBody = {
     model,
     messages: request.messages.flatMap((message) => writeMessage(message, quirks, same)),
     tools: tools.length > 0 ? tools.map((tool) => writeTool(tool, quirks)) : undefined,
     tool_choice: writeToolChoice(request.toolChoice, tools),
     parallel_tool_calls: request.parallelToolCalls,
     ...writeSettings(same ? settings : withShortUser(settings), settingNames(quirks, same)),
-    [maxTokensField]: settings.maxTokens,
+    ...writeMaxTokens(settings, maxTokensField),
     ...writeLogprobsFields(settings, quirks.logprobs_count || typeof said.logprobs === "number"),
     ...(same ? undefined : writeReasoning(request, quirks, losses)),
     response_format: writeFormat(request.format, quirks, losses),
@@ -100,6 +109,6 @@ export function writeRequest(
   }
   return {
     path: "/chat/completions",
-    body: withExtra(CHAT, body, request.extra && { ...request.extra, said }),
+    body: withExtra<RequestBody>(CHAT, body, request.extra && { ...request.extra, said }),
   }
 }

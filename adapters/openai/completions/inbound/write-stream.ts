@@ -1,29 +1,32 @@
-import type { JsonObject } from "../../../util/json.js"
-import { type ChoiceChunk, ChoiceStreamFormatter } from "../../shared/inbound/write-stream.js"
-import { inVariant, writeChoice } from "./write-reply.js"
+import type { InternalRequest } from "../../../internal/request.js"
+import { type ChoiceChunk, ChoiceEventWriter, type ChoiceSink } from "../../shared/inbound/write-stream.js"
+import type { ReplyChoice, TextChoice } from "../types.js"
+import { completionHead, shapeForRoute, writeChoice } from "./write-reply.js"
 
-export class CompletionStreamFormatter extends ChoiceStreamFormatter {
+export class CompletionEventWriter extends ChoiceEventWriter<ReplyChoice> {
+  /** How much text each choice has sent. */
   readonly #lengths: number[] = []
+  /** The parts whose deltas are sent, as "choice index". */
   readonly #textParts = new Set<string>()
 
-  protected override frame(choice: JsonObject): string {
-    return super.frame(inVariant(choice, this.request))
+  constructor(sink: ChoiceSink<ReplyChoice>, request: InternalRequest) {
+    super(sink, request, completionHead(request))
   }
 
-  protected formatStart(): string {
-    return ""
-  }
-
-  protected formatChoiceChunk(chunk: ChoiceChunk): string {
+  protected writeChoiceChunk(chunk: ChoiceChunk): void {
     const { choice } = chunk
     const length = this.#lengths[choice] ?? 0
     if (chunk.type === "finish")
-      return this.frame(writeChoice(choice, "", length, chunk.logprobs, chunk.finish))
+      return this.#send(writeChoice(choice, "", length, chunk.logprobs, chunk.finish))
     const key = `${choice} ${chunk.index}`
     if (chunk.type === "part-start" && (chunk.part.type === "text" || chunk.part.type === "refusal"))
       this.#textParts.add(key)
-    if (chunk.type !== "part-delta" || !this.#textParts.has(key)) return ""
+    if (chunk.type !== "part-delta" || !this.#textParts.has(key)) return
     this.#lengths[choice] = length + chunk.delta.length
-    return this.frame(writeChoice(choice, chunk.delta, length + chunk.delta.length, chunk.logprobs))
+    this.#send(writeChoice(choice, chunk.delta, length + chunk.delta.length, chunk.logprobs))
+  }
+
+  #send(choice: TextChoice): void {
+    this.sendChoice(shapeForRoute(choice, this.request))
   }
 }

@@ -6,16 +6,26 @@ import type { Codec, ResolvedTarget } from "../../../provider.js"
 import { type Capabilities, TEXT_ONLY } from "../../../transform/capabilities.js"
 import type { Quirks } from "../../../transform/quirks.js"
 import type { WireCall } from "../../../wire.js"
-import { acceptedExtensions, EXTENSION_SETTINGS } from "../../shared/extensions.js"
+import { acceptedExtensions, acceptedSeed, EXTENSION_SETTINGS } from "../../shared/extensions.js"
 import { createEventReader } from "../../shared/outbound/read-reply.js"
 import { streamFields } from "../../shared/outbound/write-fields.js"
 import { SHARED_SETTINGS } from "../../shared/protocol.js"
 import { COMPLETIONS } from "../protocol.js"
+import type { RequestBody } from "../types.js"
+
+const OWN_SETTINGS = {
+  ...SHARED_SETTINGS,
+  maxTokens: "max_tokens",
+  logprobs: "logprobs",
+} satisfies SettingNames<keyof RequestBody>
 
 function settingNames(quirks: Quirks, same: boolean): SettingNames {
-  const own = withoutRejected({ ...SHARED_SETTINGS, maxTokens: "max_tokens", logprobs: "logprobs" }, quirks)
-  const seed = quirks.accepts?.includes("random_seed") ? { seed: "random_seed" } : undefined
-  return { ...own, ...seed, ...(same ? undefined : acceptedExtensions(quirks.accepts)) }
+  const own = withoutRejected(OWN_SETTINGS, quirks)
+  return {
+    ...own,
+    ...acceptedSeed(quirks.accepts),
+    ...(same ? undefined : acceptedExtensions(quirks.accepts)),
+  }
 }
 
 function capabilities({ issuer, quirks }: ResolvedTarget, request: InternalRequest): Capabilities {
@@ -31,7 +41,7 @@ function capabilities({ issuer, quirks }: ResolvedTarget, request: InternalReque
 function writeRequest(request: InternalRequest, { model, quirks }: ResolvedTarget, losses: Losses): WireCall {
   const { inputs = [], suffix, echo } = request.prompt ?? {}
   if (request.format) losses.add("response_format", "dropped", "unsupported-setting")
-  const body = {
+  const body: RequestBody = {
     model,
     prompt: inputs.length === 1 ? inputs[0] : inputs,
     suffix,
@@ -41,7 +51,7 @@ function writeRequest(request: InternalRequest, { model, quirks }: ResolvedTarge
   }
   return {
     path: quirks.completions_path || "/completions",
-    body: withExtra(COMPLETIONS, body, request.extra),
+    body: withExtra<RequestBody>(COMPLETIONS, body, request.extra),
   }
 }
 

@@ -1,3 +1,4 @@
+import type { Response } from "openai/resources/responses/responses"
 import type { ProxyError } from "../../../internal/errors.js"
 import { withExtra } from "../../../internal/extra.js"
 import type { OutputPart } from "../../../internal/parts.js"
@@ -7,7 +8,7 @@ import { type Capsule, packCapsule } from "../../../seals/capsule.js"
 import { writeSeal } from "../../../seals/seals.js"
 import { writeLogprobs } from "../../../shared/logprobs.js"
 import { unixTime } from "../../../util/ids.js"
-import type { JsonObject } from "../../../util/json.js"
+import { verbatim } from "../../../util/vendor-types.js"
 import type { ReplyContext } from "../../../wire.js"
 import { writeError } from "../../shared/inbound/write-error.js"
 import {
@@ -18,19 +19,20 @@ import {
   writeReasoningItem,
 } from "../items.js"
 import { ENCRYPTED, RESPONSES } from "../protocol.js"
+import type { OutputItem, ReplyBody, ResponseStatus } from "../types.js"
 import { writeUsage } from "../usage.js"
 import { itemId, newResponseId } from "./ids.js"
 import { storedRecord } from "./stored-responses.js"
 
 const ID_PREFIXES = { text: "msg", refusal: "msg", reasoning: "rs", "tool-call": "fc" }
-const INCOMPLETE: Partial<Record<Finish["reason"], string>> = {
+const INCOMPLETE: Partial<Record<Finish["reason"], Response.IncompleteDetails["reason"]>> = {
   length: "max_output_tokens",
   "content-filter": "content_filter",
 }
 
 /** A response as it is built up, streamed or not. */
-export class Draft {
-  readonly output: JsonObject[] = []
+export class ResponseBuilder {
+  readonly output: OutputItem[] = []
   readonly #id = newResponseId()
   readonly #created = unixTime()
 
@@ -53,58 +55,60 @@ export class Draft {
   }
 
   /** Adds a finished part's item. */
-  add(part: OutputPart, id: string, logprobs: TokenLogprob[] | undefined): JsonObject {
+  add(part: OutputPart, id: string, logprobs: TokenLogprob[] | undefined): OutputItem {
     const item = this.#write(part, id, logprobs)
     this.output.push(item)
     return item
   }
 
   /** A reasoning item with no text: the only kind that has a field which clients send back untouched. */
-  addCarrier(contents: Capsule): JsonObject {
+  addCarrier(contents: Capsule): OutputItem {
     const part = { type: "reasoning", text: "" } as const
     const item = writeReasoningItem(part, packCapsule(contents, this.context.losses), this.nextId(part))
     this.output.push(item)
     return item
   }
 
-  snapshot(status: string): JsonObject {
+  snapshot(status: ResponseStatus): ReplyBody {
     const { model, delivery } = this.request
-    const blank = { completed_at: null, error: null, incomplete_details: null, usage: null }
     return {
       id: this.#id,
       object: "response",
       created_at: this.#created,
       status,
       model,
-      ...blank,
+      completed_at: null,
+      error: null,
+      incomplete_details: null,
+      usage: null,
       ...delivery.echo,
       output: this.output,
     }
   }
 
-  fail(error: ProxyError): JsonObject {
+  fail(error: ProxyError): ReplyBody {
     const { code, message } = writeError(error)
     return { ...this.snapshot("failed"), error: { code: code ?? "invalid_prompt", message } }
   }
 
-  finish({ reason }: Finish, { usage, extra }: Pick<InternalResponse, "usage" | "extra">): JsonObject {
+  finish({ reason }: Finish, { usage, extra }: Pick<InternalResponse, "usage" | "extra">): ReplyBody {
     const cause = INCOMPLETE[reason]
     const last = this.output.at(-1)
     if (cause && last?.status === "completed") last.status = "incomplete"
-    const own = {
+    const body: ReplyBody = {
       ...this.snapshot(cause ? "incomplete" : "completed"),
       completed_at: cause ? null : unixTime(),
       incomplete_details: cause ? { reason: cause } : null,
       usage: usage ? writeUsage(usage) : null,
     }
-    const response = withExtra(RESPONSES, own, extra)
+    const response = withExtra<ReplyBody>(RESPONSES, body, extra)
     const { kept } = this.request.delivery
     if (kept) this.context.keep?.(this.#id, storedRecord(this.#id, kept, response))
     return response
   }
 
-  #write(part: OutputPart, id: string, logprobs: TokenLogprob[] | undefined): JsonObject {
-    if (part.type === "native") return part.value
+  #write(part: OutputPart, id: string, logprobs: TokenLogprob[] | undefined): OutputItem {
+    if (part.type === "native") return verbatim(part.value)
     if (part.type === "tool-call") return { ...writeCallItem(part), id, status: "completed" }
     if (part.type === "reasoning") {
       // A bare seal has no room for the id that goes with it, so its item must bear that id.
@@ -114,16 +118,14 @@ export class Draft {
         id: (encrypted === part.seal?.data && part.seal.id) || id,
       }
     }
-    const content = {
-      ...writeOutputContent(part),
-      ...(part.type === "text" && { logprobs: writeLogprobs(logprobs) ?? [] }),
-    }
+    const content = writeOutputContent(part)
+    if (content.type === "output_text") content.logprobs = writeLogprobs(logprobs ?? [])
     return { ...writeMessageItem(part, [content]), id, status: "completed" }
   }
 }
 
 /** Whether a part makes an item of its own. */
-export function isShown(part: OutputPart): boolean {
+export function makesItem(part: OutputPart): boolean {
   if (part.type === "native") return part.protocol === RESPONSES
   if (part.type === "reasoning") return part.text !== "" || part.seal !== undefined
   return part.type === "tool-call" || part.text !== ""

@@ -1,8 +1,11 @@
-import { asList, isObject, type JsonObject, omit } from "../../../util/json.js"
+import type { FunctionTool, ResponseFormatTextJSONSchemaConfig } from "openai/resources/responses/responses"
+import { asList, isObject, omit } from "../../../util/json.js"
+import { type Loose, verbatim } from "../../../util/vendor-types.js"
+import type { ReplyBody } from "../types.js"
 import type { ResponsesRequest } from "./schema.js"
 
 /** What a response says of each request field that was left out. Strict clients want them all. */
-const DEFAULTS = {
+const DEFAULTS: Partial<ReplyBody> = {
   instructions: null,
   previous_response_id: null,
   tool_choice: "auto",
@@ -22,29 +25,31 @@ const DEFAULTS = {
   prompt_cache_key: null,
 }
 
+const TOOL_DEFAULTS: Partial<FunctionTool> = { description: null, parameters: null, strict: null }
+
+const FORMAT_DEFAULTS: Loose<ResponseFormatTextJSONSchemaConfig> = { description: null, strict: false }
+
 function echoTool(tool: unknown): unknown {
   if (!isObject(tool)) return tool
   // An MCP tool's credentials would otherwise be stored with the response.
-  return tool.type === "function"
-    ? { description: null, parameters: null, strict: null, ...tool }
-    : omit(tool, ["authorization", "headers"])
+  return tool.type === "function" ? { ...TOOL_DEFAULTS, ...tool } : omit(tool, ["authorization", "headers"])
 }
 
 /** The request's fields as a response repeats them. */
-export function echoOf(wire: ResponsesRequest): JsonObject {
+export function echoOf(wire: ResponsesRequest): Partial<ReplyBody> {
   const { format = { type: "text" }, ...text } = wire.text ?? {}
   return {
     ...Object.fromEntries(Object.entries(DEFAULTS).map(([key, value]) => [key, wire[key] ?? value])),
     background: false,
-    tools: asList(wire.tools).map(echoTool),
+    tools: verbatim(asList(wire.tools).map(echoTool)),
     text: {
       ...text,
-      format: format.type === "json_schema" ? { description: null, strict: false, ...format } : format,
+      format: verbatim(format.type === "json_schema" ? { ...FORMAT_DEFAULTS, ...format } : format),
     },
     reasoning: {
-      ...wire.reasoning,
-      effort: wire.reasoning?.effort ?? null,
-      summary: wire.reasoning?.summary ?? null,
+      ...verbatim<object>(wire.reasoning),
+      effort: verbatim(wire.reasoning?.effort ?? null),
+      summary: verbatim(wire.reasoning?.summary ?? null),
     },
     user: wire.user,
   }

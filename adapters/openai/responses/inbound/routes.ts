@@ -1,3 +1,4 @@
+import type { InputTokenCountResponse } from "openai/resources/responses/input-tokens"
 import { ProxyError } from "../../../internal/errors.js"
 import type { Route } from "../../../routes.js"
 import { storedRoutes } from "./stored-routes.js"
@@ -18,7 +19,8 @@ export const routes: Route[] = [
     method: "POST",
     path: "/v1/responses/input_tokens",
     action: "count",
-    reply: (tokens) => ({ object: "response.input_tokens", input_tokens: tokens }),
+    reply: (tokens) =>
+      ({ object: "response.input_tokens", input_tokens: tokens }) satisfies InputTokenCountResponse,
   },
   ...storedRoutes,
 ]

@@ -1,9 +1,12 @@
+import type { ResponseInputText } from "openai/resources/responses/responses"
 import * as z from "zod"
 import { invalid, ProxyError } from "../../../internal/errors.js"
 import type { Archive } from "../../../routes.js"
 import { isObject, type JsonObject } from "../../../util/json.js"
 import { anyObject } from "../../../util/validate.js"
+import { type Extend, verbatim } from "../../../util/vendor-types.js"
 import type { WireRequest } from "../../../wire.js"
+import type { MessageItem, OutputContent } from "../types.js"
 import { itemId, owningResponse } from "./ids.js"
 import { inputItems } from "./parse-request.js"
 
@@ -12,21 +15,23 @@ const recordSchema = z.object({ version: z.literal(1), input: z.array(anyObject)
 
 export type StoredRecord = z.infer<typeof recordSchema>
 
-/** An input item in the full form that a listing shows. */
-function listed(item: JsonObject, id: string): JsonObject {
+function textBlock(role: unknown, text: string): OutputContent | ResponseInputText {
+  return role === "assistant"
+    ? { type: "output_text", text, annotations: [], logprobs: [] }
+    : { type: "input_text", text }
+}
+
+/** An input item in the full form that the `input_items` route shows. */
+function expandItem(item: JsonObject, id: string): JsonObject {
   const { role, content } = item
   if (!role || (item.type ?? "message") !== "message") return { id, ...item }
-  const block =
-    role === "assistant"
-      ? { type: "output_text", text: content, annotations: [], logprobs: [] }
-      : { type: "input_text", text: content }
   return {
     id,
     status: "completed",
     ...item,
     type: "message",
-    content: typeof content === "string" ? [block] : content,
-  }
+    content: typeof content === "string" ? [textBlock(role, content)] : verbatim(content),
+  } satisfies Extend<Partial<MessageItem>, { content: unknown[] }>
 }
 
 export function storedRecord(
@@ -36,7 +41,7 @@ export function storedRecord(
 ): StoredRecord {
   return {
     version: 1,
-    input: input.filter(isObject).map((item, at) => listed(item, itemId("msg", responseId, `in${at}`))),
+    input: input.filter(isObject).map((item, at) => expandItem(item, itemId("msg", responseId, `in${at}`))),
     response,
   }
 }

@@ -1,7 +1,10 @@
+import type { ResponseItemList } from "openai/resources/responses/input-items"
 import { invalid, ProxyError } from "../../../internal/errors.js"
 import type { Archive, Route } from "../../../routes.js"
 import type { JsonObject } from "../../../util/json.js"
+import { type Extend, verbatim } from "../../../util/vendor-types.js"
 import { queryOf } from "../../../wire.js"
+import type { DeletedBody } from "../types.js"
 import { owningResponse } from "./ids.js"
 import { findRecord, type StoredRecord } from "./stored-responses.js"
 
@@ -13,7 +16,10 @@ async function requireRecord(archive: Archive, id: string): Promise<StoredRecord
   throw new ProxyError("not-found", `Response with id '${id}' not found.`, { param: "response_id" })
 }
 
-function writePage(items: JsonObject[], query: URLSearchParams): JsonObject {
+function writePage(
+  items: JsonObject[],
+  query: URLSearchParams,
+): Extend<ResponseItemList, { data: JsonObject[] }> {
   const limit = Number(query.get("limit") ?? PAGE.usual)
   if (!Number.isInteger(limit) || limit < 1 || limit > PAGE.most)
     throw invalid("limit", `must be from 1 to ${PAGE.most}`)
@@ -24,8 +30,8 @@ function writePage(items: JsonObject[], query: URLSearchParams): JsonObject {
   return {
     object: "list",
     data,
-    first_id: data[0]?.id ?? "",
-    last_id: data.at(-1)?.id ?? "",
+    first_id: verbatim(data[0]?.id ?? ""),
+    last_id: verbatim(data.at(-1)?.id ?? ""),
     has_more: from + limit < ordered.length,
   }
 }
@@ -41,7 +47,7 @@ export const storedRoutes: Route[] = [
     method: "DELETE",
     path: "/v1/responses/:name",
     action: "stored",
-    async reply(archive, _, id) {
+    async reply(archive, _, id): Promise<DeletedBody> {
       await requireRecord(archive, id)
       await archive.delete(id)
       return { id, object: "response.deleted", deleted: true }

@@ -1,51 +1,182 @@
+import type {
+  ResponseContentPartAddedEvent,
+  ResponseReasoningItem,
+} from "openai/resources/responses/responses"
 import type { OutputPart } from "../../../internal/parts.js"
-import type { JsonObject } from "../../../util/json.js"
+import type { TokenLogprob } from "../../../internal/response.js"
+import { writeLogprobs } from "../../../shared/logprobs.js"
+import { verbatim } from "../../../util/vendor-types.js"
 import { writeCallItem, writeMessageItem } from "../items.js"
+import type { OutputItem, UnnumberedEvent } from "../types.js"
 
-/** The events that take one kind of item from empty to whole. Names lack their `response.` prefix. */
-export interface ItemEvents {
-  /** The stem of its `.delta` and `.done` events. */
-  stem: string
-  /** The field of the `.done` event that holds all of the text. */
-  field: string
-  /** For text that lives in a part of the item: that part's events, its index field, and its shape. */
-  holder?: { stem: string; index: string; shape(text: string): JsonObject }
+/** The fields by which an event names its item. */
+export interface ItemPlace {
+  item_id: string
+  output_index: number
 }
 
-const content = (shape: (text: string) => JsonObject): ItemEvents["holder"] => ({
-  stem: "content_part",
-  index: "content_index",
-  shape,
-})
+type Content = ResponseContentPartAddedEvent["part"]
+type Summary = ResponseReasoningItem.Summary
 
-export const ITEM_EVENTS = {
+/** The events for an item's content part or summary part. Each of our items has at most one. */
+interface PartEvents {
+  index: { content_index: 0 } | { summary_index: 0 }
+  added(place: ItemPlace): UnnumberedEvent
+  done(place: ItemPlace, text: string, item: OutputItem): UnnumberedEvent
+}
+
+/** The field in which an item holds its text. */
+type TextField = { content: Content[] } | { summary: Summary[] } | { arguments: string } | { input: string }
+
+interface FinishedText {
+  text: string
+  logprobs: TokenLogprob[]
+  /** The tool's name, for a call. */
+  name: string
+}
+
+/** The events that stream the text of one kind of item. */
+export interface ItemEvents {
+  /** Absent for tool calls, whose text is a field of the item itself. */
+  part?: PartEvents
+  delta(place: ItemPlace, delta: string, logprobs: TokenLogprob[]): UnnumberedEvent
+  done(place: ItemPlace, finished: FinishedText): UnnumberedEvent
+  textField(text: string): TextField
+}
+
+function inContentPart(content: (text: string) => Content): Pick<ItemEvents, "part" | "textField"> {
+  return {
+    part: {
+      index: { content_index: 0 },
+      added: (place): UnnumberedEvent => ({
+        type: "response.content_part.added",
+        ...place,
+        content_index: 0,
+        part: content(""),
+      }),
+      done(place, text, item): UnnumberedEvent {
+        // A finished message's own content has the annotations and log probabilities too.
+        const part = (item.type === "message" && item.content[0]) || content(text)
+        return { type: "response.content_part.done", ...place, content_index: 0, part }
+      },
+    },
+    textField: (text): TextField => ({ content: [content(text)] }),
+  }
+}
+
+const summary = (text: string): Summary => ({ type: "summary_text", text })
+
+// Each function states its return type. The compiler reports a misspelt field only then.
+export const ITEM_EVENTS: Record<
+  "text" | "refusal" | "reasoning" | "rawReasoning" | "function" | "custom",
+  ItemEvents
+> = {
   text: {
-    stem: "output_text",
-    field: "text",
-    holder: content((text) => ({ type: "output_text", text, annotations: [], logprobs: [] })),
+    ...inContentPart((text): Content => ({ type: "output_text", text, annotations: [], logprobs: [] })),
+    delta: (place, delta, tokens): UnnumberedEvent => ({
+      type: "response.output_text.delta",
+      ...place,
+      content_index: 0,
+      delta,
+      logprobs: writeLogprobs(tokens),
+    }),
+    done: (place, { text, logprobs }): UnnumberedEvent => ({
+      type: "response.output_text.done",
+      ...place,
+      content_index: 0,
+      text,
+      logprobs: writeLogprobs(logprobs),
+    }),
   },
   refusal: {
-    stem: "refusal",
-    field: "refusal",
-    holder: content((refusal) => ({ type: "refusal", refusal })),
+    ...inContentPart((refusal): Content => ({ type: "refusal", refusal })),
+    delta: (place, delta): UnnumberedEvent => ({
+      type: "response.refusal.delta",
+      ...place,
+      content_index: 0,
+      delta,
+    }),
+    done: (place, { text }): UnnumberedEvent => ({
+      type: "response.refusal.done",
+      ...place,
+      content_index: 0,
+      refusal: text,
+    }),
   },
   reasoning: {
-    stem: "reasoning_summary_text",
-    field: "text",
-    holder: {
-      stem: "reasoning_summary_part",
-      index: "summary_index",
-      shape: (text) => ({ type: "summary_text", text }),
+    part: {
+      index: { summary_index: 0 },
+      added: (place): UnnumberedEvent => ({
+        type: "response.reasoning_summary_part.added",
+        ...place,
+        summary_index: 0,
+        part: summary(""),
+      }),
+      done: (place, text): UnnumberedEvent => ({
+        type: "response.reasoning_summary_part.done",
+        ...place,
+        summary_index: 0,
+        part: summary(text),
+      }),
     },
+    delta: (place, delta): UnnumberedEvent => ({
+      type: "response.reasoning_summary_text.delta",
+      ...place,
+      summary_index: 0,
+      delta,
+    }),
+    done: (place, { text }): UnnumberedEvent => ({
+      type: "response.reasoning_summary_text.done",
+      ...place,
+      summary_index: 0,
+      text,
+    }),
+    textField: (text): TextField => ({ summary: [summary(text)] }),
   },
   rawReasoning: {
-    stem: "reasoning_text",
-    field: "text",
-    holder: content((text) => ({ type: "reasoning_text", text })),
+    ...inContentPart((text): Content => ({ type: "reasoning_text", text })),
+    delta: (place, delta): UnnumberedEvent => ({
+      type: "response.reasoning_text.delta",
+      ...place,
+      content_index: 0,
+      delta,
+    }),
+    done: (place, { text }): UnnumberedEvent => ({
+      type: "response.reasoning_text.done",
+      ...place,
+      content_index: 0,
+      text,
+    }),
   },
-  function: { stem: "function_call_arguments", field: "arguments" },
-  custom: { stem: "custom_tool_call_input", field: "input" },
-} satisfies Record<string, ItemEvents>
+  function: {
+    delta: (place, delta): UnnumberedEvent => ({
+      type: "response.function_call_arguments.delta",
+      ...place,
+      delta,
+    }),
+    done: (place, { text, name }): UnnumberedEvent => ({
+      type: "response.function_call_arguments.done",
+      ...place,
+      arguments: text,
+      name,
+    }),
+    textField: (text): TextField => ({ arguments: text }),
+  },
+  custom: {
+    delta: (place, delta): UnnumberedEvent => ({
+      type: "response.custom_tool_call_input.delta",
+      ...place,
+      delta,
+    }),
+    done: (place, { text, name }): UnnumberedEvent => ({
+      type: "response.custom_tool_call_input.done",
+      ...place,
+      input: text,
+      name,
+    }),
+    textField: (text): TextField => ({ input: text }),
+  },
+}
 
 export function eventsFor(part: OutputPart): ItemEvents | undefined {
   if (part.type === "native") return undefined
@@ -53,25 +184,15 @@ export function eventsFor(part: OutputPart): ItemEvents | undefined {
 }
 
 /** An item as it is announced, before any of its text. */
-export function emptyItem(part: OutputPart, id: string): JsonObject {
-  if (part.type === "native") return part.value
-  if (part.type === "reasoning") return { type: "reasoning", id, summary: [] }
-  return {
-    ...(part.type === "tool-call" ? writeCallItem(part) : writeMessageItem(part, [])),
-    id,
-    status: "in_progress",
-  }
-}
-
-export function itemSoFar(
-  announced: JsonObject,
-  events: ItemEvents | undefined,
-  text: string | undefined,
-): JsonObject {
-  if (!events || text === undefined) return announced
-  const { holder, field } = events
-  return {
-    ...announced,
-    ...(holder ? { [holder.index.replace("_index", "")]: [holder.shape(text)] } : { [field]: text }),
-  }
+export function emptyItem(part: OutputPart, id: string, events: ItemEvents | undefined): OutputItem {
+  if (part.type === "native") return verbatim(part.value)
+  if (part.type === "reasoning")
+    return {
+      type: "reasoning",
+      id,
+      summary: [],
+      content: events === ITEM_EVENTS.rawReasoning ? [] : undefined,
+    }
+  const item = part.type === "tool-call" ? writeCallItem(part) : writeMessageItem(part, [])
+  return { ...item, id, status: "in_progress" }
 }

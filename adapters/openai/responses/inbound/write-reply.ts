@@ -1,23 +1,23 @@
 import type { InternalRequest } from "../../../internal/request.js"
 import type { InternalResponse } from "../../../internal/response.js"
 import { carrierFor } from "../../../seals/seals.js"
-import type { JsonObject } from "../../../util/json.js"
 import type { ReplyContext } from "../../../wire.js"
-import { Draft, isShown } from "./build-response.js"
+import type { ReplyBody } from "../types.js"
+import { makesItem, ResponseBuilder } from "./build-response.js"
 
-export function formatResponse(
+export function writeReply(
   response: InternalResponse,
   request: InternalRequest,
   context: ReplyContext,
-): JsonObject {
-  const draft = new Draft(request, context)
+): ReplyBody {
+  const builder = new ResponseBuilder(request, context)
   const { parts, finish, logprobs } = response.choices[0] ?? { parts: [], finish: { reason: "stop" } }
   const firstText = parts.find((part) => part.type === "text" && part.text)
   for (const part of parts) {
     const carried = carrierFor(part)
-    if (carried?.on === "call") draft.addCarrier(carried)
-    if (isShown(part)) draft.add(part, draft.nextId(part), part === firstText ? logprobs : undefined)
-    if (carried?.on === "text") draft.addCarrier(carried)
+    if (carried?.on === "call") builder.addCarrier(carried)
+    if (makesItem(part)) builder.add(part, builder.nextId(part), part === firstText ? logprobs : undefined)
+    if (carried?.on === "text") builder.addCarrier(carried)
   }
-  return draft.finish(finish, response)
+  return builder.finish(finish, response)
 }

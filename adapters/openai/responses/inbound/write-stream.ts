@@ -1,174 +1,175 @@
-import type { StreamFormatter } from "../../../base.js"
 import type { ProxyError } from "../../../internal/errors.js"
 import type { OutputPart } from "../../../internal/parts.js"
 import type { InternalRequest } from "../../../internal/request.js"
-import type { Finish, StreamChunk, TokenLogprob } from "../../../internal/response.js"
-import type { Capsule } from "../../../seals/capsule.js"
+import {
+  type Finish,
+  isOfLaterChoice,
+  type StreamChunk,
+  type TokenLogprob,
+} from "../../../internal/response.js"
 import { carrierFor } from "../../../seals/seals.js"
-import { writeLogprobs } from "../../../shared/logprobs.js"
+import type { EventSink, EventWriter } from "../../../stream/event-stream.js"
 import { bodyOf } from "../../../stream/fold.js"
 import { type SequencedChunk, Sequencer } from "../../../stream/sequencer.js"
 import type { JsonObject } from "../../../util/json.js"
-import { type ReplyContext, sseEvent } from "../../../wire.js"
+import { verbatim } from "../../../util/vendor-types.js"
+import type { ReplyContext } from "../../../wire.js"
 import { writeError } from "../../shared/inbound/write-error.js"
 import { RESPONSES } from "../protocol.js"
-import { Draft, isShown } from "./build-response.js"
-import { emptyItem, eventsFor, ITEM_EVENTS, type ItemEvents, itemSoFar } from "./write-item-events.js"
+import type { OutputItem, StreamEvent, UnnumberedEvent } from "../types.js"
+import { makesItem, ResponseBuilder } from "./build-response.js"
+import { emptyItem, eventsFor, ITEM_EVENTS, type ItemEvents, type ItemPlace } from "./write-item-events.js"
 
 interface OpenItem {
-  id: string
+  place: ItemPlace
+  /** Absent for a native item, which has no text of its own. */
   events?: ItemEvents
-  /** What every event about its text says of where that is. */
-  place: JsonObject
-  logprobs: TokenLogprob[]
-  /** The item as it was announced, and its text so far, once that has begun. */
-  announced: JsonObject
+  announced: OutputItem
+  /** The text so far. It is unset until the first event about it. */
   text?: string
+  logprobs: TokenLogprob[]
 }
 
-export class ResponsesStreamFormatter implements StreamFormatter {
-  readonly contentType = "text/event-stream"
-  readonly #sequencer = new Sequencer((chunk) => this.#format(chunk))
-  readonly #draft: Draft
-  #sequence = 0
+function itemSoFar({ announced, events, text }: OpenItem): OutputItem {
+  return text === undefined ? announced : Object.assign({ ...announced }, events?.textField(text))
+}
+
+export class ResponsesEventWriter implements EventWriter {
+  readonly #sequencer = new Sequencer((chunk) => this.#write(chunk))
+  readonly #builder: ResponseBuilder
+  #sentCount = 0
   #item?: OpenItem
   #finish: Finish = { reason: "stop" }
 
-  constructor(request: InternalRequest, context: ReplyContext) {
-    this.#draft = new Draft(request, context)
+  constructor(
+    private readonly sink: EventSink<StreamEvent>,
+    request: InternalRequest,
+    context: ReplyContext,
+  ) {
+    this.#builder = new ResponseBuilder(request, context)
   }
 
-  formatStreamChunk(chunk: StreamChunk): string {
-    return "choice" in chunk && chunk.choice > 0 ? "" : this.#sequencer.push(chunk)
+  write(chunk: StreamChunk): void {
+    if (!isOfLaterChoice(chunk)) this.#sequencer.push(chunk)
   }
 
-  #format(chunk: SequencedChunk): string {
+  /** OpenAI's SDKs raise an exception on the first of these events, and Codex acts on the second. */
+  fail(failure: ProxyError): void {
+    const { type, message, param, code } = writeError(failure)
+    this.#begin()
+    this.#send({ type: "error", message, param, code, error: { type, message, param, code } })
+    this.#send({ type: "response.failed", response: this.#builder.fail(failure) })
+  }
+
+  /**
+   * Codex's idle timer ignores SSE comments, so this sends an event. OpenAI's SDK replaces its copy of
+   * the response with the one in that event, which must therefore hold all the text so far.
+   */
+  keepAlive(): void {
+    if (this.#sentCount === 0) return this.#begin()
+    const response = this.#builder.snapshot("in_progress")
+    if (this.#item) response.output = [...response.output, itemSoFar(this.#item)]
+    this.#send({ type: "response.in_progress", response })
+  }
+
+  #write(chunk: SequencedChunk): void {
     switch (chunk.type) {
       case "start":
         return this.#begin()
-      case "part-start": {
-        // Text and reasoning wait for their first delta, so that one which stays empty leaves no item.
-        const eager = (chunk.part.type === "tool-call" || chunk.part.type === "native") && isShown(chunk.part)
-        return eager ? this.#carry(carrierFor(chunk.part)) + this.#open(chunk.part) : ""
-      }
+      case "part-start":
+        return this.#startPart(chunk.part)
       case "part-delta":
-        return this.#open(chunk.part) + this.#delta(chunk.part, chunk.delta, chunk.logprobs)
+        return this.#append(this.#openItem(chunk.part), chunk.delta, chunk.logprobs)
       case "part-event":
-        return chunk.protocol === RESPONSES ? this.#pass(chunk.part, chunk.event) : ""
-      case "part-end": {
-        const closing =
-          this.#item || isShown(chunk.part) ? this.#open(chunk.part) + this.#close(chunk.part) : ""
-        return closing + (chunk.part.type === "text" ? this.#carry(carrierFor(chunk.part)) : "")
-      }
+        if (chunk.protocol === RESPONSES) this.#forward(chunk.part, chunk.event)
+        return
+      case "part-end":
+        if (this.#item || makesItem(chunk.part)) this.#closeItem(this.#openItem(chunk.part), chunk.part)
+        if (chunk.part.type === "text") this.#sendCarrier(chunk.part)
+        return
       case "finish":
         this.#finish = chunk.finish
-        return ""
+        return
       case "end": {
-        const response = this.#draft.finish(this.#finish, chunk)
-        return this.#event(`response.${response.status}`, { response })
+        const response = this.#builder.finish(this.#finish, chunk)
+        return this.#send({ type: `response.${response.status}`, response })
       }
-      case "annotation":
-        return ""
     }
   }
 
-  #begin(): string {
-    if (this.#sequence > 0) return ""
-    const response = this.#draft.snapshot("in_progress")
-    return this.#event("response.created", { response }) + this.#event("response.in_progress", { response })
+  #begin(): void {
+    if (this.#sentCount > 0) return
+    const response = this.#builder.snapshot("in_progress")
+    this.#send({ type: "response.created", response })
+    this.#send({ type: "response.in_progress", response })
   }
 
-  #open(part: OutputPart, events = eventsFor(part)): string {
-    if (this.#item) return ""
-    const [id, output_index] = [this.#draft.nextId(part), this.#draft.output.length]
-    const place = { item_id: id, output_index, ...(events?.holder && { [events.holder.index]: 0 }) }
-    const item = { ...emptyItem(part, id), ...(events === ITEM_EVENTS.rawReasoning && { content: [] }) }
-    this.#item = { id, events, place, logprobs: [], announced: item }
-    return this.#event("response.output_item.added", { output_index, item })
+  /** Text and reasoning wait for their first delta, so that a part which stays empty leaves no item. */
+  #startPart(part: OutputPart): void {
+    const startsNow = (part.type === "tool-call" || part.type === "native") && makesItem(part)
+    if (!startsNow) return
+    this.#sendCarrier(part)
+    this.#openItem(part)
   }
 
-  /** The part of an item that holds its text is announced with the first of that text. */
-  #openHolder(item: OpenItem): string {
-    const holder = item.text === undefined ? item.events?.holder : undefined
+  /** The open item. If there is none, it announces the item of this part. */
+  #openItem(part: OutputPart, events = eventsFor(part)): OpenItem {
+    if (this.#item) return this.#item
+    const place: ItemPlace = {
+      item_id: this.#builder.nextId(part),
+      output_index: this.#builder.output.length,
+    }
+    const announced = emptyItem(part, place.item_id, events)
+    this.#item = { place, events, announced, logprobs: [] }
+    this.#send({ type: "response.output_item.added", output_index: place.output_index, item: announced })
+    return this.#item
+  }
+
+  /** The content part or summary part is announced just before the first event about its text. */
+  #openText(item: OpenItem): void {
+    if (item.text === undefined && item.events?.part) this.#send(item.events.part.added(item.place))
     item.text ??= ""
-    return holder
-      ? this.#event(`response.${holder.stem}.added`, { ...item.place, part: holder.shape("") })
-      : ""
   }
 
-  #delta(part: OutputPart, delta: string, tokens: TokenLogprob[] = []): string {
-    const item = this.#item as OpenItem
-    item.logprobs.push(...tokens)
-    const logprobs = part.type === "text" ? writeLogprobs(tokens) : undefined
-    const opening = this.#openHolder(item)
+  #append(item: OpenItem, delta: string, tokens: TokenLogprob[] = []): void {
+    this.#openText(item)
     item.text += delta
-    return opening + this.#event(`response.${item.events?.stem}.delta`, { ...item.place, delta, logprobs })
+    item.logprobs.push(...tokens)
+    if (item.events) this.#send(item.events.delta(item.place, delta, tokens))
   }
 
-  /** A provider's own event about a part, under our numbering. `raw` says that its thinking is no summary. */
-  #pass(part: OutputPart, { type, ...event }: JsonObject): string {
-    if (type === "raw") return this.#open(part, ITEM_EVENTS.rawReasoning)
-    const opening = this.#open(part)
-    const item = this.#item as OpenItem
-    return opening + this.#openHolder(item) + this.#event(String(type), { ...event, ...item.place })
+  /**
+   * Passes on a provider's own event about a part, with our ids and indexes. The type `raw` is no wire
+   * event: it is how our reader says that the part is the model's thinking itself, and not a summary.
+   */
+  #forward(part: OutputPart, event: JsonObject): void {
+    if (event.type === "raw") return void this.#openItem(part, ITEM_EVENTS.rawReasoning)
+    const item = this.#openItem(part)
+    this.#openText(item)
+    this.#send(verbatim({ type: event.type, ...event, ...item.place, ...item.events?.part?.index }))
   }
 
-  #close(part: OutputPart): string {
-    const { id, events, place, logprobs, text: streamed } = this.#item as OpenItem
+  #closeItem({ place, events, logprobs, text: streamed }: OpenItem, part: OutputPart): void {
     this.#item = undefined
-    const item = this.#draft.add(part, id, logprobs)
-    let text = ""
-    if (events && (streamed !== undefined || !events.holder)) {
-      const extras =
-        part.type === "text"
-          ? { logprobs: writeLogprobs(logprobs) }
-          : part.type === "tool-call"
-            ? { name: part.name }
-            : {}
-      text += this.#event(`response.${events.stem}.done`, {
-        ...place,
-        [events.field]: bodyOf(part),
-        ...extras,
-      })
-      const whole =
-        part.type === "text" && Array.isArray(item.content)
-          ? item.content[0]
-          : events.holder?.shape(bodyOf(part))
-      if (events.holder) text += this.#event(`response.${events.holder.stem}.done`, { ...place, part: whole })
+    const item = this.#builder.add(part, place.item_id, logprobs)
+    if (events && (streamed !== undefined || !events.part)) {
+      const text = bodyOf(part)
+      this.#send(events.done(place, { text, logprobs, name: part.type === "tool-call" ? part.name : "" }))
+      if (events.part) this.#send(events.part.done(place, text, item))
     }
-    return text + this.#event("response.output_item.done", { output_index: place.output_index, item })
+    this.#send({ type: "response.output_item.done", output_index: place.output_index, item })
   }
 
-  #carry(contents: Capsule | undefined): string {
-    if (!contents) return ""
-    const added = { output_index: this.#draft.output.length, item: this.#draft.addCarrier(contents) }
-    return this.#event("response.output_item.added", added) + this.#event("response.output_item.done", added)
+  #sendCarrier(part: OutputPart): void {
+    const contents = carrierFor(part)
+    if (!contents) return
+    const output_index = this.#builder.output.length
+    const item = this.#builder.addCarrier(contents)
+    this.#send({ type: "response.output_item.added", output_index, item })
+    this.#send({ type: "response.output_item.done", output_index, item })
   }
 
-  #event(type: string, fields: JsonObject): string {
-    return sseEvent({ type, ...fields, sequence_number: this.#sequence++ })
-  }
-
-  formatStreamEnd(): string {
-    return ""
-  }
-
-  /** OpenAI's SDKs raise on the first event, and Codex acts on the second. */
-  formatStreamError(failure: ProxyError): string {
-    const { type, ...flat } = writeError(failure)
-    const opening = this.#begin() + this.#event("error", { ...flat, error: { type, ...flat } })
-    return opening + this.#event("response.failed", { response: this.#draft.fail(failure) })
-  }
-
-  /** Codex's idle timer counts only events. OpenAI's SDK takes this one's response for its own, so it must be up to date. */
-  keepAlive(): string {
-    const { announced, events, text } = this.#item ?? {}
-    const output = announced
-      ? [...this.#draft.output, itemSoFar(announced, events, text)]
-      : this.#draft.output
-    return (
-      this.#begin() ||
-      this.#event("response.in_progress", { response: { ...this.#draft.snapshot("in_progress"), output } })
-    )
+  #send(event: UnnumberedEvent): void {
+    this.sink.send(Object.assign(event, { sequence_number: this.#sentCount++ }), event.type)
   }
 }

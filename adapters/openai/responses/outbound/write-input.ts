@@ -2,7 +2,7 @@ import { withExtra } from "../../../internal/extra.js"
 import { joinText, type Part, partsOf } from "../../../internal/parts.js"
 import type { Message } from "../../../internal/request.js"
 import type { Quirks } from "../../../transform/quirks.js"
-import type { JsonObject } from "../../../util/json.js"
+import { verbatim } from "../../../util/vendor-types.js"
 import {
   ownFields,
   writeCallItem,
@@ -11,35 +11,34 @@ import {
   writeReasoningItem,
 } from "../items.js"
 import { RESPONSES } from "../protocol.js"
+import type { InputItem } from "../types.js"
 import { writeContent } from "./write-content.js"
 
-function writeAssistantPart(part: Part): JsonObject[] {
+function writeAssistantPart(part: Part): InputItem[] {
   switch (part.type) {
     case "native":
-      return [part.value]
+      return [verbatim(part.value)]
     case "tool-call":
       return [writeCallItem({ ...part, arguments: part.arguments || (part.custom ? "" : "{}") })]
     case "reasoning":
       return [writeReasoningItem(part, part.seal?.data, part.seal?.id)]
     case "text":
     case "refusal": {
-      // The full form needs the id of an item that the provider issued.
-      const issued = ownFields(part).id !== undefined
-      return part.text || issued
-        ? [{ ...writeMessageItem(part, [writeOutputContent(part)]), ...(!issued && { content: part.text }) }]
-        : []
+      // Content may be a list of parts only in an item that has an id from the provider.
+      if (ownFields(part).id !== undefined) return [writeMessageItem(part, [writeOutputContent(part)])]
+      return part.text ? [{ ...writeMessageItem(part, []), content: part.text }] : []
     }
     default:
       return []
   }
 }
 
-export function writeMessage({ role, developer, parts, extra }: Message, quirks: Quirks): JsonObject[] {
+export function writeMessage({ role, developer, parts, extra }: Message, quirks: Quirks): InputItem[] {
   if (role === "assistant") return parts.flatMap(writeAssistantPart)
   const outputs = partsOf(parts, "tool-result").map(({ callId, content, custom, extra }) => {
     const plain = content.every((part) => part.type === "text" && !part.extra) && content.length <= 1
     const output = plain ? joinText(content) : writeContent(content, quirks)
-    return withExtra(
+    return withExtra<InputItem>(
       RESPONSES,
       { type: custom ? "custom_tool_call_output" : "function_call_output", call_id: callId, output },
       extra,

@@ -1,3 +1,4 @@
+import type { ResponseIncludable } from "openai/resources/responses/responses"
 import { withExtra } from "../../../internal/extra.js"
 import type { Losses } from "../../../internal/losses.js"
 import { joinText, partsOf } from "../../../internal/parts.js"
@@ -8,11 +9,12 @@ import type { ResolvedTarget } from "../../../provider.js"
 import { splitSystem } from "../../../shared/history.js"
 import type { Capabilities } from "../../../transform/capabilities.js"
 import type { Quirks } from "../../../transform/quirks.js"
-import { type JsonObject, unlessBlank } from "../../../util/json.js"
+import { unlessBlank } from "../../../util/json.js"
 import type { WireCall } from "../../../wire.js"
 import { acceptedExtensions, EXTENSION_SETTINGS } from "../../shared/extensions.js"
 import { withShortUser } from "../../shared/outbound/write-fields.js"
 import { ENCRYPTED, LOGPROBS_INCLUDE, PENALTY_NAMES, RESPONSES, SETTING_NAMES } from "../protocol.js"
+import type { RequestBody } from "../types.js"
 import { takesMedia } from "./write-content.js"
 import { writeMessage } from "./write-input.js"
 import { writeTool, writeToolChoice } from "./write-tools.js"
@@ -54,18 +56,20 @@ export function capabilities({ issuer, quirks }: ResolvedTarget, request: Intern
   }
 }
 
-function writeFormat(format: OutputFormat | undefined): JsonObject | undefined {
+function writeFormat(format: OutputFormat | undefined): RequestBody["text"] {
   if (format?.type !== "schema") return format && { format: { type: "json_object" } }
   const { name = "response", description, schema, strict = false } = format
   return { format: { type: "json_schema", name, description, schema, strict } }
 }
 
 /** What a caller of another protocol asks for in its own way. One of this protocol gets its own words back. */
-function translatedFields(request: InternalRequest, losses: Losses): JsonObject {
+function translatedFields(request: InternalRequest, losses: Losses): Partial<RequestBody> {
   const { tools, reasoning, settings, messages } = request
   const thinks = reasoning !== undefined && reasoning.enabled !== false
   if (thinks && reasoning.budget) losses.add("reasoning", "changed", "unsupported-setting")
   const sealed = messages.some(({ parts }) => partsOf(parts, "reasoning").some(({ seal }) => seal))
+  const include: ResponseIncludable[] = thinks || sealed ? ["reasoning.encrypted_content"] : []
+  if (settings.logprobs !== undefined) include.push(LOGPROBS_INCLUDE)
   return {
     tools: unlessBlank(tools.map(writeTool)),
     tool_choice: writeToolChoice(request.toolChoice, tools),
@@ -76,10 +80,7 @@ function translatedFields(request: InternalRequest, losses: Losses): JsonObject 
     top_logprobs: settings.logprobs || undefined,
     // The caller keeps its own history, so the reasoning must travel in it.
     store: false,
-    include: unlessBlank([
-      ...(thinks || sealed ? ["reasoning.encrypted_content"] : []),
-      ...(settings.logprobs === undefined ? [] : [LOGPROBS_INCLUDE]),
-    ]),
+    include: unlessBlank(include),
   }
 }
 
@@ -97,7 +98,7 @@ export function writeRequest(
   const settings = same ? request.settings : withShortUser(request.settings)
   const raised = !same && (settings.maxTokens ?? LEAST_MAX_TOKENS) < LEAST_MAX_TOKENS
   if (raised) losses.add("max_tokens", "changed", "out-of-range")
-  const body = {
+  const body: RequestBody = {
     model,
     instructions: unlessBlank(joinText(instructions.flatMap(({ parts }) => parts))),
     input: request.messages.slice(instructions.length).flatMap((message) => writeMessage(message, quirks)),
@@ -109,5 +110,9 @@ export function writeRequest(
     ),
     stream: request.delivery.stream || undefined,
   }
-  return { path: "/responses", headers: request.headers, body: withExtra(RESPONSES, body, request.extra) }
+  return {
+    path: "/responses",
+    headers: request.headers,
+    body: withExtra<RequestBody>(RESPONSES, body, request.extra),
+  }
 }

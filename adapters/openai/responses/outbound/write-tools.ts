@@ -1,15 +1,33 @@
+import type {
+  CustomTool,
+  FunctionTool,
+  ToolChoiceCustom,
+  ToolChoiceFunction,
+} from "openai/resources/responses/responses"
 import type { Tool, ToolChoice } from "../../../internal/request.js"
-import type { JsonObject } from "../../../util/json.js"
+import { verbatim } from "../../../util/vendor-types.js"
+import type { RequestBody } from "../types.js"
 
-/** Only other protocols' tools are written, so none has a namespace. */
-export function writeTool(tool: Tool): JsonObject {
-  if (tool.type === "native") return tool.value
-  const { type, name, description } = tool
-  if (tool.type === "custom")
-    return { type, name, description, format: tool.grammar && { type: "grammar", ...tool.grammar } }
-  // Here, unlike in every other protocol, a tool is strict unless it says otherwise.
+/** Only tools from other protocols are written here, so none has a namespace. */
+export function writeTool(tool: Tool): FunctionTool | CustomTool {
+  if (tool.type === "native") return verbatim(tool.value)
+  const { name, description } = tool
+  if (tool.type === "custom") {
+    const { grammar } = tool
+    return {
+      type: "custom",
+      name,
+      description,
+      format: grammar && {
+        type: "grammar",
+        syntax: verbatim(grammar.syntax),
+        definition: grammar.definition,
+      },
+    }
+  }
+  // In this protocol alone, a tool is strict unless it says otherwise.
   return {
-    type,
+    type: "function",
     name,
     description,
     parameters: tool.parameters ?? { type: "object", properties: {} },
@@ -17,12 +35,19 @@ export function writeTool(tool: Tool): JsonObject {
   }
 }
 
-export function writeToolChoice(choice: ToolChoice | undefined, tools: readonly Tool[]): unknown {
-  const refer = (name: string): JsonObject => ({
-    type: tools.find((tool) => tool.name === name)?.type ?? "function",
+export function writeToolChoice(
+  choice: ToolChoice | undefined,
+  tools: readonly Tool[],
+): RequestBody["tool_choice"] {
+  const refer = (name: string): ToolChoiceFunction | ToolChoiceCustom => ({
+    type: tools.find((tool) => tool.name === name)?.type === "custom" ? "custom" : "function",
     name,
   })
   if (choice?.type === "tool") return refer(choice.name)
   if (choice?.type === "none" || !choice?.allowed) return choice?.type
-  return { type: "allowed_tools", mode: choice.type, tools: choice.allowed.map(refer) }
+  return {
+    type: "allowed_tools",
+    mode: choice.type,
+    tools: choice.allowed.map((name) => ({ ...refer(name) })),
+  }
 }

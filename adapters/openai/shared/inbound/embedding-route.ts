@@ -5,6 +5,7 @@ import { bytesToBase64 } from "../../../util/base64.js"
 import { isObject, unlessBlank } from "../../../util/json.js"
 import { check, integer, opt, textsOrTokens } from "../../../util/validate.js"
 import { CHAT } from "../protocol.js"
+import type { EmbedReplyBody, WireEmbedding } from "../types.js"
 
 const schema = z.looseObject({
   input: textsOrTokens,
@@ -27,14 +28,16 @@ export const embeddingRoute: Route = {
       extra: extraOf(CHAT, fields),
     }
   },
-  reply({ vectors, inputTokens = 0 }, { model }, { body }) {
+  reply({ vectors, inputTokens = 0 }, { model }, { body }): EmbedReplyBody {
     // Little-endian float32, which is what every platform that we run on keeps in a Float32Array.
     const packed = isObject(body) && body.encoding_format === "base64"
-    const data = vectors.map((vector, index) => ({
-      object: "embedding",
-      index,
-      embedding: packed ? bytesToBase64(new Uint8Array(Float32Array.from(vector).buffer)) : vector,
-    }))
+    const data = vectors.map(
+      (vector, index): WireEmbedding => ({
+        object: "embedding",
+        index,
+        embedding: packed ? bytesToBase64(new Uint8Array(Float32Array.from(vector).buffer)) : vector,
+      }),
+    )
     return { object: "list", data, model, usage: { prompt_tokens: inputTokens, total_tokens: inputTokens } }
   },
 }

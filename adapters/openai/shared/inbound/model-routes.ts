@@ -1,13 +1,16 @@
-import type { Model } from "openai/resources/models"
 import type { ModelCard, Route } from "../../../routes.js"
-import type { JsonObject } from "../../../util/json.js"
 import { queryOf } from "../../../wire.js"
+import type { ListedModel, ModelList } from "../types.js"
 import { codexCatalog } from "./write-codex-catalog.js"
 
-function writeModel({ name, owner, created, contextSize }: ModelCard): JsonObject {
-  const model: Model = { id: name, object: "model", created, owned_by: owner }
-  // Editors read the window where llama-server puts it.
-  return { ...model, meta: contextSize && { n_ctx: contextSize } }
+function writeModel({ name, owner, created, contextSize }: ModelCard): ListedModel {
+  return {
+    id: name,
+    object: "model",
+    created,
+    owned_by: owner,
+    meta: contextSize ? { n_ctx: contextSize } : undefined,
+  }
 }
 
 export const modelRoutes: Route[] = [
@@ -19,7 +22,7 @@ export const modelRoutes: Route[] = [
       const query = queryOf(wire)
       // Only Codex says which version it is.
       if (query.has("client_version")) return codexCatalog(catalog, query.get("model") || undefined)
-      return { object: "list", data: (await catalog.list()).map(writeModel) }
+      return { object: "list", data: (await catalog.list()).map(writeModel) } satisfies ModelList
     },
   },
   {

@@ -1,7 +1,9 @@
+import type { ErrorObject } from "openai/resources/shared"
 import type { ErrorKind, ProxyError } from "../../../internal/errors.js"
 import type { WireReply } from "../../../wire.js"
+import type { ErrorBody } from "../types.js"
 
-const WORDING: Record<ErrorKind, { type: string; code: string | null }> = {
+const WORDING: Record<ErrorKind, Pick<ErrorObject, "type" | "code">> = {
   "invalid-request": { type: "invalid_request_error", code: null },
   "context-overflow": { type: "invalid_request_error", code: "context_length_exceeded" },
   authentication: { type: "invalid_request_error", code: "invalid_api_key" },
@@ -16,15 +18,8 @@ const WORDING: Record<ErrorKind, { type: string; code: string | null }> = {
   timeout: { type: "server_error", code: "timeout" },
 }
 
-export interface OpenAIError {
-  message: string
-  type: string
-  param: string | null
-  code: string | null
-}
-
 /** The error object of every OpenAI protocol. */
-export function writeError({ kind, message, details }: ProxyError): OpenAIError {
+export function writeError({ kind, message, details }: ProxyError): ErrorObject {
   const { tokens, param, code } = details
   return {
     message: tokens
@@ -37,5 +32,5 @@ export function writeError({ kind, message, details }: ProxyError): OpenAIError 
 }
 
 export function errorResponse(error: ProxyError): WireReply {
-  return { status: error.status, body: { error: writeError(error) } }
+  return { status: error.status, body: { error: writeError(error) } satisfies ErrorBody }
 }

@@ -1,66 +1,65 @@
-import type { StreamFormatter } from "../../../base.js"
 import type { ProxyError } from "../../../internal/errors.js"
-import { withExtra } from "../../../internal/extra.js"
+import { extraFields, withExtra } from "../../../internal/extra.js"
 import type { InternalRequest } from "../../../internal/request.js"
 import type { ChunkOf, StreamChunk } from "../../../internal/response.js"
-import type { JsonObject } from "../../../util/json.js"
-import { sseData } from "../../../wire.js"
+import type { EventSink, EventWriter } from "../../../stream/event-stream.js"
+import { type BodyFraming, SSE } from "../../../stream/framing.js"
+import { verbatim } from "../../../util/vendor-types.js"
 import { CHAT } from "../protocol.js"
+import type { ErrorBody, ReplyBody, ReplyHead } from "../types.js"
 import { writeUsage } from "../usage.js"
 import { writeError } from "./write-error.js"
 import { FINGERPRINT } from "./write-head.js"
 
+export const SSE_WITH_DONE: BodyFraming = { ...SSE, end: SSE.event("[DONE]") }
+
 export type ChoiceChunk = Exclude<StreamChunk, { type: "start" | "annotation" | "end" }>
 
-/** The envelope that chat and completion streams share: one id, a usage chunk if asked for, and `[DONE]`. */
-export abstract class ChoiceStreamFormatter implements StreamFormatter {
-  readonly contentType = "text/event-stream"
-  /** Everything before a chunk's choice, serialised once. */
-  #opening = ""
-  #closing: string
+export type ChoiceSink<WireChoice> = EventSink<ReplyBody<WireChoice> | ErrorBody>
+
+/** What chat and completion streams share: the same head on every event, and a usage event if asked for. */
+export abstract class ChoiceEventWriter<WireChoice> implements EventWriter {
+  // The JSON before and after an event's choice is the same for every token, so it is serialised once.
+  #beforeChoice = ""
+  readonly #afterChoice: string
 
   constructor(
+    private readonly sink: ChoiceSink<WireChoice>,
     protected readonly request: InternalRequest,
-    private readonly head: JsonObject,
+    private readonly head: ReplyHead,
   ) {
-    this.#closing = request.delivery.includeUsage ? '],"usage":null}\n\n' : "]}\n\n"
+    this.#afterChoice = request.delivery.includeUsage ? '],"usage":null}' : "]}"
   }
 
-  protected abstract formatStart(): string
-  protected abstract formatChoiceChunk(chunk: ChoiceChunk): string
+  protected start?(): void
+  protected abstract writeChoiceChunk(chunk: ChoiceChunk): void
 
-  formatStreamChunk(chunk: StreamChunk): string {
-    if (chunk.type === "end") return this.#formatEnd(chunk)
-    if (chunk.type === "annotation") return this.#formatAnnotation(chunk)
-    if (chunk.type !== "start") return this.formatChoiceChunk(chunk)
-    this.head.system_fingerprint = withExtra(CHAT, {}, chunk.extra).system_fingerprint ?? FINGERPRINT
-    this.#opening = `data: ${JSON.stringify(this.head).slice(0, -1)},"choices":[`
-    return this.formatStart()
+  write(chunk: StreamChunk): void {
+    if (chunk.type === "end") return this.#sendUsage(chunk)
+    if (chunk.type === "annotation") return this.#sendAnnotation(chunk)
+    if (chunk.type !== "start") return this.writeChoiceChunk(chunk)
+    this.head.system_fingerprint = verbatim(extraFields(CHAT, chunk.extra).system_fingerprint ?? FINGERPRINT)
+    this.#beforeChoice = `${JSON.stringify(this.head).slice(0, -1)},"choices":[`
+    this.start?.()
   }
 
-  protected frame(choice: JsonObject): string {
-    return this.#opening + JSON.stringify(choice) + this.#closing
+  fail(error: ProxyError): void {
+    this.sink.send({ error: writeError(error) })
   }
 
-  /** NVIDIA Dynamo's clients read the comment. Ordinary SSE parsers need data, and OpenAI's SDK needs a chunk. */
-  #formatAnnotation({ name, value }: ChunkOf<"annotation">): string {
-    return `event: ${name}\n: ${JSON.stringify(value)}\n${sseData({ ...this.head, choices: [], nvext: { [name]: value } })}`
+  protected sendChoice(choice: WireChoice): void {
+    this.sink.sendJson(this.#beforeChoice + JSON.stringify(choice) + this.#afterChoice)
   }
 
-  #formatEnd({ usage, extra }: ChunkOf<"end">): string {
-    if (!this.request.delivery.includeUsage || !usage) return ""
-    return sseData(withExtra(CHAT, { ...this.head, choices: [], usage: writeUsage(usage) }, extra))
+  /** NVIDIA Dynamo's clients read the SSE comment. The data is there because OpenAI's SDK needs a chunk in every event. */
+  #sendAnnotation({ name, value }: ChunkOf<"annotation">): void {
+    this.sink.send({ ...this.head, choices: [], nvext: { [name]: value } }, name, JSON.stringify(value))
   }
 
-  formatStreamEnd(): string {
-    return "data: [DONE]\n\n"
-  }
-
-  formatStreamError(error: ProxyError): string {
-    return sseData({ error: writeError(error) })
-  }
-
-  keepAlive(): string {
-    return ": keep-alive\n\n"
+  #sendUsage({ usage, extra }: ChunkOf<"end">): void {
+    if (!this.request.delivery.includeUsage || !usage) return
+    this.sink.send(
+      withExtra<ReplyBody<WireChoice>>(CHAT, { ...this.head, choices: [], usage: writeUsage(usage) }, extra),
+    )
   }
 }

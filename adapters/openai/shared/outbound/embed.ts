@@ -8,6 +8,7 @@ import { reportExtra } from "../../../transform/report-extra.js"
 import { base64ToBytes } from "../../../util/base64.js"
 import type { Target } from "../../../wire.js"
 import { CHAT } from "../protocol.js"
+import type { EmbedRequestBody } from "../types.js"
 
 export function embed(
   { inputs, dimensions, extra }: EmbeddingRequest,
@@ -16,7 +17,10 @@ export function embed(
 ): Exchange<EmbeddingResponse> {
   reportExtra(extra, "", CHAT, losses)
   return {
-    call: { path: "/embeddings", body: withExtra(CHAT, { model, input: inputs, dimensions }, extra) },
+    call: {
+      path: "/embeddings",
+      body: withExtra<EmbedRequestBody>(CHAT, { model, input: inputs, dimensions }, extra),
+    },
     read(body) {
       const { data, usage } = body as unknown as CreateEmbeddingResponse
       const vectors = data

@@ -1,10 +1,15 @@
 import type { ChatCompletionChunk } from "openai/resources/chat/completions"
 import { extraOf } from "../../../internal/extra.js"
+import type { SealField } from "../../../seals/seals.js"
 import type { ChoiceWriter, OpenPart } from "../../../stream/choice-writer.js"
-import { isObject, type Loose, omit, tryParse } from "../../../util/json.js"
-import { CHAT, GOOGLE_SEAL } from "../protocol.js"
+import { isObject, omit, tryParse } from "../../../util/json.js"
+import type { Loose } from "../../../util/vendor-types.js"
+import { CHAT } from "../protocol.js"
 
-export type WireCall = Loose<
+/** Google's chat endpoint puts Gemini's signature in `extra_content`. */
+const GOOGLE_SEAL: SealField = { issuer: "google", kind: "thought" }
+
+export type WireToolCall = Loose<
   ChatCompletionChunk.Choice.Delta.ToolCall & {
     custom: { name: string; input: string }
     extra_content: { google: { thought_signature: string } }
@@ -27,7 +32,7 @@ export class CallReader {
   constructor(private readonly choice: ChoiceWriter) {}
 
   /** `whole` is for a unary reply, in which every entry is a call of its own. */
-  read(wire: WireCall, whole: boolean): void {
+  read(wire: WireToolCall, whole: boolean): void {
     const custom = !wire.function?.name && Boolean(wire.custom?.name)
     const name = (custom ? wire.custom?.name : wire.function?.name) ?? ""
     const given: unknown = wire.function?.arguments || wire.custom?.input
@@ -54,7 +59,7 @@ export class CallReader {
   }
 
   /** The call that this delta goes on with, if it does not begin a new one. */
-  #continued({ index, id }: WireCall, name: string, text: string): Call | undefined {
+  #continued({ index, id }: WireToolCall, name: string, text: string): Call | undefined {
     const atIndex = this.#calls.filter((call) => index == null || call.index === index)
     const call = atIndex.findLast((other) => id && other.id === id) ?? atIndex.at(-1)
     if (!name) return call ?? this.#calls.findLast((other) => id && other.id === id)

@@ -7,12 +7,13 @@ import { readLogprobs, type WireLogprob } from "../../../shared/logprobs.js"
 import { readProviderError } from "../../../shared/provider-error.js"
 import type { ChoiceWriter, OpenPart } from "../../../stream/choice-writer.js"
 import type { ReplyWriter } from "../../../stream/reply-writer.js"
-import { asList, isBlank, isObject, type JsonObject, type Loose, omit, tryParse } from "../../../util/json.js"
+import { asList, isBlank, isObject, type JsonObject, omit, tryParse } from "../../../util/json.js"
+import type { Loose } from "../../../util/vendor-types.js"
 import { FAILED_FINISHES, readFinishReason } from "../finish.js"
 import { type LegacyLogprobs, readLegacyLogprobs } from "../legacy-logprobs.js"
 import { CHAT } from "../protocol.js"
 import { readUsage, type Timings, type WireUsage } from "../usage.js"
-import { CallReader, type WireCall } from "./read-calls.js"
+import { CallReader, type WireToolCall } from "./read-calls.js"
 
 type ContentBlock = Loose<{ type: string; text: string; thinking: string | { text: string }[] }>
 type Detail = Loose<{ type: string; index: number; text: string; summary: string }>
@@ -23,7 +24,7 @@ type Delta = Loose<Pick<ChatCompletionChunk.Choice.Delta, "refusal" | "function_
   reasoning?: string | null
   reasoning_text?: string | null
   reasoning_details?: Detail[] | null
-  tool_calls?: WireCall[] | null
+  tool_calls?: WireToolCall[] | null
 }
 
 type WireChoice = {

@@ -2,7 +2,7 @@ import type { InternalRequest } from "../../../internal/request.js"
 import type { Settings } from "../../../internal/settings.js"
 import type { Quirks } from "../../../transform/quirks.js"
 import { shortHash } from "../../../util/ids.js"
-import type { JsonObject } from "../../../util/json.js"
+import type { StreamFields } from "../types.js"
 
 /** OpenAI refuses a `user` of over 64 characters, and other protocols' clients send longer ones. */
 export function withShortUser(settings: Settings): Settings {
@@ -12,7 +12,7 @@ export function withShortUser(settings: Settings): Settings {
 }
 
 /** Without this a stream has no token counts, whatever the client wants of them. */
-export function streamFields({ delivery }: InternalRequest, quirks: Quirks): JsonObject | undefined {
+export function streamFields({ delivery }: InternalRequest, quirks: Quirks): StreamFields | undefined {
   if (!delivery.stream) return undefined
   return {
     stream: true,

@@ -1,22 +1,32 @@
+import type { FunctionDefinition } from "openai/resources/shared"
 import { type Protocol, withExtra } from "../../../internal/extra.js"
 import type { Tool } from "../../../internal/request.js"
 import { writeCacheHint } from "../../../shared/cache-hint.js"
 import type { Quirks } from "../../../transform/quirks.js"
-import type { JsonObject } from "../../../util/json.js"
+import { verbatim } from "../../../util/vendor-types.js"
 import { CHAT } from "../protocol.js"
+import type { WireTool } from "../types.js"
 
-export function writeTool(tool: Tool, quirks: Quirks, protocol: Protocol = CHAT): JsonObject {
-  if (tool.type === "native") return tool.value
+/** Writes a tool in Chat's shape, which Ollama uses too. */
+export function writeTool(tool: Tool, quirks: Quirks, protocol: Protocol = CHAT): WireTool {
+  if (tool.type === "native") return verbatim(tool.value)
   const { name, description } = tool
   if (tool.type === "custom") {
-    const format = tool.grammar && { type: "grammar", grammar: tool.grammar }
-    return withExtra(protocol, { type: "custom", custom: { name, description, format } }, tool.extra)
+    const { grammar, extra } = tool
+    return withExtra(
+      protocol,
+      {
+        type: "custom",
+        custom: { name, description, format: grammar && { type: "grammar", grammar: verbatim(grammar) } },
+      },
+      extra,
+    )
   }
   const strict = protocol === CHAT && !quirks.rejects?.includes("strict") ? tool.strict : undefined
   const hint =
     quirks.cache_hints === "cache_control" ? writeCacheHint(tool.cache, "cache_control") : undefined
   // Ollama, and servers that put the schema in a template, need one even for a tool without arguments.
-  const declared = {
+  const declared: FunctionDefinition = {
     name,
     description,
     parameters: tool.parameters ?? { type: "object", properties: {} },

@@ -1,0 +1,36 @@
+import type { WrittenLogprob } from "../shared/logprobs.js"
+
+// What we write in llama-server's protocol. It has no SDK, so these types are our own.
+
+/** Some of an answer's text. */
+export type TextDelta = {
+  index: number
+  content: string
+  stop: boolean
+  completion_probabilities?: WrittenLogprob[]
+}
+
+/** A whole answer, or the last event of a streamed one. */
+export type Answer = TextDelta & {
+  model?: string
+  stop_type: "limit" | "eos" | "word"
+  stopping_word: string
+  truncated: boolean
+  tokens_evaluated: number
+  tokens_predicted: number
+  tokens_cached: number
+  timings: Record<"cache_n" | `${"prompt" | "predicted"}_${"n" | "ms" | "per_second"}`, number>
+}
+
+export type ErrorBody = {
+  error: { code: number; message: string; type: string; n_prompt_tokens?: number; n_ctx?: number }
+}
+
+export type RerankResult = { index: number; relevance_score: number; document?: { text?: string } }
+
+export type RerankBody = {
+  model?: string
+  object: "list"
+  results: RerankResult[]
+  usage: { prompt_tokens: number; total_tokens: number }
+}

@@ -1,0 +1,65 @@
+import type {
+  ChatCompletion,
+  ChatCompletionCreateParams,
+  ChatCompletionTool,
+} from "openai/resources/chat/completions"
+import type { Completion, CompletionUsage } from "openai/resources/completions"
+import type { CreateEmbeddingResponse, Embedding, EmbeddingCreateParams } from "openai/resources/embeddings"
+import type { Model } from "openai/resources/models"
+import type { ErrorObject } from "openai/resources/shared"
+import type { CacheMark } from "../../shared/cache-hint.js"
+import type { JsonObject } from "../../util/json.js"
+import type { Extend, Optional } from "../../util/vendor-types.js"
+
+// What we write in more than one OpenAI protocol: the SDK's types, and each way in which we depart from them.
+
+/** The request fields that llama.cpp, vLLM and Mistral add to OpenAI's. */
+export type RequestExtensions = {
+  top_k?: number
+  min_p?: number
+  repeat_penalty?: number
+  repetition_penalty?: number
+  min_tokens?: number
+  ignore_eos?: boolean
+  cache_prompt?: boolean
+  cache_salt?: string
+  n_cache_reuse?: number
+  id_slot?: number
+  grammar?: string
+  chat_template_kwargs?: { enable_thinking?: boolean }
+  random_seed?: number
+}
+
+export type StreamFields = Pick<ChatCompletionCreateParams, "stream_options"> & { stream: true }
+
+export type WireTool = ChatCompletionTool & CacheMark
+
+/** MLC-LLM's clients read these speeds from `usage.extra`. */
+export type Speeds = Record<"prefill_tokens_per_s" | "decode_tokens_per_s" | "num_prefill_tokens", number>
+
+export type ReplyUsage = Extend<CompletionUsage, { extra?: Speeds }>
+
+export type ReplyKind = (ChatCompletion | Completion)["object"] | "chat.completion.chunk"
+
+export type ReplyHead = Extend<
+  Pick<Optional<ChatCompletion, "model">, "id" | "created" | "model" | "system_fingerprint">,
+  { object: ReplyKind }
+>
+
+/** A chat or completions reply, or one event of a streamed one. `nvext` holds NVIDIA Dynamo's annotations. */
+export type ReplyBody<Choice> = ReplyHead & { choices: Choice[]; usage?: ReplyUsage; nvext?: JsonObject }
+
+export type ErrorBody = { error: ErrorObject }
+
+/** Editors read the context window from `meta`, where llama-server puts it. */
+export type ListedModel = Extend<Model, { meta?: { n_ctx: number } }>
+
+export type ModelList = { object: "list"; data: ListedModel[] }
+
+/** A request may mix texts and lists of token ids. */
+export type EmbedRequestBody = Extend<EmbeddingCreateParams, { input: (string | number[])[] }>
+
+/** The vector is a string when the client asked for base64. */
+export type WireEmbedding = Extend<Embedding, { embedding: number[] | string }>
+
+export type EmbedReplyBody = Extend<Optional<CreateEmbeddingResponse, "model">, { data: WireEmbedding[] }>
