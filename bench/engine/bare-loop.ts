@@ -1,4 +1,5 @@
 import { getLlama, type LlamaContextSequence, LlamaLogLevel, type LlamaModel } from "node-llama-cpp"
+import { Notifier } from "../../src/util/notifier.js"
 import type { Contestant, Message, Setup, Timed } from "./contestant.js"
 import { LIBRARY } from "./servers.js"
 
@@ -9,7 +10,8 @@ export class BareLoop implements Contestant {
   #sequences: LlamaContextSequence[] = []
   readonly #busy = new Set<LlamaContextSequence>()
   /** Running answers take their steps together, which the library batches better than free-running ones. */
-  #waiting: (() => void)[] = []
+  readonly #nextStep = new Notifier()
+  #waiting = 0
 
   constructor(private readonly setup: Setup) {}
 
@@ -40,27 +42,29 @@ export class BareLoop implements Contestant {
     this.#busy.add(sequence)
     await sequence.adaptStateToTokens(prompt.slice(0, -1), false)
     const timed = { firstMs: 0, lastMs: 0, tokens: 0, text: "" }
-    await this.#inStep()
+    await this.#waitForOthers()
     for await (const token of sequence.evaluate(prompt.slice(sequence.nextTokenIndex))) {
       timed.lastMs = performance.now() - began
       timed.firstMs ||= timed.lastMs
       timed.text += model.detokenize([token])
       if (++timed.tokens === maxTokens) break
-      await this.#inStep()
+      await this.#waitForOthers()
     }
     this.#busy.delete(sequence)
-    this.#releaseIfAllHere()
+    this.#releaseIfAllWait()
     return timed
   }
 
-  #inStep(): Promise<void> {
-    return new Promise((resolve) => {
-      this.#waiting.push(resolve)
-      this.#releaseIfAllHere()
-    })
+  #waitForOthers(): Promise<void> {
+    const released = this.#nextStep.wait()
+    this.#waiting++
+    this.#releaseIfAllWait()
+    return released
   }
 
-  #releaseIfAllHere(): void {
-    if (this.#waiting.length >= this.#busy.size) for (const go of this.#waiting.splice(0)) go()
+  #releaseIfAllWait(): void {
+    if (this.#waiting < this.#busy.size) return
+    this.#waiting = 0
+    this.#nextStep.notify()
   }
 }

@@ -18,8 +18,10 @@ export interface Setup {
   context: number
 }
 
+/** One of the programs that are compared. */
 export interface Contestant {
   readonly name: string
+  /** Its version, for the report. */
   build(): string
   start(): Promise<void>
   stop(): Promise<void>

@@ -3,16 +3,16 @@ import type { Contestant, Message } from "./contestant.js"
 /** Each figure is a time in milliseconds, so less is better. */
 export type Figures = Record<string, number>
 
-/** `fresh` is the same for every contestant in a round, and makes prompts that none has seen. */
-export type Scenario = (contestant: Contestant, model: string, fresh: string) => Promise<Figures>
+/** `salt` starts each prompt, so that no cache has seen it. It is the same for every contestant in a round. */
+export type Scenario = (contestant: Contestant, model: string, salt: string) => Promise<Figures>
 
 const ANSWER_TOKENS = 96
 const TOPICS = ["a lighthouse keeper", "the history of bread", "how rivers form", "a journey to the moon"]
 
 /** A system prompt of numbered rules. With the starter's vocabulary, 1,000 characters are about 250 tokens. */
-function rules(fresh: string, characters: number): Message {
+function rules(salt: string, characters: number): Message {
   const subjects = ["file", "test", "function", "branch", "module", "command", "message"]
-  let content = `${fresh} You are a careful coding assistant.\n`
+  let content = `${salt} You are a careful coding assistant.\n`
   for (let n = 1; content.length < characters; n++) {
     content += `Rule ${n}: before you change a ${subjects[n % 7]}, read the ${subjects[(n * 3 + 1) % 7]} that it depends on, and say what you found.\n`
   }
@@ -21,16 +21,16 @@ function rules(fresh: string, characters: number): Message {
 
 const user = (content: string): Message => ({ role: "user", content })
 
-function essay(fresh: string, topic: string): Message[] {
+function essay(salt: string, topic: string): Message[] {
   return [
-    { role: "system", content: `${fresh} You write at length.` },
+    { role: "system", content: `${salt} You write at length.` },
     user(`Write a very long essay about ${topic}.`),
   ]
 }
 
 export function throughput(characters: number): Scenario {
-  return async (contestant, model, fresh) => {
-    const opening = [rules(fresh, characters), user("Which rule is the first?")]
+  return async (contestant, model, salt) => {
+    const opening = [rules(salt, characters), user("Which rule is the first?")]
     const first = await contestant.ask(model, opening, 16)
     const followUp = user(
       "Thank you. Now tell me, in one short sentence, why a careful assistant reads before it changes anything.",
@@ -40,9 +40,9 @@ export function throughput(characters: number): Scenario {
       [...opening, { role: "assistant", content: first.text }, followUp],
       1,
     )
-    const one = await contestant.ask(model, essay(`One ${fresh}`, "the sea"), ANSWER_TOKENS)
+    const one = await contestant.ask(model, essay(`One ${salt}`, "the sea"), ANSWER_TOKENS)
     const four = await Promise.all(
-      TOPICS.map((topic, at) => contestant.ask(model, essay(`${at} ${fresh}`, topic), ANSWER_TOKENS)),
+      TOPICS.map((topic, at) => contestant.ask(model, essay(`${at} ${salt}`, topic), ANSWER_TOKENS)),
     )
     return {
       prefill: first.firstMs,
@@ -55,8 +55,8 @@ export function throughput(characters: number): Scenario {
 }
 
 export function warmStarts(characters: number): Scenario {
-  return async (contestant, model, fresh) => {
-    const system = rules(fresh, characters)
+  return async (contestant, model, salt) => {
+    const system = rules(salt, characters)
     const agents = await Promise.all(
       TOPICS.map((topic) => contestant.ask(model, [system, user(`Look into ${topic}.`)], 1)),
     )

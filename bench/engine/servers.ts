@@ -37,9 +37,9 @@ abstract class Server implements Contestant {
 
   async stop(): Promise<void> {
     // llama-server can hang at its end if it still has connections.
-    const insist = setTimeout(() => this.program?.stop("SIGKILL"), 60_000)
+    const killTimer = setTimeout(() => this.program?.stop("SIGKILL"), 60_000)
     await this.program?.stop()
-    clearTimeout(insist)
+    clearTimeout(killTimer)
   }
 
   async ask(model: string, messages: Message[], maxTokens: number): Promise<Timed> {

@@ -4,22 +4,24 @@ import type { EmbeddingResponse, Ranking, StreamChunk } from "../../adapters/int
 import type { LocalModel, ModelCard } from "../../adapters/routes.js"
 import type { Backend, LocalModelStatus, RequestContext } from "../backend.js"
 import { isStateOf, listStates } from "./cache/files.js"
-import type { Loadable, ModelPool, Running } from "./pool/pool.js"
+import type { LoadedModelInfo, LoadOptions, ModelInfo } from "./model.js"
+import type { ModelPool } from "./pool/pool.js"
+import type { ModelInstance, PooledModel } from "./pool/pooled-model.js"
 import { EngineProcess } from "./process/engine-process.js"
-import type { LoadOptions, Methods, ModelFacts, Outline } from "./process/protocol.js"
+import type { Methods } from "./process/protocol.js"
 
-interface Loaded extends Running {
-  facts: ModelFacts
+interface EngineInstance extends ModelInstance {
+  info: LoadedModelInfo
   process: EngineProcess
 }
 
-/** One GGUF model in the embedded engine. */
+/** One GGUF model in the embedded engine. Each call leases the model's process from the pool. */
 export class EngineBackend implements Backend {
   readonly name: string
   readonly isLocal = true
-  readonly #model: Loadable<Loaded>
+  readonly #model: PooledModel<EngineInstance>
   /** From the last time that it was loaded, or else from its file's header. */
-  #facts?: Outline
+  #info?: ModelInfo
 
   constructor(
     name: string,
@@ -27,7 +29,7 @@ export class EngineBackend implements Backend {
     /** When its file was written, in Unix time. */
     private readonly created: number,
     private readonly pool: ModelPool,
-    private readonly note: (message: string) => void,
+    private readonly log: (message: string) => void,
   ) {
     this.name = `local/${name}`
     this.#model = {
@@ -38,23 +40,23 @@ export class EngineBackend implements Backend {
     }
   }
 
-  /** Loads it now. */
-  warm(): Promise<ModelFacts> {
-    return this.pool.use(this.#model, undefined, async ({ facts }) => facts)
+  /** Loads the model now. */
+  warm(): Promise<LoadedModelInfo> {
+    return this.pool.use(this.#model, undefined, async ({ info }) => info)
   }
 
   async *generate(request: InternalRequest, context: RequestContext): AsyncIterable<StreamChunk[]> {
-    const { caller, strict, traced = false } = context
+    const { caller, strict, traced } = context
     const { instance, release } = await this.pool.lease(this.#model, context)
     try {
-      yield* instance.process.generate({ request, caller: caller.id, strict, watched: traced }, context)
+      yield* instance.process.generate({ request, caller: caller.id, strict, traced }, context)
     } finally {
       release(request.settings.keepAlive)
     }
   }
 
   countTokens(request: InternalRequest, context: RequestContext): Promise<number> {
-    return this.#call("count", request, context)
+    return this.#call("countTokens", request, context)
   }
 
   embed(request: EmbeddingRequest, context: RequestContext): Promise<EmbeddingResponse> {
@@ -90,12 +92,12 @@ export class EngineBackend implements Backend {
   }
 
   async describe(thorough: boolean): Promise<Omit<ModelCard, "name">> {
-    if (thorough && !this.#facts) {
-      const child = new EngineProcess(this.note)
-      const outline = await child.call("inspect", this.options).finally(() => child.kill())
-      this.#facts ??= outline
+    if (thorough && !this.#info) {
+      const child = new EngineProcess(this.log)
+      const fromHeader = await child.call("readInfo", this.options).finally(() => child.kill())
+      this.#info ??= fromHeader
     }
-    const { contextSize = this.options.config.context, architecture, capabilities } = this.#facts ?? {}
+    const { contextSize = this.options.config.context, architecture, capabilities } = this.#info ?? {}
     return {
       owner: "local",
       created: this.created,
@@ -103,7 +105,7 @@ export class EngineBackend implements Backend {
       contextSize,
       architecture,
       capabilities,
-      loaded: this.pool.stateOf(this.#model),
+      loaded: this.pool.loadedStateOf(this.#model),
     }
   }
 
@@ -115,20 +117,20 @@ export class EngineBackend implements Backend {
     return this.pool.use(this.#model, context, ({ process }) => process.call(method, params, context))
   }
 
-  async #load(): Promise<Loaded> {
-    const child = new EngineProcess(this.note)
-    const facts = await child.call("load", this.options).catch((thrown: unknown) => {
+  async #load(): Promise<EngineInstance> {
+    const child = new EngineProcess(this.log)
+    const info = await child.call("load", this.options).catch((thrown: unknown) => {
       child.kill()
       const { message, details } = toProxyError(thrown)
       throw new ProxyError("internal", `${this.options.path} could not be loaded: ${message}`, details)
     })
-    this.#facts = facts
-    const shape = facts.capabilities.includes("completion")
-      ? `${facts.sequences} × ${facts.contextSize} tokens`
+    this.#info = info
+    const shape = info.capabilities.includes("completion")
+      ? `${info.sequences} × ${info.contextSize} tokens`
       : "encoder"
-    this.note(`Loaded ${this.#model.name} on ${facts.device}; ${shape}; process ${child.pid}`)
+    this.log(`Loaded ${this.#model.name} on ${info.device}; ${shape}; process ${child.pid}`)
     return {
-      facts,
+      info,
       process: child,
       get alive() {
         return child.alive

@@ -28,17 +28,17 @@ async function fetchRest(
   partial: string,
   onProgress: (done: number) => void,
 ): Promise<void> {
-  const had = await sizeOf(partial)
-  if (had === file.size) return
-  const response = await hub.open(repo, file, had && had < file.size ? had : 0)
-  let done = response.status === 206 ? (had ?? 0) : 0
+  const existingBytes = await sizeOf(partial)
+  if (existingBytes === file.size) return
+  const response = await hub.open(repo, file, existingBytes && existingBytes < file.size ? existingBytes : 0)
+  let done = response.status === 206 ? (existingBytes ?? 0) : 0
   const output = await open(partial, done > 0 ? "a" : "w", 0o600)
-  const reads = response.body?.getReader()
-  const broke = (cause: string): HubError =>
+  const reader = response.body?.getReader()
+  const interrupted = (cause: string): HubError =>
     new HubError(`the download of ${file.path} broke off at byte ${done} of ${file.size} (${cause})`, true)
   try {
-    while (reads && done <= file.size) {
-      const read = await reads.read().catch((error: unknown) => Promise.reject(broke(causeOf(error))))
+    while (reader && done <= file.size) {
+      const read = await reader.read().catch((error: unknown) => Promise.reject(interrupted(causeOf(error))))
       if (read.done) break
       await output.appendFile(read.value)
       done += read.value.length
@@ -46,12 +46,12 @@ async function fetchRest(
     }
     await output.sync()
   } finally {
-    await Promise.allSettled([output.close(), reads?.cancel()])
+    await Promise.allSettled([output.close(), reader?.cancel()])
   }
-  if (done < file.size) throw broke("the hub ended it early")
+  if (done < file.size) throw interrupted("the hub ended it early")
 }
 
-/** Downloads one file, going on from any earlier attempt. The target appears only once it is whole and checked. */
+/** Downloads one file, resuming any earlier attempt. The target appears only once it is whole and checked. */
 export async function download(
   hub: Hub,
   repo: string,
@@ -71,9 +71,9 @@ export async function download(
       await fetchRest(hub, repo, file, partial, onProgress)
       break
     } catch (error) {
-      // Only attempts that brought nothing new count against it.
+      // Only attempts that downloaded nothing count as failures.
       if (((await sizeOf(partial)) ?? 0) <= (before ?? 0)) failures++
-      if (!(error instanceof HubError && error.passing) || failures >= ATTEMPTS) throw error
+      if (!(error instanceof HubError && error.transient) || failures >= ATTEMPTS) throw error
       await sleep(RETRY_MS * failures)
     }
   }

@@ -3,10 +3,10 @@ import { basename } from "node:path"
 import { SetupError } from "../config/errors.js"
 
 const SHARD = /-\d{5}-of-\d{5}(?=\.gguf$)/i
-/** What is taken when no quantisation is named. */
-const USUAL = ["Q4_K_M", "Q8_0"]
+/** Tried in this order when the source names no quantisation. */
+const DEFAULT_QUANTISATIONS = ["Q4_K_M", "Q8_0"]
 
-/** The models among some paths, by name, each with its shards in order. Vision projectors are no models. */
+/** The models among some paths, by name, each with its shards in order. Vision projectors are left out. */
 export function ggufModels(paths: readonly string[]): Map<string, string[]> {
   const models = new Map<string, string[]>()
   for (const path of paths.toSorted()) {
@@ -19,7 +19,7 @@ export function ggufModels(paths: readonly string[]): Map<string, string[]> {
   return models
 }
 
-/** The shards of the model whose name ends in the tag, or else holds it as a word. */
+/** The shards of the model whose name ends in the tag, or else contains it as a word. */
 export function findGguf(
   models: ReadonlyMap<string, string[]>,
   tag: string | undefined,
@@ -31,14 +31,16 @@ export function findGguf(
       .replace(/\.gguf$/, "")
       .replaceAll(".", "-")}-`
   const names = [...models.keys()].sort((a, b) => a.length - b.length)
-  const [name] = (tag === undefined ? USUAL : [basename(tag).replace(SHARD, "")]).flatMap((wanted) => [
-    ...names.filter((one) => words(one).endsWith(words(wanted))),
-    ...names.filter((one) => words(one).includes(words(wanted))),
-  ])
+  const [name] = (tag === undefined ? DEFAULT_QUANTISATIONS : [basename(tag).replace(SHARD, "")]).flatMap(
+    (wanted) => [
+      ...names.filter((one) => words(one).endsWith(words(wanted))),
+      ...names.filter((one) => words(one).includes(words(wanted))),
+    ],
+  )
   return name === undefined ? undefined : models.get(name)
 }
 
-/** A quick look, so that the commonest wrong files get a plain message and stop start-up before any loading. */
+/** Checks the first bytes, so that the commonest wrong files get a clear message before any loading. */
 export async function checkGguf(path: string): Promise<void> {
   const file = await open(path)
   const { buffer, bytesRead } = await file.read(Buffer.alloc(64), 0, 64, 0).finally(() => file.close())

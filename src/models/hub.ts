@@ -13,17 +13,17 @@ export interface HubFile {
   version: string
 }
 
-/** The hub refused, or could not be reached. `passing` says that trying again may help. */
+/** The hub refused, or could not be reached. `transient` says that trying again may help. */
 export class HubError extends SetupError {
   constructor(
     message: string,
-    readonly passing: boolean,
+    readonly transient: boolean,
   ) {
     super(message)
   }
 }
 
-const SILENCE_MS = 60_000
+const IDLE_TIMEOUT_MS = 60_000
 const MAX_PAGES = 50
 
 const listingSchema = z.array(
@@ -44,7 +44,10 @@ export function causeOf(error: unknown): string {
 export class Hub {
   readonly #endpoint: string
   readonly #token?: string
-  readonly #dispatcher = new EnvHttpProxyAgent({ headersTimeout: SILENCE_MS, bodyTimeout: SILENCE_MS })
+  readonly #dispatcher = new EnvHttpProxyAgent({
+    headersTimeout: IDLE_TIMEOUT_MS,
+    bodyTimeout: IDLE_TIMEOUT_MS,
+  })
 
   constructor(env: Environment) {
     this.#endpoint = (env.HF_ENDPOINT?.trim() || "https://huggingface.co").replace(/\/+$/, "")
@@ -65,7 +68,7 @@ export class Hub {
         if (type === "file") files.push({ path, size, sha256, version: sha256 ?? `${oid}${size}` })
       }
       const next: string | undefined = /<([^>]+)>;\s*rel="next"/.exec(response.headers.get("link") ?? "")?.[1]
-      // Only the query is taken, so that the token stays with the endpoint.
+      // Only the query is taken, so that the token is never sent to another host.
       url = next && url.split("?")[0] + new URL(next, url).search
     }
     return files

@@ -16,7 +16,7 @@ import { type Source, sourceText } from "./source.js"
 export type Progress = (label: string) => (done: number, total: number) => void
 
 /** The GGUF files of a source. A folder may hold several models. */
-export interface Found {
+export interface ModelFiles {
   path: string
   others?: Map<string, string>
 }
@@ -31,7 +31,7 @@ export class ModelStore {
     private readonly progress: Progress,
   ) {}
 
-  async obtain(source: Source): Promise<Found> {
+  async obtain(source: Source): Promise<ModelFiles> {
     if (source.kind === "hub") return { path: await this.#fromHub(source) }
     const found = await stat(source.path).catch(() => {
       throw new SetupError(
@@ -43,7 +43,7 @@ export class ModelStore {
     return { path: source.path }
   }
 
-  async #fromFolder(folder: string): Promise<Found> {
+  async #fromFolder(folder: string): Promise<ModelFiles> {
     const names = await readdir(folder, { recursive: true })
     const models = ggufModels(names.map((name) => join(folder, name)))
     const [path] = findGguf(models, undefined) ?? [...models.values()][0] ?? []
@@ -58,14 +58,16 @@ export class ModelStore {
     const stamps = await Promise.all(
       inputs.map((name) => stat(join(folder, name)).then(({ size, mtimeMs }) => [name, size, mtimeMs])),
     )
-    const home = join(this.root, "_imported", digest(folder).slice(0, 12))
-    const manifest = manifestPath(home, digest(stamps).slice(0, 12))
+    const importFolder = join(this.root, "_imported", digest(folder).slice(0, 12))
+    const manifest = manifestPath(importFolder, digest(stamps).slice(0, 12))
     const [stored] = (await readStored(manifest))?.paths ?? []
     if (stored) return { path: stored }
     const recipe = await readRecipe(folder)
-    // An import of the folder as it was before is of no more use.
-    await rm(home, { recursive: true, force: true })
-    return { path: await this.#import(folder, recipe, join(home, basename(folder)), manifest, folder) }
+    // The folder has changed, so any earlier import of it is out of date.
+    await rm(importFolder, { recursive: true, force: true })
+    return {
+      path: await this.#import(folder, recipe, join(importFolder, basename(folder)), manifest, folder),
+    }
   }
 
   async #fromHub(source: HubSource): Promise<string> {
@@ -78,7 +80,7 @@ export class ModelStore {
     const files = await hub.list(repo)
     const models = ggufModels(files.map(({ path }) => path))
     if (models.size === 0) return this.#importFromHub(hub, source, files, manifest)
-    // A projector is no model, and is had only by its full name.
+    // A vision projector is not listed among the models, so it is found only by its full file name.
     const projector = files.find(({ path }) => basename(path) === tag && /mmproj/i.test(tag))
     const shards = projector ? [projector.path] : findGguf(models, tag)
     if (!shards) {

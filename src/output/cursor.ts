@@ -1,6 +1,6 @@
 import { isSpace, type Match, matchAt, type Pattern } from "./pattern.js"
 
-/** A parser step. It yields when it needs more text, so parsers read as if all of the text were there. */
+/** A parser step. It yields when it needs more text, so a parser is written as if it had all of the text. */
 export type Reading<Result = void> = Generator<void, Result, void>
 
 export interface Found extends Match {
@@ -36,7 +36,7 @@ export class Cursor {
     while (isSpace(yield* this.peek(at))) at++
     for (;;) {
       const found = this.#first(patterns, at)
-      if (found !== "unfinished") return found
+      if (found !== "partial") return found
       yield
     }
   }
@@ -52,7 +52,7 @@ export class Cursor {
     const starts = new Set(patterns.map(({ source }) => source[0]))
     for (;;) {
       let at = 0
-      let found: Match | "unfinished" | undefined
+      let found: Match | "partial" | undefined
       for (; at < this.buffer.length; at++) {
         found = starts.has(this.buffer[at]) ? this.#first(patterns, at) : undefined
         if (found) break
@@ -64,10 +64,10 @@ export class Cursor {
     }
   }
 
-  #first(patterns: readonly Pattern[], at: number): Match | "unfinished" | undefined {
+  #first(patterns: readonly Pattern[], at: number): Match | "partial" | undefined {
     for (const pattern of patterns) {
       const match = matchAt(pattern, this.buffer, at, this.ended)
-      if (match) return "end" in match ? match : "unfinished"
+      if (match) return "end" in match ? match : "partial"
     }
     return undefined
   }

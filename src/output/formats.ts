@@ -13,9 +13,9 @@ export interface CallFormat {
   /** What comes before the arguments. The first is the usual form, and the others are also understood. */
   heads: string[]
   arguments: ArgumentStyle
-  /** What comes after them, likewise. */
+  /** What comes after the arguments. Again the first is the usual form. */
   tails: string[]
-  /** What stands between two calls. Absent where a turn has one call at most. */
+  /** What comes between two calls. Absent where a turn has one call at most. */
   separator?: string
   /** The call has no marker of its own, so it counts only at the start of the answer. */
   anchored?: boolean

@@ -11,7 +11,7 @@ export interface Syntax {
   startsThinking?: boolean
   /** Absent when the model may not call tools, so that their markup is only text. */
   calls?: { formats: readonly CallFormat[]; tools: ToolSchemas }
-  /** Control tokens, which must not show where they are no part of some markup. */
+  /** The control tokens that occur in markup. Outside markup they are removed from the text. */
   hidden?: readonly string[]
 }
 
@@ -24,9 +24,9 @@ export class OutputParser {
   /** Whether the last thing that was passed on ended a line, or was markup. */
   atLineStart = true
   /** Whether any text of the answer has been passed on. */
-  answered = false
+  hasAnswered = false
   /** Whether a tool has been called. */
-  called = false
+  hasCalled = false
   readonly #cursor = new Cursor()
   readonly #readers: CallReader[]
   readonly #reading: Reading
@@ -46,7 +46,7 @@ export class OutputParser {
   }
 
   /** The text that is held back because it may be the start of markup. */
-  get held(): string {
+  get heldBack(): string {
     return this.#cursor.buffer
   }
 
@@ -55,9 +55,9 @@ export class OutputParser {
     this.#reading.next()
   }
 
-  /** `cut` says that the model did not end the text itself. */
-  end(cut: boolean): void {
-    for (const reader of this.#readers) reader.cut = cut
+  /** `truncated` says that the token limit ended the text, and not the model. */
+  end(truncated: boolean): void {
+    for (const reader of this.#readers) reader.truncated = truncated
     this.#cursor.ended = true
     this.#reading.next()
   }
@@ -66,9 +66,11 @@ export class OutputParser {
     const { thinking, hidden = [] } = this.syntax
     const [open, close] = thinking ? [pattern(thinking.open), pattern(thinking.close)] : []
     const framing = (thinking?.framing ?? []).map(pattern)
-    const silent = hidden.map(pattern)
+    const hiddenTokens = hidden.map(pattern)
     const openings = this.#readers.flatMap((reader) => reader.openings)
-    const markers = [...openings, open, close, ...framing, ...silent].filter((marker) => marker !== undefined)
+    const markers = [...openings, open, close, ...framing, ...hiddenTokens].filter(
+      (marker) => marker !== undefined,
+    )
     for (;;) {
       const found = yield* this.#cursor.scan(markers, (text) => this.#pass(text))
       if (!found) break
@@ -76,49 +78,49 @@ export class OutputParser {
       if (reader) yield* this.#readCalls(reader, found)
       else if (found.pattern === open) this.#open(found)
       else if (found.pattern === close) this.#close(found)
-      else if (framing.includes(found.pattern) && !this.answered) this.#markup()
+      else if (framing.includes(found.pattern) && !this.hasAnswered) this.#onMarkup()
     }
     if (this.phase !== "thinking" && !this.#afterMarkup) this.sink.write("text", this.#space)
   }
 
-  /** Thinking opens only before the answer, but for models that write their turn as several messages. */
+  /** Thinking opens only before the answer, except in models that write their turn as several messages. */
   #open(found: Found): void {
     const late =
-      this.phase === "thinking" ? !this.#afterMarkup : this.answered && !this.syntax.thinking?.resume
-    if (late) return this.#mention(found)
+      this.phase === "thinking" ? !this.#afterMarkup : this.hasAnswered && !this.syntax.thinking?.resume
+    if (late) return this.#passAsText(found)
     this.phase = "thinking"
-    this.#markup()
+    this.#onMarkup()
   }
 
   #close(found: Found): void {
-    const stray = this.phase !== "thinking" && !this.#afterMarkup && this.answered
-    if (stray && !this.syntax.thinking?.resume) return this.#mention(found)
+    const stray = this.phase !== "thinking" && !this.#afterMarkup && this.hasAnswered
+    if (stray && !this.syntax.thinking?.resume) return this.#passAsText(found)
     this.phase = "answer"
-    this.#markup()
+    this.#onMarkup()
   }
 
-  /** A marker out of its place is text, unless it is a control token. */
-  #mention({ text }: Found): void {
+  /** A marker in the wrong place is passed on as text, without its control tokens. */
+  #passAsText({ text }: Found): void {
     this.#pass((this.syntax.hidden ?? []).reduce((shown, token) => shown.replaceAll(token, ""), text))
   }
 
   *#readCalls(calls: CallReader, opening: Found): Reading {
     const { NAME } = opening.values
-    // Prose can mention the syntax. It is a call if it names a tool, or stands where only a call would.
+    // Prose can mention the syntax. It is a call if it names a tool, or starts a line outside thinking.
     const known = NAME === undefined || calls.tools.has(NAME)
-    const placed = this.atLineStart && this.phase !== "thinking" && !calls.format.anchored
-    const adrift = calls.format.anchored && (this.answered || this.phase === "thinking")
-    if ((!known && !placed) || adrift) return this.#mention(opening)
+    const startsLine = this.atLineStart && this.phase !== "thinking" && !calls.format.anchored
+    const misplaced = calls.format.anchored && (this.hasAnswered || this.phase === "thinking")
+    if ((!known && !startsLine) || misplaced) return this.#passAsText(opening)
     const before = this.phase
     this.phase = "calls"
     const text = yield* calls.read(opening)
     this.phase = text === undefined ? "answer" : before
     if (text !== undefined) return this.#pass(text)
-    this.called = true
-    this.#markup()
+    this.hasCalled = true
+    this.#onMarkup()
   }
 
-  #markup(): void {
+  #onMarkup(): void {
     this.#space = ""
     this.#afterMarkup = this.atLineStart = true
   }
@@ -134,7 +136,7 @@ export class OutputParser {
         this.#afterMarkup ? body.trimStart() : this.#space + body,
       )
       if (!thinks) this.phase = "answer"
-      this.answered ||= !thinks
+      this.hasAnswered ||= !thinks
       this.#space = ""
       this.#afterMarkup = this.atLineStart = false
     }

@@ -1,7 +1,7 @@
 /**
  * Patterns describe markup as a model writes it: literal text with `$NAME`, `$ID`, `$KEY` and `$TYPE`.
- * White space inside a pattern is flexible, since models are careless with it. At its start it must be
- * there, and at its end it is taken if it is there: beside a value, every other space is the value's own.
+ * White space inside a pattern is flexible, since models are careless with it. White space at a pattern's
+ * start must match exactly, and at its end it is consumed if present. Any more belongs to the adjoining value.
  */
 export interface Pattern {
   readonly source: string
@@ -14,7 +14,7 @@ type Atom = {
   /** Where the atom starts in the source. */
   at: number
   /** White space may come before it. */
-  loose: boolean
+  allowsSpace: boolean
 } & ({ kind: "char" | "optional"; char: string } | { kind: "variable"; name: Variable })
 
 export interface Match {
@@ -23,19 +23,19 @@ export interface Match {
   values: Partial<Record<Variable, string>>
 }
 
-/** The text ran out while it still fitted. */
-export interface Unfinished {
+/** The text has matched so far, and ended before the pattern did. */
+export interface PartialMatch {
   pattern: Pattern
   /** Where in the source the rest of the pattern starts. A variable in progress counts as not begun. */
-  rest: number
+  restAt: number
   values: Match["values"]
-  /** What there is of the variable in progress. */
-  begun: string
+  /** The text so far of the variable in progress. */
+  partialValue: string
 }
 
 const VARIABLE_CHARS: Record<Variable, RegExp> = { NAME: /[\w.-]/, ID: /[\w.-]/, TYPE: /\w/, KEY: /[^\n"<>]/ }
 /** Bounds how much text a pattern can hold back. */
-const SLACK = 400
+const MAX_EXTRA_LENGTH = 400
 
 export function isSpace(char: string | undefined): boolean {
   return char === " " || char === "\n" || char === "\t" || char === "\r"
@@ -50,33 +50,34 @@ export function pattern(source: string): Pattern {
   const [from, to] = [source.length - source.trimStart().length, source.trimEnd().length]
   for (const { 0: piece, 1: name, index: at } of source.matchAll(/\$(NAME|ID|KEY|TYPE)|./gs)) {
     const before = source[at - 1] ?? ""
-    const loose =
+    const allowsSpace =
       at > from && at < to && (isSpace(before) || ">]{[:,".includes(before) || "<{}[:,".includes(piece))
-    if (name) atoms.push({ at, loose, kind: "variable", name: name as Variable })
-    else if (at >= to) atoms.push({ at, loose, kind: "optional", char: piece })
-    else if (at < from || !isSpace(piece)) atoms.push({ at, loose, kind: "char", char: piece })
+    if (name) atoms.push({ at, allowsSpace, kind: "variable", name: name as Variable })
+    else if (at >= to) atoms.push({ at, allowsSpace, kind: "optional", char: piece })
+    else if (at < from || !isSpace(piece)) atoms.push({ at, allowsSpace, kind: "char", char: piece })
   }
   const made = { source, atoms }
   compiled.set(source, made)
   return made
 }
 
-/** Matches at one place. With `ended`, no more text will come, so a partial match is none. */
+/** Matches at one place. With `ended`, no more text will come, so a partial match does not count. */
 export function matchAt(
   pattern: Pattern,
   text: string,
   from: number,
   ended: boolean,
-): Match | Unfinished | undefined {
+): Match | PartialMatch | undefined {
   const values: Match["values"] = {}
   let at = from
   for (const atom of pattern.atoms) {
-    if (atom.loose) while (isSpace(text[at])) at++
+    if (atom.allowsSpace) while (isSpace(text[at])) at++
     const start = at
     if (atom.kind === "variable")
       while (at < text.length && VARIABLE_CHARS[atom.name].test(text.charAt(at))) at++
-    if (at - from > pattern.source.length + SLACK) return undefined
-    if (at === text.length && !ended) return { pattern, rest: atom.at, values, begun: text.slice(start) }
+    if (at - from > pattern.source.length + MAX_EXTRA_LENGTH) return undefined
+    if (at === text.length && !ended)
+      return { pattern, restAt: atom.at, values, partialValue: text.slice(start) }
     if (atom.kind === "variable") {
       if (at === start) return undefined
       values[atom.name] = text.slice(start, at)

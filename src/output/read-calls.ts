@@ -19,7 +19,7 @@ export function openingsOf({ section, heads }: CallFormat): string[] {
 export class CallReader {
   readonly openings: readonly Pattern[]
   /** Set when the text ended at the token limit, so that an unfinished call must stay unfinished. */
-  cut = false
+  truncated = false
   readonly #envelope?: Pattern
   readonly #tails: readonly Pattern[]
   readonly #nextHeads: readonly Pattern[]
@@ -37,7 +37,7 @@ export class CallReader {
     this.#nextHeads = heads.map((head) => pattern((separator + head).trimStart()))
   }
 
-  /** Reads the calls that begin with `opening`. What it returns was no call after all, and is text. */
+  /** Reads the calls that begin with `opening`. If they turn out to be no call, it returns their text. */
   *read(opening: Found): Reading<string | undefined> {
     if (opening.pattern === this.#envelope) return yield* this.#readEnvelope(opening)
     for (let head: Found | undefined = opening; head; head = yield* this.cursor.accept(this.#nextHeads)) {
@@ -58,8 +58,8 @@ export class CallReader {
     if (style.style === "marked") return yield* readMarked(cursor, style.quote, emit)
     if (style.style === "tagged") {
       if (!(yield* readTagged(cursor, { style, parameters, tails: this.#tails }, emit))) return false
-      // More arguments might have followed.
-      if (this.cut && !(yield* cursor.lookAhead(this.#tails))) return false
+      // A truncated call stays unclosed, since more arguments might have followed.
+      if (this.truncated && !(yield* cursor.lookAhead(this.#tails))) return false
       emit("}")
       return true
     }

@@ -39,7 +39,7 @@ export interface TaggedCall {
   tails: readonly Pattern[]
 }
 
-/** Rewrites one tag for each argument as a JSON object, as it arrives, all but its closing brace. */
+/** Rewrites tagged arguments as a JSON object while they arrive. The caller adds the closing brace. */
 export function* readTagged(
   cursor: Cursor,
   { style, parameters, tails }: TaggedCall,
@@ -64,8 +64,8 @@ export function* readTagged(
     const { KEY = "", TYPE } = open.values
     emit(`${separator}${JSON.stringify(KEY.trim())}:`)
     separator = ","
-    const said = TYPE && (TYPE === "true" || TYPE === "string" ? ["string"] : [])
-    const types = said ? new Set(said) : argumentTypes(parameters, KEY.trim())
+    const declared = TYPE && (TYPE === "true" || TYPE === "string" ? ["string"] : [])
+    const types = declared ? new Set(declared) : argumentTypes(parameters, KEY.trim())
     if (types.size === 1 && types.has("string")) {
       emit('"')
       if (!(yield* readValue((text) => emit(escapeJson(text))))) return false

@@ -6,7 +6,7 @@ export class StopFilter {
 
   constructor(private readonly stops: readonly string[]) {}
 
-  /** The text that is safe to show. */
+  /** Returns the text that cannot be part of a stop sequence. */
   push(text: string): string {
     if (this.found !== undefined) return ""
     const all = this.#held + text

@@ -2,11 +2,11 @@
 export interface ThinkingFormat {
   open: string
   close: string
-  /** Markup around the answer that is no part of it. */
+  /** Markup around the answer that is not part of it. */
   framing?: string[]
-  /** What leads from the end of thinking to the next thing that the model writes. */
+  /** For a model that writes its turn as several messages: the header of the next message. */
   resume?: string
-  /** What it writes before an answer that is no tool call. */
+  /** The markup that opens an answer, as opposed to a tool call. */
   answer?: string
 }
 
@@ -22,7 +22,7 @@ function channels(
   return { open, close, resume, answer, framing: [resume, answer, ...others] }
 }
 
-/** A template is taken to use the first of these whose opening marker it holds. */
+/** A template is taken to use the first of these whose opening marker it contains. */
 export const THINKING_FORMATS = {
   "gpt-oss": channels(
     "<|channel|>analysis<|message|>",

@@ -7,9 +7,9 @@ import { Provider } from "../providers/provider.js"
 import { nodeTransport } from "./node-transport.js"
 import { say } from "./terminal.js"
 
-/** The part of the engine that lasts while the configuration changes. */
+/** The part of the engine that outlives a reload of the configuration: the pool of loaded models. */
 export class LocalEngine {
-  readonly pool = new ModelPool({ idleMs: 0, queue: 0, note: say })
+  readonly pool = new ModelPool({ idleMs: 0, maxQueued: 0, log: say })
 
   constructor(private config: Config) {
     this.configure(config)
@@ -21,8 +21,8 @@ export class LocalEngine {
     this.pool.settings = {
       idleMs: server.idle_minutes * 60_000,
       maxLoaded: server.max_loaded,
-      queue: limits.queue,
-      note: say,
+      maxQueued: limits.queue,
+      log: say,
     }
   }
 

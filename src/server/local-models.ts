@@ -1,5 +1,5 @@
 import { stat } from "node:fs/promises"
-import { messageOf, ProxyError } from "../../adapters/internal/errors.js"
+import { messageOf } from "../../adapters/internal/errors.js"
 import { omit } from "../../adapters/util/json.js"
 import type { Config } from "../config/config.js"
 import { configError, SetupError } from "../config/errors.js"
@@ -8,7 +8,7 @@ import type { LocalModelConfig } from "../config/schema.js"
 import { EngineBackend } from "../engine/backend.js"
 import type { CacheSettings } from "../engine/cache/files.js"
 import { DEFAULT_MODEL, STARTER_MODEL } from "../engine/defaults.js"
-import { totalMemory } from "../engine/memory.js"
+import { isOutOfMemory, totalMemory } from "../engine/memory.js"
 import { requireEngine } from "../engine/process/engine-process.js"
 import { LlamaServerBackend } from "../engine/runners/llama-server/backend.js"
 import type { Router } from "../gateway/routing/router.js"
@@ -23,8 +23,8 @@ function cacheSettings({ cache }: Config): CacheSettings {
   return { folder: folders.cache(), maxBytes: cache.max_gb * 1e9, maxAgeMs: cache.max_days * 86_400_000 }
 }
 
-/** The size of a model with all its shards, which are about equal. */
-export async function fileOf(path: string): Promise<{ bytes: number; modified: number }> {
+/** A model's size and modification time. A split model's shards are taken to be as large as the first. */
+export async function statModel(path: string): Promise<{ bytes: number; modified: number }> {
   const { size: bytes, mtimeMs } = await stat(path)
   return {
     bytes: bytes * Number(/-of-(\d{5})\.gguf$/.exec(path)?.[1] ?? 1),
@@ -34,16 +34,16 @@ export async function fileOf(path: string): Promise<{ bytes: number; modified: n
 
 type LocalBackend = EngineBackend | LlamaServerBackend
 
-/** Puts the configuration's local models on disk and behind backends. */
+/** Downloads one configuration's local models if need be, and makes a backend for each. */
 export class LocalModels {
   readonly backends = new Map<string, LocalBackend>()
-  /** By all that decides how a model is loaded, so that an edit elsewhere leaves it in memory. */
-  readonly #made = new Map<string, LocalBackend>()
+  /** Keyed by every setting that affects loading. A reload reuses a backend with the same key, so it stays loaded. */
+  readonly #byLoadSettings = new Map<string, LocalBackend>()
   readonly #earlier: ReadonlyMap<string, LocalBackend>
-  /** What `addUnnamed` settled on. */
+  /** The model that `addUnnamed` chose, which a reload keeps. */
   #unnamed?: [source: string, settings?: Partial<LocalModelConfig>]
   readonly #store = new ModelStore(folders.models(), process.env, progressBar)
-  /** Where each model was named, for messages. */
+  /** The file and key, or the flag, that named each model. Error messages cite it. */
   readonly #origins = new Map<string, [origin: string, key: string]>()
 
   constructor(
@@ -51,7 +51,7 @@ export class LocalModels {
     private readonly engine: LocalEngine,
     earlier?: LocalModels,
   ) {
-    this.#earlier = earlier ? earlier.#made : new Map()
+    this.#earlier = earlier ? earlier.#byLoadSettings : new Map()
     this.#unnamed = earlier ? earlier.#unnamed : undefined
   }
 
@@ -59,11 +59,11 @@ export class LocalModels {
   async addConfigured(configFolder: string, flagged: string | undefined): Promise<void> {
     for (const [name, model] of [...this.config.models]) {
       if (!("gguf" in model)) continue
-      // Before gigabytes are downloaded for it.
+      // Checked first, so that gigabytes are not downloaded in vain.
       if (model.engine !== "llama-server") requireEngine()
       const byFlag = flagged !== undefined && name === nameOfSource(flagged)
       this.#origins.set(name, byFlag ? ["--model", ""] : [this.config.origin, `models.${name}.gguf`])
-      await this.#blaming(name, () => this.#add(name, model, byFlag ? "." : configFolder))
+      await this.#asConfigError(name, () => this.#add(name, model, byFlag ? "." : configFolder))
     }
   }
 
@@ -73,29 +73,29 @@ export class LocalModels {
     for (const [name, backend] of this.backends) {
       const model = this.config.models.get(name)
       if (backend === defaultBackend || (model && "pin" in model && model.pin))
-        await this.#blaming(name, () => backend.warm())
+        await this.#asConfigError(name, () => backend.warm())
     }
   }
 
-  /** Reads the header of each new model, so that a file which is none is refused before the old model goes. */
+  /** Reads the header of each new model, so that a reload refuses a bad file before it unloads the old model. */
   async inspect(): Promise<void> {
     const old = new Set(this.#earlier.values())
     for (const [name, backend] of this.backends)
-      if (!old.has(backend)) await this.#blaming(name, () => backend.describe(true))
+      if (!old.has(backend)) await this.#asConfigError(name, () => backend.describe(true))
   }
 
   retireAllBut(next: LocalModels | undefined): void {
     const kept = new Set(next?.backends.values())
-    for (const backend of this.#made.values()) if (!kept.has(backend)) void backend.retire()
+    for (const backend of this.#byLoadSettings.values()) if (!kept.has(backend)) void backend.retire()
   }
 
-  /** For when nobody named a model: the default one or, where that cannot be had, the starter. */
+  /** For a configuration that names no model: adds the default model or, if that cannot be used, the starter. */
   async addUnnamed(): Promise<void> {
     requireEngine()
     if (this.#unnamed) return this.#addCatchAll(...this.#unnamed)
-    const obstacle = await this.#tryDefault()
-    if (!obstacle) return
-    say(`The default model, ${DEFAULT_MODEL.source}, cannot be used: ${obstacle}.`)
+    const problem = await this.#tryDefault()
+    if (!problem) return
+    say(`The default model, ${DEFAULT_MODEL.source}, cannot be used: ${problem}.`)
     say(`Serving the starter model, ${STARTER_MODEL.source}, instead. It is too small for coding assistants.`)
     say("To serve another, run: dragoman serve --model hf:OWNER/REPOSITORY:Q4_K_M (or --model FILE.gguf)")
     await this.#addCatchAll(STARTER_MODEL.source, STARTER_MODEL.sampling).catch((error: unknown) => {
@@ -112,8 +112,7 @@ export class LocalModels {
       await this.#addCatchAll(source)
       return undefined
     } catch (error) {
-      const short = error instanceof ProxyError && error.details.code === "out_of_memory"
-      if (!(error instanceof HubError) && !short) throw new SetupError(messageOf(error))
+      if (!(error instanceof HubError) && !isOutOfMemory(error)) throw new SetupError(messageOf(error))
       this.config.models.clear()
       this.backends.clear()
       return messageOf(error)
@@ -134,17 +133,17 @@ export class LocalModels {
     const projector = config.mmproj && (await this.#store.obtain(parseSource(config.mmproj, base))).path
     const cache = this.config.cache.disk ? cacheSettings(this.config) : undefined
     const backendFor = async (label: string, file: string): Promise<LocalBackend> => {
-      const { bytes, modified } = await fileOf(file)
+      const { bytes, modified } = await statModel(file)
       const { pool, connect } = this.engine
       const loading = omit(config, ["aliases", "fallback", "fallback_on"])
-      const mark = JSON.stringify([label, file, modified, projector, cache, Object.entries(loading).sort()])
+      const key = JSON.stringify([label, file, modified, projector, cache, Object.entries(loading).sort()])
       const options = { path: file, bytes, config }
       const backend =
-        this.#earlier.get(mark) ??
+        this.#earlier.get(key) ??
         (config.engine === "llama-server"
-          ? new LlamaServerBackend(label, { ...options, projector }, modified, { pool, connect, note: say })
+          ? new LlamaServerBackend(label, { ...options, projector }, modified, { pool, connect, log: say })
           : new EngineBackend(label, { ...options, cache }, modified, pool, say))
-      this.#made.set(mark, backend)
+      this.#byLoadSettings.set(key, backend)
       return backend
     }
     const main = await backendFor(name, path)
@@ -157,7 +156,7 @@ export class LocalModels {
     }
   }
 
-  async #blaming(name: string, work: () => Promise<unknown>): Promise<void> {
+  async #asConfigError(name: string, work: () => Promise<unknown>): Promise<void> {
     const [origin, key] = this.#origins.get(name) ?? [this.config.origin, `models.${name}`]
     await work().catch((error: unknown) => {
       throw configError(origin, key, messageOf(error))

@@ -1,11 +1,11 @@
 import { describe, expect, test } from "vitest"
-import { judgeGpu } from "../../src/cli/doctor/engine.js"
-import { about } from "../../src/cli/doctor/finding.js"
-import { judgeFit } from "../../src/cli/doctor/local-model.js"
+import { checkGpu } from "../../src/cli/doctor/engine.js"
+import { findingsAbout } from "../../src/cli/doctor/finding.js"
+import { checkMemoryFit } from "../../src/cli/doctor/local-model.js"
 import { draftConfig } from "../../src/cli/init/draft.js"
 import { parseConfig } from "../../src/config/config.js"
 import { PRESETS } from "../../src/config/presets.js"
-import { CODING_MODELS, chooseModel } from "../../src/engine/defaults.js"
+import { CODING_MODELS, chooseModel } from "../../src/engine/coding-models.js"
 
 const GB = 2 ** 30
 
@@ -48,12 +48,12 @@ describe("doctor", () => {
     [20e9, { ...gpu, unified: true }, "fail"],
     [15e9, undefined, "ok"],
   ])("judges a need of %i bytes against 16 GB and a GPU", (bytes, card, level) => {
-    expect(judgeFit(about("m"), { bytes, contextSize: 1 }, 16e9, card).level).toBe(level)
+    expect(checkMemoryFit(findingsAbout("m"), { bytes, contextSize: 1 }, 16e9, card).level).toBe(level)
   })
 
   test("warns of a GPU driver that the engine cannot use", () => {
     const levels = [{ gpu, drivers: ["cuda"] }, { drivers: [] }, { drivers: ["cuda"] }].map(
-      (one) => judgeGpu(one).level,
+      (one) => checkGpu(one).level,
     )
     expect(levels).toEqual(["ok", "ok", "warn"])
   })

@@ -58,7 +58,7 @@ function render({ prompter }, messages) {
   const losses = new Losses()
   const request = transformRequest(
     providerAdapters["openai-chat"].parseRequest({ body: { messages, tools } }, losses),
-    prompter.abilities,
+    prompter.capabilities,
     losses,
   )
   return prompter.prompt(request, request.tools, losses).text

@@ -8,17 +8,17 @@ import { Router } from "../../gateway/routing/router.js"
 import { isOpenToAll } from "../../http/origin-policy.js"
 import { inspectConfig } from "../../server/home.js"
 import { nodeTransport } from "../../server/node-transport.js"
-import { about, type Finding } from "./finding.js"
+import { type Finding, findingsAbout } from "./finding.js"
 
-const { ok, warn, fail } = about("configuration")
+const { ok, warn, fail } = findingsAbout("configuration")
 
-/** Building a router checks every name that points at a model. It is asked nothing, so no model need be there. */
+/** Building a router checks every reference to a model. It gets no requests, so placeholders serve as backends. */
 function checkNames(config: Config): void {
-  const standIns = new Map([...config.models.keys()].map((name) => [name, { name } as Backend]))
-  new Router(config, nodeTransport, standIns)
+  const placeholders = new Map([...config.models.keys()].map((name) => [name, { name } as Backend]))
+  new Router(config, nodeTransport, placeholders)
 }
 
-/** All that would stop `serve` before it turns to its models. `read` is absent if nothing more can be checked. */
+/** Finds what would stop `serve` before it loads a model. `read` is absent if the configuration is invalid. */
 export async function checkConfiguration(
   file: string | undefined,
 ): Promise<{ read?: Awaited<ReturnType<typeof inspectConfig>>; findings: Finding[] }> {

@@ -1,12 +1,12 @@
 import { messageOf } from "../../../adapters/internal/errors.js"
+import type { Hardware } from "../../engine/diagnostics.js"
 import { totalMemory } from "../../engine/memory.js"
-import type { Hardware } from "../../engine/process/protocol.js"
 import { size } from "../../server/terminal.js"
 import { askEngine } from "../ask-engine.js"
-import { about, type Finding } from "./finding.js"
+import { type Finding, findingsAbout } from "./finding.js"
 
-export function judgeGpu({ gpu, drivers }: Hardware): Finding {
-  const { ok, warn } = about("GPU")
+export function checkGpu({ gpu, drivers }: Hardware): Finding {
+  const { ok, warn } = findingsAbout("GPU")
   if (gpu) return ok(`${gpu.names.join(", ")} (${gpu.kind}), with ${size(gpu.memory)}`)
   if (drivers.length === 0)
     return ok(`none found; models run on the CPU, in ${size(totalMemory())} of memory`)
@@ -16,12 +16,12 @@ export function judgeGpu({ gpu, drivers }: Hardware): Finding {
   )
 }
 
-/** `needed` is whether any model is to run in it. */
+/** `needed` says whether any model uses the embedded engine. If none does, a failure is only a warning. */
 export async function checkEngine(needed: boolean): Promise<{ hardware?: Hardware; findings: Finding[] }> {
-  const { ok, warn, fail } = about("engine")
+  const { ok, warn, fail } = findingsAbout("engine")
   try {
-    const hardware = await askEngine("survey", null)
-    return { hardware, findings: [ok(`llama.cpp ${hardware.release} starts`), judgeGpu(hardware)] }
+    const hardware = await askEngine("detectHardware", null)
+    return { hardware, findings: [ok(`llama.cpp ${hardware.release} starts`), checkGpu(hardware)] }
   } catch (error) {
     const advice =
       'Install Dragoman again on this machine, or set engine = "llama-server". Providers work without it.'

@@ -1,14 +1,20 @@
-/** The result of one check. Whatever is not in order says what to do about it. */
+/** The result of one check. A warning or a failure comes with advice. */
 export type Finding = { subject: string; text: string } & (
   | { level: "ok" }
   | { level: "warn" | "fail"; advice: string }
 )
 
-/** The three kinds of finding, about one subject. */
-export function about(subject: string) {
+/** Makes findings about one subject. */
+export interface Report {
+  ok(text: string): Finding
+  warn(text: string, advice: string): Finding
+  fail(text: string, advice: string): Finding
+}
+
+export function findingsAbout(subject: string): Report {
   return {
-    ok: (text: string): Finding => ({ level: "ok", subject, text }),
-    warn: (text: string, advice: string): Finding => ({ level: "warn", subject, text, advice }),
-    fail: (text: string, advice: string): Finding => ({ level: "fail", subject, text, advice }),
+    ok: (text) => ({ level: "ok", subject, text }),
+    warn: (text, advice) => ({ level: "warn", subject, text, advice }),
+    fail: (text, advice) => ({ level: "fail", subject, text, advice }),
   }
 }

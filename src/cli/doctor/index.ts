@@ -7,7 +7,7 @@ import { checkProvider } from "./provider.js"
 
 const LABELS = { ok: "ok", warn: "warn", fail: "FAIL" }
 
-async function* examine(file: string | undefined): AsyncIterable<Finding[]> {
+async function* runChecks(file: string | undefined): AsyncIterable<Finding[]> {
   const { read, findings } = await checkConfiguration(file)
   yield findings
   const local = [...(read?.config.models ?? [])].flatMap(([name, model]) =>
@@ -18,14 +18,14 @@ async function* examine(file: string | undefined): AsyncIterable<Finding[]> {
   if (!read) return
   const { config, folder, unset } = read
   for (const { name, model } of local) yield checkLocalModel(name, model, folder, engine.hardware)
-  // One whose key is not set has been reported already.
+  // A provider whose key is not set has been reported already.
   const providers = [...config.providers.values()].filter(({ apiKey = "" }) => !unset.has(apiKey))
   yield* providers.map((provider) => checkProvider(provider, config))
 }
 
 export async function doctor({ config }: { config?: string }): Promise<void> {
   const counts = { ok: 0, warn: 0, fail: 0 }
-  for await (const findings of examine(config)) {
+  for await (const findings of runChecks(config)) {
     for (const finding of findings) {
       counts[finding.level]++
       say(`${LABELS[finding.level].padEnd(6)}${finding.subject}: ${finding.text}`)

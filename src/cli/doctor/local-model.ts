@@ -4,54 +4,54 @@ import { join } from "node:path"
 import { messageOf } from "../../../adapters/internal/errors.js"
 import { shellWord } from "../../clients/quote.js"
 import type { LocalModelConfig } from "../../config/schema.js"
-import { CODING_MODELS, memoryFor } from "../../engine/defaults.js"
+import { CODING_MODELS, memoryFor } from "../../engine/coding-models.js"
+import { AGENT_CONTEXT } from "../../engine/context-sizes.js"
+import type { Hardware, ModelCheck } from "../../engine/diagnostics.js"
 import { totalMemory } from "../../engine/memory.js"
-import type { Assessment, Hardware } from "../../engine/process/protocol.js"
-import { AGENT_CONTEXT } from "../../engine/runners/embedded/fit-context.js"
 import { checkGguf, ggufModels } from "../../models/gguf-files.js"
 import { isWeightsFile } from "../../models/import/safetensors.js"
 import { manifestPath, readStored } from "../../models/manifest.js"
 import { parseSource, type Source } from "../../models/source.js"
 import { folders } from "../../server/home.js"
-import { fileOf } from "../../server/local-models.js"
+import { statModel } from "../../server/local-models.js"
 import { size } from "../../server/terminal.js"
 import { askEngine } from "../ask-engine.js"
 import { isInstalled } from "../installed.js"
-import { about, type Finding } from "./finding.js"
+import { type Finding, findingsAbout, type Report } from "./finding.js"
 
-type Voice = ReturnType<typeof about>
-type Need = Pick<Assessment, "bytes" | "contextSize">
+type MemoryNeed = Pick<ModelCheck, "bytes" | "contextSize">
 
-const SMALLER = 'Lower its context or parallel, set kv_type = "q8_0", or take a smaller quantisation.'
+const HOW_TO_SHRINK = 'Lower its context or parallel, set kv_type = "q8_0", or take a smaller quantisation.'
 
-export function judgeFit(
-  is: Voice,
-  { bytes, contextSize }: Need,
+export function checkMemoryFit(
+  report: Report,
+  { bytes, contextSize }: MemoryNeed,
   ram: number,
   gpu: Hardware["gpu"],
 ): Finding {
   const needs = `needs about ${size(bytes)} with a window of ${contextSize} tokens`
   const all = ram + (gpu && !gpu.unified ? gpu.memory : 0)
-  if (bytes > all) return is.fail(`${needs}, and this machine has ${size(all)}`, SMALLER)
-  if (!gpu) return is.ok(`${needs}, of ${size(all)}`)
-  if (bytes <= gpu.memory) return is.ok(`${needs}, of the GPU's ${size(gpu.memory)}`)
-  return is.warn(
+  if (bytes > all) return report.fail(`${needs}, and this machine has ${size(all)}`, HOW_TO_SHRINK)
+  if (!gpu) return report.ok(`${needs}, of ${size(all)}`)
+  if (bytes <= gpu.memory) return report.ok(`${needs}, of the GPU's ${size(gpu.memory)}`)
+  return report.warn(
     `${needs}, and the GPU has ${size(gpu.memory)}, so a part runs on the CPU`,
-    `For speed: ${SMALLER}`,
+    `For speed: ${HOW_TO_SHRINK}`,
   )
 }
 
-function judgeTemplate(is: Voice, { template }: Assessment): Finding {
-  if (template.kind === "encoder") return is.ok("is an encoder, and needs no chat template")
+function checkTemplate(report: Report, { template }: ModelCheck): Finding {
+  if (template.kind === "encoder") return report.ok("is an encoder, and needs no chat template")
   if (template.kind === "broken")
-    return is.fail(template.reason, "Take another publisher's GGUF of this model.")
+    return report.fail(template.reason, "Take another publisher's GGUF of this model.")
   if (!template.own)
-    return is.warn(
+    return report.warn(
       "has no chat template, so it gets ChatML",
       "For chat and tools, take the model's instruction-tuned release.",
     )
-  if (template.toolFormat) return is.ok(`its template renders, and its tool format is ${template.toolFormat}`)
-  return is.warn(
+  if (template.toolFormat)
+    return report.ok(`its template renders, and its tool format is ${template.toolFormat}`)
+  return report.warn(
     "its template shows no known tool format, so it gets the generic one, which it may not have been trained on",
     "If you know its format, set tool_format. For a coding assistant, take a model that is trained to call tools.",
   )
@@ -71,42 +71,42 @@ async function filesOf(source: Source): Promise<string[]> {
   throw new Error(`${source.path} holds neither a GGUF file nor model.safetensors`)
 }
 
-function checkAbsent(
-  is: Voice,
+function checkUndownloaded(
+  report: Report,
   { gguf, context = AGENT_CONTEXT }: LocalModelConfig,
   hardware?: Hardware,
 ): Finding[] {
   const known = CODING_MODELS.find(({ source }) => source === gguf)
   const need = known && { bytes: memoryFor(known, context), contextSize: context }
   return [
-    is.warn(
+    report.warn(
       "is no GGUF file on this disk yet, so its template was not checked",
       `Starting the server gets it. So does: dragoman pull ${shellWord(gguf)}`,
     ),
-    ...(need ? [judgeFit(is, need, totalMemory(), hardware?.gpu)] : []),
+    ...(need ? [checkMemoryFit(report, need, totalMemory(), hardware?.gpu)] : []),
   ]
 }
 
 async function checkFile(
-  is: Voice,
+  report: Report,
   path: string,
   config: LocalModelConfig,
   hardware?: Hardware,
 ): Promise<Finding[]> {
   await checkGguf(path)
   if (config.engine === "llama-server")
-    return [is.ok("is a GGUF file, whose fit and template are left to llama-server")]
+    return [report.ok("is a GGUF file, whose fit and template are left to llama-server")]
   if (!hardware) return []
-  const found = await askEngine("assess", { path, bytes: (await fileOf(path)).bytes, config })
+  const found = await askEngine("checkModel", { path, bytes: (await statModel(path)).bytes, config })
   const { contextSize, trainedContext = contextSize } = found
-  const stretched = is.warn(
+  const pastTrainedContext = report.warn(
     `was trained for ${trainedContext} tokens, and its context is ${contextSize}`,
     "Lower its context: answers decay beyond that length.",
   )
   return [
-    judgeFit(is, found, totalMemory(), config.gpu_layers === 0 ? undefined : hardware.gpu),
-    ...(contextSize > trainedContext ? [stretched] : []),
-    judgeTemplate(is, found),
+    checkMemoryFit(report, found, totalMemory(), config.gpu_layers === 0 ? undefined : hardware.gpu),
+    ...(contextSize > trainedContext ? [pastTrainedContext] : []),
+    checkTemplate(report, found),
   ]
 }
 
@@ -117,20 +117,25 @@ export async function checkLocalModel(
   base: string,
   hardware?: Hardware,
 ): Promise<Finding[]> {
-  const is = about(`model ${name}`)
+  const report = findingsAbout(`model ${name}`)
   const findings: Finding[] = []
   const { engine, server_path: server = "llama-server" } = config
   if (engine === "llama-server" && !(await isInstalled(server)))
-    findings.push(is.fail(`${server} is not installed`, "Install llama.cpp, or set server_path."))
+    findings.push(report.fail(`${server} is not installed`, "Install llama.cpp, or set server_path."))
   try {
     const paths = await filesOf(parseSource(config.gguf, base))
-    if (paths.length === 0) findings.push(...checkAbsent(is, config, hardware))
+    if (paths.length === 0) findings.push(...checkUndownloaded(report, config, hardware))
     for (const path of paths)
       findings.push(
-        ...(await checkFile(paths.length > 1 ? about(`model ${path}`) : is, path, config, hardware)),
+        ...(await checkFile(
+          paths.length > 1 ? findingsAbout(`model ${path}`) : report,
+          path,
+          config,
+          hardware,
+        )),
       )
   } catch (error) {
-    findings.push(is.fail(messageOf(error), "Correct its gguf, or get the file again."))
+    findings.push(report.fail(messageOf(error), "Correct its gguf, or get the file again."))
   }
   return findings
 }

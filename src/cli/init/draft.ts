@@ -1,8 +1,9 @@
 import type { Preset } from "../../config/presets.js"
-import type { CodingModel } from "../../engine/defaults.js"
+import type { CodingModel } from "../../engine/coding-models.js"
 import { size } from "../../server/terminal.js"
 
-export interface Findings {
+/** What `init` found on this machine. */
+export interface Detected {
   /** The model to serve and what it was chosen for, or else why there is none. */
   local: { model: CodingModel & { context?: number }; machine: string } | { obstacle: string }
   /** The presets whose keys are in the environment. */
@@ -20,7 +21,7 @@ const KEYS = `# Without a key, Dragoman asks for none, and listens on this machi
 # name = "laptop"
 # key_env = "LAPTOP_KEY"    # the variable that holds it`
 
-function localModel(local: Findings["local"]): string {
+function localModel(local: Detected["local"]): string {
   if ("obstacle" in local) return `# There is no local model. ${local.obstacle.replace(/\p{Cc}+/gu, " ")}`
   const { source, fileBytes, context } = local.model
   return `# Chosen for ${local.machine}. It is downloaded on first use (${size(fileBytes)}).
@@ -31,7 +32,7 @@ ${context ? `context = ${context}    # tokens for each conversation` : "# With n
 aliases = ["*"]    # it answers to any name that nothing else claims`
 }
 
-function provider([name, { base_url, api_key_env }]: Findings["providers"][number]): string {
+function provider([name, { base_url, api_key_env }]: Detected["providers"][number]): string {
   const table = [`[providers.${name}]`, `preset = "${name}"`]
   const lines = base_url
     ? table
@@ -44,7 +45,7 @@ function provider([name, { base_url, api_key_env }]: Findings["providers"][numbe
   ].join("\n")
 }
 
-function remoteModel(providers: Findings["providers"]): string {
+function remoteModel(providers: Detected["providers"]): string {
   const [name = "deepseek"] = providers.find(([, { base_url }]) => base_url) ?? []
   const example = providers.length > 0 ? "" : `# [providers.${name}]\n# preset = "${name}"\n`
   return `# To give a provider's model a short name, and to tell clients its window:
@@ -55,6 +56,6 @@ ${example}# [models.smart]
 }
 
 /** The text of a first configuration. It names the variables that hold keys, and never a key. */
-export function draftConfig({ local, providers }: Findings): string {
+export function draftConfig({ local, providers }: Detected): string {
   return `${[SERVER, localModel(local), ...providers.map(provider), remoteModel(providers), KEYS].join("\n\n")}\n`
 }

@@ -5,12 +5,12 @@ import { messageOf } from "../../../adapters/internal/errors.js"
 import { shellWord } from "../../clients/quote.js"
 import { configError } from "../../config/errors.js"
 import { PRESETS } from "../../config/presets.js"
-import { chooseModel } from "../../engine/defaults.js"
+import { chooseModel } from "../../engine/coding-models.js"
 import { totalMemory } from "../../engine/memory.js"
 import { configPath } from "../../server/home.js"
 import { say, size } from "../../server/terminal.js"
 import { askEngine } from "../ask-engine.js"
-import { draftConfig, type Findings } from "./draft.js"
+import { type Detected, draftConfig } from "./draft.js"
 
 interface InitFlags {
   config?: string
@@ -18,9 +18,9 @@ interface InitFlags {
   print?: boolean
 }
 
-async function findLocal(): Promise<Findings["local"]> {
+async function chooseLocalModel(): Promise<Detected["local"]> {
   try {
-    const { gpu } = await askEngine("survey", null)
+    const { gpu } = await askEngine("detectHardware", null)
     const machine = `${size(totalMemory())} of memory and ${gpu ? `a GPU with ${size(gpu.memory)}` : "no GPU"}`
     const model = chooseModel(totalMemory(), gpu?.memory ?? 0)
     return model ? { model, machine } : { obstacle: `None that can code fits in ${machine}.` }
@@ -29,8 +29,8 @@ async function findLocal(): Promise<Findings["local"]> {
   }
 }
 
-/** Under a name that is not taken, so that no earlier copy is lost either. */
-async function keepCopy(path: string): Promise<string> {
+/** Copies a file to a name that is not taken, so that no earlier backup is overwritten. */
+async function backUp(path: string): Promise<string> {
   let copy = `${path}.bak`
   for (let count = 2; existsSync(copy); count++) copy = `${path}.bak${count}`
   await copyFile(path, copy, constants.COPYFILE_EXCL)
@@ -46,13 +46,13 @@ export async function init({ config, force, print }: InitFlags): Promise<void> {
       "",
       "exists already. --print shows what would be written, and --force replaces it.",
     )
-  const local = await findLocal()
+  const local = await chooseLocalModel()
   const providers = Object.entries(PRESETS).filter(
     ([, { api_key_env }]) => api_key_env && process.env[api_key_env]?.trim(),
   )
   const text = draftConfig({ local, providers })
   if (print) return void process.stdout.write(text)
-  if (exists) say(`The old configuration is now ${await keepCopy(path)}`)
+  if (exists) say(`The old configuration is now ${await backUp(path)}`)
   await mkdir(dirname(path), { recursive: true })
   await writeFile(path, text, { flag: exists ? "w" : "wx" })
   say(`Wrote ${path}`)

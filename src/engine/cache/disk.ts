@@ -6,21 +6,29 @@ import { crc32 } from "node:zlib"
 import * as z from "zod"
 import { tryParse } from "../../../adapters/util/json.js"
 import { digest } from "../../models/digest.js"
-import { commonLength } from "../prompt/probe.js"
-import { type CacheSettings, INDEX, listStates, prune, removeState, SCRATCH, STATE } from "./files.js"
+import { commonPrefixLength } from "../common-prefix.js"
+import { type CacheSettings, EXTENSIONS, listStates, prune, removeState } from "./files.js"
 
+/** The JSON file beside each state file. */
 const indexSchema = z.object({
   version: z.literal(1),
-  /** What the state is valid for: the model file, the library and the context's shape. */
+  /** A hash of what the state is valid for: the model file, the library and the context's shape. */
   engine: z.string(),
+  /** A hash of the owner. */
   owner: z.string(),
-  /** It ends with a system prompt, so it outlives the conversations that go on from it. */
+  /** The state ends with a system prompt. It is kept when a conversation that extends it is saved. */
   shared: z.boolean(),
   checksum: z.number(),
   tokens: z.array(z.number()),
 })
 
 export type Snapshot = z.infer<typeof indexSchema> & { path: string }
+
+export interface DiskMatch {
+  snapshot: Snapshot
+  /** How many of the prompt's tokens it provides. */
+  length: number
+}
 
 async function checksumOf(path: string): Promise<number> {
   let checksum = 0
@@ -29,7 +37,7 @@ async function checksumOf(path: string): Promise<number> {
   return checksum
 }
 
-/** One model's saved states. A file that is damaged, foreign or gone is a miss. */
+/** One model's saved states. A file that is damaged, missing or from another engine is a cache miss. */
 export class DiskCache {
   #snapshots: Snapshot[] = []
 
@@ -43,77 +51,77 @@ export class DiskCache {
     const cache = new DiskCache(settings, folder, engine)
     await prune(settings)
     for (const { path } of await listStates(folder)) {
-      const index = indexSchema.safeParse(tryParse(await readFile(path + INDEX, "utf8").catch(() => ""))).data
+      const text = await readFile(path + EXTENSIONS.index, "utf8").catch(() => "")
+      const index = indexSchema.safeParse(tryParse(text)).data
       if (index?.engine === engine) cache.#snapshots.push({ ...index, path })
     }
     return cache
   }
 
-  /** The snapshot that provides the most of a prompt. Without `partial`, only a whole one can. */
+  /** The snapshot that provides the most of a prompt. Without `canRewind`, all of it must be a prefix. */
   find(
     prompt: readonly number[],
     owner: string,
-    partial: boolean,
-  ): { snapshot: Snapshot; length: number } | undefined {
+    { canRewind }: { canRewind: boolean },
+  ): DiskMatch | undefined {
     const matches = this.#ownedBy(owner).flatMap((snapshot) => {
-      const length = Math.min(commonLength(snapshot.tokens, prompt), prompt.length - 1)
-      return partial || length === snapshot.tokens.length ? [{ snapshot, length }] : []
+      const length = Math.min(commonPrefixLength(snapshot.tokens, prompt), prompt.length - 1)
+      return canRewind || length === snapshot.tokens.length ? [{ snapshot, length }] : []
     })
     return matches.sort(
       (a, b) => b.length - a.length || a.snapshot.tokens.length - b.snapshot.tokens.length,
     )[0]
   }
 
-  /** Calls `load` with the file if it is whole, and says whether that worked. */
+  /** Calls `load` with the snapshot's file if that is intact. If either fails, it removes the snapshot. */
   async restore(snapshot: Snapshot, load: (path: string) => Promise<boolean>): Promise<boolean> {
     const { path, checksum } = snapshot
     try {
-      // llama.cpp checks only a file's layout, and aborts on some of what it finds there.
+      // llama.cpp checks only a file's layout, and some damaged files make it abort the process.
       if ((await checksumOf(path)) === checksum && (await load(path))) {
         await utimes(path, new Date(), new Date())
         return true
       }
     } catch {
-      // Cleared or pruned meanwhile, or refused by llama.cpp.
+      // The file was cleared or pruned meanwhile, or llama.cpp refused it.
     }
-    await this.#forget([snapshot])
+    await this.#remove([snapshot])
     return false
   }
 
+  /** Stores the file that `save` writes. It replaces the snapshots of earlier turns of the same conversation. */
   async store(
-    tokens: number[],
-    owner: string,
-    shared: boolean,
+    { tokens, owner, shared }: { tokens: number[]; owner: string; shared: boolean },
     save: (path: string) => Promise<void>,
   ): Promise<void> {
-    const path = join(this.folder, digest([this.engine, owner, tokens]) + STATE)
+    const path = join(this.folder, digest([this.engine, owner, tokens]) + EXTENSIONS.state)
     if (this.#ownedBy(owner).some((snapshot) => snapshot.path === path)) return
-    const index = await this.withScratch(async (scratch) => {
-      await save(scratch)
+    const index = await this.withTempFile(async (tempPath) => {
+      await save(tempPath)
       const written = {
         version: 1 as const,
         engine: this.engine,
         owner: digest(owner),
         shared,
-        checksum: await checksumOf(scratch),
+        checksum: await checksumOf(tempPath),
         tokens,
       }
-      await rename(scratch, path)
-      await writeFile(scratch, JSON.stringify(written))
-      await rename(scratch, path + INDEX)
+      await rename(tempPath, path)
+      await writeFile(tempPath, JSON.stringify(written))
+      await rename(tempPath, path + EXTENSIONS.index)
       return written
     })
-    const earlier = (snapshot: Snapshot): boolean =>
-      commonLength(snapshot.tokens, tokens) === snapshot.tokens.length
-    await this.#forget(this.#ownedBy(owner).filter((snapshot) => !snapshot.shared && earlier(snapshot)))
+    const isEarlierTurn = (snapshot: Snapshot): boolean =>
+      !snapshot.shared && commonPrefixLength(snapshot.tokens, tokens) === snapshot.tokens.length
+    await this.#remove(this.#ownedBy(owner).filter(isEarlierTurn))
     this.#snapshots.push({ ...index, path })
     await prune(this.settings)
   }
 
-  /** Lends the name of a file that is removed afterwards. */
-  async withScratch<Result>(use: (path: string) => Promise<Result>): Promise<Result> {
+  /** Calls `use` with an unused path, and removes whatever is there afterwards. */
+  async withTempFile<Result>(use: (path: string) => Promise<Result>): Promise<Result> {
     await mkdir(this.folder, { recursive: true })
-    const path = join(this.folder, randomUUID() + SCRATCH)
+    const path = join(this.folder, randomUUID() + EXTENSIONS.temp)
     return use(path).finally(() => rm(path, { force: true }))
   }
 
@@ -123,7 +131,7 @@ export class DiskCache {
     return this.#snapshots.filter((snapshot) => snapshot.owner === key)
   }
 
-  async #forget(snapshots: readonly Snapshot[]): Promise<void> {
+  async #remove(snapshots: readonly Snapshot[]): Promise<void> {
     this.#snapshots = this.#snapshots.filter((snapshot) => !snapshots.includes(snapshot))
     await Promise.all(snapshots.map(({ path }) => removeState(path)))
   }

@@ -2,28 +2,27 @@ import { readdir, rm, stat } from "node:fs/promises"
 import { basename, dirname, join } from "node:path"
 
 export interface CacheSettings {
-  /** Holds a folder for each model and way of running it. */
+  /** The cache's root, which holds a folder for each model. */
   folder: string
   maxBytes: number
   maxAgeMs: number
 }
 
-/** A saved state. Its index file, which is written last, is what makes it count. */
+/** A saved state. It is used only once its index file, which is written last, exists too. */
 export interface StateFile {
   path: string
   bytes: number
   usedMs: number
 }
 
-export const STATE = ".state"
-export const INDEX = ".json"
-export const SCRATCH = ".tmp"
-const SCRATCH_LIFETIME_MS = 10 * 60_000
+export const EXTENSIONS = { state: ".state", index: ".json", temp: ".tmp" }
+/** A temporary file older than this was left by a process that was killed. */
+const TEMP_LIFETIME_MS = 10 * 60_000
 
-async function filesIn(folder: string, ending: string): Promise<StateFile[]> {
+async function filesIn(folder: string, extension: string): Promise<StateFile[]> {
   const names = await readdir(folder, { recursive: true }).catch(() => [])
   const files = names
-    .filter((name) => name.endsWith(ending))
+    .filter((name) => name.endsWith(extension))
     .map(async (name) => {
       const path = join(folder, name)
       // Another model's process may prune it meanwhile.
@@ -35,12 +34,12 @@ async function filesIn(folder: string, ending: string): Promise<StateFile[]> {
 
 /** Every saved state, the most recently used first. */
 export async function listStates(folder: string): Promise<StateFile[]> {
-  return (await filesIn(folder, STATE)).sort((a, b) => b.usedMs - a.usedMs)
+  return (await filesIn(folder, EXTENSIONS.state)).sort((a, b) => b.usedMs - a.usedMs)
 }
 
-/** A model has one folder for each way of running it, which an eight-digit mark tells apart. */
-export function folderName(modelPath: string, mark: string): string {
-  return `${basename(modelPath).replace(/\.gguf$/i, "")}-${mark.slice(0, 8)}`
+/** The hash tells a model's folders apart: it has one for each version of llama.cpp, GPU and KV type. */
+export function folderName(modelPath: string, hash: string): string {
+  return `${basename(modelPath).replace(/\.gguf$/i, "")}-${hash.slice(0, 8)}`
 }
 
 export function isStateOf({ path }: StateFile, modelPath: string): boolean {
@@ -49,10 +48,10 @@ export function isStateOf({ path }: StateFile, modelPath: string): boolean {
 }
 
 export async function removeState(path: string): Promise<void> {
-  await Promise.all([rm(path + INDEX, { force: true }), rm(path, { force: true })])
+  await Promise.all([rm(path + EXTENSIONS.index, { force: true }), rm(path, { force: true })])
 }
 
-/** Removes what has expired, what a killed process left half written, and the least recently used past the size limit. */
+/** Removes expired states, the least recently used ones past the size limit, and abandoned temporary files. */
 export async function prune({ folder, maxBytes, maxAgeMs }: CacheSettings): Promise<void> {
   const now = Date.now()
   let total = 0
@@ -60,7 +59,7 @@ export async function prune({ folder, maxBytes, maxAgeMs }: CacheSettings): Prom
     if (total + bytes > maxBytes || now - usedMs > maxAgeMs) await removeState(path)
     else total += bytes
   }
-  for (const { path, usedMs } of await filesIn(folder, SCRATCH)) {
-    if (now - usedMs > SCRATCH_LIFETIME_MS) await rm(path, { force: true })
+  for (const { path, usedMs } of await filesIn(folder, EXTENSIONS.temp)) {
+    if (now - usedMs > TEMP_LIFETIME_MS) await rm(path, { force: true })
   }
 }

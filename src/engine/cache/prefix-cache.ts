@@ -1,130 +1,144 @@
 import { messageOf } from "../../../adapters/internal/errors.js"
-import { commonLength } from "../prompt/probe.js"
-import type { DiskCache } from "./disk.js"
-import type { Memory, Slot } from "./slot.js"
+import { commonPrefixLength } from "../common-prefix.js"
+import type { ModelMemory, Runner } from "../runners/runner.js"
+import type { DiskCache, DiskMatch } from "./disk.js"
+import { Slot } from "./slot.js"
 
-export interface Claim {
+/** A prompt that needs a slot, and what it may reuse. */
+export interface SlotRequest {
   prompt: readonly number[]
   owner: string
   /** Off for `cache_prompt: false`. */
   reuse: boolean
-  /** `n_cache_reuse`: the shortest run of tokens that is worth shifting into place. */
-  shiftRuns?: number
+  /** `n_cache_reuse`: the shortest run of tokens to shift into place. Unset, nothing is shifted. */
+  minShiftedChunk?: number
   /** `id_slot`. */
-  slot?: number
+  slotId?: number
 }
 
-export interface Seat {
+/** The token at which a prompt differs from the most similar earlier one, and that one's tokens. */
+export interface Divergence {
+  at: number
+  earlier: number[]
+}
+
+export interface Assignment {
   slot: Slot
-  /** Where the prompt parts from the earlier one that it most resembles, if it does not just extend that. */
-  diverged?: { at: number; earlier: number[] }
+  /** Absent if the prompt only extends an earlier one, or if there is no earlier one. */
+  divergence?: Divergence
 }
 
-/** Less than this is quicker to compute again than to keep on disk. */
-export const WORTH_SAVING = 256
-const WORTH_COPYING = 16
-/** Copying a token's state costs about a hundredth of computing it. */
-const COPY_ADVANTAGE = 100
-/** An idle conversation is worth half as much after this long. */
+/** Fewer tokens than this are quicker to compute again than to keep on disk. */
+const MIN_SAVED_TOKENS = 256
+/** Fewer tokens than this are not worth a copy, and losing them costs nothing. */
+const MIN_COPIED_TOKENS = 16
+/** Copying a token's state is about this many times quicker than computing it. */
+const COPY_SPEEDUP = 100
+/** After this long unused, a conversation counts for half as much when a slot is chosen. */
 const HALF_VALUE_MS = 10 * 60_000
 
-/** Finds each prompt the longest prefix that has been computed already: in a live sequence, or on disk. */
+/** Gives each prompt a slot that holds the longest prefix already computed, in a slot or on disk. */
 export class PrefixCache {
+  readonly #slots: readonly Slot[]
+  readonly #memory: ModelMemory
+
   constructor(
-    readonly slots: readonly Slot[],
-    private readonly memory: Memory,
-    private readonly capacity: number,
+    { sequences, memory }: Runner,
     private readonly disk: DiskCache | undefined,
     private readonly warn: (message: string) => void,
-  ) {}
+  ) {
+    this.#slots = sequences.map((sequence) => new Slot(sequence, memory))
+    this.#memory = memory
+  }
 
-  /** A copy goes through a file, so there is none when the disk cache is off. */
+  /** Whether one slot can copy another's prefix. The copy goes through a file, so it needs the disk cache. */
   get canFork(): boolean {
     return this.disk !== undefined
   }
 
-  /** Whether a prompt's processing must pause at the places where later prompts may part from it. */
+  /** Whether the model needs checkpoints to be rewound. */
   get needsCheckpoints(): boolean {
-    return this.memory.kind !== "plain"
+    return this.#memory.kind !== "plain"
   }
 
-  idleSlots({ slot }: Claim): Slot[] {
-    return this.slots.filter(
-      ({ id, busy }) => !busy && (slot === undefined || id === slot % this.slots.length),
-    )
+  hasSlotFor(request: SlotRequest): boolean {
+    return this.#freeSlots(request).length > 0
   }
 
-  /** The most tokens that a claim could have without computing them. */
-  available(claim: Claim): number {
+  /** The length of the longest prefix that any slot or file could provide. */
+  cachedLength(request: SlotRequest): number {
     return Math.max(
       0,
-      ...this.slots.map((slot) => this.#reusable(slot, claim)),
-      this.#onDisk(claim)?.length ?? 0,
+      ...this.#slots.map((slot) => this.#reusableLength(slot, request)),
+      this.#findOnDisk(request)?.length ?? 0,
     )
   }
 
-  /** Seats a prompt in an idle slot, of which there must be one, with as much of it in place as can be had. */
-  async seat(claim: Claim): Promise<Seat> {
-    const { prompt, owner, shiftRuns } = claim
-    const diverged = this.#divergence(claim)
-    const slot = this.#cheapestSlot(claim)
-    const own = this.#reusable(slot, claim)
-    if (slot.promptLength - own >= WORTH_SAVING && !shiftRuns) await this.#persist(slot)
+  /** Takes a free slot, and leaves in it as much of the prompt as is cached. Check `hasSlotFor` first. */
+  async assign(request: SlotRequest): Promise<Assignment> {
+    const { prompt, owner, minShiftedChunk } = request
+    const divergence = this.#findDivergence(request)
+    const slot = this.#chooseSlot(request)
+    const inSlot = this.#reusableLength(slot, request)
+    const evictedTokens = slot.promptLength - inSlot
+    if (evictedTokens >= MIN_SAVED_TOKENS && !minShiftedChunk) await this.#saveConversation(slot)
     slot.busy = true
-    if (!(await this.#fetch(slot, claim, own))) {
-      const shifts = shiftRuns && claim.reuse && slot.owner === owner
-      await slot.rewind(shifts ? slot.shiftChunks(prompt, shiftRuns) : this.#reusable(slot, claim))
+    if (!(await this.#loadLongerPrefix(slot, request, inSlot))) {
+      const shifts = minShiftedChunk && request.reuse && slot.owner === owner
+      await slot.rewind(
+        shifts ? slot.shiftChunks(prompt, minShiftedChunk) : this.#reusableLength(slot, request),
+      )
     }
     slot.owner = owner
     slot.promptLength = prompt.length
-    return { slot, diverged }
+    return { slot, divergence }
   }
 
-  release(slot: Slot, keep: boolean): void {
+  /** Frees a slot, which keeps its tokens. With `save`, they go to disk when the engine is idle or evicts them. */
+  release(slot: Slot, { save }: { save: boolean }): void {
     slot.busy = false
     slot.lastUsed = performance.now()
     slot.promptLength = Math.min(slot.promptLength, slot.tokens.length)
-    slot.unsaved = keep && slot.tokens.length >= WORTH_SAVING
+    slot.unsaved = save && slot.tokens.length >= MIN_SAVED_TOKENS
   }
 
-  /** Saves a slot that stands at the end of a system prompt, so that new conversations start warm. */
-  async share(slot: Slot): Promise<void> {
-    if (slot.tokens.length < WORTH_SAVING || slot.shiftedFrom < slot.tokens.length) return
+  /** Saves a slot that has just read a system prompt, so that new conversations can start from it. */
+  async saveSystemPrompt(slot: Slot): Promise<void> {
+    if (slot.tokens.length < MIN_SAVED_TOKENS || slot.isShifted) return
     await this.disk
-      ?.store([...slot.tokens], slot.owner, true, (path) => slot.save(path))
-      .catch((error) => this.#failed(error))
+      ?.store({ tokens: [...slot.tokens], owner: slot.owner, shared: true }, (path) => slot.save(path))
+      .catch((error) => this.#warnOfDisk(error))
   }
 
-  /** Saves one idle slot that has unsaved work. False if there was none. */
+  /** Saves one free slot that has unsaved tokens. False if there was none. */
   async saveOne(): Promise<boolean> {
-    const slot = this.slots.find(({ busy, unsaved }) => !busy && unsaved)
-    if (slot) await this.#persist(slot)
+    const slot = this.#slots.find(({ busy, unsaved }) => !busy && unsaved)
+    if (slot) await this.#saveConversation(slot)
     return slot !== undefined
   }
 
-  #reusable(slot: Slot, { prompt, owner, reuse, shiftRuns }: Claim): number {
-    return reuse ? slot.reusable(prompt, owner, Boolean(shiftRuns)) : 0
+  #freeSlots({ slotId }: SlotRequest): Slot[] {
+    return this.#slots.filter(
+      ({ id, busy }) => !busy && (slotId === undefined || id === slotId % this.#slots.length),
+    )
   }
 
-  #onDisk({ prompt, owner, reuse }: Claim): ReturnType<DiskCache["find"]> {
-    return reuse ? this.disk?.find(prompt, owner, this.memory.kind === "plain") : undefined
+  #reusableLength(slot: Slot, { prompt, owner, reuse, minShiftedChunk }: SlotRequest): number {
+    return reuse ? slot.reusableLength(prompt, owner, Boolean(minShiftedChunk)) : 0
   }
 
-  /** The slot whose use destroys the least, so that a small side request leaves a long conversation alone. */
-  #cheapestSlot(claim: Claim): Slot {
+  #findOnDisk({ prompt, owner, reuse }: SlotRequest): DiskMatch | undefined {
+    return reuse ? this.disk?.find(prompt, owner, { canRewind: !this.needsCheckpoints }) : undefined
+  }
+
+  /** Evicts what is cheapest to compute again, so that a small side request leaves a long conversation alone. */
+  #chooseSlot(request: SlotRequest): Slot {
     const now = performance.now()
-    const rated = this.idleSlots(claim).map((slot) => {
-      const reused = this.#reusable(slot, claim)
-      const lost =
-        Math.max(0, slot.promptLength - reused - WORTH_COPYING) / (1 + (now - slot.lastUsed) / HALF_VALUE_MS)
-      // What cannot be copied elsewhere is had only by sitting down here.
-      const onlyHere =
-        claim.shiftRuns && slot.owner === claim.owner && reused > 0
-          ? slot.promptLength
-          : this.canFork
-            ? 0
-            : reused
-      return { slot, reused, cost: lost - onlyHere }
+    const rated = this.#freeSlots(request).map((slot) => {
+      const reused = this.#reusableLength(slot, request)
+      const evicted = Math.max(0, slot.promptLength - reused - MIN_COPIED_TOKENS)
+      const loss = evicted / (1 + (now - slot.lastUsed) / HALF_VALUE_MS)
+      return { slot, reused, cost: loss - this.#tokensOnlyIn(slot, request, reused) }
     })
     rated.sort(
       (a, b) => a.cost - b.cost || b.reused - a.reused || a.slot.tokens.length - b.slot.tokens.length,
@@ -132,69 +146,91 @@ export class PrefixCache {
     return rated[0]?.slot as Slot
   }
 
-  /** Brings a longer prefix than the slot's own from another slot or from disk. False if it did not. */
-  async #fetch(slot: Slot, claim: Claim, own: number): Promise<boolean> {
-    const { disk, capacity } = this
+  /** The tokens that a request can reuse only by taking this very slot, since no other could copy them. */
+  #tokensOnlyIn(slot: Slot, { minShiftedChunk, owner }: SlotRequest, reused: number): number {
+    // Chunks are shifted within a slot, and any of its tokens may turn out to be in one.
+    if (minShiftedChunk && slot.owner === owner && reused > 0) return slot.promptLength
+    return this.canFork ? 0 : reused
+  }
+
+  /** Fills a slot from disk or from another slot, if either has enough more than `inSlot`. False if it did not. */
+  async #loadLongerPrefix(slot: Slot, request: SlotRequest, inSlot: number): Promise<boolean> {
+    const { disk } = this
     if (!disk) return false
-    const worth = (length: number, size: number): boolean =>
-      length - own >= Math.max(WORTH_COPYING, size / COPY_ADVANTAGE)
-    const [live] = this.slots
-      .map((source) => ({ source, length: claim.reuse ? source.reusable(claim.prompt, claim.owner) : 0 }))
-      .filter(({ source, length }) => source !== slot && worth(length, source.tokens.length))
+    // A whole state is copied, however little of it is reused.
+    const isWorthCopying = (length: number, stateLength: number): boolean =>
+      length - inSlot >= Math.max(MIN_COPIED_TOKENS, stateLength / COPY_SPEEDUP)
+    const [live] = this.#slots
+      .map((source) => ({
+        source,
+        length: request.reuse ? source.reusableLength(request.prompt, request.owner) : 0,
+      }))
+      .filter(({ source, length }) => source !== slot && isWorthCopying(length, source.tokens.length))
       .sort((a, b) => b.length - a.length || a.source.tokens.length - b.source.tokens.length)
-    for (let saved = this.#onDisk(claim); saved; saved = this.#onDisk(claim)) {
+    // A file that cannot be restored is removed, so each round finds the next best.
+    for (let saved = this.#findOnDisk(request); saved; saved = this.#findOnDisk(request)) {
       const { snapshot, length } = saved
-      if (!worth(length, snapshot.tokens.length) || length < (live?.length ?? 0)) break
+      if (!isWorthCopying(length, snapshot.tokens.length) || length < (live?.length ?? 0)) break
       const restored = await disk.restore(snapshot, async (path) => {
-        await slot.load(path, capacity)
-        return commonLength(slot.tokens, snapshot.tokens) === snapshot.tokens.length
+        await slot.load(path)
+        return commonPrefixLength(slot.tokens, snapshot.tokens) === snapshot.tokens.length
       })
       if (!restored) continue
-      await slot.rewind(length)
-      await slot.checkpoint(true)
+      await trimLoadedState(slot, length)
       return true
     }
-    if (!live) return false
-    try {
-      await disk.withScratch(async (path) => {
-        await live.source.save(path)
-        await slot.load(path, capacity, live.source)
-      })
-    } catch (error) {
-      this.#failed(error)
-      return false
-    }
-    await slot.rewind(live.length)
-    await slot.checkpoint(true)
+    if (!live || !(await this.#fork(live.source, slot, disk))) return false
+    await trimLoadedState(slot, live.length)
     return true
   }
 
-  /** Where a state cannot be wound back after loading, it is saved from before the answer, which clients often rewrite. */
-  async #persist(slot: Slot): Promise<void> {
-    const { disk } = this
-    const wanted = slot.unsaved && slot.shiftedFrom >= slot.tokens.length
-    slot.unsaved = false
-    if (!disk || !wanted) return
-    const length = this.needsCheckpoints ? slot.lastCheckpoint : slot.tokens.length
-    if (length < WORTH_SAVING) return
-    const save = (path: string): Promise<void> =>
-      disk.withScratch((spare) => slot.saveAt(length, path, spare, this.capacity))
-    await disk
-      .store(slot.tokens.slice(0, length), slot.owner, false, save)
-      .catch((error) => this.#failed(error))
+  /** Copies one slot's whole state to another. False if that failed. */
+  async #fork(source: Slot, target: Slot, disk: DiskCache): Promise<boolean> {
+    try {
+      await disk.withTempFile(async (path) => {
+        await source.save(path)
+        await target.load(path, source)
+      })
+      return true
+    } catch (error) {
+      this.#warnOfDisk(error)
+      return false
+    }
   }
 
-  #divergence({ prompt, owner }: Claim): Seat["diverged"] {
-    const [nearest] = this.slots
+  async #saveConversation(slot: Slot): Promise<void> {
+    const { disk } = this
+    const wanted = slot.unsaved && !slot.isShifted
+    slot.unsaved = false
+    if (!disk || !wanted) return
+    // A file holds no checkpoints, so a model that needs them can reuse only a whole file. Clients often
+    // rewrite the last answer, so such a model's state is saved from before that answer.
+    const length = this.needsCheckpoints ? slot.lastCheckpointLength : slot.tokens.length
+    if (length < MIN_SAVED_TOKENS) return
+    const save = (path: string): Promise<void> =>
+      disk.withTempFile((tempPath) => slot.saveAt(length, path, tempPath))
+    await disk
+      .store({ tokens: slot.tokens.slice(0, length), owner: slot.owner, shared: false }, save)
+      .catch((error) => this.#warnOfDisk(error))
+  }
+
+  #findDivergence({ prompt, owner }: SlotRequest): Divergence | undefined {
+    const [nearest] = this.#slots
       .filter((slot) => slot.owner === owner && slot.promptLength > 0)
-      .map((slot) => ({ slot, shared: commonLength(slot.tokens, prompt) }))
+      .map((slot) => ({ slot, shared: commonPrefixLength(slot.tokens, prompt) }))
       .sort((a, b) => b.shared - a.shared)
     return nearest && nearest.shared < Math.min(nearest.slot.promptLength, prompt.length)
       ? { at: nearest.shared, earlier: [...nearest.slot.tokens] }
       : undefined
   }
 
-  #failed(error: unknown): void {
+  #warnOfDisk(error: unknown): void {
     this.warn(`The prefix cache could not write to disk: ${messageOf(error)}`)
   }
+}
+
+/** Rewinds a state that was just loaded to the part that is reused. Other prompts may diverge there too. */
+async function trimLoadedState(slot: Slot, length: number): Promise<void> {
+  await slot.rewind(length)
+  await slot.checkpoint({ important: true })
 }

@@ -1,4 +1,3 @@
-import type { LlamaModel } from "node-llama-cpp"
 import { ProxyError } from "../../../adapters/internal/errors.js"
 import type { Finish } from "../../../adapters/internal/response.js"
 import type { Settings } from "../../../adapters/internal/settings.js"
@@ -6,71 +5,71 @@ import type { ChoiceWriter } from "../../../adapters/stream/choice-writer.js"
 import { OutputParser, type Syntax } from "../../output/parser.js"
 import { type Sink, sinkInto } from "../../output/sink.js"
 import { StopFilter } from "../../output/stop-filter.js"
-import { Steering, type SteeringPlan } from "../grammar/constrained-decoding.js"
-import type { LogprobReader } from "../runners/embedded/logprobs.js"
-import { type NativeContext, startGrammar } from "../runners/embedded/native.js"
-import { Sampler } from "../runners/embedded/sampler.js"
-import { Detokenizer, type Vocabulary } from "../runners/embedded/vocabulary.js"
+import { ConstrainedDecoding, type DecodingRules } from "../grammar/constrained-decoding.js"
+import type { TokenizedPrompt } from "../prompt/prompt-tokenizer.js"
+import type { Vocabulary } from "../prompt/vocabulary.js"
+import type { LogitsRow } from "../runners/runner.js"
+import type { Sampler, Sampling } from "../runners/sampling.js"
+import { Detokenizer } from "./detokenizer.js"
 
-export interface GenerationPlan {
-  prompt: readonly number[]
+/** Everything about a completion that is known before its first token. */
+export interface CompletionPlan {
+  prompt: TokenizedPrompt
   settings: Settings
-  /** The most tokens to write: the caller's cap, or what is left of the window. */
-  room: number
+  /** The request's limit, or what is left of the context window if that is less. */
+  maxTokens: number
   syntax: Syntax
-  steering: SteeringPlan
+  rules: DecodingRules
 }
 
-export interface GenerationTools {
-  model: LlamaModel
+/** What a completion uses of a model. */
+export interface CompletionModel {
   vocabulary: Vocabulary
-  logprobs: () => LogprobReader
+  sampling: Sampling
 }
 
-/** One answer in the making: from logits to tokens, to text, to thinking, text and calls. */
-export class Generation {
-  written = 0
+/** Writes one choice: it samples tokens, turns them into text, and parses that into thinking, text and calls. */
+export class Completion {
+  outputTokens = 0
   thinkingTokens = 0
   readonly #sampler: Sampler
-  readonly #steering: Steering
+  readonly #constraints: ConstrainedDecoding
   readonly #parser: OutputParser
   readonly #detokenizer: Detokenizer
   readonly #stops: StopFilter
 
   constructor(
-    private readonly plan: GenerationPlan,
+    private readonly plan: CompletionPlan,
     private readonly choice: ChoiceWriter,
-    private readonly tools: GenerationTools,
+    private readonly model: CompletionModel,
   ) {
-    const { model, vocabulary } = tools
+    const { vocabulary, sampling } = model
     this.#stops = new StopFilter(plan.settings.stop ?? [])
-    this.#parser = new OutputParser(plan.syntax, this.#stopAware(sinkInto(choice)))
-    this.#steering = new Steering(plan.steering, this.#parser, vocabulary, (gbnf) =>
-      startGrammar(model, gbnf),
-    )
-    this.#sampler = new Sampler(model, plan.settings, plan.prompt, plan.room)
-    this.#detokenizer = new Detokenizer(vocabulary, plan.prompt)
+    this.#parser = new OutputParser(plan.syntax, this.#withStopSequences(sinkInto(choice)))
+    this.#constraints = new ConstrainedDecoding(plan.rules, this.#parser, vocabulary, sampling)
+    this.#sampler = sampling.createSampler(plan.settings, plan.prompt.tokens, plan.maxTokens)
+    this.#detokenizer = new Detokenizer(vocabulary, plan.prompt.tokens)
   }
 
-  /** Takes one token from a row of logits. Returns it, or `undefined` if the answer is complete. */
-  async step(context: NativeContext, row: number): Promise<number | undefined> {
-    const { settings, syntax, room } = this.plan
-    const { vocabulary } = this.tools
-    if (room === 0) return this.#finish("length")
-    const restraint = this.#steering.next(this.written)
-    const token = this.#steering.forced.shift() ?? (await this.#sampler.sample(context, row, restraint))
+  /** Takes one token from a row of logits. Returns it, or `undefined` if the completion has ended. */
+  async sample(row: LogitsRow): Promise<number | undefined> {
+    const { settings, syntax, maxTokens } = this.plan
+    const { vocabulary, sampling } = this.model
+    if (maxTokens === 0) return this.#finish("length")
+    const constraint = this.#constraints.next(this.outputTokens)
+    const token = this.#constraints.forcedTokens.shift() ?? (await this.#sampler.sample(row, constraint))
     if (token < 0) throw new ProxyError("invalid-request", "No token fits both the grammar and logit_bias")
-    this.written++
-    if (vocabulary.endings.has(token)) return this.#finish("stop")
-    if (settings.logprobs !== undefined) {
-      this.choice.addLogprobs([await this.tools.logprobs().read(context, row, token, settings.logprobs)])
-    }
+    this.outputTokens++
+    if (vocabulary.endTokens.has(token)) return this.#finish("stop")
+    if (settings.logprobs !== undefined)
+      this.choice.addLogprobs([await sampling.logprobs(row, token, settings.logprobs)])
     if (this.#parser.phase === "thinking") this.thinkingTokens++
+    // The parser gets only those control tokens that are markup. The others never show.
     const control = vocabulary.controlText.get(token)
     if (control === undefined || syntax.hidden?.includes(control))
       this.#parser.push(this.#detokenizer.push(token))
     if (this.#stops.found !== undefined) return this.#finish("stop")
-    return this.written < room ? token : this.#finish("length")
+    return this.outputTokens < maxTokens ? token : this.#finish("length")
   }
 
   dispose(): void {
@@ -85,8 +84,8 @@ export class Generation {
       this.choice.finish = { reason: "stop", stopSequence: this.#stops.found }
   }
 
-  /** Stop sequences apply to the answer's text. In thinking or in a call's arguments they would only do harm. */
-  #stopAware(sink: Sink): Sink {
+  /** Stop sequences apply to the answer's text alone. They would cut thinking or a call's arguments short. */
+  #withStopSequences(sink: Sink): Sink {
     const stops = this.#stops
     return {
       ...sink,

@@ -4,81 +4,76 @@ import type { FunctionTool, InternalRequest } from "../../../adapters/internal/r
 import type { Settings } from "../../../adapters/internal/settings.js"
 import type { Syntax } from "../../output/parser.js"
 import { openingsOf } from "../../output/read-calls.js"
-import type { SteeringPlan } from "../grammar/constrained-decoding.js"
-import { Constraints } from "../grammar/request-grammar.js"
-import { checkTokens, type Input, InputMaker } from "../prompt/prompt-tokenizer.js"
+import { callMarkerOf, type DecodingRules } from "../grammar/constrained-decoding.js"
+import { RequestGrammar } from "../grammar/request-grammar.js"
+import { PromptTokenizer, type TokenizedPrompt } from "../prompt/prompt-tokenizer.js"
 import type { Prompter } from "../prompt/prompter.js"
-import { startGrammar } from "../runners/embedded/native.js"
-import type { GenerationPlan, GenerationTools } from "./completion.js"
+import { checkTokens } from "../prompt/vocabulary.js"
+import type { CompletionModel, CompletionPlan } from "./completion.js"
 
-const MAX_ALTERNATIVES = 100
+const MAX_TOP_LOGPROBS = 100
 
-export interface Planned {
-  input: Input
-  plan: GenerationPlan
-}
-
-/** Works out everything about a request that can be known before its first token, and refuses what cannot be done. */
+/**
+ * Works out a request's prompts, settings and grammars before it is queued, and refuses what cannot be done.
+ * Requests must have been through `transformRequest`.
+ */
 export class Planner {
-  readonly #inputs: InputMaker
-  /** The control tokens that are part of this model's markup for thinking and calls, and the others. */
+  readonly #tokenizer: PromptTokenizer
+  /** The control tokens that are part of this model's markup for thinking and calls. */
   readonly #markupTokens: string[]
-  readonly #meaningless: number[]
-  /** The one token that opens a call, where there is such a token. */
+  /** The control tokens that are neither markup nor end generation. */
+  readonly #otherControlTokens: number[]
+  /** The single token that opens a call, if the model has one. */
   readonly #callToken?: number
 
   constructor(
-    private readonly tools: GenerationTools,
+    private readonly model: CompletionModel,
     private readonly prompter: Prompter,
     private readonly defaults: Settings,
     private readonly contextSize: number,
   ) {
-    const { model, vocabulary } = tools
+    const { vocabulary } = model
     const markup = JSON.stringify([prompter.format, prompter.thinking]).replaceAll('\\"', '"')
-    this.#inputs = new InputMaker(model, vocabulary, prompter)
+    this.#tokenizer = new PromptTokenizer(vocabulary, prompter)
     this.#markupTokens = vocabulary.control.filter((token) => markup.includes(token))
-    this.#meaningless = [...vocabulary.controlText]
-      .filter(([id, text]) => !vocabulary.endings.has(id) && !this.#markupTokens.includes(text))
+    this.#otherControlTokens = [...vocabulary.controlText]
+      .filter(([id, text]) => !vocabulary.endTokens.has(id) && !this.#markupTokens.includes(text))
       .map(([id]) => id)
-    const marker = /^(<[^>]*>|\[\w+\])/.exec(openingsOf(prompter.format)[0] ?? "")?.[0] ?? ""
-    this.#callToken = /call|tool|action/i.test(marker) ? vocabulary.specialToken(marker) : undefined
+    const marker = callMarkerOf(openingsOf(prompter.format)[0] ?? "")
+    this.#callToken = marker === undefined ? undefined : vocabulary.specialToken(marker)
   }
 
-  /** `request` has been through the hand-off. */
-  inputs(request: InternalRequest, losses: Losses): Input[] {
-    // Tools that may not be called stay in the prompt, and so in the cache, if a ban can keep the model from them.
-    const hidden = request.toolChoice?.type === "none" && this.#callToken === undefined
-    return this.#inputs.make(request, hidden ? [] : functionsOf(request), losses)
+  prompts(request: InternalRequest, losses: Losses): TokenizedPrompt[] {
+    // With tool_choice "none", banning the call token lets the tools stay in the prompt, which keeps it cached.
+    const hidesTools = request.toolChoice?.type === "none" && this.#callToken === undefined
+    return this.#tokenizer.tokenize(request, hidesTools ? [] : functionsOf(request), losses)
   }
 
-  plan(request: InternalRequest, losses: Losses): Planned[] {
-    const said = Object.entries(request.settings).filter(([, value]) => value !== undefined)
-    const settings: Settings = { ...this.defaults, ...Object.fromEntries(said) }
-    checkTokens(Object.keys(settings.logitBias ?? {}).map(Number), this.tools.vocabulary, "logit_bias")
-    if ((settings.temperature ?? 0) < 0) throw invalid("temperature", "must not be negative")
-    if ((settings.logprobs ?? 0) > MAX_ALTERNATIVES)
-      throw invalid("top_logprobs", `must be at most ${MAX_ALTERNATIVES}`)
-    return this.inputs(request, losses).map((input) => {
-      const { length } = input.tokens
+  plan(request: InternalRequest, losses: Losses): CompletionPlan[] {
+    const settings = this.#settings(request)
+    return this.prompts(request, losses).map((prompt) => {
+      const { length } = prompt.tokens
       // A prompt that fills the window exactly leaves no room for an answer.
       if (length >= this.contextSize)
         throw contextOverflow(length, length > this.contextSize ? this.contextSize : length - 1)
-      const syntax = input.chat ? this.#syntax(request, input) : {}
-      const room = Math.min(settings.maxTokens ?? Number.POSITIVE_INFINITY, this.contextSize - length)
-      return {
-        input,
-        plan: {
-          prompt: input.tokens,
-          settings,
-          room,
-          syntax,
-          steering: this.#steering(request, input, syntax, losses),
-        },
-      }
+      const syntax = prompt.chat ? this.#syntax(request, prompt) : {}
+      const maxTokens = Math.min(settings.maxTokens ?? Number.POSITIVE_INFINITY, this.contextSize - length)
+      return { prompt, settings, maxTokens, syntax, rules: this.#rules(request, prompt, syntax, losses) }
     })
   }
 
-  #syntax(request: InternalRequest, { chat }: Input): Syntax {
+  #settings(request: InternalRequest): Settings {
+    const given = Object.entries(request.settings).filter(([, value]) => value !== undefined)
+    const settings: Settings = { ...this.defaults, ...Object.fromEntries(given) }
+    checkTokens(Object.keys(settings.logitBias ?? {}).map(Number), this.model.vocabulary, "logit_bias")
+    if ((settings.temperature ?? 0) < 0) throw invalid("temperature", "must not be negative")
+    if ((settings.logprobs ?? 0) > MAX_TOP_LOGPROBS)
+      throw invalid("top_logprobs", `must be at most ${MAX_TOP_LOGPROBS}`)
+    return settings
+  }
+
+  /** The markup that the parser looks for in the answer. */
+  #syntax(request: InternalRequest, { chat }: TokenizedPrompt): Syntax {
     const { toolChoice: choice } = request
     const allowed = choice?.type === "tool" ? [choice.name] : choice?.type === "none" ? [] : choice?.allowed
     const callable = functionsOf(request).filter(({ name }) => !allowed || allowed.includes(name))
@@ -87,25 +82,21 @@ export class Planner {
     const tools = new Map(
       callable.map(({ name, parameters }) => [name, parameters ?? { type: "object", properties: {} }]),
     )
+    const thinking = chat?.continued ? undefined : this.prompter.thinking
+    const calls = tools.size > 0 ? { formats: [this.prompter.format], tools } : undefined
     return {
-      thinking: chat?.continued ? undefined : this.prompter.thinking,
+      thinking,
       startsThinking: chat?.startsThinking,
-      calls: tools.size > 0 ? { formats: [this.prompter.format], tools } : undefined,
-      hidden:
-        chat?.continued && tools.size === 0
-          ? []
-          : this.prompter.thinking || tools.size > 0
-            ? this.#markupTokens
-            : [],
+      calls,
+      hidden: thinking || calls ? this.#markupTokens : [],
     }
   }
 
-  #steering(request: InternalRequest, input: Input, syntax: Syntax, losses: Losses): SteeringPlan {
+  #rules(request: InternalRequest, { chat }: TokenizedPrompt, syntax: Syntax, losses: Losses): DecodingRules {
     const { settings, reasoning, toolChoice } = request
     const { thinking, calls } = syntax
-    const mayThink =
-      reasoning?.enabled !== false && !input.chat?.text.trimEnd().endsWith(thinking?.close ?? "")
-    const constraints = new Constraints(
+    const mayThink = reasoning?.enabled !== false && !chat?.text.trimEnd().endsWith(thinking?.close ?? "")
+    const grammar = new RequestGrammar(
       request,
       { calls: calls && { format: this.prompter.format, tools: calls.tools }, thinking, mayThink },
       losses,
@@ -113,9 +104,10 @@ export class Planner {
     if (settings.grammar) this.#checkGrammar(settings.grammar)
     const budget = reasoning?.enabled === false ? 0 : reasoning?.budget
     return {
-      constraints,
-      banned: toolChoice?.type === "none" && this.#callToken !== undefined ? [this.#callToken] : [],
-      meaningless: this.#meaningless,
+      grammar,
+      bannedWithoutGrammar:
+        toolChoice?.type === "none" && this.#callToken !== undefined ? [this.#callToken] : [],
+      bannedWithGrammar: this.#otherControlTokens,
       minTokens: settings.ignoreEos ? Number.POSITIVE_INFINITY : (settings.minTokens ?? 0),
       thinkingLimit:
         thinking && budget !== undefined && budget >= 0
@@ -126,14 +118,14 @@ export class Planner {
 
   #checkGrammar(gbnf: string): void {
     try {
-      startGrammar(this.tools.model, gbnf)
+      this.model.sampling.startGrammar(gbnf)
     } catch (error) {
       throw invalid("grammar", `is not valid GBNF with a root rule (${messageOf(error)})`)
     }
   }
 }
 
-/** The hand-off has turned every other kind of tool into a function, or dropped it. */
+/** `transformRequest` has turned every other kind of tool into a function, or dropped it. */
 function functionsOf({ tools }: InternalRequest): FunctionTool[] {
   return tools.filter((tool) => tool.type === "function")
 }

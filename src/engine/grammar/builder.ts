@@ -42,7 +42,7 @@ export class GrammarBuilder {
     return name
   }
 
-  /** Bounded, since a model that has lost its way would otherwise write spaces for ever. */
+  /** Optional white space. It is bounded, since a confused model would otherwise write spaces for ever. */
   get space(): string {
     return this.rule('(" " | "\\n"{1,2} [ \\t]{0,24})?')
   }
@@ -70,7 +70,7 @@ export class GrammarBuilder {
   }
 }
 
-/** The length of the longest end of `seen` that `marker` starts with. */
+/** The length of the longest suffix of `seen` that is a prefix of `marker`. */
 function overlap(seen: readonly string[], marker: readonly string[]): number {
   const from = seen.findIndex((_, at) => seen.slice(at).every((char, offset) => char === marker[offset]))
   return from < 0 ? 0 : seen.length - from

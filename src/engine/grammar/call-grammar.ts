@@ -1,6 +1,6 @@
 import type { JsonObject } from "../../../adapters/util/json.js"
 import type { ArgumentStyle, CallFormat } from "../../output/formats.js"
-import { fill, isSpace, type Unfinished } from "../../output/pattern.js"
+import { fill, isSpace, type PartialMatch } from "../../output/pattern.js"
 import { openingsOf, type ToolSchemas } from "../../output/read-calls.js"
 import { type GrammarBuilder, literal, oneOf } from "./builder.js"
 import type { Shape } from "./flatten.js"
@@ -14,18 +14,18 @@ const ID = "[a-zA-Z0-9_]{1,24}"
 
 /** GBNF for a pattern's markup. `name` is what stands for `$NAME`. */
 export function markup(grammar: GrammarBuilder, source: string, name = ""): string {
-  // A space between two words is kept, since it is what ends the first.
+  // White space is flexible, but a space between two words is required, since it ends the first word.
   const pieces = source.split(/(\$ID|\$NAME|(?<=\w) (?=\w)|\s+)/).filter(Boolean)
   const written = pieces.map((piece, at) => {
     if (piece === "$ID") return ID
     if (piece === "$NAME") return literal(name)
-    const vital = /\w$/.test(pieces[at - 1] ?? "") && /^\w/.test(pieces[at + 1] ?? "")
-    return isSpace(piece[0]) && !vital ? grammar.space : literal(piece)
+    const separatesWords = /\w$/.test(pieces[at - 1] ?? "") && /^\w/.test(pieces[at + 1] ?? "")
+    return isSpace(piece[0]) && !separatesWords ? grammar.space : literal(piece)
   })
   return written.join(" ") || '""'
 }
 
-/** Holds a turn's calls to one format, to the offered tools' names and to their schemas. */
+/** GBNF for a turn's tool calls: in one format, with the offered tools' names, and valid for their schemas. */
 export class CallGrammar {
   readonly #arguments = new Map<string, string>()
 
@@ -46,40 +46,44 @@ export class CallGrammar {
 
   /** A whole turn of calls. */
   whole(): string {
-    return `${this.#call(openingsOf(this.format))} ${this.#rest()}`
+    return `${this.#call(openingsOf(this.format))} ${this.#furtherCalls()}`
   }
 
-  /** What is left of a turn whose first call has begun. `undefined` if it names no tool that is offered. */
-  after(begun: readonly Unfinished[], spaced: boolean): string | undefined {
-    const ways = begun.flatMap(({ pattern: { source }, rest, values, begun: variable }) => {
-      const naming = source.startsWith("$NAME", rest)
-      const lead = spaced || variable ? "" : (/\s*$/.exec(source.slice(0, rest))?.[0] ?? "")
-      const left = source.slice(rest)
-      return [...this.#arguments].flatMap(([name, rule]) => {
-        if (values.NAME ? values.NAME !== name : naming && !name.startsWith(variable)) return []
-        const head = naming
-          ? markup(this.grammar, lead + left, name.slice(variable.length))
-          : variable
-            ? `(${ID})? ${markup(this.grammar, left.replace("$ID", ""), name)}`
-            : markup(this.grammar, lead + left, name)
-        return [`${head} ${rule}`]
-      })
-    })
-    return ways.length > 0 ? `${oneOf(ways)} ${this.#tail()} ${this.#rest()}` : undefined
+  /** The rest of a turn whose first call has begun. `undefined` if it names no tool that is offered. */
+  rest(openings: readonly PartialMatch[], endsInSpace: boolean): string | undefined {
+    const alternatives = openings.flatMap(
+      ({ pattern: { source }, restAt, values, partialValue: variable }) => {
+        const inName = source.startsWith("$NAME", restAt)
+        const leadingSpace = endsInSpace || variable ? "" : (/\s*$/.exec(source.slice(0, restAt))?.[0] ?? "")
+        const left = source.slice(restAt)
+        return [...this.#arguments].flatMap(([name, rule]) => {
+          if (values.NAME ? values.NAME !== name : inName && !name.startsWith(variable)) return []
+          const head = inName
+            ? markup(this.grammar, leadingSpace + left, name.slice(variable.length))
+            : variable
+              ? `(${ID})? ${markup(this.grammar, left.replace("$ID", ""), name)}`
+              : markup(this.grammar, leadingSpace + left, name)
+          return [`${head} ${rule}`]
+        })
+      },
+    )
+    return alternatives.length > 0
+      ? `${oneOf(alternatives)} ${this.#tail()} ${this.#furtherCalls()}`
+      : undefined
   }
 
   #call(heads: readonly string[]): string {
-    const ways = heads.flatMap((head) =>
+    const alternatives = heads.flatMap((head) =>
       [...this.#arguments].map(([name, rule]) => `${markup(this.grammar, head, name)} ${rule}`),
     )
-    return this.grammar.rule(`${oneOf(ways)} ${this.#tail()}`)
+    return this.grammar.rule(`${oneOf(alternatives)} ${this.#tail()}`)
   }
 
   #tail(): string {
     return markup(this.grammar, this.format.tails[0] ?? "")
   }
 
-  #rest(): string {
+  #furtherCalls(): string {
     const { grammar, format } = this
     const more =
       this.parallel && format.separator !== undefined
@@ -104,7 +108,7 @@ export class CallGrammar {
   #tagged(shape: Shape, style: Tagged, values: SchemaGrammar, strings: SchemaGrammar): string {
     const { grammar } = this
     const member = (key: string | undefined, schema: unknown): string => {
-      const ways = values.shapes(schema).map((value) => {
+      const alternatives = values.shapes(schema).map((value) => {
         const isString = value.type === "string"
         const type = style.types === "is-string" ? String(isString) : value.type.replace("integer", "number")
         const [before = "", after = ""] = fill(style.open, { TYPE: type }).split("$KEY")
@@ -113,7 +117,7 @@ export class CallGrammar {
         const open = `${markup(grammar, before)} ${name} ${markup(grammar, after.trimEnd())} ${literal(pad)}`
         return `${open} ${isString ? strings.shape(value) : `${values.shape(value)} ${literal(style.close.trimEnd())}`}`
       })
-      return grammar.rule(`${oneOf(ways)} ${grammar.space}`)
+      return grammar.rule(`${oneOf(alternatives)} ${grammar.space}`)
     }
     const members = propertiesOf(shape).map(({ key, schema, required }) => ({
       rule: member(key, schema),

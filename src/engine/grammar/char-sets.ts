@@ -28,7 +28,7 @@ export function complement(set: CharSet): CharSet {
   return next <= LAST ? [...gaps, [next, LAST]] : gaps
 }
 
-export function holds(set: CharSet, char: string): boolean {
+export function includesChar(set: CharSet, char: string): boolean {
   const code = char.codePointAt(0) ?? 0
   return set.some(([first, last]) => first <= code && code <= last)
 }
@@ -49,7 +49,7 @@ export function rawChar(set: CharSet): string | undefined {
 /** The same, inside a JSON string. */
 export function jsonChar(set: CharSet): string | undefined {
   const escapes = [...'"\\\n\r\t\b\f']
-    .filter((char) => holds(set, char))
+    .filter((char) => includesChar(set, char))
     .map((char) => literal(JSON.stringify(char).slice(1, -1)))
   const forms = [...classOf(set, ESCAPED), ...escapes]
   return forms.length > 0 ? oneOf(forms) : undefined

@@ -1,98 +1,118 @@
 import type { OutputParser } from "../../output/parser.js"
-import { matchAt, type Pattern, pattern, type Unfinished } from "../../output/pattern.js"
+import { matchAt, type PartialMatch, type Pattern, pattern } from "../../output/pattern.js"
 import { openingsOf } from "../../output/read-calls.js"
-import type { GrammarState } from "../runners/embedded/native.js"
-import type { Restraint } from "../runners/embedded/sampler.js"
-import type { Vocabulary } from "../runners/embedded/vocabulary.js"
-import type { Constraints } from "./request-grammar.js"
+import type { Vocabulary } from "../prompt/vocabulary.js"
+import type { GrammarState, Sampling, TokenConstraint } from "../runners/sampling.js"
+import type { RequestGrammar } from "./request-grammar.js"
 
-export interface SteeringPlan {
-  constraints: Constraints
-  /** Tokens that are never sampled. */
-  banned: readonly number[]
-  /** Control tokens that are no markup of this model's. A grammar would take them for their text. */
-  meaningless: readonly number[]
+/** What a request allows its answer to be. */
+export interface DecodingRules {
+  grammar: RequestGrammar
+  /** The tokens that are banned while no grammar is in force. */
+  bannedWithoutGrammar: readonly number[]
+  /** The control tokens that are not markup. A grammar would accept them wherever it accepts their spelling. */
+  bannedWithGrammar: readonly number[]
   minTokens: number
-  /** The most tokens of thinking, and the text that ends it. */
+  /** The most tokens of thinking, and the text that then ends it. */
   thinkingLimit?: { tokens: number; closing: string }
 }
 
-/** Whether enough of a call's opening has been written to be sure that it is one. */
-function commits({ pattern: { source }, rest }: Unfinished, placed: boolean): boolean {
-  // Prose can mention a marker, so one that is not at a line's start must be followed up to the name.
-  const marker = /^(<[^>]*>|\[\w+\])/.exec(source)?.[0]
-  const ownMarker = marker !== undefined && /call|tool|action/i.test(marker)
-  return rest >= source.indexOf("$NAME") || (placed && ownMarker && rest >= marker.length)
+/** The tag at the start of a call's opening, such as `<tool_call>`, if it is one that only calls use. */
+export function callMarkerOf(opening: string): string | undefined {
+  const marker = /^(<[^>]*>|\[\w+\])/.exec(opening)?.[0]
+  return marker !== undefined && /call|tool|action/i.test(marker) ? marker : undefined
 }
 
-/** Watches what the parser makes of an answer, and decides what may be sampled next. */
-export class Steering {
-  /** Tokens that are written in place of sampled ones. */
-  readonly forced: number[] = []
-  readonly #openings: readonly Pattern[]
-  #restraint?: Restraint
+/**
+ * Whether enough of a call's opening has been written to be sure that it is a call. Prose can mention a marker,
+ * so the marker is enough only at the start of a line. Elsewhere the opening must reach the tool's name.
+ */
+function isCertainCall({ pattern: { source }, restAt }: PartialMatch, startsLine: boolean): boolean {
+  const marker = callMarkerOf(source)
+  return restAt >= source.indexOf("$NAME") || (startsLine && marker !== undefined && restAt >= marker.length)
+}
+
+/**
+ * Decides, from what the parser has made of an answer so far, which tokens may come next. Thinking and prose
+ * are free. A grammar starts when a tool call opens, or when an answer that must have a format begins.
+ */
+export class ConstrainedDecoding {
+  /** Tokens that must be written next, without sampling. The caller takes them from the front. */
+  readonly forcedTokens: number[] = []
+  readonly #callOpenings: readonly Pattern[]
+  #constraint?: TokenConstraint
   #grammar?: GrammarState
-  /** The grammar in force only decides between thinking first and answering at once. */
-  #gate = false
-  #endless = false
-  #thought = 0
+  /** The grammar in force began at the first token, and is dropped if the model chooses to think first. */
+  #grammarAllowsThinking = false
+  #bansEndTokens = false
+  #thinkingTokens = 0
 
   constructor(
-    private readonly plan: SteeringPlan,
+    private readonly rules: DecodingRules,
     private readonly parser: OutputParser,
     private readonly vocabulary: Vocabulary,
-    private readonly start: (gbnf: string) => GrammarState,
+    private readonly sampling: Sampling,
   ) {
-    const { format } = plan.constraints
-    this.#openings = format ? openingsOf(format).map(pattern) : []
+    const { callFormat } = rules.grammar
+    this.#callOpenings = callFormat ? openingsOf(callFormat).map(pattern) : []
   }
 
-  /** Call it once before each token. The result is the same object for as long as nothing changes. */
-  next(written: number): Restraint {
-    const { plan, parser } = this
-    const thinking = parser.phase === "thinking"
-    if (thinking && this.#gate) [this.#grammar, this.#gate] = [undefined, false]
-    if (thinking && !this.#grammar && this.#thought++ === plan.thinkingLimit?.tokens) {
-      this.forced.push(...this.vocabulary.encode(plan.thinkingLimit.closing, true))
+  /** Call it once before each token. It returns the same object for as long as the constraint is the same. */
+  next(outputTokens: number): TokenConstraint {
+    const { rules } = this
+    const thinking = this.parser.phase === "thinking"
+    if (thinking && this.#grammarAllowsThinking) {
+      this.#grammar = undefined
+      this.#grammarAllowsThinking = false
     }
-    if (!this.#grammar && this.forced.length === 0) {
-      const gbnf = this.#begunCall() ?? (thinking ? undefined : this.#answer(written))
-      if (gbnf) this.#grammar = this.start(gbnf)
+    if (thinking && !this.#grammar && this.#thinkingTokens++ === rules.thinkingLimit?.tokens) {
+      this.forcedTokens.push(...this.vocabulary.encode(rules.thinkingLimit.closing, true))
     }
-    // A grammar decides for itself where the answer may end. Thinking may not end one that must follow it.
-    const endless = !this.#grammar && (written < plan.minTokens || (thinking && plan.constraints.binding))
-    if (!this.#restraint || this.#restraint.grammar !== this.#grammar || this.#endless !== endless) {
-      this.#endless = endless
-      const banned = this.#grammar
-        ? plan.meaningless
-        : [...plan.banned, ...(endless ? this.vocabulary.endings : [])]
-      this.#restraint = { grammar: this.#grammar, banned }
+    if (!this.#grammar && this.forcedTokens.length === 0) {
+      const gbnf =
+        this.#grammarForOpenedCall() ?? (thinking ? undefined : this.#grammarForAnswer(outputTokens))
+      if (gbnf) this.#grammar = this.sampling.startGrammar(gbnf)
     }
-    return this.#restraint
-  }
-
-  #answer(written: number): string | undefined {
-    const { constraints } = this.plan
-    if (!constraints.binding || this.parser.phase === "calls" || this.parser.called) return undefined
-    this.#gate = written === 0
-    return constraints.answer(this.#gate)
-  }
-
-  #begunCall(): string | undefined {
-    const { held, phase, atLineStart, answered } = this.parser
-    if (held === "" || phase === "calls") return undefined
-    if (this.plan.constraints.format?.anchored && (answered || phase === "thinking")) return undefined
-    const begun = this.#openings
-      .map((opening) => matchAt(opening, held, 0, false))
-      .filter((match): match is Unfinished => match !== undefined && "rest" in match)
-    const placed = atLineStart && phase !== "thinking"
-    const markerOnly = begun.every(({ pattern: { source } }) => /^<[^>]*>\$NAME/.test(source))
-    // Where the name follows the marker at once, only the marker's place can tell a call from a mention.
+    // A grammar decides for itself where the output may end. Without one, the output may not end before
+    // `minTokens`, nor during thinking if a constrained answer has yet to follow.
+    const bansEndTokens =
+      !this.#grammar && (outputTokens < rules.minTokens || (thinking && rules.grammar.coversWholeAnswer))
     if (
-      !begun.some((match) => commits(match, placed)) ||
-      (markerOnly && !atLineStart && phase === "thinking")
-    )
-      return undefined
-    return this.plan.constraints.restOfCalls(begun, /\s$/.test(held))
+      !this.#constraint ||
+      this.#constraint.grammar !== this.#grammar ||
+      this.#bansEndTokens !== bansEndTokens
+    ) {
+      this.#bansEndTokens = bansEndTokens
+      const banned = this.#grammar
+        ? rules.bannedWithGrammar
+        : [...rules.bannedWithoutGrammar, ...(bansEndTokens ? this.vocabulary.endTokens : [])]
+      this.#constraint = { grammar: this.#grammar, banned }
+    }
+    return this.#constraint
+  }
+
+  #grammarForAnswer(outputTokens: number): string | undefined {
+    const { grammar } = this.rules
+    if (!grammar.coversWholeAnswer || this.parser.phase === "calls" || this.parser.hasCalled) return undefined
+    const atFirstToken = outputTokens === 0
+    this.#grammarAllowsThinking = atFirstToken
+    return grammar.forAnswer(atFirstToken)
+  }
+
+  #grammarForOpenedCall(): string | undefined {
+    const { heldBack, phase, atLineStart, hasAnswered } = this.parser
+    const { grammar } = this.rules
+    if (heldBack === "" || phase === "calls") return undefined
+    if (grammar.callFormat?.anchored && (hasAnswered || phase === "thinking")) return undefined
+    const openings = this.#callOpenings
+      .map((opening) => matchAt(opening, heldBack, 0, false))
+      .filter((match): match is PartialMatch => match !== undefined && "restAt" in match)
+    const startsLine = atLineStart && phase !== "thinking"
+    if (!openings.some((match) => isCertainCall(match, startsLine))) return undefined
+    // Where the name follows the marker directly, a mention reaches the name too. In the middle of a line of
+    // thinking, it is taken for a mention.
+    const nameFollowsMarker = openings.every(({ pattern: { source } }) => /^<[^>]*>\$NAME/.test(source))
+    if (nameFollowsMarker && !atLineStart && phase === "thinking") return undefined
+    return grammar.forRestOfCalls(openings, /\s$/.test(heldBack))
   }
 }

@@ -2,7 +2,7 @@ import { asList, isObject, type JsonObject, omit } from "../../../adapters/util/
 import { jsonTypeOf, resolveRef } from "../../output/schema-types.js"
 import { mergeSchemas } from "./merge-schemas.js"
 
-/** Hears of each keyword that cannot be enforced. */
+/** Called with each keyword that cannot be enforced. */
 export type Relax = (keyword: string) => void
 
 /** A schema of one type, with no `$ref` or combinator left at its top. */
@@ -22,8 +22,8 @@ const TYPE_HINTS: Record<string, string[]> = {
 function byType(schema: JsonObject): Shape[] {
   const values = "const" in schema ? [schema.const] : Array.isArray(schema.enum) ? schema.enum : undefined
   const hinted = ALL_TYPES.filter((type) => !values && TYPE_HINTS[type]?.some((keyword) => keyword in schema))
-  const said = asList(schema.type).map((type) => String(type).toLowerCase())
-  const types = schema.type === undefined ? (hinted.length > 0 ? hinted : ALL_TYPES) : said
+  const declared = asList(schema.type).map((type) => String(type).toLowerCase())
+  const types = schema.type === undefined ? (hinted.length > 0 ? hinted : ALL_TYPES) : declared
   return [...new Set(schema.nullable ? [...types, "null"] : types)].flatMap((type) => {
     const fitting = values?.filter(
       (value) => jsonTypeOf(value) === type || (type === "integer" && Number.isInteger(value)),
@@ -34,22 +34,23 @@ function byType(schema: JsonObject): Shape[] {
 
 /** Whether no value can fit both, as far as their types and constants show. */
 function disjoint(a: Shape, b: Shape): boolean {
-  const apart = (x: unknown, y: unknown): boolean => {
+  const shareNoValue = (x: unknown, y: unknown): boolean => {
     const [left, right] = [x, y].map((schema) =>
       isObject(schema) ? asList(schema.const ?? schema.enum) : [],
     )
     return Boolean(left?.length && right?.length && !left.some((value) => right.includes(value)))
   }
-  if (a.type.replace("integer", "number") !== b.type.replace("integer", "number") || apart(a, b)) return true
+  if (a.type.replace("integer", "number") !== b.type.replace("integer", "number") || shareNoValue(a, b))
+    return true
   const [mine, theirs] = [a.properties, b.properties]
   return (
     isObject(mine) &&
     isObject(theirs) &&
-    asList(a.required).some((key) => apart(mine[String(key)], theirs[String(key)]))
+    asList(a.required).some((key) => shareNoValue(mine[String(key)], theirs[String(key)]))
   )
 }
 
-/** Rewrites the top of a schema as a plain choice among shapes. */
+/** Flattens the top level of a schema into a list of shapes, of which a value must fit one. */
 export function shapesOf(schema: unknown, root: JsonObject, relax: Relax): Shape[] {
   let steps = 0
   function expand(current: JsonObject, pending: unknown[], followed: string[]): Shape[] {

@@ -5,7 +5,7 @@ export interface Member {
   required: boolean
 }
 
-/** Past this, a rule for each subset of the members is too many. */
+/** Any order needs a rule for each subset of the members, which is too many for more members than this. */
 const ANY_ORDER_LIMIT = 5
 
 function inOrder(grammar: GrammarBuilder, members: readonly Member[], separator: string): string {
@@ -35,8 +35,8 @@ function inAnyOrder(
 }
 
 /**
- * An object's members, each at most once. A model that is held to the schema's order cannot go back for
- * an optional member that it passed, so a tool's few arguments may come in any order.
+ * An object's members, each at most once. `anyOrder` is for a tool's arguments: a model that must keep to the
+ * schema's order cannot go back for an optional one that it has skipped.
  */
 export function membersRule(
   grammar: GrammarBuilder,

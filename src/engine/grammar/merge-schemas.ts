@@ -6,7 +6,7 @@ const larger: Merge = (a, b) => Math.max(Number(a), Number(b))
 const smaller: Merge = (a, b) => Math.min(Number(a), Number(b))
 const both: Merge = (a, b) => ({ allOf: [a, b] })
 
-/** How two values of one keyword become the one that means both. */
+/** For each keyword, how two values combine into one that enforces both. */
 const MERGES: Record<string, Merge> = {
   minimum: larger,
   exclusiveMinimum: larger,
@@ -38,10 +38,10 @@ const MERGES: Record<string, Merge> = {
   },
 }
 
-/** Keywords of which one schema cannot hold two values. */
+/** Keywords whose values cannot be combined. */
 const SINGULAR = ["pattern", "format", "const", "anyOf", "oneOf", "prefixItems"]
 
-/** A schema that means both. `onConflict` hears of each keyword for which only the first one's value is kept. */
+/** The intersection of two schemas. `onConflict` gets each keyword for which only the first's value is kept. */
 export function mergeSchemas(
   first: JsonObject,
   second: JsonObject,

@@ -1,15 +1,15 @@
 import { type GrammarBuilder, literal } from "./builder.js"
-import { type CharSet, holds, jsonChar, rawChar } from "./char-sets.js"
+import { type CharSet, includesChar, jsonChar, rawChar } from "./char-sets.js"
 
 /** How values are spelled: as JSON, or in one of the ways that model families write arguments. */
 export interface Notation {
   readonly name: string
   /** GBNF for a string whose content is `body`. */
   quoted(body: string): string
-  /** One character of a set inside a string, or `undefined` if that cannot be told from the string's end. */
+  /** One character of a set inside a string, or `undefined` if the set includes what ends the string. */
   char(set: CharSet): string | undefined
   anyString(grammar: GrammarBuilder): string
-  /** Source text. */
+  /** A string as it is written in this notation. Unlike the others, this and `key` return text, not GBNF. */
   string(value: string): string
   key(name: string): string
   anyKey(grammar: GrammarBuilder): string
@@ -34,7 +34,7 @@ export function rawNotation(open: string, close: string, end = close): Notation 
   return {
     name: `raw ${open} ${close}`,
     quoted: (body) => `${literal(open)} ${body} ${literal(close)}`,
-    char: (set) => (holds(set, end) ? undefined : rawChar(set)),
+    char: (set) => (includesChar(set, end) ? undefined : rawChar(set)),
     anyString: (grammar) => `${literal(open)} ${grammar.through(end)}`,
     string: (value) => open + value + close,
     key: (name) => name,

@@ -17,19 +17,20 @@ const PRECISION = 15
 function span(low: string, high: string): Digits[] {
   if (low === "") return [[]]
   const [first, last, rest] = [Number(low[0]), Number(high[0]), low.length - 1]
-  const led = (digit: number, tails: Digits[]): Digits[] => tails.map((tail) => [[digit, digit], ...tail])
-  if (first === last) return led(first, span(low.slice(1), high.slice(1)))
+  const prefixed = (digit: number, tails: Digits[]): Digits[] =>
+    tails.map((tail) => [[digit, digit], ...tail])
+  if (first === last) return prefixed(first, span(low.slice(1), high.slice(1)))
   const [zeros, nines] = ["0".repeat(rest), "9".repeat(rest)]
   const [from, to] = [low.slice(1) === zeros ? first : first + 1, high.slice(1) === nines ? last : last - 1]
   const middle: Digits = [[from, to], ...Array.from({ length: rest }, (): Digits[number] => [0, 9])]
   return [
-    ...(from > first ? led(first, span(low.slice(1), nines)) : []),
+    ...(from > first ? prefixed(first, span(low.slice(1), nines)) : []),
     ...(from <= to ? [middle] : []),
-    ...(to < last ? led(last, span(zeros, high.slice(1))) : []),
+    ...(to < last ? prefixed(last, span(zeros, high.slice(1))) : []),
   ]
 }
 
-/** The last `decimals` digits go after the point, and may be left out from where they may all be zeros. */
+/** The last `decimals` digits go after the point, and trailing zeros among them are optional. */
 function writeDigits(digits: Digits, decimals: number): string {
   const classes = digits.map(([low, high]) => `[${low}-${high}]`)
   const point = digits.length - decimals
@@ -55,10 +56,10 @@ function magnitudes(low: number, high: number, decimals: number): string[] {
   return patterns
 }
 
-/** GBNF for the numbers within bounds, in fixed point. `undefined` if it can write none of them. */
+/** GBNF for the numbers within bounds, in fixed point. `undefined` if six decimals can express none. */
 export function numbersWithin(bounds: Bounds, integer: boolean): string | undefined {
   const decimals = integer ? 0 : 6
-  // Rounded first, so that a bound of 0.1 is 100,000 steps and not a hair more.
+  // Rounded first, so that a bound of 0.1 is 100,000 steps exactly.
   const steps = (bound: number): number => Number((bound * 10 ** decimals).toPrecision(PRECISION))
   const {
     minimum = -Infinity,

@@ -83,7 +83,7 @@ class RegexReader {
       comma ? (to ? Number(to) : undefined) : Number(from),
     ]
     const copies = piece.copies * Math.max(1, max ?? min)
-    // Repeating what can be empty is left recursion to llama.cpp.
+    // llama.cpp refuses an unbounded repetition of what can be empty, as left recursion.
     if (copies > MAX_REPEAT || min > (max ?? min) || (piece.nullable && max === undefined))
       throw new Unsupported()
     return { gbnf: repeat(piece.gbnf, min, max) || '""', copies, nullable: piece.nullable || min === 0 }
@@ -139,7 +139,7 @@ class RegexReader {
 
 const LENGTH_LIMIT = 2000
 
-/** GBNF for the texts that a pattern matches, or `undefined` if it uses more than a regular language's means. */
+/** GBNF for the texts that a pattern matches, or `undefined` if it is too long or uses an unsupported feature. */
 export function regexToGbnf(
   source: string,
   writeSet: (set: CharSet) => string | undefined,

@@ -1,7 +1,7 @@
 import type { Losses } from "../../../adapters/internal/losses.js"
 import type { InternalRequest } from "../../../adapters/internal/request.js"
 import type { CallFormat } from "../../output/formats.js"
-import type { Unfinished } from "../../output/pattern.js"
+import type { PartialMatch } from "../../output/pattern.js"
 import type { ToolSchemas } from "../../output/read-calls.js"
 import type { ThinkingFormat } from "../../output/thinking-formats.js"
 import { GrammarBuilder, literal, oneOf } from "./builder.js"
@@ -9,7 +9,7 @@ import { CallGrammar, markup } from "./call-grammar.js"
 import { JSON_NOTATION } from "./notations.js"
 import { SchemaGrammar } from "./schema-grammar.js"
 
-export interface Markup {
+export interface AnswerMarkup {
   /** Absent when no tool may be called. */
   calls?: { format: CallFormat; tools: ToolSchemas }
   thinking?: ThinkingFormat
@@ -17,7 +17,7 @@ export interface Markup {
   mayThink: boolean
 }
 
-/** Renames a caller's own root rule, which leaves that name to ours. Strings, classes and comments stay as they are. */
+/** Prefixes the rule names in a client's GBNF, so that none clashes with ours. Strings, classes and comments stay. */
 function renameRules(gbnf: string): string {
   return gbnf.replace(
     /"(?:[^"\\]|\\.)*"|\[(?:[^\]\\]|\\.)*\]|<[^>\s]*>|#.*|\{[^}]*\}|([a-z][\w-]*)/gi,
@@ -25,24 +25,26 @@ function renameRules(gbnf: string): string {
   )
 }
 
-/** The grammars that hold one request's answer to its tools, its format or its own GBNF. */
-export class Constraints {
-  readonly format?: CallFormat
+/** Builds the GBNF that constrains one request's answer to its tools, its response format or its own grammar. */
+export class RequestGrammar {
+  /** Absent when no tool may be called. */
+  readonly callFormat?: CallFormat
   /** Whether all of the answer is constrained, and not only a call once it has begun. */
-  readonly binding: boolean
+  readonly coversWholeAnswer: boolean
   readonly #grammar = new GrammarBuilder()
   readonly #calls?: CallGrammar
+  /** The rule for an answer that is not a call. */
   readonly #content?: string
-  readonly #own: string = ""
+  readonly #clientRules: string = ""
 
   constructor(
     request: InternalRequest,
-    private readonly markup: Markup,
+    private readonly markup: AnswerMarkup,
     losses: Losses,
   ) {
     const { format, settings, toolChoice, parallelToolCalls = true } = request
     const { calls } = markup
-    this.format = calls?.format
+    this.callFormat = calls?.format
     this.#calls =
       calls &&
       new CallGrammar(
@@ -61,7 +63,7 @@ export class Constraints {
     const mustCall = calls !== undefined && (toolChoice?.type === "required" || toolChoice?.type === "tool")
     if (settings.grammar && !mustCall) {
       if (format) losses.add("response_format", "dropped", "conflicting-setting")
-      this.#own = renameRules(settings.grammar)
+      this.#clientRules = renameRules(settings.grammar)
       this.#content = "own-root"
     } else if (format && !mustCall) {
       const schema = format.type === "schema" ? format.schema : { type: "object" }
@@ -71,27 +73,27 @@ export class Constraints {
         schema,
       )
     }
-    this.binding = mustCall || this.#content !== undefined
+    this.coversWholeAnswer = mustCall || this.#content !== undefined
   }
 
-  /** The whole answer. At its `first` token the model may think instead, after which this is asked again. */
-  answer(first: boolean): string {
+  /** GBNF for the whole answer. At the first token the model may start thinking instead: ask again after that. */
+  forAnswer(atFirstToken: boolean): string {
     const grammar = this.#grammar
     const { thinking, mayThink } = this.markup
-    const ways = [
+    const alternatives = [
       this.#calls?.whole(),
       this.#content && `${markup(grammar, thinking?.answer ?? "")} ${this.#content}`,
-      first && mayThink && thinking && literal(thinking.open),
+      atFirstToken && mayThink && thinking && literal(thinking.open),
     ].filter((way) => typeof way === "string")
-    // A caller's own grammar says where it wants space.
-    const space = first && this.#own ? "" : grammar.space
-    const resume = first ? "" : markup(grammar, thinking?.resume ?? "")
-    return `${grammar.toString(`${resume} ${space} ${oneOf(ways)}`)}${this.#own}\n`
+    // A client's own grammar decides whether white space may come first.
+    const space = atFirstToken && this.#clientRules ? "" : grammar.space
+    const resume = atFirstToken ? "" : markup(grammar, thinking?.resume ?? "")
+    return `${grammar.toString(`${resume} ${space} ${oneOf(alternatives)}`)}${this.#clientRules}\n`
   }
 
-  /** The rest of a call that the model has begun of its own accord. */
-  restOfCalls(begun: readonly Unfinished[], spaced: boolean): string | undefined {
-    const root = this.#calls?.after(begun, spaced)
+  /** GBNF for the rest of a call that the model has opened unconstrained, and for any calls after it. */
+  forRestOfCalls(openings: readonly PartialMatch[], endsInSpace: boolean): string | undefined {
+    const root = this.#calls?.rest(openings, endsInSpace)
     return root && this.#grammar.toString(root)
   }
 }

@@ -8,7 +8,7 @@ import { type Bounds, numbersWithin } from "./numbers.js"
 import { regexToGbnf } from "./regex.js"
 import { STRING_FORMATS } from "./string-formats.js"
 
-/** What no context-free grammar can hold a value to, or ours does not. */
+/** The keywords that are never enforced. Most cannot be, by a context-free grammar. */
 const UNENFORCED = [
   ...["not", "if", "multipleOf", "uniqueItems", "contains", "patternProperties", "propertyNames"],
   ...["minProperties", "maxProperties", "dependencies", "dependentRequired", "dependentSchemas"],
@@ -34,7 +34,7 @@ export function propertiesOf({ properties, required, additionalProperties }: Jso
     .filter(({ schema }) => schema !== false)
 }
 
-/** Turns one JSON Schema into rules. What it cannot enforce it leaves free, and reports. */
+/** Turns one JSON Schema into rules. A keyword that it cannot enforce is ignored, and passed to `relax`. */
 export class SchemaGrammar {
   #depth = 0
 
@@ -49,7 +49,7 @@ export class SchemaGrammar {
   shapes(schema: unknown): Shape[] {
     const shapes = shapesOf(schema, this.root.schema, this.relax)
     if (shapes.length > 0) return shapes
-    // Nothing fits, and a grammar that admits nothing would stop the model dead.
+    // No value is valid. An empty grammar would leave the model no token to write, so any value is allowed.
     this.relax("type")
     return shapesOf(true, {}, this.relax)
   }

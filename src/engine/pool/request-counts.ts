@@ -1,23 +1,26 @@
 import { ProxyError } from "../../../adapters/internal/errors.js"
 
-/** Counts the requests that each model is answering or that wait for it, to be seated or for it to load. */
-export class Queues {
-  readonly #demand = new WeakMap<object, number>()
+/** Counts each model's requests: those that run, and those that wait for a sequence or for the model to load. */
+export class RequestCounts {
+  readonly #counts = new WeakMap<object, number>()
 
-  demand(model: object): number {
-    return this.#demand.get(model) ?? 0
+  of(model: object): number {
+    return this.#counts.get(model) ?? 0
   }
 
-  /** Returns the way to leave. It refuses if all `seats` are taken and `room` requests wait already. */
-  join(model: { name: string }, seats: number, room: number): () => void {
-    if (this.demand(model) >= seats + room) {
-      const reason = room > 0 ? `has a full queue (${room} requests; limits.queue)` : "is busy"
+  /** Counts one more request. Throws if all `sequences` are taken and `maxQueued` requests wait already. */
+  add(model: { name: string }, sequences: number, maxQueued: number): void {
+    if (this.of(model) >= sequences + maxQueued) {
+      const reason = maxQueued > 0 ? `has a full queue (${maxQueued} requests; limits.queue)` : "is busy"
       throw new ProxyError("overloaded", `The model ${model.name} ${reason}`, {
         retryAfter: "5",
         failure: "busy",
       })
     }
-    this.#demand.set(model, this.demand(model) + 1)
-    return () => this.#demand.set(model, this.demand(model) - 1)
+    this.#counts.set(model, this.of(model) + 1)
+  }
+
+  remove(model: object): void {
+    this.#counts.set(model, this.of(model) - 1)
   }
 }

@@ -6,15 +6,18 @@ import type { RequestContext } from "../../backend.js"
 import { builtFile } from "../../built.js"
 import { SetupError } from "../../config/errors.js"
 import type { TraceEvent } from "../../telemetry/events.js"
+import { Notifier } from "../../util/notifier.js"
+import { within } from "../../util/timers.js"
 import type { FromChild, GenerateParams, Methods, Reply, ToChild } from "./protocol.js"
 
+/** The bundle of child-main.ts. */
 const ENTRY = builtFile("engine.mjs")
 const STDERR_KEPT = 2000
-const CLOSE_MS = 30_000
+const CLOSE_TIMEOUT_MS = 30_000
 /** With glibc, large allocations then get huge pages, which makes loading and CPU decoding quicker. */
 const HUGE_PAGES = { GLIBC_TUNABLES: "glibc.malloc.hugetlb=1" }
 
-/** It is an optional dependency. */
+/** Throws if node-llama-cpp, which is an optional dependency, is not installed. */
 export function requireEngine(): void {
   try {
     createRequire(ENTRY).resolve("node-llama-cpp")
@@ -25,16 +28,18 @@ export function requireEngine(): void {
   }
 }
 
-export type Listener = Pick<RequestContext, "signal" | "losses" | "emit">
+type CallContext = Pick<RequestContext, "signal" | "losses" | "emit">
 
-/** The server's end of one model's child process. */
+/** Starts one model's child process, and makes calls to it from the server. */
 export class EngineProcess {
-  /** Resolves once the process is gone, for whatever reason. */
-  readonly exited: Promise<void>
   readonly #child: ChildProcess
-  readonly #inboxes = new Map<number, (reply: Reply | { trace: TraceEvent }) => void>()
+  /** Resolves once the process has ended, for whatever reason. */
+  readonly #exited: Promise<void>
+  /** The calls in progress, by id. */
+  readonly #handlers = new Map<number, (message: Reply | { trace: TraceEvent }) => void>()
   #nextId = 0
-  #death?: Reply
+  /** Once the process has ended, every call gets this error. */
+  #exitError?: Reply
   #stderr = ""
 
   constructor(warn: (message: string) => void) {
@@ -49,16 +54,16 @@ export class EngineProcess {
     })
     this.#child.on("message", (message: FromChild) => {
       if ("warning" in message) warn(message.warning)
-      else this.#inboxes.get(message.id)?.(message)
+      else this.#handlers.get(message.id)?.(message)
     })
-    this.exited = new Promise((resolve) => {
-      const died = (cause: string): void => {
-        this.#death ??= { error: { kind: "internal", message: this.#explain(cause), details: {} } }
-        for (const deliver of this.#inboxes.values()) deliver(this.#death)
+    this.#exited = new Promise((resolve) => {
+      const onExit = (cause: string): void => {
+        this.#exitError ??= { error: { kind: "internal", message: this.#describeExit(cause), details: {} } }
+        for (const handle of this.#handlers.values()) handle(this.#exitError)
         resolve()
       }
-      this.#child.on("close", (code, signal) => died(signal ?? `exit code ${code}`))
-      this.#child.on("error", (error) => died(error.message))
+      this.#child.on("close", (code, signal) => onExit(signal ?? `exit code ${code}`))
+      this.#child.on("error", (error) => onExit(error.message))
     })
   }
 
@@ -67,85 +72,84 @@ export class EngineProcess {
   }
 
   get alive(): boolean {
-    return this.#child.connected && !this.#death
+    return this.#child.connected && !this.#exitError
   }
 
   async call<Name extends keyof Methods>(
     method: Name,
     params: Parameters<Methods[Name]>[0],
-    listener?: Listener,
+    context?: CallContext,
   ): Promise<ReturnType<Methods[Name]>> {
-    for await (const [reply] of this.#exchange({ method, params }, listener)) {
+    for await (const [reply] of this.#repliesTo({ method, params }, context)) {
       if (reply && "result" in reply) return reply.result as ReturnType<Methods[Name]>
     }
     throw new Error("The engine sent no result")
   }
 
-  /** Chunks wait here for a slow client. They are bounded by the window, and never hold up another sequence. */
-  async *generate(params: GenerateParams, listener: Listener): AsyncIterable<StreamChunk[]> {
-    for await (const replies of this.#exchange({ method: "generate", params }, listener)) {
+  /** Chunks are buffered here for a slow client, so it never holds up other requests. The window bounds them. */
+  async *generate(params: GenerateParams, context: CallContext): AsyncIterable<StreamChunk[]> {
+    for await (const replies of this.#repliesTo({ method: "generate", params }, context)) {
       const chunks = replies.flatMap((reply) => ("chunks" in reply ? reply.chunks : []))
       yield chunks
       if (chunks.at(-1)?.type === "end") return
     }
   }
 
-  /** Lets it save its cache, then ends it. */
+  /** Gives the process time to save its cache, then ends it. */
   async close(): Promise<void> {
-    const timer = setTimeout(() => this.kill(), CLOSE_MS)
-    await this.call("close", null).catch(() => {})
-    clearTimeout(timer)
+    await within(CLOSE_TIMEOUT_MS, this.call("close", null)).catch(() => {})
     this.kill()
-    await this.exited
+    await this.#exited
   }
 
   kill(): void {
     this.#child.kill("SIGKILL")
   }
 
-  /** Yields whatever replies have arrived, until the consumer stops, which cancels the call. */
-  async *#exchange(
+  /** Sends a call, and yields its replies as they arrive. When the consumer stops, the call is cancelled. */
+  async *#repliesTo(
     call: { method: ToChild["method"]; params: unknown },
-    listener: Listener | undefined,
+    context: CallContext | undefined,
   ): AsyncIterable<Reply[]> {
     const id = this.#nextId++
-    const inbox: Reply[] = this.#death ? [this.#death] : []
-    let wake = (): void => {}
+    const pending: Reply[] = this.#exitError ? [this.#exitError] : []
+    const changed = new Notifier()
     const cancel = (): void => {
-      if (this.#inboxes.delete(id)) this.#send({ id, method: "cancel" })
-      wake()
+      if (this.#handlers.delete(id)) this.#send({ id, method: "cancel" })
+      changed.notify()
     }
-    listener?.signal.throwIfAborted()
-    listener?.signal.addEventListener("abort", cancel)
-    this.#inboxes.set(id, (reply) => {
-      if ("trace" in reply) return listener?.emit(reply.trace)
-      for (const { path, action, code } of reply.losses ?? []) listener?.losses.add(path, action, code)
-      inbox.push(reply)
-      wake()
+    context?.signal.throwIfAborted()
+    context?.signal.addEventListener("abort", cancel)
+    this.#handlers.set(id, (message) => {
+      if ("trace" in message) return context?.emit(message.trace)
+      for (const { path, action, code } of message.losses ?? []) context?.losses.add(path, action, code)
+      pending.push(message)
+      changed.notify()
     })
     this.#send({ id, ...call })
     try {
       for (;;) {
-        if (inbox.length === 0) await new Promise<void>((resolve) => (wake = resolve))
-        listener?.signal.throwIfAborted()
-        const [first] = inbox
+        if (pending.length === 0) await changed.wait()
+        context?.signal.throwIfAborted()
+        const [first] = pending
         if (first && "error" in first) throw unpackError(first.error)
-        const failure = inbox.findIndex((reply) => "error" in reply)
-        yield inbox.splice(0, failure < 0 ? inbox.length : failure)
-        listener?.signal.throwIfAborted()
+        // The replies that came before an error are delivered first.
+        const errorAt = pending.findIndex((reply) => "error" in reply)
+        yield pending.splice(0, errorAt < 0 ? pending.length : errorAt)
+        context?.signal.throwIfAborted()
       }
     } finally {
-      listener?.signal.removeEventListener("abort", cancel)
+      context?.signal.removeEventListener("abort", cancel)
       cancel()
     }
   }
 
-  /** A send that fails means that the process has died, which `close` reports. */
+  /** A failure to send is ignored. It means that the process has died, which its "close" event reports. */
   #send(message: object): void {
     if (this.#child.connected) this.#child.send(message, () => {})
   }
 
-  #explain(cause: string): string {
+  #describeExit(cause: string): string {
     const reason = this.#stderr.split("\n").find((line) => /error|assert|abort|fatal/i.test(line))
     return `The model's process died (${cause})${reason ? `: ${reason.trim()}` : ""}`
   }

@@ -2,75 +2,28 @@ import type { SentError } from "../../../adapters/internal/errors.js"
 import type { Loss } from "../../../adapters/internal/losses.js"
 import type { EmbeddingRequest, InternalRequest } from "../../../adapters/internal/request.js"
 import type { EmbeddingResponse, Ranking, StreamChunk } from "../../../adapters/internal/response.js"
-import type { ModelCard } from "../../../adapters/routes.js"
-import type { LocalModelConfig } from "../../config/schema.js"
-import type { CallFormatName } from "../../output/formats.js"
 import type { TraceEvent } from "../../telemetry/events.js"
-import type { CacheSettings } from "../cache/files.js"
+import type { Hardware, ModelCheck } from "../diagnostics.js"
+import type { LoadedModelInfo, LoadOptions, ModelInfo } from "../model.js"
 
-// What the server and a model's child process say to each other.
-
-export interface LoadOptions {
-  path: string
-  /** Of all its shards. */
-  bytes: number
-  config: LocalModelConfig
-  /** Absent when the disk cache is off. */
-  cache?: CacheSettings
-}
-
-export type Outline = Required<Pick<ModelCard, "contextSize" | "architecture" | "capabilities">>
-
-export interface ModelFacts extends Outline {
-  device: string
-  sequences: number
-  /** The tool-call format in use, or "generic" where the template has none. */
-  toolFormat?: string
-  template?: string
-  /** The main memory that its weights and contexts take. */
-  ramBytes?: number
-  /** On a GPU: all the video memory, and how much of it this model took. */
-  vram?: { total: number; used: number }
-}
-
-export interface Hardware {
-  /** Of llama.cpp. */
-  release: string
-  /** `memory` is what it has of its own or, on a Mac, its share of the main memory. */
-  gpu?: { kind: string; names: string[]; memory: number; unified: boolean }
-  /** The kinds of GPU whose drivers are here. */
-  drivers: string[]
-}
-
-export type TemplateVerdict =
-  | { kind: "encoder" }
-  | { kind: "broken"; reason: string }
-  | { kind: "usable"; own: boolean; toolFormat?: CallFormatName }
-
-export interface Assessment {
-  /** The weights, and the fewest contexts of `contextSize` that the configuration allows. */
-  bytes: number
-  contextSize: number
-  trainedContext?: number
-  template: TemplateVerdict
-}
+// The messages between the server and a model's child process.
 
 export interface GenerateParams {
   request: InternalRequest
   caller: string
   strict: boolean
-  /** Whether the inspector wants to see the prompt. */
-  watched?: boolean
+  /** Whether to send trace events, which show the prompt in the inspector. */
+  traced?: boolean
 }
 
-/** The calls that have one answer, as the child implements them. */
+/** The calls that have a single result. */
 export interface Methods {
-  load(options: LoadOptions): ModelFacts
-  /** What can be told without loading the weights. The window is the least that it is likely to get. */
-  inspect(options: LoadOptions): Outline
-  survey(params: null): Hardware
-  assess(options: LoadOptions): Assessment
-  count(request: InternalRequest): number
+  load(options: LoadOptions): LoadedModelInfo
+  /** Loads no weights. The context size is the least that the model is likely to get. */
+  readInfo(options: LoadOptions): ModelInfo
+  detectHardware(params: null): Hardware
+  checkModel(options: LoadOptions): ModelCheck
+  countTokens(request: InternalRequest): number
   render(request: InternalRequest): string
   tokenize(params: { text: string; special: boolean; opening: boolean }): { id: number; piece: string }[]
   detokenize(tokens: number[]): string
@@ -83,12 +36,14 @@ export type MethodCall = {
   [Name in keyof Methods]: { method: Name; params: Parameters<Methods[Name]>[0] }
 }[keyof Methods]
 
+/** `id` names a call. Its replies and its cancellation carry the same id. */
 export type ToChild = { id: number } & (
   | MethodCall
   | { method: "generate"; params: GenerateParams }
   | { method: "cancel" }
 )
 
+/** A call's first reply carries its losses. */
 export type Reply = { losses?: Loss[] } & (
   | { chunks: StreamChunk[] }
   | { result: unknown }

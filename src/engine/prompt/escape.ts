@@ -1,9 +1,9 @@
 import { isObject } from "../../../adapters/util/json.js"
 
 /**
- * Users' text must not turn into special tokens. Before rendering, a break goes inside anything that
- * spells one; the tokenizer cuts there, so the two halves never meet. Both characters are Unicode
- * noncharacters, and a user's own U+FDD0 survives as the pair.
+ * Users' text must not turn into special tokens. So before rendering, a break character is put inside any text
+ * that spells one, and the tokenizer encodes the two sides of a break separately. A U+FDD0 of the user's own is
+ * followed by QUOTED, which keeps it as text. Both characters are Unicode noncharacters.
  */
 const BREAK = "\uFDD0"
 const QUOTED = "\uFDD1"
@@ -18,7 +18,7 @@ export function withoutBreaks(text: string): string {
   return splitAtBreaks(text).join("")
 }
 
-/** Matches any of the texts, the longest first. */
+/** A regular expression that matches any of the texts, the longest first. */
 export function anyOf(texts: readonly string[]): RegExp {
   const sources = texts
     .toSorted((a, b) => b.length - a.length)
@@ -28,18 +28,18 @@ export function anyOf(texts: readonly string[]): RegExp {
 
 export type Escape = <T>(value: T) => T
 
-/** Makes a function that defuses these tokens in every string of a value, keys included. */
+/** Makes a function that puts a break in each of these tokens, in every string of a value, keys included. */
 export function escaperFor(tokens: readonly string[]): Escape {
   const pattern = anyOf([BREAK, ...tokens.filter((token) => [...token].length > 1)])
-  function defuse(token: string): string {
+  function insertBreak(token: string): string {
     const [first = ""] = token
     // Another token may lie inside this one.
     return token === BREAK
       ? BREAK + QUOTED
-      : first + BREAK + token.slice(first.length).replace(pattern, defuse)
+      : first + BREAK + token.slice(first.length).replace(pattern, insertBreak)
   }
   function walk(value: unknown): unknown {
-    if (typeof value === "string") return value.replace(pattern, defuse)
+    if (typeof value === "string") return value.replace(pattern, insertBreak)
     if (Array.isArray(value)) return value.map(walk)
     if (!isObject(value)) return value
     return Object.fromEntries(

@@ -11,12 +11,12 @@ import {
 import type { Render } from "./template.js"
 
 /** What a chat template can do, as found by rendering it. */
-export interface Traits {
+export interface TemplateTraits {
   /** It renders a system message at the start. */
   system: boolean
   /** It renders a later one, in its place. */
   lateSystem: boolean
-  /** It tells the model of the tools. */
+  /** It renders the tools' definitions. */
   showsTools: boolean
   /** It renders earlier calls and their results. */
   showsCalls: boolean
@@ -26,7 +26,7 @@ export interface Traits {
   callsBesideText: boolean
   /** It wants a call's arguments as JSON text, and not as an object. */
   textArguments: boolean
-  /** The format that its calls parse back in. */
+  /** The format whose parser reads back the calls that it renders. */
   callFormat?: CallFormatName
   thinking?: ThinkingFormatName
   /** The values of `reasoning_effort` to choose among. Some templates refuse a name that they do not know. */
@@ -45,7 +45,7 @@ const TOOLS = [
   { type: "function", function: { name: "probe_tool", description: "Probes.", parameters: PARAMETERS } },
 ]
 const ARGUMENTS = [{ count: 7, word: "first" }, { word: "second" }]
-const ASK = { role: "user", content: "PROBE_ASK" }
+const QUESTION = { role: "user", content: "PROBE_ASK" }
 
 function toolTurn(count: number, asText: boolean, content = ""): JsonObject[] {
   const calls = ARGUMENTS.slice(0, count).map((values, at) => ({
@@ -59,16 +59,10 @@ function toolTurn(count: number, asText: boolean, content = ""): JsonObject[] {
     name: "probe_tool",
     content: "PROBE_RESULT",
   }))
-  return [ASK, { role: "assistant", content, reasoning_content: "", tool_calls: calls }, ...results]
+  return [QUESTION, { role: "assistant", content, reasoning_content: "", tool_calls: calls }, ...results]
 }
 
-export function commonLength(a: ArrayLike<unknown>, b: ArrayLike<unknown>): number {
-  const most = Math.min(a.length, b.length)
-  let length = 0
-  while (length < most && a[length] === b[length]) length++
-  return length
-}
-
+/** Whether a format's parser recovers the probe's call from the text that the template rendered. */
 function parsesBack(turn: string, name: CallFormatName): boolean {
   const found: string[] = []
   const format = CALL_FORMATS[name]
@@ -88,8 +82,13 @@ function parsesBack(turn: string, name: CallFormatName): boolean {
   )
 }
 
-export function probeTemplate(render: Render, source: string, hasToken: (text: string) => boolean): Traits {
-  const attempt = (messages: JsonObject[], tools?: JsonObject[], reasoning_effort?: Effort): string => {
+/** Renders small sample conversations, and looks at what comes out. */
+export function probeTemplate(
+  render: Render,
+  source: string,
+  hasToken: (text: string) => boolean,
+): TemplateTraits {
+  const tryRender = (messages: JsonObject[], tools?: JsonObject[], reasoning_effort?: Effort): string => {
     try {
       return render({ messages, tools, reasoning_effort, add_generation_prompt: true })
     } catch {
@@ -98,31 +97,31 @@ export function probeTemplate(render: Render, source: string, hasToken: (text: s
   }
   const note = { role: "system", content: "PROBE_NOTE" }
   const reply = { role: "assistant", content: "PROBE_REPLY", reasoning_content: "" }
-  const late = attempt([ASK, reply, { role: "user", content: "PROBE_MORE" }, note, reply, ASK])
+  const late = tryRender([QUESTION, reply, { role: "user", content: "PROBE_MORE" }, note, reply, QUESTION])
   const [found] = [false, true].flatMap((textArguments) => {
-    const whole = attempt(toolTurn(1, textArguments), TOOLS)
+    const whole = tryRender(toolTurn(1, textArguments), TOOLS)
     const turn = whole.slice(whole.lastIndexOf("PROBE_ASK"), whole.lastIndexOf("PROBE_RESULT"))
     const callFormat = CALL_FORMAT_NAMES.find((name) => parsesBack(turn, name))
     return callFormat ? [{ textArguments, callFormat, showsCalls: whole.includes("PROBE_RESULT") }] : []
   })
   const { textArguments = false, callFormat, showsCalls = false } = found ?? {}
-  const efforts = EFFORTS.filter((effort) => attempt([ASK], undefined, effort))
+  const efforts = EFFORTS.filter((effort) => tryRender([QUESTION], undefined, effort))
   return {
     efforts: efforts.length === EFFORTS.length ? COMMON_EFFORTS : efforts,
-    system: attempt([note, ASK]).includes("PROBE_NOTE"),
+    system: tryRender([note, QUESTION]).includes("PROBE_NOTE"),
     lateSystem: late.indexOf("PROBE_NOTE") > late.indexOf("PROBE_MORE"),
-    showsTools: attempt([ASK], TOOLS).includes("probe_tool"),
+    showsTools: tryRender([QUESTION], TOOLS).includes("probe_tool"),
     showsCalls,
     severalCalls: /first.*second/s.test(
-      attempt(toolTurn(2, textArguments), TOOLS).split("PROBE_ASK").at(-1) ?? "",
+      tryRender(toolTurn(2, textArguments), TOOLS).split("PROBE_ASK").at(-1) ?? "",
     ),
-    callsBesideText: /PROBE_ASK.*first/s.test(attempt(toolTurn(1, textArguments, "Text."), TOOLS)),
+    callsBesideText: /PROBE_ASK.*first/s.test(tryRender(toolTurn(1, textArguments, "Text."), TOOLS)),
     textArguments,
     callFormat,
     thinking: THINKING_FORMAT_NAMES.find((name) => {
       const { open, close, resume } = { resume: undefined, ...THINKING_FORMATS[name] }
       // Some templates build their tags from pieces, or only ever cut thinking out by its closing tag.
-      const shown = `${source}${attempt([ASK])}`
+      const shown = `${source}${tryRender([QUESTION])}`
       return shown.includes(open) || hasToken(open) || (!resume && shown.includes(close))
     }),
   }

@@ -7,39 +7,43 @@ import type { Capabilities } from "../../../adapters/transform/capabilities.js"
 import { type JsonObject, omit } from "../../../adapters/util/json.js"
 import { CALL_FORMATS, type CallFormat, type CallFormatName } from "../../output/formats.js"
 import { THINKING_FORMATS, type ThinkingFormat } from "../../output/thinking-formats.js"
+import { commonPrefixLength } from "../common-prefix.js"
 import { Conversation, type Dialect, type Turn, templateTool } from "./conversation.js"
 import { escaperFor } from "./escape.js"
-import { commonLength, probeTemplate, type Traits } from "./probe.js"
+import { probeTemplate, type TemplateTraits } from "./probe.js"
 import type { Render } from "./template.js"
+import type { SpecialTokens } from "./vocabulary.js"
 
-export interface SpecialTokens {
-  control: readonly string[]
-  /** Tokens such as `<tool_call>`, which the tokenizer finds in any text. */
-  userDefined: readonly string[]
-}
-
-export interface Prompt {
+export interface RenderedPrompt {
   /** With breaks inside users' text that spells special tokens (see escape.ts). */
   text: string
-  /** Where the system prompt and the tools end, which every conversation of this client shares. */
+  /** Where the system prompt and the tools end. A client's conversations all share the text up to here. */
   systemEnd: number
   /** Where the generation prompt starts. The next turn may render what follows it differently. */
   historyEnd: number
+  /** The prompt ends inside an opened thinking tag. */
   startsThinking: boolean
-  /** The answer has been begun for the model. */
+  /** The last message is the assistant's, and the model continues it. */
   continued: boolean
 }
 
-/** A request never chooses a template, or what stands in it as the conversation. */
-const RESERVED = ["messages", "tools", "add_generation_prompt", "bos_token", "eos_token", "chat_template"]
-const SAMPLE: Turn = { role: "user", content: "\u0001" }
+/** The template variables that a request's own `chat_template_kwargs` may not set. */
+const RESERVED_VARIABLES = [
+  "messages",
+  "tools",
+  "add_generation_prompt",
+  "bos_token",
+  "eos_token",
+  "chat_template",
+]
+const PLACEHOLDER: Turn = { role: "user", content: "\u0001" }
 
 /** Renders requests by one model's chat template. */
 export class Prompter {
-  readonly traits: Traits
+  readonly traits: TemplateTraits
   readonly format: CallFormat
   readonly thinking?: ThinkingFormat
-  readonly abilities: Capabilities
+  readonly capabilities: Capabilities
   readonly #dialect: Dialect
 
   constructor(
@@ -58,10 +62,10 @@ export class Prompter {
     this.#dialect = {
       traits: this.traits,
       format: this.format,
-      escape: escaperFor([...tokens.control, ...markup]),
-      escapeOwn: escaperFor(tokens.control),
+      escapeAll: escaperFor([...tokens.control, ...markup]),
+      escapeControl: escaperFor(tokens.control),
     }
-    this.abilities = {
+    this.capabilities = {
       protocol: "engine",
       issuer: "dragoman",
       settings: Object.keys(SETTINGS) as Setting[],
@@ -84,54 +88,54 @@ export class Prompter {
     }
   }
 
-  /** `request` has been through the hand-off. */
-  prompt(request: InternalRequest, shownTools: readonly FunctionTool[], losses: Losses): Prompt {
-    const { escape: defuse } = this.#dialect
-    // The tools open the prompt, so listing one that was found later would cost the whole cache.
-    const tools = defuse(shownTools.filter(({ deferred }) => !deferred).map(templateTool))
+  /** `request` must have been through `transformRequest`. */
+  prompt(request: InternalRequest, shownTools: readonly FunctionTool[], losses: Losses): RenderedPrompt {
+    const { escapeAll } = this.#dialect
+    // Deferred tools are left out. The tools come first in a prompt, so adding one later would miss the whole cache.
+    const tools = escapeAll(shownTools.filter(({ deferred }) => !deferred).map(templateTool))
     const turns = Conversation.of(request.messages, tools, this.#dialect, losses)
     const last = turns.at(-1)
-    const begun =
+    const answerStart =
       last?.role === "assistant" && !last.tool_calls && turns.length > 1 ? turns.pop()?.content : undefined
     const { reasoning = {}, settings } = request
-    const thinks = begun ? false : reasoning.enabled
+    const thinks = answerStart ? false : reasoning.enabled
     const variables = {
       enable_thinking: thinks,
       thinking: thinks,
       reasoning_effort:
         thinks === false ? this.thinking?.resume && "low" : effortOf(reasoning, this.traits.efforts),
-      ...defuse(omit(settings.templateArguments ?? {}, RESERVED)),
+      ...escapeAll(omit(settings.templateArguments ?? {}, RESERVED_VARIABLES)),
       tools: tools.length > 0 && this.traits.showsTools && this.traits.callFormat ? tools : undefined,
     }
     const rendered = this.#render(variables, turns, true)
-    const { systemEnd, opener } = this.#landmarks(variables, turns, rendered)
+    const { systemEnd, generationPromptLength } = this.#findBoundaries(variables, turns, rendered)
     const open = this.thinking !== undefined && rendered.trimEnd().endsWith(this.thinking.open)
-    // A template that always opens the thinking has no switch, so the prompt closes it again.
+    // Some templates always open the thinking tag. With thinking off, the prompt closes it again.
     const closing = open && thinks === false ? `${this.thinking?.close}\n\n` : ""
     return {
-      text: rendered + closing + (begun ?? ""),
+      text: rendered + closing + (answerStart ?? ""),
       systemEnd,
-      historyEnd: rendered.length - opener,
+      historyEnd: rendered.length - generationPromptLength,
       startsThinking: open && !closing,
-      continued: Boolean(begun),
+      continued: Boolean(answerStart),
     }
   }
 
-  /** Found by rendering the system prompt with a short stand-in for the conversation. */
-  #landmarks(
+  /** Finds the prompt's boundaries by rendering the system prompt with a placeholder for the conversation. */
+  #findBoundaries(
     variables: JsonObject,
     turns: readonly Turn[],
     rendered: string,
-  ): { systemEnd: number; opener: number } {
-    const sample = [...turns.slice(0, turns[0]?.role === "system" ? 1 : 0), SAMPLE]
+  ): { systemEnd: number; generationPromptLength: number } {
+    const sample = [...turns.slice(0, turns[0]?.role === "system" ? 1 : 0), PLACEHOLDER]
     const [open, closed] = [
       this.#render(variables, sample, true),
-      this.#render({ ...variables, tools: undefined }, [SAMPLE], false),
+      this.#render({ ...variables, tools: undefined }, [PLACEHOLDER], false),
     ]
-    const tail = (text: string): string => text.slice(text.lastIndexOf(SAMPLE.content))
+    const tail = (text: string): string => text.slice(text.lastIndexOf(PLACEHOLDER.content))
     return {
-      systemEnd: commonLength(open, rendered),
-      opener: tail(open).length - commonLength(tail(open), tail(closed)),
+      systemEnd: commonPrefixLength(open, rendered),
+      generationPromptLength: tail(open).length - commonPrefixLength(tail(open), tail(closed)),
     }
   }
 

@@ -24,21 +24,23 @@ export function compileTemplate(
   constants: JsonObject,
   compileNative: (source: string) => Render,
 ): Render {
-  const quick = lazily(() => {
+  const inJavaScript = lazily(() => {
     const template = new Template(source)
     return (variables) => template.render(variables)
   })
-  const thorough = lazily(() => compileNative(source))
+  const inLlamaCpp = lazily(() => compileNative(source))
   return (variables) => {
     const all = JSON.parse(JSON.stringify({ ...constants, ...variables }))
     try {
-      return quick(all)
+      return inJavaScript(all)
     } catch (error) {
       try {
-        return thorough(all)
-      } catch (second) {
-        // A template's own refusal reads best in the first engine's words, unless that could not parse it.
-        throw new Error(messageOf(/^(Parser|Lexer|Syntax|Unknown)/.test(messageOf(error)) ? second : error))
+        return inLlamaCpp(all)
+      } catch (nativeError) {
+        // The JavaScript engine's message is the clearer, unless that engine could not parse the template.
+        throw new Error(
+          messageOf(/^(Parser|Lexer|Syntax|Unknown)/.test(messageOf(error)) ? nativeError : error),
+        )
       }
     }
   }

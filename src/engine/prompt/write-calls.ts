@@ -43,7 +43,7 @@ export function writeCalls(
   )
 }
 
-/** What a model is told of the tools where its template says nothing of them. */
+/** Describes the tools in the system prompt, for a template that does not render them. */
 export function describeTools(tools: readonly JsonObject[], format: CallFormat): string {
   const example = writeCalls([{ id: "0", name: "tool_name", arguments: { argument_name: "value" } }], format)
   return [

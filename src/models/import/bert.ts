@@ -40,7 +40,7 @@ const LAYER_TENSORS = {
 
 const isSpecial = (token: string): boolean => /^\[\w+\]$/.test(token)
 
-/** llama.cpp marks the pieces that start a word, where WordPiece marks those that go on with one. */
+/** llama.cpp marks the pieces that start a word, where WordPiece marks those that continue one. */
 function respell(token: string): string {
   if (isSpecial(token)) return token
   return token.startsWith("##") ? token.slice(2) : `▁${token}`

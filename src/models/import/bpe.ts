@@ -51,10 +51,10 @@ function describeSteps(step: unknown): string {
 }
 
 /** Whether the post-processor puts a special token before every text. */
-function addsOpening(step: unknown): boolean {
+function addsBos(step: unknown): boolean {
   if (!isObject(step)) return false
   const [first] = asList(step.single)
-  return (isObject(first) && "SpecialToken" in first) || asList(step.processors).some(addsOpening)
+  return (isObject(first) && "SpecialToken" in first) || asList(step.processors).some(addsBos)
 }
 
 export interface TokenIds {
@@ -107,7 +107,7 @@ export async function bpeMetadata(folder: string, ids: TokenIds): Promise<Metada
     "tokenizer.ggml.eos_token_id": eos,
     "tokenizer.ggml.eot_token_id": eot,
     "tokenizer.ggml.eom_token_id": eom,
-    "tokenizer.ggml.add_bos_token": addsOpening(post_processor),
+    "tokenizer.ggml.add_bos_token": addsBos(post_processor),
     "tokenizer.chat_template":
       (await readOptionalText(folder, "chat_template.jinja")) ??
       (typeof listed === "string" ? listed : (named("tool_use") ?? named("default"))),

@@ -7,7 +7,7 @@ import { llamaRecipe } from "./llama.js"
 import { cannotImport, type Recipe, readJsonFile } from "./recipe.js"
 import { withTensors } from "./safetensors.js"
 
-/** By `model_type` in config.json. */
+/** The recipes, by the `model_type` in config.json. */
 const RECIPES: Record<string, (folder: string) => Promise<Recipe>> = { llama: llamaRecipe, bert: bertRecipe }
 
 /** The small files that a recipe may read. */

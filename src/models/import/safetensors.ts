@@ -79,7 +79,7 @@ export function isWeightsFile(name: string): boolean {
   return /^model(-\d+-of-\d+)?\.safetensors$/.test(name)
 }
 
-/** Lends a folder's tensors by name. None is read until it is asked for. */
+/** Calls `use` with a folder's tensors by name, then closes the files. A tensor is read only on demand. */
 export async function withTensors<Result>(
   folder: string,
   use: (tensors: Map<string, SourceTensor>) => Promise<Result>,

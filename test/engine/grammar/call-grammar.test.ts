@@ -2,7 +2,7 @@ import { Validator } from "@cfworker/json-schema"
 import { describe, expect, test } from "vitest"
 import { Losses } from "../../../adapters/internal/losses.js"
 import { providerAdapters } from "../../../adapters/registry.js"
-import { Constraints } from "../../../src/engine/grammar/request-grammar.js"
+import { RequestGrammar } from "../../../src/engine/grammar/request-grammar.js"
 import { writeCalls } from "../../../src/engine/prompt/write-calls.js"
 import { startGrammar } from "../../../src/engine/runners/embedded/native.js"
 import { CALL_FORMAT_NAMES, CALL_FORMATS } from "../../../src/output/formats.js"
@@ -20,9 +20,9 @@ const { model, generator } = await loadInProcess(await random({ template: TOOLS_
 // Every string is bounded, since noise would not spell a closing tag by chance.
 const PARAMETERS = toolSchemas({ type: "string", pattern: "^[a-z ]{0,5}$" })
 
-function constraintsFor(name, schemas) {
+function grammarFor(name, schemas) {
   const request = { tools: [], settings: {}, toolChoice: { type: "required" } }
-  return new Constraints(
+  return new RequestGrammar(
     request,
     { calls: { format: CALL_FORMATS[name], tools: new Map(schemas) }, mayThink: false },
     new Losses(),
@@ -62,19 +62,19 @@ describe.each(CALL_FORMAT_NAMES)("the format %s", (name) => {
     ])
     const call = (values) => writeCalls([{ id: "7", name: "edit_file", arguments: values }], format)
     const written = call({ count: -1.5, text: '  <b>"é"</b>\n<', list: [{ a: null }] })
-    const constraints = constraintsFor(name, [
+    const grammar = grammarFor(name, [
       ["edit_file", schema],
       ["edit", object({})],
     ])
-    expect(await admits(constraints.answer(true), written)).toBe(true)
-    expect(await admits(constraints.answer(true), call({ count: 1 }))).toBe(false)
+    expect(await admits(grammar.forAnswer(true), written)).toBe(true)
+    expect(await admits(grammar.forAnswer(true), call({ count: 1 }))).toBe(false)
     for (let cut = 1; cut <= written.lastIndexOf("edit_file") + "edit_f".length; cut++) {
       const held = written.slice(0, cut)
-      const begun = openingsOf(format)
+      const openings = openingsOf(format)
         .map((source) => matchAt(pattern(source), held, 0, false))
         .filter(Boolean)
       expect(
-        await admits(constraints.restOfCalls(begun, /\s$/.test(held)), written.slice(cut)),
+        await admits(grammar.forRestOfCalls(openings, /\s$/.test(held)), written.slice(cut)),
         `after ${JSON.stringify(held)}`,
       ).toBe(true)
     }
@@ -96,7 +96,7 @@ test.skipIf(!CORPUS)("every tool schema in the recorded traffic compiles, in eac
   for (const [text, schema] of schemas) {
     for (const name of ["hermes", "qwen3-coder", "gemma4"]) {
       expect(
-        () => startGrammar(model, constraintsFor(name, [["tool", schema]]).answer(true)),
+        () => startGrammar(model, grammarFor(name, [["tool", schema]]).forAnswer(true)),
         `${name}: ${text}`,
       ).not.toThrow()
     }

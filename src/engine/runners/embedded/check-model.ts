@@ -1,33 +1,20 @@
-import { GgmlType, getLlamaGpuTypes, type LlamaModel } from "node-llama-cpp"
+import { GgmlType, type LlamaModel } from "node-llama-cpp"
 import { messageOf } from "../../../../adapters/internal/errors.js"
 import { Losses } from "../../../../adapters/internal/losses.js"
 import { parseRequest } from "../../../../adapters/openai/chat/parse-request.js"
-import type { Assessment, Hardware, LoadOptions, TemplateVerdict } from "../../process/protocol.js"
-import { prompterFor } from "./chat-template.js"
+import type { ModelCheck, TemplateCheck } from "../../diagnostics.js"
+import type { LoadOptions } from "../../model.js"
+import { createPrompter } from "./chat-template.js"
 import { isEncoder } from "./encoder.js"
-import { BATCH_SIZE, KV_TYPES, startLlama } from "./load.js"
+import { BATCH_SIZE, KV_TYPES } from "./load.js"
 import { numberOf } from "./metadata.js"
-import { likelyContext, loadVocabulary } from "./model-info.js"
-import { Vocabulary } from "./vocabulary.js"
+import { likelyContextSize, loadWithoutWeights } from "./model-info.js"
+import { EmbeddedVocabulary } from "./vocabulary.js"
 
-// What `init` and `doctor` want to know. None of it loads any weights.
-
-export async function survey(): Promise<Hardware> {
-  const llama = await startLlama(() => {})
-  const drivers = (await getLlamaGpuTypes("supported")).filter((kind) => kind !== false)
-  const hardware = { release: llama.llamaCppRelease.release, drivers }
-  if (!llama.gpu) return hardware
-  const { total, unifiedSize } = await llama.getVramState()
-  const unified = llama.gpu === "metal"
-  // Any other GPU that shares the main memory is an integrated one, and no place for a large model.
-  const memory = unified ? total : total - unifiedSize
-  return { ...hardware, gpu: { kind: llama.gpu, names: await llama.getGpuDeviceNames(), memory, unified } }
-}
-
-function tryTemplate(model: LlamaModel, { config }: LoadOptions): TemplateVerdict {
+function checkTemplate(model: LlamaModel, { config }: LoadOptions): TemplateCheck {
   if (isEncoder(model)) return { kind: "encoder" }
   const own = model.fileInfo.metadata.tokenizer.chat_template
-  const prompter = prompterFor(model, new Vocabulary(model), config)
+  const prompter = createPrompter(model, new EmbeddedVocabulary(model), config)
   try {
     prompter.prompt(parseRequest({ body: { messages: [{ role: "user", content: "Hi" }] } }), [], new Losses())
   } catch (error) {
@@ -36,16 +23,17 @@ function tryTemplate(model: LlamaModel, { config }: LoadOptions): TemplateVerdic
   return { kind: "usable", own: own !== undefined, toolFormat: prompter.traits.callFormat }
 }
 
-export async function assess(options: LoadOptions): Promise<Assessment> {
+/** For `doctor`: estimates a model's memory and tries its template, without loading its weights. */
+export async function checkModel(options: LoadOptions): Promise<ModelCheck> {
   const { bytes, config } = options
-  const model = await loadVocabulary(options).catch(() => {
+  const model = await loadWithoutWeights(options).catch(() => {
     throw new Error(
       `llama.cpp cannot read ${options.path}: it is damaged, or of an architecture that is too new`,
     )
   })
-  const contextSize = likelyContext(model, options)
+  const contextSize = likelyContextSize(model, options)
   const kvType = GgmlType[KV_TYPES[config.kv_type ?? "f16"]]
-  // By arithmetic. The newer estimate builds a context, which takes real memory in proportion to its size.
+  // This estimate is arithmetic. The library's newer one builds a context, and takes real memory to do so.
   const { cpuRam, gpuVram } = model.fileInsights.estimateContextResourceRequirements({
     contextSize,
     sequences: config.parallel ?? 1,
@@ -59,6 +47,6 @@ export async function assess(options: LoadOptions): Promise<Assessment> {
     bytes: bytes + cpuRam + gpuVram,
     contextSize,
     trainedContext: numberOf(model, "ARCH.context_length"),
-    template: tryTemplate(model, options),
+    template: checkTemplate(model, options),
   }
 }

@@ -1,13 +1,13 @@
 import type { LlamaContext, LlamaModel } from "node-llama-cpp"
+import pLimit from "p-limit"
 import { contextOverflow, invalid } from "../../../../adapters/internal/errors.js"
 import type { EmbeddingRequest } from "../../../../adapters/internal/request.js"
 import type { EmbeddingResponse, Ranking } from "../../../../adapters/internal/response.js"
-import { checkTokens } from "../../prompt/prompt-tokenizer.js"
+import { checkTokens, type Vocabulary } from "../../prompt/vocabulary.js"
 import { metadataOf, numberOf } from "./metadata.js"
 import { createPoolingContext, nativeContext } from "./native.js"
-import type { Vocabulary } from "./vocabulary.js"
 
-/** An input is read in one batch, whose working memory grows with the square of this. */
+/** An input is evaluated in one batch, whose working memory grows with the square of the input's length. */
 const LARGEST_INPUT = 8192
 
 /** Whether a model turns whole inputs into vectors or scores, and writes no text. */
@@ -22,53 +22,57 @@ function normalised(vector: readonly number[]): number[] {
 
 /** Embeddings and reranking with one loaded model. */
 export class Encoder {
-  readonly ranks: boolean
+  readonly isReranker: boolean
   readonly contextSize: number
   #context?: Promise<LlamaContext>
-  #last: Promise<unknown> = Promise.resolve()
+  /** The context evaluates one input at a time. */
+  readonly #exclusively = pLimit(1)
 
   constructor(
     private readonly model: LlamaModel,
     private readonly vocabulary: Vocabulary,
     private readonly threads: number,
-    wanted: number | undefined,
+    configuredSize: number | undefined,
   ) {
-    this.ranks = model.fileInfo.fullTensorInfo?.some(({ name }) => name.startsWith("cls.")) ?? false
-    this.contextSize = Math.min(model.trainContextSize, wanted ?? (isEncoder(model) ? LARGEST_INPUT : 2048))
+    this.isReranker = model.fileInfo.fullTensorInfo?.some(({ name }) => name.startsWith("cls.")) ?? false
+    this.contextSize = Math.min(
+      model.trainContextSize,
+      configuredSize ?? (isEncoder(model) ? LARGEST_INPUT : 2048),
+    )
   }
 
   async embed(
     { inputs, dimensions }: EmbeddingRequest,
-    cancelled: () => boolean,
+    isCancelled: () => boolean,
   ): Promise<EmbeddingResponse> {
-    if (this.ranks) throw invalid("model", "is a reranker, and gives no embeddings")
+    if (this.isReranker) throw invalid("model", "is a reranker, and gives no embeddings")
     if ((dimensions ?? 0) > this.model.embeddingVectorSize) {
       throw invalid("dimensions", `must be at most ${this.model.embeddingVectorSize} for this model`)
     }
     const prompts = inputs.map((input) =>
-      typeof input === "string" ? this.#framed(this.vocabulary.encode(input, false)) : input,
+      typeof input === "string" ? this.#withSpecialTokens(this.vocabulary.encode(input, false)) : input,
     )
-    const pooled = await this.#pool(prompts, cancelled)
+    const pooled = await this.#evaluateAll(prompts, isCancelled)
     return {
       vectors: pooled.map((vector) => normalised(vector.slice(0, dimensions))),
       inputTokens: prompts.flat().length,
     }
   }
 
-  async rerank(query: string, documents: readonly string[], cancelled: () => boolean): Promise<Ranking> {
-    if (!this.ranks) throw invalid("model", "is not a reranker")
-    const prompts = documents.map((document) => this.#pair(query, document))
-    const pooled = await this.#pool(prompts, cancelled)
+  async rerank(query: string, documents: readonly string[], isCancelled: () => boolean): Promise<Ranking> {
+    if (!this.isReranker) throw invalid("model", "is not a reranker")
+    const prompts = documents.map((document) => this.#rerankPrompt(query, document))
+    const pooled = await this.#evaluateAll(prompts, isCancelled)
     return { scores: pooled.map(([score = 0]) => score), inputTokens: prompts.flat().length }
   }
 
-  #framed(tokens: number[]): number[] {
+  #withSpecialTokens(tokens: number[]): number[] {
     const { bos, eos, sep, shouldAppendEosToken } = this.model.tokens
     if (this.model.vocabularyType === "wpm") return [bos ?? [], tokens, sep ?? []].flat()
-    return [...this.vocabulary.opened(tokens), ...(shouldAppendEosToken && eos !== null ? [eos] : [])]
+    return [...this.vocabulary.withBos(tokens), ...(shouldAppendEosToken && eos !== null ? [eos] : [])]
   }
 
-  #pair(query: string, document: string): number[] {
+  #rerankPrompt(query: string, document: string): number[] {
     const { vocabulary, model } = this
     const template =
       metadataOf(model, "tokenizer.chat_template.rerank") ??
@@ -88,10 +92,13 @@ export class Encoder {
       vocabulary.encode(document, false),
       (wordPiece ? sep : eos) ?? [],
     ].flat()
-    return [...this.#framed(vocabulary.encode(query, false)), ...second.map((token) => token + offset)]
+    return [
+      ...this.#withSpecialTokens(vocabulary.encode(query, false)),
+      ...second.map((token) => token + offset),
+    ]
   }
 
-  async #pool(prompts: readonly number[][], cancelled: () => boolean): Promise<number[][]> {
+  async #evaluateAll(prompts: readonly number[][], isCancelled: () => boolean): Promise<number[][]> {
     for (const tokens of prompts) {
       checkTokens(tokens, this.vocabulary, "input")
       if (tokens.length === 0) throw invalid("input", "holds an empty text")
@@ -99,17 +106,15 @@ export class Encoder {
     }
     const vectors: number[][] = []
     for (const tokens of prompts) {
-      if (cancelled()) break
+      if (isCancelled()) break
       // Requests take turns input by input, so a long one does not hold up a short one.
-      const turn = this.#last.then(() => this.#read(tokens))
-      this.#last = turn.catch(() => {})
-      vectors.push(await turn)
+      vectors.push(await this.#exclusively(() => this.#evaluate(tokens)))
     }
     return vectors
   }
 
-  async #read(tokens: readonly number[]): Promise<number[]> {
-    this.#context ??= createPoolingContext(this.model, this.contextSize, this.threads, this.ranks)
+  async #evaluate(tokens: readonly number[]): Promise<number[]> {
+    this.#context ??= createPoolingContext(this.model, this.contextSize, this.threads, this.isReranker)
     const context = nativeContext(await this.#context)
     context.disposeSequence(0)
     context.initBatch(tokens.length)

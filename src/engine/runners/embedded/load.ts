@@ -1,15 +1,17 @@
 import { availableParallelism } from "node:os"
 import { getLlama, type Llama, type LlamaContext, LlamaLogLevel, type LlamaModel } from "node-llama-cpp"
 import type { LocalModelConfig } from "../../../config/schema.js"
+import { AGENT_CONTEXT } from "../../context-sizes.js"
 import { availableMemory } from "../../memory.js"
-import type { LoadOptions } from "../../process/protocol.js"
-import { AGENT_CONTEXT, type Fit, fitContext } from "./fit-context.js"
+import type { LoadOptions } from "../../model.js"
+import { type ContextShape, fitContext } from "./fit-context.js"
 
 export const BATCH_SIZE = 512
 export const KV_TYPES = { f16: "F16", q8_0: "Q8_0", q4_0: "Q4_0" } as const
 /** The share of free main memory that contexts may take. The machine has other work too. */
 const RAM_SHARE = 0.5
-const COPIED_SHARE = 0.25
+/** A model of up to this share of free main memory is read into memory, and not mapped. */
+const UNMAPPED_SHARE = 0.25
 
 export async function startLlama(onError: (message: string) => void): Promise<Llama> {
   return getLlama({
@@ -42,10 +44,12 @@ export function loadModel(
   const kvType = KV_TYPES[config.kv_type ?? "f16"]
   return llama.loadModel({
     modelPath,
-    // A mapped file gets no huge pages. Reading it in is worth that only for a model that fits with ease.
+    // A mapped file gets no huge pages, so on Linux a model that fits with ease is read in instead.
     useMmap:
-      llama.gpu || process.platform !== "linux" || bytes > availableMemory() * COPIED_SHARE ? "auto" : false,
-    // Layers come first, so they need leave room only for a small context unless a size was asked for.
+      llama.gpu || process.platform !== "linux" || bytes > availableMemory() * UNMAPPED_SHARE
+        ? "auto"
+        : false,
+    // Layers get the video memory first. They leave room for the configured context, or else for a small one.
     gpuLayers:
       config.gpu_layers ?? (config.context ? { fitContext: { contextSize: config.context } } : "auto"),
     experimentalDefaultContextKvCacheKeyType: kvType,
@@ -53,6 +57,7 @@ export function loadModel(
   })
 }
 
+/** Creates a context of the size and sequence count that fit the free memory. */
 export async function createContext(
   model: LlamaModel,
   config: LocalModelConfig,
@@ -61,9 +66,9 @@ export async function createContext(
 ): Promise<LlamaContext> {
   const vram = await model.llama.getVramState()
   const ram = availableMemory() * RAM_SHARE
-  async function fits(fit: Fit): Promise<boolean> {
+  async function fits(shape: ContextShape): Promise<boolean> {
     const { cpuRam, gpuVram } = await model.fileInsights.estimateContextResourceRequirementsV2({
-      ...fit,
+      ...shape,
       modelGpuLayers: model.gpuLayers,
       batchSize: BATCH_SIZE,
       flashAttention: model.defaultContextFlashAttention,
@@ -78,6 +83,6 @@ export async function createContext(
     contextSize: config.context,
     sequences: config.parallel,
   }
-  const fit = await fitContext({ ...limits, rememberedSequences }, fits)
-  return model.createContext({ ...fit, batchSize: BATCH_SIZE, threads, failedCreationRemedy: false })
+  const shape = await fitContext({ ...limits, rememberedSequences }, fits)
+  return model.createContext({ ...shape, batchSize: BATCH_SIZE, threads, failedCreationRemedy: false })
 }

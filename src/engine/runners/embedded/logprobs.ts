@@ -1,45 +1,46 @@
 import type { LlamaModel } from "node-llama-cpp"
 import type { TokenChance, TokenLogprob } from "../../../../adapters/internal/response.js"
+import type { Vocabulary } from "../../prompt/vocabulary.js"
+import type { LogitsRow } from "../runner.js"
 import { createSampler, type NativeContext, type NativeSampler } from "./native.js"
-import type { Vocabulary } from "./vocabulary.js"
 
 /** Byte-level vocabularies spell each unprintable byte as a character from U+0100 on, in this order. */
 const UNPRINTABLE = Array.from({ length: 256 }, (_, byte) => byte).filter(
   (byte) => byte <= 0x20 || (byte >= 0x7f && byte <= 0xa0) || byte === 0xad,
 )
 
-/** Reads the model's own log probabilities, from before any sampling setting has touched them. */
+/** Reads the model's own log probabilities, from before any sampling setting is applied. */
 export class LogprobReader {
-  readonly #untouched: NativeSampler
+  readonly #sampler: NativeSampler
 
   constructor(
     private readonly model: LlamaModel,
     private readonly vocabulary: Vocabulary,
   ) {
-    this.#untouched = createSampler(model)
-    this.#untouched.applyConfig({ temperature: 0 })
+    this.#sampler = createSampler(model)
+    this.#sampler.applyConfig({ temperature: 0 })
   }
 
   async read(
     context: NativeContext,
-    row: number,
+    row: LogitsRow,
     token: number,
     alternatives: number,
   ): Promise<TokenLogprob> {
     const filter: Parameters<NativeContext["sampleToken"]>[4] = [[token], false, false, true, alternatives]
-    const [, , , pairs, weight] = await context.sampleToken(row, this.#untouched, false, false, filter, true)
+    const [, , , pairs, weight] = await context.sampleToken(row, this.#sampler, false, false, filter, true)
     const logits = new Map<number, number>()
     for (let at = 0; at < pairs.length; at += 2) logits.set(pairs[at] as number, pairs[at + 1] as number)
     const total = Math.max(...logits.values()) + Math.log(weight)
     const chance = (id: number): TokenChance => ({
-      ...this.#spell(id),
+      ...this.#textAndBytes(id),
       logprob: Math.min(0, (logits.get(id) ?? 0) - total),
     })
     return { ...chance(token), top: [...logits.keys()].slice(0, alternatives).map(chance) }
   }
 
   /** A token that holds part of a character has no text of its own, so its bytes come from the vocabulary. */
-  #spell(id: number): { token: string; bytes: number[] } {
+  #textAndBytes(id: number): { token: string; bytes: number[] } {
     const token = this.vocabulary.decode([id], [id])
     const entry = this.model.fileInfo.metadata.tokenizer.ggml.tokens[id] ?? ""
     if (!token.includes("\uFFFD")) return { token, bytes: [...Buffer.from(token)] }

@@ -1,70 +1,73 @@
 import type { LlamaModel } from "node-llama-cpp"
 import { invalid, messageOf, ProxyError } from "../../../../adapters/internal/errors.js"
-import { Generator } from "../../generation/text-generator.js"
-import type { LoadOptions, ModelFacts } from "../../process/protocol.js"
+import type { TextGenerator } from "../../generation/text-generator.js"
+import type { LoadedModelInfo, LoadOptions } from "../../model.js"
+import type { Vocabulary } from "../../prompt/vocabulary.js"
+import { templateOf } from "./chat-template.js"
+import { createGenerator } from "./create-generator.js"
 import { Encoder, isEncoder } from "./encoder.js"
 import { describeDevice, loadModel, startLlama, threadCount } from "./load.js"
 import { capabilitiesOf } from "./model-info.js"
-import { Vocabulary } from "./vocabulary.js"
+import { EmbeddedVocabulary } from "./vocabulary.js"
 
-/** One loaded model. */
-export class Engine {
+const OUT_OF_MEMORY =
+  /InsufficientMemory|too large for the available|not enough|failed to allocate|out of memory/i
+
+/** One model, loaded in this process. */
+export class EmbeddedModel {
   private constructor(
     private readonly model: LlamaModel,
     readonly vocabulary: Vocabulary,
     readonly encoder: Encoder,
-    readonly generator: Generator | undefined,
+    /** Absent for an embedding model or a reranker. */
+    readonly generator: TextGenerator | undefined,
     private readonly threads: number,
   ) {}
 
-  static async load(options: LoadOptions, warn: (message: string) => void): Promise<Engine> {
-    // llama.cpp gives its reason in its log, and its caller only learns that it failed.
-    const logged: string[] = []
+  static async load(options: LoadOptions, warn: (message: string) => void): Promise<EmbeddedModel> {
+    // llama.cpp says why a load failed only in its log.
+    let firstLogged: string | undefined
     try {
-      const llama = await startLlama((line) => logged.length < 3 && logged.push(line))
+      const llama = await startLlama((line) => {
+        firstLogged ??= line
+      })
       const threads = threadCount(llama, options.config)
       const model = await loadModel(llama, options)
-      const vocabulary = new Vocabulary(model)
+      const vocabulary = new EmbeddedVocabulary(model)
       const generator = isEncoder(model)
         ? undefined
-        : await Generator.create(model, vocabulary, options, threads, warn)
-      return new Engine(
-        model,
-        vocabulary,
-        new Encoder(model, vocabulary, threads, options.config.context),
-        generator,
-        threads,
-      )
+        : await createGenerator(model, vocabulary, options, threads, warn)
+      const encoder = new Encoder(model, vocabulary, threads, options.config.context)
+      return new EmbeddedModel(model, vocabulary, encoder, generator, threads)
     } catch (error) {
-      const reason = [messageOf(error), logged[0]].filter(Boolean).join(": ")
-      const short =
-        /InsufficientMemory|too large for the available|not enough|failed to allocate|out of memory/i
+      const reason = [messageOf(error), firstLogged].filter(Boolean).join(": ")
       throw new ProxyError("internal", reason, {
-        code: short.test(`${error?.constructor.name} ${reason}`) ? "out_of_memory" : undefined,
+        code: OUT_OF_MEMORY.test(`${error?.constructor.name} ${reason}`) ? "out_of_memory" : undefined,
       })
     }
   }
 
-  /** The generator, for a request that needs one. */
-  get writer(): Generator {
+  /** Throws an error for the client if this model generates no text. */
+  requireGenerator(): TextGenerator {
     if (this.generator) return this.generator
     throw invalid(
       "model",
-      `is ${this.encoder.ranks ? "a reranker" : "an embedding model"}, and writes no text`,
+      `is ${this.encoder.isReranker ? "a reranker" : "an embedding model"}, and writes no text`,
     )
   }
 
-  async facts(): Promise<ModelFacts> {
-    const { model, generator, encoder } = this
+  async info(): Promise<LoadedModelInfo> {
+    const { model, encoder } = this
+    const { runner, prompter } = this.generator?.model ?? {}
     const { gpuVram, cpuRam } = await model.llama.getLlamaMemoryUsage()
     return {
       device: await describeDevice(model, this.threads),
       architecture: model.architecture,
-      contextSize: (generator ?? encoder).contextSize,
-      sequences: generator?.sequences ?? 1,
-      capabilities: capabilitiesOf(model, generator?.prompter.thinking !== undefined),
-      toolFormat: generator && (generator.prompter.traits.callFormat ?? "generic"),
-      template: generator?.template,
+      contextSize: (runner ?? encoder).contextSize,
+      sequences: runner?.sequences.length ?? 1,
+      capabilities: capabilitiesOf(model, prompter?.thinking !== undefined),
+      toolFormat: prompter && (prompter.traits.callFormat ?? "generic"),
+      template: prompter && templateOf(model),
       ramBytes: cpuRam,
       vram: gpuVram > 0 ? { total: (await model.llama.getVramState()).total, used: gpuVram } : undefined,
     }

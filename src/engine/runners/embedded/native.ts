@@ -1,16 +1,16 @@
 import type { Llama, LlamaContext, LlamaModel } from "node-llama-cpp"
 import type { Render } from "../../prompt/template.js"
+import type { GrammarState } from "../sampling.js"
 
 // Every use of node-llama-cpp's private members is in this file, which is why its version is pinned.
-// Its public sequences decide for themselves what goes in a batch, copy their whole token list at each
-// step, sort the whole vocabulary unless top-k is set, and cannot join a grammar with log probabilities.
+// Its public API does not serve here. Its sequences decide for themselves what goes in a batch, copy their
+// whole token list at each step, sort the whole vocabulary unless top-k is set, and cannot combine a grammar
+// with log probabilities.
 
-export interface Checkpoint {
+export interface NativeCheckpoint {
   init(context: NativeContext, sequence: number): Promise<void>
   dispose(): void
 }
-
-export type GrammarState = { readonly brand: "grammar state" }
 
 /** A member that is present is applied, even if it is `undefined`. */
 export interface SamplerConfig {
@@ -57,7 +57,7 @@ export interface NativeContext {
   removeTokenCellsFromSequence(sequence: number, start: number, end: number): boolean
   shiftSequenceTokenCells(sequence: number, start: number, end: number, delta: number): void
   getSequenceKvCacheMinPosition(sequence: number): number
-  restoreCheckpoint(checkpoint: Checkpoint, lastPosition: number, sequence: number): Promise<boolean>
+  restoreCheckpoint(checkpoint: NativeCheckpoint, lastPosition: number, sequence: number): Promise<boolean>
   saveSequenceStateToFile(path: string, sequence: number, tokens: Uint32Array): Promise<number>
   loadSequenceStateFromFile(path: string, sequence: number, maxTokens: number): Promise<Uint32Array>
   getEmbedding(inputTokens: number): Float64Array
@@ -65,7 +65,7 @@ export interface NativeContext {
 
 interface Bindings {
   AddonSampler: new (model: unknown) => NativeSampler
-  AddonContextSequenceCheckpoint: new () => Checkpoint
+  AddonContextSequenceCheckpoint: new () => NativeCheckpoint
   AddonGrammar: new (source: string, options: { addonExports: Bindings; rootRuleName: string }) => unknown
   AddonGrammarEvaluationState: new (model: unknown, grammar: unknown) => GrammarState
   AddonJinjaRenderer: new (source: string) => { render: Render }
@@ -75,7 +75,7 @@ function bindings(llama: Llama): Bindings {
   return (llama as unknown as { _bindings: Bindings })._bindings
 }
 
-function handle(model: LlamaModel): unknown {
+function nativeModel(model: LlamaModel): unknown {
   return (model as unknown as { _model: unknown })._model
 }
 
@@ -84,10 +84,10 @@ export function nativeContext(context: LlamaContext): NativeContext {
 }
 
 export function createSampler(model: LlamaModel): NativeSampler {
-  return new (bindings(model.llama).AddonSampler)(handle(model))
+  return new (bindings(model.llama).AddonSampler)(nativeModel(model))
 }
 
-export function createCheckpoint(model: LlamaModel): Checkpoint {
+export function createCheckpoint(model: LlamaModel): NativeCheckpoint {
   return new (bindings(model.llama).AddonContextSequenceCheckpoint)()
 }
 
@@ -95,7 +95,7 @@ export function createCheckpoint(model: LlamaModel): Checkpoint {
 export function startGrammar(model: LlamaModel, gbnf: string): GrammarState {
   const addonExports = bindings(model.llama)
   const grammar = new addonExports.AddonGrammar(gbnf, { addonExports, rootRuleName: "root" })
-  return new addonExports.AddonGrammarEvaluationState(handle(model), grammar)
+  return new addonExports.AddonGrammarEvaluationState(nativeModel(model), grammar)
 }
 
 export function compileNativeTemplate(llama: Llama, source: string): Render {

@@ -1,31 +1,23 @@
 import { LRUCache } from "lru-cache"
 import type { LlamaModel, Token } from "node-llama-cpp"
 import { anyOf, splitAtBreaks } from "../../prompt/escape.js"
-import type { SpecialTokens } from "../../prompt/prompter.js"
+import type { PromptTokens, Vocabulary } from "../../prompt/vocabulary.js"
 
-/** A prompt's tokens, and a way from a place in its text to a place in them. */
-export interface Tokenized {
-  tokens: number[]
-  /** How many tokens lie before the last control token at or before this offset. */
-  tokensBefore(offset: number): number
-}
-
+/** The `token_type` of an ordinary token in a GGUF. */
+const NORMAL_TOKEN = 1
 const CACHED_CHARACTERS = 16 * 1024 * 1024
-/** The longest that a character can stay incomplete, in tokens. */
-const CHARACTER_TOKENS = 4
 
-/** A model's tokenizer. */
-export class Vocabulary implements SpecialTokens {
+/** A GGUF's tokenizer, as llama.cpp runs it. */
+export class EmbeddedVocabulary implements Vocabulary {
   readonly size: number
   readonly control: string[] = []
   readonly userDefined: string[] = []
-  /** The text of each control token. */
   readonly controlText = new Map<number, string>()
-  /** The tokens that end generation. */
-  readonly endings = new Set<number>()
+  readonly endTokens = new Set<number>()
+  readonly infill: Vocabulary["infill"]
   readonly #special = new Map<string, number>()
   readonly #controlPattern: RegExp
-  /** Tokenizing blocks the engine, and each turn of a conversation repeats all but its last pieces. */
+  /** Tokenizing blocks the event loop, and each turn of a conversation repeats the earlier ones, so pieces are cached. */
   readonly #pieces = new LRUCache<string, number[]>({
     maxSize: CACHED_CHARACTERS,
     sizeCalculation: (_, text) => text.length + 1,
@@ -35,10 +27,10 @@ export class Vocabulary implements SpecialTokens {
     const { tokens = [], token_type: types = [] } = model.fileInfo.metadata.tokenizer.ggml
     this.size = tokens.length
     for (const [id, text] of tokens.entries()) {
-      // llama.cpp corrects the file's types for well-known markers, so those are asked about as well.
-      if (types[id] === 1 && !/^[<[].*[>\]]$/.test(text)) continue
+      // llama.cpp overrides the file's type for well-known markers, so it is asked about all that look like one.
+      if (types[id] === NORMAL_TOKEN && !/^[<[].*[>\]]$/.test(text)) continue
       const attributes = model.getTokenAttributes(id as Token)
-      if (model.isEogToken(id as Token)) this.endings.add(id)
+      if (model.isEogToken(id as Token)) this.endTokens.add(id)
       if (attributes.control || attributes.unknown) this.controlText.set(id, text)
       else if (attributes.userDefined) this.userDefined.push(text)
       else continue
@@ -46,34 +38,34 @@ export class Vocabulary implements SpecialTokens {
     }
     this.control.push(...[...this.controlText.values()].filter(Boolean))
     this.#controlPattern = anyOf(this.control)
+    const { prefix, suffix, middle } = model.tokens.infill
+    this.infill =
+      prefix === null || suffix === null || middle === null ? undefined : { prefix, suffix, middle }
   }
 
   specialToken(text: string): number | undefined {
     return this.#special.get(text)
   }
 
-  /** With `special` off, text that spells a control token stays text. */
   encode(text: string, special: boolean): number[] {
     return this.model.tokenize(text, special)
   }
 
-  /** Ids must be below `size`: any other aborts the process. */
   decode(tokens: readonly number[], before?: readonly number[]): string {
     return this.model.detokenize(tokens as Token[], true, before as Token[] | undefined)
   }
 
-  /** The tokens with the model's opening token in front, if it wants one and they lack it. */
-  opened(tokens: number[]): number[] {
+  withBos(tokens: number[]): number[] {
     const { bos, shouldPrependBosToken } = this.model.tokens
     return shouldPrependBosToken && bos !== null && tokens[0] !== bos ? [bos, ...tokens] : tokens
   }
 
-  /** Tokenizes a rendered prompt piece by piece. No token spans a control token, so the result is the same. */
-  tokenizePrompt(text: string): Tokenized {
+  /** Cuts the text before each control token. No token spans such a cut, so the pieces give the same tokens. */
+  encodePrompt(text: string): PromptTokens {
     const starts = [0, ...[...text.matchAll(this.#controlPattern)].map(({ index }) => index).filter(Boolean)]
     const pieces = starts.map((start, at) => this.#tokenizePiece(text.slice(start, starts[at + 1])))
     const body = pieces.flat()
-    const tokens = this.opened(body)
+    const tokens = this.withBos(body)
     return {
       tokens,
       tokensBefore(offset) {
@@ -92,27 +84,5 @@ export class Vocabulary implements SpecialTokens {
     // A slice keeps its whole prompt alive, so the key is a copy.
     this.#pieces.set(structuredClone(piece), tokens)
     return tokens
-  }
-}
-
-/** Turns tokens into text one at a time, holding back those that end inside a character. */
-export class Detokenizer {
-  #before: number[]
-  #pending: number[] = []
-
-  constructor(
-    private readonly vocabulary: Vocabulary,
-    prompt: readonly number[],
-  ) {
-    this.#before = prompt.slice(-CHARACTER_TOKENS)
-  }
-
-  push(token: number): string {
-    this.#pending.push(token)
-    const text = this.vocabulary.decode(this.#pending, this.#before)
-    if (text.endsWith("\uFFFD") && this.#pending.length < CHARACTER_TOKENS * 4) return ""
-    this.#before = this.#pending
-    this.#pending = []
-    return text
   }
 }

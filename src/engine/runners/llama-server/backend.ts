@@ -2,34 +2,35 @@ import type { EmbeddingRequest, InternalRequest } from "../../../../adapters/int
 import type { EmbeddingResponse, StreamChunk } from "../../../../adapters/internal/response.js"
 import type { ModelCard } from "../../../../adapters/routes.js"
 import type { Backend, LocalModelStatus, RequestContext } from "../../../backend.js"
-import type { Loadable, ModelPool } from "../../pool/pool.js"
+import type { ModelPool } from "../../pool/pool.js"
+import type { PooledModel } from "../../pool/pooled-model.js"
 import { type RunningServer, type ServerOptions, startServer } from "./server.js"
 
 /** Makes the backend that talks to a server once it runs. */
 export type Connect = (baseUrl: string, apiKey: string, vision: boolean) => Backend
 
-export interface Surroundings {
+export interface Dependencies {
   pool: ModelPool
   connect: Connect
-  note(message: string): void
+  log(message: string): void
 }
 
-/** A model in a llama-server that we start: to the pool a model like any other, and to requests an upstream. */
+/** A model in a llama-server that we start. The pool loads and unloads it, and requests go to it as to a provider. */
 export class LlamaServerBackend implements Backend {
   readonly name: string
   readonly isLocal = true
-  readonly #model: Loadable<RunningServer>
+  readonly #model: PooledModel<RunningServer>
 
   constructor(
     name: string,
     private readonly options: ServerOptions,
     private readonly created: number,
-    private readonly around: Surroundings,
+    private readonly dependencies: Dependencies,
   ) {
     this.name = `local/${name}`
     async function load(): Promise<RunningServer> {
       const server = await startServer(options)
-      around.note(`Loaded ${name} in llama-server; process ${server.pid}`)
+      dependencies.log(`Loaded ${name} in llama-server; process ${server.pid}`)
       return server
     }
     this.#model = { name, bytes: options.bytes, pinned: options.config.pin ?? false, load }
@@ -40,20 +41,20 @@ export class LlamaServerBackend implements Backend {
   }
 
   setLoaded(loaded: boolean): Promise<void> {
-    return this.around.pool.setLoaded(this.#model, loaded)
+    return this.dependencies.pool.setLoaded(this.#model, loaded)
   }
 
   retire(): Promise<void> {
-    return this.around.pool.retire(this.#model)
+    return this.dependencies.pool.retire(this.#model)
   }
 
   async status(): Promise<LocalModelStatus> {
-    return this.around.pool.statusOf(this.#model)
+    return this.dependencies.pool.statusOf(this.#model)
   }
 
   async *generate(request: InternalRequest, context: RequestContext): AsyncIterable<StreamChunk[]> {
     const { keepAlive, ...settings } = request.settings
-    const { instance, release } = await this.around.pool.lease(this.#model, context)
+    const { instance, release } = await this.dependencies.pool.lease(this.#model, context)
     try {
       yield* this.#upstream(instance).generate({ ...request, settings }, context)
     } finally {
@@ -62,13 +63,13 @@ export class LlamaServerBackend implements Backend {
   }
 
   countTokens(request: InternalRequest, context: RequestContext): Promise<number> {
-    return this.around.pool.use(this.#model, context, (server) =>
+    return this.dependencies.pool.use(this.#model, context, (server) =>
       this.#upstream(server).countTokens(request, context),
     )
   }
 
   embed(request: EmbeddingRequest, context: RequestContext): Promise<EmbeddingResponse> {
-    return this.around.pool.use(this.#model, context, (server) =>
+    return this.dependencies.pool.use(this.#model, context, (server) =>
       this.#upstream(server).embed(request, context),
     )
   }
@@ -81,11 +82,11 @@ export class LlamaServerBackend implements Backend {
       sizeBytes: bytes,
       contextSize: config.context,
       capabilities: projector ? ["completion", "tools", "vision"] : ["completion", "tools"],
-      loaded: this.around.pool.stateOf(this.#model),
+      loaded: this.dependencies.pool.loadedStateOf(this.#model),
     }
   }
 
   #upstream({ url, key }: RunningServer): Backend {
-    return this.around.connect(`${url}/v1`, key, Boolean(this.options.projector))
+    return this.dependencies.connect(`${url}/v1`, key, Boolean(this.options.projector))
   }
 }

@@ -5,25 +5,25 @@ import { type AddressInfo, createServer } from "node:net"
 import { setTimeout as sleep } from "node:timers/promises"
 import { ProxyError } from "../../../../adapters/internal/errors.js"
 import { builtFile } from "../../../built.js"
-import type { Running } from "../../pool/pool.js"
-import type { LoadOptions } from "../../process/protocol.js"
+import type { LoadOptions } from "../../model.js"
+import type { ModelInstance } from "../../pool/pooled-model.js"
 
 export interface ServerOptions extends Omit<LoadOptions, "cache"> {
   projector?: string
 }
 
-export interface RunningServer extends Running {
+export interface RunningServer extends ModelInstance {
   url: string
   key: string
   pid?: number
 }
 
-const GUARDIAN = builtFile("watchdog.mjs")
-const START_MS = 15 * 60_000
+const WATCHDOG = builtFile("watchdog.mjs")
+const START_TIMEOUT_MS = 15 * 60_000
 const POLL_MS = 50
 const LOG_KEPT = 8000
-/** What llama-server takes when it is not told. */
-const USUAL_SLOTS = 4
+/** llama-server's own default for `--parallel`. */
+const DEFAULT_SLOTS = 4
 
 async function freePort(): Promise<number> {
   const probe = createServer().listen(0, "127.0.0.1")
@@ -38,7 +38,7 @@ function argumentsFor({ path, projector, config }: ServerOptions, port: number):
   const flags = {
     "--model": path,
     "--mmproj": projector,
-    // llama-server shares its context out among its slots, and ours is for each conversation.
+    // llama-server divides this among its slots, while our `context` is for one conversation.
     "--ctx-size": context && context * (parallel ?? 1),
     "--parallel": parallel,
     "--gpu-layers": config.gpu_layers,
@@ -62,8 +62,8 @@ function argumentsFor({ path, projector, config }: ServerOptions, port: number):
 /** Starts the user's own llama-server on loopback, behind a key that only we know. */
 export async function startServer(options: ServerOptions): Promise<RunningServer> {
   const [port, key] = [await freePort(), randomUUID()]
-  const guardian = fork(
-    GUARDIAN,
+  const watchdog = fork(
+    WATCHDOG,
     [options.config.server_path ?? "llama-server", ...argumentsFor(options, port)],
     {
       stdio: ["ignore", "ignore", "pipe", "ipc"],
@@ -72,27 +72,31 @@ export async function startServer(options: ServerOptions): Promise<RunningServer
     },
   )
   let log = ""
-  guardian.stderr?.setEncoding("utf8").on("data", (text: string) => {
+  watchdog.stderr?.setEncoding("utf8").on("data", (text: string) => {
     log = (log + text).slice(-LOG_KEPT)
   })
-  const gone = Promise.all([once(guardian, "exit"), guardian.stderr && once(guardian.stderr, "close")])
+  const exited = Promise.all([once(watchdog, "exit"), watchdog.stderr && once(watchdog.stderr, "close")])
   const server: RunningServer = {
     url: `http://127.0.0.1:${port}`,
     key,
-    pid: guardian.pid,
-    facts: {
+    pid: watchdog.pid,
+    info: {
       device: "llama-server",
-      sequences: options.config.parallel ?? (options.config.context ? 1 : USUAL_SLOTS),
+      sequences: options.config.parallel ?? (options.config.context ? 1 : DEFAULT_SLOTS),
     },
     get alive() {
-      return guardian.connected
+      return watchdog.connected
     },
     async close() {
-      if (guardian.connected) guardian.disconnect()
-      await gone
+      if (watchdog.connected) watchdog.disconnect()
+      await exited
     },
   }
-  for (const deadline = Date.now() + START_MS; server.alive && Date.now() < deadline; await sleep(POLL_MS)) {
+  for (
+    const deadline = Date.now() + START_TIMEOUT_MS;
+    server.alive && Date.now() < deadline;
+    await sleep(POLL_MS)
+  ) {
     if (
       await fetch(`${server.url}/health`).then(
         ({ ok }) => ok,

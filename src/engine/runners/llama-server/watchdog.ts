@@ -1,7 +1,7 @@
 import { spawn } from "node:child_process"
 
-// Runs a program for exactly as long as our parent lives. Only a process that holds a channel to the
-// parent learns of its death when that was by `kill -9`.
+// Runs llama-server, and ends it when Dragoman ends. After a `kill -9` Dragoman cannot do that itself, but
+// this process sees its IPC channel close.
 
 const [command = "", ...args] = process.argv.slice(2)
 const program = spawn(command, args, {

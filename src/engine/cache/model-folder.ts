@@ -1,0 +1,36 @@
+import { mkdir, readFile, writeFile } from "node:fs/promises"
+import { join } from "node:path"
+import { digest } from "../../models/digest.js"
+import { DiskCache } from "./disk.js"
+import { type CacheSettings, folderName } from "./files.js"
+
+/** The folder in which the disk cache keeps one model's states. */
+export class ModelCacheFolder {
+  readonly #path: string
+  readonly #sequencesFile: string
+
+  /** `identity` lists whatever a state depends on and is known before the context is created. */
+  constructor(
+    private readonly settings: CacheSettings,
+    modelPath: string,
+    private readonly identity: readonly unknown[],
+  ) {
+    this.#path = join(settings.folder, folderName(modelPath, digest(identity)))
+    this.#sequencesFile = join(this.#path, "sequences")
+  }
+
+  /** The last run's sequence count. Its states load only into a context that has the same count. */
+  async readSequenceCount(): Promise<number | undefined> {
+    return Number(await readFile(this.#sequencesFile, "utf8").catch(() => "")) || undefined
+  }
+
+  /** `rememberSequences` records this context's sequence count for the next run. */
+  async open(
+    { sequences, flashAttention }: { sequences: number; flashAttention: unknown },
+    { rememberSequences }: { rememberSequences: boolean },
+  ): Promise<DiskCache> {
+    await mkdir(this.#path, { recursive: true })
+    if (rememberSequences) await writeFile(this.#sequencesFile, String(sequences))
+    return DiskCache.open(this.settings, this.#path, digest([this.identity, sequences, flashAttention]))
+  }
+}

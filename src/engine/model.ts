@@ -1,0 +1,27 @@
+import type { ModelCard } from "../../adapters/routes.js"
+import type { LocalModelConfig } from "../config/schema.js"
+import type { CacheSettings } from "./cache/files.js"
+
+export interface LoadOptions {
+  path: string
+  /** The size of all the model's shards together. */
+  bytes: number
+  config: LocalModelConfig
+  /** Absent when the disk cache is off. */
+  cache?: CacheSettings
+}
+
+/** What a model file's header says, which can be read without loading the weights. */
+export type ModelInfo = Required<Pick<ModelCard, "contextSize" | "architecture" | "capabilities">>
+
+export interface LoadedModelInfo extends ModelInfo {
+  device: string
+  sequences: number
+  /** The tool-call format in use, or "generic" where the template has none. */
+  toolFormat?: string
+  template?: string
+  /** The main memory that its weights and contexts take. */
+  ramBytes?: number
+  /** On a GPU: all the video memory, and how much of it this model took. */
+  vram?: { total: number; used: number }
+}

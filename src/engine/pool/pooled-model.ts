@@ -1,0 +1,19 @@
+import type { LoadedModelInfo } from "../model.js"
+
+/** A loaded model, in a process of its own. */
+export interface ModelInstance {
+  readonly info: Pick<LoadedModelInfo, "vram" | "ramBytes" | "device" | "sequences">
+  /** False once its process has died. */
+  readonly alive: boolean
+  close(): Promise<void>
+}
+
+/** A model that the pool can load. The pool tells models apart by this object's identity. */
+export interface PooledModel<Instance extends ModelInstance = ModelInstance> {
+  readonly name: string
+  /** The size of its weights. */
+  readonly bytes: number
+  /** It is never unloaded for being idle, or to make room. */
+  readonly pinned: boolean
+  load(): Promise<Instance>
+}

@@ -1,0 +1,28 @@
+import type { Assignment, SlotRequest } from "../cache/prefix-cache.js"
+import type { Slot } from "../cache/slot.js"
+import type { PromptBoundary } from "../prompt/boundaries.js"
+import type { LogitsRow } from "../runners/runner.js"
+
+/** One completion for the scheduler to compute. A request has a job for each of its choices. */
+export interface Job {
+  readonly request: SlotRequest
+  /** Prefill pauses at these token counts, so that the state there can be kept. The scheduler may add more. */
+  readonly boundaries: Map<number, PromptBoundary>
+  /** It goes ahead of other jobs. Fill-in-the-middle does, since an editor discards a late suggestion. */
+  readonly urgent: boolean
+  /** Once this is true, the job ends before the next step. */
+  readonly cancelled: boolean
+  /** Called when the job has its slot. */
+  start(assignment: Assignment): void
+  /** Samples from a row of logits. Returns the token to evaluate next, or `undefined` if the job is complete. */
+  sample(row: LogitsRow): Promise<number | undefined>
+  /** Called exactly once, however the job ends, and also if it never started. */
+  end(error?: unknown): void
+}
+
+export interface RunningJob {
+  job: Job
+  slot: Slot
+  /** The sampled token that has yet to be evaluated. Unset during prefill. */
+  nextToken?: number
+}
