@@ -7,13 +7,16 @@ import type { Archive, Route } from "./routes.js"
 import type { JsonObject } from "./util/json.js"
 import type { ReplyContext, WireReply, WireRequest } from "./wire.js"
 
-/** Writes one streamed reply. It is synchronous, and holds that stream's id and state. */
+/** Writes one streamed reply as text. It is synchronous, and holds that stream's id and state. */
 export interface StreamFormatter {
   readonly contentType: string
   formatStreamChunk(chunk: StreamChunk): string
   formatStreamEnd(): string
   formatStreamError(error: ProxyError): string
-  /** Bytes that keep this protocol's clients waiting without upsetting their parsers. */
+  /**
+   * Text to send while the model is silent. It keeps the connection open, and this protocol's clients skip
+   * it.
+   */
   keepAlive(): string
 }
 
@@ -28,7 +31,7 @@ export type FormatResponse = (
 ) => JsonObject
 export type CreateErrorResponse = (error: ProxyError) => WireReply
 
-/** A protocol as clients speak it to us. Adapters only translate: they do no I/O. */
+/** The client-facing side of a protocol. Adapters only translate: they do no I/O. */
 export abstract class BaseAdapter {
   abstract readonly name: Protocol
   abstract readonly routes: readonly Route[]
@@ -43,8 +46,9 @@ export abstract class BaseAdapter {
   abstract createErrorResponse(error: ProxyError): WireReply
 
   /**
-   * For protocols whose clients leave their history with the server: the request with that history in it.
-   * `delegated` says whether the request's provider speaks this protocol, and so may hold history of its own.
+   * For protocols whose clients leave their history on the server: returns the request with that history
+   * filled in. `delegated` says whether the request's provider speaks this protocol, and so may have stored
+   * the history itself.
    */
   recall?(wire: WireRequest, archive: Archive, delegated: () => boolean): Promise<WireRequest>
 }

@@ -14,16 +14,19 @@ import type { NameRules } from "./transform/tool-names.js"
 import { isBlank, isObject, type JsonObject, tryParse } from "./util/json.js"
 import type { Target, WireCall } from "./wire.js"
 
-/** Reads one provider reply, streamed or not. Both calls throw the provider's error if the reply holds one. */
+/**
+ * Reads one provider reply, streamed or not. `push` and `end` throw the provider's error if the reply holds
+ * one.
+ */
 export interface StreamParser {
   push(text: string): StreamChunk[]
   /** Throws if the reply was not finished. */
   end(): StreamChunk[]
-  /** After a throw: the chunks that were read before the fault. */
+  /** After a throw, returns the chunks that were read before the error. */
   salvage(): StreamChunk[]
 }
 
-/** A protocol's own part of a parser. A unary reply is read as a stream of one event. */
+/** The protocol-specific part of a parser. A unary reply is read as a stream of one event. */
 export interface EventReader {
   read(event: JsonObject): void
   /** Called on `[DONE]`, if that sentinel means anything in this protocol. */
@@ -34,7 +37,7 @@ export interface EventReader {
   flush?(): void
 }
 
-/** A call that has one JSON answer. */
+/** A request to a provider that gets one JSON reply, and how to read that reply. */
 export interface Exchange<Result> {
   call: WireCall
   read(body: JsonObject): Result
@@ -45,22 +48,22 @@ export type ResolvedTarget = Required<Target>
 /** How requests are written for one of a provider's routes, and its replies read. */
 export interface Codec {
   capabilities(target: ResolvedTarget, request: InternalRequest): Capabilities
-  /** Writes a request that the hand-off has fitted to `capabilities`. */
+  /** Writes a request that `transformRequest` has already adapted to `capabilities`. */
   writeRequest(request: InternalRequest, target: ResolvedTarget, losses: Losses): WireCall
   createEventReader(reply: ReplyWriter, target: ResolvedTarget, request: InternalRequest): EventReader
 }
 
 /** A protocol that we also speak to providers. */
 export abstract class ProviderAdapter extends BaseAdapter {
-  /** The issuer of the seals that this protocol's clients hold bare. */
+  /** The protocol's vendor. Its seals go to this protocol's clients as they are, without a capsule. */
   abstract readonly vendor: string
 
   abstract authHeaders(key: string): Record<string, string>
   protected abstract readonly codec: Codec
-  /** For a prompt without a chat template, where the provider has a route for that. */
+  /** The codec for a prompt without a chat template, if the provider has a route for that. */
   protected rawCodec?(target: ResolvedTarget): Codec | undefined
 
-  /** Where it lists its models, and the names in that list. */
+  /** The provider's route for listing models, and how to read the names from its reply. */
   abstract readonly modelList: {
     path: string
     headers?: Record<string, string>
@@ -74,16 +77,16 @@ export abstract class ProviderAdapter extends BaseAdapter {
   formatRequest(request: InternalRequest, target: Target, losses: Losses): WireCall {
     const { codec, resolved, raw } = this.#choose(request, target)
     const sent = request.prompt && !raw ? promptAsMessage(request, request.prompt, losses) : request
-    const can = codec.capabilities(resolved, request)
-    const fitted = transformRequest(
+    const capabilities = codec.capabilities(resolved, request)
+    const transformed = transformRequest(
       sent,
-      resolved.quirks.vision === false ? { ...can, media: () => false } : can,
+      resolved.quirks.vision === false ? { ...capabilities, media: () => false } : capabilities,
       losses,
     )
-    return codec.writeRequest(fitted, resolved, losses)
+    return codec.writeRequest(transformed, resolved, losses)
   }
 
-  /** The rules by which the provider was given the request's tool names. */
+  /** The rules for tool names that `formatRequest` applies to this request. */
   nameRules(request: InternalRequest, target: Target): NameRules {
     const { codec, resolved } = this.#choose(request, target)
     return codec.capabilities(resolved, request)

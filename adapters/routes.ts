@@ -3,7 +3,7 @@ import type { EmbeddingResponse, Ranking } from "./internal/response.js"
 import type { JsonObject } from "./util/json.js"
 import type { WireRequest } from "./wire.js"
 
-/** For clients that need a figure, where a provider's model has no configured window. */
+/** The context window reported to clients that need one, when a provider's model has none configured. */
 export const ASSUMED_CONTEXT = 131_072
 
 /** What the listing routes know of a model. */
@@ -14,16 +14,16 @@ export interface ModelCard {
   /** Unix time. */
   created: number
   contextSize?: number
-  /** Set while it is in memory here. Without `untilMs` it stays. */
+  /** Set while the model is in memory here. Without `untilMs` it stays loaded indefinitely. */
   loaded?: { untilMs?: number; vramBytes?: number }
   sizeBytes?: number
   architecture?: string
   capabilities?: ("completion" | "tools" | "thinking" | "vision" | "insert" | "embedding")[]
 }
 
-/** What only a model in the embedded engine can be asked. */
+/** The operations that only a model in the embedded engine supports. */
 export interface LocalModel {
-  /** `special` reads control tokens in the text; `opening` adds the model's opening token. */
+  /** `special` parses control tokens in the text. `opening` adds the model's BOS token. */
   tokenize(
     text: string,
     options: { special: boolean; opening: boolean },
@@ -41,13 +41,13 @@ export interface Catalog {
   setLoaded(name: string, loaded: boolean): Promise<void>
 }
 
-/** The records that have been kept for one caller. */
+/** One caller's stored records. */
 export interface Archive {
   get(id: string): Promise<unknown>
   delete(id: string): Promise<void>
 }
 
-/** One endpoint of a protocol. The adapter says what it means, and the app does the I/O. */
+/** One endpoint of a protocol. The adapter describes it, and the app does the I/O. */
 export type Route = {
   method: "GET" | "POST" | "DELETE"
   /** A Hono path pattern. */
@@ -57,7 +57,7 @@ export type Route = {
 } & (
   | {
       action: "generate"
-      /** The reply to a request that needs no model to answer it. */
+      /** Returns the reply if this request can be answered without running a model. */
       shortcut?(catalog: Catalog, wire: WireRequest): Promise<JsonObject | undefined>
     }
   | {

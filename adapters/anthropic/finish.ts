@@ -18,7 +18,10 @@ const REASONS: Record<string, FinishReason> = {
   refusal: "content-filter",
 } satisfies Partial<Record<StopReason, FinishReason>>
 
-/** These say only what the reply's parts show, so they are worked out again when it is written. */
+/**
+ * These stop reasons follow from the reply's parts. They are not kept, but worked out again when the reply is
+ * written.
+ */
 const DERIVED = ["end_turn", "tool_use", "stop_sequence"]
 
 export function readFinish(

@@ -17,7 +17,7 @@ import { createEventReader } from "./outbound/read-reply.js"
 import { capabilities, writeRequest } from "./outbound/write-request.js"
 import { ANTHROPIC, VENDOR, VERSION_HEADER } from "./protocol.js"
 
-/** The counting route refuses the fields that only steer generation. */
+/** The fields to send to the counting route, which refuses those that only control generation. */
 const COUNTED: (keyof MessageCountTokensParams)[] = [
   "model",
   "system",

@@ -5,12 +5,13 @@ import type { Loose } from "../util/vendor-types.js"
 import { GEMINI } from "./protocol.js"
 import type { ReplyUsage } from "./types.js"
 
-// Gemini counts thoughts apart from the answer, and what its hosted tools read apart from the prompt.
+// Gemini counts thought tokens separately from the answer, and hosted tools' input separately from the
+// prompt.
 
 export function readUsage(wire: Loose<GenerateContentResponseUsageMetadata>): Usage | undefined {
   if ((wire.promptTokenCount ?? wire.totalTokenCount) == null) return undefined
   const outputTokens = (wire.candidatesTokenCount ?? 0) + (wire.thoughtsTokenCount ?? 0)
-  // For a prompt of files given by URL, only the total has its tokens.
+  // Files given by URL are counted only in the total.
   const inputTokens = Math.max(
     (wire.promptTokenCount ?? 0) + (wire.toolUsePromptTokenCount ?? 0),
     (wire.totalTokenCount ?? 0) - outputTokens,

@@ -22,13 +22,13 @@ export interface ErrorDetails {
   param?: string
   code?: string
   retryAfter?: string
-  /** @internal What `fallback_on` calls it, where its kind does not say. */
+  /** @internal The name of this failure in `fallback_on`, where the kind does not determine it. */
   failure?: "busy" | "unreachable"
   /** The numbers of a context overflow. */
   tokens?: { prompt: number; limit: number }
 }
 
-/** Every failure a client can see. Each adapter words it as its own provider would. */
+/** Every failure that a client can see. Each adapter writes it in its own protocol's error format. */
 export class ProxyError extends Error {
   readonly status: number
 
@@ -42,7 +42,7 @@ export class ProxyError extends Error {
   }
 }
 
-/** An error on its way to another process. */
+/** A `ProxyError` as plain data, to send to another process. */
 export type SentError = Pick<ProxyError, "kind" | "message" | "details">
 
 export function packError({ kind, message, details }: ProxyError): SentError {

@@ -3,14 +3,20 @@ import { isObject, type JsonObject } from "../util/json.js"
 /** A protocol's name, as in `openai-chat`. */
 export type Protocol = string
 
-/** Wire fields that ride along with an object, and are written back only to their own protocol. */
+/**
+ * Wire fields that are kept with an internal object, and written back only to the protocol that they came
+ * from.
+ */
 export interface Extra {
   protocol: Protocol
-  /** Fields we do not model. Another protocol loses them, and says so. */
+  /** Fields that we do not model. Another protocol drops them and reports a loss. */
   fields: JsonObject
-  /** The same, for fields inside an object of which we model a part, by that object's key. */
+  /** Unmodelled fields inside an object that we model in part, by that object's key. */
   nested?: Record<string, JsonObject>
-  /** Fields we do model, in the caller's own spelling, which a same-protocol route keeps. */
+  /**
+   * The original wire values of fields that we do model. On the same protocol they replace what we would
+   * write.
+   */
   said?: JsonObject
 }
 

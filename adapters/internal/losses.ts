@@ -1,9 +1,9 @@
 import { ProxyError } from "./errors.js"
 
 /**
- * - `dropped`: meaning that did not arrive.
- * - `changed`: meaning that arrived in an approximate form.
- * - `ignored`: a hint or label without effect on the answer.
+ * - `dropped`: the meaning did not reach the other side.
+ * - `changed`: it arrived in an approximate form.
+ * - `ignored`: a hint or label was left out, which has no effect on the answer.
  */
 export type LossAction = "dropped" | "changed" | "ignored"
 
@@ -28,7 +28,7 @@ export type LossCode =
   | "relaxed-schema"
   | "estimated"
 
-/** Something a translation could not carry. It says where, and never holds the value. */
+/** Something that a translation could not carry. It gives the path of the field, and never its value. */
 export interface Loss {
   path: string
   action: LossAction
@@ -46,7 +46,7 @@ export class Losses {
     return [...this.#found.values()]
   }
 
-  /** @internal Forgets all but the first so many, when a request goes on to another backend. */
+  /** @internal Keeps only the first `count` losses, for when a request moves on to another backend. */
   rewind(count: number): void {
     for (const key of [...this.#found.keys()].slice(count)) this.#found.delete(key)
   }

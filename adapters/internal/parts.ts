@@ -5,7 +5,7 @@ import type { Extra, Protocol } from "./extra.js"
 export interface Seal {
   /** The vendor that can read it, such as `anthropic`. */
   issuer: string
-  /** Which wire field it came from, and so which it may go back to. */
+  /** The wire field that it came from, and so the only one that it may go back to. */
   kind: "signature" | "redacted" | "encrypted" | "thought" | "details"
   data: string
   /** The id of the item it seals, where the issuer checks that. */
@@ -69,25 +69,25 @@ export interface ToolCallPart extends PartBase {
 export interface ToolResultPart extends PartBase {
   type: "tool-result"
   callId: string
-  /** The tool's name, where the caller said it. */
+  /** The tool's name, if the client gave it. */
   name?: string
   content: ContentPart[]
   isError?: boolean
   custom?: boolean
 }
 
-/** A block we do not model, such as a hosted tool's call. Only its own protocol gets it whole. */
+/** A block that we do not model, such as a hosted tool's call. Only its own protocol gets it unchanged. */
 export interface NativePart extends PartBase {
   type: "native"
   protocol: Protocol
   /** What its protocol calls it, for the loss report. */
   name: string
   value: JsonObject
-  /** What a model of another protocol can be told in its place. */
+  /** The text that a model of another protocol gets in its place. */
   text?: string
-  /** What it says is in the request elsewhere, so another protocol loses nothing with it. */
+  /** Its content is elsewhere in the request too, so dropping it is no loss. */
   carried?: boolean
-  /** The deferred tool that it makes known. */
+  /** The name of the deferred tool that it tells the model about. */
   reveals?: string
 }
 

@@ -1,6 +1,6 @@
 import { EFFORTS, type Effort, type Reasoning } from "./request.js"
 
-/** Thinking tokens for each effort, for targets that take only one of the two. */
+/** The thinking budget that equals each effort, for targets that take only a budget or only an effort. */
 const BUDGETS: Record<Effort, number> = {
   minimal: 1024,
   low: 2048,
@@ -14,7 +14,10 @@ export function budgetOf({ budget, effort }: Reasoning): number | undefined {
   return budget ?? (effort && BUDGETS[effort])
 }
 
-/** The nearest of the efforts that a target knows, which are listed from least to most. */
+/**
+ * The lowest of the `known` efforts that covers the request, or else the highest. `known` is in ascending
+ * order.
+ */
 export function effortOf<Known extends Effort>(
   { budget, effort }: Reasoning,
   known: readonly Known[],
@@ -27,14 +30,14 @@ export function effortOf<Known extends Effort>(
 /** The efforts that nearly every reasoning model takes. */
 export const COMMON_EFFORTS: readonly ("low" | "medium" | "high")[] = ["low", "medium", "high"]
 
-/** Reads an effort as OpenAI and its imitators name them. A name we do not know only turns thinking on. */
+/** Reads an effort by OpenAI's names. An unknown name turns thinking on and sets no effort. */
 export function reasoningFromEffort(name: string | undefined): Reasoning | undefined {
   if (name === undefined) return undefined
   if (name === "none") return { enabled: false }
   return { enabled: true, effort: EFFORTS.find((effort) => effort === name) }
 }
 
-/** Joins what several fields say about thinking. The first to speak on each point wins. */
+/** Merges the thinking settings of several wire fields. For each setting, the first value given wins. */
 export function mergeReasoning(...views: (Reasoning | undefined)[]): Reasoning | undefined {
   const first = <Key extends keyof Reasoning>(key: Key): Reasoning[Key] =>
     views.find((view) => view?.[key] !== undefined)?.[key]

@@ -24,7 +24,7 @@ interface ToolBase {
   name: string
   namespace?: ToolNamespace
   description?: string
-  /** The model is to learn of it only when a search for tools finds it. */
+  /** The model is told about it only after a tool search finds it. */
   deferred?: boolean
   cache?: CacheHint
   extra?: Extra
@@ -76,26 +76,28 @@ export interface RawPrompt {
   inputs: (string | number[])[]
   /** The text after the gap to fill. */
   suffix?: string
-  /** Other files that bear on the gap. */
+  /** Other files that give context for the gap. */
   files?: { name: string; text: string }[]
   echo?: boolean
 }
 
-/** How the caller wants the reply delivered. No backend reads this but for `stream`. */
+/** How the client wants the reply delivered. Backends read only `stream`. */
 export interface Delivery {
   stream: boolean
   includeUsage?: boolean
   /** An older or second shape of the caller's protocol. */
   variant?: "functions" | "json-array" | "generate" | "fim"
-  /** The caller takes the last block for the answer, so no carrier of a seal may follow the text. */
+  /** The client treats the last block as the answer, so no block that carries a seal may follow the text. */
   readsLastBlock?: boolean
   /** Where a chat client reads thinking from, if not from `reasoning_content`. */
   thinkingField?: "reasoning_text"
-  /** The answer ends before the first of its later lines that is indented by less. */
+  /**
+   * The answer is cut before the first line, after its first, that is indented by fewer characters than this.
+   */
   leastIndent?: number
   /** Request fields that the caller's protocol repeats in its reply. */
   echo?: JsonObject
-  /** The input to keep with the reply, where the caller leaves its history with us. */
+  /** The input to store with the reply, for a client that leaves its history on the server. */
   kept?: unknown[]
 }
 
@@ -104,7 +106,7 @@ export interface InternalRequest {
   protocol: Protocol
   model?: string
   messages: Message[]
-  /** Stands in place of `messages`. */
+  /** A raw prompt, which is used instead of `messages`. */
   prompt?: RawPrompt
   tools: Tool[]
   toolChoice?: ToolChoice

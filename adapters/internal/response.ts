@@ -2,7 +2,10 @@ import type { JsonObject } from "../util/json.js"
 import type { Extra, Protocol } from "./extra.js"
 import type { OutputPart, Seal } from "./parts.js"
 
-/** Totals include their details. A missing detail is unknown, not zero. */
+/**
+ * Totals include their details: `inputTokens` includes cached tokens, for example. A missing detail is
+ * unknown, not zero.
+ */
 export interface Usage {
   inputTokens: number
   outputTokens: number
@@ -12,7 +15,10 @@ export interface Usage {
   /** Time spent reading the part of the prompt that was not cached. */
   prefillMs?: number
   decodeMs?: number
-  /** Where the prompt parted from the nearest cached one: the token, and the message that it is in. */
+  /**
+   * Where the prompt first differs from the nearest cached one: the token's position, and the path of its
+   * message.
+   */
   cacheMiss?: { token: number; path?: string }
   extra?: Extra
 }
@@ -43,7 +49,7 @@ export interface Choice {
 }
 
 export interface InternalResponse {
-  /** The provider's own id, with the protocol in which it means something. */
+  /** The provider's own id for the reply, and the protocol that the id belongs to. */
   origin?: { protocol: Protocol; id: string }
   choices: Choice[]
   usage?: Usage
@@ -61,13 +67,13 @@ export interface Ranking {
   inputTokens?: number
 }
 
-/** A part's place: `index` counts the parts of one choice in the order that they start. */
+/** Identifies a part. `index` counts the parts of one choice in the order that they start. */
 export interface PartKey {
   choice: number
   index: number
 }
 
-/** What is known of a part only once it is whole. */
+/** The fields of a part that are known only when it ends. */
 export interface PartEnding {
   seal?: Seal
   extra?: Extra
@@ -76,8 +82,8 @@ export interface PartEnding {
 }
 
 /**
- * One stream for everything: `start`; each part's start, deltas and end, which may interleave;
- * a `finish` for each choice; `end`. A stream that stops without its `end` has failed.
+ * Every reply is a stream of these: `start`; each part's start, deltas and end, which may interleave; a
+ * `finish` for each choice; `end`. A stream that stops without its `end` has failed.
  */
 export type StreamChunk =
   | ({ type: "start" } & Omit<InternalResponse, "choices">)

@@ -1,7 +1,9 @@
 import type { Quirks } from "../transform/quirks.js"
 import type { JsonObject } from "../util/json.js"
 
-/** The request's plain values. An absent one was not said, and parsing never fills it in. */
+/**
+ * The request's simple settings. One that the client did not send is absent: parsing fills in no defaults.
+ */
 export interface Settings {
   maxTokens?: number
   minTokens?: number
@@ -43,16 +45,16 @@ export type Setting = keyof Settings
 /** A protocol's field name for each setting that it has. */
 export type SettingNames<Field extends string = string> = Partial<Record<Setting, Field>>
 
-interface SettingFacts {
+interface SettingInfo {
   /** The name under which a loss is reported. */
   label: string
   /** Losing it cannot change the answer. */
   hint?: true
-  /** Values that ask for nothing, so that nothing is lost with them. */
+  /** Values that have no effect, so that dropping one is no loss. */
   neutral?: unknown[]
 }
 
-export const SETTINGS: Record<Setting, SettingFacts> = {
+export const SETTINGS: Record<Setting, SettingInfo> = {
   maxTokens: { label: "max_tokens" },
   minTokens: { label: "min_tokens", neutral: [0] },
   temperature: { label: "temperature" },
@@ -85,7 +87,7 @@ export function settingsIn(names: SettingNames): Setting[] {
   return Object.keys(names) as Setting[]
 }
 
-/** A protocol's setting names, less those that the provider rejects. */
+/** A protocol's setting names, without those that the provider rejects. */
 export function withoutRejected(names: SettingNames, { rejects }: Quirks): SettingNames {
   return rejects
     ? Object.fromEntries(Object.entries(names).filter(([, field]) => !rejects.includes(field)))
@@ -112,7 +114,7 @@ export function readSettings(wire: JsonObject, names: SettingNames): Settings {
   return settings as Settings
 }
 
-/** Clients say "no cap" with zero or a negative number. */
+/** Clients send zero or a negative number for "no limit". */
 export function tokenCap(value: number | null | undefined): number | undefined {
   return value != null && value > 0 ? value : undefined
 }

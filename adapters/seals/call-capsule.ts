@@ -2,8 +2,9 @@ import { isObject } from "../util/json.js"
 import type { ReplyContext } from "../wire.js"
 import { type Capsule, openCapsule, packCapsule } from "./capsule.js"
 
-// Chat and Ollama have no field for a seal. There, what a tool loop needs rides on the tool call twice:
-// in `extra_content`, for clients that echo unknown fields, and in the id, which every client echoes.
+// Chat and Ollama have no field for a seal, so the capsule that a tool loop needs goes on the tool call,
+// twice: in `extra_content`, for clients that send unknown fields back, and in the id, which every client
+// sends back.
 
 const SEPARATOR = "__DGM"
 const ID_LIMIT = 16_384

@@ -5,16 +5,21 @@ import { base64ToText, textToBase64 } from "../util/base64.js"
 import { tryParse } from "../util/json.js"
 
 /**
- * A capsule takes seals through a client that is not their issuer's, with no state on the server.
- * Format 1 is `DGM1` and then base64 of this JSON, which makes the whole valid base64, as Gemini's
- * SDKs require. Clients keep capsules in their histories, so every released format must stay readable.
+ * A capsule carries seals through a client of another vendor's protocol, with no state on the server. Format
+ * 1 is `DGM1` followed by this JSON in base64. The whole is then valid base64, as Gemini's SDKs require.
+ * Clients keep capsules in their histories, so every released format must stay readable.
  */
 export interface Capsule {
   /** The seal of the part that holds the capsule, or of the neighbour that `on` names. */
   seal?: Seal
-  /** The next tool call, or the text before. The holder is then only a carrier. */
+  /**
+   * The seal belongs to the next tool call, or to the text before. The part that holds the capsule has no
+   * other purpose.
+   */
   on?: "call" | "text"
-  /** Reasoning that came before the holder, for clients that do not send thinking back. */
+  /**
+   * Reasoning that came before the part that holds the capsule, for clients that do not send thinking back.
+   */
   before?: { text: string; seal?: Seal }[]
 }
 
@@ -41,7 +46,10 @@ export function packCapsule(contents: Capsule, losses: Losses): string {
   return packCapsule({ on: contents.on }, losses)
 }
 
-/** The contents, or `undefined` if this is no capsule. A damaged one is empty, so it never passes for a seal. */
+/**
+ * The contents, or `undefined` if this is not a capsule. A damaged one opens as empty, so that it is never
+ * mistaken for a seal.
+ */
 export function openCapsule(packed: string): Capsule | undefined {
   if (!packed.startsWith(MARK)) return undefined
   if (packed.length > LIMIT) return {}

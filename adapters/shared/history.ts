@@ -28,8 +28,9 @@ export function mergeTurns(messages: readonly Message[]): Message[] {
 }
 
 /**
- * A call's arguments for a protocol that carries an object. Text that is no JSON object is kept under a
- * key of its own: it is never repaired, and a bad call in the history must not fail every later request.
+ * A call's arguments, for a protocol that takes them as an object. Text that is not a JSON object is kept
+ * unrepaired under `malformed_arguments`, so that one bad call in the history does not fail every later
+ * request.
  */
 export function argumentsObject(call: ToolCallPart, path: string, losses: Losses): JsonObject {
   const parsed = call.arguments.trim() === "" ? null : tryParse(call.arguments)
@@ -39,7 +40,7 @@ export function argumentsObject(call: ToolCallPart, path: string, losses: Losses
   return { malformed_arguments: call.arguments }
 }
 
-/** The same, for a call in a reply. */
+/** `argumentsObject` for a call in a reply. */
 export function replyArguments(call: ToolCallPart, losses: Losses): JsonObject {
   return argumentsObject(call, "reply.tool_call", losses)
 }
@@ -48,7 +49,7 @@ export function replyArguments(call: ToolCallPart, losses: Losses): JsonObject {
 export class OpenCalls {
   #calls: ToolCallPart[] = []
 
-  /** A new assistant turn leaves earlier calls unanswered for good. */
+  /** Starts a new assistant turn. If it has calls, earlier ones can no longer be answered. */
   open(calls: ToolCallPart[]): void {
     if (calls.length > 0) this.#calls = calls
   }

@@ -15,7 +15,7 @@ const TYPE_BY_EXTENSION: Record<string, string> = {
   mp4: "video/mp4",
 }
 
-/** How each format's first bytes read in base64, for protocols that send no media type. */
+/** Each format's first bytes in base64, to tell the type in protocols that send none. */
 const TYPE_BY_PREFIX = [
   ["iVBOR", "image/png"],
   ["R0lGOD", "image/gif"],

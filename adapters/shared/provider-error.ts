@@ -13,7 +13,7 @@ const KIND_BY_STATUS: Record<number, ErrorKind> = {
   529: "overloaded",
 }
 
-/** For errors inside a 200, which have only a name to go by. */
+/** For errors inside an HTTP 200 reply, which have a name but no status. */
 const STATUS_BY_NAME: Record<string, number> = {
   invalid_request_error: 400,
   invalid_prompt: 400,
@@ -31,7 +31,7 @@ const STATUS_BY_NAME: Record<string, number> = {
 const OVERFLOW =
   /context_length_exceeded|exceed_context_size|too_many_prompt_tokens|prompt is too long|maximum (context|prompt) length|exceeds? (the )?(available )?context|input token count .* exceeds|longer than the (model's context|maximum model) length/i
 
-/** How providers word the two numbers of an overflow. */
+/** Patterns for the prompt's size and the limit, in providers' context overflow messages. */
 const OVERFLOW_NUMBERS = [
   /(?<prompt>\d+) tokens > (?<limit>\d+) maximum/,
   /maximum (?:context|prompt) length is (?<limit>\d+)\D+(?<prompt>\d+)/,
@@ -52,7 +52,7 @@ function httpStatus(value: unknown): number | undefined {
 function describe(body: unknown, error: JsonObject): string | undefined {
   if (typeof body === "string") return text(/<title>([^<]*)/i.exec(body)?.[1]?.trim() ?? body.trim())
   const message = text(error.message) ?? text(error.error) ?? text(error.detail)
-  // A gateway keeps the words of the provider behind it apart from its own.
+  // OpenRouter puts the message of the provider behind it in `metadata.raw`.
   const cause = isObject(error.metadata) ? text(error.metadata.raw) : undefined
   if (message && cause) return `${message}: ${cause}`
   return message ?? JSON.stringify(error.detail ?? body)
@@ -64,8 +64,8 @@ function overflowNumbers(message: string): { prompt: number; limit: number } | u
 }
 
 /**
- * Reads any provider's error: servers that claim one protocol answer in the error shapes of all of them.
- * `status` is absent for an error that arrived inside a 200.
+ * Reads any provider's error. One reader serves them all, because servers of one protocol use the error
+ * shapes of the others. `status` is absent for an error that arrived inside an HTTP 200 reply.
  */
 export function readProviderError(body: unknown, status?: number): ProxyError {
   const outer = asList(body).find(isObject) ?? {}
@@ -79,7 +79,7 @@ export function readProviderError(body: unknown, status?: number): ProxyError {
     lookup(STATUS_BY_NAME, code) ??
     lookup(STATUS_BY_NAME, type) ??
     502
-  // Rate limits speak of tokens and maxima too, and must stay retryable.
+  // Rate limit messages mention tokens and maximums too, and must stay retryable.
   if (known !== 429 && OVERFLOW.test(`${code} ${type} ${message}`)) {
     return new ProxyError("context-overflow", message, { tokens: overflowNumbers(message) })
   }

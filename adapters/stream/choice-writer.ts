@@ -7,13 +7,16 @@ export type CallStart = Pick<ToolCallPart, "name" | "namespace" | "custom" | "se
   id?: string | null
 }
 
-/** Between a custom tool's free text and a function's `{"input": text}`. Either needs all of the text first. */
+/**
+ * Converts a custom tool's free text to a function's `{"input": text}`, or back. Both wait for the complete
+ * text.
+ */
 export type Rewrite = "wrap" | "unwrap"
 
 /** What a choice needs from the reply that it is part of. */
-export interface ChoiceHost {
+export interface ChoiceParent {
   emit(chunk: StreamChunk): void
-  /** The call as the caller knows it, and what its arguments need to get there. */
+  /** The call under the name that the client knows, and the conversion that its arguments need. */
   identify(call: CallStart): { part: ToolCallPart; rewrite?: Rewrite }
 }
 
@@ -29,9 +32,9 @@ export interface OpenPart {
   closed: boolean
 }
 
-type Prose = "text" | "reasoning" | "refusal"
+type TextType = "text" | "reasoning" | "refusal"
 
-/** Arguments that may yet turn out to mean "none": blank, or the start of `null`. */
+/** Arguments that may still turn out to be empty: blank text, or the start of `null`. */
 const NO_ARGUMENTS_YET = /^\s*(n(u(ll?)?)?)?\s*$/
 
 /** Writes one choice's chunks: it numbers the parts, opens and closes them, and settles the finish reason. */
@@ -40,50 +43,52 @@ export class ChoiceWriter {
   finish?: Finish
   #count = 0
   #open: OpenPart[] = []
-  #prose?: OpenPart
+  #text?: OpenPart
   #calls = 0
   #logprobs?: TokenLogprob[]
 
   constructor(
     private readonly choice: number,
-    private readonly host: ChoiceHost,
+    private readonly parent: ChoiceParent,
   ) {}
 
-  /** Adds to the running text, thinking or refusal, or starts a new one. */
-  write(type: Prose, delta: string | null | undefined): void {
-    if (delta) this.append(this.prose(type), delta)
+  /**
+   * Appends to the open text, thinking or refusal. If the open part has another type, it starts a new one.
+   */
+  write(type: TextType, delta: string | null | undefined): void {
+    if (delta) this.append(this.currentText(type), delta)
   }
 
-  prose(type: Prose): OpenPart {
-    return this.#prose?.part.type === type ? this.#prose : this.openProse(type)
+  currentText(type: TextType): OpenPart {
+    return this.#text?.part.type === type ? this.#text : this.openText(type)
   }
 
-  openProse(type: Prose, extra?: Extra): OpenPart {
-    this.#makeWay()
-    this.#prose = this.#start({ type, text: "", extra })
-    return this.#prose
+  openText(type: TextType, extra?: Extra): OpenPart {
+    this.#closeFinishedParts()
+    this.#text = this.#start({ type, text: "", extra })
+    return this.#text
   }
 
-  /** Seals the running part of this type, or an empty one, and ends it. */
+  /** Seals and ends the open part of this type. If there is none, it writes an empty part with the seal. */
   seal(type: "text" | "reasoning", seal: Seal): void {
-    this.close(this.prose(type), { seal })
+    this.close(this.currentText(type), { seal })
   }
 
   openCall(call: CallStart): OpenPart {
-    this.#makeWay()
+    this.#closeFinishedParts()
     this.#calls++
-    const { part, rewrite } = this.host.identify(call)
+    const { part, rewrite } = this.parent.identify(call)
     return this.#start(part, rewrite)
   }
 
   /** Starts a part just as it is given. It stays open until it is closed. */
   openPart(part: OutputPart): OpenPart {
-    this.#makeWay()
+    this.#closeFinishedParts()
     if (part.type === "tool-call") this.#calls++
     return this.#start(part)
   }
 
-  /** `aside` is for a note about the running text, which therefore goes on. */
+  /** Set `aside` for a note about the open text, such as a citation. That text then stays open. */
   openNative(protocol: string, name: string, value: JsonObject, aside = false): OpenPart {
     const part = { type: "native", protocol, name, value } as const
     return aside ? this.#start(part) : this.openPart(part)
@@ -100,7 +105,7 @@ export class ChoiceWriter {
 
   event(open: OpenPart, protocol: string, event: JsonObject): void {
     if (!open.closed)
-      this.host.emit({ type: "part-event", choice: this.choice, index: open.index, protocol, event })
+      this.parent.emit({ type: "part-event", choice: this.choice, index: open.index, protocol, event })
   }
 
   /** These go out with the next delta. */
@@ -114,17 +119,18 @@ export class ChoiceWriter {
       this.#delta(open, this.#heldArguments(open, open.part))
     open.closed = true
     this.#open = this.#open.filter((other) => other !== open)
-    if (this.#prose === open) this.#prose = undefined
-    this.host.emit({ type: "part-end", choice: this.choice, index: open.index, ...open.ending, ...ending })
+    if (this.#text === open) this.#text = undefined
+    this.parent.emit({ type: "part-end", choice: this.choice, index: open.index, ...open.ending, ...ending })
   }
 
   end(): void {
     for (const open of this.#open) this.close(open)
     const finish = this.finish ?? { reason: "stop" }
-    // Providers say "stop" beside calls and "tool_calls" without any; clients act on this word.
-    const natural = finish.reason === "stop" || finish.reason === "tool-calls"
-    const reason = natural ? (this.#calls > 0 ? "tool-calls" : "stop") : finish.reason
-    this.host.emit({
+    // Providers send "stop" with calls and "tool_calls" without any. Clients act on the reason, so it is set
+    // from the parts.
+    const endedNormally = finish.reason === "stop" || finish.reason === "tool-calls"
+    const reason = endedNormally ? (this.#calls > 0 ? "tool-calls" : "stop") : finish.reason
+    this.parent.emit({
       type: "finish",
       choice: this.choice,
       finish: { ...finish, reason },
@@ -141,25 +147,28 @@ export class ChoiceWriter {
     return call.custom || this.finish?.reason === "length" ? body : "{}"
   }
 
-  /** Ends what a new part supersedes. A call stays open while its JSON is unfinished: more may interleave. */
-  #makeWay(): void {
+  /**
+   * Closes the open text and any complete calls. A call with unfinished JSON stays open, because more of it
+   * may follow.
+   */
+  #closeFinishedParts(): void {
     for (const open of this.#open) {
-      const whole =
+      const complete =
         open.part.type === "tool-call" && !open.part.custom && !open.rewrite && isObject(tryParse(open.body))
-      if (whole || open === this.#prose) this.close(open)
+      if (complete || open === this.#text) this.close(open)
     }
   }
 
   #start(part: OutputPart, rewrite?: Rewrite): OpenPart {
     const open = { index: this.#count++, part, rewrite, body: "", sent: 0, ending: {}, closed: false }
     this.#open.push(open)
-    this.host.emit({ type: "part-start", choice: this.choice, index: open.index, part })
+    this.parent.emit({ type: "part-start", choice: this.choice, index: open.index, part })
     return open
   }
 
   #delta({ index }: OpenPart, delta: string): void {
     if (!delta) return
-    this.host.emit({ type: "part-delta", choice: this.choice, index, delta, logprobs: this.#logprobs })
+    this.parent.emit({ type: "part-delta", choice: this.choice, index, delta, logprobs: this.#logprobs })
     this.#logprobs = undefined
   }
 }

@@ -2,7 +2,7 @@ import { ProxyError } from "../internal/errors.js"
 import type { OutputPart } from "../internal/parts.js"
 import type { Choice, InternalResponse, PartEnding, StreamChunk, TokenLogprob } from "../internal/response.js"
 
-/** The streamed text of a part: its arguments, for a tool call. */
+/** The text that a part's deltas add up to. For a tool call, that is its arguments. */
 export function bodyOf(part: OutputPart): string {
   if (part.type === "native") return ""
   return part.type === "tool-call" ? part.arguments : part.text
@@ -13,7 +13,7 @@ function withBody(part: OutputPart, body: string): OutputPart {
   return part.type === "tool-call" ? { ...part, arguments: body } : { ...part, text: body }
 }
 
-/** A part as it stands at its end. */
+/** A part with its whole text and the fields from its end. */
 export function completePart(
   start: OutputPart,
   body: string,
@@ -22,16 +22,16 @@ export function completePart(
   return { ...withBody(start, body), ...(seal && { seal }), ...(extra && { extra }), ...(value && { value }) }
 }
 
-interface ChoiceDraft {
+interface PartialChoice {
   parts: { start: OutputPart; body: string; ending?: PartEnding }[]
   logprobs: TokenLogprob[]
   finish?: Choice["finish"]
 }
 
-/** Gathers a stream into the reply that it amounts to. */
+/** Collects a stream's chunks into a whole reply. */
 export class Fold {
   #head: Omit<InternalResponse, "choices"> = {}
-  #choices: ChoiceDraft[] = []
+  #choices: PartialChoice[] = []
   #ended = false
 
   push(chunk: StreamChunk): void {
@@ -43,7 +43,7 @@ export class Fold {
       this.#ended = true
     } else {
       this.#choices[chunk.choice] ??= { parts: [], logprobs: [] }
-      const choice = this.#choices[chunk.choice] as ChoiceDraft
+      const choice = this.#choices[chunk.choice] as PartialChoice
       if ("logprobs" in chunk) for (const token of chunk.logprobs ?? []) choice.logprobs.push(token)
       if (chunk.type === "finish") choice.finish = chunk.finish
       else if (chunk.type === "part-start") choice.parts[chunk.index] = { start: chunk.part, body: "" }

@@ -27,7 +27,7 @@ function splitEvents(handler: FrameHandler): Splitter {
 /** Finds the top-level objects of one JSON reply, of JSON lines, or of a streamed JSON array. */
 function splitObjects(handler: FrameHandler): Splitter {
   const structure = /["\\{}]/g
-  let held = ""
+  let partial = ""
   let depth = 0
   let inString = false
   let skip = 0
@@ -42,19 +42,19 @@ function splitObjects(handler: FrameHandler): Splitter {
         else if (inString) continue
         else if (char === "{" && depth++ === 0) from = match.index
         else if (char === "}" && --depth === 0) {
-          handler.onFrame(held + text.slice(from, match.index + 1))
-          held = ""
+          handler.onFrame(partial + text.slice(from, match.index + 1))
+          partial = ""
         }
       }
-      // An escape at the very end hides the first character of the next read.
+      // A backslash at the very end escapes the first character of the next read.
       skip = Math.max(0, skip - text.length)
-      if (depth > 0) held += text.slice(from)
+      if (depth > 0) partial += text.slice(from)
     },
     end() {},
   }
 }
 
-function refusePage(): Splitter {
+function rejectHtml(): Splitter {
   let page = ""
   return {
     feed(text) {
@@ -67,8 +67,8 @@ function refusePage(): Splitter {
 }
 
 /**
- * Cuts a provider's body into frames. It goes by the body's first character, because providers label
- * streams as JSON and JSON as streams, and answer a request for one with the other.
+ * Splits a provider's body into frames. The format is told by the body's first character, because providers
+ * send wrong content types, and sometimes stream when asked not to, or the reverse.
  */
 export class FrameReader {
   #splitter?: Splitter
@@ -83,7 +83,7 @@ export class FrameReader {
   feed(text: string): void {
     const first = this.#splitter ? undefined : text.trimStart()[0]
     if (first) {
-      const split = first === "{" || first === "[" ? splitObjects : first === "<" ? refusePage : splitEvents
+      const split = first === "{" || first === "[" ? splitObjects : first === "<" ? rejectHtml : splitEvents
       this.#splitter = split({
         onComment: this.handler.onComment,
         onFrame: (data, event) => {

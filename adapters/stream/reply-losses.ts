@@ -3,7 +3,9 @@ import type { Losses } from "../internal/losses.js"
 import type { StreamChunk } from "../internal/response.js"
 import { isBlank } from "../util/json.js"
 
-/** Unmodelled reply fields that are part of the answer. The rest is a provider's bookkeeping. */
+/**
+ * Unmodelled reply fields that are part of the answer. The others are metadata, and dropping them is no loss.
+ */
 const CONTENT = new Set([
   "annotations",
   "citationMetadata",

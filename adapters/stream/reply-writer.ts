@@ -4,12 +4,15 @@ import type { InternalRequest } from "../internal/request.js"
 import type { ChunkOf, StreamChunk, Usage } from "../internal/response.js"
 import { type NameRules, ToolNames } from "../transform/tool-names.js"
 import { randomId } from "../util/ids.js"
-import { type CallStart, type ChoiceHost, ChoiceWriter } from "./choice-writer.js"
+import { type CallStart, type ChoiceParent, ChoiceWriter } from "./choice-writer.js"
 
 export const MAX_CHOICES = 128
 
-/** Every backend writes its reply through this, which is what makes every stream well formed. */
-export class ReplyWriter implements ChoiceHost {
+/**
+ * Every backend writes its reply through this class, which makes sure that the stream of chunks is well
+ * formed.
+ */
+export class ReplyWriter implements ChoiceParent {
   /** The latest snapshot; providers' usage reports are never summed. */
   usage?: Usage
   extra?: Extra
@@ -20,7 +23,7 @@ export class ReplyWriter implements ChoiceHost {
   #names?: ToolNames
   #callIds?: Set<string>
 
-  /** `request` is the caller's, from before the hand-off. */
+  /** `request` is the client's own, from before `transformRequest`. */
   constructor(
     private readonly request: InternalRequest,
     private readonly rules: NameRules,
@@ -53,16 +56,17 @@ export class ReplyWriter implements ChoiceHost {
     if (!this.#ended) this.#chunks.push(chunk)
   }
 
-  identify({ id, ...call }: CallStart): ReturnType<ChoiceHost["identify"]> {
+  identify({ id, ...call }: CallStart): ReturnType<ChoiceParent["identify"]> {
     this.#names ??= new ToolNames(this.request.tools, this.rules)
     const { name, namespace = call.namespace, wrapped } = this.#names.fromWire(call.name)
-    // Free text goes only to a caller that can expect it: one that offered the tool, or speaks the provider's protocol.
+    // A custom tool's free text goes only to a client that expects it: one that offered the tool, or speaks
+    // the provider's protocol.
     const { protocol, tools } = this.request
     const expected =
       this.rules.protocol === protocol || tools.some((tool) => tool.type === "custom" && tool.name === name)
     const custom = wrapped || (call.custom && expected) || undefined
     return {
-      part: { ...call, type: "tool-call", id: this.#unique(id), name, namespace, custom, arguments: "" },
+      part: { ...call, type: "tool-call", id: this.#uniqueId(id), name, namespace, custom, arguments: "" },
       rewrite: wrapped ? "unwrap" : call.custom && !expected ? "wrap" : undefined,
     }
   }
@@ -82,8 +86,11 @@ export class ReplyWriter implements ChoiceHost {
     return chunks
   }
 
-  /** Clients erase a call whose id they have seen before, and some providers repeat theirs. */
-  #unique(id: string | null | undefined): string {
+  /**
+   * Replaces a missing or repeated id. Clients discard a call whose id they have seen, and some providers
+   * repeat theirs.
+   */
+  #uniqueId(id: string | null | undefined): string {
     this.#callIds ??= new Set(
       this.request.messages.flatMap(({ parts }) =>
         parts.flatMap((part) => (part.type === "tool-call" ? [part.id] : [])),

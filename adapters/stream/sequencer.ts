@@ -47,7 +47,7 @@ function advance(state: ChoiceState, chunk: PartChunk): SequencedChunk {
   }
   if (!state.part) throw new Error(`A ${chunk.type} chunk came before its part's start`)
   if (chunk.type === "part-delta") {
-    // Spelled out, since a spread would be a tenth of what each token costs.
+    // The fields are listed because a spread here would add a tenth to the cost of each token.
     const { type, choice, index, delta, logprobs } = chunk
     state.body += delta
     return { type, choice, index, delta, logprobs, part: state.part }

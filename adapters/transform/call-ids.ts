@@ -26,20 +26,23 @@ const RULES: Record<IdStyle, IdRule> = {
 export class CallIds {
   readonly #rule: IdRule
   readonly #used = new Set<string>()
-  /** Calls that wait for their results. A list, since some servers give parallel calls one id. */
+  /**
+   * The new ids of calls that await results, by original id. Some servers give parallel calls one id, hence
+   * the list.
+   */
   readonly #waiting = new Map<string, string[]>()
-  #answering = false
+  #inResults = false
 
   constructor(style: IdStyle) {
     this.#rule = RULES[style]
   }
 
   forCall(id: string, toolName: string): string {
-    if (this.#answering) this.#waiting.delete(id)
-    this.#answering = false
+    if (this.#inResults) this.#waiting.delete(id)
+    this.#inResults = false
     let wire = id
-    for (let turn = this.#used.size; !this.#rule.accepts.test(wire) || this.#used.has(wire); turn++) {
-      wire = this.#rule.make(`${id}#${turn}`, toolName, turn)
+    for (let ordinal = this.#used.size; !this.#rule.accepts.test(wire) || this.#used.has(wire); ordinal++) {
+      wire = this.#rule.make(`${id}#${ordinal}`, toolName, ordinal)
     }
     this.#used.add(wire)
     this.#waiting.set(id, [...(this.#waiting.get(id) ?? []), wire])
@@ -47,7 +50,7 @@ export class CallIds {
   }
 
   forResult(id: string): string {
-    this.#answering = true
+    this.#inResults = true
     const waiting = this.#waiting.get(id) ?? []
     return (waiting.length > 1 ? waiting.shift() : waiting[0]) ?? id
   }

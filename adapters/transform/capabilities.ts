@@ -3,21 +3,23 @@ import type { Setting } from "../internal/settings.js"
 import type { IdStyle } from "./call-ids.js"
 import type { NameRules } from "./tool-names.js"
 
-/** What a target can take. The hand-off fits a request to this, and reports what does not fit. */
+/** What a target accepts. `transformRequest` adapts a request to this, and reports the rest as losses. */
 export interface Capabilities extends NameRules {
   issuer: string
   settings: readonly Setting[]
   toolIds: IdStyle
   /** The kinds of its issuer's seals that it has a field for. */
   seals: readonly Seal["kind"][]
-  /** Which earlier thinking it takes back. */
+  /** Which earlier thinking it accepts in the history. */
   reasoning: "any" | "sealed" | "none"
   media(part: MediaPart): boolean
-  /** Whether a tool result may hold media. Otherwise that follows the results as user content. */
+  /** Whether a tool result may hold media. Otherwise the media follows the results, in a user message. */
   mediaInResults?: boolean
   /** Whether a system message may come after the first turn. Otherwise it becomes user text, in place. */
   lateSystem?: boolean
-  /** Whether the model can call a tool that it is told of in mid-conversation, and not in the list of tools. */
+  /**
+   * Whether the model can call a tool that is described in the conversation, and not in the list of tools.
+   */
   lateTools?: boolean
   /** Whether a tool result can be marked as an error. */
   errorResults?: boolean
@@ -27,12 +29,12 @@ export interface Capabilities extends NameRules {
   strictTools?: boolean
   /** Whether `tool_choice` can list the allowed tools. Otherwise the others are left out. */
   allowedTools?: boolean
-  /** Whether it can be held to one tool call a turn. */
+  /** Whether it can be limited to one tool call a turn. */
   serialCalls?: boolean
   cacheHints?: boolean
 }
 
-/** A target that takes no conversation, and so has nothing to say about one. */
+/** The capabilities of a target that takes a raw prompt, and no messages or tools. */
 export const TEXT_ONLY = {
   toolName: /./,
   toolIds: "any",

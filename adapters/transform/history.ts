@@ -15,45 +15,51 @@ import type { Capabilities } from "./capabilities.js"
 import { reportExtra } from "./report-extra.js"
 import type { ToolNames } from "./tool-names.js"
 
-/** Fits a conversation to a target, in one pass from its start, so that later turns never change earlier ones. */
-export class HistoryFitter {
+/**
+ * Adapts a conversation to a target. It makes one pass from the start, so that later turns never change
+ * earlier ones.
+ */
+export class HistoryTransformer {
   readonly #ids: CallIds
   readonly #toolByCall = new Map<string, ToolCallPart>()
-  /** Media taken out of tool results, which must not come between the results of one turn. */
-  #displaced: Part[] = []
+  /**
+   * Media taken out of tool results. It is held until the turn's last result, since nothing may come between
+   * results.
+   */
+  #movedMedia: Part[] = []
 
   constructor(
     private readonly names: ToolNames,
-    /** As they were fitted. */
+    /** The tools after their own transform. */
     private readonly tools: readonly Tool[],
-    private readonly can: Capabilities,
+    private readonly capabilities: Capabilities,
     private readonly losses: Losses,
   ) {
-    this.#ids = new CallIds(can.toolIds)
+    this.#ids = new CallIds(capabilities.toolIds)
   }
 
-  fit(messages: readonly Message[]): Message[] {
-    const fitted: Message[] = []
-    let begun = false
+  transform(messages: readonly Message[]): Message[] {
+    const transformed: Message[] = []
+    let pastSystemPrompt = false
     for (const [index, message] of messages.entries()) {
       const { path } = message
-      reportExtra(message.extra, path, this.can.protocol, this.losses)
-      if (message.name && !this.can.speakerNames)
+      reportExtra(message.extra, path, this.capabilities.protocol, this.losses)
+      if (message.name && !this.capabilities.speakerNames)
         this.losses.add(`${path}.name`, "dropped", "unsupported-field")
-      const demoted = message.role === "system" && begun && !this.can.lateSystem
-      if (demoted) this.losses.add(path, "changed", "late-system-message")
-      begun ||= message.role !== "system"
+      const becomesUser = message.role === "system" && pastSystemPrompt && !this.capabilities.lateSystem
+      if (becomesUser) this.losses.add(path, "changed", "late-system-message")
+      pastSystemPrompt ||= message.role !== "system"
       const parts: Part[] = []
       for (const part of message.parts) parts.push(...this.#part(part, path))
       if (parts.length > 0 || message.parts.length === 0) {
-        fitted.push({ ...message, role: demoted ? "user" : message.role, parts })
+        transformed.push({ ...message, role: becomesUser ? "user" : message.role, parts })
       }
-      if (this.#displaced.length > 0 && messages[index + 1]?.parts[0]?.type !== "tool-result") {
-        fitted.push({ role: "user", parts: this.#displaced, path })
-        this.#displaced = []
+      if (this.#movedMedia.length > 0 && messages[index + 1]?.parts[0]?.type !== "tool-result") {
+        transformed.push({ role: "user", parts: this.#movedMedia, path })
+        this.#movedMedia = []
       }
     }
-    return fitted
+    return transformed
   }
 
   #part(part: Part, path: string): Part[] {
@@ -73,20 +79,21 @@ export class HistoryFitter {
   }
 
   #report(part: Part, path: string): void {
-    reportExtra(part.extra, path, this.can.protocol, this.losses)
-    if (part.cache && !this.can.cacheHints) this.losses.add(`${path}.cache_control`, "ignored", "cache-hint")
+    reportExtra(part.extra, path, this.capabilities.protocol, this.losses)
+    if (part.cache && !this.capabilities.cacheHints)
+      this.losses.add(`${path}.cache_control`, "ignored", "cache-hint")
   }
 
   #content(part: ContentPart, path: string): ContentPart[] {
     this.#report(part, path)
     if (part.type === "media") return [this.#media(part, path)]
     if (part.type === "native") {
-      if (part.protocol === this.can.protocol) return [part]
+      if (part.protocol === this.capabilities.protocol) return [part]
       if (part.carried) return []
       this.losses.add(`${path}.${part.name}`, part.text ? "changed" : "dropped", "native-block")
       return part.text ? [{ type: "text", text: part.text + this.#definition(part.reveals) }] : []
     }
-    if (part.onlyFor && part.onlyFor !== this.can.issuer) {
+    if (part.onlyFor && part.onlyFor !== this.capabilities.issuer) {
       this.losses.add(path, "ignored", "volatile-text")
       return []
     }
@@ -94,7 +101,7 @@ export class HistoryFitter {
     return part.text ? [{ ...part, seal: undefined }] : []
   }
 
-  /** Of a tool that is still deferred, and so is described nowhere else. */
+  /** The definition of a tool that is still deferred, which the model therefore sees nowhere else. */
   #definition(name: string | undefined): string {
     const tool = name ? this.tools.find((one) => one.name === this.names.toWire(name)) : undefined
     if (tool?.type !== "function" || !tool.deferred) return ""
@@ -102,8 +109,8 @@ export class HistoryFitter {
   }
 
   #media(part: MediaPart, path: string): ContentPart {
-    if (this.can.media(part)) {
-      if (part.detail && part.detail !== "auto" && !this.can.imageDetail) {
+    if (this.capabilities.media(part)) {
+      if (part.detail && part.detail !== "auto" && !this.capabilities.imageDetail) {
         this.losses.add(`${path}.detail`, "ignored", "unsupported-field")
       }
       return part
@@ -119,7 +126,8 @@ export class HistoryFitter {
   }
 
   #seal(seal: Seal | undefined, path: string): Seal | undefined {
-    if (!seal || (seal.issuer === this.can.issuer && this.can.seals.includes(seal.kind))) return seal
+    if (!seal || (seal.issuer === this.capabilities.issuer && this.capabilities.seals.includes(seal.kind)))
+      return seal
     this.losses.add(`${path}.signature`, "dropped", "foreign-seal")
     return undefined
   }
@@ -128,7 +136,7 @@ export class HistoryFitter {
     const seal = this.#seal(part.seal, path)
     if (seal) return [part]
     if (part.text === "") return []
-    if (this.can.reasoning === "any") return [{ ...part, seal }]
+    if (this.capabilities.reasoning === "any") return [{ ...part, seal }]
     this.losses.add(`${path}.thinking`, "dropped", "unsupported-reasoning")
     return []
   }
@@ -136,7 +144,7 @@ export class HistoryFitter {
   #call(part: ToolCallPart, path: string): ToolCallPart {
     const name = this.names.toWire(part.name, part.namespace)
     const call = { ...part, name, id: this.#ids.forCall(part.id, name), seal: this.#seal(part.seal, path) }
-    if (!this.can.richTools) {
+    if (!this.capabilities.richTools) {
       if (call.custom) call.arguments = JSON.stringify({ input: part.arguments })
       call.custom = call.namespace = undefined
     }
@@ -145,18 +153,21 @@ export class HistoryFitter {
   }
 
   #result(part: ToolResultPart, path: string): ToolResultPart {
-    if (part.isError && !this.can.errorResults)
+    if (part.isError && !this.capabilities.errorResults)
       this.losses.add(`${path}.is_error`, "dropped", "unsupported-field")
     const callId = this.#ids.forResult(part.callId)
     const call = this.#toolByCall.get(callId)
     let content = part.content.flatMap((item) => this.#content(item, path))
-    const media = this.can.mediaInResults ? [] : content.filter((item) => item.type === "media")
+    const media = this.capabilities.mediaInResults ? [] : content.filter((item) => item.type === "media")
     if (media.length > 0) {
-      this.#displaced.push({ type: "text", text: `Attached to the result of tool call ${callId}:` }, ...media)
+      this.#movedMedia.push(
+        { type: "text", text: `Attached to the result of tool call ${callId}:` },
+        ...media,
+      )
       content = content.filter((item) => item.type !== "media")
       if (content.length === 0) content = [{ type: "text", text: "See the attachment below." }]
     }
-    const custom = this.can.richTools ? (part.custom ?? call?.custom) : undefined
+    const custom = this.capabilities.richTools ? (part.custom ?? call?.custom) : undefined
     return { ...part, callId, name: call?.name ?? part.name, content, custom }
   }
 }

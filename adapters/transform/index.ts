@@ -3,42 +3,44 @@ import type { InternalRequest } from "../internal/request.js"
 import { SETTINGS, type Setting, type Settings } from "../internal/settings.js"
 import { isBlank } from "../util/json.js"
 import type { Capabilities } from "./capabilities.js"
-import { HistoryFitter } from "./history.js"
+import { HistoryTransformer } from "./history.js"
 import { reportExtra } from "./report-extra.js"
 import { ToolNames } from "./tool-names.js"
-import { fitTools } from "./tools.js"
+import { transformTools } from "./tools.js"
 
-function fitSettings(settings: Settings, can: Capabilities, losses: Losses): Settings {
-  const fitted = { ...settings }
+function transformSettings(settings: Settings, capabilities: Capabilities, losses: Losses): Settings {
+  const transformed = { ...settings }
   for (const setting of Object.keys(settings) as Setting[]) {
-    if (can.settings.includes(setting)) continue
+    if (capabilities.settings.includes(setting)) continue
     const { label, hint, neutral } = SETTINGS[setting]
     if (!isBlank(settings[setting]) && !neutral?.includes(settings[setting])) {
       losses.add(label, hint ? "ignored" : "dropped", "unsupported-setting")
     }
-    fitted[setting] = undefined
+    transformed[setting] = undefined
   }
-  return fitted
+  return transformed
 }
 
 /**
- * The one pass between a caller and a target. What comes out holds only what the target can take, under
- * names and ids that it accepts; everything else has been reported.
+ * Adapts a client's request to a target. The result holds only what the target accepts, with tool names and
+ * ids that it accepts. Everything else is reported in `losses`.
  */
 export function transformRequest(
   request: InternalRequest,
-  can: Capabilities,
+  capabilities: Capabilities,
   losses: Losses,
 ): InternalRequest {
-  const names = new ToolNames(request.tools, can)
-  reportExtra(request.extra, "", can.protocol, losses)
-  if (request.cache && !can.cacheHints) losses.add("cache_control", "ignored", "cache-hint")
-  const toolFields = fitTools(request, names, can, losses)
+  const names = new ToolNames(request.tools, capabilities)
+  reportExtra(request.extra, "", capabilities.protocol, losses)
+  if (request.cache && !capabilities.cacheHints) losses.add("cache_control", "ignored", "cache-hint")
+  const toolFields = transformTools(request, names, capabilities, losses)
   return {
     ...request,
     ...toolFields,
-    messages: new HistoryFitter(names, toolFields.tools, can, losses).fit(request.messages),
-    settings: fitSettings(request.settings, can, losses),
-    headers: request.protocol === can.protocol ? request.headers : undefined,
+    messages: new HistoryTransformer(names, toolFields.tools, capabilities, losses).transform(
+      request.messages,
+    ),
+    settings: transformSettings(request.settings, capabilities, losses),
+    headers: request.protocol === capabilities.protocol ? request.headers : undefined,
   }
 }

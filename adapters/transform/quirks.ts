@@ -23,7 +23,7 @@ export const quirksSchema = z
     developer_role: z.boolean(),
     /** Chat: the field in which it wants earlier thinking back. */
     reasoning_history: z.enum(["none", "reasoning_content", "reasoning"]),
-    /** Chat: the field that steers thinking. */
+    /** Chat: the field that controls thinking. */
     reasoning_control: z.enum(["none", "reasoning_effort", "reasoning", "thinking", "chat_template_kwargs"]),
     /** Chat: whether `logprobs` is the number of alternatives, as in the completions API. */
     logprobs_count: z.boolean(),

@@ -9,7 +9,7 @@ export function textInputs(inputs: readonly (string | number[])[], param: string
   return texts
 }
 
-/** The nearest that a provider without a completion route can do: answer the prompt as a user's message. */
+/** For a provider without a completions route: sends the prompt as a user's message. */
 export function promptAsMessage(
   request: InternalRequest,
   { inputs, suffix, echo }: RawPrompt,

@@ -2,7 +2,7 @@ import { type Extra, type Protocol, unmodelledFields } from "../internal/extra.j
 import type { Losses } from "../internal/losses.js"
 
 /** Unmodelled fields that label, bill or route a request, and cannot change its answer. */
-const BOOKKEEPING = new Set([
+const METADATA_FIELDS = new Set([
   "allowed_callers",
   "annotations",
   "caller",
@@ -29,11 +29,15 @@ const BOOKKEEPING = new Set([
   "stream_options.include_obfuscation",
 ])
 
-/** Reports the fields that stay behind when an object goes to another protocol. */
+/** Reports the unmodelled fields that are dropped when an object goes to another protocol. */
 export function reportExtra(extra: Extra | undefined, path: string, to: Protocol, losses: Losses): void {
   if (!extra || extra.protocol === to) return
   for (const [key, value] of unmodelledFields(extra)) {
     if (value == null || value === "" || (Array.isArray(value) && value.length === 0)) continue
-    losses.add(path ? `${path}.${key}` : key, BOOKKEEPING.has(key) ? "ignored" : "dropped", "unknown-field")
+    losses.add(
+      path ? `${path}.${key}` : key,
+      METADATA_FIELDS.has(key) ? "ignored" : "dropped",
+      "unknown-field",
+    )
   }
 }

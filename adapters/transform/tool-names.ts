@@ -12,7 +12,10 @@ export interface ToolIdentity {
 
 export interface NameRules {
   protocol: Protocol
-  /** The names that the target takes. It must admit 64 letters, digits, `_` and `-`, led by a letter. */
+  /**
+   * The tool names that the target accepts. It must match any 64 letters, digits, `_` and `-` that start with
+   * a letter.
+   */
   toolName: RegExp
   /** Whether it has namespaces and custom tools of its own. */
   richTools?: boolean

@@ -20,29 +20,35 @@ function wrapCustom({ grammar, ...tool }: CustomTool): FunctionTool {
   }
 }
 
-function fitTool(tool: Tool, path: string, names: ToolNames, can: Capabilities, losses: Losses): Tool[] {
+function transformTool(
+  tool: Tool,
+  path: string,
+  names: ToolNames,
+  capabilities: Capabilities,
+  losses: Losses,
+): Tool[] {
   if (tool.type === "native") {
-    if (tool.protocol === can.protocol) return [tool]
+    if (tool.protocol === capabilities.protocol) return [tool]
     losses.add(`${path}.${tool.name}`, "dropped", "hosted-tool")
     return []
   }
-  reportExtra(tool.extra, path, can.protocol, losses)
-  if (tool.cache && !can.cacheHints) losses.add(`${path}.cache_control`, "ignored", "cache-hint")
-  let fitted = tool
-  if (fitted.type === "custom" && !can.richTools) {
-    if (fitted.grammar) losses.add(`${path}.format`, "changed", "custom-tool-grammar")
-    fitted = wrapCustom(fitted)
+  reportExtra(tool.extra, path, capabilities.protocol, losses)
+  if (tool.cache && !capabilities.cacheHints) losses.add(`${path}.cache_control`, "ignored", "cache-hint")
+  let transformed = tool
+  if (transformed.type === "custom" && !capabilities.richTools) {
+    if (transformed.grammar) losses.add(`${path}.format`, "changed", "custom-tool-grammar")
+    transformed = wrapCustom(transformed)
   }
-  if (fitted.type === "function" && fitted.strict && !can.strictTools) {
+  if (transformed.type === "function" && transformed.strict && !capabilities.strictTools) {
     losses.add(`${path}.strict`, "dropped", "unsupported-field")
   }
   const name = names.toWire(tool.name, tool.namespace?.name)
-  if (can.richTools || !tool.namespace) return [{ ...fitted, name }]
+  if (capabilities.richTools || !tool.namespace) return [{ ...transformed, name }]
   const description = [tool.namespace.description, tool.description].filter(Boolean).join("\n\n")
-  return [{ ...fitted, name, namespace: undefined, description: description || undefined }]
+  return [{ ...transformed, name, namespace: undefined, description: description || undefined }]
 }
 
-function fitChoice(request: InternalRequest, names: ToolNames): ToolChoice | undefined {
+function transformToolChoice(request: InternalRequest, names: ToolNames): ToolChoice | undefined {
   const choice = request.toolChoice
   const rename = (name: string): string => {
     const matches = request.tools
@@ -59,17 +65,17 @@ function fitChoice(request: InternalRequest, names: ToolNames): ToolChoice | und
   return choice
 }
 
-export function fitTools(
+export function transformTools(
   request: InternalRequest,
   names: ToolNames,
-  can: Capabilities,
+  capabilities: Capabilities,
   losses: Losses,
 ): ToolFields {
-  let tools = offeredTools(request, can, losses).flatMap(([index, tool]) =>
-    fitTool(tool, `tools[${index}]`, names, can, losses),
+  let tools = offeredTools(request, capabilities, losses).flatMap(([index, tool]) =>
+    transformTool(tool, `tools[${index}]`, names, capabilities, losses),
   )
-  let toolChoice = fitChoice(request, names)
-  if (toolChoice && "allowed" in toolChoice && toolChoice.allowed && !can.allowedTools) {
+  let toolChoice = transformToolChoice(request, names)
+  if (toolChoice && "allowed" in toolChoice && toolChoice.allowed && !capabilities.allowedTools) {
     const { type, allowed } = toolChoice
     tools = tools.filter((tool) => tool.type === "native" || allowed.includes(tool.name))
     toolChoice = { type }
@@ -77,15 +83,19 @@ export function fitTools(
   }
   const chosen = toolChoice?.type === "tool" ? toolChoice.name : undefined
   if (chosen && request.tools.some((tool) => tool.type === "native" && tool.value.name === chosen)) {
-    if (request.protocol !== can.protocol) {
+    if (request.protocol !== capabilities.protocol) {
       losses.add("tool_choice", "dropped", "hosted-tool")
       toolChoice = undefined
     }
   }
-  // Providers refuse a choice among no tools.
+  // Providers refuse a tool choice when there are no tools.
   if (tools.length === 0) return { tools, toolChoice: undefined, parallelToolCalls: undefined }
-  if (request.parallelToolCalls === false && !can.serialCalls) {
+  if (request.parallelToolCalls === false && !capabilities.serialCalls) {
     losses.add("parallel_tool_calls", "dropped", "unsupported-setting")
   }
-  return { tools, toolChoice, parallelToolCalls: can.serialCalls ? request.parallelToolCalls : undefined }
+  return {
+    tools,
+    toolChoice,
+    parallelToolCalls: capabilities.serialCalls ? request.parallelToolCalls : undefined,
+  }
 }

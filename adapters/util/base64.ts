@@ -9,7 +9,10 @@ export function textToBase64(text: string): string {
   return bytesToBase64(new TextEncoder().encode(text))
 }
 
-/** Reads either alphabet, padded or not: some SDKs decode these fields and encode them again their own way. */
+/**
+ * Reads standard or URL-safe base64, padded or not. Some SDKs decode these fields and encode them again their
+ * own way.
+ */
 export function base64ToBytes(base64: string): Uint8Array {
   return Uint8Array.from(atob(base64.replaceAll("-", "+").replaceAll("_", "/")), (char) => char.charCodeAt(0))
 }

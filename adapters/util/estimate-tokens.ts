@@ -19,10 +19,12 @@ function partsTokens(parts: readonly Part[]): number {
 
 /** A rough count for providers that cannot give one. It errs high, as clients use it to stay inside a window. */
 export function estimateTokens({ messages, tools, prompt }: InternalRequest): number {
-  const raw = prompt?.inputs.reduce(
+  const promptTokens = prompt?.inputs.reduce(
     (sum, input) => sum + (Array.isArray(input) ? input.length : textTokens(input)),
     0,
   )
   const conversation = messages.reduce((sum, { parts }) => sum + TOKENS_PER_MESSAGE + partsTokens(parts), 0)
-  return Math.ceil((raw ?? 0) + conversation + (tools.length > 0 ? textTokens(JSON.stringify(tools)) : 0))
+  return Math.ceil(
+    (promptTokens ?? 0) + conversation + (tools.length > 0 ? textTokens(JSON.stringify(tools)) : 0),
+  )
 }

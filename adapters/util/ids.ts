@@ -15,16 +15,19 @@ export function shortHash(text: string): string {
   return digits
 }
 
-const PLACED = "call_at_"
+const POSITIONAL = "call_at_"
 
-/** An id for a call in a history that gave it none. It follows from the call's place, so it never changes. */
-export function placedId(message: number, part: number): string {
-  return `${PLACED}${message}_${part}`
+/**
+ * An id for a call that has none in the history. It is made from the call's position, so it is the same in
+ * every request.
+ */
+export function positionalId(message: number, part: number): string {
+  return `${POSITIONAL}${message}_${part}`
 }
 
-/** The id, unless we made it up, for protocols where ids are optional. */
+/** The id, or `undefined` if `positionalId` made it. This is for protocols in which ids are optional. */
 export function givenId(id: string): string | undefined {
-  return id.startsWith(PLACED) ? undefined : id
+  return id.startsWith(POSITIONAL) ? undefined : id
 }
 
 export function unixTime(): number {

@@ -14,7 +14,7 @@ export function tryParse(text: string): unknown {
   }
 }
 
-/** Whether a value says nothing: null, `""`, `[]`, or an object of such values. */
+/** Whether a value is null, `""`, `[]`, or an object whose members are all null. */
 export function isBlank(value: unknown): boolean {
   if (value == null || value === "") return true
   if (Array.isArray(value)) return value.length === 0
@@ -27,12 +27,12 @@ export function unlessBlank<T>(value: T): NonNullable<T> | undefined {
   return isBlank(value) ? undefined : (value ?? undefined)
 }
 
-/** Reads a table by a key from outside, which may well be "constructor". */
+/** Reads a table by an untrusted key, such as "constructor", without finding inherited members. */
 export function lookup<T>(table: Readonly<Record<string, T>>, key: string | null | undefined): T | undefined {
   return key != null && Object.hasOwn(table, key) ? table[key] : undefined
 }
 
-/** A loop, because this runs for every message of a request and mostly keeps nothing. */
+/** A plain loop, for speed: this runs for every message of a request, and usually selects nothing. */
 function select(object: object, keys: readonly string[], listed: boolean): JsonObject {
   const chosen: JsonObject = {}
   for (const key in object)

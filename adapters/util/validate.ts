@@ -2,7 +2,7 @@ import * as z from "zod"
 import { invalid } from "../internal/errors.js"
 import { isObject, type JsonObject } from "./json.js"
 
-/** An optional field. Clients write null for "not said". */
+/** An optional field. Clients also write null for one that they do not set. */
 export function opt<T>(schema: z.ZodType<T>): z.ZodOptional<z.ZodType<T | undefined>> {
   return schema
     .nullable()
@@ -26,13 +26,13 @@ export const stopSequences = z
 
 const tokens = z.array(integer).min(1)
 
-/** One text or one list of token ids, or a list of either. It comes out as the last. */
+/** A text, a list of token ids, or a list of either. The result is always a list of either. */
 export const textsOrTokens = z.union(
   [z.union([z.string(), tokens]).transform((one) => [one]), z.array(z.union([z.string(), tokens])).min(1)],
   "expected a text, a list of token ids, or a list of either",
 )
 
-export const typed = z.looseObject({ type: z.string() })
+export const typedObject = z.looseObject({ type: z.string() })
 
 export function joinPath(base: string, keys: readonly PropertyKey[]): string {
   const path = keys.map((key) => (typeof key === "number" ? `[${key}]` : `.${String(key)}`)).join("")
@@ -40,8 +40,8 @@ export function joinPath(base: string, keys: readonly PropertyKey[]): string {
 }
 
 /**
- * Checks one piece of a request, and names the field at fault. Pieces are checked one by one, since a
- * union over every kind of block can only say that none of them fits.
+ * Checks one piece of a request, and names the field at fault. Pieces are checked one by one, because a union
+ * of every kind of block could only report that none of them matches.
  */
 export function check<T>(schema: z.ZodType<T>, value: unknown, path = ""): T {
   const result = schema.safeParse(value)
@@ -54,7 +54,10 @@ export function check<T>(schema: z.ZodType<T>, value: unknown, path = ""): T {
   )
 }
 
-/** The same for a piece that may be missing. Making its `opt` for each request would cost more than all the checking. */
-export function checkIfSaid<T>(schema: z.ZodType<T>, value: unknown, path: string): T | undefined {
+/**
+ * `check` for a piece that may be missing. Calling `opt` for each request would cost more than the check
+ * itself.
+ */
+export function checkOptional<T>(schema: z.ZodType<T>, value: unknown, path: string): T | undefined {
   return value == null ? undefined : check(schema, value, path)
 }

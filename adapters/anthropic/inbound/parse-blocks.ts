@@ -1,15 +1,15 @@
 import { extraOf } from "../../internal/extra.js"
 import { type ContentPart, isContent, type MediaSource, type Part } from "../../internal/parts.js"
-import { type HeldPart, readSeal, restoreSeals } from "../../seals/seals.js"
+import { type PartWithCapsule, readSeal, restoreSeals } from "../../seals/seals.js"
 import { readCacheHint } from "../../shared/cache-hint.js"
 import { textToBase64 } from "../../util/base64.js"
 import { asList, isObject, type JsonObject, lookup } from "../../util/json.js"
-import { check, typed } from "../../util/validate.js"
+import { check, typedObject } from "../../util/validate.js"
 import { ANTHROPIC, REDACTED, SIGNATURE, VENDOR } from "../protocol.js"
 import { blockSchemas, sourceSchemas } from "./schema.js"
 
-/** A block's part, and the fields that it leaves over. `undefined` leaves the block native. */
-type Reader = (block: JsonObject, path: string) => (HeldPart & { fields: JsonObject }) | undefined
+/** Returns a block's part and its unmodelled fields, or `undefined` to keep the block as a native part. */
+type Reader = (block: JsonObject, path: string) => (PartWithCapsule & { fields: JsonObject }) | undefined
 
 function readSource(source: { type: string }, path: string): MediaSource | undefined {
   if (source.type === "url") return { type: "url", url: check(sourceSchemas.url, source, path).url }
@@ -59,7 +59,7 @@ function textsIn(content: unknown): string[] {
     .filter((text) => typeof text === "string")
 }
 
-/** What a model of another protocol can be told of the native blocks that hold something to read. */
+/** The text that a model of another protocol gets in place of a native block, by the block's type. */
 const AS_TEXT: Record<string, (block: JsonObject) => string> = {
   search_result: ({ title, source, content }) =>
     [...textsIn([title, source]), ...textsIn(content)].join("\n"),
@@ -68,8 +68,8 @@ const AS_TEXT: Record<string, (block: JsonObject) => string> = {
   tool_reference: ({ tool_name }) => `The tool ${tool_name} is now available.`,
 }
 
-function parseBlock(value: unknown, path: string): HeldPart {
-  const block = check(typed, value, path)
+function parseBlock(value: unknown, path: string): PartWithCapsule {
+  const block = check(typedObject, value, path)
   const { type, cache_control, ...rest } = block
   const read = lookup(READERS, type)?.(rest, path)
   if (!read) {
@@ -87,13 +87,16 @@ export function parseBlocks(content: string | unknown[] | undefined, path: strin
   return restoreSeals(
     (content ?? [])
       .map((item, at) => (item == null ? undefined : parseBlock(item, `${path}[${at}]`)))
-      .filter((held) => held !== undefined),
+      .filter((parsed) => parsed !== undefined),
   )
 }
 
 const BILLING_LINE = /^x-anthropic-billing-header:.*\n*/
 
-/** Claude Code opens its system prompt with a line that varies by conversation, and would defeat any prefix cache. */
+/**
+ * Claude Code starts its system prompt with a billing line that differs in each conversation, and so would
+ * defeat any prefix cache. This makes the line a part of its own, which only Anthropic gets.
+ */
 export function isolateBillingLine(part: Part): Part[] {
   const line = part.type === "text" && BILLING_LINE.exec(part.text)?.[0]
   if (!line) return [part]

@@ -4,7 +4,7 @@ import type { InternalRequest, Message, Tool } from "../../internal/request.js"
 import { readSettings, tokenCap } from "../../internal/settings.js"
 import { readCacheHint } from "../../shared/cache-hint.js"
 import { omit, unlessBlank } from "../../util/json.js"
-import { anyObject, check, checkIfSaid } from "../../util/validate.js"
+import { anyObject, check, checkOptional } from "../../util/validate.js"
 import { passHeaders, type WireRequest } from "../../wire.js"
 import { ANTHROPIC, SETTING_NAMES } from "../protocol.js"
 import { isolateBillingLine, parseBlocks } from "./parse-blocks.js"
@@ -48,7 +48,8 @@ export function parseRequest(request: WireRequest): InternalRequest {
   const { user_id, ...metadata } = wire.metadata ?? {}
   const system = parseBlocks(wire.system || undefined, "system").flatMap(isolateBillingLine)
   const tools = (wire.tools ?? []).map(parseTool)
-  const choice = tools.length > 0 ? checkIfSaid(toolChoiceSchema, wire.tool_choice, "tool_choice") : undefined
+  const choice =
+    tools.length > 0 ? checkOptional(toolChoiceSchema, wire.tool_choice, "tool_choice") : undefined
   return {
     protocol: ANTHROPIC,
     model: unlessBlank(wire.model),

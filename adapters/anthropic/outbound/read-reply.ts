@@ -15,7 +15,7 @@ interface OpenBlock {
   block: Block
   open: OpenPart
   /** The signature, or a hosted tool's input, as it arrives. */
-  gathered: string
+  buffered: string
 }
 
 const MESSAGE_FIELDS = ["id", "type", "role", "model", "content", "usage", "stop_reason", "stop_sequence"]
@@ -77,7 +77,7 @@ class AnthropicReader implements EventReader {
     for (const block of message.content ?? []) this.#close(this.#open(block))
   }
 
-  /** Each report is a snapshot, but a later one may leave out what an earlier one said. */
+  /** Each usage report replaces the last one, but may leave out fields that the last one had. */
   #readUsage(usage: WireUsage | undefined): void {
     if (!usage) return
     this.#usage = {
@@ -93,22 +93,22 @@ class AnthropicReader implements EventReader {
     if (block.type === "tool_use") {
       return {
         block,
-        gathered: "",
+        buffered: "",
         open: choice.openCall({ id: block.id, name: block.name, extra: extra("id", "name", "input") }),
       }
     }
     if (block.type !== "text" && block.type !== "thinking" && block.type !== "redacted_thinking") {
-      return { block, gathered: "", open: choice.openNative(ANTHROPIC, block.type, { ...block }) }
+      return { block, buffered: "", open: choice.openNative(ANTHROPIC, block.type, { ...block }) }
     }
     if (block.type === "text") {
-      const open = choice.openProse("text", extra("text"))
+      const open = choice.openText("text", extra("text"))
       open.ending.extra = open.part.extra
       choice.append(open, block.text)
-      return { block, gathered: "", open }
+      return { block, buffered: "", open }
     }
-    const open = choice.openProse("reasoning", extra("thinking", "signature", "data"))
+    const open = choice.openText("reasoning", extra("thinking", "signature", "data"))
     if (block.type === "thinking") choice.append(open, block.thinking)
-    return { block, open, gathered: (block.type === "thinking" ? block.signature : block.data) ?? "" }
+    return { block, open, buffered: (block.type === "thinking" ? block.signature : block.data) ?? "" }
   }
 
   #append(current: OpenBlock | undefined, delta: Delta): void {
@@ -116,12 +116,12 @@ class AnthropicReader implements EventReader {
     const { open } = current
     if (open.part.type === "native") {
       this.#choice.event(open, ANTHROPIC, { ...delta })
-      if (delta.type === "input_json_delta") current.gathered += delta.partial_json
+      if (delta.type === "input_json_delta") current.buffered += delta.partial_json
       else open.ending.value = addDelta(open.ending.value ?? open.part.value, { ...delta })
     } else if (delta.type === "text_delta") this.#choice.append(open, delta.text)
     else if (delta.type === "thinking_delta") this.#choice.append(open, delta.thinking)
     else if (delta.type === "input_json_delta") this.#choice.append(open, delta.partial_json)
-    else if (delta.type === "signature_delta") current.gathered += delta.signature
+    else if (delta.type === "signature_delta") current.buffered += delta.signature
     else {
       this.#choice.event(open, ANTHROPIC, { ...delta })
       const fields = open.ending.extra?.fields
@@ -135,24 +135,27 @@ class AnthropicReader implements EventReader {
 
   #close(current: OpenBlock | undefined): void {
     if (!current) return
-    const { block, open, gathered } = current
+    const { block, open, buffered } = current
     if (block.type === "tool_use" && open.body === "" && Object.keys(block.input ?? {}).length > 0) {
       this.#choice.append(open, JSON.stringify(block.input))
     }
-    if (open.part.type === "reasoning" && gathered) {
+    if (open.part.type === "reasoning" && buffered) {
       open.ending.seal = {
         issuer: this.issuer,
         kind: block.type === "thinking" ? "signature" : "redacted",
-        data: gathered,
+        data: buffered,
       }
     }
-    if (open.part.type === "native" && gathered)
-      open.ending.value = { ...open.part.value, input: tryParse(gathered) }
+    if (open.part.type === "native" && buffered)
+      open.ending.value = { ...open.part.value, input: tryParse(buffered) }
     this.#choice.close(open)
   }
 }
 
-/** A delta of a kind we do not know adds to the block's fields of the same names. */
+/**
+ * Applies a delta of an unknown type to a block: strings are appended to the field of the same name, and
+ * other values replace it.
+ */
 function addDelta(block: JsonObject, { type: _, ...delta }: JsonObject): JsonObject {
   const added = Object.entries(delta).map(([key, value]) => {
     const earlier = block[key]

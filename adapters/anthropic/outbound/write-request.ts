@@ -13,7 +13,7 @@ import type { WireCall } from "../../wire.js"
 import { ANTHROPIC, SETTING_NAMES, VENDOR, VERSION_HEADER } from "../protocol.js"
 import type { RequestBody, RequestMessage } from "../types.js"
 import { takesMedia, writeBlocks } from "./write-blocks.js"
-import { DEFAULT_MAX_TOKENS, fitThinking, type ThinkingPlan } from "./write-thinking.js"
+import { DEFAULT_MAX_TOKENS, type ThinkingPlan, transformThinking } from "./write-thinking.js"
 
 export function capabilities({ issuer, quirks }: ResolvedTarget, request: InternalRequest): Capabilities {
   return {
@@ -23,7 +23,7 @@ export function capabilities({ issuer, quirks }: ResolvedTarget, request: Intern
     toolName: /^[\w-]{1,128}$/,
     toolIds: quirks.tool_ids ?? "plain",
     seals: ["signature", "redacted"],
-    // Anthropic checks signatures. Other servers of its protocol take plain thinking back.
+    // Anthropic refuses unsigned thinking. Other servers of its protocol accept it.
     reasoning: issuer === VENDOR ? "sealed" : "any",
     media: takesMedia,
     lateSystem: quirks.late_system ?? request.protocol === ANTHROPIC,
@@ -63,17 +63,19 @@ export function writeRequest(
   { model, quirks }: ResolvedTarget,
   losses: Losses,
 ): WireCall {
-  const same = request.protocol === ANTHROPIC
+  const sameProtocol = request.protocol === ANTHROPIC
   const [system, turns] = splitSystem(request.messages)
-  // A caller of this protocol gets its thinking and output settings back from its extra, as it wrote them.
-  const plan: ThinkingPlan = same ? { settings: request.settings } : fitThinking(request, quirks, losses)
-  const { format } = same ? { format: undefined } : request
+  // An Anthropic client's thinking and output settings are written back unchanged, from the extra.
+  const plan: ThinkingPlan = sameProtocol
+    ? { settings: request.settings }
+    : transformThinking(request, quirks, losses)
+  const { format } = sameProtocol ? { format: undefined } : request
   if (format?.type === "json") losses.add("response_format", "dropped", "unsupported-setting")
   const body: RequestBody = {
     model,
     max_tokens: plan.settings.maxTokens ?? DEFAULT_MAX_TOKENS,
     system: unlessBlank(system.flatMap(({ parts, path }) => writeBlocks(parts, path, losses))),
-    messages: (same ? turns : mergeTurns(turns)).flatMap(({ role, parts, path, extra }) => {
+    messages: (sameProtocol ? turns : mergeTurns(turns)).flatMap(({ role, parts, path, extra }) => {
       const content = writeBlocks(parts, path, losses)
       return content.length > 0 ? [withExtra<RequestMessage>(ANTHROPIC, { role, content }, extra)] : []
     }),

@@ -6,7 +6,7 @@ import type { Settings } from "../../internal/settings.js"
 import type { Quirks } from "../../transform/quirks.js"
 import type { RequestBody } from "../types.js"
 
-/** Anthropic requires a cap. This is the room left for the answer when the caller set none. */
+/** Anthropic requires `max_tokens`. This many are allowed for the answer when the client set no limit. */
 export const DEFAULT_MAX_TOKENS = 8192
 const MIN_BUDGET = 1024
 const DEFAULT_BUDGET = 8192
@@ -27,7 +27,8 @@ function planThinking(
   const byBudget = (quirks.thinking ?? (reasoning.budget ? "budget" : "effort")) === "budget"
   const wanted = Math.max(MIN_BUDGET, budgetOf(reasoning) ?? DEFAULT_BUDGET)
   const maxTokens = settings.maxTokens ?? wanted + DEFAULT_MAX_TOKENS
-  // Anthropic refuses thinking beside a forced call, and a budget that leaves no room for an answer.
+  // Anthropic refuses thinking together with a forced tool call, and a budget that leaves no room for an
+  // answer.
   if (
     toolChoice?.type === "required" ||
     toolChoice?.type === "tool" ||
@@ -46,8 +47,11 @@ function planThinking(
   }
 }
 
-/** Fits another protocol's thinking and sampling to Anthropic's rules, under which they limit each other. */
-export function fitThinking(request: InternalRequest, quirks: Quirks, losses: Losses): ThinkingPlan {
+/**
+ * Adapts another protocol's thinking and sampling settings to Anthropic, which restricts sampling while
+ * thinking is on.
+ */
+export function transformThinking(request: InternalRequest, quirks: Quirks, losses: Losses): ThinkingPlan {
   const plan = planThinking(request, quirks, losses)
   const settings = { ...plan.settings }
   const drop = (setting: "temperature" | "topP" | "topK", label: string): void => {

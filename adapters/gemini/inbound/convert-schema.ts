@@ -6,7 +6,10 @@ const SCHEMA_MAPS = ["properties", "$defs", "definitions"]
 /** Protocol buffers write these 64-bit counts as strings. */
 const COUNTS = /^(min|max)(Items|Length|Properties)$/
 
-/** Gemini's dialect as JSON Schema: its types are upper-case, it says `nullable`, and its keys may be snake_case. */
+/**
+ * Converts Gemini's schema dialect to JSON Schema. The dialect has upper-case types, `nullable`, and
+ * sometimes snake_case keys.
+ */
 export function toJsonSchema(schema: JsonObject): JsonObject {
   const convert = (value: unknown): unknown => (isObject(value) ? toJsonSchema(value) : value)
   const entries = Object.entries(schema).flatMap(([given, value]): [string, unknown][] => {

@@ -1,10 +1,10 @@
 import { extraOf } from "../../internal/extra.js"
 import { isContent, type MediaSource, type Part, type PartOf, partsOf } from "../../internal/parts.js"
 import type { Message } from "../../internal/request.js"
-import { type HeldPart, readSeal, restoreSeals } from "../../seals/seals.js"
+import { type PartWithCapsule, readSeal, restoreSeals } from "../../seals/seals.js"
 import { OpenCalls } from "../../shared/history.js"
 import { kindOf, mediaTypeOf } from "../../shared/media.js"
-import { placedId } from "../../util/ids.js"
+import { positionalId } from "../../util/ids.js"
 import { isObject, type JsonObject } from "../../util/json.js"
 import { check } from "../../util/validate.js"
 import { GEMINI, THOUGHT, UNSIGNED } from "../protocol.js"
@@ -25,20 +25,20 @@ function resultText(response: unknown): string {
     : JSON.stringify(response)
 }
 
-/** Reads `contents`, in which calls and results need have no ids. */
+/** Reads `contents`. Calls and results there may have no ids, so it pairs them itself. */
 class ContentReader {
   readonly #calls = new OpenCalls()
   #turns = 0
 
   message(role: Message["role"], parts: readonly [value: unknown, path: string][], path: string): Message {
     const turn = this.#turns++
-    const held = parts.map(([value, at], index) => this.#part(value, at, placedId(turn, index)))
-    const restored = restoreSeals(role === "assistant" ? joinPieces(held) : held)
+    const parsed = parts.map(([value, at], index) => this.#part(value, at, positionalId(turn, index)))
+    const restored = restoreSeals(role === "assistant" ? joinStreamedParts(parsed) : parsed)
     this.#calls.open(partsOf(restored, "tool-call"))
     return { role, parts: restored, path }
   }
 
-  #part(value: unknown, path: string, placed: string): HeldPart {
+  #part(value: unknown, path: string, fallbackId: string): PartWithCapsule {
     const wire = check(partSchema, value, path)
     const {
       text,
@@ -55,29 +55,29 @@ class ContentReader {
     if (functionCall) {
       const { id, name, args = {} } = functionCall
       return {
-        part: { type: "tool-call", id: id || placed, name, arguments: JSON.stringify(args), extra },
+        part: { type: "tool-call", id: id || fallbackId, name, arguments: JSON.stringify(args), extra },
         capsule,
       }
     }
     if (functionResponse) {
       const { id, name, response, parts = [], ...others } = functionResponse
       const attached = parts.map(
-        (item, at) => this.#part(item, `${path}.functionResponse.parts[${at}]`, placed).part,
+        (item, at) => this.#part(item, `${path}.functionResponse.parts[${at}]`, fallbackId).part,
       )
       const content = [{ type: "text", text: resultText(response) } as const, ...attached.filter(isContent)]
       const isError = isObject(response) && response.error != null ? true : undefined
-      const said = extraOf(GEMINI, fields, {
+      const resultExtra = extraOf(GEMINI, fields, {
         nested: { functionResponse: others },
         said: { functionResponse },
       })
       return {
         part: {
           type: "tool-result",
-          callId: this.#calls.answer(id, name) ?? placed,
+          callId: this.#calls.answer(id, name) ?? fallbackId,
           name,
           content,
           isError,
-          extra: said,
+          extra: resultExtra,
         },
       }
     }
@@ -91,14 +91,14 @@ class ContentReader {
         ? { type: "url", url: fileData.fileUri, mediaType: fileData.mimeType }
         : undefined
     if (source) {
-      const said = extraOf(GEMINI, fields, { said: { inlineData, fileData, thoughtSignature } })
+      const mediaExtra = extraOf(GEMINI, fields, { said: { inlineData, fileData, thoughtSignature } })
       return {
         part: {
           type: "media",
           kind: kindOf(mediaTypeOf(source)),
           source,
           filename: (inlineData ?? fileData)?.displayName,
-          extra: said,
+          extra: mediaExtra,
         },
       }
     }
@@ -109,18 +109,26 @@ class ContentReader {
   }
 }
 
-function isProse(part: Part): part is PartOf<"text" | "reasoning"> {
+function isTextOrReasoning(part: Part): part is PartOf<"text" | "reasoning"> {
   return part.type === "text" || part.type === "reasoning"
 }
 
-/** A client keeps a streamed reply as the pieces that it came in. A signature ends the text that it is on. */
-function joinPieces(held: readonly HeldPart[]): HeldPart[] {
-  const joined: HeldPart[] = []
-  for (const next of held) {
+/**
+ * Clients store a streamed reply as one part for each chunk. This joins those parts again. A signature ends
+ * the text that it is on.
+ */
+function joinStreamedParts(parsed: readonly PartWithCapsule[]): PartWithCapsule[] {
+  const joined: PartWithCapsule[] = []
+  for (const next of parsed) {
     const last = joined.at(-1)
     const continues =
       last && !last.capsule?.seal && !next.capsule?.before && !last.part.extra && !next.part.extra
-    if (continues && isProse(last.part) && isProse(next.part) && last.part.type === next.part.type) {
+    if (
+      continues &&
+      isTextOrReasoning(last.part) &&
+      isTextOrReasoning(next.part) &&
+      last.part.type === next.part.type
+    ) {
       last.part = { ...last.part, text: last.part.text + next.part.text }
       last.capsule = { before: last.capsule?.before, seal: next.capsule?.seal }
     } else joined.push({ ...next })
@@ -132,13 +140,13 @@ export function parseContents(
   contents: readonly unknown[],
   system: { parts?: unknown[] } | undefined,
 ): Message[] {
-  const located = (parts: unknown[] = [], path: string): [unknown, string][] =>
+  const withPaths = (parts: unknown[] = [], path: string): [unknown, string][] =>
     parts.map((part, at) => [part, `${path}.parts[${at}]`])
   const turns: { role: Message["role"]; parts: [unknown, string][]; path: string }[] = []
   if (system?.parts?.length)
     turns.push({
       role: "system",
-      parts: located(system.parts, "systemInstruction"),
+      parts: withPaths(system.parts, "systemInstruction"),
       path: "systemInstruction",
     })
   for (const [index, value] of contents.entries()) {
@@ -152,8 +160,8 @@ export function parseContents(
           : "user"
     const last = turns.at(-1)
     // Google's SDKs keep each chunk of a streamed reply as a content of its own.
-    if (role === "assistant" && last?.role === role) last.parts.push(...located(wire.parts, path))
-    else turns.push({ role, parts: located(wire.parts, path), path })
+    if (role === "assistant" && last?.role === role) last.parts.push(...withPaths(wire.parts, path))
+    else turns.push({ role, parts: withPaths(wire.parts, path), path })
   }
   const reader = new ContentReader()
   return turns.map(({ role, parts, path }) => reader.message(role, parts, path))

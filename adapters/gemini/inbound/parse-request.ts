@@ -19,7 +19,9 @@ const MODES: Record<string, "auto" | "required" | "none"> = {
   NONE: "none",
 }
 
-/** The model and the method are in the path. Offline there is no path, and the body may name the model. */
+/**
+ * The model and the method are in the path. A library user may give no path, and name the model in the body.
+ */
 export function parsePath({ path = "", body }: WireRequest): {
   model?: string
   method?: string
@@ -87,7 +89,7 @@ function parseFormat({
   return responseMimeType && { type: "json" }
 }
 
-/** Of `generationConfig`, what another protocol would lose. */
+/** The fields of `generationConfig` that the internal request has no place for. */
 function unmodelledGeneration(generation: Generation): JsonObject {
   const { responseModalities, ...fields } = omit(generation, Object.keys(generationFields))
   const { responseMimeType: type = "text/plain" } = generation

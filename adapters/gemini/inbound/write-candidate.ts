@@ -57,19 +57,22 @@ export function writeCandidate(
   return withExtra(GEMINI, candidate, finish?.extra)
 }
 
-/** Writes one candidate's parts. Gemini's clients send signatures back but not thoughts, so a later part carries those. */
+/**
+ * Writes one candidate's parts. Gemini's clients send signatures back but not thoughts, so thoughts go in a
+ * capsule in the signature of a later part.
+ */
 export class PartWriter {
   readonly #reasoning = new PendingReasoning()
 
   constructor(private readonly losses: Losses) {}
 
-  /** A piece of a part's text. */
-  piece(type: OutputPart["type"], text: string, seal?: Seal): WirePart {
+  /** A wire part for some of an internal part's text. */
+  delta(type: OutputPart["type"], text: string, seal?: Seal): WirePart {
     return type === "reasoning" ? { text, thought: true } : { text, thoughtSignature: this.#signature(seal) }
   }
 
-  /** What is left to say of a finished part, `unsent` being the text that has not gone out in pieces. */
-  rest(part: OutputPart, unsent: string): WirePart[] {
+  /** The wire parts that complete a finished part. `unsent` is the text that no delta has carried. */
+  finishPart(part: OutputPart, unsent: string): WirePart[] {
     if (part.type === "native") return part.protocol === GEMINI ? [verbatim(part.value)] : []
     if (part.type === "tool-call") {
       const functionCall: WirePart["functionCall"] = {
@@ -86,16 +89,17 @@ export class PartWriter {
       ]
     }
     const seal = part.type === "refusal" ? undefined : part.seal
-    if (part.type !== "reasoning") return unsent || seal ? [this.piece(part.type, unsent, seal)] : []
+    if (part.type !== "reasoning") return unsent || seal ? [this.delta(part.type, unsent, seal)] : []
     if (isSealOf(seal, THOUGHT))
       return [{ text: unsent, thought: true, thoughtSignature: this.#signature(seal) }]
-    // Gemini does not need its own thoughts back, and its signatures must reach its own clients bare.
+    // Gemini's own thoughts go in no capsule: it does not need them back, and its signatures must reach its
+    // clients unchanged.
     if ((part.text || seal) && part.extra?.protocol !== GEMINI) this.#reasoning.add(part.text, seal)
-    return unsent ? [this.piece(part.type, unsent)] : []
+    return unsent ? [this.delta(part.type, unsent)] : []
   }
 
-  /** Thinking that nothing followed. */
-  leftover(): WirePart[] {
+  /** An empty part to carry thinking that no later part has carried. */
+  flush(): WirePart[] {
     const thoughtSignature = this.#signature(undefined)
     return thoughtSignature ? [{ text: "", thoughtSignature }] : []
   }

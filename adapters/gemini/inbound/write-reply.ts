@@ -17,7 +17,7 @@ export function writeReply(
     const writer = new PartWriter(losses)
     return writeCandidate(
       index,
-      [...parts.flatMap((part) => writer.rest(part, bodyOf(part))), ...writer.leftover()],
+      [...parts.flatMap((part) => writer.finishPart(part, bodyOf(part))), ...writer.flush()],
       logprobs,
       finish,
     )

@@ -61,12 +61,12 @@ export class GeminiEventWriter implements EventWriter {
     const writer = this.#writers[chunk.choice] ?? new PartWriter(this.losses)
     this.#writers[chunk.choice] = writer
     if (chunk.type === "finish") {
-      const last: WirePart = writer.leftover()[0] ?? { text: "" }
+      const last: WirePart = writer.flush()[0] ?? { text: "" }
       this.#finished.push(writeCandidate(chunk.choice, [last], chunk.logprobs, chunk.finish))
     } else if (chunk.type === "part-end") {
-      this.#sendParts(chunk.choice, writer.rest(chunk.part, ""))
+      this.#sendParts(chunk.choice, writer.finishPart(chunk.part, ""))
     } else if (chunk.type === "part-delta" && chunk.part.type !== "tool-call") {
-      this.#sendParts(chunk.choice, [writer.piece(chunk.part.type, chunk.delta)], chunk.logprobs)
+      this.#sendParts(chunk.choice, [writer.delta(chunk.part.type, chunk.delta)], chunk.logprobs)
     }
   }
 

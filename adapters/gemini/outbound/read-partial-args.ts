@@ -17,7 +17,7 @@ export function addPartialArg(args: JsonObject, piece: PartialArg): void {
         ? (piece.numberValue ?? piece.boolValue ?? null)
         : `${earlier ?? ""}${piece.stringValue}`
     const value = next === undefined ? leaf : (earlier ?? (typeof next === "number" ? [] : {}))
-    // Defined and not assigned, so that a key named `__proto__` is only a key.
+    // Plain assignment to a key named `__proto__` would change the object's prototype.
     Object.defineProperty(holder, step, { value, enumerable: true, writable: true, configurable: true })
     holder = value as JsonObject
   }

@@ -9,14 +9,14 @@ import { GEMINI, THOUGHT } from "../protocol.js"
 import { readUsage } from "../usage.js"
 import { addPartialArg } from "./read-partial-args.js"
 
-/** Gemini has a dozen words for an answer that it withheld. */
-const WITHHELD = /SAFETY|RECITATION|BLOCKLIST|PROHIBITED|SPII|LANGUAGE|ARMOR/
+/** Gemini has a dozen finish reasons for an answer that it blocked. */
+const BLOCKED = /SAFETY|RECITATION|BLOCKLIST|PROHIBITED|SPII|LANGUAGE|ARMOR/
 
 function reasonOf(name: string): FinishReason {
-  return name === "MAX_TOKENS" ? "length" : WITHHELD.test(name) ? "content-filter" : "stop"
+  return name === "MAX_TOKENS" ? "length" : BLOCKED.test(name) ? "content-filter" : "stop"
 }
 
-const chance = ({ token = "", logProbability = 0 }: LogprobsResultCandidate): TokenChance => ({
+const readToken = ({ token = "", logProbability = 0 }: LogprobsResultCandidate): TokenChance => ({
   token,
   logprob: logProbability,
 })
@@ -36,8 +36,8 @@ class CandidateReader {
     const { chosenCandidates, topCandidates } = logprobsResult ?? {}
     this.choice.addLogprobs(
       chosenCandidates?.map((token, at) => ({
-        ...chance(token),
-        top: (topCandidates?.[at]?.candidates ?? []).map(chance),
+        ...readToken(token),
+        top: (topCandidates?.[at]?.candidates ?? []).map(readToken),
       })),
     )
     for (const part of content?.parts ?? []) this.#part(part)
@@ -50,7 +50,7 @@ class CandidateReader {
     }
   }
 
-  /** A call that the stream left unfinished keeps what there is of it. */
+  /** Ends the open call, with the arguments that have arrived so far. */
   flush(): void {
     if (!this.#call) return
     this.choice.append(this.#call.open, JSON.stringify(this.#call.args))
@@ -77,7 +77,7 @@ class CandidateReader {
     } else if (native && text === undefined) choice.close(choice.openNative(GEMINI, native, { ...part }))
     else {
       const type = thought ? "reasoning" : "text"
-      if (thought && text) choice.prose(type).ending.extra = { protocol: GEMINI, fields: {} }
+      if (thought && text) choice.currentText(type).ending.extra = { protocol: GEMINI, fields: {} }
       choice.write(type, text)
       if (seal) choice.seal(type, seal)
     }

@@ -17,24 +17,24 @@ import type { WireCall } from "../../wire.js"
 import { GEMINI, modelPath, SETTING_NAMES, UNSIGNED } from "../protocol.js"
 import type { CallingMode, GenerationConfig, RequestBody, ThinkingConfig, ToolConfig } from "../types.js"
 
-/** The most that every thinking Gemini model takes. */
+/** The largest budget that every Gemini model with thinking accepts. */
 const MAX_BUDGET = 24_576
 
 export function capabilities({ issuer, quirks }: ResolvedTarget, request: InternalRequest): Capabilities {
-  const same = request.protocol === GEMINI
+  const sameProtocol = request.protocol === GEMINI
   return {
     protocol: GEMINI,
     issuer,
     settings: ["logprobs", ...settingsIn(withoutRejected(SETTING_NAMES, quirks))],
-    toolName: same ? /./ : /^[a-z_][\w.:-]{0,63}$/i,
+    toolName: sameProtocol ? /./ : /^[a-z_][\w.:-]{0,63}$/i,
     toolIds: "any",
     seals: ["thought"],
     reasoning: "any",
     media: () => true,
     // Only the newest models take media inside a function response. All of them take it after one.
-    mediaInResults: same,
+    mediaInResults: sameProtocol,
     errorResults: true,
-    allowedTools: same,
+    allowedTools: sameProtocol,
   }
 }
 
@@ -70,11 +70,11 @@ function writePart(part: Exclude<Part, NativePart>, path: string, losses: Losses
 
 function writeParts({ parts, path }: Message, losses: Losses): WirePart[] {
   // Gemini signs only the first call of a turn, and refuses a turn whose first call is unsigned.
-  const foreign = partsOf(parts, "tool-call")[0]?.seal === undefined
+  const unsigned = partsOf(parts, "tool-call")[0]?.seal === undefined
   return parts.flatMap((part) => {
     if (part.type === "native") return [verbatim<WirePart>(part.value)]
     const wire = writePart(part, path, losses)
-    if (wire?.functionCall && foreign) wire.thoughtSignature ??= UNSIGNED
+    if (wire?.functionCall && unsigned) wire.thoughtSignature ??= UNSIGNED
     return wire ? [withExtra<WirePart>(GEMINI, wire, part.extra)] : []
   })
 }
@@ -108,7 +108,9 @@ function writeThinking(
   return { includeThoughts: true, thinkingBudget: budget && Math.min(budget, MAX_BUDGET) }
 }
 
-/** What a caller of another protocol asks for in its own way. One of this protocol gets its own words back. */
+/**
+ * The fields written for a client of another protocol. A Gemini client's own are written back from the extra.
+ */
 function translatedFields(request: InternalRequest, quirks: Quirks, losses: Losses): Partial<RequestBody> {
   const { settings, format } = request
   // The `JsonSchema` fields take a schema whole, where the older ones refuse `$ref` and `additionalProperties`.
@@ -143,12 +145,12 @@ export function writeRequest(
   { model, quirks }: ResolvedTarget,
   losses: Losses,
 ): WireCall {
-  const same = request.protocol === GEMINI
+  const sameProtocol = request.protocol === GEMINI
   const [system, turns] = splitSystem(request.messages)
   const instruction = system.flatMap((message) => writeParts(message, losses))
   const body: RequestBody = {
     systemInstruction: instruction.length > 0 ? { parts: instruction } : undefined,
-    contents: (same ? turns : mergeTurns(turns))
+    contents: (sameProtocol ? turns : mergeTurns(turns))
       .map(
         (message): Required<Content> => ({
           role: message.role === "assistant" ? "model" : "user",
@@ -156,7 +158,7 @@ export function writeRequest(
         }),
       )
       .filter(({ parts }) => parts.length > 0),
-    ...(same ? undefined : translatedFields(request, quirks, losses)),
+    ...(sameProtocol ? undefined : translatedFields(request, quirks, losses)),
   }
   const method = request.delivery.stream ? "streamGenerateContent?alt=sse" : "generateContent"
   return { path: modelPath(model, method), body: withExtra<RequestBody>(GEMINI, body, request.extra) }

@@ -4,7 +4,7 @@ import { extraOf } from "../../internal/extra.js"
 import type { Losses } from "../../internal/losses.js"
 import type { InternalRequest, RawPrompt } from "../../internal/request.js"
 import { readSettings, tokenCap } from "../../internal/settings.js"
-import { readExtensions } from "../../openai/shared/inbound/parse-extensions.js"
+import { parseExtensions } from "../../openai/shared/inbound/parse-extensions.js"
 import { sharedFields } from "../../openai/shared/inbound/schema.js"
 import { SHARED_SETTINGS } from "../../openai/shared/protocol.js"
 import { omit, unlessBlank } from "../../util/json.js"
@@ -27,9 +27,13 @@ const schema = z.looseObject({
 function parsePrompt(wire: z.infer<typeof schema>, infill: boolean): RawPrompt {
   const { prompt, input_prefix = "", input_suffix = "", input_extra = [] } = wire
   if (infill) {
-    const [typed] = prompt ?? []
+    const [afterPrefix] = prompt ?? []
     const files = input_extra.map(({ filename = "", text }) => ({ name: filename, text }))
-    return { inputs: [input_prefix + (typeof typed === "string" ? typed : "")], suffix: input_suffix, files }
+    return {
+      inputs: [input_prefix + (typeof afterPrefix === "string" ? afterPrefix : "")],
+      suffix: input_suffix,
+      files,
+    }
   }
   if (!prompt) throw invalid("prompt", "is required")
   return { inputs: prompt }
@@ -37,14 +41,14 @@ function parsePrompt(wire: z.infer<typeof schema>, infill: boolean): RawPrompt {
 
 export function parseRequest({ body, path }: WireRequest, losses: Losses): InternalRequest {
   const wire = check(schema, body)
-  const { settings, unknown, nested } = readExtensions(omit(wire, Object.keys(schema.shape)), {
+  const { settings, unknown, nested } = parseExtensions(omit(wire, Object.keys(schema.shape)), {
     ...readSettings(wire, SHARED_SETTINGS),
     maxTokens: tokenCap(wire.max_tokens),
     choices: wire.n_cmpl ?? wire.n,
     logprobs: wire.n_probs || undefined,
   })
   if (wire.stream && wire.n_indent) losses.add("n_indent", "dropped", "unsupported-setting")
-  // Here, unlike everywhere else, zero is a real cap: editors send it to have the prompt read ahead of time.
+  // In this protocol alone, zero is a real limit. Editors send it to have the prompt processed ahead of time.
   if (wire.n_predict === 0) settings.maxTokens = 0
   return {
     protocol: LLAMACPP,

@@ -92,7 +92,8 @@ export const routes: Route[] = [
         default_generation_settings: { n_ctx: contextSize },
         total_slots: sequences,
         chat_template: template,
-        // Zed offers no tools without this. A template that lacks them gets the engine's generic format.
+        // Zed offers no tools without this. It is always true, because the engine has a generic format for
+        // templates without tools.
         chat_template_caps: { supports_tools: true, supports_tool_calls: true },
         modalities,
       }

@@ -2,10 +2,10 @@ import { extraOf } from "../../internal/extra.js"
 import { type ContentPart, type Part, partsOf } from "../../internal/parts.js"
 import type { Message } from "../../internal/request.js"
 import { bareCallId, openCall } from "../../seals/call-capsule.js"
-import { type HeldPart, restoreChatSeals } from "../../seals/seals.js"
+import { type PartWithCapsule, restoreChatSeals } from "../../seals/seals.js"
 import { OpenCalls } from "../../shared/history.js"
 import { sourceFromData } from "../../shared/media.js"
-import { placedId } from "../../util/ids.js"
+import { positionalId } from "../../util/ids.js"
 import { check } from "../../util/validate.js"
 import { OLLAMA } from "../protocol.js"
 import { messageSchema } from "./schema.js"
@@ -31,29 +31,29 @@ export function parseMessages(messages: readonly unknown[]): Message[] {
       tool_calls = [],
       ...fields
     } = check(messageSchema, value, path)
-    const [said, extra] = [contentOf(content, images), extraOf(OLLAMA, fields)]
+    const [contentParts, extra] = [contentOf(content, images), extraOf(OLLAMA, fields)]
     if (role === "tool") {
       const callId =
         calls.answer(bareCallId(tool_call_id ?? "") || undefined, tool_name || undefined) ??
-        placedId(index, 0)
+        positionalId(index, 0)
       return {
         role: "user",
-        parts: [{ type: "tool-result", callId, name: tool_name, content: said, extra }],
+        parts: [{ type: "tool-result", callId, name: tool_name, content: contentParts, extra }],
         path,
       }
     }
-    if (role !== "assistant") return { role, parts: said, path, extra }
-    const held = tool_calls.map(
-      ({ id = "", function: { name, arguments: values = {} }, extra_content }, at): HeldPart => {
+    if (role !== "assistant") return { role, parts: contentParts, path, extra }
+    const parsedCalls = tool_calls.map(
+      ({ id = "", function: { name, arguments: values = {} }, extra_content }, at): PartWithCapsule => {
         const text = typeof values === "string" ? values : JSON.stringify(values)
         return {
-          part: { type: "tool-call", id: bareCallId(id) || placedId(index, at), name, arguments: text },
+          part: { type: "tool-call", id: bareCallId(id) || positionalId(index, at), name, arguments: text },
           capsule: openCall(id, extra_content),
         }
       },
     )
     const reasoning: Part[] = thinking ? [{ type: "reasoning", text: thinking }] : []
-    const parts = restoreChatSeals([...reasoning, ...said], held)
+    const parts = restoreChatSeals([...reasoning, ...contentParts], parsedCalls)
     calls.open(partsOf(parts, "tool-call"))
     return { role, parts, path, extra }
   })

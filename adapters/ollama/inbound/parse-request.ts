@@ -24,7 +24,7 @@ function parseChat(body: JsonObject): Input {
 
 function parseGenerate(body: JsonObject, losses: Losses): Input {
   const { prompt = "", suffix, system, images, raw, template, ...fields } = check(generateSchema, body)
-  // A request never chooses a template, which is a program.
+  // A template is a program, so a request may not supply one.
   if (template) losses.add("template", "dropped", "unsupported-field")
   if (raw || suffix)
     return {
@@ -33,9 +33,11 @@ function parseGenerate(body: JsonObject, losses: Losses): Input {
       tools: [],
       fields: { ...fields, system, images },
     }
-  const opening: Message[] = system ? [{ role: "system", parts: contentOf(system), path: "system" }] : []
+  const systemMessages: Message[] = system
+    ? [{ role: "system", parts: contentOf(system), path: "system" }]
+    : []
   return {
-    messages: [...opening, { role: "user", parts: contentOf(prompt, images), path: "prompt" }],
+    messages: [...systemMessages, { role: "user", parts: contentOf(prompt, images), path: "prompt" }],
     tools: [],
     fields,
   }

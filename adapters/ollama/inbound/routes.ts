@@ -74,7 +74,7 @@ async function show(catalog: Catalog, { body }: WireRequest): Promise<ShowBody> 
   }
 }
 
-/** A request with nothing to answer asks Ollama to load its model, or with a `keep_alive` of 0 to unload it. */
+/** A request with no input asks Ollama to load its model, or with a `keep_alive` of 0 to unload it. */
 function loadRoute(path: string, fields: string[], empty: LineContent): Route {
   return {
     method: "POST",

@@ -62,7 +62,7 @@ function writeMessage({ role, parts, path, extra }: Message, losses: Losses): Wi
 }
 
 function chatFields({ messages, tools, toolChoice }: InternalRequest, losses: Losses): ChatFields {
-  // Ollama has no tool choice. All that can be done is to offer fewer tools.
+  // Ollama has no tool choice. The nearest equivalent is to offer fewer tools.
   if (toolChoice?.type === "required" || toolChoice?.type === "tool")
     losses.add("tool_choice", "dropped", "unsupported-setting")
   const offered = tools.filter(
@@ -78,7 +78,7 @@ function chatFields({ messages, tools, toolChoice }: InternalRequest, losses: Lo
 function rawFields({ inputs, suffix, echo }: RawPrompt, losses: Losses): GenerateFields {
   if (inputs.length > 1) throw invalid("prompt", "this provider takes one prompt a request")
   if (echo) losses.add("echo", "dropped", "unsupported-setting")
-  // With a suffix, it is the model's template that places the infill tokens.
+  // A request with a suffix cannot be raw, because the model's template places the infill tokens.
   return { prompt: textInputs(inputs, "prompt")[0], suffix, raw: suffix === undefined || undefined }
 }
 

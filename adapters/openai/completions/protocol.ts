@@ -1,4 +1,4 @@
 export const COMPLETIONS = "openai-completions"
 
-/** Mistral's route for filling in the middle, which Continue asks of any server. */
+/** Mistral's fill-in-the-middle route. Continue calls it on any server. */
 export const FIM_PATH = "/v1/fim/completions"

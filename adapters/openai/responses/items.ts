@@ -4,7 +4,7 @@ import { type JsonObject, omit, pick } from "../../util/json.js"
 import { RESPONSES } from "./protocol.js"
 import type { CallItem, MessageItem, OutputContent, ReasoningItem } from "./types.js"
 
-// An assistant's parts as items. A request's history and a reply have the same shapes.
+// An assistant's parts as items, which have the same shape in a request's history and in a reply.
 
 /** Of a text part's extra fields, these belong to its content, and the others to its message. */
 const CONTENT_FIELDS = ["annotations", "logprobs"]
@@ -44,7 +44,7 @@ export function writeReasoningItem(
   return withExtra(RESPONSES, item, part.extra)
 }
 
-/** Thinking that has several sections, as one text. */
+/** The text of a reasoning item: its raw thinking if it has any, or else its summary. */
 export function reasoningText({ summary, content }: { summary?: unknown; content?: unknown }): string {
   const texts = (list: unknown): string[] =>
     Array.isArray(list) ? list.map((item) => item?.text).filter(Boolean) : []

@@ -8,7 +8,10 @@ export const FINISH_NAMES = {
   "content-filter": "content_filter",
 } as const satisfies Record<FinishReason, string>
 
-/** Any other word is a normal stop. Whether there were tool calls is seen, not believed. */
+/**
+ * Any other reason is a normal stop. "tool_calls" is not here because `ChoiceWriter` decides that from the
+ * parts.
+ */
 const REASONS: Record<string, FinishReason> = {
   length: "length",
   max_tokens: "length",

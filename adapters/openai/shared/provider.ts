@@ -5,7 +5,9 @@ import { errorResponse } from "./inbound/write-error.js"
 import { embed } from "./outbound/embed.js"
 import { readModelIds } from "./outbound/read-models.js"
 
-/** What a provider of either OpenAI protocol has beside it, under the same base URL. */
+/**
+ * What providers of Chat and of Responses share: the key header, the model list, embeddings and completions.
+ */
 export abstract class OpenAIProviderAdapter extends ProviderAdapter {
   readonly vendor = "openai"
   readonly modelList = { path: "/models", read: readModelIds }

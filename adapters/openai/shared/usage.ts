@@ -6,7 +6,7 @@ import type { Loose } from "../../util/vendor-types.js"
 import { CHAT } from "./protocol.js"
 import type { ReplyUsage, Speeds } from "./types.js"
 
-/** With the other places in which providers put the same counts. */
+/** OpenAI's usage, and the other fields in which providers put the same counts. */
 export type WireUsage = Loose<
   CompletionUsage & {
     prompt_tokens_details: { cache_write_tokens: number; cache_creation_input_tokens: number }

@@ -4,7 +4,7 @@ import type { MediaKind, Part } from "../../../internal/parts.js"
 import { readCacheHint } from "../../../shared/cache-hint.js"
 import { sourceFromData, sourceFromUrl } from "../../../shared/media.js"
 import { lookup, omit } from "../../../util/json.js"
-import { check, checkIfSaid, opt, typed } from "../../../util/validate.js"
+import { check, checkOptional, opt, typedObject } from "../../../util/validate.js"
 import { CHAT } from "../../shared/protocol.js"
 
 const text = z.string()
@@ -19,7 +19,7 @@ const audio = z.union(
 const file = z.object({ file_data: opt(text), filename: opt(text) })
 const thoughts = z.union([text, z.array(z.object({ text: opt(text) }))], "expected text")
 
-/** Reads the member that a content part's `type` names. `undefined` leaves the part native. */
+/** Reads the field that a content part's `type` names. Returns `undefined` to keep it as a native part. */
 type Reader = (value: unknown, path: string) => Part | undefined
 
 const linked =
@@ -30,7 +30,7 @@ const linked =
   }
 
 const READERS: Record<string, Reader> = {
-  text: (value, path) => ({ type: "text", text: checkIfSaid(text, value, path) ?? "" }),
+  text: (value, path) => ({ type: "text", text: checkOptional(text, value, path) ?? "" }),
   refusal: (value, path) => ({ type: "refusal", text: check(text, value, path) }),
   image_url: linked("image"),
   video_url: linked("video"),
@@ -49,27 +49,27 @@ const READERS: Record<string, Reader> = {
     return { type: "media", kind: "document", source: sourceFromData(file_data, "application/pdf"), filename }
   },
   thinking(value, path) {
-    const said = check(thoughts, value, path)
+    const thinking = check(thoughts, value, path)
     return {
       type: "reasoning",
-      text: typeof said === "string" ? said : said.map((item) => item.text).join(""),
+      text: typeof thinking === "string" ? thinking : thinking.map((item) => item.text).join(""),
     }
   },
 }
 
-/** Other vendors' part types, whose spelling a same-protocol route must keep. */
+/** Other vendors' part types. A Chat provider gets these exactly as the client wrote them. */
 const DIALECT = new Set(["document_url", "input_audio", "thinking"])
 
 function parsePart(value: unknown, path: string): Part {
   if (typeof value === "string") return { type: "text", text: value }
-  const block = check(typed, value, path)
+  const block = check(typedObject, value, path)
   const { type, cache_control, prompt_cache_breakpoint } = block
   const part = lookup(READERS, type)?.(block[type], `${path}.${type}`)
   if (!part) return { type: "native", protocol: CHAT, name: type, value: block }
   const fields = omit(block, ["type", type, "cache_control", "prompt_cache_breakpoint"])
-  const said = DIALECT.has(type) ? block : { cache_control, prompt_cache_breakpoint }
+  const original = DIALECT.has(type) ? block : { cache_control, prompt_cache_breakpoint }
   part.cache = readCacheHint(cache_control ?? prompt_cache_breakpoint)
-  part.extra = extraOf(CHAT, fields, { said })
+  part.extra = extraOf(CHAT, fields, { said: original })
   return part
 }
 

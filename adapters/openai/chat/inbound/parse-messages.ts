@@ -5,10 +5,10 @@ import { isContent, type Part, partsOf } from "../../../internal/parts.js"
 import type { Message } from "../../../internal/request.js"
 import { bareCallId, openCall } from "../../../seals/call-capsule.js"
 import type { Capsule } from "../../../seals/capsule.js"
-import { type HeldPart, restoreChatSeals } from "../../../seals/seals.js"
+import { type PartWithCapsule, restoreChatSeals } from "../../../seals/seals.js"
 import { readCacheHint } from "../../../shared/cache-hint.js"
 import { OpenCalls } from "../../../shared/history.js"
-import { placedId } from "../../../util/ids.js"
+import { positionalId } from "../../../util/ids.js"
 import { omit, unlessBlank } from "../../../util/json.js"
 import { check } from "../../../util/validate.js"
 import { CHAT } from "../../shared/protocol.js"
@@ -19,7 +19,7 @@ type WireMessage = z.infer<typeof messageSchema>
 
 const MODELLED = Object.keys(messageSchema.shape)
 
-function parseCall(wire: z.infer<typeof toolCallSchema>, fallbackId: string, path: string): HeldPart {
+function parseCall(wire: z.infer<typeof toolCallSchema>, fallbackId: string, path: string): PartWithCapsule {
   const { id = "", type: _, function: called, custom, extra_content = {}, ...fields } = wire
   const name = called?.name || custom?.name
   if (name === undefined) throw invalid(`${path}.function`, "is required (expected an object with a name)")
@@ -39,19 +39,21 @@ function parseCall(wire: z.infer<typeof toolCallSchema>, fallbackId: string, pat
 
 function assistantParts(wire: WireMessage, index: number, path: string): Part[] {
   const thinking = wire.reasoning_content ?? wire.reasoning ?? wire.reasoning_text
-  const said: Part[] = [
+  const content: Part[] = [
     ...(thinking ? [{ type: "reasoning", text: thinking } as const] : []),
     ...parseContent(wire.content || undefined, `${path}.content`),
     ...(wire.refusal ? [{ type: "refusal", text: wire.refusal } as const] : []),
   ]
   const calls = wire.tool_calls ?? (wire.function_call ? [{ function: wire.function_call }] : [])
   return restoreChatSeals(
-    said,
-    calls.map((call, at) => parseCall(call, placedId(index, at), `${path}.tool_calls[${at}]`)),
+    content,
+    calls.map((call, at) => parseCall(call, positionalId(index, at), `${path}.tool_calls[${at}]`)),
   )
 }
 
-/** opencode marks the cache on a whole message, where every other protocol marks a part. */
+/**
+ * opencode puts a cache mark on a whole message. The internal model marks parts, so it goes on the last one.
+ */
 function markLast(parts: Part[], mark: unknown): Part[] {
   const cache = readCacheHint(mark)
   return cache ? parts.map((part, at) => (at === parts.length - 1 ? { ...part, cache } : part)) : parts
@@ -73,8 +75,8 @@ export function parseMessages(messages: readonly unknown[]): Message[] {
     }
     const parts = parseContent(wire.content, `${path}.content`)
     if (role === "tool" || role === "function") {
-      const given = bareCallId(wire.tool_call_id ?? "")
-      const callId = given || calls.answer(undefined, name)
+      const explicitId = bareCallId(wire.tool_call_id ?? "")
+      const callId = explicitId || calls.answer(undefined, name)
       if (!callId)
         throw invalid(`${path}.tool_call_id`, "is required, since no earlier call matches this result")
       const result: Part = { type: "tool-result", callId, name, content: parts.filter(isContent), extra }

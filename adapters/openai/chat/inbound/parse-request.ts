@@ -4,9 +4,9 @@ import { mergeReasoning, reasoningFromEffort } from "../../../internal/reasoning
 import type { InternalRequest, OutputFormat, Reasoning } from "../../../internal/request.js"
 import { readSettings, tokenCap } from "../../../internal/settings.js"
 import { isObject, omit, tryParse, unlessBlank } from "../../../util/json.js"
-import { check, checkIfSaid } from "../../../util/validate.js"
+import { check, checkOptional } from "../../../util/validate.js"
 import type { WireRequest } from "../../../wire.js"
-import { readExtensions } from "../../shared/inbound/parse-extensions.js"
+import { parseExtensions } from "../../shared/inbound/parse-extensions.js"
 import { parseTool } from "../../shared/inbound/parse-tool.js"
 import { jsonSchemaFormat } from "../../shared/inbound/schema.js"
 import { CHAT } from "../../shared/protocol.js"
@@ -57,7 +57,7 @@ function parseReasoning({
 export function parseRequest({ body, header }: WireRequest): InternalRequest {
   const wire = check(requestSchema, body)
   const { logprobs, reasoning_effort, reasoning, thinking, enable_thinking, response_format } = wire
-  const extensions = readExtensions(omit(wire, MODELLED), {
+  const extensions = parseExtensions(omit(wire, MODELLED), {
     ...readSettings(wire, CHAT_SETTINGS),
     maxTokens: tokenCap(wire.max_completion_tokens ?? wire.max_tokens),
     logprobs:
@@ -74,7 +74,8 @@ export function parseRequest({ body, header }: WireRequest): InternalRequest {
     model: unlessBlank(wire.model),
     messages: parseMessages(wire.messages),
     tools,
-    toolChoice: tools.length > 0 ? checkIfSaid(toolChoiceSchema, wire[choiceField], choiceField) : undefined,
+    toolChoice:
+      tools.length > 0 ? checkOptional(toolChoiceSchema, wire[choiceField], choiceField) : undefined,
     parallelToolCalls: wire.parallel_tool_calls,
     settings: extensions.settings,
     reasoning: mergeReasoning(extensions.reasoning, parseReasoning(wire)),

@@ -18,9 +18,9 @@ const reference = z.union([
 export const toolChoiceSchema: z.ZodType<ToolChoice> = z.union(
   [
     z.enum(["none", "auto", "required"]).transform((type) => ({ type })),
-    // Mistral's word for it.
+    // Mistral's name for "required".
     z.literal("any").transform(() => ({ type: "required" as const })),
-    // Gemini's, which Copilot CLI sends for any model that has "gemini" in its name.
+    // Gemini's name for "auto". Copilot CLI sends it for any model that has "gemini" in its name.
     z.literal("validated").transform(() => ({ type: "auto" as const })),
     reference.transform((name) => ({ type: "tool" as const, name })),
     z

@@ -22,7 +22,7 @@ export const requestSchema = z.looseObject({
   ),
   prompt_cache_key: opt(z.string()),
   reasoning_effort: opt(z.string()),
-  // OpenRouter's, DeepSeek's and Qwen's ways to steer thinking.
+  // OpenRouter's, DeepSeek's and Qwen's fields for controlling thinking.
   reasoning: opt(
     z.looseObject({ enabled: opt(z.boolean()), effort: opt(z.string()), max_tokens: opt(integer) }),
   ),

@@ -30,7 +30,7 @@ export function writeFinishReason(
     : FINISH_NAMES[reason]
 }
 
-/** Writes one choice's tool calls, each carrying the seals that its next turn needs. */
+/** Writes one choice's tool calls. Each carries the seals that the provider will need on the next turn. */
 export class CallWriter {
   readonly #reasoning = new PendingReasoning()
   #count = 0
@@ -45,7 +45,10 @@ export class CallWriter {
     if (seal) this.#reasoning.add(text, seal)
   }
 
-  /** The call and its position, or `undefined` for a call that the old `functions` form has no room for. */
+  /**
+   * The call and its index. The old `functions` form has room for one call, so there a later one gives
+   * `undefined`.
+   */
   write(call: ToolCallPart): { index: number; wire: ToolCall } | undefined {
     const index = this.#count++
     if (index > 0 && this.request.delivery.variant === "functions") {

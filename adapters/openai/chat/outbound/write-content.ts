@@ -7,7 +7,7 @@ import { verbatim } from "../../../util/vendor-types.js"
 import { CHAT } from "../../shared/protocol.js"
 import type { ContentBlock } from "../types.js"
 
-/** Whether the caller gave this part in a dialect that we write back as it came. */
+/** Whether the client gave this part in another vendor's form, which is written back unchanged. */
 export function isDialect({ extra }: Part): boolean {
   return extra?.protocol === CHAT && extra.said?.type !== undefined
 }

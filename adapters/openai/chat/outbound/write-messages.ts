@@ -43,14 +43,16 @@ function writeAssistant(
   }
 }
 
-/** `keepParts` is for a caller of this same protocol, whose lists of text parts stay lists. */
-export function writeMessage(message: Message, given: Quirks, keepParts: boolean): RequestMessage[] {
+/** `keepParts` is set for a Chat client, whose lists of text parts stay lists. */
+export function writeMessage(message: Message, providerQuirks: Quirks, keepParts: boolean): RequestMessage[] {
   const { role, parts } = message
-  // A cache mark that such a caller put on the whole message goes back there, and not on a part as well.
-  const whole = keepParts && (message.extra ?? partsOf(parts, "tool-result")[0]?.extra)?.said?.cache_control
-  const quirks: Quirks = whole ? { ...given, cache_hints: "none" } : given
+  // A cache mark that a Chat client put on the whole message is written back there, and so must not go on a
+  // part too.
+  const messageMark =
+    keepParts && (message.extra ?? partsOf(parts, "tool-result")[0]?.extra)?.said?.cache_control
+  const quirks: Quirks = messageMark ? { ...providerQuirks, cache_hints: "none" } : providerQuirks
   const name = quirks.rejects?.includes("name") ? undefined : message.name
-  // The caller's own spelling of its thinking goes nowhere that refuses thinking.
+  // A provider that refuses earlier thinking must not get it through the extra either.
   const extra =
     message.extra && quirks.reasoning_history === "none"
       ? { ...message.extra, said: pick(message.extra.said ?? {}, ["cache_control"]) }

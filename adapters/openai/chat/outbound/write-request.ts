@@ -25,37 +25,41 @@ import { writeToolChoice } from "./write-tool-choice.js"
 
 const OWN_SETTINGS = { ...CHAT_SETTINGS, logprobs: "logprobs" } satisfies SettingNames<keyof RequestBody>
 
-function settingNames(quirks: Quirks, same: boolean): SettingNames {
+function settingNames(quirks: Quirks, sameProtocol: boolean): SettingNames {
   const own = withoutRejected(OWN_SETTINGS, quirks)
   if (!quirks.accepts) return own
   return {
     ...own,
     ...acceptedSeed(quirks.accepts),
-    ...(same ? undefined : acceptedExtensions(quirks.accepts)),
+    ...(sameProtocol ? undefined : acceptedExtensions(quirks.accepts)),
   }
 }
 
 export function capabilities({ issuer, quirks }: ResolvedTarget, request: InternalRequest): Capabilities {
-  const same = request.protocol === CHAT
+  const sameProtocol = request.protocol === CHAT
   const takes = (field: string): boolean => !quirks.rejects?.includes(field)
   return {
     protocol: CHAT,
     issuer,
-    // A caller of this protocol knows its provider, so its extensions go through as it spelled them.
-    settings: ["maxTokens", ...settingsIn(settingNames(quirks, same)), ...(same ? EXTENSION_SETTINGS : [])],
+    // A Chat client knows what its provider accepts, so its extension fields go through unchanged.
+    settings: [
+      "maxTokens",
+      ...settingsIn(settingNames(quirks, sameProtocol)),
+      ...(sameProtocol ? EXTENSION_SETTINGS : []),
+    ],
     toolName: /^[\w-]{1,64}$/,
-    toolIds: quirks.tool_ids ?? (same ? "any" : "short"),
+    toolIds: quirks.tool_ids ?? (sameProtocol ? "any" : "short"),
     seals: ["details", "thought"],
     reasoning: quirks.reasoning_history === "none" ? "sealed" : "any",
-    media: (part) => takesMedia(part, same),
-    richTools: same,
-    allowedTools: same,
+    media: (part) => takesMedia(part, sameProtocol),
+    richTools: sameProtocol,
+    allowedTools: sameProtocol,
     lateSystem: true,
     imageDetail: true,
     speakerNames: takes("name"),
     strictTools: takes("strict"),
     serialCalls: takes("parallel_tool_calls"),
-    cacheHints: same || (quirks.cache_hints ?? "none") !== "none",
+    cacheHints: sameProtocol || (quirks.cache_hints ?? "none") !== "none",
   }
 }
 
@@ -89,26 +93,27 @@ export function writeRequest(
   { model, quirks }: ResolvedTarget,
   losses: Losses,
 ): WireCall {
-  const same = request.protocol === CHAT
+  const sameProtocol = request.protocol === CHAT
   const { settings, tools } = request
-  const { max_completion_tokens: clientCompletionCap, ...said } = (same && request.extra?.said) || {}
+  const { max_completion_tokens: clientCompletionCap, ...original } =
+    (sameProtocol && request.extra?.said) || {}
   const maxTokensField =
     quirks.max_tokens_field ?? (clientCompletionCap ? "max_completion_tokens" : "max_tokens")
   const body: RequestBody = {
     model,
-    messages: request.messages.flatMap((message) => writeMessage(message, quirks, same)),
+    messages: request.messages.flatMap((message) => writeMessage(message, quirks, sameProtocol)),
     tools: tools.length > 0 ? tools.map((tool) => writeTool(tool, quirks)) : undefined,
     tool_choice: writeToolChoice(request.toolChoice, tools),
     parallel_tool_calls: request.parallelToolCalls,
-    ...writeSettings(same ? settings : withShortUser(settings), settingNames(quirks, same)),
+    ...writeSettings(sameProtocol ? settings : withShortUser(settings), settingNames(quirks, sameProtocol)),
     ...writeMaxTokens(settings, maxTokensField),
-    ...writeLogprobsFields(settings, quirks.logprobs_count || typeof said.logprobs === "number"),
-    ...(same ? undefined : writeReasoning(request, quirks, losses)),
+    ...writeLogprobsFields(settings, quirks.logprobs_count || typeof original.logprobs === "number"),
+    ...(sameProtocol ? undefined : writeReasoning(request, quirks, losses)),
     response_format: writeFormat(request.format, quirks, losses),
     ...streamFields(request, quirks),
   }
   return {
     path: "/chat/completions",
-    body: withExtra<RequestBody>(CHAT, body, request.extra && { ...request.extra, said }),
+    body: withExtra<RequestBody>(CHAT, body, request.extra && { ...request.extra, said: original }),
   }
 }

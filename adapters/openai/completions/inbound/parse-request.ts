@@ -5,7 +5,7 @@ import { readSettings, tokenCap } from "../../../internal/settings.js"
 import { omit, unlessBlank } from "../../../util/json.js"
 import { check, integer, opt, textsOrTokens } from "../../../util/validate.js"
 import type { WireRequest } from "../../../wire.js"
-import { readExtensions } from "../../shared/inbound/parse-extensions.js"
+import { parseExtensions } from "../../shared/inbound/parse-extensions.js"
 import { sharedFields } from "../../shared/inbound/schema.js"
 import { SHARED_SETTINGS } from "../../shared/protocol.js"
 import { COMPLETIONS, FIM_PATH } from "../protocol.js"
@@ -26,7 +26,7 @@ const schema = z.looseObject({
 export function parseRequest({ body, path }: WireRequest): InternalRequest {
   const wire = check(schema, body)
   const fim = path?.startsWith(FIM_PATH)
-  const { settings, unknown, nested, said } = readExtensions(omit(wire, Object.keys(schema.shape)), {
+  const { settings, unknown, nested, said } = parseExtensions(omit(wire, Object.keys(schema.shape)), {
     ...readSettings(wire, SHARED_SETTINGS),
     maxTokens: tokenCap(wire.max_tokens),
     logprobs: wire.logprobs,

@@ -19,22 +19,25 @@ const OWN_SETTINGS = {
   logprobs: "logprobs",
 } satisfies SettingNames<keyof RequestBody>
 
-function settingNames(quirks: Quirks, same: boolean): SettingNames {
+function settingNames(quirks: Quirks, sameProtocol: boolean): SettingNames {
   const own = withoutRejected(OWN_SETTINGS, quirks)
   return {
     ...own,
     ...acceptedSeed(quirks.accepts),
-    ...(same ? undefined : acceptedExtensions(quirks.accepts)),
+    ...(sameProtocol ? undefined : acceptedExtensions(quirks.accepts)),
   }
 }
 
 function capabilities({ issuer, quirks }: ResolvedTarget, request: InternalRequest): Capabilities {
-  const same = request.protocol === COMPLETIONS
+  const sameProtocol = request.protocol === COMPLETIONS
   return {
     ...TEXT_ONLY,
     protocol: COMPLETIONS,
     issuer,
-    settings: [...settingsIn(settingNames(quirks, same)), ...(same ? EXTENSION_SETTINGS : [])],
+    settings: [
+      ...settingsIn(settingNames(quirks, sameProtocol)),
+      ...(sameProtocol ? EXTENSION_SETTINGS : []),
+    ],
   }
 }
 

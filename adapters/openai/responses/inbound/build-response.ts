@@ -30,7 +30,7 @@ const INCOMPLETE: Partial<Record<Finish["reason"], Response.IncompleteDetails["r
   "content-filter": "content_filter",
 }
 
-/** A response as it is built up, streamed or not. */
+/** Builds the response object, item by item, for both streamed and unary replies. */
 export class ResponseBuilder {
   readonly output: OutputItem[] = []
   readonly #id = newResponseId()
@@ -41,7 +41,7 @@ export class ResponseBuilder {
     private readonly context: ReplyContext,
   ) {}
 
-  /** The id of the next item: the provider's own, unless it has used that already. */
+  /** The id for the next item. It is the provider's own, unless an earlier item has that one. */
   nextId(part: OutputPart): string {
     const given = part.type === "native" ? part.value.id : ownFields(part).id
     if (typeof given === "string" && given && !this.output.some(({ id }) => id === given)) return given
@@ -61,7 +61,10 @@ export class ResponseBuilder {
     return item
   }
 
-  /** A reasoning item with no text: the only kind that has a field which clients send back untouched. */
+  /**
+   * Adds an empty reasoning item that carries another part's seal. Clients send its `encrypted_content` back
+   * unchanged.
+   */
   addCarrier(contents: Capsule): OutputItem {
     const part = { type: "reasoning", text: "" } as const
     const item = writeReasoningItem(part, packCapsule(contents, this.context.losses), this.nextId(part))
@@ -111,7 +114,7 @@ export class ResponseBuilder {
     if (part.type === "native") return verbatim(part.value)
     if (part.type === "tool-call") return { ...writeCallItem(part), id, status: "completed" }
     if (part.type === "reasoning") {
-      // A bare seal has no room for the id that goes with it, so its item must bear that id.
+      // A seal outside a capsule cannot hold the id that it was issued with, so the item takes that id.
       const encrypted = writeSeal({ seal: part.seal }, ENCRYPTED, this.context.losses)
       return {
         ...writeReasoningItem(part, encrypted, id),
@@ -124,7 +127,7 @@ export class ResponseBuilder {
   }
 }
 
-/** Whether a part makes an item of its own. */
+/** Whether a part gets an output item. Empty parts and other protocols' native parts do not. */
 export function makesItem(part: OutputPart): boolean {
   if (part.type === "native") return part.protocol === RESPONSES
   if (part.type === "reasoning") return part.text !== "" || part.seal !== undefined

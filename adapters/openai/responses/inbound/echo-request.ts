@@ -4,7 +4,7 @@ import { type Loose, verbatim } from "../../../util/vendor-types.js"
 import type { ReplyBody } from "../types.js"
 import type { ResponsesRequest } from "./schema.js"
 
-/** What a response says of each request field that was left out. Strict clients want them all. */
+/** The values that a response shows for fields that the request left out. Strict clients require them all. */
 const DEFAULTS: Partial<ReplyBody> = {
   instructions: null,
   previous_response_id: null,

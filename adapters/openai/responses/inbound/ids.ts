@@ -1,7 +1,7 @@
 import { randomId } from "../../../util/ids.js"
 
-// Our own ids are marked, so that they are never shown to a provider that would look them up. An item's
-// id holds its response's, which is how a reference to the item finds it.
+// Our own ids contain "dgm", so that we can keep them from a provider, which would try to look them up. An
+// item's id contains its response's id, so a reference to the item leads to the stored response.
 
 const OWN = /^[a-z]+_(dgm[\da-f]{32})(_\w+)?$/
 

@@ -3,11 +3,14 @@ import type { Part } from "../../../internal/parts.js"
 import { readCacheHint } from "../../../shared/cache-hint.js"
 import { sourceFromData, sourceFromUrl } from "../../../shared/media.js"
 import { type JsonObject, lookup } from "../../../util/json.js"
-import { check, typed } from "../../../util/validate.js"
+import { check, typedObject } from "../../../util/validate.js"
 import { RESPONSES } from "../protocol.js"
 import { contentSchemas } from "./schema.js"
 
-/** A content part, and the fields that it leaves over. `undefined` leaves it native, as with a file id. */
+/**
+ * Returns a content part and its unmodelled fields, or `undefined` to keep it as a native part, as with a
+ * file id.
+ */
 type Reader = (block: JsonObject, path: string) => [part: Part, fields: JsonObject] | undefined
 
 const readText: Reader = (block, path) => {
@@ -39,7 +42,7 @@ const READERS: Record<string, Reader> = {
 }
 
 function parsePart(value: unknown, path: string): Part {
-  const block = check(typed, value, path)
+  const block = check(typedObject, value, path)
   const { type, prompt_cache_breakpoint, ...rest } = block
   const [part, fields] = lookup(READERS, type)?.(rest, path) ?? []
   if (!part || !fields) return { type: "native", protocol: RESPONSES, name: type, value: block }

@@ -1,7 +1,7 @@
 import { extraOf } from "../../../internal/extra.js"
 import { isContent, type NativePart, type Part } from "../../../internal/parts.js"
 import type { Message, Tool } from "../../../internal/request.js"
-import { type HeldPart, readSeal, restoreSeals } from "../../../seals/seals.js"
+import { type PartWithCapsule, readSeal, restoreSeals } from "../../../seals/seals.js"
 import { type JsonObject, omit } from "../../../util/json.js"
 import { check } from "../../../util/validate.js"
 import { reasoningText } from "../items.js"
@@ -11,7 +11,7 @@ import { parseContent } from "./parse-content.js"
 import { parseTools } from "./parse-tools.js"
 import { itemSchemas } from "./schema.js"
 
-function parseReasoning(item: JsonObject, path: string): HeldPart {
+function parseReasoning(item: JsonObject, path: string): PartWithCapsule {
   const { id, summary, content, encrypted_content, ...fields } = check(itemSchemas.reasoning, item, path)
   const capsule = readSeal(encrypted_content, ENCRYPTED)
   const bare = !encrypted_content || capsule.seal?.data === encrypted_content
@@ -61,12 +61,12 @@ function parseOutput(type: string, item: JsonObject, path: string): Part {
   }
 }
 
-/** The items of one assistant turn lie side by side, and become one message. */
+/** Reads `input`. One assistant turn is several consecutive items there, and becomes one message. */
 export class InputReader {
   readonly messages: Message[] = []
   /** Tools that items of the input declare. */
   readonly tools: Tool[] = []
-  #turn?: { held: HeldPart[]; path: string }
+  #turn?: { parts: PartWithCapsule[]; path: string }
 
   read(items: readonly unknown[]): this {
     for (const [at, value] of items.entries()) {
@@ -83,23 +83,23 @@ export class InputReader {
 
   #item(type: string, item: JsonObject, path: string): void {
     if (type === "message") return this.#message(item, path)
-    if (type === "reasoning") return this.#hold(parseReasoning(item, path), path)
+    if (type === "reasoning") return this.#addToTurn(parseReasoning(item, path), path)
     if (type === "function_call" || type === "custom_tool_call")
-      return this.#hold({ part: parseCall(type, item, path) }, path)
+      return this.#addToTurn({ part: parseCall(type, item, path) }, path)
     if (type === "function_call_output" || type === "custom_tool_call_output") {
-      return this.#add({ role: "user", parts: [parseOutput(type, item, path)], path })
+      return this.#addMessage({ role: "user", parts: [parseOutput(type, item, path)], path })
     }
     const part: NativePart = { type: "native", protocol: RESPONSES, name: type, value: { type, ...item } }
-    if (type !== "additional_tools" && type !== "tool_search_output") return this.#hold({ part }, path)
+    if (type !== "additional_tools" && type !== "tool_search_output") return this.#addToTurn({ part }, path)
     this.tools.push(...parseTools(check(itemSchemas.tools, item, path).tools, `${path}.tools`))
-    this.#hold({ part: { ...part, carried: true } }, path)
+    this.#addToTurn({ part: { ...part, carried: true } }, path)
   }
 
   #message(item: JsonObject, path: string): void {
     const { role, content, ...fields } = check(itemSchemas.message, item, path)
     const parts = parseContent(content, `${path}.content`)
     if (role !== "assistant") {
-      return this.#add({
+      return this.#addMessage({
         role: role === "user" ? role : "system",
         developer: role === "developer",
         parts,
@@ -107,24 +107,27 @@ export class InputReader {
         extra: extraOf(RESPONSES, fields),
       })
     }
-    // The turn's message stands for several items, so each part keeps the fields of its own.
+    // The turn's message merges several items, so each part keeps the fields of the item that it came from.
     for (const part of parts)
-      this.#hold({ part: { ...part, extra: extraOf(RESPONSES, { ...part.extra?.fields, ...fields }) } }, path)
+      this.#addToTurn(
+        { part: { ...part, extra: extraOf(RESPONSES, { ...part.extra?.fields, ...fields }) } },
+        path,
+      )
   }
 
-  #hold(held: HeldPart, path: string): void {
-    this.#turn ??= { held: [], path }
-    this.#turn.held.push(held)
+  #addToTurn(part: PartWithCapsule, path: string): void {
+    this.#turn ??= { parts: [], path }
+    this.#turn.parts.push(part)
   }
 
-  #add(message: Message): void {
+  #addMessage(message: Message): void {
     this.#endTurn()
     this.messages.push(message)
   }
 
   #endTurn(): void {
     if (this.#turn)
-      this.messages.push({ role: "assistant", parts: restoreSeals(this.#turn.held), path: this.#turn.path })
+      this.messages.push({ role: "assistant", parts: restoreSeals(this.#turn.parts), path: this.#turn.path })
     this.#turn = undefined
   }
 }

@@ -7,7 +7,7 @@ import { readSettings, tokenCap } from "../../../internal/settings.js"
 import { asList, type JsonObject, omit, pick, unlessBlank } from "../../../util/json.js"
 import { check } from "../../../util/validate.js"
 import { passHeaders, type WireRequest } from "../../../wire.js"
-import { readExtensions } from "../../shared/inbound/parse-extensions.js"
+import { parseExtensions } from "../../shared/inbound/parse-extensions.js"
 import { jsonSchemaFormat } from "../../shared/inbound/schema.js"
 import { LOGPROBS_INCLUDE, PENALTY_NAMES, RESPONSES, SETTING_NAMES } from "../protocol.js"
 import { echoOf } from "./echo-request.js"
@@ -41,9 +41,9 @@ export function parseRequest(request: WireRequest, losses: Losses): InternalRequ
   if (wire.background) losses.add("background", "changed", "unsupported-setting")
   const { effort, summary, generate_summary, ...reasoningFields } = wire.reasoning ?? {}
   const { format, ...textFields } = wire.text ?? {}
-  // A response of ours has been recalled into the input already. Any other is its provider's to find.
+  // `recall` has already put a response of ours into the input. Any other id goes on to the provider.
   const recalled = owningResponse(wire.previous_response_id) ? ["previous_response_id"] : []
-  const extensions = readExtensions(omit(wire, [...MODELLED, ...recalled]), {
+  const extensions = parseExtensions(omit(wire, [...MODELLED, ...recalled]), {
     ...readSettings(wire, { ...SETTING_NAMES, ...PENALTY_NAMES }),
     maxTokens: tokenCap(wire.max_output_tokens),
     logprobs: asList(wire.include).includes(LOGPROBS_INCLUDE)

@@ -1,12 +1,12 @@
 import { extraOf } from "../../../internal/extra.js"
 import type { Tool, ToolChoice, ToolNamespace } from "../../../internal/request.js"
-import { check, checkIfSaid, typed } from "../../../util/validate.js"
+import { check, checkOptional, typedObject } from "../../../util/validate.js"
 import { parseTool as parseChatTool } from "../../shared/inbound/parse-tool.js"
 import { RESPONSES } from "../protocol.js"
 import { toolChoiceSchema, toolSchemas } from "./schema.js"
 
 function parseTool(value: unknown, path: string, namespace?: ToolNamespace): Tool[] {
-  const wire = check(typed, value, path)
+  const wire = check(typedObject, value, path)
   const { type, ...rest } = wire
   // Cursor mixes the two OpenAI shapes in one request.
   if (type === "function" && wire.function) return [parseChatTool(wire, path, RESPONSES)]
@@ -34,9 +34,9 @@ export function parseTools(tools: readonly unknown[], path: string, namespace?: 
   return tools.flatMap((tool, at) => parseTool(tool, `${path}[${at}]`, namespace))
 }
 
-/** `undefined` also for the choice of a hosted tool, which only this protocol can express. */
+/** Returns `undefined` for the choice of a hosted tool too, since only this protocol can express that. */
 export function parseToolChoice(value: unknown): ToolChoice | undefined {
-  const choice = checkIfSaid(toolChoiceSchema, value, "tool_choice")
+  const choice = checkOptional(toolChoiceSchema, value, "tool_choice")
   if (typeof choice !== "object") return choice && { type: choice }
   if (choice.tools)
     return { type: choice.mode ?? "auto", allowed: choice.tools.flatMap(({ name }) => name ?? []) }

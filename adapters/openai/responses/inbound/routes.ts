@@ -3,7 +3,7 @@ import { ProxyError } from "../../../internal/errors.js"
 import type { Route } from "../../../routes.js"
 import { storedRoutes } from "./stored-routes.js"
 
-/** On a 426 Codex turns to HTTP at once. On any other status it first tries again and again. */
+/** After a 426, Codex falls back to HTTP at once. After any other status it retries many times first. */
 function refuseWebSocket(): never {
   throw new ProxyError("invalid-request", "Responses are served by POST, not over a WebSocket.", {
     status: 426,

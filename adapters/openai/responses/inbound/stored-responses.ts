@@ -57,7 +57,10 @@ function itemsOf({ input, response }: StoredRecord): unknown[] {
   return [...input, ...inputItems(response.output)]
 }
 
-/** Puts into the input what the request only refers to. `delegated` says that the provider keeps responses too. */
+/**
+ * Fills in the stored items that `previous_response_id` and item references point to. `delegated` says
+ * whether the provider stores responses too.
+ */
 export async function recall(
   wire: WireRequest,
   archive: Archive,
@@ -65,9 +68,9 @@ export async function recall(
 ): Promise<WireRequest> {
   if (!isObject(wire.body)) return wire
   const { input, previous_response_id: previous } = wire.body
-  const referring = (item: unknown): item is JsonObject =>
+  const isReference = (item: unknown): item is JsonObject =>
     isObject(item) && (item.type ?? (item.role ? "" : "item_reference")) === "item_reference"
-  if (!previous && !inputItems(input).some(referring)) return wire
+  if (!previous && !inputItems(input).some(isReference)) return wire
   const earlier = await findRecord(archive, owningResponse(previous))
   if (previous && !earlier && (owningResponse(previous) || !delegated())) {
     const details = { param: "previous_response_id", code: "previous_response_not_found" }
@@ -76,7 +79,7 @@ export async function recall(
   const records = new Map<string, StoredRecord | undefined>()
   const items = earlier ? itemsOf(earlier) : []
   for (const [at, item] of inputItems(input).entries()) {
-    const owner = referring(item) ? owningResponse(item.id) : undefined
+    const owner = isReference(item) ? owningResponse(item.id) : undefined
     if (owner && !records.has(owner)) records.set(owner, await findRecord(archive, owner))
     const record = owner && records.get(owner)
     const found = record

@@ -15,14 +15,16 @@ export interface ItemContext {
 /** Follows one output item, from whichever of its events a provider sends. */
 export interface ItemReader {
   event(event: JsonObject & { type: string }): void
-  /** The finished item says everything again, and some providers say it only there. */
+  /**
+   * Reads the finished item. It repeats what the events held, and some providers send the content only here.
+   */
   finish(item: JsonObject): void
 }
 
 const text = (value: unknown): string => (typeof value === "string" ? value : "")
 
 /** A part whose text comes in deltas, and then once more in full. */
-class Streamed {
+class StreamedPart {
   text = ""
 
   constructor(
@@ -41,12 +43,12 @@ class Streamed {
 }
 
 function readMessage(added: JsonObject, { choice }: ItemContext): ItemReader {
-  const parts = new Map<number, Streamed>()
+  const parts = new Map<number, StreamedPart>()
   const fieldsOf = (item: JsonObject): JsonObject => omit(item, ["type", "role", "content", "status"])
-  function partAt(index: number, refusal: boolean): Streamed {
+  function partAt(index: number, refusal: boolean): StreamedPart {
     const part =
       parts.get(index) ??
-      new Streamed(
+      new StreamedPart(
         choice,
         choice.openPart({
           type: refusal ? "refusal" : "text",
@@ -59,14 +61,15 @@ function readMessage(added: JsonObject, { choice }: ItemContext): ItemReader {
   }
   return {
     event(event) {
-      const at = (): Streamed => partAt(Number(event.content_index ?? 0), event.type.includes("refusal"))
+      const at = (): StreamedPart => partAt(Number(event.content_index ?? 0), event.type.includes("refusal"))
       if (event.type === "response.output_text.annotation.added") choice.event(at().open, RESPONSES, event)
       if (event.type !== "response.output_text.delta" && event.type !== "response.refusal.delta") return
       choice.addLogprobs(readLogprobs(event.logprobs as WireLogprob[] | undefined))
       at().add(text(event.delta))
     },
     finish(item) {
-      // Paired by order, since some providers count a stream's content indexes across items.
+      // Content is matched to streamed parts by order, because some providers count content indexes across
+      // items.
       const streamed = [...parts.keys()]
       for (const [at, content] of asList(item.content).filter(isObject).entries()) {
         const part = partAt(streamed[at] ?? -1 - at, content.type === "refusal")
@@ -83,7 +86,7 @@ function readMessage(added: JsonObject, { choice }: ItemContext): ItemReader {
 }
 
 function readReasoning(added: JsonObject, { choice, issuer, stores }: ItemContext): ItemReader {
-  const part = new Streamed(
+  const part = new StreamedPart(
     choice,
     choice.openPart({ type: "reasoning", text: "", extra: extraOf(RESPONSES, { id: added.id }) }),
   )
@@ -104,10 +107,10 @@ function readReasoning(added: JsonObject, { choice, issuer, stores }: ItemContex
       part.complete(reasoningText({ summary, content }))
       const [data, id] = [text(encrypted_content), text(item.id) || undefined]
       const seal = data || (id && stores) ? { ...ENCRYPTED, issuer, data, id } : undefined
-      const said = reasoningText({ summary, content })
+      const original = reasoningText({ summary, content })
         ? { summary: summary ?? [], content: content ?? undefined }
         : undefined
-      choice.close(part.open, { seal, extra: extraOf(RESPONSES, fields, { said }) })
+      choice.close(part.open, { seal, extra: extraOf(RESPONSES, fields, { said: original }) })
     },
   }
 }
@@ -122,7 +125,7 @@ function readCall(added: JsonObject, { choice }: ItemContext): ItemReader {
     custom: added.type === "custom_tool_call",
     extra: extraOf(RESPONSES, fieldsOf(added)),
   })
-  const part = new Streamed(choice, open)
+  const part = new StreamedPart(choice, open)
   return {
     event({ type, delta, arguments: json, input }) {
       if (type.endsWith(".delta")) part.add(text(delta))
@@ -136,7 +139,10 @@ function readCall(added: JsonObject, { choice }: ItemContext): ItemReader {
   }
 }
 
-/** Progress events that OpenAI's SDK follows. It throws on any other, and the finished item says it all. */
+/**
+ * The progress events that OpenAI's SDK knows. It throws on any other, so those are dropped. The finished
+ * item has their content.
+ */
 const PROGRESS = /^response\.(code_interpreter|file_search|image_generation|mcp|web_search)_/
 
 function readNative(added: JsonObject, { choice }: ItemContext): ItemReader {

@@ -33,7 +33,7 @@ export function createEventReader(
 ): EventReader {
   const choice = reply.choice()
   const context = { choice, issuer, stores: request.protocol === RESPONSES }
-  /** By output index, since some providers give an item a new id in every event. */
+  /** Keyed by output index, because some providers give an item a new id in every event. */
   const open = new Map<unknown, ItemReader>()
   let seen = 0
 
@@ -60,7 +60,7 @@ export function createEventReader(
     const reason =
       incomplete?.reason === "content_filter" ? "content-filter" : status === "incomplete" ? "length" : "stop"
     choice.finish = { reason }
-    // The list is sometimes empty after a stream, and is all that there is of a unary reply.
+    // A unary reply has its items only in this list. After a stream the list repeats them, or is empty.
     const streamed = seen
     for (const [index, item] of (response.output ?? []).entries()) {
       if (open.has(index) || index >= streamed) finishItem(index, item as JsonObject)

@@ -19,32 +19,32 @@ import { takesMedia } from "./write-content.js"
 import { writeMessage } from "./write-input.js"
 import { writeTool, writeToolChoice } from "./write-tools.js"
 
-/** The protocol refuses a smaller cap. */
-const LEAST_MAX_TOKENS = 16
+/** The protocol refuses a smaller `max_output_tokens`. */
+const MIN_MAX_TOKENS = 16
 
-function settingNames(quirks: Quirks, same: boolean): SettingNames {
+function settingNames(quirks: Quirks, sameProtocol: boolean): SettingNames {
   return {
     ...withoutRejected(SETTING_NAMES, quirks),
-    ...(same ? undefined : acceptedExtensions(quirks.accepts)),
+    ...(sameProtocol ? undefined : acceptedExtensions(quirks.accepts)),
   }
 }
 
 export function capabilities({ issuer, quirks }: ResolvedTarget, request: InternalRequest): Capabilities {
-  const same = request.protocol === RESPONSES
+  const sameProtocol = request.protocol === RESPONSES
   return {
     protocol: RESPONSES,
     issuer,
     settings: [
       "logprobs",
-      ...settingsIn(settingNames(quirks, same)),
-      ...(same ? [...EXTENSION_SETTINGS, ...settingsIn(PENALTY_NAMES)] : []),
+      ...settingsIn(settingNames(quirks, sameProtocol)),
+      ...(sameProtocol ? [...EXTENSION_SETTINGS, ...settingsIn(PENALTY_NAMES)] : []),
     ],
-    toolName: same ? /./ : /^[\w-]{1,64}$/,
-    toolIds: quirks.tool_ids ?? (same ? "any" : "short"),
+    toolName: sameProtocol ? /./ : /^[\w-]{1,64}$/,
+    toolIds: quirks.tool_ids ?? (sameProtocol ? "any" : "short"),
     seals: ["encrypted"],
-    // OpenAI takes back only the reasoning that it issued.
+    // OpenAI accepts earlier reasoning only if it issued it.
     reasoning: issuer === ENCRYPTED.issuer ? "sealed" : "any",
-    media: (part) => takesMedia(part, same),
+    media: (part) => takesMedia(part, sameProtocol),
     richTools: true,
     allowedTools: true,
     mediaInResults: true,
@@ -52,7 +52,7 @@ export function capabilities({ issuer, quirks }: ResolvedTarget, request: Intern
     imageDetail: true,
     strictTools: true,
     serialCalls: true,
-    cacheHints: same || (quirks.cache_hints ?? "none") !== "none",
+    cacheHints: sameProtocol || (quirks.cache_hints ?? "none") !== "none",
   }
 }
 
@@ -62,7 +62,10 @@ function writeFormat(format: OutputFormat | undefined): RequestBody["text"] {
   return { format: { type: "json_schema", name, description, schema, strict } }
 }
 
-/** What a caller of another protocol asks for in its own way. One of this protocol gets its own words back. */
+/**
+ * The fields written for a client of another protocol. A Responses client's own are written back from the
+ * extra.
+ */
 function translatedFields(request: InternalRequest, losses: Losses): Partial<RequestBody> {
   const { tools, reasoning, settings, messages } = request
   const thinks = reasoning !== undefined && reasoning.enabled !== false
@@ -78,7 +81,7 @@ function translatedFields(request: InternalRequest, losses: Losses): Partial<Req
       (thinks ? { effort: effortOf(reasoning, COMMON_EFFORTS), summary: "auto" } : { effort: "none" }),
     text: writeFormat(request.format),
     top_logprobs: settings.logprobs || undefined,
-    // The caller keeps its own history, so the reasoning must travel in it.
+    // The client keeps its own history, so the provider stores nothing and returns its reasoning encrypted.
     store: false,
     include: unlessBlank(include),
   }
@@ -89,24 +92,24 @@ export function writeRequest(
   { model, quirks }: ResolvedTarget,
   losses: Losses,
 ): WireCall {
-  const same = request.protocol === RESPONSES
+  const sameProtocol = request.protocol === RESPONSES
   const [system] = splitSystem(request.messages)
   // `instructions` is one string, with no place for a cache mark.
   const marked =
     quirks.cache_hints === "breakpoint" && system.some(({ parts }) => parts.some(({ cache }) => cache))
-  const instructions = system.filter(({ path }) => (same ? path === "instructions" : !marked))
-  const settings = same ? request.settings : withShortUser(request.settings)
-  const raised = !same && (settings.maxTokens ?? LEAST_MAX_TOKENS) < LEAST_MAX_TOKENS
+  const instructions = system.filter(({ path }) => (sameProtocol ? path === "instructions" : !marked))
+  const settings = sameProtocol ? request.settings : withShortUser(request.settings)
+  const raised = !sameProtocol && (settings.maxTokens ?? MIN_MAX_TOKENS) < MIN_MAX_TOKENS
   if (raised) losses.add("max_tokens", "changed", "out-of-range")
   const body: RequestBody = {
     model,
     instructions: unlessBlank(joinText(instructions.flatMap(({ parts }) => parts))),
     input: request.messages.slice(instructions.length).flatMap((message) => writeMessage(message, quirks)),
-    ...(same ? undefined : translatedFields(request, losses)),
+    ...(sameProtocol ? undefined : translatedFields(request, losses)),
     parallel_tool_calls: request.parallelToolCalls,
     ...writeSettings(
-      raised ? { ...settings, maxTokens: LEAST_MAX_TOKENS } : settings,
-      settingNames(quirks, same),
+      raised ? { ...settings, maxTokens: MIN_MAX_TOKENS } : settings,
+      settingNames(quirks, sameProtocol),
     ),
     stream: request.delivery.stream || undefined,
   }

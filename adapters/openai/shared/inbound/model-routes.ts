@@ -20,7 +20,7 @@ export const modelRoutes: Route[] = [
     action: "describe",
     async reply(catalog, wire) {
       const query = queryOf(wire)
-      // Only Codex says which version it is.
+      // Only Codex sends this parameter.
       if (query.has("client_version")) return codexCatalog(catalog, query.get("model") || undefined)
       return { object: "list", data: (await catalog.list()).map(writeModel) } satisfies ModelList
     },

@@ -41,14 +41,14 @@ export interface Extensions {
   reasoning?: Reasoning
   said: JsonObject
   nested: Record<string, JsonObject>
-  /** The fields that are no extension either. */
+  /** The fields that are neither standard nor a known extension. */
   unknown: JsonObject
 }
 
-export function readExtensions(fields: JsonObject, base: Settings): Extensions {
+export function parseExtensions(fields: JsonObject, base: Settings): Extensions {
   const wire = check(schema, fields)
   const { nvext = {}, chat_template_kwargs: kwargs = {} } = wire
-  // This one names a place for the provider to upload to, and a request never chooses a host.
+  // `metadata_upload` names a URL for the provider to upload to. A request may never choose a host.
   const safeNvext = omit(nvext, ["metadata_upload"])
   const thinking = typeof kwargs.enable_thinking === "boolean" ? kwargs.enable_thinking : undefined
   return {

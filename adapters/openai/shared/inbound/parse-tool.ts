@@ -8,7 +8,7 @@ import { customToolSchema, functionSchema } from "./schema.js"
 
 const toolSchema = z.looseObject({ type: opt(z.string()) })
 
-/** Ollama's tools have this shape too. */
+/** Parses a tool in Chat's shape, which Ollama uses too. */
 export function parseTool(value: unknown, path: string, protocol: Protocol = CHAT): Tool {
   const wire = check(toolSchema, value, path)
   const { type = "function", function: declared, custom, cache_control, ...fields } = wire

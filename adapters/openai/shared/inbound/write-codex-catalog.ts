@@ -2,7 +2,9 @@ import { COMMON_EFFORTS } from "../../../internal/reasoning.js"
 import { ASSUMED_CONTEXT, type Catalog, type ModelCard } from "../../../routes.js"
 import type { JsonObject } from "../../../util/json.js"
 
-/** A model that comes from a catalogue gets none of Codex's own instructions, so it needs some. */
+/**
+ * Codex gives none of its own instructions to a model from a catalogue, so the catalogue must supply some.
+ */
 const INSTRUCTIONS = `You are a programmer who works in the user's project, through the tools that you are given.
 
 - Read the code that a task touches before you change it, and follow any AGENTS.md that applies to it.
@@ -34,7 +36,10 @@ function writeEntry({ name, owner, contextSize = ASSUMED_CONTEXT }: ModelCard, p
   }
 }
 
-/** Tells Codex each model's window, and turns on its editing tool. `wanted` may be a name that no listing has. */
+/**
+ * Tells Codex each model's context window, and turns on its editing tool. `wanted` may name a model that is
+ * not listed.
+ */
 export async function codexCatalog(catalog: Catalog, wanted: string | undefined): Promise<JsonObject> {
   const others = (await catalog.list()).filter(
     ({ name, capabilities }) => name !== wanted && !capabilities?.includes("embedding"),

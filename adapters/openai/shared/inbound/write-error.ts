@@ -3,7 +3,7 @@ import type { ErrorKind, ProxyError } from "../../../internal/errors.js"
 import type { WireReply } from "../../../wire.js"
 import type { ErrorBody } from "../types.js"
 
-const WORDING: Record<ErrorKind, Pick<ErrorObject, "type" | "code">> = {
+const TYPES_AND_CODES: Record<ErrorKind, Pick<ErrorObject, "type" | "code">> = {
   "invalid-request": { type: "invalid_request_error", code: null },
   "context-overflow": { type: "invalid_request_error", code: "context_length_exceeded" },
   authentication: { type: "invalid_request_error", code: "invalid_api_key" },
@@ -25,9 +25,9 @@ export function writeError({ kind, message, details }: ProxyError): ErrorObject 
     message: tokens
       ? `This model's maximum context length is ${tokens.limit} tokens. However, your messages resulted in ${tokens.prompt} tokens.`
       : message,
-    type: WORDING[kind].type,
+    type: TYPES_AND_CODES[kind].type,
     param: param ?? null,
-    code: code ?? WORDING[kind].code,
+    code: code ?? TYPES_AND_CODES[kind].code,
   }
 }
 

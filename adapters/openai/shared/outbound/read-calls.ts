@@ -22,7 +22,7 @@ interface Call {
   name: string
   /** Unset until the name is known, which a few servers send after the first arguments. */
   open?: OpenPart
-  early: string
+  argumentsBeforeName: string
 }
 
 /** Follows one choice's tool calls, whose indexes and ids may be missing, repeated or start anywhere. */
@@ -31,7 +31,7 @@ export class CallReader {
 
   constructor(private readonly choice: ChoiceWriter) {}
 
-  /** `whole` is for a unary reply, in which every entry is a call of its own. */
+  /** `whole` is set for a unary reply, in which every entry is a separate call. */
   read(wire: WireToolCall, whole: boolean): void {
     const custom = !wire.function?.name && Boolean(wire.custom?.name)
     const name = (custom ? wire.custom?.name : wire.function?.name) ?? ""
@@ -39,12 +39,12 @@ export class CallReader {
     const text = typeof given === "string" ? given : given == null ? "" : JSON.stringify(given)
     let call = whole ? undefined : this.#continued(wire, name, text)
     if (!call) {
-      call = { index: wire.index, id: wire.id, name: "", early: "" }
+      call = { index: wire.index, id: wire.id, name: "", argumentsBeforeName: "" }
       this.#calls.push(call)
     }
     call.id ||= wire.id
     if (call.open) return this.choice.append(call.open, text)
-    call.early += text
+    call.argumentsBeforeName += text
     if (!name) return
     const signature = wire.extra_content?.google?.thought_signature
     call.name = name
@@ -55,17 +55,18 @@ export class CallReader {
       seal: signature ? { ...GOOGLE_SEAL, data: signature } : undefined,
       extra: extraOf(CHAT, omit(wire, ["index", "id", "type", "function", "custom"])),
     })
-    this.choice.append(call.open, call.early)
+    this.choice.append(call.open, call.argumentsBeforeName)
   }
 
-  /** The call that this delta goes on with, if it does not begin a new one. */
+  /** The call that this delta continues, or `undefined` if it begins a new one. */
   #continued({ index, id }: WireToolCall, name: string, text: string): Call | undefined {
     const atIndex = this.#calls.filter((call) => index == null || call.index === index)
     const call = atIndex.findLast((other) => id && other.id === id) ?? atIndex.at(-1)
     if (!name) return call ?? this.#calls.findLast((other) => id && other.id === id)
     if (!call?.open) return call
     if (name !== call.name || (id && call.id && id !== call.id)) return undefined
-    // Some servers repeat the name on every delta, so it marks a new call only after whole arguments.
+    // Some servers repeat the name on every delta. A name starts a new call only once the last call's
+    // arguments are complete.
     return text.trim() !== "" && isObject(tryParse(call.open.body)) ? undefined : call
   }
 }

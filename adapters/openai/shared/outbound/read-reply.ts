@@ -102,7 +102,8 @@ class ChoiceReader {
     else if (delta.function_call) this.#calls.read({ function: delta.function_call }, whole)
     for (const key in delta) {
       const value = (delta as JsonObject)[key]
-      // Other objects are content that we do not model, such as audio or citations. Scalars are bookkeeping.
+      // Any other object is content that we do not model, such as audio or citations. Other scalars are only
+      // metadata.
       if (DELTA_FIELDS.has(key) || typeof value !== "object" || isBlank(value)) continue
       choice.close(choice.openNative(CHAT, key, { [key]: value }, true))
     }
@@ -115,9 +116,12 @@ class ChoiceReader {
     }
   }
 
-  /** Details arrive in pieces like the text that they describe, and must go back whole. */
+  /**
+   * `reasoning_details` arrive in deltas, like the thinking itself. They are joined, because the provider
+   * wants them back whole.
+   */
   #readDetails(pieces: Detail[]): void {
-    const open = this.choice.prose("reasoning")
+    const open = this.choice.currentText("reasoning")
     if (this.#details?.open !== open) this.#details = { open, list: [] }
     const { list } = this.#details
     for (const piece of pieces) {
@@ -133,8 +137,8 @@ class ChoiceReader {
       }
       const joined = (key: "text" | "summary"): string | undefined =>
         last[key] == null && piece[key] == null ? undefined : (last[key] ?? "") + (piece[key] ?? "")
-      const said = Object.fromEntries(Object.entries(piece).filter(([, value]) => !isBlank(value)))
-      list[list.length - 1] = { ...last, ...said, text: joined("text"), summary: joined("summary") }
+      const present = Object.fromEntries(Object.entries(piece).filter(([, value]) => !isBlank(value)))
+      list[list.length - 1] = { ...last, ...present, text: joined("text"), summary: joined("summary") }
     }
     const { issuer } = this
     open.ending.seal = {
@@ -173,7 +177,8 @@ export function createEventReader(
       if (isObject(usage)) reply.usage = readUsage(usage, wire.timings) ?? reply.usage
     },
     done: () => reply.end(),
-    // NVIDIA Dynamo sends an annotation as a comment of JSON, whose type tells which one it is.
+    // NVIDIA Dynamo sends an annotation as JSON in an SSE comment. The value's type tells which annotation it
+    // is.
     comment(text) {
       const value = request.settings.annotations && tryParse(text)
       const name = typeof value === "string" ? "formatted_prompt" : Array.isArray(value) ? "token_ids" : ""

@@ -11,7 +11,7 @@ export function withShortUser(settings: Settings): Settings {
     : settings
 }
 
-/** Without this a stream has no token counts, whatever the client wants of them. */
+/** Always asks for usage, even if the client did not, because a stream has no token counts otherwise. */
 export function streamFields({ delivery }: InternalRequest, quirks: Quirks): StreamFields | undefined {
   if (!delivery.stream) return undefined
   return {
