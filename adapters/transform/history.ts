@@ -10,6 +10,7 @@ import type {
 } from "../internal/parts.js"
 import type { Message, Tool } from "../internal/request.js"
 import { plainTextOf } from "../shared/media.js"
+import { copyWith } from "../util/copy-with.js"
 import { CallIds } from "./call-ids.js"
 import type { Capabilities } from "./capabilities.js"
 import { reportExtra } from "./report-extra.js"
@@ -143,7 +144,11 @@ export class HistoryTransformer {
 
   #call(part: ToolCallPart, path: string): ToolCallPart {
     const name = this.names.toWire(part.name, part.namespace)
-    const call = { ...part, name, id: this.#ids.forCall(part.id, name), seal: this.#seal(part.seal, path) }
+    const call = copyWith(part, {
+      name,
+      id: this.#ids.forCall(part.id, name),
+      seal: this.#seal(part.seal, path),
+    })
     if (!this.capabilities.richTools) {
       if (call.custom) call.arguments = JSON.stringify({ input: part.arguments })
       call.custom = call.namespace = undefined
@@ -168,6 +173,6 @@ export class HistoryTransformer {
       if (content.length === 0) content = [{ type: "text", text: "See the attachment below." }]
     }
     const custom = this.capabilities.richTools ? (part.custom ?? call?.custom) : undefined
-    return { ...part, callId, name: call?.name ?? part.name, content, custom }
+    return copyWith(part, { callId, name: call?.name ?? part.name, content, custom })
   }
 }

@@ -19,7 +19,8 @@ export function writeOutputContent(part: TextPart | RefusalPart): OutputContent 
 }
 
 export function writeMessageItem(part: TextPart | RefusalPart, content: OutputContent[]): MessageItem {
-  return { ...omit(ownFields(part), CONTENT_FIELDS), type: "message", role: "assistant", content }
+  const item: MessageItem = { type: "message", role: "assistant", content }
+  return Object.assign(omit(ownFields(part), CONTENT_FIELDS), item)
 }
 
 export function writeCallItem(call: ToolCallPart): CallItem {

@@ -25,14 +25,14 @@ const DEFAULTS: Partial<ReplyBody> = {
   prompt_cache_key: null,
 }
 
-const TOOL_DEFAULTS: Partial<FunctionTool> = { description: null, parameters: null, strict: null }
-
 const FORMAT_DEFAULTS: Loose<ResponseFormatTextJSONSchemaConfig> = { description: null, strict: false }
 
 function echoTool(tool: unknown): unknown {
   if (!isObject(tool)) return tool
   // An MCP tool's credentials would otherwise be stored with the response.
-  return tool.type === "function" ? { ...TOOL_DEFAULTS, ...tool } : omit(tool, ["authorization", "headers"])
+  return tool.type === "function"
+    ? ({ description: null, parameters: null, strict: null, ...tool } satisfies Partial<FunctionTool>)
+    : omit(tool, ["authorization", "headers"])
 }
 
 /** The request's fields as a response repeats them. */

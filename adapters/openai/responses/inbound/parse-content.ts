@@ -46,11 +46,9 @@ function parsePart(value: unknown, path: string): Part {
   const { type, prompt_cache_breakpoint, ...rest } = block
   const [part, fields] = lookup(READERS, type)?.(rest, path) ?? []
   if (!part || !fields) return { type: "native", protocol: RESPONSES, name: type, value: block }
-  return {
-    ...part,
-    cache: readCacheHint(prompt_cache_breakpoint),
-    extra: extraOf(RESPONSES, fields, { said: { prompt_cache_breakpoint } }),
-  }
+  part.cache = readCacheHint(prompt_cache_breakpoint)
+  part.extra = extraOf(RESPONSES, fields, { said: { prompt_cache_breakpoint } })
+  return part
 }
 
 export function parseContent(content: string | unknown[] | undefined, path: string): Part[] {

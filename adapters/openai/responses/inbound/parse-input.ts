@@ -2,6 +2,7 @@ import { extraOf } from "../../../internal/extra.js"
 import { isContent, type NativePart, type Part } from "../../../internal/parts.js"
 import type { Message, Tool } from "../../../internal/request.js"
 import { type PartWithCapsule, readSeal, restoreSeals } from "../../../seals/seals.js"
+import { copyWith } from "../../../util/copy-with.js"
 import { type JsonObject, omit } from "../../../util/json.js"
 import { check } from "../../../util/validate.js"
 import { reasoningText } from "../items.js"
@@ -110,7 +111,7 @@ export class InputReader {
     // The turn's message merges several items, so each part keeps the fields of the item that it came from.
     for (const part of parts)
       this.#addToTurn(
-        { part: { ...part, extra: extraOf(RESPONSES, { ...part.extra?.fields, ...fields }) } },
+        { part: copyWith(part, { extra: extraOf(RESPONSES, { ...part.extra?.fields, ...fields }) }) },
         path,
       )
   }

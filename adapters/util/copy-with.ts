@@ -1,0 +1,7 @@
+/**
+ * The same as `{ ...base, ...changes }`. On Node 20 that form is about twenty times slower when it adds a
+ * field, so code that runs for every part of a request uses this. Everywhere else, prefer the spread.
+ */
+export function copyWith<T extends object>(base: T, changes: Partial<NoInfer<T>>): T {
+  return Object.assign({}, base, changes)
+}
