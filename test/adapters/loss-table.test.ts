@@ -5,7 +5,7 @@ import { ROOT } from "../support/processes.js"
 import { PROTOCOLS } from "../support/provider.js"
 import { translate } from "../support/translate.js"
 
-// Each feature is asked for in every protocol that has it, and the docs' table is what is reported lost.
+// Each feature is requested in every protocol that has it. The table in the docs must list the reported losses.
 
 const user = (content) => ({ role: "user", content })
 const schema = { type: "object" }
@@ -17,7 +17,7 @@ const anthropicTool = (more) => ({ tools: [{ name: "f", input_schema: schema, ..
 const geminiTool = { tools: [{ functionDeclarations: [{ name: "f" }] }] }
 const config = (generationConfig) => ({ generationConfig })
 const geminiPart = (part) => ({ contents: [{ parts: [part] }] })
-const said = (part) => ({ messages: [user([part])] })
+const userPart = (part) => ({ messages: [user([part])] })
 const input = (part) => ({ input: [user([part])] })
 const PDF = "data:application/pdf;base64,JVBERi0="
 
@@ -98,7 +98,7 @@ const FEATURES = {
   "error results": [
     null,
     null,
-    said({ type: "tool_result", tool_use_id: "a", is_error: true }),
+    userPart({ type: "tool_result", tool_use_id: "a", is_error: true }),
     geminiPart({ functionResponse: { name: "f", response: { error: "x" } } }),
   ],
   "speaker names": [{ messages: [{ ...user("Hi"), name: "a" }] }],
@@ -110,19 +110,22 @@ const FEATURES = {
     { messages: [user("Hi"), { role: "system", content: "x" }] },
   ],
   "image URLs": [
-    said({ type: "image_url", image_url: { url: "https://example.com/a.png" } }),
+    userPart({ type: "image_url", image_url: { url: "https://example.com/a.png" } }),
     input({ type: "input_image", image_url: "https://example.com/a.png" }),
-    said({ type: "image", source: { type: "url", url: "https://example.com/a.png" } }),
+    userPart({ type: "image", source: { type: "url", url: "https://example.com/a.png" } }),
     geminiPart({ fileData: { fileUri: "https://example.com/a.png" } }),
   ],
   PDFs: [
-    said({ type: "file", file: { file_data: PDF } }),
+    userPart({ type: "file", file: { file_data: PDF } }),
     input({ type: "input_file", file_data: PDF }),
-    said({ type: "document", source: { type: "base64", media_type: "application/pdf", data: "JVBERi0=" } }),
+    userPart({
+      type: "document",
+      source: { type: "base64", media_type: "application/pdf", data: "JVBERi0=" },
+    }),
     geminiPart({ inlineData: { mimeType: "application/pdf", data: "JVBERi0=" } }),
   ],
   audio: [
-    said({ type: "input_audio", input_audio: { data: "AAAA", format: "wav" } }),
+    userPart({ type: "input_audio", input_audio: { data: "AAAA", format: "wav" } }),
     null,
     null,
     geminiPart({ inlineData: { mimeType: "audio/wav", data: "AAAA" } }),

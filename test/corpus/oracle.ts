@@ -1,6 +1,6 @@
 import { valuesIn } from "./recorded.js"
 
-// What a recorded reply says, worked out from the whole of it at once and without the product's code.
+// The expected content of a recorded reply. It is worked out from the whole body, without the product's code.
 
 const joined = (items, pick) => items.map((item) => pick(item) || "").join("")
 
@@ -173,6 +173,6 @@ const READERS = {
 export function expectedOf(protocol, { status, body }) {
   const values = valuesIn(body)
   if (status !== 200 || values.some(({ error, type }) => error || type === "error")) return { error: true }
-  const said = READERS[protocol](values, body)
-  return said.finish === "stop" && said.calls.length > 0 ? { ...said, finish: "calls" } : said
+  const expected = READERS[protocol](values, body)
+  return expected.finish === "stop" && expected.calls.length > 0 ? { ...expected, finish: "calls" } : expected
 }

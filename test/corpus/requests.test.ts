@@ -4,10 +4,10 @@ import { providerAdapters } from "../../adapters/registry.js"
 import { PROTOCOLS } from "../support/provider.js"
 import { CORPUS, exchanges } from "./recorded.js"
 
-// The check knows no protocol: every text and number of a request must be found again in its translation,
+// This check is the same for every protocol. Each text and number of a request must be found again in its translation,
 // unless a loss is reported for the part of the request that held it.
 
-/** Keys whose values are a protocol's own vocabulary, which another words differently. */
+/** Keys whose values are enums, which each protocol names differently. */
 const VOCABULARY =
   /^(type|role|mode|model|stream|status|tool_choice|effort|reasoning_effort|thinkingLevel|summary|generate_summary|display|response_?[mM]ime_?[tT]ype|responseModalities|detail|format|reasoning_format|truncation|ttl)$/
 /** Keys whose values only label something that is checked itself. */

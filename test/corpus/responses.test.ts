@@ -6,17 +6,17 @@ import { expectedOf } from "./oracle.js"
 import { CORPUS, exchanges } from "./recorded.js"
 
 const provider = await scriptedProvider()
-// Where every test is skipped, no hook would run to stop it.
+// Without a corpus every test is skipped, and no hook would run to stop a server.
 const server = CORPUS && (await serve(providersToml(provider.url)))
 
 const carriesObjects = (client) => !client.startsWith("openai")
 
-/** The expected reply, less what this client's protocol has no way to say. */
+/** The expected reply, without what this client's protocol cannot express. */
 function asSeenBy(client, stream, expected) {
   const seen = { ...expected }
   if (client === "anthropic") seen.usage ??= [0, 0]
   if (client === "ollama" && seen.finish === "filter") seen.finish = seen.calls.length > 0 ? "calls" : "stop"
-  // Arguments that are no JSON object stay text. Anthropic's SDK makes what it can of them while they stream.
+  // Arguments that are no JSON object stay text. While streaming, Anthropic's SDK parses them in part.
   const broken = (text) =>
     client === "anthropic" && stream ? expect.anything() : text === "" ? {} : { malformed_arguments: text }
   if (carriesObjects(client))

@@ -9,10 +9,10 @@ import { serve } from "../support/server.js"
 import { CORPUS, exchanges, filesIn } from "./recorded.js"
 
 const provider = await scriptedProvider()
-// Where every test is skipped, no hook would run to stop it.
+// Without a corpus every test is skipped, and no hook would run to stop a server.
 const server = CORPUS && (await serve(`${providersToml(provider.url)}[models.named]\nprovider = "ollama"\n`))
 
-/** OpenAPI's `nullable`, and `oneOf` over branches that overlap, are not JSON Schema's. */
+/** Converts what JSON Schema does not allow: OpenAPI's `nullable`, and `oneOf` with branches that overlap. */
 function asJsonSchema(node) {
   if (Array.isArray(node)) return node.map(asJsonSchema)
   if (!node || typeof node !== "object") return node
@@ -79,7 +79,7 @@ describe.skipIf(!CORPUS)("our output against the published specifications", () =
   describe.each(REPLIES)("%s", (_, upstream, reply) => {
     const model = `${upstream}/m`
 
-    test("as a chat completion", async () => {
+    test("is a valid chat completion, streamed or not", async () => {
       provider.reply = reply
       openai(
         "CreateChatCompletionResponse",
@@ -97,7 +97,7 @@ describe.skipIf(!CORPUS)("our output against the published specifications", () =
       for (const chunk of chunks) openai("CreateChatCompletionStreamResponse", chunk)
     })
 
-    test("as a response", async () => {
+    test("is a valid response, streamed or not", async () => {
       provider.reply = reply
       const asked = { model, input: "Hi", tools: TOOLS.map((tool) => ({ type: "function", ...tool })) }
       const { body } = await server.json("/v1/responses", asked)
@@ -118,7 +118,7 @@ describe.skipIf(!CORPUS)("our output against the published specifications", () =
       }
     })
 
-    test("as Ollama's", async () => {
+    test("is a valid Ollama reply, streamed or not", async () => {
       provider.reply = reply
       ollama("ChatResponse", (await server.json("/api/chat", { model, messages, stream: false })).body)
       ollama(
@@ -130,7 +130,7 @@ describe.skipIf(!CORPUS)("our output against the published specifications", () =
     })
   })
 
-  test("listings, errors, completions and embeddings", async () => {
+  test("listings, errors, completions and embeddings are valid", async () => {
     openai("ListModelsResponse", (await server.json("/v1/models")).body)
     openai("ErrorResponse", (await server.json("/v1/chat/completions", {})).body)
     ollama("ListResponse", (await server.json("/api/tags")).body)
@@ -153,7 +153,7 @@ describe.skipIf(!CORPUS)("our output against the published specifications", () =
     ["openai-chat", openai, "CreateChatCompletionRequest"],
     ["openai-responses", openai, "CreateResponse"],
     ["ollama", ollama, "ChatRequest"],
-  ])("every recorded request of another protocol, written as %s", (to, conforms, name) => {
+  ])("every recorded request of another protocol becomes a valid %s request", (to, conforms, name) => {
     for (const from of PROTOCOLS.filter((protocol) => protocol !== to)) {
       for (const { request, response } of exchanges(from)) {
         if (!request || response.status !== 200 || /memories|generate$/.test(request.path)) continue

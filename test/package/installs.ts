@@ -55,7 +55,8 @@ export async function answerOf(program, model) {
 }
 
 const USER_CODE = `
-import { AnthropicAdapter, BaseAdapter, createApp, type InternalRequest, Losses, type Route } from "dragoman"
+import { AnthropicAdapter, BaseAdapter, createApp, fold, GeminiAdapter, type InternalRequest, Losses } from "dragoman"
+import { OllamaAdapter, OpenAIChatAdapter, OpenAIResponsesAdapter, ProxyError, type Route } from "dragoman"
 import { Hono } from "hono"
 
 abstract class Mine extends BaseAdapter {
@@ -65,12 +66,23 @@ const body = { model: "p/m", messages: [{ role: "user", content: "Hi" }] }
 const request: InternalRequest = new AnthropicAdapter().parseRequest({ body })
 // @ts-expect-error The types are real ones, and no any.
 const wrong: number = new Losses().list()
+// Bodies are plain JSON objects: a program may read any field, and needs no vendor's SDK.
+const losses = new Losses()
+const response = fold([{ type: "start" }, { type: "end" }])
+for (const Adapter of [AnthropicAdapter, GeminiAdapter, OllamaAdapter, OpenAIChatAdapter, OpenAIResponsesAdapter]) {
+  const adapter = new Adapter()
+  const fields: unknown[] = [
+    adapter.formatRequest(request, { model: "m" }, losses).body.anyField,
+    adapter.formatResponse(response, request, { losses }).anyField,
+    adapter.createErrorResponse(new ProxyError("internal", "Broken")).body.anyField,
+  ]
+}
 const app = new Hono().route("/llm", createApp({ config: ${JSON.stringify(PROVIDER)} }))
 const reply = await app.request("/llm/v1/messages", { method: "POST", body: JSON.stringify(body) })
 console.log(Mine.name, request.model, wrong, await reply.text())
 `
 
-/** All that a user of a whole install can do. */
+/** Checks a full install: a local model, the inspector, and a TypeScript program that uses the library. */
 export async function checkInstall(source, bin) {
   const { folder, start, serve } = await install(source, bin)
   const { url, text } = await answerOf(serve(LOCAL_MODEL), "local")
@@ -82,6 +94,8 @@ export async function checkInstall(source, bin) {
     join(ROOT, "node_modules/typescript/bin/tsc"),
     "user.ts",
     "--strict",
+    "--skipLibCheck",
+    "false",
     "--module",
     "nodenext",
     "--target",
@@ -94,5 +108,6 @@ export async function checkInstall(source, bin) {
     0,
     expect.stringMatching(/^Mine p\/m \[\] .*"text":"Hello"/),
   ])
-  expect(existsSync(join(folder, "node_modules/wrangler"))).toBe(false)
+  for (const devDependency of ["wrangler", "openai", "@anthropic-ai/sdk", "@google/genai", "ollama"])
+    expect(existsSync(join(folder, "node_modules", devDependency)), devDependency).toBe(false)
 }

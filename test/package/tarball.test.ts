@@ -8,7 +8,7 @@ const folder = scratchFolder()
 const tarball = join(folder, (await npm(["pack", "--silent", "--pack-destination", folder], ROOT)).trim())
 
 test.each(Object.entries(NODES))(
-  "from a tarball, all of it works on %s",
+  "from a tarball, the server, the inspector and the library work on %s",
   (_, bin) => checkInstall(tarball, bin),
   INSTALL_MS,
 )
@@ -19,7 +19,7 @@ test.each(Object.entries(NODES))(
     const { folder, serve } = await install(tarball, bin, "--omit=optional")
     expect(existsSync(join(folder, "node_modules/node-llama-cpp"))).toBe(false)
     expect((await answerOf(serve(PROVIDER), "p/m")).text).toBe("Hello")
-    // With nothing named it must say so before it downloads a model.
+    // With no model configured, it must fail before it downloads the default one.
     for (const program of [serve(LOCAL_MODEL), serve("")]) {
       expect([await program.exited, program.output]).toEqual([
         1,

@@ -42,7 +42,7 @@ const QUIRKS = [
     TWO_CALLS,
   ],
   [
-    "the same without ids",
+    "two whole calls at one index, without ids",
     [call(-1, "", "weather", '{"city":"A"}'), call(-1, null, "weather", '{"city":"B"}'), stop()],
     TWO_CALLS,
   ],
@@ -83,7 +83,7 @@ const QUIRKS = [
     [{ content: "A" }, stop(), { content: "B" }],
     { text: "AB", finish: "stop" },
   ],
-  ["tool_calls without any", [{ content: "A" }, stop("tool_calls")], { finish: "stop" }],
+  ["a finish of tool_calls without any call", [{ content: "A" }, stop("tool_calls")], { finish: "stop" }],
   ["a finish reason that no protocol has", [{ content: "A" }, stop("eos")], { finish: "stop" }],
 ]
 
@@ -122,7 +122,7 @@ describe.each(PROTOCOLS)("the SDK of %s", (client) => {
     }
   })
 
-  test("gets thinking and calls out of a server's text, where the model's flag says so", async () => {
+  test("gets thinking and calls parsed from the provider's text when the model sets `extract`", async () => {
     const pieces = (text) => chatStream(...text.match(/.{1,3}/gs).map((content) => ({ content })), stop())
     const expected = {
       thinking: "Hm.",
@@ -143,7 +143,7 @@ describe.each(PROTOCOLS)("the SDK of %s", (client) => {
   })
 })
 
-test("a chat stream is as OpenAI's: one id, the role once, usage only if asked for, and [DONE]", async () => {
+test("a chat stream has one id, the role once, usage only if asked for, and [DONE]", async () => {
   provider.reply = TURNS.anthropic
   const read = async (more) =>
     events(

@@ -1,0 +1,77 @@
+import { expect, test } from "vitest"
+import { ProxyError } from "../../../adapters/internal/errors.js"
+import { Losses } from "../../../adapters/internal/losses.js"
+import { ChatEventWriter } from "../../../adapters/openai/chat/inbound/write-stream.js"
+import { ResponsesEventWriter } from "../../../adapters/openai/responses/inbound/write-stream.js"
+import { frameEvents, streamFormatter } from "../../../adapters/stream/event-stream.js"
+import { jsonArray, NDJSON, SOCKET_MESSAGES, SSE } from "../../../adapters/stream/framing.js"
+import { events } from "../../support/clients.js"
+import { chunksOf, requestOf } from "../random-replies.js"
+
+const FAILURE = new ProxyError("upstream", "Broken")
+
+/** Sends each chunk as an event that is named after its type. */
+const echoWriter = (sink) => ({
+  write: (chunk) => sink.send(chunk, chunk.type),
+  fail: ({ message }) => sink.sendError({ message }),
+})
+
+test.each([
+  {
+    name: "SSE",
+    framing: () => SSE,
+    body: 'event: start\ndata: {"type":"start"}\n\n: keep-alive\n\nevent: end\ndata: {"type":"end"}\n\n',
+    end: "",
+    error: 'data: {"message":"Broken"}\n\n',
+  },
+  {
+    name: "NDJSON",
+    framing: () => NDJSON,
+    body: '{"type":"start"}\n{"type":"end"}\n',
+    end: "",
+    error: '{"message":"Broken"}\n',
+  },
+  {
+    name: "a JSON array",
+    framing: jsonArray,
+    body: '[{"type":"start"}\n,\r\n{"type":"end"}',
+    end: "]",
+    error: ',\r\n{"message":"Broken"}]',
+  },
+])("$name delimits events, keep-alives, the end and an error", ({ framing, body, end, error }) => {
+  const [finished, failed] = [0, 1].map(() => streamFormatter(framing(), echoWriter))
+  for (const formatter of [finished, failed]) {
+    const frames = [
+      formatter.formatStreamChunk({ type: "start" }),
+      formatter.keepAlive(),
+      formatter.formatStreamChunk({ type: "end" }),
+    ]
+    expect(frames.join("")).toBe(body)
+  }
+  expect([finished.formatStreamEnd(), failed.formatStreamError(FAILURE)]).toEqual([end, error])
+})
+
+test.each([
+  ["openai-responses", ResponsesEventWriter],
+  ["openai-chat", ChatEventWriter],
+])("on a socket, %s sends the events of its SSE stream, one in each message", (protocol, Writer) => {
+  const chunks = chunksOf([
+    { type: "text", pieces: ["A", "\n\n"] },
+    { type: "call", value: "B" },
+  ])
+  function framesOf(framing) {
+    const frames = []
+    const stream = frameEvents(
+      (sink) => new Writer(sink, requestOf(protocol), { losses: new Losses() }),
+      framing,
+      // Each stream has its own ids and times.
+      (frame) => frames.push(frame.replace(/[\da-f]{32}|\d{10}/g, "0")),
+    )
+    for (const chunk of chunks) stream.write(chunk)
+    stream.end()
+    return frames
+  }
+  const messages = framesOf(SOCKET_MESSAGES).map((message) => JSON.parse(message))
+  expect(messages.length).toBeGreaterThan(6)
+  expect(messages).toEqual(events(framesOf(SSE).join("")))
+})
