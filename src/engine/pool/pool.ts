@@ -130,6 +130,7 @@ export class ModelPool {
 
   #addLease(loaded: LoadedModel): LoadedModel {
     clearTimeout(loaded.idleTimer)
+    loaded.idleTimer = undefined
     loaded.leases++
     return loaded
   }
@@ -143,9 +144,12 @@ export class ModelPool {
     loaded.untilMs = staysLoaded ? undefined : Date.now() + keepMs
     if (staysLoaded) return
     const unloadIfIdle = async (): Promise<void> => {
-      if (loaded.leases === 0 && this.#loaded.get(model) === loaded) await this.#unload(model, "it is idle")
+      // This may have waited behind another model's load, and a request may have used this one meanwhile.
+      if (loaded.idleTimer === timer && this.#loaded.get(model) === loaded)
+        await this.#unload(model, "it is idle")
     }
-    loaded.idleTimer = setTimeout(() => this.#exclusively(unloadIfIdle), keepMs).unref()
+    const timer = setTimeout(() => this.#exclusively(unloadIfIdle), keepMs).unref()
+    loaded.idleTimer = timer
   }
 
   async #load(model: PooledModel, signal: AbortSignal | undefined): Promise<LoadedModel> {

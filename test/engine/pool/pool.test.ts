@@ -259,3 +259,26 @@ test("in any mix of requests, crashes and edits, max_loaded holds, no leased mod
   })
   await fc.assert(property, { seed: 1, numRuns: 100 })
 })
+
+test("in any mix of requests, a model is unloaded as idle only when its last request's keep_alive has run out", async () => {
+  const property = fc.asyncProperty(events, async (script) => {
+    const early = []
+    const { instances, model, request } = setUp({
+      idleMs: 200,
+      log(line) {
+        const { at, keepSeconds = 0.2 } = instances.findLast(({ name }) =>
+          line.includes(` ${name}:`),
+        ).lastRelease
+        if (keepSeconds < 0 || Date.now() < at + keepSeconds * 1000) early.push(line)
+      },
+    })
+    const models = [..."abcd"].map((name) => model(name))
+    for (const [pause, at, { ask }] of script) {
+      await pass(pause)
+      if (ask) request(models[at], ask)
+    }
+    await vi.runAllTimersAsync()
+    expect(early).toEqual([])
+  })
+  await fc.assert(property, { seed: 1, numRuns: 100 })
+})
