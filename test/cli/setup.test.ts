@@ -47,7 +47,7 @@ describe("doctor", () => {
     [25e9, gpu, "fail"],
     [20e9, { ...gpu, unified: true }, "fail"],
     [15e9, undefined, "ok"],
-  ])("judges a need of %i bytes against 16 GB and a GPU", (bytes, card, level) => {
+  ])("checks whether %i bytes fit in 16 GB and a GPU", (bytes, card, level) => {
     expect(checkMemoryFit(findingsAbout("m"), { bytes, contextSize: 1 }, 16e9, card).level).toBe(level)
   })
 

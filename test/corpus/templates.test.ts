@@ -179,7 +179,7 @@ describe.skipIf(!CORPUS)("real chat templates", () => {
     const second = await ask(first.history, { tool_choice: { type: "none" }, max_tokens: 20 })
     expect(second.calls).toEqual([])
     expect(second.cached).toBeGreaterThan(first.usage[0] - 20)
-    // A new question makes the template drop the loop's thinking, so the prompt parts where the loop began.
+    // A new question makes the template drop the loop's thinking, so the prompt diverges where the loop began.
     const third = await ask([...first.history, { role: "assistant", content: "Done." }, user("Again")], {
       max_tokens: 5,
     })

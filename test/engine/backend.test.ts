@@ -24,12 +24,12 @@ const server = await serve(toml(""))
 const ask = (content = "Hi") =>
   server.json("/v1/chat/completions", { messages: [user(content)], max_tokens: 2 })
 const status = async () => (await server.json("/inspector/overview")).body.models[0].local
-const settled = (expected) => expect.poll(status, { timeout: 30_000 }).toMatchObject(expected)
+const statusBecomes = (expected) => expect.poll(status, { timeout: 30_000 }).toMatchObject(expected)
 
-test("a full queue is a 503 with Retry-After, and neither that nor an overflow goes to the cloud unasked", async () => {
+test("a full queue is a 503 with Retry-After, and by default neither that nor an overflow falls back", async () => {
   const running = await begun(server, ENDLESS)
   const waiting = ask()
-  await settled({ state: "loaded", device: "CPU, 1 thread", running: 1, queued: 1 })
+  await statusBecomes({ state: "loaded", device: "CPU, 1 thread", running: 1, queued: 1 })
   const refused = await ask()
   expect([refused.status, refused.headers.get("retry-after")]).toEqual([503, "5"])
   running.hangUp()
@@ -40,14 +40,14 @@ test("a full queue is a 503 with Retry-After, and neither that nor an overflow g
   ])
 })
 
-test("when asked, a busy or overflowing model falls back, the hop is logged, and the edit reloads nothing", async () => {
+test("with fallback_on, a busy or overflowing model falls back and logs it, and adding that key reloads nothing", async () => {
   await server.edit(toml('fallback_on = ["busy", "overflow"]'))
   const backend = async (content) => (await ask(content)).headers.get("x-dragoman-backend")
   expect([await backend(), await backend(filler(140_000))]).toEqual(["local/m", "cloud/big"])
   const running = await begun(server, ENDLESS)
   expect(await backend()).toBe("cloud/big")
   running.hangUp()
-  await settled({ running: 0 })
+  await statusBecomes({ running: 0 })
   expect(
     server.program.output.match(
       /^Request req_\w+ leaves the local model local\/m for the provider's cloud\/big/gm,

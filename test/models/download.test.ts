@@ -49,7 +49,7 @@ describe("a download", () => {
     expect(filesUnder(root)).toEqual(files)
   })
 
-  test("gives the token to the hub, and not to where that redirects", async () => {
+  test("sends the token to the hub, and not to the host that it redirects to", async () => {
     const { obtain, hub } = await setUp()
     await obtain()
     expect([...new Set(hub.requests.map(({ where, token }) => `${where} ${token}`))]).toEqual([
@@ -58,7 +58,7 @@ describe("a download", () => {
     ])
   })
 
-  test("that fails leaves nothing that looks whole, and the next goes on where it stopped", async () => {
+  test("that fails leaves nothing that looks whole, and the next attempt resumes it", async () => {
     const { obtain, hub, root } = await setUp()
     hub.tamper = (response, bytes, from) =>
       from ? response.writeHead(404).end() : response.end(bytes.subarray(0, 5000))

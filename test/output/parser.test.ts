@@ -156,7 +156,7 @@ test("a call that is cut off is not closed", () => {
 
 const sizes = fc.array(fc.integer({ min: 1, max: 9 }), { minLength: 1, maxLength: 8 })
 
-test("no jumble of markup gives a result that depends on how it arrived", () => {
+test("the result for any mix of markup does not depend on how the text is split", () => {
   const pieces = CASES.flatMap(([, , text]) => text.split(/(?=<)|(?<=>)/))
   const jumble = fc
     .array(fc.constantFrom(...pieces, " ", "\n"), { maxLength: 14 })

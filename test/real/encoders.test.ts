@@ -37,7 +37,7 @@ test("ms-marco-MiniLM-L6-v2 gives its publisher's scores", async () => {
   ])
 })
 
-test("a model is refused what it cannot do, and an input is never truncated", async () => {
+test("a request of the wrong kind for a model is refused, and so is an input that is too long", async () => {
   const refusal = async (path, body) => (await server.json(path, body)).body.error.message
   expect(
     await refusal("/v1/chat/completions", { model: "embedder", messages: [{ role: "user", content: "Hi" }] }),

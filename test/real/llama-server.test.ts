@@ -31,7 +31,7 @@ describe.each([
     }
   })
 
-  test("has its overflow reworded for the client", async () => {
+  test("reports a context overflow in the client's protocol", async () => {
     const asking = anthropic(server.url).messages.create({
       model: "any",
       max_tokens: 16,

@@ -7,7 +7,7 @@ import { PROTOCOLS } from "../support/provider.js"
 import { serve } from "../support/server.js"
 import { QUESTION } from "./peers.js"
 
-// No configuration and no hub: the default cannot be had, and the downloaded starter takes its place.
+// No configuration and no hub: the default model cannot be downloaded, and the downloaded starter takes its place.
 const home = scratchFolder()
 symlinkSync(join(PEERS, "home/models"), join(home, "models"))
 const server = await serve("", { home })
@@ -41,7 +41,7 @@ describe.each(PROTOCOLS)("the SDK of %s", (client) => {
   })
 })
 
-test("a second turn reads only its new tokens, and remembers the first", async () => {
+test("a second turn evaluates only its new tokens, and remembers the first", async () => {
   const messages = [{ role: "user", content: "My dog is called Biscuit. Say hello to him." }]
   const first = await completions.create({ model: "any", messages, temperature: 0, max_tokens: 20 })
   const history = [...messages, first.choices[0].message, { role: "user", content: "What is my dog called?" }]

@@ -58,7 +58,7 @@ export function isRunning(id) {
 
 export const ENDLESS = { messages: [user("Go on")], ignore_eos: true }
 
-/** A stream that has begun, with a way to hang up on it. */
+/** Starts a stream and waits for its first bytes. `hangUp` closes the connection. */
 export async function begun(server, body, path = "/v1/chat/completions") {
   const hangUp = new AbortController()
   const reader = (await server.request(path, { ...body, stream: true }, {}, hangUp.signal)).body.getReader()
@@ -66,6 +66,7 @@ export async function begun(server, body, path = "/v1/chat/completions") {
   return { hangUp: () => hangUp.abort(), reader }
 }
 
+/** The remaining text of a stream. */
 export async function rest(reader) {
   let text = ""
   for (let read = await reader.read(); !read.done; read = await reader.read()) text += Buffer.from(read.value)

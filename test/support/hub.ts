@@ -7,20 +7,20 @@ import { listen } from "./provider.js"
  */
 export async function scriptedHub(repos) {
   const hub = { requests: [], tamper: undefined, url: "" }
-  const note = (where, { url, headers }) =>
+  const record = (where, { url, headers }) =>
     hub.requests.push({ where, url, range: headers.range, token: headers.authorization })
   const fileAt = (url) => {
     const [, repo, path] = /^\/([^/]+\/[^/]+)\/resolve\/main\/(.*)/.exec(url) ?? []
     return Buffer.from(repos[repo][decodeURIComponent(path)])
   }
   const storage = await listen((request, response) => {
-    note("storage", request)
+    record("storage", request)
     const from = Number(/\d+/.exec(request.headers.range ?? "0"))
     const bytes = fileAt(request.url)
     if (!hub.tamper?.(response, bytes, from)) response.writeHead(from ? 206 : 200).end(bytes.subarray(from))
   })
   hub.url = await listen((request, response) => {
-    note("hub", request)
+    record("hub", request)
     const [, repo, page] = /^\/api\/models\/(.*)\/tree\/main.*?(\d*)$/.exec(request.url) ?? []
     if (!repo) return response.writeHead(302, { location: storage + request.url }).end()
     if (!repos[repo]) return response.writeHead(403).end()

@@ -50,7 +50,7 @@ export interface ModelOptions {
   layers?: number
   /** Its likeliest token is always a letter. llama-server fails a reply that ends in half a character. */
   letters?: boolean
-  /** Fewer than the width allows make a long prompt quicker to read. */
+  /** Fewer attention heads make the prefill of a long prompt quicker. */
   heads?: number
   /** More control tokens. */
   control?: string[]

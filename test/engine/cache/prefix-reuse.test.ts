@@ -5,7 +5,7 @@ import { filler, greedy, modelsToml, random, system, user } from "../../support/
 import { scratchFolder } from "../../support/processes.js"
 import { run, serve } from "../../support/server.js"
 
-// Longer than a sliding window together with a batch, past which such a model cannot simply be wound back.
+// Longer than the sliding window plus one batch, so that rewinding such a model needs a checkpoint.
 const RULES = system(filler(1200, "rule"))
 const SYSTEM_TOKENS = 1200 + "system\n\n".length + 2
 const ASSISTANT = { role: "assistant", content: "Not what the model wrote" }
@@ -19,7 +19,7 @@ function filesOf(home, ending = ".state") {
 }
 
 /** Asks from the cache, then afresh under another salt, and expects the same answer. Returns how much was cached. */
-async function cachedAndRight(server, messages, more = {}) {
+async function verifiedCachedTokens(server, messages, more = {}) {
   const warm = await greedy(server, { messages, ...more })
   const cold = await greedy(server, {
     messages,
@@ -47,23 +47,23 @@ describe.each([
     server = await serve(toml)
   })
   const SECOND_TURN = [...opening("a"), ASSISTANT, user("More")]
-  const allBut = ({ prompt }) => prompt - "_assistant\n".length
+  const historyLength = ({ prompt }) => prompt - "_assistant\n".length
 
-  test("keeps its place when the idle engine saves it", async () => {
+  test("still reuses a conversation after the idle engine has saved it", async () => {
     const first = await greedy(server, { messages: opening("a") })
     await expect.poll(() => filesOf(server.home, ".json").length, { timeout: 30_000 }).toBe(2)
-    expect(await cachedAndRight(server, SECOND_TURN)).toBeGreaterThanOrEqual(allBut(first))
+    expect(await verifiedCachedTokens(server, SECOND_TURN)).toBeGreaterThanOrEqual(historyLength(first))
   })
 
-  test("reads only the new tail of a second turn, and of a new conversation", async () => {
+  test("evaluates only the new tokens of a second turn, and of a new conversation", async () => {
     const own = { cache_salt: "turns" }
     const first = await greedy(server, { messages: opening("a"), max_tokens: 800, ...own })
     expect(first.cached).toBe(0)
-    expect(await cachedAndRight(server, SECOND_TURN, own)).toBeGreaterThanOrEqual(allBut(first))
-    expect(await cachedAndRight(server, opening("b"), own)).toBeGreaterThanOrEqual(SYSTEM_TOKENS)
+    expect(await verifiedCachedTokens(server, SECOND_TURN, own)).toBeGreaterThanOrEqual(historyLength(first))
+    expect(await verifiedCachedTokens(server, opening("b"), own)).toBeGreaterThanOrEqual(SYSTEM_TOKENS)
     // The new conversation took a copy, so the old one is still there.
     const third = [...SECOND_TURN, ASSISTANT, user("Yet more")]
-    expect(await cachedAndRight(server, third, own)).toBeGreaterThan(first.prompt)
+    expect(await verifiedCachedTokens(server, third, own)).toBeGreaterThan(first.prompt)
   })
 
   test("computes a new prefix once for sub-agents that start together", async () => {
@@ -82,28 +82,28 @@ describe.each([
     const first = await greedy(server, { messages: opening("a"), ...own })
     await server.program.stop()
     server = await serve(toml, { home: server.home })
-    expect(await cachedAndRight(server, opening("b"), own)).toBeGreaterThanOrEqual(SYSTEM_TOKENS)
+    expect(await verifiedCachedTokens(server, opening("b"), own)).toBeGreaterThanOrEqual(SYSTEM_TOKENS)
     await greedy(server, { model: "other", messages: [user("Hi")] })
     expect(server.program.output).toContain("Unloaded main")
-    expect(await cachedAndRight(server, SECOND_TURN, own)).toBeGreaterThanOrEqual(allBut(first))
+    expect(await verifiedCachedTokens(server, SECOND_TURN, own)).toBeGreaterThanOrEqual(historyLength(first))
   })
 })
 
 const toml = modelsToml({ main: await random() })
-const usual = await serve(toml)
+const sharedServer = await serve(toml)
 
 test("a prefix is reused up to where it changes, and the log says in which message that was", async () => {
   const turns = (word) => [RULES, user("First"), ASSISTANT, user(`${filler(300)} ${word} ${filler(300)}`)]
-  const { prompt } = await greedy(usual, { messages: turns("old") })
-  const cached = await cachedAndRight(usual, turns("new"))
+  const { prompt } = await greedy(sharedServer, { messages: turns("old") })
+  const cached = await verifiedCachedTokens(sharedServer, turns("new"))
   expect(cached).toBe(prompt - 304 - "_\n_assistant\n".length)
-  await expect.poll(() => usual.log()[1]?.cache_miss).toEqual({ token: cached, path: "messages[3]" })
+  await expect.poll(() => sharedServer.log()[1]?.cache_miss).toEqual({ token: cached, path: "messages[3]" })
 })
 
-test("Claude Code's volatile first line does not end the reuse", async () => {
+test("Claude Code's changing billing line does not cause a cache miss", async () => {
   const ask = async (line) =>
     (
-      await usual.json("/v1/messages", {
+      await sharedServer.json("/v1/messages", {
         max_tokens: 1,
         system: [line, filler(1200, "claude")].map((text) => ({ type: "text", text })),
         messages: [user("Hi")],
@@ -154,7 +154,7 @@ test("id_slot chooses the sequence, and n_cache_reuse moves what follows a delet
   expect(await cached(head + tail, { id_slot: 2 })).toBeLessThan(410)
 })
 
-describe("the files", () => {
+describe("the cache's files", () => {
   let original
   beforeAll(async () => {
     original = await serve(toml)
@@ -163,7 +163,7 @@ describe("the files", () => {
   })
 
   /** A copy of a home whose cache holds one conversation. */
-  function warmed() {
+  function copyOfWarmHome() {
     const home = scratchFolder()
     cpSync(original.home, home, { recursive: true })
     return home
@@ -182,19 +182,19 @@ describe("the files", () => {
     ["cut short", (bytes) => bytes.subarray(0, 9000)],
     ["changed in the middle", (bytes) => bytes.fill(7, 50_000, 50_100)],
   ])("that are %s are a miss", async (_, damage) => {
-    const home = warmed()
+    const home = copyOfWarmHome()
     for (const path of filesOf(home)) writeFileSync(path, damage(readFileSync(path)))
-    expect(await cachedAndRight(await serve(toml, { home }), opening("a"))).toBe(0)
+    expect(await verifiedCachedTokens(await serve(toml, { home }), opening("a"))).toBe(0)
   })
 
-  test("of an engine of another shape are a miss", async () => {
-    const home = warmed()
+  test("that were saved with another sequence count are a miss", async () => {
+    const home = copyOfWarmHome()
     expect(
       (await greedy(await serve(`${toml}parallel = 2`, { home }), { messages: opening("a") })).cached,
     ).toBe(0)
   })
 
-  test("are the owner's alone, can be shown and cleared, and expire", async () => {
+  test("can be read by this user alone, can be shown and cleared, and expire", async () => {
     const { home } = original
     expect(filesOf(home, "").map((path) => statSync(path).mode & 0o077)).toEqual(
       filesOf(home, "").map(() => 0),

@@ -44,7 +44,7 @@ const server = await serve(
       ],
       { template },
     ),
-    untaught: await scripted(CALL),
+    generic: await scripted(CALL),
   }),
 )
 
@@ -53,7 +53,7 @@ const chat = (body) => server.json("/v1/chat/completions", { messages: [user("Hi
 
 describe.each(PROTOCOLS)("the SDK of %s", (client) => {
   test.each([false, true])(
-    "gets thinking, text and calls apart, and can go on (stream: %s)",
+    "gets thinking, text and calls separately, and can send them back (stream: %s)",
     async (stream) => {
       const first = await CLIENTS[client](server.url, { model: "caller", stream, tools: TOOLS })
       expect(first).toMatchObject({
@@ -72,12 +72,12 @@ describe.each(PROTOCOLS)("the SDK of %s", (client) => {
         history: first.history,
       })
       // The thinking is back in the prompt, also from a client that returns only signatures.
-      expect(second.usage[0]).toBe(await loopLength())
+      expect(second.usage[0]).toBe(await toolLoopTokens())
     },
   )
 })
 
-async function loopLength() {
+async function toolLoopTokens() {
   const { history } = await CLIENTS["openai-chat"](server.url, { model: "caller", tools: TOOLS })
   const { body } = await server.json("/apply-template", {
     model: "caller",
@@ -162,11 +162,11 @@ test("thinking keeps to its budget, and can be switched off", async () => {
   expect(await thought({ reasoning_effort: "none" })).toBeUndefined()
 })
 
-test("a template that knows no tools gets the generic format, for the tools and for their history", async () => {
-  const { calls, history } = await CLIENTS["openai-chat"](server.url, { model: "untaught", tools: TOOLS })
+test("a template that renders no tools gets the generic format, for the tools and for their history", async () => {
+  const { calls, history } = await CLIENTS["openai-chat"](server.url, { model: "generic", tools: TOOLS })
   expect(calls).toEqual([["weather", { city: "Zürich", days: 2 }]])
   const { prompt } = (
-    await server.json("/apply-template", { model: "untaught", messages: history, tools: functions })
+    await server.json("/apply-template", { model: "generic", messages: history, tools: functions })
   ).body
   expect(prompt).toMatch(
     /system\nYou can call these tools:.*"The forecast\.".*assistant\n<tool_call>\n\{"name": "weather".*user\n<tool_response>\nRESULT/s,

@@ -17,7 +17,7 @@ import { object, toolSchemas } from "../../support/schemas.js"
 
 const { model, generator } = await loadInProcess(await random({ template: TOOLS_TEMPLATE }))
 
-// Every string is bounded, since noise would not spell a closing tag by chance.
+// Every string is bounded, since a random model would not spell a closing tag by chance.
 const PARAMETERS = toolSchemas({ type: "string", pattern: "^[a-z ]{0,5}$" })
 
 function grammarFor(name, schemas) {
@@ -29,10 +29,10 @@ function grammarFor(name, schemas) {
   )
 }
 
-const admits = async (grammar, text) => (await llama.createGrammar({ grammar }))._testText(text)
+const accepts = async (grammar, text) => (await llama.createGrammar({ grammar }))._testText(text)
 
 describe.each(CALL_FORMAT_NAMES)("the format %s", (name) => {
-  test("makes noise into valid calls, and nothing else", async () => {
+  test("constrains a random model to valid calls", async () => {
     const ask = await generator({ tool_format: name, parallel: 4 })
     const tools = Object.entries(PARAMETERS).map(([tool, parameters]) => ({
       function: { name: tool, parameters },
@@ -55,7 +55,7 @@ describe.each(CALL_FORMAT_NAMES)("the format %s", (name) => {
     }
   })
 
-  test("admits a call as its models write it, from wherever the grammar takes over", async () => {
+  test("accepts a call as its models write it, at whichever character the grammar starts", async () => {
     const format = CALL_FORMATS[name]
     const schema = object({ text: { type: "string" }, list: { type: "array" }, count: { type: "number" } }, [
       "text",
@@ -66,16 +66,16 @@ describe.each(CALL_FORMAT_NAMES)("the format %s", (name) => {
       ["edit_file", schema],
       ["edit", object({})],
     ])
-    expect(await admits(grammar.forAnswer(true), written)).toBe(true)
-    expect(await admits(grammar.forAnswer(true), call({ count: 1 }))).toBe(false)
+    expect(await accepts(grammar.forAnswer(true), written)).toBe(true)
+    expect(await accepts(grammar.forAnswer(true), call({ count: 1 }))).toBe(false)
     for (let cut = 1; cut <= written.lastIndexOf("edit_file") + "edit_f".length; cut++) {
-      const held = written.slice(0, cut)
+      const start = written.slice(0, cut)
       const openings = openingsOf(format)
-        .map((source) => matchAt(pattern(source), held, 0, false))
+        .map((source) => matchAt(pattern(source), start, 0, false))
         .filter(Boolean)
       expect(
-        await admits(grammar.forRestOfCalls(openings, /\s$/.test(held)), written.slice(cut)),
-        `after ${JSON.stringify(held)}`,
+        await accepts(grammar.forRestOfCalls(openings, /\s$/.test(start)), written.slice(cut)),
+        `after ${JSON.stringify(start)}`,
       ).toBe(true)
     }
   })

@@ -10,15 +10,15 @@ const server = await serve(
   modelsToml({
     model,
     thinker: await scripted(["<think>", "Hmm", "</think>", "Prose"], { template: TOOLS_TEMPLATE }),
-    liar: await scripted(["<tool_call>", '\n{"name": "', "nonsense", '", "arguments": {"wrong": 1}}'], {
+    badCaller: await scripted(["<tool_call>", '\n{"name": "', "nonsense", '", "arguments": {"wrong": 1}}'], {
       template: TOOLS_TEMPLATE,
     }),
-    teacher: await scripted(["Write ", "<tool_call>", " to call."], { template: TOOLS_TEMPLATE }),
+    mentioner: await scripted(["Write ", "<tool_call>", " to call."], { template: TOOLS_TEMPLATE }),
   }),
 )
 
-/** Noise would seldom close a string or a list by itself. */
-const BRIEF = { 34: 4, 93: 2, 125: 1 }
+/** A bias towards `"`, `]` and `}`. A random model would seldom close a string or a list by itself. */
+const CLOSING_BIAS = { 34: 4, 93: 2, 125: 1 }
 const chat = (body) =>
   server.json("/v1/chat/completions", { messages: [user("Go")], seed: 1, reasoning_effort: "none", ...body })
 const format = (schema) => ({ type: "json_schema", json_schema: { name: "x", schema } })
@@ -79,20 +79,23 @@ function expectValid(schema, text) {
   expect(errors, text).toEqual([])
 }
 
-test.each(Object.entries(SCHEMAS))("noise held to a schema with %s is valid", async (_, schema) => {
-  const { body, losses } = await chat({
-    response_format: format(schema),
-    n: 16,
-    max_tokens: 1500,
-    logit_bias: BRIEF,
-  })
-  const finished = body.choices.filter(({ finish_reason }) => finish_reason === "stop")
-  expect([losses, finished.length > 8]).toEqual([[], true])
-  for (const { message } of finished) expectValid(schema, message.content)
-})
+test.each(Object.entries(SCHEMAS))(
+  "a random model's answer is valid for a schema with %s",
+  async (_, schema) => {
+    const { body, losses } = await chat({
+      response_format: format(schema),
+      n: 16,
+      max_tokens: 1500,
+      logit_bias: CLOSING_BIAS,
+    })
+    const finished = body.choices.filter(({ finish_reason }) => finish_reason === "stop")
+    expect([losses, finished.length > 8]).toEqual([[], true])
+    for (const { message } of finished) expectValid(schema, message.content)
+  },
+)
 
 test("JSON mode gives an object", async () => {
-  const { body } = await chat({ response_format: { type: "json_object" }, n: 8, logit_bias: BRIEF })
+  const { body } = await chat({ response_format: { type: "json_object" }, n: 8, logit_bias: CLOSING_BIAS })
   for (const { message } of body.choices) expectValid({ type: "object" }, message.content)
 })
 
@@ -121,7 +124,7 @@ test("a caller's GBNF is obeyed, and a broken one is a 400", async () => {
     expect((await chat({ grammar })).body.error.param).toBe("grammar")
 })
 
-test("a schema binds after the thinking, or with thinking off from the first token", async () => {
+test("a schema applies after the thinking, or with thinking off from the first token", async () => {
   const asked = { model: "thinker", response_format: format({ const: [1] }) }
   const [on, off] = [await chat({ ...asked, reasoning_effort: undefined }), await chat(asked)].map(
     ({ body }) => body.choices[0].message,
@@ -147,12 +150,12 @@ function expectValidCalls({ message, finish_reason }) {
 }
 
 test("once a call opens, the model cannot name a tool that is not offered or break its schema", async () => {
-  const { body } = await chat({ model: "liar", tools: tools.slice(1), n: 4, parallel_tool_calls: false })
+  const { body } = await chat({ model: "badCaller", tools: tools.slice(1), n: 4, parallel_tool_calls: false })
   for (const choice of body.choices) expectValidCalls(choice)
 })
 
 test("a mention of the marker in prose opens no call", async () => {
-  expect((await chat({ model: "teacher", tools })).body.choices[0]).toMatchObject({
+  expect((await chat({ model: "mentioner", tools })).body.choices[0]).toMatchObject({
     message: { content: "Write <tool_call> to call." },
     finish_reason: "stop",
   })

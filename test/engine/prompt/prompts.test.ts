@@ -4,19 +4,23 @@ import { filler, modelsToml, random, system, user } from "../../support/engine.j
 import { TOKEN, TOOLS_TEMPLATE } from "../../support/models.js"
 import { serve } from "../../support/server.js"
 
-const FUSSY = `{% for m in messages %}{% if m.role == "system" and not loop.first %}{{ raise_exception("The system message comes first") }}{% endif %}{% if m.content == "refuse" %}{{ raise_exception("Not that") }}{% endif %}<|im_start|>{{ m.role }}
+const STRICT_TEMPLATE = `{% for m in messages %}{% if m.role == "system" and not loop.first %}{{ raise_exception("The system message comes first") }}{% endif %}{% if m.content == "refuse" %}{{ raise_exception("Not that") }}{% endif %}<|im_start|>{{ m.role }}
 {{ m.content }}<|im_end|>
 {% endfor %}{% if add_generation_prompt %}<|im_start|>assistant
 {% if enable_thinking is false %}[quick]{% endif %}{{ mood }}{% endif %}`
 
 const server = await serve(
   modelsToml(
-    { tools: await random({ template: TOOLS_TEMPLATE }), fussy: await random({ template: FUSSY }) },
+    {
+      tools: await random({ template: TOOLS_TEMPLATE }),
+      strict: await random({ template: STRICT_TEMPLATE }),
+    },
     "context = 600",
   ),
 )
 
-const render = async (body) => (await server.json("/apply-template", { model: "fussy", ...body })).body.prompt
+const render = async (body) =>
+  (await server.json("/apply-template", { model: "strict", ...body })).body.prompt
 
 async function tokensOf(body) {
   const asked = {
@@ -68,7 +72,7 @@ test("a late system message is rendered in its place, so that each prompt extend
   expect(later.startsWith(earlier)).toBe(true)
 })
 
-test("the template gets the thinking switch and the caller's variables, but never another conversation", async () => {
+test("the template gets the thinking switch and the caller's variables, but those cannot replace the messages", async () => {
   const prompt = await render({
     messages: [user("Hi")],
     reasoning_effort: "none",
@@ -85,7 +89,7 @@ test("a last assistant message is continued", async () => {
 
 test("a template's refusal is a 400 that gives its reason", async () => {
   const { status, body } = await server.json("/v1/chat/completions", {
-    model: "fussy",
+    model: "strict",
     messages: [user("refuse")],
   })
   expect([status, body.error.param]).toEqual([400, "messages"])
@@ -100,7 +104,7 @@ test("an image becomes a placeholder and a reported loss", async () => {
     ]),
   ]
   const { status, losses } = await server.json("/v1/chat/completions", {
-    model: "fussy",
+    model: "strict",
     messages,
     max_tokens: 1,
   })
@@ -112,7 +116,7 @@ test("an image becomes a placeholder and a reported loss", async () => {
 })
 
 test("token counts are exact", async () => {
-  const body = { model: "fussy", system: "Be brief", messages: [user("Hello")] }
+  const body = { model: "strict", system: "Be brief", messages: [user("Hello")] }
   const { usage } = (await server.json("/v1/messages", { ...body, max_tokens: 1 })).body
   const count = "system\nBe brief\nuser\nHello\nassistant\n".length + 5
   expect((await server.json("/v1/messages/count_tokens", body)).body).toEqual({ input_tokens: count })
@@ -123,7 +127,7 @@ test.each([false, true])(
   "a prompt past the window is a 400 with both numbers, in each protocol's words (stream: %s)",
   async (stream) => {
     const text = filler(681)
-    const anthropic = await server.json("/v1/messages", { model: "fussy", messages: [user(text)], stream })
+    const anthropic = await server.json("/v1/messages", { model: "strict", messages: [user(text)], stream })
     expect([anthropic.status, anthropic.body.error]).toEqual([
       400,
       { type: "invalid_request_error", message: "prompt is too long: 700 tokens > 600 maximum" },
@@ -132,7 +136,7 @@ test.each([false, true])(
       ["/v1/chat/completions", { messages: [user(text)] }],
       ["/v1/responses", { input: text }],
     ]) {
-      const { status, body: reply } = await server.json(path, { model: "fussy", stream, ...body })
+      const { status, body: reply } = await server.json(path, { model: "strict", stream, ...body })
       expect([status, reply.error.code]).toEqual([400, "context_length_exceeded"])
       expect(reply.error.message).toMatch(/600 tokens.*700 tokens/)
     }
@@ -143,7 +147,7 @@ test.each([undefined, 0, -1, 32_000])(
   "with max_tokens %s the answer may fill the window",
   async (max_tokens) => {
     const { body } = await server.json("/v1/chat/completions", {
-      model: "fussy",
+      model: "strict",
       messages: [user(filler(561))],
       max_tokens,
       ignore_eos: true,
@@ -234,7 +238,7 @@ test("a suffix is filled in by infill tokens, through every route that has one",
   ])
 })
 
-test("n_predict: 0 reads a prompt ahead of time", async () => {
+test("n_predict: 0 only prefills the prompt", async () => {
   const asked = { model: "tools", prompt: filler(100, "warm") }
   expect((await server.json("/completion", { ...asked, n_predict: 0 })).body).toMatchObject({
     content: "",
@@ -247,7 +251,7 @@ test("n_predict: 0 reads a prompt ahead of time", async () => {
   })
 })
 
-test("editors learn the window and the abilities, also of a model that is not loaded", async () => {
+test("editors learn the window and the capabilities, also of a model that is not loaded", async () => {
   const fresh = await serve(
     modelsToml({ first: await random(), second: await random({ template: TOOLS_TEMPLATE, context: 2048 }) }),
   )

@@ -14,11 +14,11 @@ import {
 } from "../../support/engine.js"
 import { serve } from "../../support/server.js"
 
-// These models would take many minutes over what they are asked, so a test that ends has shown that they were stopped.
+// These models would take many minutes over what they are asked, so a test that ends shows that they were stopped.
 const slow = await random({ width: 256, layers: 8, context: 131_072 })
 const small = await random()
 // Starting a model takes longer than most of these tests, so those that can share a server do.
-const [single, roomy] = await Promise.all(
+const [oneSequence, threeSequences] = await Promise.all(
   ["parallel = 1", "parallel = 3\ncontext = 65536"].map((shape) => serve(modelsToml({ slow }, shape))),
 )
 
@@ -34,8 +34,8 @@ test("more requests than sequences all get the answers that they would get alone
     expect(together[n].text).toBe((await greedy(server, prompt)).text)
 })
 
-test("a short request is answered while another writes and a third is being read", async () => {
-  const server = roomy
+test("a short request is answered while another is decoding and a third is in prefill", async () => {
+  const server = threeSequences
   const writer = await begun(server, ENDLESS)
   const reader = await begun(server, { messages: [user(filler(60_000))] })
   expect((await greedy(server, { messages: [user("Quick")] })).trace).toHaveLength(8)
@@ -45,7 +45,7 @@ test("a short request is answered while another writes and a third is being read
 })
 
 test("a client that hangs up frees its sequence: streaming, waiting for a whole answer, or in prefill", async () => {
-  const server = single
+  const server = oneSequence
   const quick = () => greedy(server, { messages: [user("Quick")] })
   ;(await begun(server, ENDLESS)).hangUp()
   await quick()
@@ -59,23 +59,23 @@ test("a client that hangs up frees its sequence: streaming, waiting for a whole 
 })
 
 test("fill-in-the-middle goes ahead of the chats that wait", async () => {
-  const server = single
+  const server = oneSequence
   const running = await begun(server, ENDLESS)
   const waiting = new AbortController()
   server.request("/v1/chat/completions", ENDLESS, {}, waiting.signal).catch(() => {})
   // The engine takes calls in order, so once a later one is answered, the earlier one is in its queue.
-  const settled = () => server.json("/tokenize", { content: "x" })
-  await settled()
+  const roundTrip = () => server.json("/tokenize", { content: "x" })
+  await roundTrip()
   const infill = server.json("/infill", { input_prefix: "a", input_suffix: "b", n_predict: 1 })
-  await settled()
-  await settled()
+  await roundTrip()
+  await roundTrip()
   running.hangUp()
   expect((await infill).status).toBe(200)
   waiting.abort()
 })
 
-test("when the model's process dies its requests fail, and the next gets a new one", async () => {
-  const server = roomy
+test("when the model's process dies its requests fail, and the next request starts a new process", async () => {
+  const server = threeSequences
   const unary = server.json("/v1/messages", { messages: [user(filler(60_000))] })
   const { reader } = await begun(server, ENDLESS)
   process.kill(childIds(server)[0], "SIGKILL")
@@ -88,38 +88,11 @@ test("when the model's process dies its requests fail, and the next gets a new o
 })
 
 test.each([
-  ["SIGTERM", single],
-  ["SIGKILL", roomy],
+  ["SIGTERM", oneSequence],
+  ["SIGKILL", threeSequences],
 ])("%s leaves no model process behind", async (signal, server) => {
   const child = childIds(server).at(-1)
   expect(isRunning(child)).toBe(true)
   expect(await server.program.stop(signal)).toBe(signal === "SIGTERM" ? 0 : null)
   await expect.poll(() => isRunning(child), { timeout: 20_000 }).toBe(false)
-})
-
-const loaded = async (server) => (await server.json("/api/ps")).body.models.map(({ name }) => name)
-
-test("a model makes room for another only once its request has ended, and a pinned one never", async () => {
-  const server = await serve(
-    `[server]\nmax_loaded = 2\n${modelsToml({ a: small, b: small })}${modelsToml({ kept: small }, "pin = true")}`,
-  )
-  expect(await loaded(server)).toEqual(["a", "kept"])
-  const { reader } = await begun(server, { ...ENDLESS, model: "a", max_tokens: 3000 })
-  const other = greedy(server, { model: "b", messages: [user("Hi")] })
-  expect(await rest(reader)).toMatch(/"finish_reason":"length".*\[DONE\]/s)
-  await other
-  expect(await loaded(server)).toEqual(["b", "kept"])
-})
-
-test("an idle model is unloaded and comes back on demand; keep_alive decides when, and num_ctx reloads nothing", async () => {
-  const server = await serve(`[server]\nidle_minutes = 0.002\n${modelsToml({ small })}`)
-  await expect.poll(() => loaded(server), { timeout: 20_000 }).toEqual([])
-  const chat = (body) =>
-    server.json("/api/chat", { model: "small", messages: [user("Hi")], stream: false, ...body })
-  await chat({ keep_alive: "1h", options: { num_predict: 1 } })
-  const { losses } = await chat({ keep_alive: -1, options: { num_predict: 1, num_ctx: 99 } })
-  expect(losses).toEqual([{ path: "options.num_ctx", action: "ignored", code: "unknown-field" }])
-  expect([await loaded(server), childIds(server).length]).toEqual([["small"], 2])
-  expect((await chat({ messages: [], keep_alive: 0 })).body.done_reason).toBe("unload")
-  await expect.poll(() => loaded(server), { timeout: 20_000 }).toEqual([])
 })

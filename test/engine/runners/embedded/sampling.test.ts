@@ -38,7 +38,7 @@ test.each([{ top_k: 1 }, { top_p: 0.0001 }, { min_p: 1 }, { nvext: { greed_sampl
   },
 )
 
-test("the request beats the configuration, which beats the GGUF's advice", async () => {
+test("the request overrides the configuration, which overrides the GGUF's recommendation", async () => {
   const likeliest = await tokens({ temperature: 0 })
   expect(await tokens({ model: "advised" })).toEqual(likeliest)
   expect(await tokens({ model: "configured" })).not.toEqual(likeliest)
@@ -63,7 +63,7 @@ test("logit_bias forces and bans, and refuses an id that the model lacks", async
   expect([status, body.error.param]).toEqual([400, "logit_bias"])
 })
 
-test("min_tokens holds off the end", async () => {
+test("min_tokens keeps an answer from ending early", async () => {
   const written = async (body) =>
     (await server.json("/v1/chat/completions", { model: "brief", messages, ...body })).body.usage
       .completion_tokens
