@@ -36,6 +36,11 @@ export interface ReplyContext {
   sealsInIds?: boolean
   /** Stores a record for the caller, under this id, before the end of the reply goes out. */
   keep?(id: string, record: JsonObject): void
+  /**
+   * @internal Whether `keep` has stored its record. The app sets it to true before the reply is written, and waits for
+   * the store before it ends a stream. If the store fails, it sets it to false and writes a whole reply again.
+   */
+  stored?: boolean
 }
 
 export function queryOf({ path = "" }: WireRequest): URLSearchParams {

@@ -18,7 +18,7 @@ export interface Caller extends Access {
   admin?: boolean
   requestsPerMinute?: number
   tokensPerDay?: number
-  /** The key that the client sent, for a provider that has `pass_key`. */
+  /** A key that the client sent and that is none of ours, for a provider that has `pass_key`. */
   clientKey?: string
 }
 

@@ -7,7 +7,7 @@ import { Router } from "./gateway/routing/router.js"
 import { createApp as assemble } from "./http/app.js"
 import { fetchTransport } from "./providers/fetch-transport.js"
 import { MemoryStore } from "./storage/memory-store.js"
-import { DAY_MS } from "./storage/usage.js"
+import { retentionOf } from "./storage/retention.js"
 import { type LogEntry, requestLog } from "./telemetry/log.js"
 
 export * from "../adapters/index.js"
@@ -31,7 +31,7 @@ export function createApp({ config: text, env = {}, adapters, log }: AppOptions)
     config,
     adapters,
     router: new Router(config, fetchTransport, new Map()),
-    store: new MemoryStore(config.server.response_days * DAY_MS),
+    store: new MemoryStore(retentionOf(config.server)),
     listeners: [requestLog(log)],
   })
 }

@@ -22,8 +22,13 @@ export interface ErrorDetails {
   param?: string
   code?: string
   retryAfter?: string
-  /** @internal The name of this failure in `fallback_on`, where the kind does not determine it. */
-  failure?: "busy" | "unreachable"
+  /**
+   * @internal The name of this failure in `fallback_on`, where the kind does not determine it.
+   * With `none` it is neither retried nor sent to a fallback.
+   */
+  failure?: "busy" | "unreachable" | "none"
+  /** @internal Set for a bug of ours. It goes to the log, and never to a client. */
+  stack?: string
   /** The numbers of a context overflow. */
   tokens?: { prompt: number; limit: number }
 }
@@ -67,6 +72,9 @@ export function messageOf(error: unknown): string {
   return error instanceof Error ? error.message : String(error)
 }
 
+/** Whatever is thrown and is no `ProxyError` is a bug of ours. Another try or another model would only hide it. */
 export function toProxyError(error: unknown): ProxyError {
-  return error instanceof ProxyError ? error : new ProxyError("internal", messageOf(error))
+  if (error instanceof ProxyError) return error
+  const stack = (error instanceof Error && error.stack) || messageOf(error)
+  return new ProxyError("internal", messageOf(error), { failure: "none", stack })
 }

@@ -17,14 +17,16 @@ function partsTokens(parts: readonly Part[]): number {
   }, 0)
 }
 
+/** For raw prompts and for texts to embed. */
+export function estimateInputs(inputs: readonly (string | number[])[]): number {
+  return Math.ceil(
+    inputs.reduce((sum, input) => sum + (Array.isArray(input) ? input.length : textTokens(input)), 0),
+  )
+}
+
 /** A rough count for providers that cannot give one. It errs high, as clients use it to stay inside a window. */
 export function estimateTokens({ messages, tools, prompt }: InternalRequest): number {
-  const promptTokens = prompt?.inputs.reduce(
-    (sum, input) => sum + (Array.isArray(input) ? input.length : textTokens(input)),
-    0,
-  )
+  const raw = estimateInputs(prompt?.inputs ?? [])
   const conversation = messages.reduce((sum, { parts }) => sum + TOKENS_PER_MESSAGE + partsTokens(parts), 0)
-  return Math.ceil(
-    (promptTokens ?? 0) + conversation + (tools.length > 0 ? textTokens(JSON.stringify(tools)) : 0),
-  )
+  return Math.ceil(raw + conversation + (tools.length > 0 ? textTokens(JSON.stringify(tools)) : 0))
 }

@@ -1,7 +1,7 @@
 import type { Config } from "../config/config.js"
 import type { ServeFlags } from "../config/flags.js"
+import { loadUndici } from "../server/dispatchers.js"
 import { Listener } from "../server/listener.js"
-import { loadTransport } from "../server/node-transport.js"
 import { Service } from "../server/service.js"
 import { stopOnSignal } from "../server/shutdown.js"
 import { say } from "../server/terminal.js"
@@ -54,6 +54,6 @@ export async function serve(flags: ServeFlags & { config?: string; edge?: string
   announce(url, config)
   process.send?.({ url })
   // So that the first request to a provider need not wait for it.
-  if (config.providers.size > 0) setTimeout(loadTransport, PRELOAD_MS)
+  if (config.providers.size > 0) setTimeout(loadUndici, PRELOAD_MS)
   await tunnel?.offer(service.current.options)
 }

@@ -48,6 +48,7 @@ export const serverSchema = z.strictObject({
   inspector: z.boolean().default(true),
   log: z.enum(["auto", "text", "json", "off"]).default("auto"),
   response_days: z.number().positive().default(30),
+  response_gb: z.number().positive().default(2),
   idle_minutes: z.number().min(0).max(20_000).default(30),
   max_loaded: count.optional(),
 })

@@ -12,6 +12,9 @@ export const TUNNEL_PATH = "/tunnel"
 export const VERSION_HEADER = "x-dragoman-tunnel"
 export const TOKEN_VARIABLE = "DRAGOMAN_TUNNEL_TOKEN"
 
+/** The message in a `severed` frame. The Worker puts another in its place if a stream fails for another reason. */
+export const SEVERED = "The connection to the machine was lost in mid-reply"
+
 /** Cloudflare answers these itself, without waking the Durable Object. */
 export const HEARTBEAT = { ping: "ping", pong: "pong", everyMs: 5000, deadMs: 16_000 }
 /** How many bytes of one reply may be on their way before the Worker's client has taken them. */

@@ -12,7 +12,8 @@ const FAILURE_BY_KIND: Partial<Record<ErrorKind, Failure>> = {
   "context-overflow": "overflow",
 }
 
-/** What `fallback_on` calls an error. */
+/** What `fallback_on` calls an error, or `undefined` if it is neither retried nor sent to a fallback. */
 export function failureOf({ kind, details }: ProxyError): Failure | undefined {
+  if (details.failure === "none") return undefined
   return details.failure ?? FAILURE_BY_KIND[kind]
 }

@@ -2,16 +2,19 @@ import { invalid } from "../../adapters/internal/errors.js"
 import type { EmbeddingRequest, InternalRequest, RerankRequest } from "../../adapters/internal/request.js"
 import type { EmbeddingResponse, Ranking } from "../../adapters/internal/response.js"
 import type { LocalModel } from "../../adapters/routes.js"
+import { estimateInputs } from "../../adapters/util/estimate-tokens.js"
 import type { Backend } from "../backend.js"
 import type { Config } from "../config/config.js"
+import type { Store } from "../storage/store.js"
 import type { Attempt, Generate, RoutingContext, Stage } from "./stage.js"
 import { fallback, withFallback } from "./stages/fallback.js"
 import { checkLimits, limits } from "./stages/limits.js"
+import { quota, reserve } from "./stages/quota.js"
 import { retry, withRetries } from "./stages/retry.js"
 
 /** What every generation passes on its way to a backend, in this order. */
-function stages(config: Config): Stage[] {
-  return [limits(config.limits), fallback, retry]
+function stages(config: Config, store: Store): Stage[] {
+  return [limits(config.limits), quota(store), fallback, retry]
 }
 
 /** Everything that a model can be asked. */
@@ -38,22 +41,40 @@ function withFailover<Result>(
   return withFallback(context, (remaining) => withRetries(remaining, request, attempt))
 }
 
-export function createGateway(config: Config): Gateway {
+export function createGateway(config: Config, store: Store): Gateway {
   const callBackend: Generate = (request, context) => startAttempt(context).generate(request, context)
+  /** Embeddings and rankings use input tokens only. */
+  async function encode<Result extends { inputTokens?: number }>(
+    inputs: (string | number[])[],
+    context: RoutingContext,
+    attempt: Attempt<Result>,
+  ): Promise<Result> {
+    const estimate = estimateInputs(inputs)
+    await reserve(store, context, () => estimate)
+    context.emit({ type: "usage", usage: { inputTokens: estimate, outputTokens: 0 }, estimated: true })
+    const result = await withFailover(context, undefined, attempt)
+    context.emit({ type: "usage", usage: { inputTokens: result.inputTokens ?? 0, outputTokens: 0 } })
+    return result
+  }
+
   return {
-    generate: stages(config).reduceRight((next, stage) => stage(next), callBackend),
+    generate: stages(config, store).reduceRight((next, stage) => stage(next), callBackend),
     countTokens(request, context) {
       checkLimits(request, context.bodySize, config.limits)
       return withFailover(context, request, (tried) => startAttempt(tried).countTokens(request, tried))
     },
     embed: (request, context) =>
-      withFailover(context, undefined, (tried) => startAttempt(tried).embed(request, tried)),
+      encode(request.inputs, context, (tried) => startAttempt(tried).embed(request, tried)),
     rerank: (request, context) =>
-      withFailover(context, undefined, (tried) => {
-        const backend = startAttempt(tried)
-        if (!backend.rerank) throw invalid("model", "only a local model can rerank")
-        return backend.rerank(request, tried)
-      }),
+      encode(
+        request.documents.map((document) => request.query + document),
+        context,
+        (tried) => {
+          const backend = startAttempt(tried)
+          if (!backend.rerank) throw invalid("model", "only a local model can rerank")
+          return backend.rerank(request, tried)
+        },
+      ),
     local(context) {
       const backend = startAttempt(context)
       if (!backend.local) throw invalid("model", "this route serves only models in the embedded engine")

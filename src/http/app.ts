@@ -7,20 +7,13 @@ import type { Route } from "../../adapters/routes.js"
 import type { WireRequest } from "../../adapters/wire.js"
 import { createGateway } from "../gateway/gateway.js"
 import { usageRecorder } from "../telemetry/usage.js"
+import { isLoopback } from "../util/loopback.js"
 import { dispatch } from "./dispatch.js"
 import type { IncomingRequest } from "./incoming-request.js"
 import { Keyring } from "./keyring.js"
 import { openRequest } from "./open-request.js"
 import type { AppOptions, Page } from "./options.js"
-import {
-  answerPreflight,
-  checkHost,
-  checkOrigin,
-  hostOf,
-  isLoopback,
-  isPreflight,
-  nameOfHost,
-} from "./origin-policy.js"
+import { answerPreflight, checkHost, checkOrigin, hostOf, isPreflight, nameOfHost } from "./origin-policy.js"
 import { readJson } from "./read-body.js"
 import { errorReply } from "./reply.js"
 import { usagePage } from "./usage-page.js"
@@ -44,7 +37,7 @@ function ownPath(c: Context): string {
 export function createApp(given: AppOptions): Hono {
   const { config, store, relayed, pages = [] } = given
   const options = { ...given, listeners: [usageRecorder(store), ...(given.listeners ?? [])] }
-  const gateway = createGateway(config)
+  const gateway = createGateway(config, store)
   const keyring = new Keyring(config.keys)
   const app = new Hono()
 

@@ -1,16 +1,18 @@
+import { Losses } from "../../adapters/internal/losses.js"
 import type { Route } from "../../adapters/routes.js"
+import { BYTES_PER_TOKEN } from "../../adapters/util/estimate-tokens.js"
 import { isObject } from "../../adapters/util/json.js"
 import type { WireRequest } from "../../adapters/wire.js"
 import type { Gateway } from "../gateway/gateway.js"
-import { checkQuota } from "../gateway/quota.js"
 import type { Chain } from "../gateway/routing/chain.js"
 import type { RoutingContext } from "../gateway/stage.js"
 import { chainAfter } from "../gateway/stages/fallback.js"
+import { checkQuota, likelyTokens, reserve } from "../gateway/stages/quota.js"
+import { StoredResponses } from "../storage/responses.js"
 import type { IncomingRequest } from "./incoming-request.js"
 import { serveModelRoute } from "./model-routes.js"
 import type { AppOptions } from "./options.js"
 import { jsonReply } from "./reply.js"
-import { archiveOf } from "./stored-responses.js"
 
 /** A request that has passed the guards, and the route that it matched. */
 export interface Matched {
@@ -44,6 +46,12 @@ function routingContext(incoming: IncomingRequest, chain: Chain, options: AppOpt
   }
 }
 
+/** What to reserve for a request that passes no stage here, because a machine will answer it. */
+function relayedTokens({ adapter, record }: IncomingRequest, wire: WireRequest): number {
+  if (record.head.action !== "generate") return Math.ceil(record.body.length / BYTES_PER_TOKEN)
+  return likelyTokens(adapter.parseRequest(wire, new Losses()))
+}
+
 /** Decides who answers a request: the model list, the store, a machine behind the tunnel, or the gateway. */
 export async function dispatch(matched: Matched, gateway: Gateway, options: AppOptions): Promise<Response> {
   const { incoming, route, param } = matched
@@ -51,14 +59,14 @@ export async function dispatch(matched: Matched, gateway: Gateway, options: AppO
   const { caller } = incoming.record
   const { store, tunnel } = options
   const router = typeof options.router === "function" ? await options.router() : options.router
-  const archive = archiveOf(caller, store)
+  const archive = new StoredResponses(store.records, caller.id)
   let { wire } = matched
   if (route.action === "describe")
     return jsonReply(incoming, await route.reply(router.catalog(caller), wire, param))
   if (route.action === "stored") return jsonReply(incoming, await route.reply(archive, wire, param))
-  // The quota is no stage, because the Worker applies it to requests that it relays without parsing.
   // Counting and tokenising are free: clients do both in bursts, and neither spends a token.
-  if (route.action !== "count" && route.action !== "local") await checkQuota(caller, store)
+  const free = route.action === "count" || route.action === "local"
+  if (!free) await checkQuota(caller, store)
 
   const purpose = route.action === "embed" || route.action === "rerank" ? "embed" : "generate"
   const named = namedModel(wire, param)
@@ -75,8 +83,10 @@ export async function dispatch(matched: Matched, gateway: Gateway, options: AppO
     chain ??= router.resolve(named, caller, purpose)
     if (wire !== matched.wire) incoming.emit({ type: "body", text: JSON.stringify(wire.body) })
     const context = routingContext(incoming, chain, options)
+    const relaying = tunnel.serves(chain.first)
+    if (relaying && !free) await reserve(store, context, () => relayedTokens(incoming, wire))
     try {
-      if (tunnel.serves(chain.first)) return await tunnel.relay(incoming, wire, context)
+      if (relaying) return await tunnel.relay(incoming, wire, context)
     } catch (error) {
       chain = chainAfter(error, context)
     }

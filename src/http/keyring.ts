@@ -32,25 +32,30 @@ export class Keyring {
         name: "anonymous",
         clientKey,
       }
-    for (const shown of presented) {
-      const digest = await this.#digest(shown)
-      for (const key of this.keys) {
-        if (digest !== (await this.#digest(key.secret))) continue
-        return {
-          id: `key:${key.name}`,
-          name: key.name,
-          models: key.models,
-          admin: key.admin,
-          requestsPerMinute: key.requests_per_minute,
-          tokensPerDay: key.tokens_per_day,
-          clientKey: presented.find((other) => other !== shown) ?? shown,
-        }
-      }
+    const matches: (ApiKey | undefined)[] = []
+    for (const shown of presented) matches.push(await this.#find(shown))
+    const key = matches.find(Boolean)
+    if (!key)
+      throw new ProxyError(
+        "authentication",
+        clientKey ? "The API key is not valid." : "An API key is required.",
+      )
+    return {
+      id: `key:${key.name}`,
+      name: key.name,
+      models: key.models,
+      admin: key.admin,
+      requestsPerMinute: key.requests_per_minute,
+      tokensPerDay: key.tokens_per_day,
+      // One of our own keys must never be passed on to a provider.
+      clientKey: presented.find((_, at) => !matches[at]),
     }
-    throw new ProxyError(
-      "authentication",
-      clientKey ? "The API key is not valid." : "An API key is required.",
-    )
+  }
+
+  async #find(shown: string): Promise<ApiKey | undefined> {
+    const digest = await this.#digest(shown)
+    for (const key of this.keys) if (digest === (await this.#digest(key.secret))) return key
+    return undefined
   }
 
   async #digest(key: string): Promise<string> {

@@ -58,13 +58,10 @@ async function generate(asked: ModelRequest): Promise<Response> {
     const formatter = adapter.createStreamFormatter(request, context)
     return streamReply({ incoming, stream, formatter, context, options })
   }
-  const body = adapter.formatResponse(await foldStream(incoming, stream), request, context)
-  await context.stored
-  return jsonReply(incoming, body)
-}
-
-function reportInput({ emit }: IncomingRequest, inputTokens = 0): void {
-  emit({ type: "usage", usage: { inputTokens, outputTokens: 0 } })
+  const response = await foldStream(incoming, stream)
+  const body = adapter.formatResponse(response, request, context)
+  await context.storing
+  return jsonReply(incoming, context.stored ? body : adapter.formatResponse(response, request, context))
 }
 
 /** Parses a request, asks the gateway, and writes its answer in the client's protocol. */
@@ -82,13 +79,11 @@ export async function serveModelRoute(route: ModelRoute, asked: ModelRequest): P
     case "embed": {
       const request = route.parse(wire)
       const response = await gateway.embed(request, resolve(request))
-      reportInput(incoming, response.inputTokens)
       return jsonReply(incoming, route.reply(response, request, wire))
     }
     case "rerank": {
       const request = route.parse(wire)
       const ranking = await gateway.rerank(request, resolve(request))
-      reportInput(incoming, ranking.inputTokens)
       return jsonReply(incoming, route.reply(ranking, request, wire))
     }
     case "local":

@@ -1,6 +1,7 @@
 import { ProxyError } from "../../adapters/internal/errors.js"
 import type { Config } from "../config/config.js"
 import { fits } from "../gateway/routing/aliases.js"
+import { isLoopback } from "../util/loopback.js"
 
 // Keeps web pages out. A page can reach loopback under its own name (DNS rebinding), which shows in `Host`,
 // or post to us from its own site, which shows in `Origin`.
@@ -8,10 +9,6 @@ import { fits } from "../gateway/routing/aliases.js"
 type Headers = Record<string, string>
 
 const EXPOSED = "x-dragoman-backend, x-dragoman-losses, x-request-id, request-id, retry-after"
-
-export function isLoopback(hostname: string): boolean {
-  return /^(localhost|127(\.\d{1,3}){3}|\[?::1\]?)$/i.test(hostname)
-}
 
 function isAddress(hostname: string): boolean {
   return /^(\d{1,3}(\.\d{1,3}){3}|\[[\da-f:.]+\])$/i.test(hostname)

@@ -61,7 +61,7 @@ async function pump(
       incoming.abort.signal.throwIfAborted()
     }
     clearInterval(heartbeat)
-    await reply.context.stored
+    await reply.context.storing
     incoming.emit({ type: "end", status: 200 })
     writer.end(text + formatter.formatStreamEnd())
   } catch (thrown) {

@@ -3,14 +3,13 @@ import type { Config } from "../config/config.js"
 import type { Router } from "../gateway/routing/router.js"
 import type { Page } from "../http/options.js"
 import type { Listener, RequestRecord } from "../telemetry/record.js"
+import { redact } from "../util/redact.js"
 import type { ModelView, Overview, RequestDetail } from "./api.js"
 import { reportCache } from "./cache-report.js"
 import { Trace } from "./trace.js"
 
 const REQUESTS_KEPT = 100
 const CHARACTERS_KEPT = 16_000_000
-/** Anything shorter is a placeholder, and hiding it would garble the text. */
-const SHORTEST_KEY = 8
 const SHOWN: (string | undefined)[] = ["generate", "embed", "rerank"]
 const OWN_PATHS = /^\/($|inspector\/)/
 const PRIVATE = {
@@ -120,13 +119,9 @@ export class Inspector {
   /** Keys travel in headers, which are not kept. But an agent may well read one from a file into its prompt. */
   #json(body: object): Response {
     const clientKeys = [...this.#traces.values()].map(({ clientKey = "" }) => clientKey)
-    const secrets = [...new Set([...this.#secrets, ...clientKeys])].filter(
-      (key) => key.length >= SHORTEST_KEY,
-    )
+    const secrets = [...new Set([...this.#secrets, ...clientKeys])]
     const text = JSON.stringify(body, (_, value: unknown) =>
-      typeof value === "string"
-        ? secrets.reduce((shown, key) => shown.replaceAll(key, "[key]"), value)
-        : value,
+      typeof value === "string" ? redact(value, secrets) : value,
     )
     return new Response(text, { headers: { ...PRIVATE, "content-type": "application/json" } })
   }

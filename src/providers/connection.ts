@@ -1,4 +1,5 @@
-import { ProxyError } from "../../adapters/internal/errors.js"
+import { messageOf, ProxyError } from "../../adapters/internal/errors.js"
+import { isObject } from "../../adapters/util/json.js"
 import { MIB } from "../config/schema.js"
 import { Deadline } from "./deadline.js"
 import type { HttpCall, HttpHead, HttpRequest, Transport } from "./transport.js"
@@ -36,29 +37,32 @@ export class Connection {
 
   async open(transport: Transport, request: HttpRequest): Promise<HttpHead> {
     this.signal.throwIfAborted()
-    this.#http = transport(request)
     this.signal.addEventListener("abort", this.#abort)
     this.#wait()
     try {
+      this.#http = transport(request)
       return await this.#http.head
     } catch (error) {
-      throw this.#timeout ?? error
+      throw this.#failure(error, "unreachable", `cannot be reached at ${new URL(request.url).origin}`)
     }
   }
 
   /** The next bytes of the body, or `undefined` at its end. */
   async read(): Promise<Uint8Array | undefined> {
     this.#wait()
+    let bytes: Uint8Array | undefined
     try {
-      const bytes = await this.#http?.read()
-      const { reply_mb } = this.bounds
-      this.#size += bytes?.length ?? 0
-      if (this.#size <= reply_mb * MIB) return bytes
-      const reason = `Provider ${this.provider} sent a reply of over ${reply_mb} MiB (limits.reply_mb)`
-      throw new ProxyError("upstream", reason)
+      bytes = await this.#http?.read()
     } catch (error) {
-      throw this.#timeout ?? error
+      throw this.#failure(error, "upstream", "broke off its reply")
     }
+    const { reply_mb } = this.bounds
+    this.#size += bytes?.length ?? 0
+    if (this.#size <= reply_mb * MIB) return bytes
+    throw new ProxyError(
+      "upstream",
+      `Provider ${this.provider} sent a reply of over ${reply_mb} MiB (limits.reply_mb)`,
+    )
   }
 
   /** For a body that is text: the text of bytes from `read`. A character that they cut is held for the next call. */
@@ -96,6 +100,12 @@ export class Connection {
       // The reply was whole; only the socket is lost.
     }
     this.#deadline.cancel()
+  }
+
+  /** What the transport throws is the provider's or the network's fault. Anything else that throws is a bug of ours. */
+  #failure(thrown: unknown, kind: "unreachable" | "upstream", what: string): ProxyError {
+    const cause = messageOf(thrown) || (isObject(thrown) && thrown.code)
+    return this.#timeout ?? new ProxyError(kind, `Provider ${this.provider} ${what}: ${cause}`)
   }
 
   #wait(): void {

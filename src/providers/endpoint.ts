@@ -1,10 +1,11 @@
-import { messageOf, ProxyError } from "../../adapters/internal/errors.js"
+import { ProxyError, toProxyError } from "../../adapters/internal/errors.js"
 import type { ProviderAdapter } from "../../adapters/provider.js"
 import { providerAdapters } from "../../adapters/registry.js"
 import { isObject, type JsonObject, tryParse } from "../../adapters/util/json.js"
 import type { WireCall } from "../../adapters/wire.js"
 import type { RequestContext } from "../backend.js"
 import type { ProviderConfig } from "../config/provider.js"
+import { redact } from "../util/redact.js"
 import { type Bounds, Connection } from "./connection.js"
 import type { Credentials } from "./credentials.js"
 import { Health } from "./health.js"
@@ -58,7 +59,7 @@ export class Endpoint {
       throw this.#refusal(response, this.#withoutKey(errorBody, context))
     } catch (error) {
       void connection.close(false)
-      throw this.failure(error, context, "unreachable")
+      throw this.failure(error, context)
     }
   }
 
@@ -79,23 +80,18 @@ export class Endpoint {
   }
 
   /** Counts a failure against this address's health, and removes the key from it: providers quote keys that they refuse. */
-  failure(thrown: unknown, context: SendContext, kind: "unreachable" | "upstream" = "upstream"): ProxyError {
-    const what = kind === "unreachable" ? `cannot be reached at ${this.#url.origin}` : "broke off its reply"
-    const cause = messageOf(thrown) || (isObject(thrown) && thrown.code)
-    const error =
-      thrown instanceof ProxyError
-        ? thrown
-        : new ProxyError(kind, `Provider ${this.config.name} ${what}: ${cause}`)
+  failure(thrown: unknown, context: SendContext): ProxyError {
+    const error = toProxyError(thrown)
     const { details } = error
     error.message = this.#withoutKey(error.message, context)
     details.code &&= this.#withoutKey(details.code, context)
     details.param &&= this.#withoutKey(details.param, context)
-    if (!context.signal.aborted) this.health.failed(error)
+    if (!context.signal.aborted && !details.stack) this.health.failed(error)
     return error
   }
 
   #withoutKey(text: string, { caller }: SendContext): string {
-    return this.credentials.secrets(caller).reduce((shown, secret) => shown.replaceAll(secret, "[key]"), text)
+    return redact(text, this.credentials.secrets(caller))
   }
 
   #refusal({ status, header }: HttpHead, text: string): ProxyError {

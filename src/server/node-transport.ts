@@ -1,26 +1,11 @@
-import { createRequire } from "node:module"
-import type { Agent, Dispatcher } from "undici"
+import type { Dispatcher } from "undici"
 import type { HttpCall, HttpHead, Transport } from "../providers/transport.js"
 import { Notifier } from "../util/notifier.js"
+import { decompressed } from "./decompress.js"
+import { dispatcherFor } from "./dispatchers.js"
 
 /** With more than this unread, the socket is paused. */
 const UNREAD_BYTES = 64 * 1024
-
-const agents = new Map<number, Agent>()
-
-/** undici takes longer to load than all the rest of the server, which is ready without it. */
-export function loadTransport(): typeof import("undici") {
-  return createRequire(import.meta.url)("undici")
-}
-
-function agentFor(connectMs: number): Agent {
-  // The other timeouts are kept above the transport, so that they hold on every platform.
-  const agent =
-    agents.get(connectMs) ??
-    new (loadTransport().Agent)({ connect: { timeout: connectMs }, headersTimeout: 0, bodyTimeout: 0 })
-  agents.set(connectMs, agent)
-  return agent
-}
 
 /** In one pass. `Buffer.from` would measure the text first, which takes as long as writing it. */
 function encode(text: string): Buffer {
@@ -105,7 +90,7 @@ class Reply implements HttpCall, Dispatcher.DispatchHandler {
 export const nodeTransport: Transport = ({ url, method, headers, body, connectMs }) => {
   const { origin, pathname, search } = new URL(url)
   const reply = new Reply()
-  agentFor(connectMs).dispatch(
+  dispatcherFor(origin, connectMs).dispatch(
     {
       origin,
       path: pathname + search,
@@ -115,5 +100,5 @@ export const nodeTransport: Transport = ({ url, method, headers, body, connectMs
     },
     reply,
   )
-  return reply
+  return decompressed(reply)
 }

@@ -8,7 +8,7 @@ import type { AppOptions } from "../http/options.js"
 import { isOpenToAll } from "../http/origin-policy.js"
 import { Inspector } from "../inspector/inspector.js"
 import { FileStore } from "../storage/files/file-store.js"
-import { DAY_MS } from "../storage/usage.js"
+import { retentionOf } from "../storage/retention.js"
 import { MetricsListener } from "../telemetry/metrics-listener.js"
 import { backendGauges } from "./backend-gauges.js"
 import { folders, readConfig } from "./home.js"
@@ -70,7 +70,7 @@ export class Service {
   #adopt(deployment: Deployment): void {
     const { config } = deployment.options
     this.#current = deployment
-    this.store.keepFor(config.server.response_days * DAY_MS)
+    void this.store.records.retain(retentionOf(config.server))
     this.#engine?.configure(config)
     if (!config.server.inspector) this.#inspector.clear()
   }

@@ -34,7 +34,7 @@ function asText(entry: LogEntry): string {
     entry.error,
     entry.id,
   ]
-  return printable(fields.filter(Boolean).join("  "))
+  return [fields.filter(Boolean).join("  "), ...(entry.stack?.split("\n") ?? [])].map(printable).join("\n")
 }
 
 export function terminalLog(style: ServerConfig["log"]): Listener {

@@ -1,46 +1,41 @@
-import { LRUCache } from "lru-cache"
-import type { JsonObject } from "../../adapters/util/json.js"
-import type { Store } from "./store.js"
+import { MemoryRecords } from "./memory-records.js"
+import { type Reservation, Reservations } from "./reservations.js"
+import type { Retention } from "./retention.js"
+import type { RecordStore, Store } from "./store.js"
 import { addUsage, dayOf, Minutes, type UsageRow } from "./usage.js"
-
-const CHARACTERS_KEPT = 64 * 1024 * 1024
 
 /** For an app that is mounted in someone else's: nothing outlives the process. */
 export class MemoryStore implements Store {
-  readonly #records: LRUCache<string, string>
+  readonly records: RecordStore
   readonly #minutes = new Minutes()
+  readonly #reservations = new Reservations()
   readonly #days = new Map<string, UsageRow[]>()
 
-  constructor(lifetimeMs: number) {
-    const [ttl, sizeCalculation] = [Math.ceil(lifetimeMs), (text: string): number => text.length]
-    this.#records = new LRUCache({ ttl, maxSize: CHARACTERS_KEPT, sizeCalculation })
-  }
-
-  async get(key: string): Promise<unknown> {
-    const text = this.#records.get(key)
-    return text && JSON.parse(text)
-  }
-
-  async put(key: string, record: JsonObject): Promise<void> {
-    this.#records.set(key, JSON.stringify(record))
-  }
-
-  async delete(key: string): Promise<void> {
-    this.#records.delete(key)
+  constructor(retention: Retention) {
+    this.records = new MemoryRecords(retention)
   }
 
   async admit(key: string, perMinute: number): Promise<number> {
     return this.#minutes.admit(key, perMinute)
   }
 
-  async spend(row: UsageRow): Promise<void> {
-    const day = dayOf(Date.now())
-    const rows = this.#days.get(day) ?? []
-    this.#days.set(day, rows)
-    addUsage(rows, row)
+  async reserve(reservation: Reservation, tokensPerDay: number): Promise<boolean> {
+    return this.#reservations.reserve(reservation, this.#today(), tokensPerDay)
+  }
+
+  async settle(requestId: string, row: UsageRow | undefined): Promise<void> {
+    if (row) addUsage(this.#today(), row)
+    this.#reservations.release(requestId)
   }
 
   async usage(day: string): Promise<UsageRow[]> {
     return this.#days.get(day) ?? []
+  }
+
+  #today(): UsageRow[] {
+    const day = dayOf(Date.now())
+    const rows = this.#days.get(day) ?? []
+    this.#days.set(day, rows)
+    return rows
   }
 }

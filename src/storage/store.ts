@@ -1,21 +1,27 @@
-import type { JsonObject } from "../../adapters/util/json.js"
+import type { Reservation } from "./reservations.js"
 import type { UsageRow } from "./usage.js"
 
-/** All that outlives a request: in files on Node, and in a Durable Object on the Worker. */
-export interface Store {
-  /** `undefined` if there is no such record, or it has expired. The store decides when that is. */
-  get(key: string): Promise<unknown>
-  put(key: string, record: JsonObject): Promise<void>
+/**
+ * Texts by key. A record may have a parent, which holds what the two have in common. A record that has expired
+ * or been deleted can no longer be read by its key, but its text stays for as long as a live record descends from it.
+ */
+export interface RecordStore {
+  /** The record's text and then its ancestors', or nothing if there is no such live record. */
+  read(key: string): Promise<string[]>
+  /** Resolves to false, and writes nothing, if the parent is gone. Rejects if the record cannot be kept. */
+  write(key: string, text: string, parent?: string): Promise<boolean>
   delete(key: string): Promise<void>
-  /** Counts a request against a key's minute and gives 0, or gives the milliseconds until there is room for one. */
-  admit(key: string, perMinute: number): Promise<number>
-  /** Adds to today's usage. */
-  spend(row: UsageRow): Promise<void>
-  /** One row for each key and model. A day is `YYYY-MM-DD`, in UTC. */
-  usage(day: string): Promise<UsageRow[]>
 }
 
-/** Where a caller's stored response is filed. */
-export function recordKey(caller: string, id: string): string {
-  return JSON.stringify([caller, id])
+/** All that outlives a request: in files on Node, in a Durable Object on the Worker, and in memory in the library. */
+export interface Store {
+  readonly records: RecordStore
+  /** Counts a request against a key's minute and gives 0, or gives the milliseconds until there is room for one. */
+  admit(key: string, perMinute: number): Promise<number>
+  /** Holds tokens for a request, unless today's usage and the key's other reservations have reached the limit. */
+  reserve(reservation: Reservation, tokensPerDay: number): Promise<boolean>
+  /** Adds a request's usage to today's, and releases its reservation if it has one. */
+  settle(requestId: string, row: UsageRow | undefined): Promise<void>
+  /** One row for each key and model. A day is `YYYY-MM-DD`, in UTC. */
+  usage(day: string): Promise<UsageRow[]>
 }

@@ -25,6 +25,11 @@ export function dayOf(ms: number): string {
   return new Date(ms).toISOString().slice(0, 10)
 }
 
+/** The input and output tokens of one key. */
+export function tokensOf(rows: readonly UsageRow[], key: string): number {
+  return rows.reduce((sum, row) => (row.key === key ? sum + row.input_tokens + row.output_tokens : sum), 0)
+}
+
 /** Adds a row to a day's rows. */
 export function addUsage(rows: UsageRow[], row: UsageRow): void {
   const under = (model: string): UsageRow | undefined =>

@@ -31,15 +31,21 @@ export type RequestEvent =
   | { type: "identified"; caller: Caller }
   | { type: "body"; text: string }
   | { type: "parsed"; request: InternalRequest }
+  /** The request holds some of its key's tokens until it ends. */
+  | { type: "reserved" }
   /** `model` is the name in the configuration. */
   | { type: "attempt"; backend: string; model: string }
   | TraceEvent
   | { type: "attempt-failed"; attempt: FailedAttempt }
   /** Chunks on their way to the client. */
   | { type: "chunks"; chunks: readonly StreamChunk[] }
-  /** For a reply that has no chunks, such as embeddings. */
-  | { type: "usage"; usage: Usage }
-  /** The status is 499 if the client hung up. A stream that fails after its headers has its error's status. */
-  | { type: "end"; status: number; error?: ProxyError }
+  /** For a request that has no chunks, such as embeddings: first an estimate, and then the backend's count. */
+  | { type: "usage"; usage: Usage; estimated?: boolean }
+  | { type: "not-stored"; reason: string }
+  /**
+   * The status is 499 if the client hung up. A stream that fails after its headers has its error's status.
+   * With `relayed`, a machine is still answering through the tunnel, and its usage is settled there.
+   */
+  | { type: "end"; status: number; error?: ProxyError; relayed?: boolean }
 
 export type Emit = (event: RequestEvent) => void

@@ -4,6 +4,7 @@ import type { Listener, RequestRecord } from "./record.js"
 /** Providers' errors can quote a request at length. */
 const ERROR_LIMIT = 300
 const PATH_LIMIT = 200
+const STACK_LIMIT = 4000
 const LOSS_LIMIT = 20
 
 /** What the log says of one request. It holds no bodies and no keys. */
@@ -26,6 +27,8 @@ export interface LogEntry {
   attempts?: { backend: string; error: string; next: "retry" | "fallback" }[]
   losses?: Loss[]
   error?: string
+  /** Set if the error is a bug in Dragoman. */
+  stack?: string
 }
 
 function logEntry(record: RequestRecord): LogEntry {
@@ -59,12 +62,13 @@ function logEntry(record: RequestRecord): LogEntry {
         ? losses.map((loss) => ({ ...loss, path: loss.path.slice(0, PATH_LIMIT) }))
         : undefined,
     error: outcome?.error?.message.slice(0, ERROR_LIMIT),
+    stack: outcome?.error?.details.stack?.slice(0, STACK_LIMIT),
   }
 }
 
 /**
  * Without `write` the log is off. `notify` is called even then, and at once, when a prompt falls back from the
- * user's own machine to a provider.
+ * user's own machine to a provider, or a response cannot be stored.
  */
 export function requestLog(
   write: ((entry: LogEntry) => void) | undefined,
@@ -72,6 +76,8 @@ export function requestLog(
 ): Listener {
   return (event, record) => {
     if (event.type === "end") write?.(logEntry(record))
+    if (event.type === "not-stored")
+      notify?.(`The response to request ${record.head.id} could not be stored: ${event.reason}`)
     if (event.type !== "attempt-failed") return
     const { backend, error, next } = event.attempt
     if (next.action !== "fallback" || !next.leavesMachine) return

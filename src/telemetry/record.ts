@@ -31,6 +31,8 @@ export interface RequestRecord {
   firstTokenMs?: number
   outputCharacters: number
   usage?: Usage
+  estimatedUsage?: Usage
+  reserved?: boolean
   outcome?: { status: number; ms: number; error?: ProxyError }
 }
 
@@ -64,7 +66,10 @@ function apply(record: RequestRecord, event: RequestEvent, startedAt: number): v
       }
       break
     case "usage":
-      record.usage = event.usage
+      record[event.estimated ? "estimatedUsage" : "usage"] = event.usage
+      break
+    case "reserved":
+      record.reserved = true
       break
     case "end":
       record.outcome = { status: event.status, ms: performance.now() - startedAt, error: event.error }

@@ -4,9 +4,19 @@ import type { Store } from "../storage/store.js"
 import { asCount, type UsageRow } from "../storage/usage.js"
 import type { Listener, RequestRecord } from "./record.js"
 
-/** A stream that was cut has no count from its backend. Without an estimate, hanging up would get round a key's limit. */
-function estimateUsage({ request, outputCharacters }: RequestRecord): Usage | undefined {
-  if (!request || outputCharacters === 0) return undefined
+/**
+ * A request that was cut short has no count from its backend, which bills for the prompt all the same. Without an
+ * estimate, hanging up would get round a key's limit. A request that the backend refused costs nothing.
+ */
+function estimateUsage({
+  request,
+  head,
+  outputCharacters,
+  outcome,
+  estimatedUsage,
+}: RequestRecord): Usage | undefined {
+  if (outputCharacters === 0 && outcome?.status !== 499) return undefined
+  if (!request || head.action !== "generate") return estimatedUsage
   return { inputTokens: estimateTokens(request), outputTokens: Math.ceil(outputCharacters / BYTES_PER_TOKEN) }
 }
 
@@ -26,8 +36,11 @@ export function usageRowOf(record: RequestRecord): UsageRow | undefined {
 
 export function usageRecorder(store: Store): Listener {
   return (event, record) => {
-    const row = event.type === "end" && usageRowOf(record)
+    // A client can hang up while its reservation is being made, and then that comes after the end.
+    const late = event.type === "reserved" && record.outcome
+    if (!late && (event.type !== "end" || event.relayed)) return
+    const row = late ? undefined : usageRowOf(record)
     // A store that cannot write reports that itself, and the reply must not fail because of it.
-    if (row) store.spend(row).catch(() => {})
+    if (row || record.reserved) store.settle(record.head.id, row).catch(() => {})
   }
 }

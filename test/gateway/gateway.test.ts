@@ -2,6 +2,7 @@ import { expect, test } from "vitest"
 import { ProxyError } from "../../adapters/internal/errors.js"
 import { Losses } from "../../adapters/internal/losses.js"
 import { parseConfig } from "../../src/config/config.js"
+import { FAILURES } from "../../src/config/schema.js"
 import { createGateway } from "../../src/gateway/gateway.js"
 
 // The stages, on backends that are plain objects. routing.test.ts has them over sockets.
@@ -89,6 +90,17 @@ test("a reader that stops early releases the backend through every stage", async
   const first = backend("a", [START, CONTENT, CONTENT, END])
   for await (const _ of gateway.generate(REQUEST, contextFor(first, backend("b", [])))) break
   expect(first.released).toBe(true)
+})
+
+test("a bug keeps its stack, and is neither retried nor sent to a fallback", async () => {
+  const bug = new TypeError("x is not a function")
+  const context = contextFor(backend("a", [bug], { retries: 2 }), backend("b", [END]))
+  context.chain.fallbackOn = FAILURES
+  await expect(batchesOf(gateway.generate(REQUEST, context))).rejects.toMatchObject({
+    status: 500,
+    details: { stack: bug.stack },
+  })
+  expect(context.events).toEqual([{ type: "attempt", backend: "a", model: "a" }])
 })
 
 test("a request past a limit reaches no backend", () => {

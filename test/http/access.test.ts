@@ -2,7 +2,7 @@ import { appendFileSync, readdirSync } from "node:fs"
 import { join } from "node:path"
 import { describe, expect, test } from "vitest"
 import { admitInto } from "../../src/storage/usage.js"
-import { chatAnswer, scriptedProvider, sse } from "../support/provider.js"
+import { chatAnswer, heldStream, scriptedProvider, sse } from "../support/provider.js"
 import { serve } from "../support/server.js"
 
 const provider = await scriptedProvider()
@@ -12,6 +12,9 @@ const KEYS = {
   hasty: "requests_per_minute = 3",
   thrifty: "tokens_per_day = 30",
   sly: "tokens_per_day = 30",
+  eager: "tokens_per_day = 2500",
+  fickle: "tokens_per_day = 2500",
+  indexer: "tokens_per_day = 2500",
 }
 const env = {
   PROVIDER: "provider-secret",
@@ -82,6 +85,44 @@ test("a stream that the client leaves before its usage arrives is counted by an 
   expect((await ask("sly")).status).toBe(429)
 })
 
+describe("requests of 1,000 tokens, for a key that has 2,500 a day", () => {
+  const text = "word ".repeat(700)
+  const long = { messages: [{ role: "user", content: text }], max_tokens: 10 }
+
+  test("reserve their tokens, so only three of twenty in parallel get through, and release what they did not use", async () => {
+    const finish = heldStream(provider)
+    const replies = await Promise.all(
+      Array.from({ length: 20 }, () =>
+        server.request("/v1/chat/completions", { ...long, stream: true }, as("eager")),
+      ),
+    )
+    const refused = replies.filter(({ status }) => status === 429)
+    expect([refused.length, refused[0].headers.get("retry-after")]).toEqual([17, "5"])
+    finish()
+    await Promise.all(replies.map((reply) => reply.text()))
+    provider.reply = chatAnswer()
+    expect((await ask("eager", "cheap", long)).status).toBe(200)
+  })
+
+  test.each([
+    ["fickle", "/v1/chat/completions", long],
+    ["indexer", "/v1/embeddings", { model: "dear", input: text }],
+  ])(
+    "are charged for their input if the client hangs up before any content (%s)",
+    async (name, path, body) => {
+      for (let sent = 1; sent <= 3; sent++) {
+        const hangUp = new AbortController()
+        provider.reply = () => hangUp.abort()
+        await expect(server.request(path, body, as(name), hangUp.signal)).rejects.toThrow("aborted")
+        await expect.poll(() => server.log().filter(({ key }) => key === name).length).toBe(sent)
+      }
+      expect((await server.json(path, body, as(name))).body.error.message).toContain(
+        "has used its 2500 tokens",
+      )
+    },
+  )
+})
+
 test("tokens a day, and usage by key and model, survive a restart and a torn line", async () => {
   provider.reply = chatAnswer()
   const before = await serve(TOML, { env })
@@ -131,6 +172,17 @@ test("a client's key goes only to a provider that is set to take it, and is not 
   await server.json("/v1/chat/completions", { model: "cheap", messages }, both)
   expect(JSON.stringify(provider.last)).not.toMatch(/their-own-key|boss-secret/)
   expect(server.program.output).not.toMatch(/secret|their-own-key/)
+})
+
+test.each([
+  ["alone", as("boss")],
+  ["in two headers", { ...as("boss"), "x-api-key": env.boss }],
+  ["beside another of ours", { ...as("boss"), "x-api-key": env.narrow }],
+])("our own key, sent %s, is never passed on to a provider", async (_, headers) => {
+  provider.reply = { status: 401, body: { error: { message: "x-api-key header is required" } } }
+  const { status } = await server.json("/v1/chat/completions", { model: "own/m", messages }, headers)
+  expect([status, provider.last.path]).toEqual([401, "/v1/messages"])
+  expect(JSON.stringify(provider.last)).not.toContain("secret")
 })
 
 test("no request chooses a host, and a media URL is passed on but never fetched", async () => {

@@ -3,6 +3,7 @@ import { parseConfig } from "../../src/config/config.js"
 import { Router } from "../../src/gateway/routing/router.js"
 import { createApp } from "../../src/http/app.js"
 import { MemoryStore } from "../../src/storage/memory-store.js"
+import { retentionOf } from "../../src/storage/retention.js"
 import { CLIENTS } from "../support/clients.js"
 import { listen, PROTOCOLS, sse } from "../support/provider.js"
 
@@ -54,7 +55,11 @@ test.each(PROTOCOLS)(
       contents: "Hi",
     })
     vi.useFakeTimers({ toFake: ["setTimeout", "clearTimeout", "setInterval", "clearInterval"] })
-    const responding = createApp({ config, router, store: new MemoryStore(1) }).request(path, {
+    const responding = createApp({
+      config,
+      router,
+      store: new MemoryStore(retentionOf(config.server)),
+    }).request(path, {
       method: "POST",
       body,
     })

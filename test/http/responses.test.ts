@@ -1,3 +1,4 @@
+import { execFileSync } from "node:child_process"
 import { readdirSync, readFileSync, statSync, utimesSync } from "node:fs"
 import { join } from "node:path"
 import { describe, expect, test } from "vitest"
@@ -107,6 +108,20 @@ describe("stored responses", () => {
     const longAgo = new Date(Date.now() - 31 * 86_400_000)
     utimesSync(file, longAgo, longAgo)
     await expect(mine.retrieve(id)).rejects.toMatchObject({ status: 404 })
+  })
+
+  test("that a full disk cannot take are answered with store: false, and leave no file behind", async () => {
+    const full = await serve(toml)
+    // Writes past this size fail part-way, as they do on a full disk.
+    execFileSync("prlimit", ["--pid", `${full.program.child.pid}`, "--fsize=500"])
+    provider.reply = chatAnswer()
+    const client = openai(full.url).responses
+    const { data, response } = await client.create({ model, input: "Hi" }).withResponse()
+    const streamed = await client.stream({ model, input: "Hi" }).finalResponse()
+    for (const reply of [data, streamed]) expect(reply).toMatchObject({ output_text: "Hello", store: false })
+    expect(response.headers.get("x-dragoman-losses")).toContain('"store"')
+    expect(readdirSync(join(full.home, "responses"))).toEqual([])
+    await expect.poll(() => full.program.output).toContain("could not be stored: EFBIG")
   })
 
   test("leave a provider's own ids to a provider of this protocol", async () => {

@@ -6,16 +6,14 @@ import type { RequestRecord } from "../../telemetry/record.js"
 import { usageRowOf } from "../../telemetry/usage.js"
 import { concat, split } from "../../util/bytes.js"
 import { Notifier } from "../../util/notifier.js"
-import { PIECE, type RelayedRequest, type ToWorker, WINDOW } from "../frames.js"
+import { PIECE, type RelayedRequest, SEVERED, type ToWorker, WINDOW } from "../frames.js"
 
 /** The error frame that the Worker ends a stream with if the tunnel drops. The Worker cannot write one, as it relays only bytes. */
 function severedFrame(formatter: StreamFormatter): string {
   formatter.formatStreamChunk({ type: "start" })
   formatter.formatStreamChunk({ type: "part-start", choice: 0, index: 0, part: { type: "text", text: "" } })
   formatter.formatStreamChunk({ type: "part-delta", choice: 0, index: 0, delta: "…" })
-  return formatter.formatStreamError(
-    new ProxyError("upstream", "The connection to the machine was lost in mid-reply"),
-  )
+  return formatter.formatStreamError(new ProxyError("upstream", SEVERED))
 }
 
 /** One request from the Worker, and its reply. */

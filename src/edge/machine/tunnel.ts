@@ -1,5 +1,6 @@
-import type { IncomingMessage } from "node:http"
+import type { Agent, IncomingMessage } from "node:http"
 import type { Hono } from "hono"
+import { HttpsProxyAgent } from "https-proxy-agent"
 import { WebSocket } from "ws"
 import { messageOf } from "../../../adapters/internal/errors.js"
 import { readProviderError } from "../../../adapters/shared/provider-error.js"
@@ -10,7 +11,8 @@ import type { Router } from "../../gateway/routing/router.js"
 import { createApp } from "../../http/app.js"
 import type { Relayed } from "../../http/incoming-request.js"
 import type { AppOptions } from "../../http/options.js"
-import { isLoopback } from "../../http/origin-policy.js"
+import { proxyFor } from "../../providers/proxy.js"
+import { isLoopback } from "../../util/loopback.js"
 import {
   type Announcement,
   decodeFrames,
@@ -43,6 +45,7 @@ function addressOf(given: string): URL {
 export class Tunnel {
   readonly #url: URL
   readonly #token: string
+  readonly #agent?: Agent
   #offer?: { app: Hono; announcement: Announcement }
   #connection?: { socket: WebSocket; session: Session }
   #backOffMs = BACK_OFF_MS.first
@@ -56,6 +59,8 @@ export class Tunnel {
   ) {
     this.#url = addressOf(url)
     this.#token = readSecret(TOKEN_VARIABLE, env, "--edge", "")
+    const proxy = proxyFor(this.#url, env)
+    this.#agent = proxy ? new HttpsProxyAgent(proxy) : undefined
   }
 
   /** Serves this configuration from now on. The first call dials. */
@@ -92,6 +97,7 @@ export class Tunnel {
       headers: { authorization: `Bearer ${this.#token}`, [VERSION_HEADER]: TUNNEL_VERSION },
       handshakeTimeout: HANDSHAKE_MS,
       perMessageDeflate: false,
+      agent: this.#agent,
     })
     const session = new Session(
       () => this.#offer?.app as Hono,

@@ -6,7 +6,7 @@ import { configError } from "../../config/errors.js"
 import type { Environment } from "../../config/provider.js"
 import { createApp, likelyAdapter } from "../../http/app.js"
 import { durableStore } from "../../storage/durable/durable-store.js"
-import { DAY_MS } from "../../storage/usage.js"
+import { retentionOf } from "../../storage/retention.js"
 import { requestLog } from "../../telemetry/log.js"
 import type { Listener } from "../../telemetry/record.js"
 import { TOKEN_VARIABLE, TUNNEL_PATH, TUNNEL_VERSION, VERSION_HEADER } from "../frames.js"
@@ -44,22 +44,22 @@ function consoleLog({ server }: Config): Listener {
 
 function assemble(env: Bindings, token: string | undefined): Hono {
   const config = readConfig(env as Environment, token)
-  const lifetimeMs = config.server.response_days * DAY_MS
-  let built = { from: "[]", router: announcedRouter(config, []) }
+  const retention = retentionOf(config.server)
+  let routing = { from: "[]", router: announcedRouter(config, []) }
   return createApp({
     config,
-    store: durableStore(() => recordsOf(env), lifetimeMs),
+    store: durableStore(() => recordsOf(env), retention),
     listeners: [consoleLog(config)],
-    tunnel: tunnelThrough(env, lifetimeMs),
+    tunnel: tunnelThrough(env, retention),
     async router() {
       // Cloud models must go on working while the relay restarts.
       const from = token
         ? await relayOf(env)
             .announcements()
-            .catch(() => built.from)
-        : built.from
-      if (from !== built.from) built = { from, router: announcedRouter(config, JSON.parse(from)) }
-      return built.router
+            .catch(() => routing.from)
+        : routing.from
+      if (from !== routing.from) routing = { from, router: announcedRouter(config, JSON.parse(from)) }
+      return routing.router
     },
   })
 }
@@ -83,15 +83,21 @@ async function admitMachine(
   return relayOf(env).fetch("https://relay/", { headers: { upgrade: "websocket" } })
 }
 
-/** Variables change only with a deploy, which makes a new isolate. */
-let app: Hono | undefined
+let built: { variables: string; app: Hono } | undefined
+
+/** Cloudflare may keep an isolate when only a secret changes, so the app is built again whenever a variable differs. */
+function appFor(env: Bindings, token: string | undefined): Hono {
+  const variables = JSON.stringify(Object.entries(env).filter(([, value]) => typeof value === "string"))
+  if (built?.variables !== variables) built = { variables, app: assemble(env, token) }
+  return built.app
+}
 
 export default {
   async fetch(request, env, context) {
     const { pathname } = new URL(request.url)
     try {
       const token = (env as Environment)[TOKEN_VARIABLE]?.trim() || undefined
-      app ??= assemble(env, token)
+      const app = appFor(env, token)
       return await (pathname === TUNNEL_PATH
         ? admitMachine(request, env, token)
         : app.fetch(request, env, context))

@@ -1,16 +1,18 @@
 import pLimit from "p-limit"
-import type { SentError } from "../../../adapters/internal/errors.js"
+import { messageOf, type SentError } from "../../../adapters/internal/errors.js"
+import { durableRecords } from "../../storage/durable/durable-store.js"
 import type { Records } from "../../storage/durable/records.js"
-import { recordKey } from "../../storage/store.js"
+import { StoredResponses } from "../../storage/responses.js"
+import type { Retention } from "../../storage/retention.js"
 import { concat } from "../../util/bytes.js"
-import { PIECE, type RelayedRequest, type ToMachine, type ToWorker, WINDOW } from "../frames.js"
+import { PIECE, type RelayedRequest, SEVERED, type ToMachine, type ToWorker, WINDOW } from "../frames.js"
 
 /** What the Worker hands the relay, beside the body. */
 export interface Dispatch {
   request: RelayedRequest
   conversation: number
   /** For a response that is to be stored. */
-  lifetimeMs: number
+  retention: Retention
 }
 
 /** Marks a reply whose body is a `SentError`, for the Worker to word or to fall back on. */
@@ -69,9 +71,10 @@ export class RelayedStream {
 
   /** The tunnel has dropped. */
   sever(): Promise<void> {
-    return this.#inOrder(() => {
-      const { model } = this.dispatch.request
+    return this.#inOrder(async () => {
+      const { model, requestId } = this.dispatch.request
       this.#break(offline(`The machine that serves ${model} went offline before it answered`))
+      await this.records().settle(requestId, undefined)
     })
   }
 
@@ -80,7 +83,7 @@ export class RelayedStream {
   }
 
   async #take(frame: ToWorker): Promise<void> {
-    const { request, lifetimeMs } = this.dispatch
+    const { request } = this.dispatch
     switch (frame.type) {
       case "head":
         this.#severed = frame.severed
@@ -97,15 +100,29 @@ export class RelayedStream {
       case "record":
         return void this.#record.push(frame.bytes)
       case "keep":
-        return this.records().write(
-          recordKey(request.caller.id, frame.id),
-          concat(this.#record.splice(0)),
-          lifetimeMs,
-        )
+        return this.#store(frame.id)
       case "end":
         if (frame.error) this.#break(frame.error)
         else this.#body?.close()
-        if (frame.spent) await this.records().spend({ ...frame.spent, key: request.caller.name })
+        await this.records().settle(
+          request.requestId,
+          frame.spent && { ...frame.spent, key: request.caller.name },
+        )
+    }
+  }
+
+  /** The machine has written its reply already, and that says it is stored. So if it is not, the reply must fail. */
+  async #store(id: string): Promise<void> {
+    const { request, retention } = this.dispatch
+    const record = JSON.parse(new TextDecoder().decode(concat(this.#record.splice(0))))
+    try {
+      await new StoredResponses(durableRecords(this.records, retention), request.caller.id).put(id, record)
+    } catch (error) {
+      const message = `The response could not be stored: ${messageOf(error)}. Send it with store: false.`
+      console.error(`Request ${request.requestId}: ${message}`)
+      this.#severed = this.#severed?.replaceAll(SEVERED, () => JSON.stringify(message).slice(1, -1))
+      this.#break({ kind: "internal", message, details: { failure: "none" } })
+      this.cancel()
     }
   }
 
@@ -130,8 +147,10 @@ export class RelayedStream {
   /** Before the head it is an error reply; after it, the protocol's error frame or a body that is visibly cut. */
   #break(error: SentError): void {
     this.#respond(failure(error))
-    if (this.#severed === undefined) return this.#body?.error(new Error(error.message))
-    this.#body?.enqueue(new TextEncoder().encode(this.#severed))
-    this.#body?.close()
+    const body = this.#body
+    this.#body = undefined
+    if (this.#severed === undefined) return body?.error(new Error(error.message))
+    body?.enqueue(new TextEncoder().encode(this.#severed))
+    body?.close()
   }
 }

@@ -8,6 +8,7 @@ import { conversationOf } from "../../gateway/routing/conversation.js"
 import type { IncomingRequest } from "../../http/incoming-request.js"
 import { KEY_HEADERS } from "../../http/keyring.js"
 import type { Tunnel } from "../../http/options.js"
+import type { Retention } from "../../storage/retention.js"
 import type { RelayedRequest } from "../frames.js"
 import { MachineBackend } from "./announced-router.js"
 import { type Bindings, relayOf } from "./bindings.js"
@@ -47,8 +48,8 @@ function conversation(backend: Backend, wire: WireRequest, { adapter, record }: 
   }
 }
 
-/** The Worker's end. `lifetimeMs` is how long a stored response is kept. */
-export function tunnelThrough(env: Bindings, lifetimeMs: number): Tunnel {
+/** The Worker's end. `retention` is for the responses that machines send to be stored. */
+export function tunnelThrough(env: Bindings, retention: Retention): Tunnel {
   return {
     serves: ({ backend }) => backend instanceof MachineBackend,
     async relay(incoming, wire, context) {
@@ -57,7 +58,7 @@ export function tunnelThrough(env: Bindings, lifetimeMs: number): Tunnel {
       const dispatch: Dispatch = {
         request: relayedRequest(incoming, chain.first.model),
         conversation: conversation(backend, wire, incoming),
-        lifetimeMs,
+        retention,
       }
       signal.throwIfAborted()
       const cancel = (): Promise<void> => relayOf(env).cancel(id)
@@ -73,7 +74,7 @@ export function tunnelThrough(env: Bindings, lifetimeMs: number): Tunnel {
           })
         })
       if (reply.headers.has(FAILED_HEADER)) throw unpackError(await reply.json())
-      incoming.emit({ type: "end", status: reply.status })
+      incoming.emit({ type: "end", status: reply.status, relayed: true })
       // The body is piped, and not returned as it is, so that we learn when the client drops it and can tell
       // the relay. The runtime does the piping without running any script.
       const { readable, writable } = new IdentityTransformStream()

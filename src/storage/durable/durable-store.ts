@@ -1,19 +1,26 @@
 import { waitUntil } from "cloudflare:workers"
-import type { Store } from "../store.js"
+import type { Retention } from "../retention.js"
+import type { RecordStore, Store } from "../store.js"
 import type { Records } from "./records.js"
 
 /** A stub belongs to the request that made it, so each call makes its own. */
-export function durableStore(records: () => DurableObjectStub<Records>, lifetimeMs: number): Store {
+type GetStub = () => DurableObjectStub<Records>
+
+export function durableRecords(stub: GetStub, retention: Retention): RecordStore {
   return {
-    async get(key) {
-      const bytes = await records().read(key)
-      return bytes && JSON.parse(new TextDecoder().decode(bytes))
-    },
-    put: (key, record) => records().write(key, new TextEncoder().encode(JSON.stringify(record)), lifetimeMs),
-    delete: (key) => records().remove(key),
-    admit: (key, perMinute) => records().admit(key, perMinute),
+    read: (key) => stub().read(key),
+    write: (key, text, parent) => stub().write(key, text, parent, retention),
+    delete: (key) => stub().remove(key),
+  }
+}
+
+export function durableStore(stub: GetStub, retention: Retention): Store {
+  return {
+    records: durableRecords(stub, retention),
+    admit: (key, perMinute) => stub().admit(key, perMinute),
+    reserve: (reservation, tokensPerDay) => stub().reserve(reservation, tokensPerDay),
     // The reply does not wait for this, and the Worker would otherwise end with the reply.
-    spend: async (row) => waitUntil(records().spend(row)),
-    usage: (day) => records().usage(day),
+    settle: async (requestId, row) => waitUntil(stub().settle(requestId, row)),
+    usage: (day) => stub().usage(day),
   }
 }

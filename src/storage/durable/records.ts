@@ -1,52 +1,47 @@
 import { DurableObject } from "cloudflare:workers"
-import { concat, split } from "../../util/bytes.js"
+import { hasRoom, type Reservation } from "../reservations.js"
+import { type Retention, tooLargeToKeep } from "../retention.js"
 import { addUsage, admitInto, dayOf, type UsageRow } from "../usage.js"
+import { RecordTables } from "./record-tables.js"
 
-/** A row holds at most 2 MB. */
-const ROW_BYTES = 1_000_000
-
-/** Format 1. A later one gets tables of its own, and moves these into them. */
-const TABLES = `
-  CREATE TABLE IF NOT EXISTS records_1 (key TEXT, part INTEGER, bytes BLOB, expires INTEGER, PRIMARY KEY (key, part));
-  CREATE INDEX IF NOT EXISTS records_1_expires ON records_1 (expires);
-`
+const HOUR_MS = 3_600_000
+/** Deletions that follow each other share one sweep. */
+const AFTER_DELETION_MS = 1000
+/** A Worker can be ended before it settles. Its reservation is then released after this long. */
+const RESERVATION_MS = HOUR_MS
 
 /** The Worker's stored responses and counters. Each method runs whole before the next, which makes the limits exact. */
 export class Records extends DurableObject {
-  readonly #sql = this.ctx.storage.sql
   readonly #kv = this.ctx.storage.kv
+  readonly #tables = new RecordTables(this.ctx.storage)
+  /** At least the size of the records. A sweep makes it exact. */
+  #bytes = this.ctx.storage.sql.databaseSize
 
-  constructor(state: DurableObjectState, env: Cloudflare.Env) {
-    super(state, env)
-    this.#sql.exec(TABLES)
+  read(key: string): string[] {
+    return this.#tables.read(key)
   }
 
-  read(key: string): Uint8Array | undefined {
-    const query = "SELECT bytes FROM records_1 WHERE key = ? AND expires > ? ORDER BY part"
-    const rows = this.#sql.exec<{ bytes: ArrayBuffer }>(query, key, Date.now()).toArray()
-    return rows.length > 0 ? concat(rows.map(({ bytes }) => new Uint8Array(bytes))) : undefined
+  async write(key: string, text: string, parent: string | undefined, retention: Retention): Promise<boolean> {
+    if (parent && this.#tables.expiryOf(parent) === undefined) return false
+    const [bytes, expires] = [new TextEncoder().encode(text), Math.ceil(Date.now() + retention.lifetimeMs)]
+    this.#tables.write(key, bytes, parent, expires)
+    this.#bytes += bytes.length
+    if (this.#bytes > retention.maxBytes) this.#bytes = this.#tables.sweep(retention.maxBytes).keptBytes
+    if (this.#tables.expiryOf(key) === undefined) throw tooLargeToKeep()
+    await this.#sweepBy(expires)
+    return true
   }
 
-  async write(key: string, record: Uint8Array, lifetimeMs: number): Promise<void> {
-    const expires = Math.ceil(Date.now() + lifetimeMs)
-    this.remove(key)
-    for (const [part, bytes] of split(record, ROW_BYTES).entries())
-      this.#sql.exec("INSERT INTO records_1 VALUES (?, ?, ?, ?)", key, part, bytes.slice().buffer, expires)
-    const alarm = await this.ctx.storage.getAlarm()
-    if (alarm === null || alarm > expires) await this.ctx.storage.setAlarm(expires)
+  async remove(key: string): Promise<void> {
+    this.#tables.expire(key)
+    await this.#sweepBy(Date.now() + AFTER_DELETION_MS)
   }
 
-  remove(key: string): void {
-    this.#sql.exec("DELETE FROM records_1 WHERE key = ?", key)
-  }
-
-  /** Deletes what has expired, at most once an hour. */
+  /** Removes what has expired, at most once an hour. The size is held to its cap by `write`. */
   override async alarm(): Promise<void> {
-    this.#sql.exec("DELETE FROM records_1 WHERE expires <= ?", Date.now())
-    const { next } = this.#sql
-      .exec<{ next: number | null }>("SELECT min(expires) AS next FROM records_1")
-      .one()
-    if (next !== null) await this.ctx.storage.setAlarm(Math.max(next, Date.now() + 3_600_000))
+    const { keptBytes, next } = this.#tables.sweep(Number.POSITIVE_INFINITY)
+    this.#bytes = keptBytes
+    if (next) await this.ctx.storage.setAlarm(Math.max(next, Date.now() + HOUR_MS))
   }
 
   admit(key: string, perMinute: number): number {
@@ -56,7 +51,24 @@ export class Records extends DurableObject {
     return waitMs
   }
 
-  spend(row: UsageRow): void {
+  reserve(reservation: Reservation, tokensPerDay: number): boolean {
+    const now = Date.now()
+    const held: Reservation[] = []
+    for (const [name, other] of [
+      ...this.#kv.list<Reservation & { expires: number }>({ prefix: "reserved_1:" }),
+    ]) {
+      if (other.expires > now) held.push(other)
+      else this.#kv.delete(name)
+    }
+    const room = hasRoom(reservation, held, this.usage(dayOf(now)), tokensPerDay)
+    if (room)
+      this.#kv.put(`reserved_1:${reservation.requestId}`, { ...reservation, expires: now + RESERVATION_MS })
+    return room
+  }
+
+  settle(requestId: string, row: UsageRow | undefined): void {
+    this.#kv.delete(`reserved_1:${requestId}`)
+    if (!row) return
     const day = dayOf(Date.now())
     const rows = this.usage(day)
     addUsage(rows, row)
@@ -65,5 +77,10 @@ export class Records extends DurableObject {
 
   usage(day: string): UsageRow[] {
     return this.#kv.get<UsageRow[]>(`usage_1:${day}`) ?? []
+  }
+
+  async #sweepBy(time: number): Promise<void> {
+    const alarm = await this.ctx.storage.getAlarm()
+    if (alarm === null || alarm > time) await this.ctx.storage.setAlarm(time)
   }
 }

@@ -28,10 +28,12 @@ export class UsageFiles {
     private readonly warn: (message: string) => void,
   ) {}
 
-  add(row: UsageRow): void {
-    void this.#current().rows.then((rows) => addUsage(rows, row))
+  /** Resolves once the row is in today's sums. It reaches the file with the next flush. */
+  async add(row: UsageRow): Promise<void> {
+    const today = this.#current()
     addUsage(this.#unwritten, row)
     this.#timer ??= setTimeout(() => this.flush(), FLUSH_MS).unref()
+    addUsage(await today.rows, row)
   }
 
   async rows(day: string): Promise<UsageRow[]> {

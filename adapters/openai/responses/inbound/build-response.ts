@@ -107,7 +107,12 @@ export class ResponseBuilder {
     const response = withExtra<ReplyBody>(RESPONSES, body, extra)
     const { kept } = this.request.delivery
     if (kept) this.context.keep?.(this.#id, storedRecord(this.#id, kept, response))
-    return response
+    return this.withStoreOutcome(response)
+  }
+
+  /** A response that could not be stored must not say that it was. */
+  withStoreOutcome(response: ReplyBody): ReplyBody {
+    return this.context.stored === false ? { ...response, store: false } : response
   }
 
   #write(part: OutputPart, id: string, logprobs: TokenLogprob[] | undefined): OutputItem {

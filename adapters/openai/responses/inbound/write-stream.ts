@@ -16,7 +16,7 @@ import { verbatim } from "../../../util/vendor-types.js"
 import type { ReplyContext } from "../../../wire.js"
 import { writeError } from "../../shared/inbound/write-error.js"
 import { RESPONSES } from "../protocol.js"
-import type { OutputItem, StreamEvent, UnnumberedEvent } from "../types.js"
+import type { OutputItem, ReplyBody, StreamEvent, UnnumberedEvent } from "../types.js"
 import { makesItem, ResponseBuilder } from "./build-response.js"
 import { emptyItem, eventsFor, ITEM_EVENTS, type ItemEvents, type ItemPlace } from "./write-item-events.js"
 
@@ -40,17 +40,25 @@ export class ResponsesEventWriter implements EventWriter {
   #sentCount = 0
   #item?: OpenItem
   #finish: Finish = { reason: "stop" }
+  #final?: ReplyBody
 
   constructor(
     private readonly sink: EventSink<StreamEvent>,
     request: InternalRequest,
-    context: ReplyContext,
+    private readonly context: ReplyContext,
   ) {
     this.#builder = new ResponseBuilder(request, context)
   }
 
   write(chunk: StreamChunk): void {
     if (!isOfLaterChoice(chunk)) this.#sequencer.push(chunk)
+  }
+
+  end(): void {
+    if (!this.#final) return
+    const response = this.#builder.withStoreOutcome(this.#final)
+    this.#final = undefined
+    this.#send({ type: `response.${response.status}`, response })
   }
 
   /** OpenAI's SDKs raise an exception on the first of these events, and Codex acts on the second. */
@@ -90,10 +98,10 @@ export class ResponsesEventWriter implements EventWriter {
       case "finish":
         this.#finish = chunk.finish
         return
-      case "end": {
-        const response = this.#builder.finish(this.#finish, chunk)
-        return this.#send({ type: `response.${response.status}`, response })
-      }
+      case "end":
+        this.#final = this.#builder.finish(this.#finish, chunk)
+        // In the app the last event waits for `end`, when it is known whether the response has been stored.
+        if (this.context.stored === undefined) this.end()
     }
   }
 

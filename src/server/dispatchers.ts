@@ -1,0 +1,30 @@
+import { createRequire } from "node:module"
+import type { Dispatcher } from "undici"
+import { proxyFor } from "../providers/proxy.js"
+
+/** By origin and connection timeout. */
+const dispatchers = new Map<string, Dispatcher>()
+
+/** undici takes longer to load than all the rest of the server, which is ready without it. */
+export function loadUndici(): typeof import("undici") {
+  return createRequire(import.meta.url)("undici")
+}
+
+function createDispatcher(origin: string, connectMs: number): Dispatcher {
+  const { Agent, ProxyAgent } = loadUndici()
+  const connect = { timeout: connectMs }
+  // The other timeouts are kept above the transport, so that they hold on every platform.
+  const options = { headersTimeout: 0, bodyTimeout: 0 }
+  const uri = proxyFor(new URL(origin), process.env)
+  if (!uri) return new Agent({ ...options, connect })
+  // Many proxies allow CONNECT only to port 443, so plain HTTP is forwarded and not tunnelled.
+  return new ProxyAgent({ ...options, uri, proxyTunnel: false, proxyTls: connect, requestTls: connect })
+}
+
+/** The connection pool for an origin, which goes through the user's HTTP proxy if there is one for it. */
+export function dispatcherFor(origin: string, connectMs: number): Dispatcher {
+  const key = `${origin} ${connectMs}`
+  const dispatcher = dispatchers.get(key) ?? createDispatcher(origin, connectMs)
+  dispatchers.set(key, dispatcher)
+  return dispatcher
+}
