@@ -11,7 +11,7 @@ export type { InternalResponse, StreamChunk, Usage } from "./internal/response.j
 export { OllamaAdapter } from "./ollama/index.js"
 export { OpenAIChatAdapter } from "./openai/chat/index.js"
 export { OpenAIResponsesAdapter } from "./openai/responses/index.js"
-export type { StreamParser } from "./provider.js"
 export type { Route } from "./routes.js"
 export { fold } from "./stream/fold.js"
+export type { StreamParser } from "./stream/stream-parser.js"
 export type { ReplyContext, Target, WireCall, WireReply, WireRequest } from "./wire.js"

@@ -3,7 +3,7 @@ import type { CreateErrorResponse, FormatResponse, StreamFormatter } from "../ba
 import type { Losses } from "../internal/losses.js"
 import type { InternalRequest } from "../internal/request.js"
 import { readModelIds } from "../openai/shared/outbound/read-models.js"
-import { type Codec, type Exchange, ProviderAdapter } from "../provider.js"
+import { type Codec, ProviderAdapter, type UnaryCall } from "../provider.js"
 import { streamFormatter } from "../stream/event-stream.js"
 import { SSE } from "../stream/framing.js"
 import { pick } from "../util/json.js"
@@ -49,7 +49,7 @@ export class AnthropicAdapter extends ProviderAdapter {
     return { "x-api-key": key }
   }
 
-  override countTokens(request: InternalRequest, target: Target, losses: Losses): Exchange<number> {
+  override countTokens(request: InternalRequest, target: Target, losses: Losses): UnaryCall<number> {
     const { headers, body } = this.formatRequest(request, target, losses)
     return {
       call: { path: "/v1/messages/count_tokens", headers, body: pick(body, COUNTED) },

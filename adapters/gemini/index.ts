@@ -1,7 +1,7 @@
 import type { CreateErrorResponse, FormatResponse, StreamFormatter } from "../base.js"
 import type { Losses } from "../internal/losses.js"
 import type { InternalRequest } from "../internal/request.js"
-import { type Codec, type Exchange, ProviderAdapter } from "../provider.js"
+import { type Codec, ProviderAdapter, type UnaryCall } from "../provider.js"
 import { streamFormatter } from "../stream/event-stream.js"
 import { type JsonObject, stringsUnder } from "../util/json.js"
 import type { ReplyContext, Target } from "../wire.js"
@@ -40,7 +40,7 @@ export class GeminiAdapter extends ProviderAdapter {
     return { "x-goog-api-key": key }
   }
 
-  override countTokens(request: InternalRequest, target: Target, losses: Losses): Exchange<number> {
+  override countTokens(request: InternalRequest, target: Target, losses: Losses): UnaryCall<number> {
     const { body } = this.formatRequest(request, target, losses)
     const counted: CountRequestBody = {
       generateContentRequest: { ...body, model: resourceName(target.model) },

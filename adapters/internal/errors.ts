@@ -48,13 +48,13 @@ export class ProxyError extends Error {
 }
 
 /** A `ProxyError` as plain data, to send to another process. */
-export type SentError = Pick<ProxyError, "kind" | "message" | "details">
+export type SerializedError = Pick<ProxyError, "kind" | "message" | "details">
 
-export function packError({ kind, message, details }: ProxyError): SentError {
+export function serializeError({ kind, message, details }: ProxyError): SerializedError {
   return { kind, message, details }
 }
 
-export function unpackError({ kind, message, details }: SentError): ProxyError {
+export function deserializeError({ kind, message, details }: SerializedError): ProxyError {
   return new ProxyError(kind, message, details)
 }
 

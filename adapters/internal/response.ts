@@ -32,14 +32,14 @@ export interface Finish {
   extra?: Extra
 }
 
-export interface TokenChance {
+export interface TokenProbability {
   token: string
   logprob: number
   bytes?: number[]
 }
 
-export interface TokenLogprob extends TokenChance {
-  top: TokenChance[]
+export interface TokenLogprob extends TokenProbability {
+  top: TokenProbability[]
 }
 
 export interface Choice {

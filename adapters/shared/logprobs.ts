@@ -1,5 +1,5 @@
 import type { ResponseOutputText } from "openai/resources/responses/responses"
-import type { TokenChance, TokenLogprob } from "../internal/response.js"
+import type { TokenLogprob, TokenProbability } from "../internal/response.js"
 import type { Loose } from "../util/vendor-types.js"
 
 // Chat, Responses and Ollama write a token's log probability alike.
@@ -12,7 +12,7 @@ export type WireLogprob = WireToken & { top_logprobs?: WireToken[] | null }
 /** OpenAI's figure for a token that is too unlikely to have one. */
 const IMPOSSIBLE = -9999
 
-function readToken({ token, logprob, bytes }: WireToken): TokenChance {
+function readToken({ token, logprob, bytes }: WireToken): TokenProbability {
   return {
     token: token ?? "",
     logprob: logprob ?? IMPOSSIBLE,
@@ -24,7 +24,7 @@ export function readLogprobs(wire: WireLogprob[] | null | undefined): TokenLogpr
   return wire?.map((item) => ({ ...readToken(item), top: (item.top_logprobs ?? []).map(readToken) }))
 }
 
-function writeToken({ token, logprob, bytes }: TokenChance): ResponseOutputText.Logprob.TopLogprob {
+function writeToken({ token, logprob, bytes }: TokenProbability): ResponseOutputText.Logprob.TopLogprob {
   return { token, logprob, bytes: bytes ?? [...new TextEncoder().encode(token)] }
 }
 

@@ -3,7 +3,7 @@ import type { OutputPart } from "../internal/parts.js"
 import type { Choice, InternalResponse, PartEnding, StreamChunk, TokenLogprob } from "../internal/response.js"
 
 /** The text that a part's deltas add up to. For a tool call, that is its arguments. */
-export function bodyOf(part: OutputPart): string {
+export function streamedTextOf(part: OutputPart): string {
   if (part.type === "native") return ""
   return part.type === "tool-call" ? part.arguments : part.text
 }
@@ -56,9 +56,9 @@ export class Fold {
   }
 
   result(): InternalResponse {
-    if (!this.#ended) throw cutShort()
+    if (!this.#ended) throw incompleteReplyError()
     const choices = Array.from(this.#choices, (choice): Choice => {
-      if (!choice?.finish) throw cutShort()
+      if (!choice?.finish) throw incompleteReplyError()
       return {
         parts: choice.parts.map(({ start, body, ending }) => completePart(start, body, ending ?? {})),
         finish: choice.finish,
@@ -69,7 +69,7 @@ export class Fold {
   }
 }
 
-export function cutShort(): ProxyError {
+export function incompleteReplyError(): ProxyError {
   return new ProxyError("upstream", "The model's reply stopped before it was finished")
 }
 

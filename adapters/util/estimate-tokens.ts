@@ -1,6 +1,6 @@
 import type { Part } from "../internal/parts.js"
 import type { InternalRequest } from "../internal/request.js"
-import { bodyOf } from "../stream/fold.js"
+import { streamedTextOf } from "../stream/fold.js"
 
 export const BYTES_PER_TOKEN = 3.5
 const TOKENS_PER_MESSAGE = 4
@@ -13,7 +13,7 @@ function textTokens(text: string): number {
 function partsTokens(parts: readonly Part[]): number {
   return parts.reduce((sum, part) => {
     if (part.type === "media") return sum + TOKENS_PER_MEDIA
-    return sum + (part.type === "tool-result" ? partsTokens(part.content) : textTokens(bodyOf(part)))
+    return sum + (part.type === "tool-result" ? partsTokens(part.content) : textTokens(streamedTextOf(part)))
   }, 0)
 }
 

@@ -1,4 +1,4 @@
-import type { SentError } from "../../adapters/internal/errors.js"
+import type { SerializedError } from "../../adapters/internal/errors.js"
 import type { ModelCard } from "../../adapters/routes.js"
 import type { Failure } from "../config/schema.js"
 import type { UsageRow } from "../storage/usage.js"
@@ -73,7 +73,7 @@ export type ToWorker =
   /** Follows the record's bytes. */
   | { type: "keep"; stream: number; id: string }
   /** Every stream gets one, cancelled or not. An `error` stands in place of a head, or breaks a body off. */
-  | { type: "end"; stream: number; spent?: UsageRow; error?: SentError }
+  | { type: "end"; stream: number; spent?: UsageRow; error?: SerializedError }
 
 /** On the wire: a byte for the kind, four for the stream, four for the length, and then the bytes or the JSON. */
 const KINDS = ["json", "body", "record"] as const

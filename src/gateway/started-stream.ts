@@ -1,5 +1,5 @@
 import type { StreamChunk } from "../../adapters/internal/response.js"
-import { cutShort } from "../../adapters/stream/fold.js"
+import { incompleteReplyError } from "../../adapters/stream/fold.js"
 import { isContent } from "../backend.js"
 
 type Batches = AsyncIterator<StreamChunk[]>
@@ -13,7 +13,7 @@ export interface StartedStream {
 /** A stream that stops without its `end` chunk has failed. */
 export async function nextBatch(batches: Batches): Promise<StreamChunk[]> {
   const batch = await batches.next()
-  if (batch.done) throw cutShort()
+  if (batch.done) throw incompleteReplyError()
   return batch.value
 }
 

@@ -1,5 +1,5 @@
 import type { StreamChunk, Usage } from "../../adapters/internal/response.js"
-import { bodyOf } from "../../adapters/stream/fold.js"
+import { streamedTextOf } from "../../adapters/stream/fold.js"
 import type { Divergence, FailedAttempt, TraceEvent } from "../telemetry/events.js"
 import type { RequestRecord } from "../telemetry/record.js"
 import type { ReplyPart, RequestDetail, RequestRow } from "./api.js"
@@ -58,7 +58,7 @@ export class Trace {
     if (chunk.type !== "part-delta" && chunk.type !== "part-start") return
     if (this.#replySize > REPLY_LIMIT) return
     const place = chunk.choice * 2 ** 20 + chunk.index
-    const text = chunk.type === "part-delta" ? chunk.delta : bodyOf(chunk.part)
+    const text = chunk.type === "part-delta" ? chunk.delta : streamedTextOf(chunk.part)
     if (chunk.type === "part-start") {
       const { part } = chunk
       this.#parts.set(place, {

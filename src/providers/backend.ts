@@ -2,7 +2,7 @@ import { ProxyError } from "../../adapters/internal/errors.js"
 import type { Losses } from "../../adapters/internal/losses.js"
 import type { EmbeddingRequest, InternalRequest } from "../../adapters/internal/request.js"
 import type { EmbeddingResponse, StreamChunk } from "../../adapters/internal/response.js"
-import type { Exchange } from "../../adapters/provider.js"
+import type { UnaryCall } from "../../adapters/provider.js"
 import type { ModelCard } from "../../adapters/routes.js"
 import { estimateTokens } from "../../adapters/util/estimate-tokens.js"
 import { unixTime } from "../../adapters/util/ids.js"
@@ -128,7 +128,7 @@ export class ProviderBackend implements Backend {
     return { owner: this.provider.config.name, created: STARTED, contextSize: this.config.context }
   }
 
-  async #exchange<Result>({ call, read }: Exchange<Result>, context: RequestContext): Promise<Result> {
+  async #exchange<Result>({ call, read }: UnaryCall<Result>, context: RequestContext): Promise<Result> {
     if (context.strict) context.losses.assertFaithful()
     const body = await this.#endpoint.exchange(call, context)
     this.#endpoint.health.succeeded()

@@ -8,7 +8,7 @@ import { withExtra } from "../../internal/extra.js"
 import type { Losses } from "../../internal/losses.js"
 import type { OutputPart, Seal } from "../../internal/parts.js"
 import type { InternalRequest } from "../../internal/request.js"
-import type { Finish, FinishReason, TokenChance, TokenLogprob } from "../../internal/response.js"
+import type { Finish, FinishReason, TokenLogprob, TokenProbability } from "../../internal/response.js"
 import { isSealOf, PendingReasoning, writeSeal } from "../../seals/seals.js"
 import { replyArguments } from "../../shared/history.js"
 import { randomId } from "../../util/ids.js"
@@ -29,7 +29,7 @@ export function replyHead(request: InternalRequest): ReplyHead {
   return { modelVersion: request.model, responseId: randomId("") }
 }
 
-function writeToken({ token, logprob }: TokenChance): LogprobsResultCandidate {
+function writeToken({ token, logprob }: TokenProbability): LogprobsResultCandidate {
   return { token, logProbability: logprob }
 }
 

@@ -1,7 +1,7 @@
 import { withExtra } from "../../internal/extra.js"
 import type { InternalRequest } from "../../internal/request.js"
 import type { InternalResponse } from "../../internal/response.js"
-import { bodyOf } from "../../stream/fold.js"
+import { streamedTextOf } from "../../stream/fold.js"
 import type { ReplyContext } from "../../wire.js"
 import { GEMINI } from "../protocol.js"
 import type { ReplyBody } from "../types.js"
@@ -17,7 +17,7 @@ export function writeReply(
     const writer = new PartWriter(losses)
     return writeCandidate(
       index,
-      [...parts.flatMap((part) => writer.finishPart(part, bodyOf(part))), ...writer.flush()],
+      [...parts.flatMap((part) => writer.finishPart(part, streamedTextOf(part))), ...writer.flush()],
       logprobs,
       finish,
     )

@@ -2,7 +2,7 @@ import { extraFields } from "../../internal/extra.js"
 import type { Losses } from "../../internal/losses.js"
 import type { EmbeddingRequest } from "../../internal/request.js"
 import type { EmbeddingResponse } from "../../internal/response.js"
-import type { Exchange } from "../../provider.js"
+import type { UnaryCall } from "../../provider.js"
 import { textInputs } from "../../transform/raw-prompt.js"
 import { reportExtra } from "../../transform/report-extra.js"
 import { asList, isObject } from "../../util/json.js"
@@ -14,7 +14,7 @@ export function embed(
   { inputs, dimensions, extra }: EmbeddingRequest,
   { model }: Target,
   losses: Losses,
-): Exchange<EmbeddingResponse> {
+): UnaryCall<EmbeddingResponse> {
   reportExtra(extra, "", GEMINI, losses)
   const { options } = extraFields(GEMINI, extra)
   const requests = textInputs(inputs, "input").map(

@@ -1,9 +1,10 @@
 import type { Candidate, GenerateContentResponse, LogprobsResultCandidate, Part } from "@google/genai"
 import { extraOf } from "../../internal/extra.js"
-import type { FinishReason, TokenChance } from "../../internal/response.js"
-import type { EventReader, ResolvedTarget } from "../../provider.js"
+import type { FinishReason, TokenProbability } from "../../internal/response.js"
+import type { ResolvedTarget } from "../../provider.js"
 import type { ChoiceWriter, OpenPart } from "../../stream/choice-writer.js"
 import type { ReplyWriter } from "../../stream/reply-writer.js"
+import type { EventReader } from "../../stream/stream-parser.js"
 import { type JsonObject, omit } from "../../util/json.js"
 import { GEMINI, THOUGHT } from "../protocol.js"
 import { readUsage } from "../usage.js"
@@ -16,7 +17,7 @@ function reasonOf(name: string): FinishReason {
   return name === "MAX_TOKENS" ? "length" : BLOCKED.test(name) ? "content-filter" : "stop"
 }
 
-const readToken = ({ token = "", logProbability = 0 }: LogprobsResultCandidate): TokenChance => ({
+const readToken = ({ token = "", logProbability = 0 }: LogprobsResultCandidate): TokenProbability => ({
   token,
   logprob: logProbability,
 })

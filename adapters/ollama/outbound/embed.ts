@@ -3,7 +3,7 @@ import { withExtra } from "../../internal/extra.js"
 import type { Losses } from "../../internal/losses.js"
 import type { EmbeddingRequest } from "../../internal/request.js"
 import type { EmbeddingResponse } from "../../internal/response.js"
-import type { Exchange } from "../../provider.js"
+import type { UnaryCall } from "../../provider.js"
 import { textInputs } from "../../transform/raw-prompt.js"
 import { reportExtra } from "../../transform/report-extra.js"
 import type { Target } from "../../wire.js"
@@ -13,7 +13,7 @@ export function embed(
   { inputs, dimensions, extra }: EmbeddingRequest,
   { model }: Target,
   losses: Losses,
-): Exchange<EmbeddingResponse> {
+): UnaryCall<EmbeddingResponse> {
   reportExtra(extra, "", OLLAMA, losses)
   return {
     call: {

@@ -2,7 +2,7 @@ import type { InputTokenCountParams } from "openai/resources/responses/input-tok
 import type { FormatResponse, StreamFormatter } from "../../base.js"
 import type { Losses } from "../../internal/losses.js"
 import type { InternalRequest } from "../../internal/request.js"
-import type { Codec, Exchange } from "../../provider.js"
+import type { Codec, UnaryCall } from "../../provider.js"
 import { streamFormatter } from "../../stream/event-stream.js"
 import { SSE } from "../../stream/framing.js"
 import { pick } from "../../util/json.js"
@@ -43,7 +43,7 @@ export class OpenAIResponsesAdapter extends OpenAIProviderAdapter {
     return streamFormatter(SSE, (sink) => new ResponsesEventWriter(sink, request, context))
   }
 
-  override countTokens(request: InternalRequest, target: Target, losses: Losses): Exchange<number> {
+  override countTokens(request: InternalRequest, target: Target, losses: Losses): UnaryCall<number> {
     const { body } = this.formatRequest(request, target, losses)
     return {
       call: { path: "/responses/input_tokens", body: pick(body, COUNTED) },

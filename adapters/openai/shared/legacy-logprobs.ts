@@ -1,12 +1,12 @@
 import type { CompletionChoice } from "openai/resources/completions"
-import type { TokenChance, TokenLogprob } from "../../internal/response.js"
+import type { TokenLogprob, TokenProbability } from "../../internal/response.js"
 import { isObject } from "../../util/json.js"
 
 /** The completions API's parallel lists, which a few chat providers use as well. */
 export type LegacyLogprobs = {
   tokens?: string[] | null
   token_logprobs?: (number | null)[] | null
-  top_logprobs?: (Record<string, number> | TokenChance[] | null)[] | null
+  top_logprobs?: (Record<string, number> | TokenProbability[] | null)[] | null
 }
 
 export function readLegacyLogprobs(wire: LegacyLogprobs | null | undefined): TokenLogprob[] | undefined {

@@ -1,6 +1,6 @@
 import type { Hono } from "hono"
 import type { StreamFormatter } from "../../../adapters/base.js"
-import { ProxyError, packError, toProxyError } from "../../../adapters/internal/errors.js"
+import { ProxyError, serializeError, toProxyError } from "../../../adapters/internal/errors.js"
 import type { Relayed } from "../../http/incoming-request.js"
 import type { RequestRecord } from "../../telemetry/record.js"
 import { usageRowOf } from "../../telemetry/usage.js"
@@ -66,7 +66,7 @@ export class Exchange {
         type: "end",
         stream,
         spent: this.#record && usageRowOf(this.#record),
-        error: error && packError(error),
+        error: error && serializeError(error),
       },
       true,
     )

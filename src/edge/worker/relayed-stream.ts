@@ -1,5 +1,5 @@
 import pLimit from "p-limit"
-import { messageOf, type SentError } from "../../../adapters/internal/errors.js"
+import { messageOf, type SerializedError } from "../../../adapters/internal/errors.js"
 import { durableRecords } from "../../storage/durable/durable-store.js"
 import type { Records } from "../../storage/durable/records.js"
 import { StoredResponses } from "../../storage/responses.js"
@@ -15,15 +15,15 @@ export interface Dispatch {
   retention: Retention
 }
 
-/** Marks a reply whose body is a `SentError`, for the Worker to word or to fall back on. */
+/** Marks a reply whose body is a `SerializedError`, for the Worker to word or to fall back on. */
 export const FAILED_HEADER = "x-dragoman-failed"
 const CREDIT_STEP = WINDOW / 4
 
-export function failure(error: SentError): Response {
+export function failure(error: SerializedError): Response {
   return Response.json(error, { status: 502, headers: { [FAILED_HEADER]: "1" } })
 }
 
-export function offline(what: string): SentError {
+export function offline(what: string): SerializedError {
   return { kind: "overloaded", message: what, details: { retryAfter: "10", failure: "unreachable" } }
 }
 
@@ -145,7 +145,7 @@ export class RelayedStream {
   }
 
   /** Before the head it is an error reply; after it, the protocol's error frame or a body that is visibly cut. */
-  #break(error: SentError): void {
+  #break(error: SerializedError): void {
     this.#respond(failure(error))
     const body = this.#body
     this.#body = undefined

@@ -1,5 +1,5 @@
 import { waitUntil } from "cloudflare:workers"
-import { ProxyError, unpackError } from "../../../adapters/internal/errors.js"
+import { deserializeError, ProxyError } from "../../../adapters/internal/errors.js"
 import { Losses } from "../../../adapters/internal/losses.js"
 import type { WireRequest } from "../../../adapters/wire.js"
 import type { Backend } from "../../backend.js"
@@ -73,7 +73,7 @@ export function tunnelThrough(env: Bindings, retention: Retention): Tunnel {
             failure: "unreachable",
           })
         })
-      if (reply.headers.has(FAILED_HEADER)) throw unpackError(await reply.json())
+      if (reply.headers.has(FAILED_HEADER)) throw deserializeError(await reply.json())
       incoming.emit({ type: "end", status: reply.status, relayed: true })
       // The body is piped, and not returned as it is, so that we learn when the client drops it and can tell
       // the relay. The runtime does the piping without running any script.

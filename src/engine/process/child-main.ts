@@ -1,4 +1,4 @@
-import { packError, toProxyError } from "../../../adapters/internal/errors.js"
+import { serializeError, toProxyError } from "../../../adapters/internal/errors.js"
 import { Losses } from "../../../adapters/internal/losses.js"
 import { checkTokens } from "../prompt/vocabulary.js"
 import { checkModel } from "../runners/embedded/check-model.js"
@@ -71,7 +71,7 @@ async function handle(message: ToChild): Promise<void> {
     send({ id, ...body, losses: sentLosses ? undefined : losses.list() })
     sentLosses = true
   }
-  const fail = (thrown: unknown): void => reply({ error: packError(toProxyError(thrown)) })
+  const fail = (thrown: unknown): void => reply({ error: serializeError(toProxyError(thrown)) })
   try {
     if (message.method === "generate")
       return model.requireGenerator().start(id, message.params, losses, {

@@ -1,6 +1,6 @@
 import { type ChildProcess, fork } from "node:child_process"
 import { createRequire } from "node:module"
-import { unpackError } from "../../../adapters/internal/errors.js"
+import { deserializeError } from "../../../adapters/internal/errors.js"
 import type { StreamChunk } from "../../../adapters/internal/response.js"
 import type { RequestContext } from "../../backend.js"
 import { builtFile } from "../../built.js"
@@ -132,7 +132,7 @@ export class EngineProcess {
         if (pending.length === 0) await changed.wait()
         context?.signal.throwIfAborted()
         const [first] = pending
-        if (first && "error" in first) throw unpackError(first.error)
+        if (first && "error" in first) throw deserializeError(first.error)
         // The replies that came before an error are delivered first.
         const errorAt = pending.findIndex((reply) => "error" in reply)
         yield pending.splice(0, errorAt < 0 ? pending.length : errorAt)

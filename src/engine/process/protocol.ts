@@ -1,4 +1,4 @@
-import type { SentError } from "../../../adapters/internal/errors.js"
+import type { SerializedError } from "../../../adapters/internal/errors.js"
 import type { Loss } from "../../../adapters/internal/losses.js"
 import type { EmbeddingRequest, InternalRequest } from "../../../adapters/internal/request.js"
 import type { EmbeddingResponse, Ranking, StreamChunk } from "../../../adapters/internal/response.js"
@@ -47,7 +47,7 @@ export type ToChild = { id: number } & (
 export type Reply = { losses?: Loss[] } & (
   | { chunks: StreamChunk[] }
   | { result: unknown }
-  | { error: SentError }
+  | { error: SerializedError }
 )
 
 export type FromChild = ({ id: number } & (Reply | { trace: TraceEvent })) | { warning: string }

@@ -1,7 +1,7 @@
 import { messageOf } from "../../../adapters/internal/errors.js"
 import type { Message } from "../../../adapters/internal/request.js"
 import { PROVIDER_PROTOCOLS, type ProviderProtocol } from "../../../adapters/registry.js"
-import { bodyOf, Fold } from "../../../adapters/stream/fold.js"
+import { Fold, streamedTextOf } from "../../../adapters/stream/fold.js"
 import type { Overview, ReplyPart } from "../api.js"
 import { chat } from "./chat.js"
 import { field, h, replace } from "./dom.js"
@@ -90,7 +90,7 @@ export class PlaygroundView {
         for (const chunk of batch) {
           fold.push(chunk)
           if (chunk.type === "part-start")
-            parts[chunk.index] = { type: chunk.part.type, text: bodyOf(chunk.part) }
+            parts[chunk.index] = { type: chunk.part.type, text: streamedTextOf(chunk.part) }
           if (chunk.type === "part-delta") (parts[chunk.index] as ReplyPart).text += chunk.delta
         }
         if (parts.length > 0) replace(answer, ...replyParts(parts))

@@ -9,7 +9,7 @@ import {
 } from "../../../internal/response.js"
 import { carrierFor } from "../../../seals/seals.js"
 import type { EventSink, EventWriter } from "../../../stream/event-stream.js"
-import { bodyOf } from "../../../stream/fold.js"
+import { streamedTextOf } from "../../../stream/fold.js"
 import { type SequencedChunk, Sequencer } from "../../../stream/sequencer.js"
 import type { JsonObject } from "../../../util/json.js"
 import { verbatim } from "../../../util/vendor-types.js"
@@ -161,7 +161,7 @@ export class ResponsesEventWriter implements EventWriter {
     this.#item = undefined
     const item = this.#builder.add(part, place.item_id, logprobs)
     if (events && (streamed !== undefined || !events.part)) {
-      const text = bodyOf(part)
+      const text = streamedTextOf(part)
       this.#send(events.done(place, { text, logprobs, name: part.type === "tool-call" ? part.name : "" }))
       if (events.part) this.#send(events.part.done(place, text, item))
     }

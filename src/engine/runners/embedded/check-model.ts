@@ -1,7 +1,7 @@
 import { GgmlType, type LlamaModel } from "node-llama-cpp"
 import { messageOf } from "../../../../adapters/internal/errors.js"
 import { Losses } from "../../../../adapters/internal/losses.js"
-import { parseRequest } from "../../../../adapters/openai/chat/parse-request.js"
+import { parseRequest } from "../../../../adapters/openai/chat/inbound/parse-request.js"
 import type { ModelCheck, TemplateCheck } from "../../diagnostics.js"
 import type { LoadOptions } from "../../model.js"
 import { createPrompter } from "./chat-template.js"

@@ -1,5 +1,5 @@
 import type { LlamaModel } from "node-llama-cpp"
-import type { TokenChance, TokenLogprob } from "../../../../adapters/internal/response.js"
+import type { TokenLogprob, TokenProbability } from "../../../../adapters/internal/response.js"
 import type { Vocabulary } from "../../prompt/vocabulary.js"
 import type { LogitsRow } from "../runner.js"
 import { createSampler, type NativeContext, type NativeSampler } from "./native.js"
@@ -32,7 +32,7 @@ export class LogprobReader {
     const logits = new Map<number, number>()
     for (let at = 0; at < pairs.length; at += 2) logits.set(pairs[at] as number, pairs[at + 1] as number)
     const total = Math.max(...logits.values()) + Math.log(weight)
-    const chance = (id: number): TokenChance => ({
+    const chance = (id: number): TokenProbability => ({
       ...this.#textAndBytes(id),
       logprob: Math.min(0, (logits.get(id) ?? 0) - total),
     })

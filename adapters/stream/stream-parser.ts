@@ -1,0 +1,78 @@
+import { messageOf, ProxyError } from "../internal/errors.js"
+import type { StreamChunk } from "../internal/response.js"
+import { readProviderError } from "../shared/provider-error.js"
+import { isBlank, isObject, type JsonObject, tryParse } from "../util/json.js"
+import { incompleteReplyError } from "./fold.js"
+import { FrameReader } from "./frame-reader.js"
+import type { ReplyWriter } from "./reply-writer.js"
+
+/**
+ * Reads one provider reply, streamed or not. `push` and `end` throw the provider's error if the reply holds
+ * one.
+ */
+export interface StreamParser {
+  push(text: string): StreamChunk[]
+  /** Throws if the reply was not finished. */
+  end(): StreamChunk[]
+  /** After a throw, returns the chunks that were read before the error. */
+  salvage(): StreamChunk[]
+}
+
+/** The protocol-specific part of a parser. A unary reply is read as a stream of one event. */
+export interface EventReader {
+  read(event: JsonObject): void
+  /** Called on `[DONE]`, if that sentinel means anything in this protocol. */
+  done?(): void
+  /** Called with each SSE comment. */
+  comment?(text: string): void
+  /** Called when the body ends, to write anything that was held back. */
+  flush?(): void
+}
+
+/** Cuts a body into events, and hands them to a protocol's reader, which writes to `reply`. */
+export function streamParser(reader: EventReader, reply: ReplyWriter, eventLimitMb?: number): StreamParser {
+  const frames = new FrameReader(
+    {
+      onFrame(data, name) {
+        if (!reply.ended) readFrame(reader, data, name)
+      },
+      onComment: (text) => reader.comment?.(text),
+    },
+    eventLimitMb,
+  )
+  return {
+    push(text) {
+      frames.feed(text)
+      return reply.take()
+    },
+    end() {
+      frames.end()
+      if (!reply.ended) {
+        reader.flush?.()
+        if (!reply.finished) throw incompleteReplyError()
+        reply.end()
+      }
+      return reply.take()
+    },
+    salvage: () => reply.take(),
+  }
+}
+
+function readFrame(reader: EventReader, data: string, name: string | undefined): void {
+  if (data.trim() === "[DONE]") return reader.done?.()
+  const event = tryParse(data)
+  if (name === "error") throw readProviderError(event ?? data)
+  if (!isObject(event)) {
+    if (name) return
+    throw new ProxyError("upstream", "The provider sent an event that is not a JSON object")
+  }
+  if (!isBlank(event.error) || event.type === "error" || event.object === "error")
+    throw readProviderError(event)
+  try {
+    reader.read(event)
+  } catch (error) {
+    // Events are not checked against a schema, so one of the wrong shape shows up as a TypeError.
+    if (error instanceof ProxyError) throw error
+    throw new ProxyError("upstream", `The provider sent an event of the wrong shape: ${messageOf(error)}`)
+  }
+}

@@ -1,0 +1,30 @@
+import * as z from "zod"
+
+// What several tables have in common.
+
+export const name = z.string().trim().min(1, "must not be empty")
+export const count = z.int().positive()
+export const variable = z
+  .string()
+  .regex(/^[A-Za-z_]\w*$/, "must be the name of an environment variable, not the key itself")
+
+/** The longest that a timer can wait is about 24 days. */
+export const seconds = z.number().positive().max(2_000_000)
+export const retries = z.int().min(0).max(10)
+
+/** A list may be written as its one member. */
+export function listOf<Item extends z.ZodType>(item: Item): z.ZodType<z.output<Item>[]> {
+  return z.preprocess((value) => (typeof value === "string" ? [value] : value), z.array(item))
+}
+
+export const FAILURES = ["unreachable", "timeout", "rate-limit", "server-error", "busy", "overflow"] as const
+export type Failure = (typeof FAILURES)[number]
+/** The other two would send a user's code to the cloud on every long turn. */
+export const USUAL_FAILURES: Failure[] = ["unreachable", "timeout", "rate-limit", "server-error"]
+
+export const anyModel = {
+  aliases: z.array(name).default([]),
+  context: count.optional(),
+  fallback: listOf(name).optional(),
+  fallback_on: listOf(z.enum(FAILURES)).optional(),
+}

@@ -1,0 +1,27 @@
+import * as z from "zod"
+import { CALL_FORMAT_NAMES } from "../../output/formats.js"
+import { anyModel, count, name } from "./fields.js"
+
+export const localModelSchema = z.strictObject({
+  gguf: name,
+  ...anyModel,
+  parallel: count.max(64).optional(),
+  kv_type: z.enum(["f16", "q8_0", "q4_0"]).optional(),
+  gpu_layers: z.int().min(0).optional(),
+  tool_format: z.enum(CALL_FORMAT_NAMES).optional(),
+  pin: z.boolean().optional(),
+  engine: z.enum(["embedded", "llama-server"]).optional(),
+  server_path: name.optional(),
+  server_args: z.array(z.string()).optional(),
+  mmproj: name.optional(),
+  threads: count.max(512).optional(),
+  temperature: z.number().min(0).optional(),
+  top_p: z.number().min(0).max(1).optional(),
+  top_k: z.int().min(0).optional(),
+  min_p: z.number().min(0).max(1).optional(),
+  repeat_penalty: z.number().positive().optional(),
+  presence_penalty: z.number().optional(),
+  frequency_penalty: z.number().optional(),
+})
+
+export type LocalModelConfig = z.infer<typeof localModelSchema>
