@@ -29,6 +29,8 @@ export interface ErrorDetails {
   failure?: "busy" | "unreachable" | "none"
   /** @internal Set for a bug of ours. It goes to the log, and never to a client. */
   stack?: string
+  /** @internal The provider's error as it sent it, without the key. It holds details that the message leaves out. */
+  providerBody?: string
   /** The numbers of a context overflow. */
   tokens?: { prompt: number; limit: number }
 }
@@ -51,7 +53,7 @@ export class ProxyError extends Error {
 export type SerializedError = Pick<ProxyError, "kind" | "message" | "details">
 
 export function serializeError({ kind, message, details }: ProxyError): SerializedError {
-  return { kind, message, details }
+  return { kind, message, details: { ...details, providerBody: undefined } }
 }
 
 export function deserializeError({ kind, message, details }: SerializedError): ProxyError {

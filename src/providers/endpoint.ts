@@ -99,6 +99,7 @@ export class Endpoint {
     if (status < 400)
       return new ProxyError("upstream", `Provider ${name} redirects (HTTP ${status}); correct its base_url`)
     const error = this.#adapter.parseError(status, text)
+    error.details.providerBody = text
     error.details.retryAfter = header("retry-after") ?? error.details.retryAfter
     if (status === 404 && this.#url.pathname === "/" && this.#adapter.vendor === "openai")
       error.message += ` (the base_url of provider ${name} may lack its /v1)`
