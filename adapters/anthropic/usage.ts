@@ -1,6 +1,7 @@
 import type { Usage as AnthropicUsage } from "@anthropic-ai/sdk/resources/messages"
 import { extraOf, withExtra } from "../internal/extra.js"
 import type { Usage } from "../internal/response.js"
+import type { JsonObject } from "../util/json.js"
 import type { Loose } from "../util/vendor-types.js"
 import { ANTHROPIC } from "./protocol.js"
 import type { ReplyUsage } from "./types.js"
@@ -18,8 +19,22 @@ export function readUsage(wire: WireUsage): Usage {
     cacheReadTokens: cache_read_input_tokens ?? undefined,
     cacheWriteTokens: cache_creation_input_tokens ?? undefined,
     reasoningTokens: wire.output_tokens_details?.thinking_tokens ?? undefined,
+    billed: sumIterations((wire as JsonObject).iterations),
     extra: extraOf(ANTHROPIC, fields),
   }
+}
+
+/** The counts at the top cover only the message itself. `iterations` also lists compaction and an advisor's turns. */
+function sumIterations(iterations: unknown): Usage | undefined {
+  if (!Array.isArray(iterations) || iterations.length < 2) return undefined
+  const sum = (field: keyof WireUsage): number =>
+    iterations.reduce((total, iteration) => total + (Number(iteration?.[field]) || 0), 0)
+  return readUsage({
+    input_tokens: sum("input_tokens"),
+    output_tokens: sum("output_tokens"),
+    cache_read_input_tokens: sum("cache_read_input_tokens"),
+    cache_creation_input_tokens: sum("cache_creation_input_tokens"),
+  })
 }
 
 export function writeUsage(usage: Usage = { inputTokens: 0, outputTokens: 0 }): ReplyUsage {

@@ -20,6 +20,8 @@ export interface Usage {
    * message.
    */
   cacheMiss?: { token: number; path?: string }
+  /** @internal What the provider charges for, where that is more: it may have compacted, or asked another model. */
+  billed?: Omit<Usage, "billed">
   extra?: Extra
 }
 

@@ -1,5 +1,6 @@
 import { type ErrorKind, ProxyError } from "../internal/errors.js"
-import { asList, isObject, type JsonObject, lookup } from "../util/json.js"
+import { asList, isObject, type JsonObject, lookup, stringsUnder } from "../util/json.js"
+import { overflowNumbers, saysOverflow } from "./overflow.js"
 
 const KIND_BY_STATUS: Record<number, ErrorKind> = {
   401: "authentication",
@@ -28,16 +29,6 @@ const STATUS_BY_NAME: Record<string, number> = {
   timeout_error: 504,
 }
 
-const OVERFLOW =
-  /context_length_exceeded|exceed_context_size|too_many_prompt_tokens|prompt is too long|maximum (context|prompt) length|exceeds? (the )?(available )?context|input token count .* exceeds|longer than the (model's context|maximum model) length/i
-
-/** Patterns for the prompt's size and the limit, in providers' context overflow messages. */
-const OVERFLOW_NUMBERS = [
-  /(?<prompt>\d+) tokens > (?<limit>\d+) maximum/,
-  /maximum (?:context|prompt) length is (?<limit>\d+)\D+(?<prompt>\d+)/,
-  /\((?<prompt>\d+)(?: tokens)?\) (?:exceeds|is longer than) \D+(?<limit>\d+)/,
-]
-
 const MESSAGE_LIMIT = 2000
 
 function text(value: unknown): string | undefined {
@@ -58,9 +49,16 @@ function describe(body: unknown, error: JsonObject): string | undefined {
   return message ?? JSON.stringify(error.detail ?? body)
 }
 
-function overflowNumbers(message: string): { prompt: number; limit: number } | undefined {
-  const found = OVERFLOW_NUMBERS.map((pattern) => pattern.exec(message)?.groups).find(Boolean)
-  return found && { prompt: Number(found.prompt), limit: Number(found.limit) }
+const SECONDS_IN = { ms: 0.001, s: 1, m: 60, h: 3600 }
+
+/** A wait that the body names, in whole seconds: Google's `RetryInfo`, or OpenAI's and Groq's "try again in 1m2.5s". */
+function askedWait(error: JsonObject, message: string): string | undefined {
+  const [delay] = stringsUnder(error.details, "retryDelay")
+  const duration = delay ?? /(?:try again|retry) in ((?:[\d.]+(?:ms|[hms]))+)/i.exec(message)?.[1] ?? ""
+  let seconds = 0
+  for (const [, count, unit] of duration.slice(0, 40).matchAll(/([\d.]+)(ms|[hms])/g))
+    seconds += Number(count) * (lookup(SECONDS_IN, unit) ?? 0)
+  return seconds > 0 ? String(Math.ceil(seconds)) : undefined
 }
 
 /**
@@ -80,7 +78,7 @@ export function readProviderError(body: unknown, status?: number): ProxyError {
     lookup(STATUS_BY_NAME, type) ??
     502
   // Rate limit messages mention tokens and maximums too, and must stay retryable.
-  if (known !== 429 && OVERFLOW.test(`${code} ${type} ${message}`)) {
+  if (known !== 429 && saysOverflow(`${code} ${type} ${message}`)) {
     return new ProxyError("context-overflow", message, { tokens: overflowNumbers(message) })
   }
   const kind = KIND_BY_STATUS[known] ?? (known < 500 ? "invalid-request" : "upstream")
@@ -88,5 +86,6 @@ export function readProviderError(body: unknown, status?: number): ProxyError {
     status: kind === "overloaded" ? undefined : known,
     param: text(error.param),
     code,
+    retryAfter: askedWait(error, message),
   })
 }

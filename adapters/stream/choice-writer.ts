@@ -2,6 +2,7 @@ import type { Extra } from "../internal/extra.js"
 import type { OutputPart, Seal, ToolCallPart } from "../internal/parts.js"
 import type { Finish, PartEnding, StreamChunk, TokenLogprob } from "../internal/response.js"
 import { isObject, type JsonObject, tryParse } from "../util/json.js"
+import { CallArguments } from "./call-arguments.js"
 
 export type CallStart = Pick<ToolCallPart, "name" | "namespace" | "custom" | "seal" | "extra"> & {
   id?: string | null
@@ -15,6 +16,8 @@ export type Rewrite = "wrap" | "unwrap"
 
 /** What a choice needs from the reply that it is part of. */
 export interface ChoiceParent {
+  /** The client's protocol. */
+  readonly client: string
   emit(chunk: StreamChunk): void
   /** The call under the name that the client knows, and the conversion that its arguments need. */
   identify(call: CallStart): { part: ToolCallPart; rewrite?: Rewrite }
@@ -24,25 +27,31 @@ export interface OpenPart {
   readonly index: number
   readonly part: OutputPart
   readonly rewrite?: Rewrite
-  /** A tool call's arguments so far. */
+  /** Set for a call whose arguments arrive as JSON. */
+  readonly json?: CallArguments
+  /** A tool call's arguments so far, as they came. */
   body: string
-  /** How much of `body` has been sent. */
-  sent: number
   ending: PartEnding
   closed: boolean
 }
 
 type TextType = "text" | "reasoning" | "refusal"
 
-/** Arguments that may still turn out to be empty: blank text, or the start of `null`. */
-const NO_ARGUMENTS_YET = /^\s*(n(u(ll?)?)?)?\s*$/
+/** The protocols whose clients get each text as a block of its own. The others get them all as one string. */
+const SEPARATE_TEXTS = ["anthropic", "openai-responses"]
 
 /** Writes one choice's chunks: it numbers the parts, opens and closes them, and settles the finish reason. */
 export class ChoiceWriter {
   /** Kept until the stream ends, since some providers send more of the answer after it. */
   finish?: Finish
   #count = 0
-  #open: OpenPart[] = []
+  readonly #open = new Set<OpenPart>()
+  /** Calls whose arguments are whole. They end when the next part starts. */
+  readonly #complete = new Set<OpenPart>()
+  #cutCall = false
+  /** The latest delta of text, and whether the next begins a new paragraph. */
+  #lastText = ""
+  #paragraph = false
   #text?: OpenPart
   #calls = 0
   #logprobs?: TokenLogprob[]
@@ -91,16 +100,29 @@ export class ChoiceWriter {
   /** Set `aside` for a note about the open text, such as a citation. That text then stays open. */
   openNative(protocol: string, name: string, value: JsonObject, aside = false): OpenPart {
     const part = { type: "native", protocol, name, value } as const
+    if (!aside && protocol !== this.parent.client) this.startParagraph()
     return aside ? this.#start(part) : this.openPart(part)
+  }
+
+  /** Keeps the next text from running into the last, as in "Checking nowIt is sunny", for clients that join them. */
+  startParagraph(): void {
+    this.#paragraph = this.#lastText !== "" && !SEPARATE_TEXTS.includes(this.parent.client)
+  }
+
+  /** Whether the arguments of some call stop in the middle of their JSON. */
+  get hasCutCall(): boolean {
+    return this.#cutCall || [...this.#open].some(({ json }) => json?.unterminated)
   }
 
   append(open: OpenPart, delta: string | null | undefined): void {
     if (!delta || open.closed) return
+    if (open.part.type === "text") return this.#delta(open, this.#withParagraphBreak(delta))
     if (open.part.type !== "tool-call") return this.#delta(open, delta)
     open.body += delta
-    if (open.rewrite || (open.sent === 0 && !open.part.custom && NO_ARGUMENTS_YET.test(open.body))) return
-    this.#delta(open, open.sent === 0 ? open.body : delta)
-    open.sent = open.body.length
+    const ready = open.json ? open.json.push(delta) : delta
+    if (open.rewrite) return
+    this.#delta(open, ready)
+    if (open.json?.complete) this.#complete.add(open)
   }
 
   event(open: OpenPart, protocol: string, event: JsonObject): void {
@@ -110,15 +132,19 @@ export class ChoiceWriter {
 
   /** These go out with the next delta. */
   addLogprobs(tokens: TokenLogprob[] | undefined): void {
-    if (tokens?.length) this.#logprobs = (this.#logprobs ?? []).concat(tokens)
+    for (const token of tokens ?? []) {
+      this.#logprobs ??= []
+      this.#logprobs.push(token)
+    }
   }
 
   close(open: OpenPart, ending: PartEnding = {}): void {
     if (open.closed) return
-    if (open.part.type === "tool-call" && open.sent === 0)
-      this.#delta(open, this.#heldArguments(open, open.part))
+    if (open.json?.unterminated) this.#cutCall = true
+    this.#delta(open, this.#heldArguments(open))
     open.closed = true
-    this.#open = this.#open.filter((other) => other !== open)
+    this.#open.delete(open)
+    this.#complete.delete(open)
     if (this.#text === open) this.#text = undefined
     this.parent.emit({ type: "part-end", choice: this.choice, index: open.index, ...open.ending, ...ending })
   }
@@ -138,13 +164,19 @@ export class ChoiceWriter {
     })
   }
 
-  #heldArguments({ body, rewrite }: OpenPart, call: ToolCallPart): string {
+  #withParagraphBreak(delta: string): string {
+    const runsOn = this.#paragraph && !this.#lastText.endsWith("\n") && !delta.startsWith("\n")
+    this.#paragraph = false
+    this.#lastText = delta
+    return runsOn ? `\n\n${delta}` : delta
+  }
+
+  #heldArguments({ body, rewrite, json }: OpenPart): string {
     if (rewrite === "wrap") return JSON.stringify({ input: body })
-    if (rewrite === "unwrap") {
-      const parsed = tryParse(body)
-      return isObject(parsed) && typeof parsed.input === "string" ? parsed.input : body
-    }
-    return call.custom || this.finish?.reason === "length" ? body : "{}"
+    const held = json?.end(this.finish?.reason === "length") ?? ""
+    if (rewrite !== "unwrap") return held
+    const parsed = tryParse(json?.text ?? "")
+    return isObject(parsed) && typeof parsed.input === "string" ? parsed.input : body
   }
 
   /**
@@ -152,16 +184,15 @@ export class ChoiceWriter {
    * may follow.
    */
   #closeFinishedParts(): void {
-    for (const open of this.#open) {
-      const complete =
-        open.part.type === "tool-call" && !open.part.custom && !open.rewrite && isObject(tryParse(open.body))
-      if (complete || open === this.#text) this.close(open)
-    }
+    for (const open of this.#complete) this.close(open)
+    if (this.#text) this.close(this.#text)
   }
 
   #start(part: OutputPart, rewrite?: Rewrite): OpenPart {
-    const open = { index: this.#count++, part, rewrite, body: "", sent: 0, ending: {}, closed: false }
-    this.#open.push(open)
+    const isJson = part.type === "tool-call" && (rewrite ? rewrite === "unwrap" : !part.custom)
+    const json = isJson ? new CallArguments() : undefined
+    const open = { index: this.#count++, part, rewrite, json, body: "", ending: {}, closed: false }
+    this.#open.add(open)
     this.parent.emit({ type: "part-start", choice: this.choice, index: open.index, part })
     return open
   }

@@ -16,7 +16,15 @@ interface Splitter {
 }
 
 function splitEvents(handler: FrameHandler): Splitter {
+  // A server that fails in mid-stream may write its error as an `error:` field, or as bare JSON on one line or many.
+  let bareError: Splitter | undefined
   const parser = createParser({
+    onError({ field, value = "", line = "" }) {
+      if (!bareError && field === "error") return handler.onFrame(value, "error")
+      if (/^\s*[[{]/.test(line))
+        bareError ??= splitObjects({ ...handler, onFrame: (data) => handler.onFrame(data, "error") })
+      bareError?.feed(line)
+    },
     onEvent: ({ data, event }) => data.trim() && handler.onFrame(data, event),
     onComment: handler.onComment,
   })

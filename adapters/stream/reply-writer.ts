@@ -16,6 +16,8 @@ export class ReplyWriter implements ChoiceParent {
   /** The latest snapshot; providers' usage reports are never summed. */
   usage?: Usage
   extra?: Extra
+  /** Set for a provider's reply. It then refuses to end normally where the reply is plainly not whole. */
+  checked = false
   #chunks: StreamChunk[] = []
   #choices: ChoiceWriter[] = []
   #started = false
@@ -28,6 +30,10 @@ export class ReplyWriter implements ChoiceParent {
     private readonly request: InternalRequest,
     private readonly rules: NameRules,
   ) {}
+
+  get client(): string {
+    return this.request.protocol
+  }
 
   get ended(): boolean {
     return this.#ended
@@ -58,7 +64,7 @@ export class ReplyWriter implements ChoiceParent {
 
   identify({ id, ...call }: CallStart): ReturnType<ChoiceParent["identify"]> {
     this.#names ??= new ToolNames(this.request.tools, this.rules)
-    const { name, namespace = call.namespace, wrapped } = this.#names.fromWire(call.name)
+    const { name, namespace = call.namespace, wrapped } = this.#names.fromWire(call.name, call.namespace)
     // A custom tool's free text goes only to a client that expects it: one that offered the tool, or speaks
     // the provider's protocol.
     const { protocol, tools } = this.request
@@ -73,6 +79,7 @@ export class ReplyWriter implements ChoiceParent {
 
   end(): void {
     if (this.#ended) return
+    if (this.checked) this.#checkWhole()
     this.choice(0)
     for (const choice of this.#choices) choice.end()
     this.emit({ type: "end", usage: this.usage, extra: this.extra })
@@ -84,6 +91,23 @@ export class ReplyWriter implements ChoiceParent {
     const chunks = this.#chunks
     this.#chunks = []
     return chunks
+  }
+
+  #checkWhole(): void {
+    if (this.#choices.length === 0)
+      throw new ProxyError("upstream", "The provider ended its reply without an answer")
+    const { maxTokens = Number.POSITIVE_INFINITY } = this.request.settings
+    for (const choice of this.#choices) {
+      const { reason = "stop" } = choice.finish ?? {}
+      if (reason === "length" || reason === "content-filter" || !choice.hasCutCall) continue
+      // Some servers say "tool_calls" even where the token limit has cut the call.
+      if ((this.usage?.outputTokens ?? 0) >= maxTokens) choice.finish = { reason: "length" }
+      else
+        throw new ProxyError(
+          "upstream",
+          "The provider's reply stopped in the middle of a tool call's arguments",
+        )
+    }
   }
 
   /**

@@ -31,6 +31,7 @@ export interface EventReader {
 
 /** Cuts a body into events, and hands them to a protocol's reader, which writes to `reply`. */
 export function streamParser(reader: EventReader, reply: ReplyWriter, eventLimitMb?: number): StreamParser {
+  reply.checked = true
   const frames = new FrameReader(
     {
       onFrame(data, name) {
@@ -58,6 +59,14 @@ export function streamParser(reader: EventReader, reply: ReplyWriter, eventLimit
   }
 }
 
+/** The last test is for the bare `{"detail": …}` or `{"code": …, "message": …}` of web frameworks and gateways. */
+function isError(event: JsonObject): boolean {
+  if (!isBlank(event.error) || event.type === "error" || event.object === "error") return true
+  return (
+    typeof (event.detail ?? event.message) === "string" && !event.type && !event.choices && !event.candidates
+  )
+}
+
 function readFrame(reader: EventReader, data: string, name: string | undefined): void {
   if (data.trim() === "[DONE]") return reader.done?.()
   const event = tryParse(data)
@@ -66,8 +75,7 @@ function readFrame(reader: EventReader, data: string, name: string | undefined):
     if (name) return
     throw new ProxyError("upstream", "The provider sent an event that is not a JSON object")
   }
-  if (!isBlank(event.error) || event.type === "error" || event.object === "error")
-    throw readProviderError(event)
+  if (isError(event)) throw readProviderError(event)
   try {
     reader.read(event)
   } catch (error) {

@@ -26,16 +26,19 @@ export class ToolNames {
   readonly #rules: NameRules
   readonly #byWire = new Map<string, ToolIdentity>()
   readonly #plain: Set<string>
+  readonly #namespaced: ToolIdentity[] = []
 
   constructor(tools: readonly Tool[], rules: NameRules) {
     this.#rules = rules
     const modelled = tools.filter((tool) => tool.type !== "native")
     this.#plain = new Set(modelled.filter((tool) => !tool.namespace).map((tool) => tool.name))
     for (const { name, namespace, type } of modelled) {
+      const wrapped = type === "custom" && !rules.richTools
+      if (namespace) this.#namespaced.push({ name, namespace: namespace.name, wrapped })
       this.#byWire.set(this.toWire(name, namespace?.name), {
         name,
         namespace: rules.richTools ? undefined : namespace?.name,
-        wrapped: type === "custom" && !rules.richTools,
+        wrapped,
       })
     }
   }
@@ -47,7 +50,13 @@ export class ToolNames {
     return `${readable.slice(0, 54)}_${shortHash(JSON.stringify([namespace, name]))}`
   }
 
-  fromWire(name: string): ToolIdentity {
-    return this.#byWire.get(name) ?? { name }
+  /** Models often call a namespaced tool by its short name, or with a dot. That is taken where only one tool fits. */
+  fromWire(name: string, namespace?: string): ToolIdentity {
+    const exact = this.#byWire.get(name)
+    if (namespace || this.#plain.has(name) || (exact && !this.#rules.richTools)) return exact ?? { name }
+    const [only, another] = this.#namespaced.filter(
+      (tool) => name === tool.name || name === `${tool.namespace}.${tool.name}`,
+    )
+    return only && !another ? only : (exact ?? { name })
   }
 }

@@ -1,5 +1,6 @@
 import type { SerializedError } from "../../adapters/internal/errors.js"
 import type { ModelCard } from "../../adapters/routes.js"
+import { isObject, tryParse } from "../../adapters/util/json.js"
 import type { Failure } from "../config/schema.js"
 import type { UsageRow } from "../storage/usage.js"
 import { concat } from "../util/bytes.js"
@@ -92,16 +93,28 @@ export function encodeFrames(frames: readonly (ToMachine | ToWorker)[]): Uint8Ar
   )
 }
 
-/** Throws on a message that is no run of frames. */
+function malformed(): never {
+  throw new Error("A tunnel frame is malformed")
+}
+
+function parseFrame(bytes: Uint8Array): unknown {
+  const frame = tryParse(new TextDecoder().decode(bytes))
+  return isObject(frame) && typeof frame.type === "string" && typeof frame.stream === "number"
+    ? frame
+    : malformed()
+}
+
+/** Throws on a message that is not a run of whole frames. */
 export function decodeFrames<Frame extends ToMachine | ToWorker>(message: Uint8Array): Frame[] {
   const view = new DataView(message.buffer, message.byteOffset, message.length)
-  const frames: Frame[] = []
+  const frames: unknown[] = []
   for (let at = 0; at < message.length; ) {
+    if (at + HEADER > message.length) malformed()
     const [type, stream, length] = [KINDS[view.getUint8(at)], view.getUint32(at + 1), view.getUint32(at + 5)]
     const bytes = message.subarray(at + HEADER, at + HEADER + length)
-    if (!type || bytes.length < length) throw new Error("A tunnel frame is malformed")
-    frames.push(type === "json" ? JSON.parse(new TextDecoder().decode(bytes)) : { type, stream, bytes })
+    if (!type || bytes.length < length) malformed()
+    frames.push(type === "json" ? parseFrame(bytes) : { type, stream, bytes })
     at += HEADER + length
   }
-  return frames
+  return frames as Frame[]
 }

@@ -22,7 +22,7 @@ function estimateUsage({
 
 /** What a request has used, if anything. */
 export function usageRowOf(record: RequestRecord): UsageRow | undefined {
-  const usage = record.usage ?? estimateUsage(record)
+  const usage = record.usage?.billed ?? record.usage ?? estimateUsage(record)
   if (!usage || !record.model) return undefined
   return {
     key: record.caller.name,

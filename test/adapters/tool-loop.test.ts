@@ -102,22 +102,22 @@ test.each(PROTOCOLS)("a seal that the %s SDK holds never reaches another vendor"
   }
 })
 
-test.each([
-  ["claude-cli/2.1.0 (external, cli)", ["text"]],
-  ["another-client/1.0", ["text", "thinking"]],
-])("signed text reaches %s as the blocks %j", async (agent, blocks) => {
-  provider.reply = sse(
-    { candidates: [{ content: { parts: [{ text: "Done" }] } }] },
-    { candidates: [{ content: { parts: [{ text: "", thoughtSignature: SEAL }] }, finishReason: "STOP" }] },
-  )
-  const { messages } = new Anthropic({
-    baseURL: server.url,
-    apiKey: "any",
-    defaultHeaders: { "user-agent": agent },
-  })
-  const asked = { model: "gemini/m", max_tokens: 9, messages: [{ role: "user", content: "Hi" }] }
-  for (const { content } of [await messages.create(asked), await messages.stream(asked).finalMessage()]) {
-    expect(content.map(({ type }) => type)).toEqual(blocks)
-    expect(content[0].text).toBe("Done")
-  }
-})
+test.each(["claude-cli/2.1.0 (external, cli)", "another-client/1.0"])(
+  "signed text is the last block for %s",
+  async (agent) => {
+    provider.reply = sse(
+      { candidates: [{ content: { parts: [{ text: "Done" }] } }] },
+      { candidates: [{ content: { parts: [{ text: "", thoughtSignature: SEAL }] }, finishReason: "STOP" }] },
+    )
+    const { messages } = new Anthropic({
+      baseURL: server.url,
+      apiKey: "any",
+      defaultHeaders: { "user-agent": agent },
+    })
+    const asked = { model: "gemini/m", max_tokens: 9, messages: [{ role: "user", content: "Hi" }] }
+    for (const { content } of [await messages.create(asked), await messages.stream(asked).finalMessage()]) {
+      expect(content.map(({ type }) => type)).toEqual(["text"])
+      expect(content[0].text).toBe("Done")
+    }
+  },
+)

@@ -4,6 +4,9 @@ import { valuesIn } from "./recorded.js"
 
 const joined = (items, pick) => items.map((item) => pick(item) || "").join("")
 
+/** Stands between texts that the provider sent as separate messages, or with a hosted tool's work between them. */
+export const BREAK = "\0"
+
 function argumentsOf(text) {
   try {
     return JSON.parse(text?.trim() || "{}") ?? {}
@@ -15,7 +18,7 @@ function argumentsOf(text) {
 const READERS = {
   "openai-chat"(values, body) {
     const choices = values.flatMap((value) => value.choices ?? []).filter(({ index }) => !index)
-    if (choices.some(({ error }) => error)) return { error: true }
+    if (choices.length === 0 || choices.some(({ error }) => error)) return { error: true }
     const streamed = /^data:/m.test(body)
     const deltas = choices.map((choice) => (streamed ? choice.delta : choice.message) ?? {})
     const blocks = deltas.flatMap(({ content }) =>
@@ -31,6 +34,8 @@ const READERS = {
       else calls.push({ ...piece, text: piece.function.arguments ?? "" })
     }
     const reasons = choices.map(({ finish_reason }) => finish_reason)
+    const cut = ({ text }) => /^\s*\{/.test(text) && !text.trimEnd().endsWith("}")
+    if (calls.some(cut) && !reasons.includes("length")) return { error: true }
     const usage = values
       .map((value) => value.usage ?? value.x_groq?.usage)
       .findLast((counts) => counts?.prompt_tokens != null)
@@ -68,7 +73,7 @@ const READERS = {
     const calls = items.filter(({ type }) => type === "function_call" || type === "custom_tool_call")
     return {
       text: joined(
-        items.flatMap((item) => (item.type === "message" ? item.content : [])),
+        items.flatMap((item) => (item.type === "message" ? [{ text: BREAK }, ...item.content] : [])),
         (part) => part.text ?? part.refusal,
       ),
       thinking: joined(
@@ -105,7 +110,11 @@ const READERS = {
     const last = values.findLast(({ type }) => type === "message_delta")
     const count = (key) => last?.usage?.[key] ?? message.usage[key] ?? 0
     return {
-      text: whole("text", "text"),
+      text: joined(blocks, ({ type, text, deltas }) =>
+        type === "text"
+          ? text + joined(deltas, (delta) => delta.text)
+          : !/thinking|^tool_use/.test(type) && BREAK,
+      ),
       thinking: whole("thinking", "thinking"),
       calls: blocks
         .filter(({ type }) => type === "tool_use")
@@ -142,7 +151,13 @@ const READERS = {
     const usage = values.map((value) => value.usageMetadata).findLast((counts) => counts?.totalTokenCount)
     const output = usage && (usage.candidatesTokenCount ?? 0) + (usage.thoughtsTokenCount ?? 0)
     return {
-      text: joined(parts, (part) => !part.thought && part.text),
+      text: joined(parts, (part) =>
+        part.text === undefined &&
+        !part.functionCall &&
+        Object.keys(part).some((key) => !key.startsWith("thought"))
+          ? BREAK
+          : !part.thought && part.text,
+      ),
       thinking: joined(parts, (part) => part.thought && part.text),
       calls,
       finish:

@@ -2,7 +2,7 @@ import { describe, expect, test } from "vitest"
 import { CLIENTS } from "../support/clients.js"
 import { PROTOCOLS, providersToml, scriptedProvider } from "../support/provider.js"
 import { serve } from "../support/server.js"
-import { expectedOf } from "./oracle.js"
+import { BREAK, expectedOf } from "./oracle.js"
 import { CORPUS, exchanges } from "./recorded.js"
 
 const provider = await scriptedProvider()
@@ -12,8 +12,12 @@ const server = CORPUS && (await serve(providersToml(provider.url)))
 const carriesObjects = (client) => !client.startsWith("openai")
 
 /** The expected reply, without what this client's protocol cannot express. */
-function asSeenBy(client, stream, expected) {
-  const seen = { ...expected }
+function asSeenBy(client, upstream, stream, expected) {
+  const joinsTexts = !["anthropic", "openai-responses", upstream].includes(client)
+  const gap = (before, after) =>
+    joinsTexts && !before.endsWith("\n") && !after.startsWith("\n") ? "\n\n" : ""
+  const [first = "", ...others] = expected.text.split(BREAK).filter(Boolean)
+  const seen = { ...expected, text: others.reduce((text, next) => text + gap(text, next) + next, first) }
   if (client === "anthropic") seen.usage ??= [0, 0]
   if (client === "ollama" && seen.finish === "filter") seen.finish = seen.calls.length > 0 ? "calls" : "stop"
   // Arguments that are no JSON object stay text. While streaming, Anthropic's SDK parses them in part.
@@ -56,7 +60,7 @@ describe.skipIf(!CORPUS).each(PROTOCOLS)(
           }
           const { text, thinking, calls, finish, usage } = await asking
           expect({ text, thinking, calls, finish, usage }, `${client}, stream: ${stream}`).toEqual(
-            asSeenBy(client, stream, expected),
+            asSeenBy(client, upstream, stream, expected),
           )
         }
       }

@@ -11,7 +11,6 @@ import { isolateBillingLine, parseBlocks } from "./parse-blocks.js"
 import { messageSchema, requestSchema, toolChoiceSchema, toolSchema } from "./schema.js"
 
 const MODELLED = Object.keys(requestSchema.shape)
-const CLAUDE_CODE = "claude-cli/"
 
 function parseMessage(value: unknown, index: number): Message {
   const path = `messages[${index}]`
@@ -73,7 +72,6 @@ export function parseRequest(request: WireRequest): InternalRequest {
     cache: readCacheHint(cache_control),
     delivery: {
       stream: wire.stream ?? false,
-      readsLastBlock: request.header?.("user-agent")?.startsWith(CLAUDE_CODE),
     },
     headers: passHeaders(request, ["anthropic-beta", "anthropic-version"]),
     extra: extraOf(ANTHROPIC, omit(wire, MODELLED), {

@@ -40,18 +40,17 @@ export function writeReplyBlock(part: OutputPart, losses: Losses): ReplyBlock | 
  * Text and tool calls have no field for a seal. An empty thinking block carries theirs, because clients
  * send a thinking block's signature back unchanged.
  */
-export function carrierBlock(
-  part: OutputPart,
-  request: InternalRequest,
-  losses: Losses,
-): ThinkingBlock | undefined {
+export function carrierBlock(part: OutputPart, losses: Losses): ThinkingBlock | undefined {
   const contents = carrierFor(part)
-  if (!contents) return undefined
-  if (contents.on === "text" && request.delivery.readsLastBlock) {
-    losses.add("reply.text", "dropped", "unsupported-reasoning")
-    return undefined
-  }
-  return { type: "thinking", thinking: "", signature: packCapsule(contents, losses) }
+  return contents && { type: "thinking", thinking: "", signature: packCapsule(contents, losses) }
+}
+
+/**
+ * Clients take the last block for the answer, so no carrier may follow the last text. Only Gemini seals text, and it
+ * does not require that seal back.
+ */
+export function dropFinalSeal(losses: Losses): void {
+  losses.add("reply.text", "dropped", "unsupported-reasoning")
 }
 
 export function replyHead(request: InternalRequest): ReplyHead {
@@ -64,12 +63,18 @@ export function writeReply(
   { losses }: ReplyContext,
 ): ReplyBody {
   const { parts, finish } = response.choices[0] ?? { parts: [], finish: { reason: "stop" } }
-  const content = parts.flatMap((part) => {
-    const [block, carrier] = [writeReplyBlock(part, losses), carrierBlock(part, request, losses)]
-    return (part.type === "tool-call" ? [carrier, block] : [block, carrier]).filter(
-      (one) => one !== undefined,
-    )
-  })
+  const content: ReplyBlock[] = []
+  let waiting: ThinkingBlock[] = []
+  for (const part of parts) {
+    const [block, carrier] = [writeReplyBlock(part, losses), carrierBlock(part, losses)]
+    if (carrier && part.type === "tool-call") waiting.push(carrier)
+    if (block) {
+      content.push(...waiting, block)
+      waiting = []
+    }
+    if (carrier && part.type === "text") waiting.push(carrier)
+  }
+  if (waiting.length > 0) dropFinalSeal(losses)
   const wire: ReplyBody = {
     ...replyHead(request),
     content,

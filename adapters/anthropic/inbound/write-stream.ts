@@ -1,4 +1,4 @@
-import type { RawContentBlockDelta } from "@anthropic-ai/sdk/resources/messages"
+import type { RawContentBlockDelta, ThinkingBlock } from "@anthropic-ai/sdk/resources/messages"
 import type { ProxyError } from "../../internal/errors.js"
 import { withExtra } from "../../internal/extra.js"
 import type { Losses } from "../../internal/losses.js"
@@ -13,7 +13,7 @@ import { ANTHROPIC } from "../protocol.js"
 import type { MessageDeltaEvent, ReplyBlock, ReplyBody, StreamEvent } from "../types.js"
 import { writeUsage } from "../usage.js"
 import { writeError } from "./write-error.js"
-import { carrierBlock, replyHead, writeReplyBlock } from "./write-reply.js"
+import { carrierBlock, dropFinalSeal, replyHead, writeReplyBlock } from "./write-reply.js"
 
 function emptyBlock(part: OutputPart): ReplyBlock {
   if (part.type === "native") return verbatim(part.value)
@@ -35,6 +35,8 @@ export class AnthropicEventWriter implements EventWriter {
   readonly #sequencer = new Sequencer((chunk) => this.#write(chunk))
   #index = -1
   #blockOpen = false
+  /** They go out just before the next block, if there is one. */
+  readonly #carriers: ThinkingBlock[] = []
   #finish: Finish = { reason: "stop" }
 
   constructor(
@@ -92,6 +94,7 @@ export class AnthropicEventWriter implements EventWriter {
   }
 
   #endMessage({ usage, extra }: ChunkOf<"end">): void {
+    if (this.#carriers.length > 0) dropFinalSeal(this.losses)
     const fields = withExtra<Omit<MessageDeltaEvent, "type">>(
       ANTHROPIC,
       { delta: writeFinish(this.#finish), usage: writeUsage(usage) },
@@ -104,33 +107,39 @@ export class AnthropicEventWriter implements EventWriter {
   #startPart(part: OutputPart): void {
     const startsNow = part.type === "tool-call" || (part.type === "native" && part.protocol === ANTHROPIC)
     if (!startsNow) return
-    this.#sendCarrier(part)
+    this.#holdCarrier(part)
     this.#startBlock(emptyBlock(part))
   }
 
   #endPart(part: OutputPart): void {
     if (part.type === "reasoning") return this.#endReasoning(part)
     this.#stopBlock()
-    if (part.type === "text") this.#sendCarrier(part)
+    if (part.type === "text") this.#holdCarrier(part)
   }
 
   #endReasoning(part: ReasoningPart): void {
     const block = writeReplyBlock(part, this.losses)
-    if (!block) return
+    if (!block) return this.#stopBlock()
     if (block.type === "thinking") this.#append(part, { type: "signature_delta", signature: block.signature })
     else this.#startBlock(block)
     this.#stopBlock()
   }
 
-  #sendCarrier(part: OutputPart): void {
-    const carrier = carrierBlock(part, this.request, this.losses)
-    if (!carrier) return
-    this.#startBlock({ ...carrier, signature: "" })
-    this.#append(part, { type: "signature_delta", signature: carrier.signature })
-    this.#stopBlock()
+  #holdCarrier(part: OutputPart): void {
+    const carrier = carrierBlock(part, this.losses)
+    if (carrier) this.#carriers.push(carrier)
   }
 
   #startBlock(block: ReplyBlock): void {
+    for (const { signature } of this.#carriers.splice(0)) {
+      this.#startBlock({ type: "thinking", thinking: "", signature: "" })
+      this.#send({
+        type: "content_block_delta",
+        index: this.#index,
+        delta: { type: "signature_delta", signature },
+      })
+      this.#stopBlock()
+    }
     this.#blockOpen = true
     this.#send({ type: "content_block_start", index: ++this.#index, content_block: block })
   }

@@ -1,4 +1,5 @@
 import type { Candidate, GenerateContentResponse, LogprobsResultCandidate, Part } from "@google/genai"
+import { ProxyError } from "../../internal/errors.js"
 import { extraOf } from "../../internal/extra.js"
 import type { FinishReason, TokenProbability } from "../../internal/response.js"
 import type { ResolvedTarget } from "../../provider.js"
@@ -13,6 +14,9 @@ import { addPartialArg } from "./read-partial-args.js"
 /** Gemini has a dozen finish reasons for an answer that it blocked. */
 const BLOCKED = /SAFETY|RECITATION|BLOCKLIST|PROHIBITED|SPII|LANGUAGE|ARMOR/
 
+/** The model gave up, mostly on a tool call that it wrote wrongly. Another try often works. */
+const FAILED = /MALFORMED|UNEXPECTED_TOOL_CALL|TOO_MANY_TOOL_CALLS|MISSING_THOUGHT_SIGNATURE|^OTHER$/
+
 function reasonOf(name: string): FinishReason {
   return name === "MAX_TOKENS" ? "length" : BLOCKED.test(name) ? "content-filter" : "stop"
 }
@@ -25,6 +29,7 @@ const readToken = ({ token = "", logProbability = 0 }: LogprobsResultCandidate):
 class CandidateReader {
   #fields: JsonObject = {}
   #reason?: string
+  #called = false
   /** A call whose arguments come in pieces. */
   #call?: { open: OpenPart; args: JsonObject }
 
@@ -32,6 +37,12 @@ class CandidateReader {
     private readonly choice: ChoiceWriter,
     private readonly issuer: string,
   ) {}
+
+  /** A whole call to a tool that was never declared is passed on, and the client can tell the model so. */
+  get gaveUp(): boolean {
+    const reason = this.#reason ?? ""
+    return FAILED.test(reason) && (reason.includes("MALFORMED") || !this.#called)
+  }
 
   read({ content, finishReason, logprobsResult, index: _, ...fields }: Candidate): void {
     const { chosenCandidates, topCandidates } = logprobsResult ?? {}
@@ -67,6 +78,7 @@ class CandidateReader {
     if (functionCall) {
       const { id, name, args, partialArgs = [], willContinue } = functionCall
       if (name) {
+        this.#called = true
         this.flush()
         this.#call = {
           open: choice.openCall({ id, name, seal, extra: extraOf(GEMINI, others) }),
@@ -96,6 +108,9 @@ export function createEventReader(reply: ReplyWriter, { issuer }: ResolvedTarget
         const reader = readers[index] ?? new CandidateReader(reply.choice(index), issuer)
         readers[index] = reader
         reader.read(candidate)
+        // Gemini's own clients get the finish reason itself, and know what to do with it.
+        if (reply.client !== GEMINI && reader.gaveUp)
+          throw new ProxyError("upstream", `The provider gave up on the answer (${candidate.finishReason})`)
       }
       if (promptFeedback?.blockReason) reply.choice().finish = { reason: "content-filter" }
       reply.usage = (usageMetadata && readUsage(usageMetadata)) ?? reply.usage

@@ -17,6 +17,14 @@ const ECHO = {
   ollama: ({ message }) => ({ messages: [message] }),
 }
 
+/** No block may follow an Anthropic reply's last text, so the seals from there on have no place. */
+function withoutFinalSeals(parts) {
+  const last = parts.findLastIndex(
+    ({ type, text, seal }) => type === "tool-call" || text || (type === "reasoning" && seal),
+  )
+  return parts.map((part, at) => (at >= last && part.type === "text" ? { ...part, seal: undefined } : part))
+}
+
 describe.each(PROTOCOLS)("%s", (protocol) => {
   test("brings seals back byte for byte, on the parts that they were issued for", () => {
     // Chat and Ollama keep what a tool loop needs: the seals of calls, and of the thinking before them.
@@ -35,10 +43,11 @@ describe.each(PROTOCOLS)("%s", (protocol) => {
     check(
       fc.property(steps, (script) => {
         const chunks = chunksOf(script)
+        const { parts } = fold(chunks).choices[0]
         const history = JSON.parse(JSON.stringify(ECHO[protocol](unaryOf(protocol, chunks))))
         const { messages } = providerAdapters[protocol].parseRequest({ body: history }, new Losses())
         expect(sealsIn(messages.at(-1).parts).filter(([, , , data]) => data)).toEqual(
-          sealsIn(fold(chunks).choices[0].parts),
+          sealsIn(protocol === "anthropic" ? withoutFinalSeals(parts) : parts),
         )
       }),
       400,

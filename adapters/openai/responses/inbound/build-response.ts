@@ -33,6 +33,7 @@ const INCOMPLETE: Partial<Record<Finish["reason"], Response.IncompleteDetails["r
 /** Builds the response object, item by item, for both streamed and unary replies. */
 export class ResponseBuilder {
   readonly output: OutputItem[] = []
+  readonly #ids = new Set<unknown>()
   readonly #id = newResponseId()
   readonly #created = unixTime()
 
@@ -44,7 +45,7 @@ export class ResponseBuilder {
   /** The id for the next item. It is the provider's own, unless an earlier item has that one. */
   nextId(part: OutputPart): string {
     const given = part.type === "native" ? part.value.id : ownFields(part).id
-    if (typeof given === "string" && given && !this.output.some(({ id }) => id === given)) return given
+    if (typeof given === "string" && given && !this.#ids.has(given)) return given
     const prefix =
       part.type === "native"
         ? "item"
@@ -58,6 +59,7 @@ export class ResponseBuilder {
   add(part: OutputPart, id: string, logprobs: TokenLogprob[] | undefined): OutputItem {
     const item = this.#write(part, id, logprobs)
     this.output.push(item)
+    this.#ids.add(item.id)
     return item
   }
 
@@ -69,6 +71,7 @@ export class ResponseBuilder {
     const part = { type: "reasoning", text: "" } as const
     const item = writeReasoningItem(part, packCapsule(contents, this.context.losses), this.nextId(part))
     this.output.push(item)
+    this.#ids.add(item.id)
     return item
   }
 

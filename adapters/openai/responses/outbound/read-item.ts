@@ -39,10 +39,12 @@ class StreamedPart {
 
   complete(whole: string): void {
     if (whole.startsWith(this.text)) this.add(whole.slice(this.text.length))
+    else if (this.open.json?.emptyObject) this.add(whole)
   }
 }
 
 function readMessage(added: JsonObject, { choice }: ItemContext): ItemReader {
+  choice.startParagraph()
   const parts = new Map<number, StreamedPart>()
   const fieldsOf = (item: JsonObject): JsonObject => omit(item, ["type", "role", "content", "status"])
   function partAt(index: number, refusal: boolean): StreamedPart {

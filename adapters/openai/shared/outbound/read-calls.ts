@@ -2,7 +2,7 @@ import type { ChatCompletionChunk } from "openai/resources/chat/completions"
 import { extraOf } from "../../../internal/extra.js"
 import type { SealField } from "../../../seals/seals.js"
 import type { ChoiceWriter, OpenPart } from "../../../stream/choice-writer.js"
-import { isObject, omit, tryParse } from "../../../util/json.js"
+import { omit } from "../../../util/json.js"
 import type { Loose } from "../../../util/vendor-types.js"
 import { CHAT } from "../protocol.js"
 
@@ -27,7 +27,10 @@ interface Call {
 
 /** Follows one choice's tool calls, whose indexes and ids may be missing, repeated or start anywhere. */
 export class CallReader {
-  readonly #calls: Call[] = []
+  /** The latest call with each index and each id. */
+  readonly #byIndex = new Map<number, Call>()
+  readonly #byId = new Map<string, Call>()
+  #last?: Call
 
   constructor(private readonly choice: ChoiceWriter) {}
 
@@ -40,9 +43,11 @@ export class CallReader {
     let call = whole ? undefined : this.#continued(wire, name, text)
     if (!call) {
       call = { index: wire.index, id: wire.id, name: "", argumentsBeforeName: "" }
-      this.#calls.push(call)
+      this.#last = call
+      if (wire.index != null) this.#byIndex.set(wire.index, call)
     }
     call.id ||= wire.id
+    if (call.id) this.#byId.set(call.id, call)
     if (call.open) return this.choice.append(call.open, text)
     call.argumentsBeforeName += text
     if (!name) return
@@ -60,13 +65,19 @@ export class CallReader {
 
   /** The call that this delta continues, or `undefined` if it begins a new one. */
   #continued({ index, id }: WireToolCall, name: string, text: string): Call | undefined {
-    const atIndex = this.#calls.filter((call) => index == null || call.index === index)
-    const call = atIndex.findLast((other) => id && other.id === id) ?? atIndex.at(-1)
-    if (!name) return call ?? this.#calls.findLast((other) => id && other.id === id)
+    const sameId = id ? this.#byId.get(id) : undefined
+    const call =
+      sameId && (index == null || sameId.index === index)
+        ? sameId
+        : index == null
+          ? this.#last
+          : this.#byIndex.get(index)
+    if (!name) return call ?? sameId
     if (!call?.open) return call
     if (name !== call.name || (id && call.id && id !== call.id)) return undefined
     // Some servers repeat the name on every delta. A name starts a new call only once the last call's
-    // arguments are complete.
-    return text.trim() !== "" && isObject(tryParse(call.open.body)) ? undefined : call
+    // arguments are complete. Under the same id, `{}` was a placeholder for them.
+    const { json } = call.open
+    return text.trim() !== "" && (json?.complete || (json?.emptyObject && call !== sameId)) ? undefined : call
   }
 }
