@@ -87,7 +87,7 @@ export interface Delivery {
   includeUsage?: boolean
   /** An older or second shape of the caller's protocol. */
   variant?: "functions" | "json-array" | "generate" | "fim"
-  /** The client treats the last block as the answer, so no block that carries a seal may follow the text. */
+  /** @deprecated It has no effect: no client gets a block after the answer's text. */
   readsLastBlock?: boolean
   /** Where a chat client reads thinking from, if not from `reasoning_content`. */
   thinkingField?: "reasoning_text"
@@ -114,6 +114,8 @@ export interface InternalRequest {
   settings: Settings
   reasoning?: Reasoning
   format?: OutputFormat
+  /** Text that the answer is expected to repeat in large part. It can make the answer quicker, and never changes it. */
+  prediction?: string
   /** Asks the provider to place the cache mark itself. */
   cache?: CacheHint
   delivery: Delivery

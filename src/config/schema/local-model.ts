@@ -9,6 +9,7 @@ export const localModelSchema = z.strictObject({
   kv_type: z.enum(["f16", "q8_0", "q4_0"]).optional(),
   gpu_layers: z.int().min(0).optional(),
   tool_format: z.enum(CALL_FORMAT_NAMES).optional(),
+  draft: z.boolean().optional(),
   pin: z.boolean().optional(),
   engine: z.enum(["embedded", "llama-server"]).optional(),
   server_path: name.optional(),
