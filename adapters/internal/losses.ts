@@ -22,6 +22,7 @@ export type LossCode =
   | "malformed-arguments"
   | "custom-tool-grammar"
   | "late-system-message"
+  | "repaired-history"
   | "cache-hint"
   | "volatile-text"
   | "unsupported-field"

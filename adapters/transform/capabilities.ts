@@ -1,10 +1,12 @@
 import type { MediaPart, Seal } from "../internal/parts.js"
 import type { Setting } from "../internal/settings.js"
 import type { IdStyle } from "./call-ids.js"
+import type { Pairing } from "./pair-calls.js"
 import type { NameRules } from "./tool-names.js"
+import type { TurnRules } from "./turn-order.js"
 
 /** What a target accepts. `transformRequest` adapts a request to this, and reports the rest as losses. */
-export interface Capabilities extends NameRules {
+export interface Capabilities extends NameRules, TurnRules {
   issuer: string
   settings: readonly Setting[]
   toolIds: IdStyle
@@ -15,6 +17,8 @@ export interface Capabilities extends NameRules {
   media(part: MediaPart): boolean
   /** Whether a tool result may hold media. Otherwise the media follows the results, in a user message. */
   mediaInResults?: boolean
+  /** Set if every call needs a result, and every result a call. */
+  pairedCalls?: Pairing
   /** Whether a system message may come after the first turn. Otherwise it becomes user text, in place. */
   lateSystem?: boolean
   /**

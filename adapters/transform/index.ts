@@ -4,9 +4,11 @@ import { SETTINGS, type Setting, type Settings } from "../internal/settings.js"
 import { isBlank } from "../util/json.js"
 import type { Capabilities } from "./capabilities.js"
 import { HistoryTransformer } from "./history.js"
+import { pairCalls } from "./pair-calls.js"
 import { reportExtra } from "./report-extra.js"
 import { ToolNames } from "./tool-names.js"
 import { transformTools } from "./tools.js"
+import { repairTurnOrder } from "./turn-order.js"
 
 function transformSettings(settings: Settings, capabilities: Capabilities, losses: Losses): Settings {
   const transformed = { ...settings }
@@ -34,12 +36,13 @@ export function transformRequest(
   reportExtra(request.extra, "", capabilities.protocol, losses)
   if (request.cache && !capabilities.cacheHints) losses.add("cache_control", "ignored", "cache-hint")
   const toolFields = transformTools(request, names, capabilities, losses)
+  const { pairedCalls } = capabilities
+  const paired = pairedCalls ? pairCalls(request.messages, pairedCalls, losses) : request.messages
+  const history = new HistoryTransformer(names, toolFields.tools, capabilities, losses).transform(paired)
   return {
     ...request,
     ...toolFields,
-    messages: new HistoryTransformer(names, toolFields.tools, capabilities, losses).transform(
-      request.messages,
-    ),
+    messages: request.prompt ? history : repairTurnOrder(history, capabilities, losses),
     settings: transformSettings(request.settings, capabilities, losses),
     headers: request.protocol === capabilities.protocol ? request.headers : undefined,
   }

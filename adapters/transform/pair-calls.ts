@@ -1,0 +1,113 @@
+import type { Losses } from "../internal/losses.js"
+import { type Part, partsOf, type ToolCallPart, type ToolResultPart } from "../internal/parts.js"
+import type { Message } from "../internal/request.js"
+
+/** Where a target wants the results of a turn's calls: before anything else is said, or anywhere later. */
+export type Pairing = "adjacent" | "anywhere"
+
+const INTERRUPTED = "The call was interrupted, and has no result."
+
+/** The usual case, checked without copying anything: each turn's calls are answered at once, and only those. */
+function isPaired(messages: readonly Message[]): boolean {
+  const open: string[] = []
+  for (const { role, parts } of messages) {
+    if (open.length > 0 && parts[0]?.type !== "tool-result") return false
+    for (const part of parts) {
+      if (part.type === "tool-call") open.push(part.id)
+      else if (part.type === "tool-result") {
+        const at = open.indexOf(part.callId)
+        if (at < 0) return false
+        open.splice(at, 1)
+      } else if (open.length > 0 && role !== "assistant") return false
+    }
+  }
+  return open.length === 0
+}
+
+function interrupted({ id, name, custom }: ToolCallPart, path: string, losses: Losses): ToolResultPart {
+  losses.add(`${path}.tool_call`, "changed", "repaired-history")
+  return { type: "tool-result", callId: id, name, custom, content: [{ type: "text", text: INTERRUPTED }] }
+}
+
+/** A result that answers no call is still something that the model should read. */
+function asUserContent(result: ToolResultPart, path: string, losses: Losses): Part[] {
+  losses.add(`${path}.tool_result`, "changed", "repaired-history")
+  const label = [result.name, result.callId].filter(Boolean).join(" ")
+  const text = `${result.isError ? "Error from" : "Result of"} tool call ${label}:`
+  return [{ type: "text", text }, ...result.content]
+}
+
+function matchResults(messages: readonly Message[]): Map<ToolCallPart, ToolResultPart> {
+  const matches = new Map<ToolCallPart, ToolResultPart>()
+  const waiting = new Map<string, ToolCallPart[]>()
+  for (const { parts } of messages) {
+    for (const part of parts) {
+      if (part.type === "tool-call" && !waiting.get(part.id)?.push(part)) waiting.set(part.id, [part])
+      if (part.type !== "tool-result") continue
+      const call = waiting.get(part.callId)?.shift()
+      if (call) matches.set(call, part)
+    }
+  }
+  return matches
+}
+
+/** Some clients send each parallel call, or the text after a call, as an assistant message of its own. */
+function joinCallingTurns(messages: readonly Message[]): Message[] {
+  const joined: Message[] = []
+  let calling: Message | undefined
+  for (const message of messages) {
+    if (calling && message.role === "assistant") calling.parts.push(...message.parts)
+    else {
+      const calls = message.parts.some(({ type }) => type === "tool-call")
+      calling = calls ? { ...message, parts: [...message.parts] } : undefined
+      joined.push(calling ?? message)
+    }
+  }
+  return joined
+}
+
+/** Each exchange is the assistant's turn, and all that is said before its next one. */
+function splitExchanges(messages: readonly Message[]): Message[][] {
+  const exchanges: Message[][] = [[]]
+  for (const [at, message] of messages.entries()) {
+    if (message.role === "assistant" && messages[at - 1]?.role !== "assistant") exchanges.push([])
+    exchanges.at(-1)?.push(message)
+  }
+  return exchanges
+}
+
+/** With `moving`, results move up to their calls. */
+function repair(messages: Message[], moving: boolean, losses: Losses): Message[] {
+  const matches = matchResults(messages)
+  const matched = new Set<Part>(matches.values())
+  const paired: Message[] = []
+  let awaited = matched.size
+  for (const message of messages) {
+    const { role, parts, path } = message
+    const staying = parts.flatMap((part) => {
+      if (part.type === "tool-result" && !matched.has(part)) return asUserContent(part, path, losses)
+      if (!moving || role === "assistant") return [part]
+      if (part.type === "tool-result") awaited--
+      else if (awaited > 0) losses.add(path, "changed", "repaired-history")
+      return part.type === "tool-result" ? [] : [part]
+    })
+    if (staying.length > 0 || parts.length === 0) paired.push({ ...message, parts: staying })
+    const results = partsOf(parts, "tool-call")
+      .filter((call) => moving || !matches.has(call))
+      .map((call) => matches.get(call) ?? interrupted(call, path, losses))
+    if (results.length > 0) paired.push({ role: "user", parts: results, path })
+  }
+  return paired
+}
+
+/**
+ * Gives every call one result, and every result a call. With `adjacent`, a result that comes after the assistant
+ * has spoken again becomes user content: the turns before it were already sent with that call interrupted.
+ */
+export function pairCalls(messages: Message[], pairing: Pairing, losses: Losses): Message[] {
+  if (isPaired(messages)) return messages
+  if (pairing === "anywhere") return repair(messages, false, losses)
+  return splitExchanges(messages).flatMap((exchange) =>
+    isPaired(exchange) ? exchange : repair(joinCallingTurns(exchange), true, losses),
+  )
+}

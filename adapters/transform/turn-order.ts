@@ -1,0 +1,111 @@
+import type { Losses } from "../internal/losses.js"
+import type { Part } from "../internal/parts.js"
+import type { Message } from "../internal/request.js"
+import { splitSystem } from "../shared/history.js"
+
+/** What a target requires of the order of messages. Each flag turns on one repair. */
+export interface TurnRules {
+  /** It refuses text that is only white space, and a message with nothing in it. */
+  noBlankText?: boolean
+  /** It takes one system message at the start. Several are joined. */
+  oneSystem?: boolean
+  /** The first turn must be the user's, and there must be one. */
+  userFirst?: boolean
+  /** Only the assistant may speak after a tool result. */
+  noUserAfterResult?: boolean
+  /** No role may speak twice in a row. Neighbouring messages of one role are joined. */
+  alternateRoles?: boolean
+  /** It cannot continue a last message from the assistant. */
+  noPrefill?: boolean
+}
+
+type Repair = (messages: Message[], losses: Losses) => Message[]
+
+/** A turn that the client did not send. Its text is fixed, so that it is the same in every later request. */
+function filler(role: Message["role"], text: string, path: string, losses: Losses): Message {
+  losses.add(path, "changed", "repaired-history")
+  return { role, parts: [{ type: "text", text }], path }
+}
+
+const isResult = ({ type }: Part): boolean => type === "tool-result"
+const isBlankText = (part: Part): boolean => part.type === "text" && !part.seal && !/\S/.test(part.text)
+const hasBlankText = (part: Part): boolean =>
+  part.type === "tool-result" ? part.content.some(isBlankText) : isBlankText(part)
+
+const dropBlankText: Repair = (messages, losses) =>
+  messages.flatMap((message) => {
+    const { role, path, extra } = message
+    // A message with no content may still be there for a field that we do not model.
+    if (message.parts.length > 0 ? !message.parts.some(hasBlankText) : extra && role === "system")
+      return message
+    const parts = message.parts
+      .filter((part) => !isBlankText(part))
+      .map((part) =>
+        part.type === "tool-result"
+          ? { ...part, content: part.content.filter((item) => !isBlankText(item)) }
+          : part,
+      )
+    if (parts.length > 0) return { ...message, parts }
+    return role === "user" ? filler(role, "(empty message)", path, losses) : []
+  })
+
+const joinSystem: Repair = (messages) => {
+  const [[first, ...others], turns] = splitSystem(messages)
+  if (!first || others.length === 0) return messages
+  return [{ ...first, parts: [first, ...others].flatMap(({ parts }) => parts) }, ...turns]
+}
+
+const openWithUser: Repair = (messages, losses) => {
+  const [system, turns] = splitSystem(messages)
+  if (turns[0]?.role === "user") return messages
+  return [...system, filler("user", "Begin.", turns[0]?.path ?? "messages", losses), ...turns]
+}
+
+const answerResults: Repair = (messages, losses) =>
+  messages.flatMap((message, at) => {
+    const { role, parts, path } = message
+    const results = parts.filter(isResult)
+    const before = results.length > 0 ? results : (messages[at - 1]?.parts ?? [])
+    if (role !== "user" || results.length === parts.length || before.length === 0 || !before.every(isResult))
+      return message
+    return [
+      ...(results.length > 0 ? [{ role, parts: results, path }] : []),
+      filler("assistant", "Noted.", path, losses),
+      { ...message, parts: parts.filter((part) => !isResult(part)) },
+    ]
+  })
+
+const joinNeighbours: Repair = (messages) => {
+  const joined: Message[] = []
+  for (const message of messages) {
+    const last = joined.at(-1)
+    if (last?.role === message.role && !message.parts.some(isResult)) last.parts.push(...message.parts)
+    else joined.push({ ...message, parts: [...message.parts] })
+  }
+  return joined
+}
+
+/** A turn that ends in a hosted tool's block was paused by the provider, which wants it back as it is. */
+const askToContinue: Repair = (messages, losses) => {
+  const last = messages.at(-1)
+  if (last?.role !== "assistant" || last.parts.some(({ type }) => type === "native")) return messages
+  const text = "Continue your last message from exactly where it stops. Do not repeat any of it."
+  return [...messages, filler("user", text, last.path, losses)]
+}
+
+/** In the order in which they run. */
+const REPAIRS: [keyof TurnRules, Repair][] = [
+  ["noBlankText", dropBlankText],
+  ["oneSystem", joinSystem],
+  ["userFirst", openWithUser],
+  ["noUserAfterResult", answerResults],
+  ["alternateRoles", joinNeighbours],
+  ["noPrefill", askToContinue],
+]
+
+export function repairTurnOrder(messages: Message[], rules: TurnRules, losses: Losses): Message[] {
+  return REPAIRS.reduce(
+    (current, [rule, repair]) => (rules[rule] ? repair(current, losses) : current),
+    messages,
+  )
+}
