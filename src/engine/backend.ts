@@ -80,8 +80,8 @@ export class EngineBackend implements Backend {
     return this.pool.setLoaded(this.#model, loaded)
   }
 
-  retire(): Promise<void> {
-    return this.pool.retire(this.#model)
+  retire(): void {
+    this.pool.retire(this.#model)
   }
 
   async status(): Promise<LocalModelStatus> {

@@ -1,11 +1,12 @@
-import pLimit from "p-limit"
 import { ProxyError } from "../../../adapters/internal/errors.js"
 import type { ModelCard } from "../../../adapters/routes.js"
 import type { LocalModelStatus, RequestContext } from "../../backend.js"
-import { Notifier } from "../../util/notifier.js"
-import { availableMemory, isOutOfMemory } from "../memory.js"
-import type { ModelInstance, PooledModel } from "./pooled-model.js"
+import { isOutOfMemory } from "../memory.js"
+import { LoadFailures } from "./load-failures.js"
+import type { LoadedModel, ModelInstance, PooledModel } from "./pooled-model.js"
 import { RequestCounts } from "./request-counts.js"
+import { chooseVictim, fitsBeside } from "./room.js"
+import { WaitingRequests } from "./waiting-requests.js"
 
 type LeaseOptions = Partial<Pick<RequestContext, "signal" | "failIfBusy">>
 
@@ -14,17 +15,6 @@ export interface Lease<Instance> {
   instance: Instance
   /** `keepSeconds` replaces the usual idle time. A negative number keeps the model loaded. */
   release(keepSeconds?: number): void
-}
-
-interface LoadedModel {
-  instance: ModelInstance
-  leases: number
-  lastUsed: number
-  /** It will be unloaded when its leases end, so it takes no new ones. */
-  draining: boolean
-  idleTimer?: NodeJS.Timeout
-  /** When the idle timer fires, in Unix milliseconds. */
-  untilMs?: number
 }
 
 export interface PoolSettings {
@@ -36,18 +26,23 @@ export interface PoolSettings {
   log(message: string): void
 }
 
-/** A model needs about this many times the size of its weights, with its smallest useful context. */
-const HEADROOM = 1.25
 const LONGEST_TIMER_MS = 2 ** 31 - 1
 
-/** Decides which models are in memory. It loads on demand, and never unloads a model that a request is using. */
+const shuttingDown = (): ProxyError => new ProxyError("overloaded", "The server is shutting down")
+
+/**
+ * Decides which models are in memory. It loads on demand, and never unloads a model that a request is using.
+ * Nothing holds a lock while it waits: after every change, `#dispatch` starts whatever has become possible.
+ */
 export class ModelPool {
   readonly #loaded = new Map<PooledModel, LoadedModel>()
+  /** In the order in which the models were first asked for. */
+  readonly #waiting = new Map<PooledModel, WaitingRequests>()
+  readonly #unloading = new Set<Promise<void>>()
+  #loading?: { model: PooledModel; abort: AbortController; done: Promise<void> }
   readonly #requests = new RequestCounts()
+  readonly #failures = new LoadFailures()
   readonly #retired = new WeakSet<PooledModel>()
-  /** One load or unload runs at a time, because a model sizes its context by the memory that is free. */
-  readonly #exclusively = pLimit(1)
-  readonly #lastLeaseEnded = new Notifier()
   #closed = false
 
   /** An edited configuration replaces the settings. */
@@ -72,28 +67,26 @@ export class ModelPool {
     return loaded && { untilMs: loaded.untilMs, vramBytes: loaded.instance.info.vram?.used }
   }
 
-  /** Loads the model if need be. Throws at once if its queue is full. */
+  /** Loads the model if need be. Throws at once if its queue is full, or if it failed to load a moment ago. */
   async lease<Instance extends ModelInstance>(
     model: PooledModel<Instance>,
     { signal, failIfBusy }: LeaseOptions = {},
   ): Promise<Lease<Instance>> {
-    const ready = this.#alive(model)
-    this.#requests.add(model, ready?.instance.info.sequences ?? 1, failIfBusy ? 0 : this.settings.maxQueued)
-    try {
-      const loaded =
-        ready && !ready.draining
-          ? this.#addLease(ready)
-          : await this.#exclusively(async () => this.#addLease(await this.#load(model, signal)))
-      return {
-        instance: loaded.instance as Instance,
-        release: (keepSeconds) => {
-          this.#requests.remove(model)
-          this.#endLease(model, loaded, keepSeconds && keepSeconds * 1000)
-        },
-      }
-    } catch (error) {
+    if (this.#closed) throw shuttingDown()
+    signal?.throwIfAborted()
+    this.#failures.throwIfRecent(model)
+    const sequences = this.#alive(model)?.instance.info.sequences ?? 1
+    this.#requests.add(model, sequences, failIfBusy ? 0 : this.settings.maxQueued)
+    const loaded = await this.#waitFor(model, signal).catch((error: unknown) => {
       this.#requests.remove(model)
       throw error
+    })
+    return {
+      instance: loaded.instance as Instance,
+      release: (keepSeconds) => {
+        this.#requests.remove(model)
+        this.#endLease(model, loaded, keepSeconds && keepSeconds * 1000)
+      },
     }
   }
 
@@ -112,15 +105,19 @@ export class ModelPool {
   }
 
   /** Unloads a model that the configuration no longer has, as soon as its last request has ended. */
-  retire(model: PooledModel): Promise<void> {
+  retire(model: PooledModel): void {
     this.#retired.add(model)
-    return this.#exclusively(() => this.#drainAndUnload(model, "the configuration has changed"))
+    this.#dispatch()
   }
 
-  /** Unloads every model now, also those that are leased. */
+  /** Unloads every model now, also those that are leased or still loading. */
   async close(): Promise<void> {
     this.#closed = true
-    await Promise.all([...this.#loaded.keys()].map((model) => this.#unload(model)))
+    for (const model of this.#waiting.keys()) this.#takeWaiting(model)?.fail(shuttingDown())
+    this.#loading?.abort.abort()
+    await this.#loading?.done
+    for (const model of this.#loaded.keys()) this.#unload(model)
+    await Promise.all(this.#unloading)
   }
 
   #alive(model: PooledModel): LoadedModel | undefined {
@@ -128,82 +125,113 @@ export class ModelPool {
     return loaded?.instance.alive ? loaded : undefined
   }
 
-  #addLease(loaded: LoadedModel): LoadedModel {
-    clearTimeout(loaded.idleTimer)
-    loaded.idleTimer = undefined
-    loaded.leases++
-    return loaded
+  #waitFor(model: PooledModel, signal: AbortSignal | undefined): Promise<LoadedModel> {
+    const waiting =
+      this.#waiting.get(model) ??
+      new WaitingRequests(() => {
+        this.#waiting.delete(model)
+        this.#dispatch()
+      })
+    this.#waiting.set(model, waiting)
+    const granted = waiting.wait(signal)
+    this.#dispatch()
+    return granted
+  }
+
+  #takeWaiting(model: PooledModel): WaitingRequests | undefined {
+    const waiting = this.#waiting.get(model)
+    this.#waiting.delete(model)
+    return waiting
   }
 
   #endLease(model: PooledModel, loaded: LoadedModel, keepMs = this.settings.idleMs || -1): void {
     loaded.lastUsed = performance.now()
-    if (--loaded.leases > 0) return
-    this.#lastLeaseEnded.notify()
-    if (this.#retired.has(model)) return void this.retire(model)
+    if (--loaded.leases > 0 || this.#loaded.get(model) !== loaded) return
     const staysLoaded = model.pinned || keepMs < 0 || keepMs > LONGEST_TIMER_MS
     loaded.untilMs = staysLoaded ? undefined : Date.now() + keepMs
-    if (staysLoaded) return
-    const unloadIfIdle = async (): Promise<void> => {
-      // This may have waited behind another model's load, and a request may have used this one meanwhile.
-      if (loaded.idleTimer === timer && this.#loaded.get(model) === loaded)
-        await this.#unload(model, "it is idle")
-    }
-    const timer = setTimeout(() => this.#exclusively(unloadIfIdle), keepMs).unref()
-    loaded.idleTimer = timer
+    if (!staysLoaded) loaded.idleTimer = setTimeout(() => this.#unload(model, "it is idle"), keepMs).unref()
+    this.#dispatch()
   }
 
-  async #load(model: PooledModel, signal: AbortSignal | undefined): Promise<LoadedModel> {
-    const already = this.#alive(model)
-    if (already) return already
-    if (this.#closed) throw new ProxyError("overloaded", "The server is shutting down")
-    signal?.throwIfAborted()
-    for (const other of this.#loaded.keys()) if (!this.#alive(other)) await this.#unload(other)
-    while (this.#lacksRoomFor(model) && (await this.#evictOneFor(model)));
-    for (;;) {
-      try {
-        const instance = await model.load()
-        const loaded: LoadedModel = { instance, leases: 0, lastUsed: performance.now(), draining: false }
-        this.#loaded.set(model, loaded)
-        return loaded
-      } catch (error) {
-        // The estimate of its memory was too low, so it is tried again with more room.
-        if (!isOutOfMemory(error) || !(await this.#evictOneFor(model))) throw error
+  /**
+   * Only the model that has waited longest evicts others. A later one may overtake it if there is room, but
+   * not if it was evicted for the first one's sake. So each overtakes a limited number of times, and none starves.
+   */
+  #dispatch(): void {
+    for (const [model, { instance, leases }] of this.#loaded) {
+      if (!instance.alive) this.#unload(model)
+      else if (leases === 0 && this.#retired.has(model)) this.#unload(model, "the configuration has changed")
+    }
+    let first: WaitingRequests | undefined
+    for (const [model, waiting] of this.#waiting) {
+      const loaded = this.#loaded.get(model)
+      if (first?.victims.has(model) && (first.overdue || !loaded?.leases)) continue
+      if (loaded) this.#takeWaiting(model)?.grant(loaded)
+      else {
+        first ??= waiting
+        this.#workTowardsLoading(model, waiting, { mayEvict: waiting === first })
       }
     }
   }
 
-  #lacksRoomFor({ bytes }: PooledModel): boolean {
-    const loaded = [...this.#loaded]
-    if (loaded.length >= (this.settings.maxLoaded ?? Number.POSITIVE_INFINITY)) return true
-    const onGpu = loaded.flatMap(([, { instance }]) => instance.info.vram ?? [])
-    const [first] = onGpu
-    if (first) return bytes * HEADROOM > first.total - onGpu.reduce((sum, { used }) => sum + used, 0)
-    // Weights are mapped from their files, so the system counts their memory as available.
-    return bytes * HEADROOM > availableMemory() - loaded.reduce((sum, [other]) => sum + other.bytes, 0)
+  #workTowardsLoading(model: PooledModel, waiting: WaitingRequests, { mayEvict }: { mayEvict: boolean }): void {
+    // A load whose requests have hung up goes on for the sake of their retries, until it is in another's way.
+    if (this.#loading && !this.#waiting.has(this.#loading.model)) this.#loading.abort.abort()
+    // A model sizes its context by the memory that is free, so that must not be changing.
+    if (this.#loading || this.#unloading.size > 0) return
+    const maxLoaded = Math.min(waiting.maxLoaded, this.settings.maxLoaded ?? Number.POSITIVE_INFINITY)
+    const hasRoom = this.#loaded.size < maxLoaded && fitsBeside(model, this.#loaded)
+    const victim = hasRoom ? undefined : chooseVictim(this.#loaded, waiting.victims)
+    if (!victim) return this.#load(model)
+    if (!mayEvict) return
+    waiting.victims.add(victim)
+    if (this.#loaded.get(victim)?.leases === 0) this.#unload(victim, `${model.name} needs the room`)
   }
 
-  /** Unloads the least recently used model, and prefers an idle one. False if all are pinned. */
-  async #evictOneFor(incoming: PooledModel): Promise<boolean> {
-    const [victim] = [...this.#loaded]
-      .filter(([model]) => !model.pinned)
-      .sort(([, a], [, b]) => Math.sign(a.leases) - Math.sign(b.leases) || a.lastUsed - b.lastUsed)
-    if (victim) await this.#drainAndUnload(victim[0], `${incoming.name} needs the room`)
-    return victim !== undefined
+  #load(model: PooledModel): void {
+    const abort = new AbortController()
+    const done = model
+      .load(abort.signal)
+      .then(
+        (instance) => this.#onLoaded(model, instance),
+        (error: unknown) => (abort.signal.aborted ? undefined : this.#onLoadFailed(model, error)),
+      )
+      .then(() => {
+        this.#loading = undefined
+        this.#dispatch()
+      })
+    this.#loading = { model, abort, done }
   }
 
-  async #drainAndUnload(model: PooledModel, reason: string): Promise<void> {
-    const loaded = this.#loaded.get(model)
-    if (!loaded) return
-    loaded.draining = true
-    while (loaded.leases > 0) await this.#lastLeaseEnded.wait()
-    await this.#unload(model, reason)
+  #onLoaded(model: PooledModel, instance: ModelInstance): void {
+    // The first lease is the load's own. Its end starts the idle timer if every request has hung up.
+    const loaded = { instance, leases: 1, lastUsed: 0 }
+    this.#loaded.set(model, loaded)
+    this.#failures.forget(model)
+    this.#takeWaiting(model)?.grant(loaded)
+    this.#endLease(model, loaded)
   }
 
-  async #unload(model: PooledModel, reason?: string): Promise<void> {
-    const loaded = this.#loaded.get(model)
+  #onLoadFailed(model: PooledModel, error: unknown): void {
+    const waiting = this.#waiting.get(model)
+    if (waiting && isOutOfMemory(error) && chooseVictim(this.#loaded, waiting.victims)) {
+      // The estimate of its memory was too low, so it is tried again with one model fewer beside it.
+      waiting.maxLoaded = this.#loaded.size
+      return
+    }
+    this.#failures.record(model, error)
+    this.#takeWaiting(model)?.fail(error)
+  }
+
+  #unload(model: PooledModel, reason?: string): void {
+    const { instance, idleTimer } = this.#loaded.get(model) as LoadedModel
     this.#loaded.delete(model)
-    clearTimeout(loaded?.idleTimer)
-    await loaded?.instance.close()
-    if (reason) this.settings.log(`Unloaded ${model.name}: ${reason}`)
+    clearTimeout(idleTimer)
+    const closed = instance.close().then(() => {
+      this.#unloading.delete(closed)
+      if (reason) this.settings.log(`Unloaded ${model.name}: ${reason}`)
+      this.#dispatch()
+    })
+    this.#unloading.add(closed)
   }
 }

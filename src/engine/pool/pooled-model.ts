@@ -15,5 +15,16 @@ export interface PooledModel<Instance extends ModelInstance = ModelInstance> {
   readonly bytes: number
   /** It is never unloaded for being idle, or to make room. */
   readonly pinned: boolean
-  load(): Promise<Instance>
+  /** When the signal fires, it ends its process and rejects. */
+  load(signal: AbortSignal): Promise<Instance>
+}
+
+/** The pool's record of a model that is in memory. */
+export interface LoadedModel {
+  instance: ModelInstance
+  leases: number
+  lastUsed: number
+  idleTimer?: NodeJS.Timeout
+  /** When the idle timer fires, in Unix milliseconds. */
+  untilMs?: number
 }

@@ -2,7 +2,7 @@ import fc from "fast-check"
 import { afterEach, beforeEach, describe, expect, test, vi } from "vitest"
 import { ProxyError } from "../../../adapters/internal/errors.js"
 import { ModelPool } from "../../../src/engine/pool/pool.js"
-import { oneIn } from "../arbitraries.js"
+import { within } from "../../../src/util/timers.js"
 
 beforeEach(() => vi.useFakeTimers())
 afterEach(() => vi.useRealTimers())
@@ -21,8 +21,8 @@ function setUp(settings = {}) {
   const inMemory = () => instances.filter(({ alive }) => alive).map(({ name }) => name)
 
   /** `gpuBytes` is what it takes of a GPU that has 10 bytes. */
-  function model(name, { pinned = false, bytes = 0, gpuBytes, sequences = 1, failures = [] } = {}) {
-    async function load() {
+  function model(name, { pinned = false, bytes = 0, gpuBytes, sequences = 1, failures = [], loadMs = LOAD_MS } = {}) {
+    async function load(signal) {
       const vram = gpuBytes && { total: 10, used: gpuBytes }
       const instance = { name, info: { device: "fake", sequences, vram }, alive: true, leases: 0, closes: 0 }
       instance.close = async () => {
@@ -34,8 +34,8 @@ function setUp(settings = {}) {
       if (inMemory().includes(name)) violations.push(`${name} was loaded twice`)
       if (failures.length > 0) throw failures.shift()
       instances.push(instance)
-      await delay(LOAD_MS)
-      if (instance.alive) return instance
+      await within(loadMs, undefined, signal)
+      if (instance.alive && !signal.aborted) return instance
       instances.splice(instances.indexOf(instance), 1)
       throw new Error("it died while it was loading")
     }
@@ -78,12 +78,36 @@ describe("loading", () => {
     expect(instances).toHaveLength(1)
   })
 
-  test("a failed load fails its request, and the next request tries again", async () => {
+  test("a failed load is answered from memory, and tried again after a back-off that doubles", async () => {
     const { inMemory, model, request, ask } = setUp()
-    const a = model("a", { failures: [new Error("bad file")] })
-    expect((await request(a)).message).toBe("bad file")
+    const failures = ["first", "second"].map((cause) => new ProxyError("internal", cause))
+    const a = model("a", { failures })
+    const outcomes = []
+    for (const wait of [0, 0, 4000, 1000, 0, 9000]) {
+      await pass(wait)
+      const { message, details } = await request(a)
+      outcomes.push(`${message} ${details.retryAfter ?? "tried"}`)
+    }
+    expect(outcomes).toEqual(["first tried", "first 5", "first 1", "second tried", "second 10", "second 1"])
+    await pass(1000)
     await ask(a)
     expect(inMemory()).toEqual(["a"])
+  })
+
+  test.each([
+    ["goes on for the sake of a retry", "slow", ["slow"]],
+    ["gives way to another model", "b", ["b"]],
+  ])("a load whose request has hung up %s", async (_, next, expected) => {
+    const { instances, model, request } = setUp()
+    const models = { slow: model("slow", { loadMs: 60_000 }), b: model("b") }
+    const client = new AbortController()
+    request(models.slow, { signal: client.signal })
+    await pass(1000)
+    client.abort()
+    await pass(58_000)
+    const served = request(models[next])
+    await pass(1001)
+    expect([(await served).name, instances.map(({ name }) => name)]).toEqual([next, expected])
   })
 
   test("a model whose process has died is loaded again", async () => {
@@ -125,6 +149,18 @@ describe("loading", () => {
     await Promise.all([pool.close(), pass(CLOSE_MS)])
     expect([(await request(model("c"))).kind, inMemory()]).toEqual(["overloaded", []])
   })
+
+  test.each([
+    ["stops", (signal) => signal],
+    ["ends in that moment", () => new AbortController().signal],
+  ])("closing leaves nothing of a model whose load %s", async (_, signalOf) => {
+    const { pool, inMemory, model, request } = setUp()
+    const a = model("a")
+    const waiting = request({ ...a, load: (signal) => a.load(signalOf(signal)) })
+    const left = pool.close().then(inMemory)
+    await pass(1000)
+    expect([(await waiting).kind, await left]).toEqual(["overloaded", []])
+  })
 })
 
 describe("making room", () => {
@@ -142,15 +178,57 @@ describe("making room", () => {
     expect(inMemory()).toEqual(["a", "c"])
   })
 
-  test("waits for a busy model's requests, and its new requests do not overtake the waiting model", async () => {
+  test("requests that alternate between two models are served in batches", async () => {
     const { instances, violations, model, request } = setUp({ maxLoaded: 1 })
-    const [a, b] = [model("a"), model("b")]
-    for (const next of [a, b, a]) {
-      request(next, { ms: 1000 })
-      await pass(300)
+    const models = [model("a"), model("b")]
+    const served = []
+    for (let count = 0; count < 12; count++) {
+      served.push(request(models[count % 2], { ms: 300 }))
+      await pass(100)
     }
     await pass(5000)
-    expect([instances.map(({ name }) => name), violations]).toEqual([["a", "b", "a"], []])
+    expect((await Promise.all(served)).map(({ name }) => name).join("")).toBe("ab".repeat(6))
+    expect([instances.map(({ name }) => name), violations]).toEqual([["a", "b"], []])
+  })
+
+  test.each([1, 2])("%i models that are never idle do not starve another", async (maxLoaded) => {
+    const { violations, model, request } = setUp({ maxLoaded })
+    const busy = [model("a"), model("b")].slice(0, maxLoaded)
+    const served = vi.fn()
+    for (let tick = 0; tick < 20; tick++) {
+      for (const one of busy) request(one, { ms: 1000 })
+      if (tick === 5) request(model("c")).then(served)
+      await pass(300)
+    }
+    expect([served.mock.calls.length, violations]).toEqual([1, []])
+  })
+
+  test("a busy model takes requests again when the one that needed its room hangs up", async () => {
+    const { instances, model, request } = setUp({ maxLoaded: 1 })
+    const [a, client] = [model("a"), new AbortController()]
+    request(a, { ms: 60_000 })
+    await pass(1000)
+    request(model("b"), { signal: client.signal })
+    await pass(5000)
+    const served = vi.fn()
+    request(a).then(served)
+    await pass(1000)
+    expect(served).not.toHaveBeenCalled()
+    client.abort()
+    await pass(1)
+    expect([served.mock.calls.length, instances.length]).toEqual([1, 1])
+  })
+
+  test("a model that fits does not wait behind a larger one that waits for room", async () => {
+    const { inMemory, model, request } = setUp()
+    request(model("a", { bytes: 4, gpuBytes: 5 }), { ms: 60_000 })
+    await pass(1000)
+    request(model("large", { bytes: 6, gpuBytes: 8 }))
+    request(model("small", { bytes: 1, gpuBytes: 2 }), { ms: 5000 })
+    await pass(1000)
+    expect(inMemory()).toEqual(["a", "small"])
+    await pass(60_000)
+    expect(inMemory()).toEqual(["large"])
   })
 
   test("never evicts a pinned model, even if that exceeds max_loaded", async () => {
@@ -193,23 +271,24 @@ describe("unloading", () => {
     expect(seconds).toBe(expected ?? 60)
   })
 
-  test("a retired model is unloaded when its last request ends, though it is pinned", async () => {
+  test("a retired model is unloaded when its last request ends, though it is pinned, and others load meanwhile", async () => {
     const { pool, inMemory, model, request } = setUp()
     const a = model("a", { pinned: true })
     request(a, { ms: 1000 })
     await pass(500)
     pool.retire(a)
+    request(model("b"))
     await pass(500)
-    expect(inMemory()).toEqual(["a"])
+    expect(inMemory()).toEqual(["a", "b"])
     await pass(500)
-    expect(inMemory()).toEqual([])
+    expect(inMemory()).toEqual(["b"])
   })
 })
 
 const requests = fc.record({
   ms: fc.constantFrom(0, 30, 400),
   keepSeconds: fc.constantFrom(undefined, undefined, 0, 1, -1),
-  isAborted: oneIn(8),
+  hangsUpAfter: fc.constantFrom(...Array(6).fill(undefined), 0, 50, 250),
 })
 
 /** Each happens to one of four models, after a pause. */
@@ -233,9 +312,9 @@ test("in any mix of requests, crashes and edits, max_loaded holds, no leased mod
     const failures = []
     const models = [..."abcd"].map((name) => {
       const plain = model(name, { failures })
-      const load = () => {
+      const load = (signal) => {
         if (inMemory().length >= maxLoaded) violations.push(`${name} was loaded beside ${inMemory()}`)
-        return plain.load()
+        return plain.load(signal)
       }
       return { ...plain, load }
     })
@@ -247,9 +326,9 @@ test("in any mix of requests, crashes and edits, max_loaded holds, no leased mod
       if (failLoad) failures.push(new ProxyError("internal", "", { code: failLoad }))
       if (!ask) continue
       unanswered++
-      request(models[at], { ...ask, signal: ask.isAborted ? AbortSignal.abort() : undefined }).then(
-        () => unanswered--,
-      )
+      const client = new AbortController()
+      if (ask.hangsUpAfter !== undefined) setTimeout(() => client.abort(), ask.hangsUpAfter)
+      request(models[at], { ...ask, signal: client.signal }).then(() => unanswered--)
     }
     await vi.runAllTimersAsync()
     expect([violations, unanswered]).toEqual([[], 0])

@@ -28,8 +28,8 @@ export class LlamaServerBackend implements Backend {
     private readonly dependencies: Dependencies,
   ) {
     this.name = `local/${name}`
-    async function load(): Promise<RunningServer> {
-      const server = await startServer(options)
+    async function load(signal: AbortSignal): Promise<RunningServer> {
+      const server = await startServer(options, signal)
       dependencies.log(`Loaded ${name} in llama-server; process ${server.pid}`)
       return server
     }
@@ -44,8 +44,8 @@ export class LlamaServerBackend implements Backend {
     return this.dependencies.pool.setLoaded(this.#model, loaded)
   }
 
-  retire(): Promise<void> {
-    return this.dependencies.pool.retire(this.#model)
+  retire(): void {
+    this.dependencies.pool.retire(this.#model)
   }
 
   async status(): Promise<LocalModelStatus> {

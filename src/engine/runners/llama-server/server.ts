@@ -60,7 +60,7 @@ function argumentsFor({ path, projector, config }: ServerOptions, port: number):
 }
 
 /** Starts the user's own llama-server on loopback, behind a key that only we know. */
-export async function startServer(options: ServerOptions): Promise<RunningServer> {
+export async function startServer(options: ServerOptions, signal: AbortSignal): Promise<RunningServer> {
   const [port, key] = [await freePort(), randomUUID()]
   const watchdog = fork(
     WATCHDOG,
@@ -94,7 +94,7 @@ export async function startServer(options: ServerOptions): Promise<RunningServer
   }
   for (
     const deadline = Date.now() + START_TIMEOUT_MS;
-    server.alive && Date.now() < deadline;
+    server.alive && !signal.aborted && Date.now() < deadline;
     await sleep(POLL_MS)
   ) {
     if (
