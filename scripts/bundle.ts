@@ -37,6 +37,7 @@ await build({
   ...FOR_NODE,
   entryPoints: {
     engine: "src/engine/process/child-main.ts",
+    "runaway-watchdog": "src/engine/process/runaway-thread.ts",
     watchdog: "src/engine/runners/llama-server/watchdog.ts",
   },
   format: "esm",

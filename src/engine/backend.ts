@@ -1,3 +1,4 @@
+import pLimit from "p-limit"
 import { ProxyError, toProxyError } from "../../adapters/internal/errors.js"
 import type { EmbeddingRequest, InternalRequest, RerankRequest } from "../../adapters/internal/request.js"
 import type { EmbeddingResponse, Ranking, StreamChunk } from "../../adapters/internal/response.js"
@@ -8,18 +9,23 @@ import type { LoadedModelInfo, LoadOptions, ModelInfo } from "./model.js"
 import type { ModelPool } from "./pool/pool.js"
 import type { ModelInstance, PooledModel } from "./pool/pooled-model.js"
 import { EngineProcess } from "./process/engine-process.js"
-import type { Methods } from "./process/protocol.js"
+import { isRestart } from "./process/exit-errors.js"
+import type { GenerateParams, Methods } from "./process/protocol.js"
 
 interface EngineInstance extends ModelInstance {
   info: LoadedModelInfo
   process: EngineProcess
 }
 
+/** In characters, or in tokens. 100,000 characters take about a tenth of a second. */
+const TOKENIZER_INPUT = { inModelProcess: 100_000, longest: 4_000_000 }
+
 /** One GGUF model in the embedded engine. Each call leases the model's process from the pool. */
 export class EngineBackend implements Backend {
   readonly name: string
   readonly isLocal = true
   readonly #model: PooledModel<EngineInstance>
+  readonly #oneLongInputAtATime = pLimit(1)
   /** From the last time that it was loaded, or else from its file's header. */
   #info?: ModelInfo
 
@@ -36,7 +42,7 @@ export class EngineBackend implements Backend {
       name,
       bytes: options.bytes,
       pinned: options.config.pin ?? false,
-      load: () => this.#load(),
+      load: (signal) => this.#load(signal),
     }
   }
 
@@ -47,11 +53,18 @@ export class EngineBackend implements Backend {
 
   async *generate(request: InternalRequest, context: RequestContext): AsyncIterable<StreamChunk[]> {
     const { caller, strict, traced } = context
-    const { instance, release } = await this.pool.lease(this.#model, context)
-    try {
-      yield* instance.process.generate({ request, caller: caller.id, strict, traced }, context)
-    } finally {
-      release(request.settings.keepAlive)
+    const params: GenerateParams = { request, caller: caller.id, strict, traced, written: {} }
+    for (;;) {
+      const { instance, release } = await this.pool.lease(this.#model, context)
+      try {
+        return yield* instance.process.generate(params, context)
+      } catch (error) {
+        if (!isRestart(error)) throw error
+        // Its answer may have begun, so it can no longer go to a fallback for being busy.
+        context = { ...context, failIfBusy: false }
+      } finally {
+        release(request.settings.keepAlive)
+      }
     }
   }
 
@@ -69,8 +82,9 @@ export class EngineBackend implements Backend {
 
   local(context: RequestContext): LocalModel {
     return {
-      tokenize: (text, options) => this.#call("tokenize", { text, ...options }, context),
-      detokenize: (tokens) => this.#call("detokenize", tokens, context),
+      tokenize: (text, options) =>
+        this.#callTokenizer("tokenize", { text, ...options }, text.length, context),
+      detokenize: (tokens) => this.#callTokenizer("detokenize", tokens, tokens.length, context),
       render: (request) => this.#call("render", request, context),
       properties: () => this.warm(),
     }
@@ -93,8 +107,7 @@ export class EngineBackend implements Backend {
 
   async describe(thorough: boolean): Promise<Omit<ModelCard, "name">> {
     if (thorough && !this.#info) {
-      const child = new EngineProcess(this.log)
-      const fromHeader = await child.call("readInfo", this.options).finally(() => child.kill())
+      const fromHeader = await EngineProcess.use((child) => child.call("readInfo", this.options))
       this.#info ??= fromHeader
     }
     const { contextSize = this.options.config.context, architecture, capabilities } = this.#info ?? {}
@@ -114,13 +127,42 @@ export class EngineBackend implements Backend {
     params: Parameters<Methods[Name]>[0],
     context: RequestContext,
   ): Promise<ReturnType<Methods[Name]>> {
-    return this.pool.use(this.#model, context, ({ process }) => process.call(method, params, context))
+    return this.pool
+      .use(this.#model, context, ({ process }) => process.call(method, params, context))
+      .catch((error: unknown) => {
+        if (!isRestart(error)) throw error
+        return this.#call(method, params, context)
+      })
   }
 
-  async #load(): Promise<EngineInstance> {
+  /** Tokenizing blocks a process, so a long input gets a process of its own, which loads no weights. */
+  async #callTokenizer<Name extends "tokenize" | "detokenize">(
+    method: Name,
+    params: Parameters<Methods[Name]>[0],
+    length: number,
+    context: RequestContext,
+  ): Promise<ReturnType<Methods[Name]>> {
+    if (length <= TOKENIZER_INPUT.inModelProcess) return this.#call(method, params, context)
+    if (length > TOKENIZER_INPUT.longest) {
+      const unit = method === "tokenize" ? "characters" : "tokens"
+      throw new ProxyError(
+        "too-large",
+        `The input has ${length} ${unit}, and at most ${TOKENIZER_INPUT.longest} are taken`,
+      )
+    }
+    return this.#oneLongInputAtATime(() => {
+      context.signal.throwIfAborted()
+      return EngineProcess.use(async (child) => {
+        await child.call("loadVocabulary", this.options, context)
+        return child.call(method, params, context)
+      })
+    })
+  }
+
+  async #load(signal: AbortSignal): Promise<EngineInstance> {
     const child = new EngineProcess(this.log)
-    const info = await child.call("load", this.options).catch((thrown: unknown) => {
-      child.kill()
+    const info = await child.call("load", this.options, { signal }).catch(async (thrown: unknown) => {
+      await child.kill()
       const { message, details } = toProxyError(thrown)
       throw new ProxyError("internal", `${this.options.path} could not be loaded: ${message}`, details)
     })

@@ -80,5 +80,20 @@ test("an edit to a model takes effect once its requests have ended, and leaves n
   expect(await server.edit(toml("", "context = 512"))).toMatch(/^Applied/)
   expect(await rest(reader)).toMatch(/"finish_reason":"length".*\[DONE\]/s)
   expect((await server.json("/props")).body.default_generation_settings.n_ctx).toBe(512)
-  expect(childIds(server).map(isRunning)).toEqual([false, true])
+  await expect.poll(() => childIds(server).map(isRunning)).toEqual([false, true])
+})
+
+test("a long text is tokenized while the model's process is stopped, and one past the limit is refused", async () => {
+  const text = filler(150_000)
+  process.kill(childIds(server).at(-1), "SIGSTOP")
+  try {
+    expect((await server.json("/tokenize", { content: text })).body.tokens).toEqual([...Buffer.from(text)])
+    const refused = await server.json("/tokenize", { content: "x".repeat(4_000_001) })
+    expect([refused.status, refused.body.error.message]).toEqual([
+      413,
+      expect.stringContaining("at most 4000000"),
+    ])
+  } finally {
+    process.kill(childIds(server).at(-1), "SIGCONT")
+  }
 })

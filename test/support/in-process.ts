@@ -7,7 +7,7 @@ import { EmbeddedVocabulary } from "../../src/engine/runners/embedded/vocabulary
 
 // The real engine without its process or a server, for tests that need it set up in dozens of ways.
 
-export const llama = await startLlama(() => {})
+export const llama = await startLlama()
 
 export async function loadInProcess(path) {
   const model = await loadModel(llama, { path, bytes: 0, config: {} })

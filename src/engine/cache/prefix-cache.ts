@@ -82,13 +82,19 @@ export class PrefixCache {
     const inSlot = this.#reusableLength(slot, request)
     const evictedTokens = slot.promptLength - inSlot
     if (evictedTokens >= MIN_SAVED_TOKENS && !minShiftedChunk) await this.#saveConversation(slot)
-    slot.busy = true
-    if (!(await this.#loadLongerPrefix(slot, request, inSlot))) {
-      const shifts = minShiftedChunk && request.reuse && slot.owner === owner
-      await slot.rewind(
-        shifts ? slot.shiftChunks(prompt, minShiftedChunk) : this.#reusableLength(slot, request),
-      )
+    try {
+      if (!(await this.#loadLongerPrefix(slot, request, inSlot))) {
+        const shifts = minShiftedChunk && request.reuse && slot.owner === owner
+        await slot.rewind(
+          shifts ? slot.shiftChunks(prompt, minShiftedChunk) : this.#reusableLength(slot, request),
+        )
+      }
+    } catch (error) {
+      // It may hold half a state, or this request's tokens under the last owner's name.
+      slot.clear()
+      throw error
     }
+    slot.busy = true
     slot.owner = owner
     slot.promptLength = prompt.length
     return { slot, divergence }

@@ -6,7 +6,9 @@ import type { Assignment } from "../cache/prefix-cache.js"
 import type { TokenizedPrompt } from "../prompt/prompt-tokenizer.js"
 import type { Job } from "../scheduler/job.js"
 import { describeCacheMiss } from "./cache-miss.js"
+import { ChoiceJob, type JobParent } from "./choice-job.js"
 import { Completion, type CompletionModel, type CompletionPlan } from "./completion.js"
+import type { WrittenTokens } from "./written-tokens.js"
 
 /**
  * After the first token, chunks are sent at most this often. Each write wakes the server and the client. On a
@@ -16,9 +18,14 @@ const FLUSH_MS = 40
 
 /** Where a request's response goes. */
 export interface ResponseWriter {
-  write(chunks: StreamChunk[]): void
+  /** What an earlier process has sent of the response. */
+  readonly written?: WrittenTokens
+  /** `tokens` are those that were sampled since the last write. */
+  write(chunks: StreamChunk[], tokens: WrittenTokens): void
   fail(error: unknown): void
   onTrace?(trace: TraceEvent): void
+  /** Has the watchdog time the work on one token, until the function that this returns is called. */
+  watchToken?(): () => void
 }
 
 export interface ActiveRequestOptions {
@@ -41,6 +48,8 @@ export class ActiveRequest {
   readonly #usage: Usage
   #unfinishedJobs: number
   #buffered: StreamChunk[] = []
+  /** The tokens behind the chunks that have yet to be sent. */
+  #unsentTokens: WrittenTokens = {}
   #sentContent = false
   #lastFlushAt = 0
   #startedAt?: number
@@ -55,6 +64,9 @@ export class ActiveRequest {
       Array.from({ length: choices }, (_, copy) => this.#createJob(plan, at * choices + copy, copy)),
     )
     this.#unfinishedJobs = this.jobs.length
+    // The jobs have replayed what an earlier process wrote, and the client has those chunks already.
+    this.options.reply.take()
+    this.#unsentTokens = {}
     response.onTrace?.({
       type: "trace",
       sent: { kind: "prompt", text: plans.map(({ prompt }) => prompt.text()).join("\n\n") },
@@ -73,52 +85,47 @@ export class ActiveRequest {
     if (this.#sentContent && !this.done && now - this.#lastFlushAt < FLUSH_MS) return
     this.#sentContent ||= this.#buffered.some(({ type }) => type === "part-delta")
     this.#lastFlushAt = now
-    this.options.response.write(this.#buffered.splice(0))
+    this.options.response.write(this.#buffered.splice(0), this.#unsentTokens)
+    this.#unsentTokens = {}
   }
 
-  /** `copy` counts the choices of one prompt, and `choiceIndex` those of the whole reply. */
-  #createJob(plan: CompletionPlan, choiceIndex: number, copy: number): Job {
-    const { request, owner, model, needsCheckpoints, reply } = this.options
+  /** `copy` counts the choices of one prompt, and `index` those of the whole reply. */
+  #createJob(plan: CompletionPlan, index: number, copy: number): Job {
+    const { request, owner, model, needsCheckpoints, reply, response } = this.options
     const { prompt, settings } = plan
-    const choice = reply.choice(choiceIndex)
+    const choice = reply.choice(index)
     // Each copy has its own seed, or they would all be the same.
     const seed = settings.seed === undefined || settings.seed === -1 ? undefined : settings.seed + copy
-    const boundaries = prompt.boundaries.filter(([, kind]) => needsCheckpoints || kind === "system")
     const active = this
-    let completion: Completion | undefined
-    return {
-      request: {
-        prompt: prompt.tokens,
-        owner,
-        reuse: settings.cachePrompt ?? true,
-        minShiftedChunk: settings.cacheReuse && settings.cacheReuse > 0 ? settings.cacheReuse : undefined,
-        slotId: settings.slot !== undefined && settings.slot >= 0 ? settings.slot : undefined,
-      },
-      boundaries: new Map(settings.cachePrompt === false ? [] : boundaries),
-      urgent: prompt.infill ?? false,
+    const parent: JobParent = {
       get cancelled() {
         return active.cancelled
       },
-      start: (assignment) => {
-        completion = new Completion({ ...plan, settings: { ...settings, seed } }, choice, model)
-        if (copy === 0) {
-          this.#recordCacheUse(prompt, assignment)
-          if (this.#startedAt === undefined) this.#startReply(prompt)
-        }
+      owner,
+      needsCheckpoints,
+      watchToken: response.watchToken,
+      createCompletion: () => {
+        const completion = new Completion({ ...plan, settings: { ...settings, seed } }, choice, model)
+        this.#unsentTokens[index] = []
+        if (this.#startedAt === undefined) this.#startReply(prompt)
         if (request.prompt?.echo) choice.write("text", prompt.text())
+        return completion
       },
-      sample: (row) => {
+      onStart: (assignment) => copy === 0 && this.#recordCacheUse(prompt, assignment),
+      onToken: (token) => {
         this.#firstTokenAt ??= performance.now()
-        return (completion as Completion).sample(row)
+        this.#unsentTokens[index] ??= []
+        this.#unsentTokens[index].push(token)
       },
-      end: (error) => this.#onJobEnd(completion, error),
+      onEnd: (completion, error) => this.#onJobEnd(completion, error),
     }
+    return new ChoiceJob(plan, parent, response.written?.[index])
   }
 
   #recordCacheUse(prompt: TokenizedPrompt, { slot, divergence }: Assignment): void {
     const { request, model, response } = this.options
     const usage = this.#usage
-    usage.cacheReadTokens = (usage.cacheReadTokens ?? 0) + slot.tokens.length
+    usage.cacheReadTokens = (usage.cacheReadTokens ?? 0) + Math.min(slot.tokens.length, prompt.tokens.length)
     if (!divergence) return
     const { excerpts, ...place } = describeCacheMiss(divergence, prompt, request.messages, model.vocabulary)
     usage.cacheMiss = place
@@ -137,7 +144,6 @@ export class ActiveRequest {
 
   #onJobEnd(completion: Completion | undefined, error: unknown): void {
     const { reply, response } = this.options
-    completion?.dispose()
     const usage = this.#usage
     usage.outputTokens += completion?.outputTokens ?? 0
     if (completion?.thinkingTokens)

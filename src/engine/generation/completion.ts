@@ -9,8 +9,9 @@ import { ConstrainedDecoding, type DecodingRules } from "../grammar/constrained-
 import type { TokenizedPrompt } from "../prompt/prompt-tokenizer.js"
 import type { Vocabulary } from "../prompt/vocabulary.js"
 import type { LogitsRow } from "../runners/runner.js"
-import type { Sampler, Sampling } from "../runners/sampling.js"
+import type { Sampler, Sampling, TokenConstraint } from "../runners/sampling.js"
 import { Detokenizer } from "./detokenizer.js"
+import type { WrittenToken } from "./written-tokens.js"
 
 /** Everything about a completion that is known before its first token. */
 export interface CompletionPlan {
@@ -37,6 +38,8 @@ export class Completion {
   readonly #parser: OutputParser
   readonly #detokenizer: Detokenizer
   readonly #stops: StopFilter
+  /** The limits on the next token. */
+  #constraint: TokenConstraint
 
   constructor(
     private readonly plan: CompletionPlan,
@@ -47,36 +50,58 @@ export class Completion {
     this.#stops = new StopFilter(plan.settings.stop ?? [])
     this.#parser = new OutputParser(plan.syntax, this.#withStopSequences(sinkInto(choice)))
     this.#constraints = new ConstrainedDecoding(plan.rules, this.#parser, vocabulary, sampling)
+    this.#constraint = this.#constraints.next(0)
     this.#sampler = sampling.createSampler(plan.settings, plan.prompt.tokens, plan.maxTokens)
     this.#detokenizer = new Detokenizer(vocabulary, plan.prompt.tokens)
   }
 
-  /** Takes one token from a row of logits. Returns it, or `undefined` if the completion has ended. */
-  async sample(row: LogitsRow): Promise<number | undefined> {
-    const { settings, syntax, maxTokens } = this.plan
+  get ended(): boolean {
+    return this.choice.finish !== undefined
+  }
+
+  /** Takes one token from a row of logits, unless the limit allows none at all. */
+  async sample(row: LogitsRow): Promise<WrittenToken | undefined> {
+    const { settings, maxTokens } = this.plan
     const { vocabulary, sampling } = this.model
-    if (maxTokens === 0) return this.#finish("length")
-    const constraint = this.#constraints.next(this.outputTokens)
-    const token = this.#constraints.forcedTokens.shift() ?? (await this.#sampler.sample(row, constraint))
-    if (token < 0) throw new ProxyError("invalid-request", "No token fits both the grammar and logit_bias")
-    this.outputTokens++
-    if (vocabulary.endTokens.has(token)) return this.#finish("stop")
-    if (settings.logprobs !== undefined)
-      this.choice.addLogprobs([await sampling.logprobs(row, token, settings.logprobs)])
-    if (this.#parser.phase === "thinking") this.thinkingTokens++
-    // The parser gets only those control tokens that are markup. The others never show.
-    const control = vocabulary.controlText.get(token)
-    if (control === undefined || syntax.hidden?.includes(control))
-      this.#parser.push(this.#detokenizer.push(token))
-    if (this.#stops.found !== undefined) return this.#finish("stop")
-    return this.outputTokens < maxTokens ? token : this.#finish("length")
+    if (maxTokens === 0) return void this.#finish("length")
+    const id = this.#constraints.forcedTokens.shift() ?? (await this.#sampler.sample(row, this.#constraint))
+    if (id < 0) throw new ProxyError("invalid-request", "No token fits both the grammar and logit_bias")
+    const token: WrittenToken = { id }
+    if (settings.logprobs !== undefined && !vocabulary.endTokens.has(id))
+      token.logprob = await sampling.logprobs(row, id, settings.logprobs)
+    this.#write(token)
+    return token
+  }
+
+  /** Writes a token that an earlier process sampled. */
+  replay(token: WrittenToken): void {
+    const wasForced = this.#constraints.forcedTokens.shift() !== undefined
+    if (!wasForced && !this.model.vocabulary.endTokens.has(token.id))
+      this.#sampler.accept(token.id, this.#constraint)
+    this.#write(token)
   }
 
   dispose(): void {
     this.#sampler.dispose()
   }
 
-  #finish(reason: Finish["reason"]): undefined {
+  #write({ id, logprob }: WrittenToken): void {
+    const { syntax, maxTokens } = this.plan
+    const { vocabulary } = this.model
+    this.outputTokens++
+    if (vocabulary.endTokens.has(id)) return this.#finish("stop")
+    if (logprob) this.choice.addLogprobs([logprob])
+    if (this.#parser.phase === "thinking") this.thinkingTokens++
+    // The parser gets only those control tokens that are markup. The others never show.
+    const control = vocabulary.controlText.get(id)
+    if (control === undefined || syntax.hidden?.includes(control))
+      this.#parser.push(this.#detokenizer.push(id))
+    if (this.#stops.found !== undefined) return this.#finish("stop")
+    if (this.outputTokens >= maxTokens) return this.#finish("length")
+    this.#constraint = this.#constraints.next(this.outputTokens)
+  }
+
+  #finish(reason: Finish["reason"]): void {
     this.choice.finish = { reason }
     this.#parser.end(reason === "length")
     this.choice.write("text", this.#stops.flush())

@@ -1,11 +1,13 @@
 import { serializeError, toProxyError } from "../../../adapters/internal/errors.js"
 import { Losses } from "../../../adapters/internal/losses.js"
-import { checkTokens } from "../prompt/vocabulary.js"
+import type { ResponseWriter } from "../generation/active-request.js"
+import { checkTokens, type Vocabulary } from "../prompt/vocabulary.js"
 import { checkModel } from "../runners/embedded/check-model.js"
 import { detectHardware } from "../runners/embedded/hardware.js"
 import { EmbeddedModel } from "../runners/embedded/model.js"
-import { readModelInfo } from "../runners/embedded/model-info.js"
+import { loadVocabulary, readModelInfo } from "../runners/embedded/model-info.js"
 import type { FromChild, MethodCall, Reply, ToChild } from "./protocol.js"
+import { RunawayWatchdog } from "./runaway-watchdog.js"
 
 // The entry point of a model's child process. A fault in llama.cpp aborts the process that it runs in,
 // so it must not run in the server's.
@@ -13,7 +15,9 @@ import type { FromChild, MethodCall, Reply, ToChild } from "./protocol.js"
 /** How long this process may take to save its cache after the server has died. */
 const ORPHAN_GRACE_MS = 3000
 
+const watchdog = new RunawayWatchdog()
 let model: EmbeddedModel
+let vocabulary: Vocabulary
 /** The ids of the method calls that are in progress and not cancelled. */
 const activeCalls = new Set<number>()
 
@@ -21,11 +25,25 @@ function send(message: FromChild): void {
   if (process.connected) process.send?.(message, () => {})
 }
 
+/** Watches the part of a call that blocks the event loop. */
+function watched<Result>(id: number, work: () => Result): Result {
+  const done = watchdog.watch("call", id)
+  try {
+    return work()
+  } finally {
+    done()
+  }
+}
+
 async function callMethod(call: MethodCall, losses: Losses, isCancelled: () => boolean): Promise<unknown> {
   switch (call.method) {
     case "load":
       model = await EmbeddedModel.load(call.params, (warning) => send({ warning }))
+      vocabulary = model.vocabulary
       return model.info()
+    case "loadVocabulary":
+      vocabulary = await loadVocabulary(call.params)
+      return null
     case "readInfo":
       return readModelInfo(call.params)
     case "detectHardware":
@@ -39,7 +57,6 @@ async function callMethod(call: MethodCall, losses: Losses, isCancelled: () => b
     case "render":
       return model.requireGenerator().prompts(call.params, losses)[0]?.text()
     case "tokenize": {
-      const { vocabulary } = model
       const tokens = vocabulary.encode(call.params.text, call.params.special)
       return (call.params.opening ? vocabulary.withBos(tokens) : tokens).map((id) => ({
         id,
@@ -47,8 +64,8 @@ async function callMethod(call: MethodCall, losses: Losses, isCancelled: () => b
       }))
     }
     case "detokenize":
-      checkTokens(call.params, model.vocabulary, "tokens")
-      return model.vocabulary.decode(call.params)
+      checkTokens(call.params, vocabulary, "tokens")
+      return vocabulary.decode(call.params)
     case "embed":
       return model.encoder.embed(call.params, isCancelled)
     case "rerank":
@@ -73,14 +90,19 @@ async function handle(message: ToChild): Promise<void> {
   }
   const fail = (thrown: unknown): void => reply({ error: serializeError(toProxyError(thrown)) })
   try {
-    if (message.method === "generate")
-      return model.requireGenerator().start(id, message.params, losses, {
-        write: (chunks) => reply({ chunks }),
+    if (message.method === "generate") {
+      const { params } = message
+      const response: ResponseWriter = {
+        written: params.written,
+        write: (chunks, tokens) => reply({ chunks, tokens }),
         fail,
-        onTrace: message.params.traced ? (trace) => send({ id, trace }) : undefined,
-      })
+        onTrace: params.traced ? (trace) => send({ id, trace }) : undefined,
+        watchToken: () => watchdog.watch("token", id),
+      }
+      return watched(id, () => model.requireGenerator().start(id, params, losses, response))
+    }
     activeCalls.add(id)
-    reply({ result: await callMethod(message, losses, () => !activeCalls.has(id)) })
+    reply({ result: await watched(id, () => callMethod(message, losses, () => !activeCalls.has(id))) })
   } catch (error) {
     fail(error)
   } finally {

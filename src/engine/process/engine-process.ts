@@ -8,11 +8,13 @@ import { SetupError } from "../../config/errors.js"
 import type { TraceEvent } from "../../telemetry/events.js"
 import { Notifier } from "../../util/notifier.js"
 import { within } from "../../util/timers.js"
+import { appendTokens } from "../generation/written-tokens.js"
+import { exitError } from "./exit-errors.js"
 import type { FromChild, GenerateParams, Methods, Reply, ToChild } from "./protocol.js"
 
 /** The bundle of child-main.ts. */
 const ENTRY = builtFile("engine.mjs")
-const STDERR_KEPT = 2000
+const STDERR_KEPT = 16_000
 const CLOSE_TIMEOUT_MS = 30_000
 /** With glibc, large allocations then get huge pages, which makes loading and CPU decoding quicker. */
 const HUGE_PAGES = { GLIBC_TUNABLES: "glibc.malloc.hugetlb=1" }
@@ -28,7 +30,7 @@ export function requireEngine(): void {
   }
 }
 
-type CallContext = Pick<RequestContext, "signal" | "losses" | "emit">
+type CallContext = Pick<RequestContext, "signal"> & Partial<Pick<RequestContext, "losses" | "emit">>
 
 /** Starts one model's child process, and makes calls to it from the server. */
 export class EngineProcess {
@@ -38,9 +40,15 @@ export class EngineProcess {
   /** The calls in progress, by id. */
   readonly #handlers = new Map<number, (message: Reply | { trace: TraceEvent }) => void>()
   #nextId = 0
-  /** Once the process has ended, every call gets this error. */
-  #exitError?: Reply
+  /** The signal or exit code, once the process has ended. */
+  #exitCause?: string
   #stderr = ""
+
+  /** Lends a new process to `work`, and ends it afterwards. */
+  static async use<Result>(work: (child: EngineProcess) => Promise<Result>): Promise<Result> {
+    const child = new EngineProcess(() => {})
+    return work(child).finally(() => child.kill())
+  }
 
   constructor(warn: (message: string) => void) {
     requireEngine()
@@ -50,7 +58,7 @@ export class EngineProcess {
       env: { ...HUGE_PAGES, ...process.env },
     })
     this.#child.stderr?.setEncoding("utf8").on("data", (text: string) => {
-      this.#stderr = (this.#stderr + text).slice(0, STDERR_KEPT)
+      this.#stderr = (this.#stderr + text).slice(-STDERR_KEPT)
     })
     this.#child.on("message", (message: FromChild) => {
       if ("warning" in message) warn(message.warning)
@@ -58,8 +66,8 @@ export class EngineProcess {
     })
     this.#exited = new Promise((resolve) => {
       const onExit = (cause: string): void => {
-        this.#exitError ??= { error: { kind: "internal", message: this.#describeExit(cause), details: {} } }
-        for (const handle of this.#handlers.values()) handle(this.#exitError)
+        this.#exitCause ??= cause
+        for (const id of this.#handlers.keys()) this.#failIfExited(id)
         resolve()
       }
       this.#child.on("close", (code, signal) => onExit(signal ?? `exit code ${code}`))
@@ -72,7 +80,7 @@ export class EngineProcess {
   }
 
   get alive(): boolean {
-    return this.#child.connected && !this.#exitError
+    return this.#child.connected && !this.#exitCause
   }
 
   async call<Name extends keyof Methods>(
@@ -86,10 +94,15 @@ export class EngineProcess {
     throw new Error("The engine sent no result")
   }
 
-  /** Chunks are buffered here for a slow client, so it never holds up other requests. The window bounds them. */
+  /**
+   * Chunks are buffered here for a slow client, so it never holds up other requests. The window bounds them.
+   * Their tokens are added to `params.written`.
+   */
   async *generate(params: GenerateParams, context: CallContext): AsyncIterable<StreamChunk[]> {
     for await (const replies of this.#repliesTo({ method: "generate", params }, context)) {
-      const chunks = replies.flatMap((reply) => ("chunks" in reply ? reply.chunks : []))
+      const pieces = replies.filter((reply) => "chunks" in reply)
+      for (const { tokens } of pieces) appendTokens(params.written, tokens)
+      const chunks = pieces.flatMap((piece) => piece.chunks)
       yield chunks
       if (chunks.at(-1)?.type === "end") return
     }
@@ -98,12 +111,13 @@ export class EngineProcess {
   /** Gives the process time to save its cache, then ends it. */
   async close(): Promise<void> {
     await within(CLOSE_TIMEOUT_MS, this.call("close", null)).catch(() => {})
-    this.kill()
-    await this.#exited
+    await this.kill()
   }
 
-  kill(): void {
+  /** Resolves once the process has ended, and its memory is free. */
+  kill(): Promise<void> {
     this.#child.kill("SIGKILL")
+    return this.#exited
   }
 
   /** Sends a call, and yields its replies as they arrive. When the consumer stops, the call is cancelled. */
@@ -112,7 +126,7 @@ export class EngineProcess {
     context: CallContext | undefined,
   ): AsyncIterable<Reply[]> {
     const id = this.#nextId++
-    const pending: Reply[] = this.#exitError ? [this.#exitError] : []
+    const pending: Reply[] = []
     const changed = new Notifier()
     const cancel = (): void => {
       if (this.#handlers.delete(id)) this.#send({ id, method: "cancel" })
@@ -121,12 +135,13 @@ export class EngineProcess {
     context?.signal.throwIfAborted()
     context?.signal.addEventListener("abort", cancel)
     this.#handlers.set(id, (message) => {
-      if ("trace" in message) return context?.emit(message.trace)
-      for (const { path, action, code } of message.losses ?? []) context?.losses.add(path, action, code)
+      if ("trace" in message) return context?.emit?.(message.trace)
+      for (const { path, action, code } of message.losses ?? []) context?.losses?.add(path, action, code)
       pending.push(message)
       changed.notify()
     })
     this.#send({ id, ...call })
+    this.#failIfExited(id)
     try {
       for (;;) {
         if (pending.length === 0) await changed.wait()
@@ -149,8 +164,7 @@ export class EngineProcess {
     if (this.#child.connected) this.#child.send(message, () => {})
   }
 
-  #describeExit(cause: string): string {
-    const reason = this.#stderr.split("\n").find((line) => /error|assert|abort|fatal/i.test(line))
-    return `The model's process died (${cause})${reason ? `: ${reason.trim()}` : ""}`
+  #failIfExited(id: number): void {
+    if (this.#exitCause) this.#handlers.get(id)?.({ error: exitError(id, this.#exitCause, this.#stderr) })
   }
 }

@@ -4,6 +4,7 @@ import type { EmbeddingRequest, InternalRequest } from "../../../adapters/intern
 import type { EmbeddingResponse, Ranking, StreamChunk } from "../../../adapters/internal/response.js"
 import type { TraceEvent } from "../../telemetry/events.js"
 import type { Hardware, ModelCheck } from "../diagnostics.js"
+import type { WrittenTokens } from "../generation/written-tokens.js"
 import type { LoadedModelInfo, LoadOptions, ModelInfo } from "../model.js"
 
 // The messages between the server and a model's child process.
@@ -14,11 +15,15 @@ export interface GenerateParams {
   strict: boolean
   /** Whether to send trace events, which show the prompt in the inspector. */
   traced?: boolean
+  /** What an earlier process had sent of the answer when it was restarted. The answer continues from there. */
+  written: WrittenTokens
 }
 
 /** The calls that have a single result. */
 export interface Methods {
   load(options: LoadOptions): LoadedModelInfo
+  /** Loads only what `tokenize` and `detokenize` need. */
+  loadVocabulary(options: LoadOptions): null
   /** Loads no weights. The context size is the least that the model is likely to get. */
   readInfo(options: LoadOptions): ModelInfo
   detectHardware(params: null): Hardware
@@ -45,7 +50,7 @@ export type ToChild = { id: number } & (
 
 /** A call's first reply carries its losses. */
 export type Reply = { losses?: Loss[] } & (
-  | { chunks: StreamChunk[] }
+  | { chunks: StreamChunk[]; tokens: WrittenTokens }
   | { result: unknown }
   | { error: SerializedError }
 )

@@ -15,6 +15,8 @@ export interface TokenConstraint {
 export interface Sampler {
   /** Returns -1 if no token is possible. It is quickest when `constraint` is the same object as last time. */
   sample(row: LogitsRow, constraint: TokenConstraint): Promise<number>
+  /** Goes on as if it had sampled this token, which must not end generation. Call it only before `sample`. */
+  accept(token: number, constraint: TokenConstraint): void
   dispose(): void
 }
 

@@ -82,14 +82,16 @@ export class Scheduler {
   }
 
   async #start(job: Job): Promise<void> {
-    const assignment = await this.cache.assign(job.request)
-    const running = { job, slot: assignment.slot }
-    await this.#lengthenShortPrefill(running.slot, job.request.prompt)
-    this.#running = [...this.#running, running].sort((a, b) => a.slot.id - b.slot.id)
+    let running: RunningJob | undefined
     try {
+      const assignment = await this.cache.assign(job.request)
+      running = { job, slot: assignment.slot }
+      this.#running = [...this.#running, running].sort((a, b) => a.slot.id - b.slot.id)
+      await this.#lengthenShortPrefill(running.slot, job.request.prompt)
       job.start(assignment)
     } catch (error) {
-      this.#finish(running, error)
+      if (running) this.#finish(running, error)
+      else job.end(error)
     }
   }
 

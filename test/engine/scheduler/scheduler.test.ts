@@ -184,6 +184,18 @@ describe("the end of a job", () => {
     expect(sound.output).toEqual(answerAlone(text("b", 10), 3))
   })
 
+  test("a job fails alone if the cache throws while it assigns the slot, and the slot is free again", async () => {
+    const { runner, submit, steps } = await setUp({ sequences: 1 })
+    submit(text("a", 20))
+    await steps()
+    vi.spyOn(runner.sequences[0], "remove").mockImplementationOnce(() => {
+      throw new Error("remove failed")
+    })
+    const [broken, sound] = [submit(text("a", 10)), submit(text("a", 10))]
+    await steps()
+    expect([broken.ends, sound.output]).toEqual([["remove failed"], answerAlone(text("a", 10), 3)])
+  })
+
   test("a failed batch fails the jobs that were in it, and their tokens are not reused", async () => {
     const { runner, submit, steps } = await setUp()
     const jobs = [1, 2, 3].map(() => submit(text("a", 10), { length: 5 }))

@@ -1,14 +1,18 @@
+import { setImmediate } from "node:timers/promises"
 import type { LlamaContext, LlamaModel } from "node-llama-cpp"
 import pLimit from "p-limit"
-import { contextOverflow, invalid } from "../../../../adapters/internal/errors.js"
+import { contextOverflow, invalid, ProxyError } from "../../../../adapters/internal/errors.js"
 import type { EmbeddingRequest } from "../../../../adapters/internal/request.js"
 import type { EmbeddingResponse, Ranking } from "../../../../adapters/internal/response.js"
 import { checkTokens, type Vocabulary } from "../../prompt/vocabulary.js"
+import { fromLlama } from "./failures.js"
 import { metadataOf, numberOf } from "./metadata.js"
 import { createPoolingContext, nativeContext } from "./native.js"
 
 /** An input is evaluated in one batch, whose working memory grows with the square of the input's length. */
 const LARGEST_INPUT = 8192
+/** Real text has three to five characters for each token. */
+const MAX_CHARACTERS_PER_TOKEN = 32
 
 /** Whether a model turns whole inputs into vectors or scores, and writes no text. */
 export function isEncoder(model: LlamaModel): boolean {
@@ -24,7 +28,7 @@ function normalised(vector: readonly number[]): number[] {
 export class Encoder {
   readonly isReranker: boolean
   readonly contextSize: number
-  #context?: Promise<LlamaContext>
+  #context?: LlamaContext
   /** The context evaluates one input at a time. */
   readonly #exclusively = pLimit(1)
 
@@ -49,8 +53,8 @@ export class Encoder {
     if ((dimensions ?? 0) > this.model.embeddingVectorSize) {
       throw invalid("dimensions", `must be at most ${this.model.embeddingVectorSize} for this model`)
     }
-    const prompts = inputs.map((input) =>
-      typeof input === "string" ? this.#withSpecialTokens(this.vocabulary.encode(input, false)) : input,
+    const prompts = await this.#tokenizeAll(inputs, isCancelled, (input) =>
+      typeof input === "string" ? this.#withSpecialTokens(this.#encode(input)) : input,
     )
     const pooled = await this.#evaluateAll(prompts, isCancelled)
     return {
@@ -61,9 +65,19 @@ export class Encoder {
 
   async rerank(query: string, documents: readonly string[], isCancelled: () => boolean): Promise<Ranking> {
     if (!this.isReranker) throw invalid("model", "is not a reranker")
-    const prompts = documents.map((document) => this.#rerankPrompt(query, document))
+    const prompts = await this.#tokenizeAll(documents, isCancelled, (document) =>
+      this.#rerankPrompt(query, document),
+    )
     const pooled = await this.#evaluateAll(prompts, isCancelled)
     return { scores: pooled.map(([score = 0]) => score), inputTokens: prompts.flat().length }
+  }
+
+  /** Tokenizing blocks the event loop, so a text that cannot fit is refused without it. */
+  #encode(text: string): number[] {
+    const { contextSize } = this
+    if (text.length <= contextSize * MAX_CHARACTERS_PER_TOKEN) return this.vocabulary.encode(text, false)
+    const reason = `${text.length} characters do not fit in the maximum of ${contextSize} tokens`
+    throw new ProxyError("context-overflow", `prompt is too long: ${reason}`)
   }
 
   #withSpecialTokens(tokens: number[]): number[] {
@@ -81,7 +95,9 @@ export class Encoder {
       const texts: Record<string, string> = { "{query}": query, "{document}": document }
       return template
         .split(/(\{query\}|\{document\})/)
-        .flatMap((piece) => vocabulary.encode(texts[piece] ?? piece, !(piece in texts)))
+        .flatMap((piece) =>
+          piece in texts ? this.#encode(texts[piece] as string) : vocabulary.encode(piece, true),
+        )
     }
     const { sep, eos } = model.tokens
     const wordPiece = model.vocabularyType === "wpm"
@@ -89,21 +105,32 @@ export class Encoder {
     const offset = numberOf(model, "dragoman.second_segment_offset") ?? 0
     const second = [
       wordPiece ? [] : (sep ?? []),
-      vocabulary.encode(document, false),
+      this.#encode(document),
       (wordPiece ? sep : eos) ?? [],
     ].flat()
-    return [
-      ...this.#withSpecialTokens(vocabulary.encode(query, false)),
-      ...second.map((token) => token + offset),
-    ]
+    return [...this.#withSpecialTokens(this.#encode(query)), ...second.map((token) => token + offset)]
+  }
+
+  /** Checks every input before any is evaluated. Other requests get their turn between two inputs. */
+  async #tokenizeAll<Input>(
+    inputs: readonly Input[],
+    isCancelled: () => boolean,
+    tokenize: (input: Input) => number[],
+  ): Promise<number[][]> {
+    const prompts: number[][] = []
+    for (const input of inputs) {
+      if (isCancelled()) break
+      const tokens = tokenize(input)
+      if (tokens.length === 0) throw invalid("input", "holds an empty text")
+      if (tokens.length > this.contextSize) throw contextOverflow(tokens.length, this.contextSize)
+      checkTokens(tokens, this.vocabulary, "input")
+      prompts.push(tokens)
+      await setImmediate()
+    }
+    return prompts
   }
 
   async #evaluateAll(prompts: readonly number[][], isCancelled: () => boolean): Promise<number[][]> {
-    for (const tokens of prompts) {
-      checkTokens(tokens, this.vocabulary, "input")
-      if (tokens.length === 0) throw invalid("input", "holds an empty text")
-      if (tokens.length > this.contextSize) throw contextOverflow(tokens.length, this.contextSize)
-    }
     const vectors: number[][] = []
     for (const tokens of prompts) {
       if (isCancelled()) break
@@ -114,12 +141,14 @@ export class Encoder {
   }
 
   async #evaluate(tokens: readonly number[]): Promise<number[]> {
-    this.#context ??= createPoolingContext(this.model, this.contextSize, this.threads, this.isReranker)
-    const context = nativeContext(await this.#context)
+    this.#context ??= await fromLlama(
+      createPoolingContext(this.model, this.contextSize, this.threads, this.isReranker),
+    )
+    const context = nativeContext(this.#context)
     context.disposeSequence(0)
     context.initBatch(tokens.length)
     context.addToBatch(0, 0, Uint32Array.from(tokens), Uint32Array.from(tokens.keys()))
-    await context.decodeBatch()
+    await fromLlama(context.decodeBatch())
     return [...context.getEmbedding(tokens.length)]
   }
 }

@@ -3,7 +3,7 @@ import type { Hardware } from "../../diagnostics.js"
 import { startLlama } from "./load.js"
 
 export async function detectHardware(): Promise<Hardware> {
-  const llama = await startLlama(() => {})
+  const llama = await startLlama()
   const drivers = (await getLlamaGpuTypes("supported")).filter((kind) => kind !== false)
   const hardware = { release: llama.llamaCppRelease.release, drivers }
   if (!llama.gpu) return hardware

@@ -4,6 +4,7 @@ import type { LocalModelConfig } from "../../../config/schema.js"
 import { AGENT_CONTEXT } from "../../context-sizes.js"
 import { availableMemory } from "../../memory.js"
 import type { LoadOptions } from "../../model.js"
+import { fromLlama, onErrorLogged } from "./failures.js"
 import { type ContextShape, fitContext } from "./fit-context.js"
 
 export const BATCH_SIZE = 512
@@ -13,16 +14,18 @@ const RAM_SHARE = 0.5
 /** A model of up to this share of free main memory is read into memory, and not mapped. */
 const UNMAPPED_SHARE = 0.25
 
-export async function startLlama(onError: (message: string) => void): Promise<Llama> {
-  return getLlama({
-    // CUDA, Metal or Vulkan, whichever has a binary that works here. Never a build from source at start-up.
-    gpu: "auto",
-    build: "never",
-    maxThreads: 0,
-    progressLogs: false,
-    logLevel: LlamaLogLevel.error,
-    logger: (_, message) => onError(message.trim()),
-  })
+export function startLlama(): Promise<Llama> {
+  return fromLlama(
+    getLlama({
+      // CUDA, Metal or Vulkan, whichever has a binary that works here. Never a build from source at start-up.
+      gpu: "auto",
+      build: "never",
+      maxThreads: 0,
+      progressLogs: false,
+      logLevel: LlamaLogLevel.error,
+      logger: (_, message) => onErrorLogged(message.trim()),
+    }),
+  )
 }
 
 /** Physical cores, but no more than this process may use: llama.cpp's threads spin while they wait for each other. */
@@ -42,19 +45,21 @@ export function loadModel(
   { path: modelPath, bytes, config }: LoadOptions,
 ): Promise<LlamaModel> {
   const kvType = KV_TYPES[config.kv_type ?? "f16"]
-  return llama.loadModel({
-    modelPath,
-    // A mapped file gets no huge pages, so on Linux a model that fits with ease is read in instead.
-    useMmap:
-      llama.gpu || process.platform !== "linux" || bytes > availableMemory() * UNMAPPED_SHARE
-        ? "auto"
-        : false,
-    // Layers get the video memory first. They leave room for the configured context, or else for a small one.
-    gpuLayers:
-      config.gpu_layers ?? (config.context ? { fitContext: { contextSize: config.context } } : "auto"),
-    experimentalDefaultContextKvCacheKeyType: kvType,
-    experimentalDefaultContextKvCacheValueType: kvType,
-  })
+  return fromLlama(
+    llama.loadModel({
+      modelPath,
+      // A mapped file gets no huge pages, so on Linux a model that fits with ease is read in instead.
+      useMmap:
+        llama.gpu || process.platform !== "linux" || bytes > availableMemory() * UNMAPPED_SHARE
+          ? "auto"
+          : false,
+      // Layers get the video memory first. They leave room for the configured context, or else for a small one.
+      gpuLayers:
+        config.gpu_layers ?? (config.context ? { fitContext: { contextSize: config.context } } : "auto"),
+      experimentalDefaultContextKvCacheKeyType: kvType,
+      experimentalDefaultContextKvCacheValueType: kvType,
+    }),
+  )
 }
 
 /** Creates a context of the size and sequence count that fit the free memory. */
@@ -67,14 +72,16 @@ export async function createContext(
   const vram = await model.llama.getVramState()
   const ram = availableMemory() * RAM_SHARE
   async function fits(shape: ContextShape): Promise<boolean> {
-    const { cpuRam, gpuVram } = await model.fileInsights.estimateContextResourceRequirementsV2({
-      ...shape,
-      modelGpuLayers: model.gpuLayers,
-      batchSize: BATCH_SIZE,
-      flashAttention: model.defaultContextFlashAttention,
-      kvCacheKeyType: model.defaultContextKvCacheKeyType,
-      kvCacheValueType: model.defaultContextKvCacheValueType,
-    })
+    const { cpuRam, gpuVram } = await fromLlama(
+      model.fileInsights.estimateContextResourceRequirementsV2({
+        ...shape,
+        modelGpuLayers: model.gpuLayers,
+        batchSize: BATCH_SIZE,
+        flashAttention: model.defaultContextFlashAttention,
+        kvCacheKeyType: model.defaultContextKvCacheKeyType,
+        kvCacheValueType: model.defaultContextKvCacheValueType,
+      }),
+    )
     const unified = vram.unifiedSize > 0 ? gpuVram : 0
     return cpuRam + unified <= ram && (gpuVram === 0 || gpuVram <= vram.free - model.llama.vramPaddingSize)
   }
@@ -84,5 +91,7 @@ export async function createContext(
     sequences: config.parallel,
   }
   const shape = await fitContext({ ...limits, rememberedSequences }, fits)
-  return model.createContext({ ...shape, batchSize: BATCH_SIZE, threads, failedCreationRemedy: false })
+  return fromLlama(
+    model.createContext({ ...shape, batchSize: BATCH_SIZE, threads, failedCreationRemedy: false }),
+  )
 }

@@ -2,9 +2,12 @@ import type { LlamaModel } from "node-llama-cpp"
 import { THINKING_FORMATS } from "../../../output/thinking-formats.js"
 import { AGENT_CONTEXT } from "../../context-sizes.js"
 import type { LoadOptions, ModelInfo } from "../../model.js"
+import type { Vocabulary } from "../../prompt/vocabulary.js"
 import { isEncoder } from "./encoder.js"
+import { fromLlama } from "./failures.js"
 import { startLlama } from "./load.js"
 import { numberOf } from "./metadata.js"
+import { EmbeddedVocabulary } from "./vocabulary.js"
 
 export function capabilitiesOf(model: LlamaModel, canThink: boolean): ModelInfo["capabilities"] {
   if (isEncoder(model)) return ["embedding"]
@@ -18,7 +21,11 @@ export function capabilitiesOf(model: LlamaModel, canThink: boolean): ModelInfo[
 }
 
 export async function loadWithoutWeights({ path }: LoadOptions): Promise<LlamaModel> {
-  return (await startLlama(() => {})).loadModel({ modelPath: path, vocabOnly: true, gpuLayers: 0 })
+  return fromLlama((await startLlama()).loadModel({ modelPath: path, vocabOnly: true, gpuLayers: 0 }))
+}
+
+export async function loadVocabulary(options: LoadOptions): Promise<Vocabulary> {
+  return new EmbeddedVocabulary(await loadWithoutWeights(options))
 }
 
 /** The smallest context that a model is likely to get. */

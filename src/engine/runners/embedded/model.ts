@@ -1,5 +1,5 @@
 import type { LlamaModel } from "node-llama-cpp"
-import { invalid, messageOf, ProxyError } from "../../../../adapters/internal/errors.js"
+import { invalid } from "../../../../adapters/internal/errors.js"
 import type { TextGenerator } from "../../generation/text-generator.js"
 import type { LoadedModelInfo, LoadOptions } from "../../model.js"
 import type { Vocabulary } from "../../prompt/vocabulary.js"
@@ -9,9 +9,6 @@ import { Encoder, isEncoder } from "./encoder.js"
 import { describeDevice, loadModel, startLlama, threadCount } from "./load.js"
 import { capabilitiesOf } from "./model-info.js"
 import { EmbeddedVocabulary } from "./vocabulary.js"
-
-const OUT_OF_MEMORY =
-  /InsufficientMemory|too large for the available|not enough|failed to allocate|out of memory/i
 
 /** One model, loaded in this process. */
 export class EmbeddedModel {
@@ -25,26 +22,15 @@ export class EmbeddedModel {
   ) {}
 
   static async load(options: LoadOptions, warn: (message: string) => void): Promise<EmbeddedModel> {
-    // llama.cpp says why a load failed only in its log.
-    let firstLogged: string | undefined
-    try {
-      const llama = await startLlama((line) => {
-        firstLogged ??= line
-      })
-      const threads = threadCount(llama, options.config)
-      const model = await loadModel(llama, options)
-      const vocabulary = new EmbeddedVocabulary(model)
-      const generator = isEncoder(model)
-        ? undefined
-        : await createGenerator(model, vocabulary, options, threads, warn)
-      const encoder = new Encoder(model, vocabulary, threads, options.config.context)
-      return new EmbeddedModel(model, vocabulary, encoder, generator, threads)
-    } catch (error) {
-      const reason = [messageOf(error), firstLogged].filter(Boolean).join(": ")
-      throw new ProxyError("internal", reason, {
-        code: OUT_OF_MEMORY.test(`${error?.constructor.name} ${reason}`) ? "out_of_memory" : undefined,
-      })
-    }
+    const llama = await startLlama()
+    const threads = threadCount(llama, options.config)
+    const model = await loadModel(llama, options)
+    const vocabulary = new EmbeddedVocabulary(model)
+    const generator = isEncoder(model)
+      ? undefined
+      : await createGenerator(model, vocabulary, options, threads, warn)
+    const encoder = new Encoder(model, vocabulary, threads, options.config.context)
+    return new EmbeddedModel(model, vocabulary, encoder, generator, threads)
   }
 
   /** Throws an error for the client if this model generates no text. */

@@ -1,4 +1,5 @@
 import type { Llama, LlamaContext, LlamaModel } from "node-llama-cpp"
+import { ProxyError } from "../../../../adapters/internal/errors.js"
 import type { Render } from "../../prompt/template.js"
 import type { GrammarState } from "../sampling.js"
 
@@ -64,7 +65,10 @@ export interface NativeContext {
 }
 
 interface Bindings {
-  AddonSampler: new (model: unknown) => NativeSampler
+  AddonSampler: {
+    new (model: unknown): NativeSampler
+    acceptGrammarEvaluationStateToken(grammar: GrammarState, token: number): void
+  }
   AddonContextSequenceCheckpoint: new () => NativeCheckpoint
   AddonGrammar: new (source: string, options: { addonExports: Bindings; rootRuleName: string }) => unknown
   AddonGrammarEvaluationState: new (model: unknown, grammar: unknown) => GrammarState
@@ -91,11 +95,19 @@ export function createCheckpoint(model: LlamaModel): NativeCheckpoint {
   return new (bindings(model.llama).AddonContextSequenceCheckpoint)()
 }
 
-/** Throws if the grammar does not parse. */
+/** A grammar comes from the request, so one that llama.cpp refuses is the client's error, and no fallback's business. */
 export function startGrammar(model: LlamaModel, gbnf: string): GrammarState {
   const addonExports = bindings(model.llama)
-  const grammar = new addonExports.AddonGrammar(gbnf, { addonExports, rootRuleName: "root" })
-  return new addonExports.AddonGrammarEvaluationState(nativeModel(model), grammar)
+  try {
+    const grammar = new addonExports.AddonGrammar(gbnf, { addonExports, rootRuleName: "root" })
+    return new addonExports.AddonGrammarEvaluationState(nativeModel(model), grammar)
+  } catch {
+    throw new ProxyError("invalid-request", "llama.cpp refuses the request's grammar or schema")
+  }
+}
+
+export function advanceGrammar(model: LlamaModel, grammar: GrammarState, token: number): void {
+  bindings(model.llama).AddonSampler.acceptGrammarEvaluationStateToken(grammar, token)
 }
 
 export function compileNativeTemplate(llama: Llama, source: string): Render {

@@ -1,5 +1,6 @@
 import type { LlamaContext, LlamaModel } from "node-llama-cpp"
 import type { BatchEntry, Checkpoint, LogitsRow, ModelMemory, Runner, Sequence } from "../runner.js"
+import { fromLlama } from "./failures.js"
 import { BATCH_SIZE } from "./load.js"
 import { metadataOf } from "./metadata.js"
 import { createCheckpoint, type NativeContext, nativeContext } from "./native.js"
@@ -41,9 +42,10 @@ class EmbeddedSequence implements Sequence {
 
   async checkpoint(): Promise<Checkpoint> {
     const state = createCheckpoint(this.model)
-    await state.init(this.native, this.id)
+    await fromLlama(state.init(this.native, this.id))
     return {
-      restore: (sequenceId, length) => this.native.restoreCheckpoint(state, length - 1, sequenceId),
+      restore: (sequenceId, length) =>
+        fromLlama(this.native.restoreCheckpoint(state, length - 1, sequenceId)),
       dispose: () => state.dispose(),
     }
   }
@@ -87,7 +89,7 @@ export class EmbeddedRunner implements Runner {
     const rows = batch.map(({ sequenceId, position, tokens, logitsAt }) => [
       ...native.addToBatch(sequenceId, position, Uint32Array.from(tokens), Uint32Array.from(logitsAt)),
     ])
-    await native.decodeBatch()
+    await fromLlama(native.decodeBatch())
     return rows
   }
 }

@@ -3,7 +3,14 @@ import type { LlamaContext } from "node-llama-cpp"
 import type { Settings } from "../../../../adapters/internal/settings.js"
 import type { LogitsRow } from "../runner.js"
 import type { Sampler, TokenConstraint } from "../sampling.js"
-import { createSampler, type NativeSampler, nativeContext, type SamplerConfig } from "./native.js"
+import { fromLlama } from "./failures.js"
+import {
+  advanceGrammar,
+  createSampler,
+  type NativeSampler,
+  nativeContext,
+  type SamplerConfig,
+} from "./native.js"
 
 /** llama.cpp's window for its repetition penalty. OpenAI's two penalties look at the whole answer. */
 const REPEAT_WINDOW = 64
@@ -49,9 +56,14 @@ export class EmbeddedSampler implements Sampler {
 
   async sample(row: LogitsRow, constraint: TokenConstraint): Promise<number> {
     if (constraint !== this.#constraint) this.#configure(constraint)
-    const token = await nativeContext(this.context).sampleToken(row, this.#native)
+    const token = await fromLlama(nativeContext(this.context).sampleToken(row, this.#native))
     this.#penalised.push(token)
     return token
+  }
+
+  accept(token: number, { grammar }: TokenConstraint): void {
+    if (grammar) advanceGrammar(this.context.model, grammar, token)
+    this.#penalised.push(token)
   }
 
   dispose(): void {

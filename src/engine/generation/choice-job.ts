@@ -1,0 +1,82 @@
+import type { Assignment, SlotRequest } from "../cache/prefix-cache.js"
+import type { PromptBoundary } from "../prompt/boundaries.js"
+import { runawayError } from "../runaway.js"
+import type { LogitsRow } from "../runners/runner.js"
+import type { Job } from "../scheduler/job.js"
+import type { Completion, CompletionPlan } from "./completion.js"
+import type { WrittenToken } from "./written-tokens.js"
+
+/** Every other answer waits while a token is sampled. A job fails when that has taken this long this many times. */
+const SLOW_TOKENS = { ms: 1000, count: 3 }
+
+/** What a job needs from the request that it is part of. */
+export interface JobParent {
+  readonly cancelled: boolean
+  /** Whose prefix cache it uses. */
+  readonly owner: string
+  /** Whether prefill pauses at every prompt boundary, or only at the end of the system prompt. */
+  readonly needsCheckpoints: boolean
+  createCompletion(): Completion
+  watchToken?(): () => void
+  onStart(assignment: Assignment): void
+  onToken(token: WrittenToken): void
+  onEnd(completion: Completion | undefined, error: unknown): void
+}
+
+/** The scheduler's job for one choice of a request. */
+export class ChoiceJob implements Job {
+  readonly request: SlotRequest
+  readonly boundaries: Map<number, PromptBoundary>
+  readonly urgent: boolean
+  /** Made when the job starts, since a sampler takes memory and a request may queue many choices. */
+  #completion?: Completion
+  #slowTokens = 0
+
+  /** `written` is given if an earlier process had started this choice. */
+  constructor(
+    { prompt, settings }: CompletionPlan,
+    private readonly parent: JobParent,
+    written?: readonly WrittenToken[],
+  ) {
+    const { cachePrompt = true, cacheReuse = 0, slot = -1 } = settings
+    this.request = {
+      prompt: written ? [...prompt.tokens, ...written.map(({ id }) => id)] : prompt.tokens,
+      owner: parent.owner,
+      reuse: cachePrompt,
+      minShiftedChunk: cacheReuse > 0 ? cacheReuse : undefined,
+      slotId: slot >= 0 ? slot : undefined,
+    }
+    const boundaries = prompt.boundaries.filter(([, kind]) => parent.needsCheckpoints || kind === "system")
+    this.boundaries = new Map(cachePrompt ? boundaries : [])
+    this.urgent = prompt.infill ?? false
+    if (!written) return
+    this.#completion = parent.createCompletion()
+    for (const token of written) this.#completion.replay(token)
+  }
+
+  get cancelled(): boolean {
+    // A choice that an earlier process had finished has nothing left to compute.
+    return this.parent.cancelled || this.#completion?.ended === true
+  }
+
+  start(assignment: Assignment): void {
+    this.parent.onStart(assignment)
+    this.#completion ??= this.parent.createCompletion()
+  }
+
+  async sample(row: LogitsRow): Promise<number | undefined> {
+    const completion = this.#completion as Completion
+    const began = performance.now()
+    const done = this.parent.watchToken?.()
+    const token = await completion.sample(row).finally(done)
+    if (performance.now() - began > SLOW_TOKENS.ms && ++this.#slowTokens >= SLOW_TOKENS.count)
+      throw runawayError()
+    if (token) this.parent.onToken(token)
+    return completion.ended ? undefined : token?.id
+  }
+
+  end(error?: unknown): void {
+    this.#completion?.dispose()
+    this.parent.onEnd(this.#completion, error)
+  }
+}

@@ -1,0 +1,37 @@
+import { availableMemory } from "../memory.js"
+import type { LoadedModel, PooledModel } from "./pooled-model.js"
+
+type LoadedModels = ReadonlyMap<PooledModel, LoadedModel>
+
+/** A model needs about this many times the size of its weights, with its smallest useful context. */
+const HEADROOM = 1.25
+
+/** Whether a model is likely to fit beside those that are loaded. */
+export function fitsBeside({ bytes }: PooledModel, loaded: LoadedModels): boolean {
+  const onGpu = [...loaded.values()].flatMap(({ instance }) => instance.info.vram ?? [])
+  const [first] = onGpu
+  if (first) return bytes * HEADROOM <= first.total - onGpu.reduce((sum, { used }) => sum + used, 0)
+  // Weights are mapped from their files, so the system counts their memory as available.
+  return (
+    bytes * HEADROOM <= availableMemory() - [...loaded.keys()].reduce((sum, other) => sum + other.bytes, 0)
+  )
+}
+
+/**
+ * The model to evict: an idle one if there is any, and the least recently used. A busy one that was `chosen`
+ * before stays the choice, or busy models would take turns and none would ever become idle.
+ */
+export function chooseVictim(
+  loaded: LoadedModels,
+  chosen: ReadonlySet<PooledModel>,
+): PooledModel | undefined {
+  const [victim] = [...loaded]
+    .filter(([model]) => !model.pinned)
+    .map(([model, { leases, lastUsed }]) => ({
+      model,
+      lastUsed,
+      rank: leases === 0 ? 0 : chosen.has(model) ? 1 : 2,
+    }))
+    .sort((a, b) => a.rank - b.rank || a.lastUsed - b.lastUsed)
+  return victim?.model
+}

@@ -1,0 +1,25 @@
+// What the watchdog's thread, the model's process and the server agree on.
+
+/**
+ * The kinds of work that are watched, one piece of each at a time. A `call` blocks the event loop, and so holds up
+ * a `token` that is under way. It comes first, because the first lane that is busy is the one to blame.
+ */
+export const LANES = [
+  { name: "call", limitSeconds: 15 },
+  { name: "token", limitSeconds: 5 },
+] as const
+
+export type Lane = (typeof LANES)[number]["name"]
+
+/** In shared memory a lane has the number of its piece of work, or 0 when it is idle, and then the call's id. */
+export const LANE_FIELDS = 2
+
+/** The line that the watchdog writes to standard error before it ends the process. */
+export function runawayLine(callId: number): string {
+  return `\nThe watchdog stops call ${callId}\n`
+}
+
+export function runawayCallIn(stderr: string): number | undefined {
+  const callId = /^The watchdog stops call (\d+)$/m.exec(stderr)?.[1]
+  return callId === undefined ? undefined : Number(callId)
+}
