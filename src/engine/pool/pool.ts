@@ -174,7 +174,11 @@ export class ModelPool {
     }
   }
 
-  #workTowardsLoading(model: PooledModel, waiting: WaitingRequests, { mayEvict }: { mayEvict: boolean }): void {
+  #workTowardsLoading(
+    model: PooledModel,
+    waiting: WaitingRequests,
+    { mayEvict }: { mayEvict: boolean },
+  ): void {
     // A load whose requests have hung up goes on for the sake of their retries, until it is in another's way.
     if (this.#loading && !this.#waiting.has(this.#loading.model)) this.#loading.abort.abort()
     // A model sizes its context by the memory that is free, so that must not be changing.

@@ -21,7 +21,10 @@ function setUp(settings = {}) {
   const inMemory = () => instances.filter(({ alive }) => alive).map(({ name }) => name)
 
   /** `gpuBytes` is what it takes of a GPU that has 10 bytes. */
-  function model(name, { pinned = false, bytes = 0, gpuBytes, sequences = 1, failures = [], loadMs = LOAD_MS } = {}) {
+  function model(
+    name,
+    { pinned = false, bytes = 0, gpuBytes, sequences = 1, failures = [], loadMs = LOAD_MS } = {},
+  ) {
     async function load(signal) {
       const vram = gpuBytes && { total: 10, used: gpuBytes }
       const instance = { name, info: { device: "fake", sequences, vram }, alive: true, leases: 0, closes: 0 }
