@@ -5,16 +5,42 @@ import { adapters, PROVIDER_PROTOCOLS } from "../../adapters/registry.js"
 import { CLIENT_IDS } from "../clients/index.js"
 import { SetupError } from "../config/errors.js"
 import { PRESETS } from "../config/presets.js"
+import { loadEnvFile } from "../server/env-file.js"
+import { noteUnreadConfig } from "../server/home.js"
 
 // Each command is imported when it is run, so that it loads only its own dependencies.
 
 // Files that Dragoman writes can hold prompts, so only their owner may read them.
 const originalUmask = process.umask(0o077)
 
+// A reader such as `head` closes the pipe once it has what it wants, which is no failure.
+for (const stream of [process.stdout, process.stderr])
+  stream.on("error", (error: NodeJS.ErrnoException) => {
+    if (error.code !== "EPIPE") throw error
+    process.exit()
+  })
+
 const CONFIG_HELP = "the configuration (default: dragoman.toml in DRAGOMAN_HOME)"
 
 const { version } = createRequire(import.meta.url)("../../../package.json")
 const program = new Command("dragoman").description("Lets any LLM client talk to any model.").version(version)
+
+// Each command gets the variables of `.env`, and a note if the user seems to expect another configuration.
+program.hook("preAction", (_, command) => {
+  loadEnvFile()
+  const { config, url } = command.opts()
+  const readsConfig = command.name() !== "init" && command.options.some(({ long }) => long === "--config")
+  // A server that another command started has a channel, and that command has said it already.
+  if (readsConfig && config === undefined && url === undefined && !process.send) noteUnreadConfig()
+})
+
+/** A command that talks to a running server. */
+function serverCommand(usage: string): Command {
+  return program
+    .command(usage)
+    .option("--config <file>", CONFIG_HELP)
+    .option("--url <url>", "the server (default: the configuration's), with any key in DRAGOMAN_API_KEY")
+}
 
 program
   .command("serve")
@@ -23,7 +49,10 @@ program
   .option("--host <address>", "the address to listen on (default: 127.0.0.1)")
   .option("--port <number>", "the port to listen on (default: 3724)")
   .option("--edge <url>", "also serve through this Worker, with the token in DRAGOMAN_TUNNEL_TOKEN")
-  .option("--model <source>", "a GGUF file, a folder, or hf:owner/repository[:quantisation]")
+  .option(
+    "--model <source>",
+    "a GGUF file, a folder, hf:owner/repository[:quantisation] or ollama:name[:tag]",
+  )
   .addOption(
     new Option("--provider <preset>", "pass every model name on to this provider").choices(
       Object.keys(PRESETS),
@@ -32,19 +61,42 @@ program
   .option("--upstream <url>", "pass every model name on to this base URL")
   .addOption(new Option("--protocol <protocol>", "what --upstream speaks").choices(PROVIDER_PROTOCOLS))
   .option("--api-key-env <variable>", "the environment variable that holds the provider's key")
-  .action(async (flags) => (await import("./serve.js")).serve(flags))
+  .option("--context <tokens>", "the context window of every local model")
+  .option("--threads <count>", "the CPU threads of every local model")
+  .option("--detach", "run in the background, and return once the server answers")
+  .action(async (flags) =>
+    flags.detach ? (await import("./detach.js")).detach(flags) : (await import("./serve.js")).serve(flags),
+  )
+
+serverCommand("run <model> [prompt...]")
+  .description("chat with a model; with a prompt or a pipe, print one answer")
+  .action(async (model, prompt, flags) => (await import("./run/index.js")).run(model, prompt, flags))
+
+serverCommand("ps")
+  .description("show the running server and the models that it has loaded")
+  .action(async (flags) => (await import("./ps.js")).ps(flags))
+
+serverCommand("stop [model]")
+  .description("unload a model or, with no name, stop the server")
+  .action(async (model, flags) => (await import("./stop.js")).stop(model, flags))
 
 program
-  .command("launch")
+  .command("service")
+  .description("start the server whenever you log in, through systemd or launchd")
+  .addArgument(new Argument("[action]", "what to do with the service").choices(["install", "remove"]))
+  .option("--config <file>", CONFIG_HELP)
+  .option("--print", "show the unit, and change nothing")
+  .action(async (action, flags, command) => {
+    if (!action && !flags.print) command.help({ error: true })
+    const { installService, removeService } = await import("./service/index.js")
+    await (action === "remove" && !flags.print ? removeService() : installService(flags))
+  })
+
+serverCommand("launch")
   .description("run a coding assistant against a running server, or one that lasts as long as it does")
   .addArgument(new Argument("<client>", "an assistant or, with --print, an editor").choices(CLIENT_IDS))
   .argument("[arguments...]", "the client's own, after --")
-  .option(
-    "--url <url>",
-    "the server (default: the one of the configuration), with any key in DRAGOMAN_API_KEY",
-  )
-  .option("--model <name>", "one of the server's models, or a GGUF file or hf: source to start a server with")
-  .option("--config <file>", CONFIG_HELP)
+  .option("--model <name>", "one of the server's models, or a model source to start a server with")
   .option("--print", "show the settings, and run nothing")
   .showHelpAfterError("The client's own options go after --, as in: dragoman launch claude -- --continue")
   .action(async (client, args, flags) =>
@@ -88,7 +140,7 @@ program
 
 program
   .command("list")
-  .description("list the downloaded and imported models")
+  .description("list the models on this machine, also those of Ollama, LM Studio and Hugging Face")
   .action(async () => (await import("./list.js")).list())
 
 program

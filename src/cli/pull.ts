@@ -1,10 +1,13 @@
 import { parseSource } from "../models/source.js"
-import { ModelStore } from "../models/store.js"
-import { folders } from "../server/home.js"
-import { progressBar, say } from "../server/terminal.js"
+import { openModelStore } from "../server/model-store.js"
+import { say } from "../server/terminal.js"
+import { listModels, sayModel } from "./list.js"
 
 export async function pull(source: string): Promise<void> {
-  const store = new ModelStore(folders.models(), process.env, progressBar)
-  const { path } = await store.obtain(parseSource(source, "."))
+  const { path } = await openModelStore().obtain(parseSource(source, "."))
+  const listed = (await listModels()).filter((model) => model.path === path)
+  for (const model of listed) sayModel(model)
+  if (listed.length === 0)
+    say("This file is used where it is, so it is not copied, and list does not show it.")
   say(`Ready: ${path}`)
 }

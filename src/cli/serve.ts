@@ -1,11 +1,13 @@
 import type { Config } from "../config/config.js"
 import type { ServeFlags } from "../config/flags.js"
 import { loadUndici } from "../server/dispatchers.js"
+import { envFilePath } from "../server/home.js"
 import { Listener } from "../server/listener.js"
 import { Service } from "../server/service.js"
-import { stopOnSignal } from "../server/shutdown.js"
+import { createShutdown } from "../server/shutdown.js"
 import { say } from "../server/terminal.js"
 import { watchConfig } from "../server/watch-config.js"
+import type { ParentMessage } from "./server/background-server.js"
 
 const PRELOAD_MS = 250
 
@@ -28,12 +30,25 @@ function announce(url: string, config: Config): void {
   )
 }
 
+/** A command that started this server takes it along however it ends, unless it has detached it first. */
+function obeyParent(stop: () => void): void {
+  if (!process.send) return
+  process.on("disconnect", stop).on("message", (message: ParentMessage) => {
+    if (message !== "stop" && message !== "detach") return
+    process.off("disconnect", stop)
+    if (message === "stop") stop()
+  })
+}
+
 export async function serve(flags: ServeFlags & { config?: string; edge?: string }): Promise<void> {
   // A reader of the log that goes away must not take the server with it.
-  process.stdout.on("error", () => {})
-  // A parent that started us with a channel, as `launch` does, takes us with it however and whenever it ends.
-  process.on("disconnect", () => process.kill(process.pid, "SIGTERM"))
-  const service = new Service(flags)
+  for (const stream of [process.stdout, process.stderr])
+    stream.removeAllListeners("error").on("error", () => {})
+  // Until the server listens, there is nothing to drain or to save.
+  let shutDown = (): unknown => process.exit(0)
+  const stop = (): void => void shutDown()
+  obeyParent(stop)
+  const service = new Service(flags, stop)
   // Before any model is loaded, so that a wrong address or a missing token is told at once.
   const tunnel =
     flags.edge === undefined
@@ -46,11 +61,10 @@ export async function serve(flags: ServeFlags & { config?: string; edge?: string
     clientMs: () => service.current.options.config.timeouts.client * 1000,
   })
   const url = await listener.listen(config.server)
-  stopOnSignal(service, tunnel ? [listener, tunnel] : [listener])
-  watchConfig(config.origin, async () => {
-    await service.reload()
-    await tunnel?.offer(service.current.options)
-  })
+  shutDown = createShutdown(service, tunnel ? [listener, tunnel] : [listener])
+  process.on("SIGINT", stop).on("SIGTERM", stop)
+  service.onReload = () => tunnel?.offer(service.current.options)
+  for (const path of [config.origin, envFilePath()]) watchConfig(path, () => service.reload())
   announce(url, config)
   process.send?.({ url })
   // So that the first request to a provider need not wait for it.

@@ -1,11 +1,37 @@
-/** What a client needs to know about a server. */
-export interface Connection {
+import { ASSUMED_CONTEXT } from "../../adapters/routes.js"
+import { splitWindow } from "../../adapters/util/split-window.js"
+
+/** What a client needs to know about a model. */
+export interface ModelFacts {
+  model: string
+  /** Absent if the server does not know it. */
+  contextSize?: number
+  /** Clients are told to send images unless this is false. */
+  vision?: boolean
+}
+
+/** What a client needs to know about a server, and about the model to start with. */
+export interface Connection extends ModelFacts {
   /** Without `/v1` or a trailing slash. */
   url: string
-  model: string
-  /** Absent for a provider's model that has no `context` in the configuration. */
-  contextSize?: number
   needsKey: boolean
+  /** The server's other chat models, for the client's picker. */
+  others?: ModelFacts[]
+  /** The model for background work, if it has one of its own. */
+  smallModel?: string
+  /** Each of the server's aliases, with its model. */
+  aliases?: Record<string, string>
+}
+
+/** One row of a client's picker, with the figures that most clients require. */
+export interface PickerModel {
+  id: string
+  /** False if `context`, `input` and `output` are guesses. */
+  known: boolean
+  context: number
+  input: number
+  output: number
+  vision: boolean
 }
 
 /** The environment variable in which the user keeps the server's API key. */
@@ -15,13 +41,19 @@ export const DUMMY_KEY = "dragoman"
 /** How long a client waits for output. On a CPU, prefill of an agent's first prompt can take half an hour. */
 export const CLIENT_TIMEOUT_MS = 60 * 60_000
 
-const MAX_OUTPUT_TOKENS = 32_000
+export function pickerModel({ model: id, contextSize, vision = true }: ModelFacts): PickerModel {
+  const context = contextSize ?? ASSUMED_CONTEXT
+  return { id, known: contextSize !== undefined, context, ...splitWindow(context), vision }
+}
 
-/**
- * Divides a context window between the prompt and the answer. Clients reserve the answer's tokens in advance,
- * and their defaults would use up most of a small window.
- */
-export function splitWindow(contextSize: number): { input: number; output: number } {
-  const output = Math.min(MAX_OUTPUT_TOKENS, Math.ceil(contextSize / 4))
-  return { input: contextSize - output, output }
+/** Every model, with the one to start with first. */
+export function pickerModels(connection: Connection): PickerModel[] {
+  return [connection, ...(connection.others ?? [])].map(pickerModel)
+}
+
+/** For a picker that has a line of text about each model, and no field for its window. */
+export function describeModel({ known, context }: PickerModel): string {
+  return known
+    ? `Through Dragoman, with a window of ${context.toLocaleString("en")} tokens`
+    : "Through Dragoman"
 }

@@ -1,4 +1,5 @@
-import { ASSISTANTS, type Assistant, type ClientHome, variablesOf } from "./assistants.js"
+import { type Assistant, type Setup, variablesOf, type Word } from "./assistants/assistant.js"
+import { ASSISTANTS } from "./assistants/index.js"
 import { type Connection, DUMMY_KEY, KEY_VARIABLE } from "./connection.js"
 import { EDITORS, editorGuide } from "./editors.js"
 import { shellWord } from "./quote.js"
@@ -12,41 +13,49 @@ export interface Guide {
   text: string
 }
 
-export const CLIENT_IDS = [...Object.keys(ASSISTANTS), ...Object.keys(EDITORS)]
+export const CLIENT_IDS = Object.keys({ ...ASSISTANTS, ...EDITORS })
 
-function homeCommands({ folder, settings }: ClientHome, homePath: string): string[] {
-  return [
-    `mkdir -p ${homePath}/${folder}`,
-    `printf '%s\\n' ${shellWord(JSON.stringify(settings))} > ${homePath}/${folder}/settings.json`,
-  ]
+function fileCommands({ files = {}, home }: Setup, folder: string): string[] {
+  const target = home?.folder ? `${folder}/${home.folder}` : folder
+  const writes = Object.entries(home ? { "settings.json": JSON.stringify(home.settings) } : files).map(
+    ([name, text]) => `printf '%s\\n' ${shellWord(text)} > ${target}/${name}`,
+  )
+  return writes.length > 0 ? [`mkdir -p ${target}`, ...writes] : []
 }
 
 /** A script for a POSIX shell that does what `launch` does. */
-function assistantGuide(id: string, { keyVariable, setup }: Assistant, connection: Connection): string {
-  const { args = [], home, ...rest } = setup(connection)
-  const homePath = `"$HOME"/.${id}-dragoman`
+function assistantGuide(id: string, assistant: Assistant, connection: Connection): string {
+  const setup = assistant.setup(connection)
+  const folder = `"$HOME"/.${id}-dragoman`
+  const spell = (word: Word): string =>
+    typeof word === "string" ? shellWord(word) : `${folder}/${word.file}`
+  const args = (setup.args ?? []).map(spell).map((arg) => (arg.startsWith("-") ? `\\\n  ${arg}` : arg))
   const command = [
-    ...Object.entries(variablesOf(rest)).map(([name, value]) => `${name}=${shellWord(value)}`),
-    `${keyVariable}=${connection.needsKey ? `"$${KEY_VARIABLE}"` : DUMMY_KEY}`,
-    ...(home ? [`${home.variable}=${homePath}`] : []),
-    [id, ...args.map((arg) => (arg.startsWith("-") ? `\\\n  ${arg}` : shellWord(arg)))].join(" "),
+    ...variablesOf(setup).map(([name, value]) => `${name}=${spell(value)}`),
+    `${assistant.keyVariable}=${connection.needsKey ? `"$${KEY_VARIABLE}"` : DUMMY_KEY}`,
+    [assistant.command, ...args].join(" "),
   ]
   return [
     `# What "dragoman launch ${id}" runs.${connection.needsKey ? ` Put your key in ${KEY_VARIABLE} first.` : ""}`,
-    ...(home ? homeCommands(home, homePath) : []),
+    ...fileCommands(setup, folder),
     command.join(" \\\n"),
   ].join("\n")
 }
 
-/** The settings that point each known client at a server. They never hold a real key. */
+/**
+ * The settings that point each known client at a server. They never hold a real key. Cline and Continue are
+ * both editors and commands, and get the editor's settings.
+ */
 export function connectionGuides(server: Connection): Guide[] {
   const connection = { ...server, url: server.url.replace(/\/+$/, "") }
   return [
-    ...Object.entries(ASSISTANTS).map(([id, assistant]) => ({
-      id,
-      title: assistant.title,
-      text: assistantGuide(id, assistant, connection),
-    })),
+    ...Object.entries(ASSISTANTS)
+      .filter(([id]) => !(id in EDITORS))
+      .map(([id, assistant]) => ({
+        id,
+        title: assistant.title,
+        text: assistantGuide(id, assistant, connection),
+      })),
     ...Object.entries(EDITORS).map(([id, editor]) => ({
       id,
       title: editor.title,

@@ -10,3 +10,7 @@ export function quoted(text: string): string {
     (char) => `\\u${char.charCodeAt(0).toString(16).padStart(4, "0")}`,
   )
 }
+
+export function prettyJson(value: unknown): string {
+  return JSON.stringify(value, null, 2)
+}

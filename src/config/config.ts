@@ -17,6 +17,7 @@ import {
   type Timeouts,
   timeoutsSchema,
 } from "./schema.js"
+import { nearestName } from "./suggest.js"
 
 export interface ApiKey extends KeyConfig {
   secret: string
@@ -43,7 +44,14 @@ const HINTS: [sign: RegExp, advice: string][] = [
   [/[“”‘’]/, "use straight quotes"],
   [/[\u00a0\u2000-\u200b\u202f\u3000]/, "it holds a space that is not a plain one; type the line again"],
   [/^\s*```/, "remove the Markdown fence"],
+  [/^\s*[\w-]+\s*=\s*[A-Za-z~./]/, "put a text value in quotes"],
 ]
+
+/** For a heading such as `[models.qwen3:8b]`, whose name holds a character that TOML allows only in quotes. */
+function quotingHint(line: string): string | undefined {
+  const [, table, name] = /^\s*\[(models|providers)\.([\w .:/@+*-]+)\]/.exec(line) ?? []
+  return name && /[^\w.-]/.test(name.trim()) ? `quote the name, as in [${table}."${name.trim()}"]` : undefined
+}
 
 function parseToml(text: string, origin: string): unknown {
   try {
@@ -53,7 +61,7 @@ function parseToml(text: string, origin: string): unknown {
     // The parser's message goes on to quote the file, which may hold a key pasted by mistake.
     const reason = error.message.split("\n")[0]?.replace("Invalid TOML document: ", "") ?? ""
     const line = text.split("\n")[error.line - 1] ?? ""
-    const hint = HINTS.find(([sign]) => sign.test(line))?.[1]
+    const hint = quotingHint(line) ?? HINTS.find(([sign]) => sign.test(line))?.[1]
     throw configError(
       origin,
       `line ${error.line}, column ${error.column}`,
@@ -115,7 +123,9 @@ function checkModel(
     ? checkConfig(remoteModelSchema, table, origin, key)
     : checkConfig(localModelSchema, onWorker ? { gguf: name, ...table } : table, origin, key)
   if ("provider" in model && !providers.has(model.provider)) {
-    throw configError(origin, `${key}.provider`, `there is no [providers.${model.provider}] table`)
+    const nearest = nearestName(model.provider, providers.keys())
+    const advice = nearest ? `; did you mean "${nearest}"?` : ""
+    throw configError(origin, `${key}.provider`, `there is no [providers.${model.provider}] table${advice}`)
   }
   const serverOnly = ["mmproj", "server_path", "server_args"].find((field) => field in model)
   if (serverOnly && table.engine !== "llama-server")

@@ -1,6 +1,7 @@
-import type * as z from "zod"
+import * as z from "zod"
 import { isObject } from "../../adapters/util/json.js"
 import { joinPath } from "../../adapters/util/validate.js"
+import { nearestName } from "./suggest.js"
 
 /** A fault that the user can mend. The command line prints its message without a stack. */
 export class SetupError extends Error {}
@@ -15,13 +16,26 @@ function asWritten(path: PropertyKey[], table: unknown): PropertyKey[] {
   return isObject(table) && typeof table[String(path[0])] === "string" ? path.slice(0, 1) : path
 }
 
+/** The keys of the table at a path. A table may be optional or have a default, which wraps its schema. */
+function keysAt(schema: z.core.$ZodType | undefined, path: PropertyKey[]): string[] {
+  if (schema instanceof z.ZodOptional || schema instanceof z.ZodDefault) return keysAt(schema.unwrap(), path)
+  if (!(schema instanceof z.ZodObject)) return []
+  return path.length === 0 ? Object.keys(schema.shape) : keysAt(schema.shape[String(path[0])], path.slice(1))
+}
+
+function nearestValue(issue: z.core.$ZodIssue | undefined): string {
+  if (issue?.code !== "invalid_value" || typeof issue.input !== "string") return ""
+  const nearest = nearestName(issue.input, issue.values.map(String))
+  return nearest ? `; did you mean "${nearest}"?` : ""
+}
+
 export function checkConfig<Schema extends z.ZodObject>(
   schema: Schema,
   value: unknown,
   origin: string,
   key: string,
 ): z.infer<Schema> {
-  const result = schema.safeParse(value)
+  const result = schema.safeParse(value, { reportInput: true })
   if (result.success) return result.data
   // A misspelt key also makes the right one missing, and is the better thing to name.
   const { issues } = result.error
@@ -31,9 +45,12 @@ export function checkConfig<Schema extends z.ZodObject>(
     throw configError(
       origin,
       joinPath(key, asWritten(issue?.path ?? [], value)),
-      reason.replace(/.*received undefined$/, "is required"),
+      reason.replace(/.*received undefined$/, "is required") + nearestValue(issue),
     )
   }
-  const known = issue.path.length === 0 ? `; the keys here are ${Object.keys(schema.shape).join(", ")}` : ""
-  throw configError(origin, joinPath(key, [...issue.path, ...issue.keys.slice(0, 1)]), `unknown key${known}`)
+  const [wrong = ""] = issue.keys
+  const known = keysAt(schema, issue.path)
+  const nearest = nearestName(wrong, known)
+  const advice = nearest ? `; did you mean ${nearest}?` : `; the keys here are ${known.join(", ")}`
+  throw configError(origin, joinPath(key, [...issue.path, wrong]), `unknown key${known.length ? advice : ""}`)
 }

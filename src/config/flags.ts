@@ -11,10 +11,13 @@ export interface ServeFlags {
   upstream?: string
   protocol?: string
   apiKeyEnv?: string
+  context?: string
+  threads?: string
 }
 
-/** A model's name, from its path or its `hf:` source. */
+/** A model's name, from its source. */
 export function nameOfSource(source: string): string {
+  if (source.startsWith("ollama:")) return source.slice("ollama:".length).replace(/:latest$/, "")
   const path = source.startsWith("hf:") ? (source.split(":")[1] ?? source) : source
   const last = path.split(/[\\/]/).findLast(Boolean) ?? source
   return last.replace(/(-00001-of-\d{5})?[.-]gguf$/i, "")
@@ -59,6 +62,22 @@ function applyProvider(config: Config, flags: ServeFlags, env: Environment): voi
     name,
     resolveProvider(name, table, env, preset ? `--provider ${preset}` : "--upstream", ""),
   )
+}
+
+/** `--context` and `--threads`, which apply to every local model. */
+export function localSettings(flags: ServeFlags): Pick<LocalModelConfig, "context" | "threads"> {
+  const settings: Pick<LocalModelConfig, "context" | "threads"> = {}
+  for (const key of ["context", "threads"] as const) {
+    const text = flags[key]
+    if (text === undefined) continue
+    const { data, error } = localModelSchema.shape[key].safeParse(Number(text))
+    if (error) {
+      const reason = /^\d+$/.test(text) ? error.issues[0]?.message : "Write a whole number, in digits"
+      throw configError(`--${key}`, "", `"${text}" cannot be used. ${reason}`)
+    }
+    settings[key] = data
+  }
+  return settings
 }
 
 /** Flags beat the environment, which beats the file. */

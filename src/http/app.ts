@@ -12,10 +12,11 @@ import { dispatch } from "./dispatch.js"
 import type { IncomingRequest } from "./incoming-request.js"
 import { Keyring } from "./keyring.js"
 import { openRequest } from "./open-request.js"
-import type { AppOptions, Page } from "./options.js"
+import { type AppOptions, type Page, routerOf } from "./options.js"
 import { answerPreflight, checkHost, checkOrigin, hostOf, isPreflight, nameOfHost } from "./origin-policy.js"
 import { readJson } from "./read-body.js"
-import { errorReply } from "./reply.js"
+import { errorReply, jsonReply } from "./reply.js"
+import { rolesOf } from "./roles.js"
 import { usagePage } from "./usage-page.js"
 
 /** The protocol whose wording suits a request that no route took. */
@@ -84,7 +85,15 @@ export function createApp(given: AppOptions): Hono {
     const { admin } = await keyring.identify(req.raw)
     if (!admin && (config.keys.length > 0 || !isLoopback(nameOfHost(hostOf(req.raw)))))
       throw new ProxyError("permission", "This needs a key that has admin = true.")
-    return page.reply({ param: req.param("name") ?? "", query: new URL(req.url).searchParams })
+    // A browser sends its origin with every POST and DELETE, and a page needs no CORS to send one.
+    if (page.method && req.raw.headers.has("origin"))
+      throw new ProxyError("permission", "A web page may not use this route.")
+    return page.reply({
+      param: req.param("name") ?? "",
+      query: new URL(req.url).searchParams,
+      body: page.method && (await readJson(req.raw, config.limits, () => {})),
+      signal: req.raw.signal,
+    })
   }
 
   const routes = [...(given.adapters ?? []), ...adapters]
@@ -110,8 +119,14 @@ export function createApp(given: AppOptions): Hono {
     app.get("/health", (c) =>
       loggingOnlyErrors(c, async () => c.json({ status: "ok" }, 200, checkHostAndOrigin(c.req.raw))),
     )
+    app.get("/roles", (c) => {
+      const incoming = begin(c, undefined, "describe")
+      return guarded(incoming, async () =>
+        jsonReply(incoming, { ...rolesOf(config, await routerOf(options), incoming.record.caller) }),
+      )
+    })
     for (const page of [usagePage(store), ...pages])
-      app.get(page.path, (c) => loggingOnlyErrors(c, () => showPage(page, c), page))
+      app.on(page.method ?? "GET", page.path, (c) => loggingOnlyErrors(c, () => showPage(page, c), page))
     // A browser sends no key with its preflight.
     app.options("*", async (c, next) =>
       isPreflight(c.req.raw)

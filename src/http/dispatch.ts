@@ -11,7 +11,7 @@ import { checkQuota, likelyTokens, reserve } from "../gateway/stages/quota.js"
 import { StoredResponses } from "../storage/responses.js"
 import type { IncomingRequest } from "./incoming-request.js"
 import { serveModelRoute } from "./model-routes.js"
-import type { AppOptions } from "./options.js"
+import { type AppOptions, routerOf } from "./options.js"
 import { jsonReply } from "./reply.js"
 
 /** A request that has passed the guards, and the route that it matched. */
@@ -58,7 +58,7 @@ export async function dispatch(matched: Matched, gateway: Gateway, options: AppO
   const { adapter, relayed } = incoming
   const { caller } = incoming.record
   const { store, tunnel } = options
-  const router = typeof options.router === "function" ? await options.router() : options.router
+  const router = await routerOf(options)
   const archive = new StoredResponses(store.records, caller.id)
   let { wire } = matched
   if (route.action === "describe")

@@ -11,10 +11,19 @@ import type { OpenResponseWriter } from "./response-writer.js"
 
 // What differs between the app's three hosts: `dragoman serve`, the Worker, and someone else's app.
 
-/** A route for the server's operator. It shows what all callers do, so it needs an admin. */
+export interface PageRequest {
+  param: string
+  query: URLSearchParams
+  body?: unknown
+  signal: AbortSignal
+}
+
+/** A route for the server's operator. It shows or affects what all callers do, so it needs an admin. */
 export interface Page {
+  /** GET by default. Any other method changes the server, and is refused to every web page. */
+  method?: "POST" | "DELETE"
   path: string
-  reply(request: { param: string; query: URLSearchParams }): Promise<Response> | Response
+  reply(request: PageRequest): Promise<Response> | Response
   /** What a browser is shown instead of an error, so that it can ask for a key. */
   locked?(status: number): Promise<Response>
 }
@@ -43,4 +52,8 @@ export interface AppOptions {
   tunnel?: Tunnel
   /** Set for the app behind a tunnel, which no socket reaches. It reads the request's details from Hono's `env`. */
   relayed?(env: unknown): Relayed
+}
+
+export function routerOf({ router }: AppOptions): Router | Promise<Router> {
+  return typeof router === "function" ? router() : router
 }

@@ -15,6 +15,10 @@ export function sizeOf(path: string): Promise<number | undefined> {
   )
 }
 
+export async function totalSize(paths: readonly string[]): Promise<number> {
+  return (await Promise.all(paths.map(sizeOf))).reduce((sum: number, size = 0) => sum + size, 0)
+}
+
 async function sha256Of(path: string): Promise<string> {
   const hash = createHash("sha256")
   for await (const bytes of createReadStream(path, { highWaterMark: 4 * 1024 * 1024 })) hash.update(bytes)

@@ -1,4 +1,4 @@
-import { EnvHttpProxyAgent, fetch, type Response } from "undici"
+import { Dispatcher, fetch, type Response } from "undici"
 import * as z from "zod"
 import { messageOf } from "../../adapters/internal/errors.js"
 import { SetupError } from "../config/errors.js"
@@ -40,16 +40,34 @@ export function causeOf(error: unknown): string {
   return messageOf(error instanceof Error && error.cause ? error.cause : error) || "the connection failed"
 }
 
+export interface HubOptions {
+  /** The connection pool for an origin, which decides whether an HTTP proxy is used. */
+  dispatcherFor(origin: string): Dispatcher
+  signal?: AbortSignal
+}
+
+/** The hub redirects downloads to other hosts, so the pool is chosen anew for each hop. */
+class PerOrigin extends Dispatcher {
+  constructor(private readonly dispatcherFor: HubOptions["dispatcherFor"]) {
+    super()
+  }
+
+  override dispatch(options: Dispatcher.DispatchOptions, handler: Dispatcher.DispatchHandler): boolean {
+    const timeouts = { headersTimeout: IDLE_TIMEOUT_MS, bodyTimeout: IDLE_TIMEOUT_MS }
+    return this.dispatcherFor(String(options.origin)).dispatch({ ...options, ...timeouts }, handler)
+  }
+}
+
 /** Hugging Face, or the mirror that `HF_ENDPOINT` names. */
 export class Hub {
   readonly #endpoint: string
   readonly #token?: string
-  readonly #dispatcher = new EnvHttpProxyAgent({
-    headersTimeout: IDLE_TIMEOUT_MS,
-    bodyTimeout: IDLE_TIMEOUT_MS,
-  })
+  readonly #dispatcher: Dispatcher
+  readonly #signal?: AbortSignal
 
-  constructor(env: Environment) {
+  constructor(env: Environment, { dispatcherFor, signal }: HubOptions) {
+    this.#dispatcher = new PerOrigin(dispatcherFor)
+    this.#signal = signal
     this.#endpoint = (env.HF_ENDPOINT?.trim() || "https://huggingface.co").replace(/\/+$/, "")
     this.#token = env.HF_TOKEN?.trim() || undefined
   }
@@ -87,7 +105,9 @@ export class Hub {
     const response = await fetch(url, {
       headers: { ...headers, ...authorization },
       dispatcher: this.#dispatcher,
+      signal: this.#signal,
     }).catch((error: unknown) => {
+      if (this.#signal?.aborted) throw new HubError("the download was cancelled", false)
       throw new HubError(`${this.#endpoint} cannot be reached (${causeOf(error)})`, true)
     })
     if (response.ok) return response

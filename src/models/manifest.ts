@@ -1,4 +1,4 @@
-import { readdir, readFile, rename, rm, writeFile } from "node:fs/promises"
+import { readFile, rename, writeFile } from "node:fs/promises"
 import { basename, dirname, join } from "node:path"
 import * as z from "zod"
 import { tryParse } from "../../adapters/util/json.js"
@@ -16,48 +16,38 @@ const manifestSchema = z.object({
   files: z.array(z.object({ name: z.string(), size: z.number() })).min(1),
 })
 
-export interface StoredModel {
-  source: string
-  manifest: string
-  paths: string[]
-  bytes: number
-}
+export const isManifest = (name: string): boolean => name.endsWith(MANIFEST)
 
 export function manifestPath(folder: string, tag = "default"): string {
   return join(folder, tag.toLowerCase() + MANIFEST)
 }
 
-export async function readStored(manifest: string): Promise<StoredModel | undefined> {
+/** `whole` is false if a file has been lost or cut short. */
+export async function readManifest(
+  manifest: string,
+): Promise<{ source: string; paths: string[]; whole: boolean } | undefined> {
   const { data } = manifestSchema.safeParse(tryParse(await readFile(manifest, "utf8").catch(() => "")))
   if (!data) return undefined
   const paths = data.files.map(({ name }) => join(dirname(manifest), basename(name)))
   const sizes = await Promise.all(paths.map(sizeOf))
-  if (data.files.some(({ size }, at) => size !== sizes[at])) return undefined
-  return { source: data.source, manifest, paths, bytes: data.files.reduce((sum, { size }) => sum + size, 0) }
+  return { source: data.source, paths, whole: data.files.every(({ size }, at) => size === sizes[at]) }
 }
 
-export async function writeStored(manifest: string, source: string, paths: readonly string[]): Promise<void> {
+/** The file to load, if the model is whole. */
+export async function storedPath(manifest: string): Promise<string | undefined> {
+  const model = await readManifest(manifest)
+  return model?.whole ? model.paths[0] : undefined
+}
+
+export async function writeManifest(
+  manifest: string,
+  source: string,
+  paths: readonly string[],
+): Promise<void> {
   const files = await Promise.all(
     paths.map(async (path) => ({ name: basename(path), size: await sizeOf(path) })),
   )
   const partial = `${manifest}.${process.pid}.part`
   await writeFile(partial, JSON.stringify({ version: 1, source, files }, null, 2), { mode: 0o600 })
   await rename(partial, manifest)
-}
-
-export async function listStored(root: string): Promise<StoredModel[]> {
-  const names = (await readdir(root, { recursive: true }).catch(() => [])).filter((name) =>
-    name.endsWith(MANIFEST),
-  )
-  const models = await Promise.all(names.sort().map((name) => readStored(join(root, name))))
-  return models.filter((model) => model !== undefined)
-}
-
-/** Removes a model, but no file that another of its names still uses. */
-export async function removeStored(model: StoredModel): Promise<void> {
-  const folder = dirname(model.manifest)
-  await rm(model.manifest)
-  const others = await listStored(folder)
-  if (others.length === 0) return rm(folder, { recursive: true })
-  for (const path of model.paths) if (!others.some(({ paths }) => paths.includes(path))) await rm(path)
 }

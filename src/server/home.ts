@@ -1,12 +1,14 @@
+import { existsSync, realpathSync } from "node:fs"
 import { readFile } from "node:fs/promises"
 import { dirname, join, resolve } from "node:path"
 import envPaths from "env-paths"
 import { messageOf } from "../../adapters/internal/errors.js"
 import { type Config, parseConfig } from "../config/config.js"
 import { configError } from "../config/errors.js"
+import { notice } from "./terminal.js"
 
 /** Where all state lives. */
-function homeFolder(): string {
+export function homeFolder(): string {
   return resolve(process.env.DRAGOMAN_HOME || envPaths("dragoman", { suffix: "" }).data)
 }
 
@@ -22,12 +24,22 @@ export function configPath(file: string | undefined): string {
   return resolve(file ?? join(homeFolder(), "dragoman.toml"))
 }
 
+export const envFilePath = (): string => join(homeFolder(), ".env")
+export const serverLogPath = (): string => join(homeFolder(), "server.log")
+
 export function decodeText(bytes: Uint8Array, origin: string): string {
   try {
     return new TextDecoder("utf-8", { fatal: true }).decode(bytes)
   } catch {
     throw configError(origin, "", "is not UTF-8 text; save it as UTF-8")
   }
+}
+
+/** A `dragoman.toml` in the working directory is not read, which its owner would otherwise have to guess. */
+export function noteUnreadConfig(): void {
+  const [here, used] = [resolve("dragoman.toml"), configPath(undefined)]
+  if (!existsSync(here) || (existsSync(used) && realpathSync(here) === realpathSync(used))) return
+  notice("The dragoman.toml in this folder is not read. To use it, add: --config dragoman.toml")
 }
 
 /** Never from the working directory: a cloned repository must not be able to pair the user's key with its own address. */
@@ -49,9 +61,10 @@ export async function readConfig(
  */
 export async function inspectConfig(
   file: string | undefined,
+  variables = process.env,
 ): Promise<{ config: Config; folder: string; unset: ReadonlySet<string> }> {
   const unset = new Set<string>()
-  const env = new Proxy(process.env, {
+  const env = new Proxy(variables, {
     get(real, name: string) {
       if (real[name]?.trim()) return real[name]
       unset.add(name)

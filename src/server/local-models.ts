@@ -4,7 +4,7 @@ import { omit } from "../../adapters/util/json.js"
 import type { Config } from "../config/config.js"
 import { configError, SetupError } from "../config/errors.js"
 import { addCatchAllModel, nameOfSource } from "../config/flags.js"
-import type { LocalModelConfig } from "../config/schema.js"
+import { type LocalModelConfig, localModelSchema } from "../config/schema.js"
 import { EngineBackend } from "../engine/backend.js"
 import type { CacheSettings } from "../engine/cache/files.js"
 import { DEFAULT_MODEL, STARTER_MODEL } from "../engine/defaults.js"
@@ -12,12 +12,13 @@ import { isOutOfMemory, totalMemory } from "../engine/memory.js"
 import { requireEngine } from "../engine/process/engine-process.js"
 import { LlamaServerBackend } from "../engine/runners/llama-server/backend.js"
 import type { Router } from "../gateway/routing/router.js"
+import { PATCHES_ADVICE } from "../models/external/ollama.js"
 import { HubError } from "../models/hub.js"
 import { parseSource } from "../models/source.js"
-import { ModelStore } from "../models/store.js"
 import { folders } from "./home.js"
 import type { LocalEngine } from "./local-engine.js"
-import { progressBar, say, size } from "./terminal.js"
+import { openModelStore } from "./model-store.js"
+import { say, size } from "./terminal.js"
 
 function cacheSettings({ cache }: Config): CacheSettings {
   return { folder: folders.cache(), maxBytes: cache.max_gb * 1e9, maxAgeMs: cache.max_days * 86_400_000 }
@@ -42,13 +43,16 @@ export class LocalModels {
   readonly #earlier: ReadonlyMap<string, LocalBackend>
   /** The model that `addUnnamed` chose, which a reload keeps. */
   #unnamed?: [source: string, settings?: Partial<LocalModelConfig>]
-  readonly #store = new ModelStore(folders.models(), process.env, progressBar)
+  readonly #pulled = new Set<string>()
+  readonly #store = openModelStore()
   /** The file and key, or the flag, that named each model. Error messages cite it. */
   readonly #origins = new Map<string, [origin: string, key: string]>()
 
   constructor(
     private readonly config: Config,
     private readonly engine: LocalEngine,
+    /** From the command line, for every model. */
+    private readonly overrides: Partial<LocalModelConfig>,
     earlier?: LocalModels,
   ) {
     this.#earlier = earlier ? earlier.#byLoadSettings : new Map()
@@ -67,13 +71,33 @@ export class LocalModels {
     }
   }
 
+  /** Adds the models that clients have pulled. One that has since gone is left out, and is not fetched again. */
+  async addPulled(pulled: ReadonlyMap<string, string>): Promise<void> {
+    for (const [name, gguf] of pulled) {
+      if (this.config.models.has(name)) continue
+      try {
+        requireEngine()
+        const source = parseSource(gguf, ".")
+        if (source.kind === "hub" && !(await this.#store.locate(source))) continue
+        const model = localModelSchema.parse({ gguf })
+        await this.#add(name, model, ".")
+        this.config.models.set(name, model)
+        this.#pulled.add(name)
+      } catch (error) {
+        say(`The pulled model ${name} is not served: ${messageOf(error)}`)
+      }
+    }
+  }
+
   /** Loads the default model and the pinned ones. */
   async warm({ directory, defaultModel = "" }: Router): Promise<void> {
     const defaultBackend = directory.find(defaultModel, true)?.backend
     for (const [name, backend] of this.backends) {
+      // A pulled model that cannot load must not keep the server from starting.
+      if (this.#pulled.has(name)) continue
       const model = this.config.models.get(name)
       if (backend === defaultBackend || (model && "pin" in model && model.pin))
-        await this.#asConfigError(name, () => backend.warm())
+        await this.#asConfigError(name, () => this.#explainingOllama(name, backend.warm()))
     }
   }
 
@@ -81,7 +105,8 @@ export class LocalModels {
   async inspect(): Promise<void> {
     const old = new Set(this.#earlier.values())
     for (const [name, backend] of this.backends)
-      if (!old.has(backend)) await this.#asConfigError(name, () => backend.describe(true))
+      if (!old.has(backend) && !this.#pulled.has(name))
+        await this.#asConfigError(name, () => this.#explainingOllama(name, backend.describe(true)))
   }
 
   retireAllBut(next: LocalModels | undefined): void {
@@ -126,11 +151,13 @@ export class LocalModels {
     this.#unnamed = [source, settings]
   }
 
-  async #add(name: string, config: LocalModelConfig, base: string): Promise<void> {
-    const { path, others = new Map<string, string>() } = await this.#store.obtain(
+  async #add(name: string, given: LocalModelConfig, base: string): Promise<void> {
+    const config = { ...given, ...this.overrides }
+    const { path, others = new Map<string, string>() } = await this.#store.obtainModel(
       parseSource(config.gguf, base),
     )
-    const projector = config.mmproj && (await this.#store.obtain(parseSource(config.mmproj, base))).path
+    const forImages = config.mmproj ? await this.#store.obtain(parseSource(config.mmproj, base)) : undefined
+    const projector = forImages?.projector ?? forImages?.path
     const cache = this.config.cache.disk ? cacheSettings(this.config) : undefined
     const backendFor = async (label: string, file: string): Promise<LocalBackend> => {
       const { bytes, modified } = await statModel(file)
@@ -154,6 +181,17 @@ export class LocalModels {
       this.config.models.set(other, { ...config, aliases: [], pin: false })
       this.backends.set(other, file === path ? main : await backendFor(other, file))
     }
+  }
+
+  /** A header shows only some of the models that need Ollama's patches. The others fail here. */
+  async #explainingOllama(name: string, loading: Promise<unknown>): Promise<void> {
+    await loading.catch((error: unknown) => {
+      const model = this.config.models.get(name)
+      const isOllamas = model && "gguf" in model && model.gguf.startsWith("ollama:")
+      throw isOllamas && !isOutOfMemory(error)
+        ? new SetupError(`${messageOf(error)}. ${PATCHES_ADVICE}`)
+        : error
+    })
   }
 
   async #asConfigError(name: string, work: () => Promise<unknown>): Promise<void> {

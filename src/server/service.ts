@@ -1,7 +1,9 @@
+import { existsSync } from "node:fs"
 import type { Hono } from "hono"
+import pLimit from "p-limit"
 import { type Config, namesNothing } from "../config/config.js"
 import { configError, SetupError } from "../config/errors.js"
-import { applyFlags, type ServeFlags } from "../config/flags.js"
+import { applyFlags, localSettings, type ServeFlags } from "../config/flags.js"
 import { Router } from "../gateway/routing/router.js"
 import { createApp } from "../http/app.js"
 import type { AppOptions } from "../http/options.js"
@@ -10,13 +12,17 @@ import { Inspector } from "../inspector/inspector.js"
 import { FileStore } from "../storage/files/file-store.js"
 import { retentionOf } from "../storage/retention.js"
 import { MetricsListener } from "../telemetry/metrics-listener.js"
+import { adminPages } from "./admin-pages.js"
 import { backendGauges } from "./backend-gauges.js"
+import { loadEnvFile } from "./env-file.js"
 import { folders, readConfig } from "./home.js"
 import { inspectorPage } from "./inspector-page.js"
 import type { LocalEngine } from "./local-engine.js"
 import type { LocalModels } from "./local-models.js"
 import { openNodeResponseWriter } from "./node-response-writer.js"
 import { nodeTransport } from "./node-transport.js"
+import { pullPages } from "./pull-pages.js"
+import { readPulled } from "./pulled-models.js"
 import { say } from "./terminal.js"
 import { terminalLog } from "./terminal-log.js"
 
@@ -36,10 +42,17 @@ export class Service {
   readonly #metrics = new MetricsListener(backendGauges(() => this.current.options.router.directory))
   readonly store = new FileStore(folders.responses(), folders.usage(), say)
   readonly #inspector = new Inspector(inspectorPage)
+  onReload?: () => Promise<void> | undefined
   #current?: Deployment
   #engine?: LocalEngine
+  #hasHadFile = false
+  readonly #oneAtATime = pLimit(1)
 
-  constructor(private readonly flags: ServeFlags & { config?: string }) {}
+  constructor(
+    private readonly flags: ServeFlags & { config?: string },
+    /** Begins the server's shutdown. */
+    private readonly stop: () => void,
+  ) {}
 
   get current(): Deployment {
     return this.#current as Deployment
@@ -51,15 +64,22 @@ export class Service {
     this.#adopt(first)
   }
 
-  /** Applies the file as it now is. If this throws, nothing has changed. */
-  async reload(): Promise<void> {
+  /** Applies the configuration and `.env` as they now are. If this throws, the old configuration stays. */
+  reload(): Promise<void> {
+    return this.#oneAtATime(() => this.#reload())
+  }
+
+  async #reload(): Promise<void> {
     const old = this.current
+    const { origin } = old.options.config
+    loadEnvFile()
     // Named outright, so that a file which has gone is an error and not an empty configuration.
-    const next = await this.#build(old.options.config.origin)
+    const next = await this.#build(this.#hasHadFile ? origin : undefined)
     await next.local?.inspect()
     this.#adopt(next)
     old.local?.retireAllBut(next.local)
     next.local?.warm(next.options.router).catch((error: Error) => say(error.message))
+    await this.onReload?.()
   }
 
   async close(): Promise<void> {
@@ -70,6 +90,7 @@ export class Service {
   #adopt(deployment: Deployment): void {
     const { config } = deployment.options
     this.#current = deployment
+    this.#hasHadFile ||= existsSync(config.origin)
     void this.store.records.retain(retentionOf(config.server))
     this.#engine?.configure(config)
     if (!config.server.inspector) this.#inspector.clear()
@@ -101,7 +122,15 @@ export class Service {
       ],
     }
     const metrics = { path: "/metrics", reply: () => this.#metrics.page() }
-    const pages = [metrics, ...(inspector?.pages(config, router) ?? [])]
+    const pages = [
+      metrics,
+      ...adminPages(router, this.stop),
+      ...pullPages(router, () => this.reload()),
+      // Ollama's command line asks for the root before anything else.
+      ...(inspector?.pages(config, router) ?? [
+        { path: "/", reply: () => new Response("Dragoman is running") },
+      ]),
+    ]
     return {
       options,
       local,
@@ -121,11 +150,17 @@ export class Service {
 
   /** A server of providers alone never imports the engine. */
   async #localModels(config: Config, folder: string, unnamed: boolean): Promise<LocalModels | undefined> {
-    if (!unnamed && ![...config.models.values()].some((model) => "gguf" in model)) return undefined
+    const overrides = localSettings(this.flags)
+    const pulled = await readPulled()
+    if (!unnamed && pulled.size === 0 && ![...config.models.values()].some((model) => "gguf" in model)) {
+      for (const key of Object.keys(overrides)) say(`--${key} applies to local models, and there is none.`)
+      return undefined
+    }
     const { LocalModels } = await import("./local-models.js")
     this.#engine ??= new (await import("./local-engine.js")).LocalEngine(config)
-    const local = new LocalModels(config, this.#engine, this.#current?.local)
+    const local = new LocalModels(config, this.#engine, overrides, this.#current?.local)
     await (unnamed ? local.addUnnamed() : local.addConfigured(folder, this.flags.model))
+    await local.addPulled(pulled)
     return local
   }
 }

@@ -13,17 +13,17 @@ export interface Ingress {
   cut(): void
 }
 
-/** The first signal gives requests `timeouts.drain` to finish. A second signal ends them at once. */
-export function stopOnSignal(service: Service, ingresses: Ingress[]): void {
-  const secondSignal = new Notifier()
+/** Returns what stops the server. Its first call gives requests `timeouts.drain` to finish, and a second ends them. */
+export function createShutdown(service: Service, ingresses: Ingress[]): () => Promise<void> {
+  const secondCall = new Notifier()
   let stopping = false
-  async function stop(): Promise<void> {
-    if (stopping) return secondSignal.notify()
+  return async function stop(): Promise<void> {
+    if (stopping) return secondCall.notify()
     stopping = true
     const closed = Promise.all(ingresses.map((ingress) => ingress.close()))
     await Promise.race([
       closed,
-      secondSignal.wait(),
+      secondCall.wait(),
       sleep(service.current.options.config.timeouts.drain * 1000),
     ])
     const reason = new ProxyError("overloaded", "The server is shutting down", { retryAfter: "5" })
@@ -33,5 +33,4 @@ export function stopOnSignal(service: Service, ingresses: Ingress[]): void {
     await service.close()
     process.exit(0)
   }
-  process.on("SIGINT", stop).on("SIGTERM", stop)
 }

@@ -11,6 +11,11 @@ export function say(line: string): void {
   console.log(printable(line))
 }
 
+/** Writes to standard error, which leaves standard output for a command's result. */
+export function notice(line: string): void {
+  console.error(printable(`dragoman: ${line}`))
+}
+
 export function size(bytes: number): string {
   return bytes >= 1e9
     ? `${(bytes / 1e9).toFixed(1)} GB`

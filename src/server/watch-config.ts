@@ -1,6 +1,5 @@
 import { watchFile } from "node:fs"
 import { setTimeout as sleep } from "node:timers/promises"
-import pLimit from "p-limit"
 import { messageOf } from "../../adapters/internal/errors.js"
 import { say } from "./terminal.js"
 
@@ -10,13 +9,15 @@ const POLL_MS = 500
 const SETTLE_MS = 100
 
 export function watchConfig(path: string, apply: () => Promise<void>): void {
-  const oneAtATime = pLimit(1)
   watchFile(path, { interval: POLL_MS, persistent: false }, (now, before) => {
     // Node reports once on a file that does not exist.
     if (now.ino === 0 && before.ino === 0) return
-    oneAtATime(() => sleep(SETTLE_MS).then(apply)).then(
-      () => say(`Applied ${path}`),
-      (error: unknown) => say(`The change is refused, and the old configuration stays. ${messageOf(error)}`),
-    )
+    sleep(SETTLE_MS)
+      .then(apply)
+      .then(
+        () => say(`Applied ${path}`),
+        (error: unknown) =>
+          say(`The change is refused, and the old configuration stays. ${messageOf(error)}`),
+      )
   })
 }

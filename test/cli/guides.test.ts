@@ -4,7 +4,9 @@ import { join } from "node:path"
 import { parse as parseToml } from "smol-toml"
 import { expect, test } from "vitest"
 import { parse as parseYaml } from "yaml"
-import { ASSISTANTS, variablesOf } from "../../src/clients/assistants.js"
+import { variablesOf } from "../../src/clients/assistants/assistant.js"
+import { ASSISTANTS } from "../../src/clients/assistants/index.js"
+import { EDITORS } from "../../src/clients/editors.js"
 import { connectionGuides } from "../../src/clients/index.js"
 import { scratchFolder } from "../support/processes.js"
 
@@ -12,22 +14,29 @@ const model = `it's "$(echo x)" \`y\` \\ #: {env:HOME} é\n\u007f- z`
 const connection = { url: "http://127.0.0.1:1/a'b", model, contextSize: 40_000, needsKey: true }
 const guide = (id, changes = {}) =>
   connectionGuides({ ...connection, ...changes }).find((one) => one.id === id).text
-const jsonOf = (id) => JSON.parse(guide(id).replace(/^\/\/.*\n/gm, ""))
+const jsonOf = (id, changes) => JSON.parse(guide(id, changes).replace(/^\/\/.*\n/gm, ""))
 
-test.each(Object.keys(ASSISTANTS))(
-  "the printed script runs %s with launch's arguments and variables, whatever the model's name",
+test.each(Object.keys(ASSISTANTS).filter((id) => !(id in EDITORS)))(
+  "the printed script runs %s with launch's arguments, variables and files, whatever the model's name",
   (id) => {
     const HOME = scratchFolder()
-    writeFileSync(join(HOME, id), `#!/bin/sh\nprintf '%s\\0' "$#" "$@"; env -0`, { mode: 0o755 })
+    const { command, keyVariable } = ASSISTANTS[id]
+    writeFileSync(join(HOME, command), `#!/bin/sh\nprintf '%s\\0' "$#" "$@"; env -0`, { mode: 0o755 })
     const env = { HOME, PATH: `${HOME}:/usr/bin:/bin`, DRAGOMAN_API_KEY: "the key" }
     const [count, ...words] = execFileSync("/bin/sh", ["-c", guide(id)], { env, encoding: "utf8" }).split(
       "\0",
     )
-    const { setup, keyVariable } = ASSISTANTS[id]
-    const { args = [], home } = setup(connection)
+    const setup = ASSISTANTS[id].setup(connection)
+    const { args = [], files = {}, home } = setup
+    const spell = (word) => (typeof word === "string" ? word : `${HOME}/.${id}-dragoman/${word.file}`)
     const variables = Object.fromEntries(words.slice(count).map((pair) => pair.split(/=(.*)/s, 2)))
-    expect(words.slice(0, count)).toEqual(args)
-    expect(variables).toMatchObject({ ...variablesOf(setup(connection)), [keyVariable]: "the key" })
+    expect(words.slice(0, count)).toEqual(args.map(spell))
+    expect(variables).toMatchObject({
+      ...Object.fromEntries(variablesOf(setup).map(([name, value]) => [name, spell(value)])),
+      [keyVariable]: "the key",
+    })
+    for (const [file, text] of Object.entries(files))
+      expect(readFileSync(spell({ file }), "utf8")).toBe(`${text}\n`)
     if (home) {
       const written = readFileSync(join(variables[home.variable], home.folder, "settings.json"), "utf8")
       expect(JSON.parse(written)).toEqual(home.settings)
@@ -35,9 +44,21 @@ test.each(Object.keys(ASSISTANTS))(
   },
 )
 
+test("editors are offered every model, with its own window, and images unless it cannot see", () => {
+  const several = { model: "a", vision: false, others: [{ model: "b", contextSize: 8000 }] }
+  expect(jsonOf("vscode", several).models).toMatchObject([
+    { id: "a", vision: false, maxInputTokens: 30_000 },
+    { id: "b", vision: true, maxInputTokens: 6000 },
+  ])
+  expect(jsonOf("zed", several).language_models["llama.cpp"].available_models).toMatchObject([
+    { name: "a", supports_images: false },
+    { name: "b", supports_images: true, max_tokens: 8000 },
+  ])
+})
+
 test("a model's name stays text in TOML, JSON and YAML", () => {
   const overrides = ASSISTANTS.codex.setup(connection).args.filter((arg) => arg !== "-c")
-  expect(parseToml(overrides.join("\n"))).toMatchObject({ model, model_context_window: 40_000 })
+  expect(parseToml(overrides.join("\n"))).toMatchObject({ model })
   const opencode = ASSISTANTS.opencode.setup(connection).env.OPENCODE_CONFIG_CONTENT
   expect([JSON.parse(opencode).model, opencode.includes("{env:")]).toEqual([`dragoman/${model}`, false])
   expect(parseYaml(guide("continue")).models).toMatchObject([
@@ -61,7 +82,7 @@ test("with an unknown window, assistants keep their default, and editors' settin
   const guides = connectionGuides({ url: "http://h/", model: "m", needsKey: false })
   for (const { id, text } of guides) {
     expect(text).not.toMatch(/undefined|NaN|null|h\/\//)
-    expect([id, text.includes("guess")]).toEqual([id, !(id in ASSISTANTS)])
+    expect([id, text.includes("guess")]).toEqual([id, id in EDITORS])
   }
-  expect(guides).toHaveLength(11)
+  expect(guides).toHaveLength(16)
 })

@@ -51,6 +51,25 @@ describe("doctor", () => {
     expect(checkMemoryFit(findingsAbout("m"), { bytes, contextSize: 1 }, 16e9, card).level).toBe(level)
   })
 
+  const vulkan = { ...gpu, kind: "vulkan", names: ["Intel Iris Xe", "NVIDIA GeForce RTX 4060"] }
+  test.each([
+    [
+      { gpu: vulkan, drivers: ["vulkan"] },
+      false,
+      /Vulkan backend, with 8.0 GB, not counting an integrated.*CUDA Toolkit/,
+    ],
+    [{ drivers: [] }, true, /on the CPU.*CUDA Toolkit/],
+    [
+      { gpu: vulkan, drivers: ["cuda", "vulkan"] },
+      true,
+      /driver for cuda, but.*Vulkan backend.*update its driver/,
+    ],
+    [{ gpu, drivers: ["cuda", "vulkan"] }, true, /^Card, through the CUDA backend, with 8.0 GB $/],
+  ])("says which backend runs on %j, and how to get CUDA", (hardware, hasNvidiaDriver, expected) => {
+    const { text, advice = "" } = checkGpu(hardware, hasNvidiaDriver)
+    expect(`${text} ${advice}`).toMatch(expected)
+  })
+
   test("warns of a GPU driver that the engine cannot use", () => {
     const levels = [{ gpu, drivers: ["cuda"] }, { drivers: [] }, { drivers: ["cuda"] }].map(
       (one) => checkGpu(one).level,

@@ -28,7 +28,7 @@ async function homeWith(toml) {
 
 describe.concurrent("launch", () => {
   test("finds the running server and its key, and passes on arguments, the umask and the exit code", async () => {
-    const script = `printf '%s|' "$ANTHROPIC_BASE_URL" "$ANTHROPIC_MODEL" "$ANTHROPIC_AUTH_TOKEN" "$CLAUDE_CODE_MAX_CONTEXT_TOKENS" "$NO_PROXY" "$(umask)" "$@"; exit 7`
+    const script = `printf '%s|' "$ANTHROPIC_BASE_URL" "$ANTHROPIC_MODEL" "$ANTHROPIC_AUTH_TOKEN" "$CLAUDE_CODE_MAX_CONTEXT_TOKENS" "$NO_PROXY" "$(umask)" "$1"; shift 2; printf '%s|' "$@"; exit 7`
     const env = { ...installed("claude", script), DRAGOMAN_PORT, KEY: "the-key", NO_PROXY: "corp" }
     const { code, stdout, output } = await run(["launch", "claude", "--", "--model", "a b", "--"], {
       home: server.home,
@@ -37,7 +37,7 @@ describe.concurrent("launch", () => {
     const umask = process.umask().toString(8).padStart(4, "0")
     expect([code, stdout]).toEqual([
       7,
-      `${server.url}|small|the-key|8192|corp,127.0.0.1|${umask}|--model|a b|--|`,
+      `${server.url}|small|the-key|8192|corp,127.0.0.1|${umask}|--settings|--model|a b|--|`,
     ])
     expect(output).toContain("small has a window of 8192 tokens, and Claude Code needs")
   })

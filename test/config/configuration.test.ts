@@ -14,7 +14,7 @@ const PROVIDER = `[providers.p]\nprotocol = "openai-chat"\nbase_url = "${provide
 const messages = [{ role: "user", content: "Hi" }]
 
 test.each([
-  ["[server]\nprot = 1", "server.prot: unknown key; the keys here are host, port"],
+  ["[server]\nprot = 1", "server.prot: unknown key; did you mean port?"],
   ['[server]\nport = "80"', "server.port: expected number"],
   ["[sever]", "sever: unknown key"],
   ["version = 2", "version: this release reads format 1 only"],

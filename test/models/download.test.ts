@@ -3,6 +3,7 @@ import { basename, join } from "node:path"
 import { describe, expect, test } from "vitest"
 import { parseSource } from "../../src/models/source.js"
 import { ModelStore } from "../../src/models/store.js"
+import { dispatcherFor } from "../../src/server/dispatchers.js"
 import { scripted } from "../support/engine.js"
 import { scriptedHub } from "../support/hub.js"
 import { freePort, scratchFolder } from "../support/processes.js"
@@ -33,7 +34,12 @@ const nowhere = async () => ({ HF_ENDPOINT: `http://127.0.0.1:${await freePort()
 
 async function setUp(repos = { "o/m": REPO }) {
   const [hub, root] = [await scriptedHub(repos), scratchFolder()]
-  const store = new ModelStore(root, { HF_ENDPOINT: `${hub.url}/`, HF_TOKEN: "token" }, () => () => {})
+  const store = new ModelStore(
+    root,
+    { HF_ENDPOINT: `${hub.url}/`, HF_TOKEN: "token", HF_HOME: root },
+    () => () => {},
+    { dispatcherFor: (origin) => dispatcherFor(origin, 1000) },
+  )
   return { hub, root, obtain: (source = "hf:o/m:Q4_K_M") => store.obtain(parseSource(source, ".")) }
 }
 

@@ -15,7 +15,7 @@ function folderOf(files) {
 }
 
 const obtain = (path, root = scratchFolder()) =>
-  new ModelStore(root, {}, () => () => {}).obtain({ kind: "disk", path })
+  new ModelStore(root, {}, () => () => {}, {}).obtain({ kind: "disk", path })
 
 const dequantize = (block) =>
   [...new Int8Array(block.buffer, block.byteOffset + 2, 32)].map(

@@ -1,4 +1,6 @@
 import { createHash } from "node:crypto"
+import { mkdirSync, writeFileSync } from "node:fs"
+import { dirname, join } from "node:path"
 import { listen } from "./provider.js"
 
 /**
@@ -36,4 +38,12 @@ export async function scriptedHub(repos) {
     response.writeHead(200, link).end(JSON.stringify(files.slice(from, from + 2)))
   })
   return hub
+}
+
+/** Writes files, given by their paths under a folder. */
+export function writeTree(root, files) {
+  for (const [path, content] of Object.entries(files)) {
+    mkdirSync(dirname(join(root, path)), { recursive: true })
+    writeFileSync(join(root, path), content)
+  }
 }

@@ -8,12 +8,11 @@ import { CODING_MODELS, memoryFor } from "../../engine/coding-models.js"
 import { AGENT_CONTEXT } from "../../engine/context-sizes.js"
 import type { Hardware, ModelCheck } from "../../engine/diagnostics.js"
 import { totalMemory } from "../../engine/memory.js"
-import { checkGguf, ggufModels } from "../../models/gguf-files.js"
+import { checkGguf, checkIsModel, ggufModels } from "../../models/gguf-files.js"
 import { isWeightsFile } from "../../models/import/safetensors.js"
-import { manifestPath, readStored } from "../../models/manifest.js"
 import { parseSource, type Source } from "../../models/source.js"
-import { folders } from "../../server/home.js"
 import { statModel } from "../../server/local-models.js"
+import { openModelStore } from "../../server/model-store.js"
 import { size } from "../../server/terminal.js"
 import { askEngine } from "../ask-engine.js"
 import { isInstalled } from "../installed.js"
@@ -32,7 +31,7 @@ export function checkMemoryFit(
   const needs = `needs about ${size(bytes)} with a window of ${contextSize} tokens`
   const all = ram + (gpu && !gpu.unified ? gpu.memory : 0)
   if (bytes > all) return report.fail(`${needs}, and this machine has ${size(all)}`, HOW_TO_SHRINK)
-  if (!gpu) return report.ok(`${needs}, of ${size(all)}`)
+  if (!gpu?.memory) return report.ok(`${needs}, of ${size(all)}`)
   if (bytes <= gpu.memory) return report.ok(`${needs}, of the GPU's ${size(gpu.memory)}`)
   return report.warn(
     `${needs}, and the GPU has ${size(gpu.memory)}, so a part runs on the CPU`,
@@ -59,9 +58,10 @@ function checkTemplate(report: Report, { template }: ModelCheck): Finding {
 
 /** The first file of each model that a source holds, or none if it has yet to be fetched or imported. */
 async function filesOf(source: Source): Promise<string[]> {
+  if (source.kind === "ollama") return [(await openModelStore().obtain(source)).path]
   if (source.kind === "hub") {
-    const stored = await readStored(manifestPath(join(folders.models(), source.repo), source.tag))
-    return stored?.paths.slice(0, 1) ?? []
+    const path = await openModelStore().locate(source)
+    return path ? [path] : []
   }
   if (!existsSync(source.path)) throw new Error(`${source.path} does not exist`)
   if (!(await stat(source.path)).isDirectory()) return [source.path]
@@ -94,6 +94,7 @@ async function checkFile(
   hardware?: Hardware,
 ): Promise<Finding[]> {
   await checkGguf(path)
+  await checkIsModel(path)
   if (config.engine === "llama-server")
     return [report.ok("is a GGUF file, whose fit and template are left to llama-server")]
   if (!hardware) return []

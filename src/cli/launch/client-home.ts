@@ -1,9 +1,9 @@
 import { existsSync } from "node:fs"
-import { mkdir, readFile, rm, symlink, writeFile } from "node:fs/promises"
+import { copyFile, mkdir, readFile, rm, stat, symlink, writeFile } from "node:fs/promises"
 import { homedir } from "node:os"
 import { join, resolve } from "node:path"
 import { isObject, tryParse } from "../../../adapters/util/json.js"
-import type { ClientHome } from "../../clients/assistants.js"
+import type { ClientHome } from "../../clients/assistants/assistant.js"
 import { configError } from "../../config/errors.js"
 
 const STRING_OR_COMMENT = /("(?:\\.|[^"\\])*")|\/\/.*|\/\*[\s\S]*?\*\//g
@@ -25,10 +25,10 @@ async function readSettings(path: string): Promise<unknown> {
 /** Writes the user's settings, with ours merged over them, into the client's home. Links the user's other files. */
 export async function prepareClientHome(
   homePath: string,
-  { variable, folder, settings, linked }: ClientHome,
+  { variable, usual, folder, settings, linked }: ClientHome,
 ): Promise<void> {
   const [userFolder, clientFolder] = [
-    resolve(process.env[variable] || homedir(), folder),
+    resolve(process.env[variable] || join(homedir(), usual), folder),
     join(homePath, folder),
   ]
   const merged = deepMerge(await readSettings(join(userFolder, "settings.json")), settings)
@@ -36,9 +36,13 @@ export async function prepareClientHome(
   await writeFile(join(clientFolder, "settings.json"), JSON.stringify(merged, null, 2))
   for (const name of linked) {
     const [target, link] = [join(userFolder, name), join(clientFolder, name)]
-    if (!existsSync(target) || existsSync(link)) continue
+    if (!existsSync(target)) continue
+    const isFolder = (await stat(target)).isDirectory()
+    // Windows lets any user link a folder, as a junction, but only a developer link a file.
+    if (process.platform === "win32" && !isFolder) await copyFile(target, link)
+    if (existsSync(link)) continue
     // A broken link may be left from before the user's home folder moved.
     await rm(link, { force: true })
-    await symlink(target, link)
+    await symlink(target, link, "junction")
   }
 }

@@ -1,20 +1,29 @@
+import { mkdir, writeFile } from "node:fs/promises"
 import { join } from "node:path"
 import { setTimeout as sleep } from "node:timers/promises"
 import { lookup } from "../../../adapters/util/json.js"
-import { ASSISTANTS, type Assistant, variablesOf } from "../../clients/assistants.js"
+import { type Assistant, variablesOf, type Word } from "../../clients/assistants/assistant.js"
+import { ASSISTANTS } from "../../clients/assistants/index.js"
 import { type Connection, DUMMY_KEY } from "../../clients/connection.js"
 import { connectionGuides } from "../../clients/index.js"
 import { shellWord } from "../../clients/quote.js"
 import { SetupError } from "../../config/errors.js"
+import { shellEnvironment } from "../../server/env-file.js"
 import { folders } from "../../server/home.js"
-import { printable } from "../../server/terminal.js"
+import { notice } from "../../server/terminal.js"
 import { isLoopback } from "../../util/loopback.js"
 import { isInstalled } from "../installed.js"
+import { chooseServer, withServer } from "../server/choose-server.js"
+import type { ServerFlags } from "../server/find-server.js"
+import { loadModel } from "../server/load-model.js"
 import { prepareClientHome } from "./client-home.js"
-import { findServer, type LaunchFlags } from "./find-server.js"
+import { describeServer, expectServer } from "./describe-server.js"
 import { exitOnSignal, runClient } from "./run-client.js"
-import { ServerClient } from "./server-client.js"
-import { startTemporaryServer } from "./temporary-server.js"
+
+interface LaunchFlags extends ServerFlags {
+  model?: string
+  print?: boolean
+}
 
 /** Time to read a warning, before a client's full-screen display hides it. */
 const WARNING_PAUSE_MS = 3000
@@ -25,11 +34,6 @@ interface Client {
   args: string[]
   umask: number
   key?: string
-}
-
-/** Writes to standard error, because standard output is for the client or for the printed settings. */
-function notice(line: string): void {
-  console.error(printable(`dragoman: ${line}`))
 }
 
 /** Warns if the window is unknown or too small. Returns false only if it is too small. */
@@ -47,19 +51,21 @@ function checkWindow({ title, minContextSize }: Assistant, { model, contextSize 
 /** Adds a loopback server to NO_PROXY, because an HTTP proxy cannot reach this machine's loopback. */
 function bypassProxy(url: string): NodeJS.ProcessEnv {
   const { hostname } = new URL(url)
-  const list = [process.env.no_proxy ?? process.env.NO_PROXY, hostname].filter(Boolean).join(",")
+  const list = [shellEnvironment.no_proxy ?? shellEnvironment.NO_PROXY, hostname].filter(Boolean).join(",")
   return isLoopback(hostname) && list !== `*,${hostname}` ? { NO_PROXY: list, no_proxy: list } : {}
 }
 
 async function print(id: string, flags: LaunchFlags): Promise<void> {
-  const target = await findServer(flags)
-  const connection = target.running ? await target.server.connect(target.model) : target.expected
-  if (!target.running)
+  const { server, model, toStart } = await chooseServer(flags)
+  const connection = toStart
+    ? expectServer(server.url, toStart.config, model)
+    : await describeServer(server, model)
+  if (toStart)
     notice(
-      `These settings follow the configuration. They work once this runs: ${["dragoman serve", ...target.serveFlags.map(shellWord)].join(" ")}`,
+      `These settings follow the configuration. They work once this runs: ${["dragoman serve", ...toStart.flags.map(shellWord)].join(" ")}`,
     )
   const assistant = lookup(ASSISTANTS, id)
-  if (assistant && target.running) checkWindow(assistant, connection)
+  if (assistant && !toStart) checkWindow(assistant, connection)
   console.log(connectionGuides(connection).find((guide) => guide.id === id)?.text)
 }
 
@@ -70,14 +76,23 @@ async function runAgainst(
   notice(`${assistant.title} uses ${connection.model} at ${connection.url}`)
   if (!checkWindow(assistant, connection) && process.stderr.isTTY) await sleep(WARNING_PAUSE_MS)
   const setup = assistant.setup(connection)
-  const env = { ...process.env, ...bypassProxy(connection.url), ...variablesOf(setup) }
-  env[assistant.keyVariable] = key ?? DUMMY_KEY
-  if (setup.home) {
-    const homePath = join(folders.clients(), id)
-    await prepareClientHome(homePath, setup.home)
-    env[setup.home.variable] = homePath
+  const folder = join(folders.clients(), id)
+  for (const [name, text] of Object.entries(setup.files ?? {})) {
+    await mkdir(folder, { recursive: true })
+    await writeFile(join(folder, name), text)
   }
-  process.exitCode = await runClient(id, [...(setup.args ?? []), ...args], { env, umask })
+  if (setup.home) await prepareClientHome(folder, setup.home)
+  const spell = (word: Word): string => (typeof word === "string" ? word : join(folder, word.file))
+  const env = {
+    ...shellEnvironment,
+    ...bypassProxy(connection.url),
+    ...Object.fromEntries(variablesOf(setup).map(([name, value]) => [name, spell(value)])),
+    [assistant.keyVariable]: key ?? DUMMY_KEY,
+  }
+  process.exitCode = await runClient(assistant.command, [...(setup.args ?? []).map(spell), ...args], {
+    env,
+    umask,
+  })
 }
 
 /** `umask` is the one that the process started with, which the client inherits. */
@@ -87,20 +102,20 @@ export async function launch(id: string, args: string[], flags: LaunchFlags, uma
   if (!assistant)
     throw new SetupError(`An editor cannot be launched. For its settings: dragoman launch ${id} --print`)
   // Checked first, because starting a server may mean a long download.
-  if (!(await isInstalled(id)))
-    throw new SetupError(
-      `There is no "${id}" on the PATH. Install ${assistant.title} with: npm install -g ${assistant.npmPackage}`,
-    )
+  const { command, title, install } = assistant
+  if (!(await isInstalled(command)))
+    throw new SetupError(`There is no "${command}" on the PATH. Install ${title} with: ${install}`)
   exitOnSignal()
-  const target = await findServer(flags)
-  const client = { id, assistant, args, umask, key: target.key }
-  if (target.running) return runAgainst(await target.server.connect(target.model), client)
-  const log = join(folders.clients(), `${id}.log`)
-  const server = await startTemporaryServer(target.serveFlags, log)
-  try {
-    notice(`Started a server, which logs to ${log}`)
-    await runAgainst(await new ServerClient(server.url, target.key).connect(target.model), client)
-  } finally {
-    await server.stop()
-  }
+  const choice = await chooseServer(flags)
+  await withServer(choice, id, async (server) => {
+    // A local model's window is fitted to memory when it loads.
+    await loadModel(server, choice.model)
+    await runAgainst(await describeServer(server, choice.model), {
+      id,
+      assistant,
+      args,
+      umask,
+      key: server.key,
+    })
+  })
 }

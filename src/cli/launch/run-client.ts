@@ -1,6 +1,6 @@
-import { spawn } from "node:child_process"
 import { once } from "node:events"
 import { constants } from "node:os"
+import spawn from "cross-spawn"
 
 const FORWARDED = ["SIGTERM", "SIGHUP"] as const
 /** The terminal sends these to the client directly, and the client decides what they mean. */
@@ -23,6 +23,7 @@ export async function runClient(
 ): Promise<number> {
   // Dragoman's umask would make every file that the client writes unreadable to others.
   const previous = process.umask(umask)
+  // On Windows, npm installs a `.cmd` shim, which only cmd.exe can start. cross-spawn escapes the arguments for it.
   const child = spawn(command, args, { env, stdio: "inherit" })
   process.umask(previous)
   for (const signal of IGNORED) process.removeAllListeners(signal).on(signal, () => {})

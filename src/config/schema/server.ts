@@ -18,6 +18,7 @@ export const serverSchema = z.strictObject({
   host: name.default("127.0.0.1"),
   port: z.int().min(0).max(65_535).default(3724),
   default_model: name.optional(),
+  small_model: name.optional(),
   strict: z.boolean().default(false),
   seals_in_ids: z.boolean().default(true),
   allowed_hosts: z.array(name).default([]),

@@ -2,6 +2,7 @@ import type { Backend } from "../../backend.js"
 import type { Config } from "../../config/config.js"
 import { configError } from "../../config/errors.js"
 import { type Failure, USUAL_FAILURES } from "../../config/schema.js"
+import { didYouMean } from "../../config/suggest.js"
 import { ProviderBackend } from "../../providers/backend.js"
 import { Provider } from "../../providers/provider.js"
 import type { Transport } from "../../providers/transport.js"
@@ -39,6 +40,7 @@ export class Directory {
     // Before the pass-through, which would take a misspelt fallback for one of its own names.
     for (const [name, entry] of this.models) entry.fallbacks = this.#fallbacksOf(name, config)
     this.passThrough = config.passThrough === undefined ? undefined : this.providers.get(config.passThrough)
+    this.#addSmallModel(config)
   }
 
   find(name: string, wildcards: boolean): Entry | undefined {
@@ -55,17 +57,34 @@ export class Directory {
     )
   }
 
-  /** What to tell someone who named no model of these. */
-  known(shown: (name: string) => boolean = () => true): string {
-    const names = [...this.models.keys(), ...[...this.providers.keys()].map((name) => `${name}/<id>`)]
-    return `The models are: ${names.filter(shown).join(", ") || "none"}`
+  /** What to tell someone who named no model of these. `wrong` is the name that they gave. */
+  known(shown: (name: string) => boolean = () => true, wrong = ""): string {
+    const withId = (id: string): string[] =>
+      [...this.models.keys(), ...[...this.providers.keys()].map((name) => `${name}/${id}`)].filter(shown)
+    const slash = wrong.indexOf("/")
+    const question = didYouMean(wrong, withId(slash < 0 ? "<id>" : wrong.slice(slash + 1)))
+    return `${question}The models are: ${withId("<id>").join(", ") || "none"}`
+  }
+
+  /** Claude's clients ask for a Haiku model for background work. A user's own alias for Haiku still wins. */
+  #addSmallModel({ server: { small_model: name }, models, origin }: Config): void {
+    if (name === undefined) return
+    const small = this.find(name, false)
+    if (!small)
+      throw configError(
+        origin,
+        "server.small_model",
+        `"${name}" is not a model. ${this.known(undefined, name)}`,
+      )
+    const aliases = [...models.values()].flatMap((model) => model.aliases)
+    if (!aliases.some((alias) => alias.includes("haiku"))) this.#aliases.add("claude-*haiku*", small)
   }
 
   #fallbacksOf(name: string, { models, origin }: Config): Target[] {
     return (models.get(name)?.fallback ?? []).map((other) => {
       const target = this.find(other, false)
       if (target && target.model !== name) return target
-      const reason = target ? "is this model itself" : `is not a model. ${this.known()}`
+      const reason = target ? "is this model itself" : `is not a model. ${this.known(undefined, other)}`
       throw configError(origin, `models.${name}.fallback`, `"${other}" ${reason}`)
     })
   }

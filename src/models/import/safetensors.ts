@@ -1,7 +1,7 @@
 import { type FileHandle, open, readdir } from "node:fs/promises"
 import { join } from "node:path"
 import * as z from "zod"
-import { lookup, tryParse } from "../../../adapters/util/json.js"
+import { isObject, lookup, tryParse } from "../../../adapters/util/json.js"
 import { SetupError } from "../../config/errors.js"
 import { halfToFloat } from "./quantize.js"
 
@@ -15,8 +15,8 @@ const HEADER_LIMIT = 100 * 1024 * 1024
 
 const entrySchema = z.object({
   dtype: z.string(),
-  shape: z.array(z.int()),
-  data_offsets: z.tuple([z.int(), z.int()]),
+  shape: z.array(z.int().min(0)),
+  data_offsets: z.tuple([z.int().min(0), z.int().min(0)]),
 })
 
 const DTYPES: Record<string, { bytes: number; widen(raw: ArrayBuffer): Float32Array }> = {
@@ -50,7 +50,7 @@ async function indexFile(path: string, file: FileHandle, tensors: Map<string, So
   const header =
     headerLength < Math.min(size, HEADER_LIMIT) &&
     tryParse(new TextDecoder().decode(await readBytes(file, 8, headerLength)))
-  if (!header)
+  if (!isObject(header))
     throw new SetupError(`${path} is not a safetensors file (a clone without Git LFS holds only pointers)`)
   for (const [name, value] of Object.entries(header)) {
     const entry = entrySchema.safeParse(value).data
@@ -58,10 +58,12 @@ async function indexFile(path: string, file: FileHandle, tensors: Map<string, So
     const [start, end] = entry.data_offsets
     if (8 + headerLength + end > size)
       throw new SetupError(`${path} is cut short: it ends inside the tensor ${name}`)
+    const dtype = lookup(DTYPES, entry.dtype)
+    if (dtype && entry.shape.reduce((bytes, length) => bytes * length, dtype.bytes) !== end - start)
+      throw new SetupError(`${path} is damaged: the tensor ${name} does not have the size of its shape`)
     tensors.set(name, {
       shape: entry.shape,
       async read(first, count) {
-        const dtype = lookup(DTYPES, entry.dtype)
         if (!dtype)
           throw new SetupError(
             `${path}: the tensor ${name} is ${entry.dtype}; only F32, F16 and BF16 can be imported`,

@@ -1,6 +1,7 @@
 import { COMMON_EFFORTS } from "../../../internal/reasoning.js"
 import { ASSUMED_CONTEXT, type Catalog, type ModelCard } from "../../../routes.js"
 import type { JsonObject } from "../../../util/json.js"
+import { splitWindow } from "../../../util/split-window.js"
 
 /**
  * Codex gives none of its own instructions to a model from a catalogue, so the catalogue must supply some.
@@ -17,7 +18,8 @@ const INSTRUCTIONS = `You are a programmer who works in the user's project, thro
 /** The most tokens of one tool's output that Codex keeps, where the window has room for them. */
 const TOOL_OUTPUT = 10_000
 
-function writeEntry({ name, owner, contextSize = ASSUMED_CONTEXT }: ModelCard, priority: number): JsonObject {
+function writeEntry(card: ModelCard, priority: number): JsonObject {
+  const { name, owner, contextSize = ASSUMED_CONTEXT, capabilities } = card
   return {
     slug: name,
     display_name: name,
@@ -32,6 +34,9 @@ function writeEntry({ name, owner, contextSize = ASSUMED_CONTEXT }: ModelCard, p
     apply_patch_tool_type: "freeform",
     truncation_policy: { mode: "tokens", limit: Math.min(TOOL_OUTPUT, Math.ceil(contextSize / 8)) },
     context_window: contextSize,
+    // Codex does not compact after an overflow error, so it must compact before the window is full.
+    auto_compact_token_limit: splitWindow(contextSize).input,
+    input_modalities: capabilities?.includes("vision") === false ? ["text"] : ["text", "image"],
     experimental_supported_tools: [],
   }
 }
@@ -41,8 +46,11 @@ function writeEntry({ name, owner, contextSize = ASSUMED_CONTEXT }: ModelCard, p
  * not listed.
  */
 export async function codexCatalog(catalog: Catalog, wanted: string | undefined): Promise<JsonObject> {
-  const others = (await catalog.list()).filter(
-    ({ name, capabilities }) => name !== wanted && !capabilities?.includes("embedding"),
+  const listed = (await catalog.list()).filter(({ name }) => name !== wanted)
+  // A listing does not read the header of a local model that has never been loaded, so it lacks its window.
+  const cards = await Promise.all(
+    listed.map((card) => (card.owner === "local" ? catalog.find(card.name).catch(() => card) : card)),
   )
+  const others = cards.filter(({ capabilities }) => !capabilities?.includes("embedding"))
   return { models: [...(wanted ? [await catalog.find(wanted)] : []), ...others].map(writeEntry) }
 }

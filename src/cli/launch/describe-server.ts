@@ -1,0 +1,99 @@
+import * as z from "zod"
+import type { Connection, ModelFacts } from "../../clients/connection.js"
+import type { Config } from "../../config/config.js"
+import { SetupError } from "../../config/errors.js"
+import { nameOfSource } from "../../config/flags.js"
+import { DEFAULT_MODEL } from "../../engine/defaults.js"
+import { UNNAMED } from "../../gateway/routing/router.js"
+import { aliasesOf, type Roles } from "../../http/roles.js"
+import { notice, printable } from "../../server/terminal.js"
+import { RefusedError, type ServerClient } from "../server/server-client.js"
+
+const rolesSchema = z.object({
+  models: z.array(z.string()),
+  small_model: z.string().optional(),
+  aliases: z.record(z.string(), z.string()),
+}) satisfies z.ZodType<Roles>
+const modelCard = z.object({ id: z.string(), meta: z.object({ n_ctx: z.number() }).optional() })
+const modelList = z.object({ data: z.array(modelCard) })
+const shownModel = z.object({
+  capabilities: z.array(z.string()),
+  model_info: z.object({ "general.basename": z.string() }),
+})
+
+/** A server of release 0.1.0 has no such route. */
+function rolesAt(server: ServerClient): Promise<Roles> {
+  return server.json("/roles", rolesSchema).catch((error: unknown) => {
+    if (error instanceof RefusedError && error.status === 404) return { models: [], aliases: {} }
+    throw error
+  })
+}
+
+/** With no name, this describes the default model. It loads nothing. */
+async function describe(
+  server: ServerClient,
+  name: string | undefined,
+): Promise<ModelFacts & { chats: boolean }> {
+  const { capabilities, model_info } = await server.json("/api/show", shownModel, { body: { model: name } })
+  const model = model_info["general.basename"]
+  // Ollama's route makes up a window where none is known, and OpenAI's does not.
+  const { meta } = await server.json(`/v1/models/${encodeURIComponent(model)}`, modelCard)
+  const [vision, chats] = [capabilities.includes("vision"), capabilities.includes("completion")]
+  return { model, contextSize: meta?.n_ctx, vision, chats }
+}
+
+async function onlyModel(server: ServerClient): Promise<string> {
+  const names = (await server.json("/v1/models", modelList)).data.map(({ id }) => id)
+  if (names.includes(UNNAMED)) return UNNAMED
+  if (names.length <= 1) return names[0] ?? UNNAMED
+  throw new SetupError(printable(`The server has no default model. Give --model one of: ${names.join(", ")}`))
+}
+
+/** Asks a running server what a client needs to know. */
+export async function describeServer(
+  server: ServerClient,
+  requested: string | undefined,
+): Promise<Connection> {
+  const [asked, roles] = await Promise.all([describe(server, requested), rolesAt(server)])
+  const main =
+    requested === undefined && asked.model === UNNAMED
+      ? await describe(server, await onlyModel(server))
+      : asked
+  const names = new Set([...roles.models, roles.small_model ?? main.model])
+  names.delete(main.model)
+  const described = await Promise.all(
+    [...names].map((name) =>
+      // One broken model must not keep the user from the others.
+      describe(server, name).catch((error: Error) => notice(`${name} is left out. ${error.message}`)),
+    ),
+  )
+  const others = described.flatMap((facts) => (facts?.chats ? [facts] : []))
+  const smallModel = [main, ...others].find(({ model }) => model === roles.small_model)?.model
+  return {
+    ...main,
+    url: server.url,
+    needsKey: server.key !== undefined,
+    others,
+    smallModel,
+    aliases: roles.aliases,
+  }
+}
+
+/** What the configuration says about a server that is not running. */
+export function expectServer(url: string, config: Config, requested: string | undefined): Connection {
+  const { server, models, providers, keys } = config
+  const [provider] = providers.keys()
+  const [first = provider ? `${provider}/MODEL` : nameOfSource(DEFAULT_MODEL.source)] = models.keys()
+  const main = requested ?? server.default_model ?? first
+  const factsOf = (model: string): ModelFacts => ({ model, contextSize: models.get(model)?.context })
+  const names = new Set([...models.keys(), server.small_model ?? main])
+  names.delete(main)
+  return {
+    ...factsOf(main),
+    url,
+    needsKey: keys.length > 0,
+    others: [...names].map(factsOf),
+    smallModel: server.small_model,
+    aliases: aliasesOf(config, [...models.keys()]),
+  }
+}

@@ -1,0 +1,55 @@
+import { join } from "node:path"
+import type { Config } from "../../config/config.js"
+import { addCatchAllModel, nameOfSource } from "../../config/flags.js"
+import { folders } from "../../server/home.js"
+import { notice } from "../../server/terminal.js"
+import { startBackgroundServer } from "./background-server.js"
+import { findServer, type ServerFlags } from "./find-server.js"
+import { ServerClient } from "./server-client.js"
+
+/** The server that `launch` or `run` will use, and the model's name there. */
+export interface ServerChoice {
+  server: ServerClient
+  model?: string
+  /** Set if no suitable server is running: the one that would have to be started. */
+  toStart?: { config: Config; flags: string[] }
+}
+
+const MODEL_SOURCE = /^(hf|ollama):|\.gguf$/i
+
+export async function chooseServer(flags: ServerFlags & { model?: string }): Promise<ServerChoice> {
+  const { server, config } = await findServer(flags, "models")
+  const { model } = flags
+  if (!config) return { server, model }
+  const configFlags = flags.config ? ["--config", flags.config] : []
+  if (model === undefined || !MODEL_SOURCE.test(model) || config.models.has(model))
+    return { server, model, toStart: (await server.isUp()) ? undefined : { config, flags: configFlags } }
+  // A model source always gets a new server. A running one might match the name to a `*` alias, and so
+  // answer with a different model.
+  addCatchAllModel(config, model)
+  return {
+    server,
+    model: nameOfSource(model),
+    toStart: { config, flags: [...configFlags, "--model", model] },
+  }
+}
+
+/**
+ * Calls `use` with the chosen server. One that has to be started lasts only as long as the call. It takes a free
+ * port, so that other clients do not find it and come to depend on it.
+ */
+export async function withServer(
+  { server, toStart }: ServerChoice,
+  logName: string,
+  use: (server: ServerClient) => Promise<void>,
+): Promise<void> {
+  if (!toStart) return use(server)
+  const log = join(folders.clients(), `${logName}.log`)
+  const started = await startBackgroundServer(["--host", "127.0.0.1", "--port", "0", ...toStart.flags], log)
+  try {
+    notice(`Started a server, which logs to ${log}`)
+    await use(new ServerClient(started.url, server.key))
+  } finally {
+    await started.stop()
+  }
+}

@@ -1,0 +1,68 @@
+import { splitWindow } from "../../../adapters/util/split-window.js"
+import { CLIENT_TIMEOUT_MS, describeModel, pickerModels } from "../connection.js"
+import type { Assistant } from "./assistant.js"
+
+/** Gemini CLI assumes this window for every model. No setting changes it. */
+const ASSUMED_WINDOW = 1_048_576
+
+/** Gemini CLI's names for its light background jobs. */
+const SMALL_JOBS = [
+  "classifier",
+  "prompt-completion",
+  "fast-ack-helper",
+  "summarizer-default",
+  "summarizer-shell",
+]
+
+export const gemini: Assistant = {
+  title: "Gemini CLI",
+  command: "gemini",
+  install: "npm install -g @google/gemini-cli",
+  keyVariable: "GEMINI_API_KEY",
+  minContextSize: 24_576,
+  setup(connection) {
+    const { url, model, contextSize, smallModel = model } = connection
+    // Gemini CLI expands variables in its settings, so a name with a `$` cannot be written there.
+    const rows = pickerModels(connection).filter(({ id }) => !id.includes("$"))
+    const definitions = rows.map((row) => [
+      row.id,
+      { tier: "custom", isVisible: true, displayName: row.id, dialogDescription: describeModel(row) },
+    ])
+    const customOverrides = [
+      // Without this, summaries and other background work ask for Google's models by name.
+      { match: { overrideScope: "core" }, modelConfig: { model: "$GEMINI_MODEL" } },
+      // A match by name beats that one, so a model from the picker stays itself.
+      ...rows.map(({ id }) => ({ match: { model: id }, modelConfig: { model: id } })),
+      ...SMALL_JOBS.map((job) => ({
+        match: { model: job },
+        modelConfig: { model: "$DRAGOMAN_SMALL_MODEL" },
+      })),
+    ]
+    return {
+      env: { GOOGLE_GEMINI_BASE_URL: url, GEMINI_MODEL: model, DRAGOMAN_SMALL_MODEL: smallModel },
+      home: {
+        variable: "GEMINI_CLI_HOME",
+        usual: "",
+        folder: ".gemini",
+        settings: {
+          security: { auth: { selectedType: "gemini-api-key" } },
+          model: {
+            requestTimeoutMs: CLIENT_TIMEOUT_MS,
+            compressionThreshold: contextSize && splitWindow(contextSize).input / ASSUMED_WINDOW,
+          },
+          experimental: { dynamicModelConfiguration: true },
+          modelConfigs: { modelDefinitions: Object.fromEntries(definitions), customOverrides },
+        },
+        linked: [
+          "GEMINI.md",
+          "agents",
+          "commands",
+          "extensions",
+          "policies",
+          "skills",
+          "trustedFolders.json",
+        ],
+      },
+    }
+  },
+}

@@ -1,0 +1,50 @@
+import { open } from "node:fs/promises"
+
+/** The keys that say what a file is come before its vocabulary, which can take megabytes. */
+const HEADER_BYTES = 256 * 1024
+/** The magic, the version and the number of tensors. */
+const PREAMBLE_BYTES = 16
+const [STRING, ARRAY] = [8, 9]
+/** The size of each other type of value, by its number. */
+const VALUE_BYTES = [1, 1, 2, 2, 4, 4, 4, 1, undefined, undefined, 8, 8, 8]
+
+export function readStart(path: string, length = HEADER_BYTES): Promise<Buffer> {
+  return open(path).then(async (file) => {
+    const { buffer, bytesRead } = await file
+      .read(Buffer.alloc(length), 0, length, 0)
+      .finally(() => file.close())
+    return buffer.subarray(0, bytesRead)
+  })
+}
+
+/**
+ * The metadata keys at the start of a GGUF file, with the values of those that are strings. It stops where the
+ * bytes end or make no sense. Judging the rest is left to llama.cpp.
+ */
+export function parseGgufKeys(bytes: Buffer): Map<string, string | undefined> {
+  const keys = new Map<string, string | undefined>()
+  let at = PREAMBLE_BYTES
+  function take(length: number): Buffer {
+    if (!(at + length <= bytes.length)) throw new RangeError("past the end")
+    at += length
+    return bytes.subarray(at - length, at)
+  }
+  const readType = (): number => take(4).readUInt32LE()
+  const readCount = (): number => Number(take(8).readBigUInt64LE())
+  const readString = (): string => take(readCount()).toString()
+  function skip(type: number, count: number): void {
+    if (type === STRING) for (let left = count; left > 0; left--) take(readCount())
+    else take(count * (VALUE_BYTES[type] ?? Number.NaN))
+  }
+  try {
+    for (let left = readCount(); left > 0; left--) {
+      const [key, type] = [readString(), readType()]
+      keys.set(key, type === STRING ? readString() : undefined)
+      if (type === ARRAY) skip(readType(), readCount())
+      else if (type !== STRING) skip(type, 1)
+    }
+  } catch (error) {
+    if (!(error instanceof RangeError)) throw error
+  }
+  return keys
+}
