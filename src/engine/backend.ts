@@ -1,5 +1,5 @@
 import pLimit from "p-limit"
-import { ProxyError, toProxyError } from "../../adapters/internal/errors.js"
+import { ProxyError } from "../../adapters/internal/errors.js"
 import type { EmbeddingRequest, InternalRequest, RerankRequest } from "../../adapters/internal/request.js"
 import type { EmbeddingResponse, Ranking, StreamChunk } from "../../adapters/internal/response.js"
 import type { LocalModel, ModelCard } from "../../adapters/routes.js"
@@ -11,6 +11,7 @@ import type { ModelInstance, PooledModel } from "./pool/pooled-model.js"
 import { EngineProcess } from "./process/engine-process.js"
 import { isRestart } from "./process/exit-errors.js"
 import type { GenerateParams, Methods } from "./process/protocol.js"
+import { startModel } from "./process/start-model.js"
 
 interface EngineInstance extends ModelInstance {
   info: LoadedModelInfo
@@ -31,7 +32,7 @@ export class EngineBackend implements Backend {
 
   constructor(
     name: string,
-    private readonly options: LoadOptions,
+    private options: LoadOptions,
     /** When its file was written, in Unix time. */
     private readonly created: number,
     private readonly pool: ModelPool,
@@ -160,12 +161,9 @@ export class EngineBackend implements Backend {
   }
 
   async #load(signal: AbortSignal): Promise<EngineInstance> {
-    const child = new EngineProcess(this.log)
-    const info = await child.call("load", this.options, { signal }).catch(async (thrown: unknown) => {
-      await child.kill()
-      const { message, details } = toProxyError(thrown)
-      throw new ProxyError("internal", `${this.options.path} could not be loaded: ${message}`, details)
-    })
+    const started = await startModel(() => new EngineProcess(this.log), this.options, signal, this.log)
+    const { process: child, info } = started
+    this.options = started.options
     this.#info = info
     const shape = info.capabilities.includes("completion")
       ? `${info.sequences} × ${info.contextSize} tokens`

@@ -2,6 +2,8 @@ import type { ModelCard } from "../../adapters/routes.js"
 import type { LocalModelConfig } from "../config/schema.js"
 import type { CacheSettings } from "./cache/files.js"
 
+export type GpuBackend = NonNullable<LocalModelConfig["gpu"]>
+
 export interface LoadOptions {
   path: string
   /** The size of all the model's shards together. */
@@ -9,6 +11,8 @@ export interface LoadOptions {
   config: LocalModelConfig
   /** Absent when the disk cache is off. */
   cache?: CacheSettings
+  /** The backends that have failed to run this model. */
+  failedGpus?: GpuBackend[]
 }
 
 /** What a model file's header says, which can be read without loading the weights. */
@@ -16,6 +20,7 @@ export type ModelInfo = Required<Pick<ModelCard, "contextSize" | "architecture" 
 
 export interface LoadedModelInfo extends ModelInfo {
   device: string
+  gpu?: GpuBackend
   sequences: number
   /** The tool-call format in use, or "generic" where the template has none. */
   toolFormat?: string

@@ -7,6 +7,7 @@ export const localModelSchema = z.strictObject({
   ...anyModel,
   parallel: count.max(64).optional(),
   kv_type: z.enum(["f16", "q8_0", "q4_0"]).optional(),
+  gpu: z.enum(["cuda", "vulkan", "metal"]).optional(),
   gpu_layers: z.int().min(0).optional(),
   tool_format: z.enum(CALL_FORMAT_NAMES).optional(),
   draft: z.boolean().optional(),

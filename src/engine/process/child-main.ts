@@ -41,6 +41,9 @@ async function callMethod(call: MethodCall, losses: Losses, isCancelled: () => b
       model = await EmbeddedModel.load(call.params, (warning) => send({ warning }))
       vocabulary = model.vocabulary
       return model.info()
+    case "warmUp":
+      await model.warmUp()
+      return null
     case "loadVocabulary":
       vocabulary = await loadVocabulary(call.params)
       return null

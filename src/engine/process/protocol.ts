@@ -22,6 +22,8 @@ export interface GenerateParams {
 /** The calls that have a single result. */
 export interface Methods {
   load(options: LoadOptions): LoadedModelInfo
+  /** Evaluates a few tokens, which shows that the GPU works. */
+  warmUp(params: null): null
   /** Loads only what `tokenize` and `detokenize` need. */
   loadVocabulary(options: LoadOptions): null
   /** Loads no weights. The context size is the least that the model is likely to get. */

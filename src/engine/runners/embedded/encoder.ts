@@ -72,6 +72,10 @@ export class Encoder {
     return { scores: pooled.map(([score = 0]) => score), inputTokens: prompts.flat().length }
   }
 
+  async warmUp(): Promise<void> {
+    await this.#evaluate(this.#withSpecialTokens(this.#encode("Hello")))
+  }
+
   /** Tokenizing blocks the event loop, so a text that cannot fit is refused without it. */
   #encode(text: string): number[] {
     const { contextSize } = this

@@ -14,11 +14,11 @@ const RAM_SHARE = 0.5
 /** A model of up to this share of free main memory is read into memory, and not mapped. */
 const UNMAPPED_SHARE = 0.25
 
-export function startLlama(): Promise<Llama> {
+export function startLlama(options?: LoadOptions): Promise<Llama> {
   return fromLlama(
     getLlama({
       // CUDA, Metal or Vulkan, whichever has a binary that works here. Never a build from source at start-up.
-      gpu: "auto",
+      gpu: options?.config.gpu ?? { type: "auto", exclude: options?.failedGpus },
       build: "never",
       maxThreads: 0,
       progressLogs: false,

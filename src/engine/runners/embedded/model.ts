@@ -10,6 +10,9 @@ import { describeDevice, loadModel, startLlama, threadCount } from "./load.js"
 import { capabilitiesOf } from "./model-info.js"
 import { EmbeddedVocabulary } from "./vocabulary.js"
 
+/** llama.cpp has other kernels for a prompt's batch than for a single token. */
+const WARM_UP_BATCHES = [64, 1]
+
 /** One model, loaded in this process. */
 export class EmbeddedModel {
   private constructor(
@@ -22,7 +25,7 @@ export class EmbeddedModel {
   ) {}
 
   static async load(options: LoadOptions, warn: (message: string) => void): Promise<EmbeddedModel> {
-    const llama = await startLlama()
+    const llama = await startLlama(options)
     const threads = threadCount(llama, options.config)
     const model = await loadModel(llama, options)
     const vocabulary = new EmbeddedVocabulary(model)
@@ -42,12 +45,24 @@ export class EmbeddedModel {
     )
   }
 
+  /** Must come before any request. On Vulkan it also compiles the shaders that the first request would wait for. */
+  async warmUp(): Promise<void> {
+    const runner = this.generator?.model.runner
+    if (!runner) return this.encoder.warmUp()
+    for (const size of WARM_UP_BATCHES) {
+      const tokens = Array<number>(Math.min(size, runner.contextSize)).fill(0)
+      await runner.decode([{ sequenceId: 0, position: 0, tokens, logitsAt: [tokens.length - 1] }])
+      runner.sequences[0]?.clear()
+    }
+  }
+
   async info(): Promise<LoadedModelInfo> {
     const { model, encoder } = this
     const { runner, prompter } = this.generator?.model ?? {}
     const { gpuVram, cpuRam } = await model.llama.getLlamaMemoryUsage()
     return {
       device: await describeDevice(model, this.threads),
+      gpu: model.llama.gpu || undefined,
       architecture: model.architecture,
       contextSize: (runner ?? encoder).contextSize,
       sequences: runner?.sequences.length ?? 1,
