@@ -1,7 +1,7 @@
 import type { Loss } from "../../adapters/internal/losses.js"
 import type { ModelCard } from "../../adapters/routes.js"
 import type { LocalModelStatus } from "../backend.js"
-import type { Divergence, TraceEvent } from "../telemetry/events.js"
+import type { TraceEvent } from "../telemetry/events.js"
 
 // What the page and the server say to each other. They ship together, so this is no promise to anyone else.
 
@@ -53,7 +53,7 @@ export interface ReplyPart {
 
 export interface CacheReport {
   verdict: string
-  change?: Divergence & { path?: string }
+  change?: { path?: string; before: string; was: string; now: string }
 }
 
 export interface RequestDetail {

@@ -49,7 +49,7 @@ function compare(earlier: Leaf[], later: Leaf[]): { shared: number; change?: Cac
       shared,
       change: {
         path,
-        before: excerpt(now, same - EXCERPT),
+        before: now.slice(Math.max(0, same - EXCERPT), same),
         was: excerpt(was, same),
         now: excerpt(now, same),
       },
@@ -66,7 +66,10 @@ export function reportCache(trace: Trace, earlier: Trace[]): CacheReport | undef
     const where = usage?.cacheMiss ? ` at token ${usage.cacheMiss.token}` : ""
     return {
       verdict: `The prompt parts from the nearest cached one${where}, so all that follows had to be read again.`,
-      change: { ...divergence, path: usage?.cacheMiss?.path },
+      change: compare(
+        [[divergence.path ?? "", divergence.earlier]],
+        [[divergence.path ?? "", divergence.later]],
+      ).change,
     }
   }
   const own = promptOf(trace)

@@ -1,6 +1,6 @@
 import type { StreamChunk, Usage } from "../../adapters/internal/response.js"
 import { streamedTextOf } from "../../adapters/stream/fold.js"
-import type { Divergence, FailedAttempt, TraceEvent } from "../telemetry/events.js"
+import type { CacheUse, FailedAttempt, TraceEvent } from "../telemetry/events.js"
 import type { RequestRecord } from "../telemetry/record.js"
 import type { ReplyPart, RequestDetail, RequestRow } from "./api.js"
 
@@ -29,7 +29,7 @@ function speedOf({ usage, outcome, firstTokenMs, request }: RequestRecord): numb
 /** What the inspector keeps of one request. Once that has ended, it drops the request's record, which holds the whole request. */
 export class Trace {
   sent?: TraceEvent["sent"]
-  divergence?: Divergence
+  divergence?: CacheUse["divergence"]
   usage?: Usage
   /** Who asked which backend. Only requests that agree in this can share a cache. */
   cacheScope?: string
@@ -49,9 +49,9 @@ export class Trace {
     return "row" in this.#source ? this.#source.row : this.#rowOf(this.#source)
   }
 
-  onTrace({ sent, divergence }: TraceEvent): void {
+  onTrace({ sent, cache }: TraceEvent): void {
     if (sent) this.sent = { ...sent, text: bounded(sent.text) }
-    this.divergence = divergence
+    if (sent || cache) this.divergence = cache?.divergence
   }
 
   onChunk(chunk: StreamChunk): void {

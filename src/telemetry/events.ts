@@ -3,19 +3,31 @@ import type { InternalRequest } from "../../adapters/internal/request.js"
 import type { StreamChunk, Usage } from "../../adapters/internal/response.js"
 import type { Caller } from "../caller.js"
 
-/** The text on both sides of the place where a prompt differs from the nearest cached one. */
-export interface Divergence {
-  before: string
-  was: string
-  now: string
+/** What the engine's prefix cache did for one prompt. The counts are of tokens. */
+export interface CacheUse {
+  prompt: number
+  reused: number
+  /** The longest start that the prompt has in common with anything cached. A model cannot always resume there. */
+  shared: number
+  /** `off` means that the request asked for no reuse. */
+  source: "memory" | "disk" | "off"
+  /** Where the prompt differs from the nearest cached one: the message, and the text of both around that place. */
+  divergence?: { path?: string; earlier: string; later: string }
 }
 
-/** What a backend was given. It holds users' text, so only the inspector reads it. */
+/** A step of a local model's work on a request. It lasts until the next one begins. */
+export type Phase = "load" | "prepare" | "queue" | "cache" | "prefill" | "decode"
+
+/** What a backend was given, and what it did. It holds users' text, so only the inspector reads it. */
 export interface TraceEvent {
   type: "trace"
   /** A provider's request, or the engine's rendered prompt. */
   sent?: { kind: "request" | "prompt"; path?: string; text: string }
-  divergence?: Divergence
+  cache?: CacheUse
+  /** The phases that have begun, each with its time in Unix milliseconds. */
+  phases?: [phase: Phase, at: number][]
+  /** How many tokens the engine had written when it stopped. An answer that is cut off has no other count. */
+  writtenTokens?: number
 }
 
 /** A try that failed, and what the gateway did next. */

@@ -73,6 +73,13 @@ export class DiskCache {
     )[0]
   }
 
+  /** The tokens of each state that an owner has on disk, the newest first. */
+  tokensOf(owner: string): number[][] {
+    return this.#ownedBy(owner)
+      .map(({ tokens }) => tokens)
+      .reverse()
+  }
+
   /** Calls `load` with the snapshot's file if that is intact. If either fails, it removes the snapshot. */
   async restore(snapshot: Snapshot, load: (path: string) => Promise<boolean>): Promise<boolean> {
     const { path, checksum } = snapshot

@@ -24,6 +24,12 @@ export interface Divergence {
 
 export interface Assignment {
   slot: Slot
+  /** Where the slot's tokens came from. */
+  source: "memory" | "disk"
+  /** The length of the longest start that the prompt has in common with a cached one. */
+  shared: number
+  /** When the search for a slot began, in Unix milliseconds. Saving and restoring states takes time. */
+  beganAt: number
   /** Absent if the prompt only extends an earlier one, or if there is no earlier one. */
   divergence?: Divergence
 }
@@ -77,13 +83,16 @@ export class PrefixCache {
   /** Takes a free slot, and leaves in it as much of the prompt as is cached. Check `hasSlotFor` first. */
   async assign(request: SlotRequest): Promise<Assignment> {
     const { prompt, owner, minShiftedChunk } = request
-    const divergence = this.#findDivergence(request)
+    const beganAt = Date.now()
+    const { shared, divergence } = this.#compareWithCached(request)
     const slot = this.#chooseSlot(request)
     const inSlot = this.#reusableLength(slot, request)
     const evictedTokens = slot.promptLength - inSlot
     if (evictedTokens >= MIN_SAVED_TOKENS && !minShiftedChunk) await this.#saveConversation(slot)
+    let source: Assignment["source"] | undefined
     try {
-      if (!(await this.#loadLongerPrefix(slot, request, inSlot))) {
+      source = await this.#loadLongerPrefix(slot, request, inSlot)
+      if (!source) {
         const shifts = minShiftedChunk && request.reuse && slot.owner === owner
         await slot.rewind(
           shifts ? slot.shiftChunks(prompt, minShiftedChunk) : this.#reusableLength(slot, request),
@@ -97,7 +106,7 @@ export class PrefixCache {
     slot.busy = true
     slot.owner = owner
     slot.promptLength = prompt.length
-    return { slot, divergence }
+    return { slot, source: source ?? "memory", shared, beganAt, divergence }
   }
 
   /** Frees a slot, which keeps its tokens. With `save`, they go to disk when the engine is idle or evicts them. */
@@ -159,10 +168,14 @@ export class PrefixCache {
     return this.canFork ? 0 : reused
   }
 
-  /** Fills a slot from disk or from another slot, if either has enough more than `inSlot`. False if it did not. */
-  async #loadLongerPrefix(slot: Slot, request: SlotRequest, inSlot: number): Promise<boolean> {
+  /** Fills a slot from disk or from another slot, if either has enough more than `inSlot`, and says from which. */
+  async #loadLongerPrefix(
+    slot: Slot,
+    request: SlotRequest,
+    inSlot: number,
+  ): Promise<Assignment["source"] | undefined> {
     const { disk } = this
-    if (!disk) return false
+    if (!disk) return undefined
     // A whole state is copied, however little of it is reused.
     const isWorthCopying = (length: number, stateLength: number): boolean =>
       length - inSlot >= Math.max(MIN_COPIED_TOKENS, stateLength / COPY_SPEEDUP)
@@ -183,11 +196,11 @@ export class PrefixCache {
       })
       if (!restored) continue
       await trimLoadedState(slot, length)
-      return true
+      return "disk"
     }
-    if (!live || !(await this.#fork(live.source, slot, disk))) return false
+    if (!live || !(await this.#fork(live.source, slot, disk))) return undefined
     await trimLoadedState(slot, live.length)
-    return true
+    return "memory"
   }
 
   /** Copies one slot's whole state to another. False if that failed. */
@@ -220,14 +233,19 @@ export class PrefixCache {
       .catch((error) => this.#warnOfDisk(error))
   }
 
-  #findDivergence({ prompt, owner }: SlotRequest): Divergence | undefined {
-    const [nearest] = this.#slots
+  /** Compares a prompt with all that its owner has cached. Of equally near prompts, the latest counts. */
+  #compareWithCached({ prompt, owner }: SlotRequest): Pick<Assignment, "shared" | "divergence"> {
+    const inSlots = this.#slots
       .filter((slot) => slot.owner === owner && slot.promptLength > 0)
-      .map((slot) => ({ slot, shared: commonPrefixLength(slot.tokens, prompt) }))
+      .sort((a, b) => b.lastUsed - a.lastUsed)
+    const onDisk = this.disk?.tokensOf(owner).map((tokens) => ({ tokens, promptLength: tokens.length }))
+    const [nearest] = [...inSlots, ...(onDisk ?? [])]
+      .map((cached) => ({ cached, shared: commonPrefixLength(cached.tokens, prompt) }))
       .sort((a, b) => b.shared - a.shared)
-    return nearest && nearest.shared < Math.min(nearest.slot.promptLength, prompt.length)
-      ? { at: nearest.shared, earlier: [...nearest.slot.tokens] }
-      : undefined
+    if (!nearest) return { shared: 0 }
+    const { cached, shared } = nearest
+    const diverges = shared < Math.min(cached.promptLength, prompt.length)
+    return { shared, divergence: diverges ? { at: shared, earlier: [...cached.tokens] } : undefined }
   }
 
   #warnOfDisk(error: unknown): void {

@@ -70,6 +70,7 @@ export class ActiveRequest {
     response.onTrace?.({
       type: "trace",
       sent: { kind: "prompt", text: plans.map(({ prompt }) => prompt.text()).join("\n\n") },
+      phases: [["queue", Date.now()]],
     })
   }
 
@@ -113,6 +114,8 @@ export class ActiveRequest {
       },
       onStart: (assignment) => copy === 0 && this.#recordCacheUse(prompt, assignment),
       onToken: (token) => {
+        if (this.#firstTokenAt === undefined)
+          response.onTrace?.({ type: "trace", phases: [["decode", Date.now()]] })
         this.#firstTokenAt ??= performance.now()
         this.#unsentTokens[index] ??= []
         this.#unsentTokens[index].push(token)
@@ -122,14 +125,27 @@ export class ActiveRequest {
     return new ChoiceJob(plan, parent, response.written?.[index])
   }
 
-  #recordCacheUse(prompt: TokenizedPrompt, { slot, divergence }: Assignment): void {
+  #recordCacheUse(prompt: TokenizedPrompt, { slot, source, shared, beganAt, divergence }: Assignment): void {
     const { request, model, response } = this.options
     const usage = this.#usage
-    usage.cacheReadTokens = (usage.cacheReadTokens ?? 0) + Math.min(slot.tokens.length, prompt.tokens.length)
-    if (!divergence) return
-    const { excerpts, ...place } = describeCacheMiss(divergence, prompt, request.messages, model.vocabulary)
-    usage.cacheMiss = place
-    response.onTrace?.({ type: "trace", divergence: excerpts })
+    const reused = Math.min(slot.tokens.length, prompt.tokens.length)
+    usage.cacheReadTokens = (usage.cacheReadTokens ?? 0) + reused
+    const miss = divergence && describeCacheMiss(divergence, prompt, request.messages, model.vocabulary)
+    if (miss) usage.cacheMiss = { token: miss.token, path: miss.path }
+    response.onTrace?.({
+      type: "trace",
+      phases: [
+        ["cache", beganAt],
+        ["prefill", Date.now()],
+      ],
+      cache: {
+        prompt: prompt.tokens.length,
+        reused,
+        shared,
+        source: request.settings.cachePrompt === false ? "off" : source,
+        divergence: miss && { path: miss.path, ...miss.excerpts },
+      },
+    })
   }
 
   #startReply(prompt: TokenizedPrompt): void {

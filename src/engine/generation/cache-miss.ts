@@ -4,15 +4,15 @@ import type { Divergence } from "../cache/prefix-cache.js"
 import type { TokenizedPrompt } from "../prompt/prompt-tokenizer.js"
 import type { Vocabulary } from "../prompt/vocabulary.js"
 
-/** How many tokens the inspector shows on each side of a cache miss. */
-const EXCERPT_TOKENS = 40
+/** On each side of a cache miss. It is far more than the inspector shows, so that a key there is whole and can be hidden. */
+const EXCERPT_TOKENS = 2048
 
 export interface CacheMiss {
   token: number
   /** The path of the message in which the prompts diverge, such as `messages[3]`. */
   path?: string
-  /** The text that they share before that, and how the earlier and this prompt go on. */
-  excerpts: { before: string; was: string; now: string }
+  /** The text of the earlier and of this prompt around that place. Both start at the same token. */
+  excerpts: { earlier: string; later: string }
 }
 
 /** The path of the last message whose text starts at or before an offset of the rendered prompt. */
@@ -41,9 +41,8 @@ export function describeCacheMiss(
     token: at,
     path: messageAt(text(prompt.tokens, 0, at).length, prompt.text(), messages),
     excerpts: {
-      before: text(prompt.tokens, at - EXCERPT_TOKENS, at),
-      was: text(earlier, at, at + EXCERPT_TOKENS),
-      now: text(prompt.tokens, at, at + EXCERPT_TOKENS),
+      earlier: text(earlier, at - EXCERPT_TOKENS, at + EXCERPT_TOKENS),
+      later: text(prompt.tokens, at - EXCERPT_TOKENS, at + EXCERPT_TOKENS),
     },
   }
 }

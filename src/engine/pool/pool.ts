@@ -8,7 +8,7 @@ import { RequestCounts } from "./request-counts.js"
 import { chooseVictim, fitsBeside } from "./room.js"
 import { WaitingRequests } from "./waiting-requests.js"
 
-type LeaseOptions = Partial<Pick<RequestContext, "signal" | "failIfBusy">>
+type LeaseOptions = Partial<Pick<RequestContext, "signal" | "failIfBusy" | "emit">>
 
 /** The use of a model, which stays loaded until `release` is called. */
 export interface Lease<Instance> {
@@ -70,17 +70,19 @@ export class ModelPool {
   /** Loads the model if need be. Throws at once if its queue is full, or if it failed to load a moment ago. */
   async lease<Instance extends ModelInstance>(
     model: PooledModel<Instance>,
-    { signal, failIfBusy }: LeaseOptions = {},
+    { signal, failIfBusy, emit }: LeaseOptions = {},
   ): Promise<Lease<Instance>> {
     if (this.#closed) throw shuttingDown()
     signal?.throwIfAborted()
     this.#failures.throwIfRecent(model)
     const sequences = this.#alive(model)?.instance.info.sequences ?? 1
     this.#requests.add(model, sequences, failIfBusy ? 0 : this.settings.maxQueued)
+    emit?.({ type: "trace", phases: [[this.#alive(model) ? "queue" : "load", Date.now()]] })
     const loaded = await this.#waitFor(model, signal).catch((error: unknown) => {
       this.#requests.remove(model)
       throw error
     })
+    emit?.({ type: "trace", phases: [["prepare", Date.now()]] })
     return {
       instance: loaded.instance as Instance,
       release: (keepSeconds) => {

@@ -99,12 +99,16 @@ export class EngineProcess {
    * Their tokens are added to `params.written`.
    */
   async *generate(params: GenerateParams, context: CallContext): AsyncIterable<StreamChunk[]> {
-    for await (const replies of this.#repliesTo({ method: "generate", params }, context)) {
-      const pieces = replies.filter((reply) => "chunks" in reply)
-      for (const { tokens } of pieces) appendTokens(params.written, tokens)
-      const chunks = pieces.flatMap((piece) => piece.chunks)
-      yield chunks
-      if (chunks.at(-1)?.type === "end") return
+    try {
+      for await (const replies of this.#repliesTo({ method: "generate", params }, context)) {
+        const pieces = replies.filter((reply) => "chunks" in reply)
+        for (const { tokens } of pieces) appendTokens(params.written, tokens)
+        const chunks = pieces.flatMap((piece) => piece.chunks)
+        yield chunks
+        if (chunks.at(-1)?.type === "end") return
+      }
+    } finally {
+      context.emit?.({ type: "trace", writtenTokens: Object.values(params.written).flat().length })
     }
   }
 
