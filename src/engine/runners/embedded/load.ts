@@ -6,6 +6,7 @@ import { availableMemory } from "../../memory.js"
 import type { LoadOptions } from "../../model.js"
 import { fromLlama, onErrorLogged } from "./failures.js"
 import { type ContextShape, fitContext } from "./fit-context.js"
+import { gpuMemory } from "./gpu-memory.js"
 
 export const BATCH_SIZE = 512
 export const KV_TYPES = { f16: "F16", q8_0: "Q8_0", q4_0: "Q4_0" } as const
@@ -69,7 +70,7 @@ export async function createContext(
   threads: number,
   rememberedSequences: number | undefined,
 ): Promise<LlamaContext> {
-  const vram = await model.llama.getVramState()
+  const vram = await gpuMemory(model.llama)
   const ram = availableMemory() * RAM_SHARE
   async function fits(shape: ContextShape): Promise<boolean> {
     const { cpuRam, gpuVram } = await fromLlama(
@@ -82,7 +83,7 @@ export async function createContext(
         kvCacheValueType: model.defaultContextKvCacheValueType,
       }),
     )
-    const unified = vram.unifiedSize > 0 ? gpuVram : 0
+    const unified = vram.shared ? gpuVram : 0
     return cpuRam + unified <= ram && (gpuVram === 0 || gpuVram <= vram.free - model.llama.vramPaddingSize)
   }
   const limits = {

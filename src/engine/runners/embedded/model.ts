@@ -6,6 +6,7 @@ import type { Vocabulary } from "../../prompt/vocabulary.js"
 import { templateOf } from "./chat-template.js"
 import { createGenerator } from "./create-generator.js"
 import { Encoder, isEncoder } from "./encoder.js"
+import { gpuMemory, ignoreUnusedGpu } from "./gpu-memory.js"
 import { describeDevice, loadModel, startLlama, threadCount } from "./load.js"
 import { capabilitiesOf } from "./model-info.js"
 import { EmbeddedVocabulary } from "./vocabulary.js"
@@ -26,6 +27,7 @@ export class EmbeddedModel {
 
   static async load(options: LoadOptions, warn: (message: string) => void): Promise<EmbeddedModel> {
     const llama = await startLlama(options)
+    await ignoreUnusedGpu(llama)
     const threads = threadCount(llama, options.config)
     const model = await loadModel(llama, options)
     const vocabulary = new EmbeddedVocabulary(model)
@@ -70,7 +72,7 @@ export class EmbeddedModel {
       toolFormat: prompter && (prompter.traits.callFormat ?? "generic"),
       template: prompter && templateOf(model),
       ramBytes: cpuRam,
-      vram: gpuVram > 0 ? { total: (await model.llama.getVramState()).total, used: gpuVram } : undefined,
+      vram: gpuVram > 0 ? { total: (await gpuMemory(model.llama)).total, used: gpuVram } : undefined,
     }
   }
 }
