@@ -1,6 +1,7 @@
 import { parse, TomlError } from "smol-toml"
 import { checkConfig, configError } from "./errors.js"
 import { type Environment, type ProviderConfig, readSecret, resolveProvider } from "./provider.js"
+import { modelSettings } from "./schema/model-settings.js"
 import {
   type CacheConfig,
   cacheSchema,
@@ -17,6 +18,7 @@ import {
   type Timeouts,
   timeoutsSchema,
 } from "./schema.js"
+import { resolveSearch, type SearchConfig } from "./search.js"
 import { nearestName } from "./suggest.js"
 
 export interface ApiKey extends KeyConfig {
@@ -30,6 +32,7 @@ export interface Config {
   cache: CacheConfig
   timeouts: Timeouts
   limits: Limits
+  search?: SearchConfig
   providers: Map<string, ProviderConfig>
   models: Map<string, ModelConfig>
   keys: ApiKey[]
@@ -79,6 +82,7 @@ export function parseConfig(text: string, origin: string, env: Environment, onWo
     cache: checkConfig(cacheSchema, file.cache, origin, "cache"),
     timeouts: checkConfig(timeoutsSchema, file.timeouts, origin, "timeouts"),
     limits: checkConfig(limitsSchema, file.limits, origin, "limits"),
+    search: file.search && resolveSearch(file.search, env, origin),
     providers: new Map(),
     models: new Map(),
     keys: [],
@@ -114,7 +118,7 @@ function checkModel(
   const key = `models.${name}`
   const [inner] =
     Object.entries(table).find(([, value]) => typeof value === "object" && !Array.isArray(value)) ?? []
-  if (inner && !table.gguf && !table.provider) {
+  if (inner && !(inner in modelSettings) && !table.gguf && !table.provider) {
     throw configError(origin, key, `a name with a dot needs quotes, as in [models."${name}.${inner}"]`)
   }
   if (table.gguf && table.provider) throw configError(origin, key, "has both gguf and provider; choose one")

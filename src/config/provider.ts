@@ -14,6 +14,8 @@ export interface ProviderConfig {
   apiKey?: string
   /** Whether it is sent the client's own key. */
   passKey?: boolean
+  /** Sent with every request. The names are in lower case. */
+  headers?: Record<string, string>
   retries?: number
   timeouts?: Partial<Timeouts>
   issuer?: string
@@ -67,6 +69,7 @@ export function resolveProvider(
     baseUrls: [...new Set(baseUrls)],
     apiKey: keyVariable && readSecret(keyVariable, env, origin, at("api_key_env")),
     passKey: own.pass_key,
+    headers: own.headers,
     retries: own.retries,
     timeouts: own.timeouts,
     issuer,

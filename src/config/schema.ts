@@ -18,6 +18,7 @@ export const fileSchema = z.strictObject({
   cache: table.default({}),
   timeouts: table.default({}),
   limits: table.default({}),
+  search: table.optional(),
   providers: tables,
   models: tables,
   keys: z.array(z.unknown(), "expected [[keys]] tables").default([]),

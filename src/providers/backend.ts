@@ -6,7 +6,8 @@ import type { UnaryCall } from "../../adapters/provider.js"
 import type { ModelCard } from "../../adapters/routes.js"
 import { estimateTokens } from "../../adapters/util/estimate-tokens.js"
 import { unixTime } from "../../adapters/util/ids.js"
-import type { Target } from "../../adapters/wire.js"
+import { mergeJson } from "../../adapters/util/merge-json.js"
+import type { Target, WireCall } from "../../adapters/wire.js"
 import { type Backend, isContent, type RequestContext } from "../backend.js"
 import type { RemoteModelConfig } from "../config/schema.js"
 import type { Endpoint } from "./endpoint.js"
@@ -60,7 +61,7 @@ export class ProviderBackend implements Backend {
     const call = adapter.formatRequest(this.#fitted(request, context.losses), this.#target, context.losses)
     if (context.strict) context.losses.assertFaithful()
     const parser = adapter.createStreamParser(request, this.#target, bounds.event_mb)
-    const connection = await this.#endpoint.send(call, context)
+    const connection = await this.#endpoint.send(this.#withExtraBody(call), context)
     let ended = false
     let answering = false
     try {
@@ -81,6 +82,11 @@ export class ProviderBackend implements Backend {
     } finally {
       void connection.close(ended)
     }
+  }
+
+  #withExtraBody(call: WireCall): WireCall {
+    const { extra_body } = this.config
+    return extra_body ? { ...call, body: mergeJson(call.body, extra_body) } : call
   }
 
   /** Agents ask for answers of 32,000 tokens, and some servers refuse that where the window has no such room. */
@@ -116,7 +122,7 @@ export class ProviderBackend implements Backend {
       const reason = `${this.name} cannot embed: the ${this.provider.adapter.name} protocol has no embeddings`
       throw new ProxyError("invalid-request", reason, { param: "model" })
     }
-    const response = await this.#exchange(exchange, context)
+    const response = await this.#exchange({ ...exchange, call: this.#withExtraBody(exchange.call) }, context)
     if (response.vectors.length === request.inputs.length) return response
     throw new ProxyError(
       "upstream",

@@ -48,7 +48,12 @@ export class Endpoint {
       const request: HttpRequest = {
         url: this.address + path + (path.includes("?") ? search.replace("?", "&") : search),
         method: body ? "POST" : "GET",
-        headers: Object.assign({}, headers, body && { "content-type": "application/json" }),
+        headers: Object.assign(
+          {},
+          headers,
+          this.config.headers,
+          body && { "content-type": "application/json" },
+        ),
         body: text,
         connectMs: this.bounds.connect * 1000,
       }

@@ -1,10 +1,12 @@
 import * as z from "zod"
 import { CALL_FORMAT_NAMES } from "../../output/formats.js"
 import { anyModel, count, name } from "./fields.js"
+import { modelSettings } from "./model-settings.js"
 
 export const localModelSchema = z.strictObject({
   gguf: name,
   ...anyModel,
+  ...modelSettings,
   parallel: count.max(64).optional(),
   kv_type: z.enum(["f16", "q8_0", "q4_0"]).optional(),
   gpu: z.enum(["cuda", "vulkan", "metal"]).optional(),

@@ -4,6 +4,7 @@ import { quirksSchema } from "../../../adapters/transform/quirks.js"
 import { CALL_FORMAT_NAMES } from "../../output/formats.js"
 import { PRESETS } from "../presets.js"
 import { anyModel, listOf, name, retries, seconds, variable } from "./fields.js"
+import { headersSchema, modelSettings } from "./model-settings.js"
 
 const url = z
   .url({ protocol: /^https?$/, error: "must be a URL that starts with http:// or https://" })
@@ -16,6 +17,7 @@ export const providerSchema = z.strictObject({
     .refine((urls) => urls.length > 0, "must hold at least one URL")
     .optional(),
   api_key_env: variable.optional(),
+  headers: headersSchema.optional(),
   pass_key: z.boolean().optional(),
   retries: retries.optional(),
   timeouts: z.strictObject({ connect: seconds, first_chunk: seconds, idle: seconds }).partial().optional(),
@@ -27,6 +29,7 @@ export const remoteModelSchema = z.strictObject({
   provider: name,
   model: name.optional(),
   ...anyModel,
+  ...modelSettings,
   quirks: quirksSchema.optional(),
   extract: z
     .union([z.boolean(), z.enum(CALL_FORMAT_NAMES)], "expected true, or the name of a tool format")

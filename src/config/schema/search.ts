@@ -1,0 +1,14 @@
+import * as z from "zod"
+import { count, seconds, variable } from "./fields.js"
+
+export const searchSchema = z.strictObject({
+  engine: z.enum(["searxng", "brave", "tavily"]),
+  base_url: z
+    .url({ protocol: /^https?$/, error: "must be a URL that starts with http:// or https://" })
+    .optional(),
+  api_key_env: variable.optional(),
+  results: count.max(20).default(5),
+  max_searches: count.max(20).default(5),
+  timeout: seconds.default(15),
+  always: z.boolean().default(false),
+})
