@@ -3,6 +3,7 @@ import type { EmbeddingRequest, InternalRequest, RerankRequest } from "../adapte
 import type { EmbeddingResponse, Ranking, StreamChunk } from "../adapters/internal/response.js"
 import type { LocalModel, ModelCard } from "../adapters/routes.js"
 import type { Caller } from "./caller.js"
+import type { Price } from "./price.js"
 import type { Emit } from "./telemetry/events.js"
 
 /** What travels with a request through the gateway to a backend. */
@@ -39,6 +40,10 @@ export interface Backend {
   readonly protocol?: string
   /** Whether it runs on the user's own machine. */
   readonly isLocal?: boolean
+  /** What the catalogue says that it costs. Absent if that is unknown. */
+  readonly price?: Price
+  /** The most tokens that it can write in one answer, if that is known. */
+  readonly maxOutput?: number
   /** How many times a transient error is retried. */
   readonly retries?: number
   /** In a pool: one backend for each member, in the order in which this conversation should try them. */

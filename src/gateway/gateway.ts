@@ -6,6 +6,7 @@ import { estimateInputs } from "../../adapters/util/estimate-tokens.js"
 import type { Backend } from "../backend.js"
 import type { Config } from "../config/config.js"
 import type { Store } from "../storage/store.js"
+import { priceOf } from "./routing/chain.js"
 import type { Attempt, Generate, RoutingContext, Stage } from "./stage.js"
 import { fallback, withFallback } from "./stages/fallback.js"
 import { checkLimits, limits } from "./stages/limits.js"
@@ -28,7 +29,7 @@ export interface Gateway {
 
 /** Reports a try at the chain's first backend, and returns that backend. */
 export function startAttempt({ chain: { first }, emit }: RoutingContext): Backend {
-  emit({ type: "attempt", backend: first.backend.name, model: first.model })
+  emit({ type: "attempt", backend: first.backend.name, model: first.model, price: priceOf(first) })
   return first.backend
 }
 

@@ -1,6 +1,8 @@
 import { ProxyError, toProxyError } from "../../adapters/internal/errors.js"
 import type { StreamChunk } from "../../adapters/internal/response.js"
 import { reportReplyLosses } from "../../adapters/stream/reply-losses.js"
+import { asDecimal } from "../price.js"
+import { costOf } from "../telemetry/usage.js"
 import type { IncomingRequest } from "./incoming-request.js"
 import { lossesHeader } from "./losses-header.js"
 
@@ -20,7 +22,10 @@ export function replyHeaders({ record, cors }: IncomingRequest, contentType: str
 }
 
 export function jsonReply(incoming: IncomingRequest, body: object): Response {
-  const response = new Response(JSON.stringify(body), { headers: replyHeaders(incoming, "application/json") })
+  const headers = replyHeaders(incoming, "application/json")
+  const cost = costOf(incoming.record)
+  if (cost !== undefined) headers["x-dragoman-cost"] = asDecimal(cost)
+  const response = new Response(JSON.stringify(body), { headers })
   incoming.emit({ type: "end", status: 200 })
   return response
 }

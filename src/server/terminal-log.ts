@@ -1,4 +1,5 @@
 import type { ServerConfig } from "../config/schema.js"
+import { formatDollars } from "../price.js"
 import { Batch } from "../telemetry/batch.js"
 import { type LogEntry, requestLog } from "../telemetry/log.js"
 import type { Listener } from "../telemetry/record.js"
@@ -27,6 +28,7 @@ function asText(entry: LogEntry): string {
     `${entry.ms} ms`,
     first !== undefined && `first token ${first} ms`,
     input !== undefined && `${input} in${cached ? ` (${cached} cached)` : ""}, ${entry.output_tokens} out`,
+    entry.cost_usd && formatDollars(entry.cost_usd),
     miss && `prompt diverged at token ${miss.token}${miss.path ? ` in ${miss.path}` : ""}`,
     ...(entry.attempts ?? []).map((attempt) => `${attempt.next} after ${attempt.backend}: ${attempt.error}`),
     lost &&

@@ -1,3 +1,5 @@
+import { costAt, type Price, roundDollars } from "../price.js"
+
 // The arithmetic that every store shares.
 
 export const DAY_MS = 86_400_000
@@ -12,13 +14,34 @@ export interface UsageRow {
   /** With the cached ones. */
   input_tokens: number
   cached_tokens: number
+  cache_write_tokens?: number
   output_tokens: number
+  /** What the requests with a known price cost. Absent if there are none. */
+  cost_usd?: number
+  /** How much more those would have cost without the provider's cache. */
+  saved_usd?: number
+  /** In a row that has a cost: how many of its requests are left out of that, because their price was unknown. */
+  unpriced_requests?: number
+}
+
+export function withCost(row: UsageRow, price: Price): UsageRow {
+  const { dollars, saved } = costAt(price, {
+    inputTokens: row.input_tokens,
+    cacheReadTokens: row.cached_tokens,
+    cacheWriteTokens: row.cache_write_tokens,
+    outputTokens: row.output_tokens,
+  })
+  return { ...row, cost_usd: dollars, saved_usd: saved }
+}
+
+export function unpricedRequestsOf(row: UsageRow): number {
+  return row.cost_usd === undefined ? row.requests : (row.unpriced_requests ?? 0)
 }
 
 /** Providers' counts are not checked, and one that is no number must not spoil a sum. */
 export function asCount(value: unknown): number {
   const count = Number(value)
-  return Number.isFinite(count) && count > 0 ? count : 0
+  return count > 0 && count <= Number.MAX_SAFE_INTEGER ? count : 0
 }
 
 export function dayOf(ms: number): string {
@@ -36,11 +59,22 @@ export function addUsage(rows: UsageRow[], row: UsageRow): void {
     rows.find((other) => other.key === row.key && other.model === model)
   const model = rows.length < ROWS_PER_DAY || under(row.model) ? row.model : "other"
   const sum = under(model)
-  if (!sum) return void rows.push({ ...row, model })
+  if (sum) addRow(sum, row)
+  else rows.push({ ...row, model })
+}
+
+export function addRow(sum: UsageRow, row: UsageRow): void {
+  const unpriced = unpricedRequestsOf(sum) + unpricedRequestsOf(row)
   sum.requests += row.requests
   sum.input_tokens += row.input_tokens
   sum.cached_tokens += row.cached_tokens
   sum.output_tokens += row.output_tokens
+  if (row.cache_write_tokens) sum.cache_write_tokens = (sum.cache_write_tokens ?? 0) + row.cache_write_tokens
+  if (row.cost_usd !== undefined) {
+    sum.cost_usd = roundDollars((sum.cost_usd ?? 0) + row.cost_usd)
+    sum.saved_usd = roundDollars((sum.saved_usd ?? 0) + (row.saved_usd ?? 0))
+  }
+  if (sum.cost_usd !== undefined && unpriced > 0) sum.unpriced_requests = unpriced
 }
 
 /** `Store.admit`, on the times of a key's latest requests. The minute slides, so no burst can straddle two. */

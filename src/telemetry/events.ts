@@ -2,6 +2,7 @@ import type { ProxyError } from "../../adapters/internal/errors.js"
 import type { InternalRequest } from "../../adapters/internal/request.js"
 import type { StreamChunk, Usage } from "../../adapters/internal/response.js"
 import type { Caller } from "../caller.js"
+import type { Price } from "../price.js"
 
 /** What the engine's prefix cache did for one prompt. The counts are of tokens. */
 export interface CacheUse {
@@ -43,10 +44,10 @@ export type RequestEvent =
   | { type: "identified"; caller: Caller }
   | { type: "body"; text: string }
   | { type: "parsed"; request: InternalRequest }
-  /** The request holds some of its key's tokens until it ends. */
+  /** The request holds some of its key's tokens or dollars until it ends. */
   | { type: "reserved" }
-  /** `model` is the name in the configuration. */
-  | { type: "attempt"; backend: string; model: string }
+  /** `model` is the name in the configuration. `price` is absent if it is unknown. */
+  | { type: "attempt"; backend: string; model: string; price?: Price }
   | TraceEvent
   | { type: "attempt-failed"; attempt: FailedAttempt }
   /** Chunks on their way to the client. */

@@ -1,5 +1,6 @@
 import type { Loss } from "../../adapters/internal/losses.js"
 import type { Listener, RequestRecord } from "./record.js"
+import { costOf } from "./usage.js"
 
 /** Providers' errors can quote a request at length. */
 const ERROR_LIMIT = 300
@@ -21,7 +22,10 @@ export interface LogEntry {
   first_token_ms?: number
   input_tokens?: number
   cached_tokens?: number
+  cache_write_tokens?: number
   output_tokens?: number
+  /** Absent if the model's price is unknown. */
+  cost_usd?: number
   cache_miss?: { token: number; path?: string }
   /** The tries that failed before the last. */
   attempts?: { backend: string; error: string; next: "retry" | "fallback" }[]
@@ -47,7 +51,9 @@ function logEntry(record: RequestRecord): LogEntry {
     first_token_ms: firstTokenMs && Math.round(firstTokenMs),
     input_tokens: usage?.inputTokens,
     cached_tokens: usage?.cacheReadTokens,
+    cache_write_tokens: usage?.cacheWriteTokens,
     output_tokens: usage?.outputTokens,
+    cost_usd: costOf(record),
     cache_miss: usage?.cacheMiss,
     attempts:
       failedAttempts.length > 0

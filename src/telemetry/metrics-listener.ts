@@ -1,6 +1,7 @@
 import { Batch } from "./batch.js"
 import type { BackendGauges, Metrics, Sample } from "./metrics.js"
 import type { Listener, RequestRecord } from "./record.js"
+import { usageRowOf } from "./usage.js"
 
 const OPERATIONS: Record<string, string> = { generate: "chat", embed: "embeddings", rerank: "rerank" }
 
@@ -17,6 +18,7 @@ function sampleOf(record: RequestRecord): Sample {
     firstTokenMs: record.firstTokenMs,
     streamed: request?.delivery.stream,
     usage: record.usage,
+    spent: usageRowOf(record),
     failedAttempts: record.failedAttempts,
   }
 }

@@ -1,6 +1,6 @@
 import { Counter, exponentialBuckets, Gauge, Histogram, Registry } from "prom-client"
 import type { Usage } from "../../adapters/internal/response.js"
-import { asCount } from "../storage/usage.js"
+import { asCount, type UsageRow } from "../storage/usage.js"
 import type { FailedAttempt } from "./events.js"
 
 /** What the metrics need of a request that has ended. */
@@ -15,6 +15,8 @@ export interface Sample {
   firstTokenMs?: number
   streamed?: boolean
   usage?: Usage
+  /** What was charged to the key, which is an estimate for a request that was cut short. */
+  spent?: UsageRow
   failedAttempts: FailedAttempt[]
 }
 
@@ -68,6 +70,20 @@ export class Metrics {
     "Input tokens that came from a cache",
     "model",
   )
+  readonly #cost = this.#counter("dragoman_cost_usd_total", "Dollars spent at known prices", "key", "model")
+  readonly #unpriced = this.#counter(
+    "dragoman_unpriced_requests_total",
+    "Requests whose cost is unknown",
+    "key",
+    "model",
+  )
+  /** No counter, because writing to a cache costs extra and so lowers it. */
+  readonly #saved = new Gauge({
+    name: "dragoman_cache_saved_usd",
+    help: "Dollars that providers' caches have saved",
+    labelNames: ["model"],
+    registers: [this.#registry],
+  })
   readonly #failedAttempts = this.#counter(
     "dragoman_failed_attempts_total",
     "Failed tries after which a request went on",
@@ -110,6 +126,7 @@ export class Metrics {
     this.#requests.inc({ key, status })
     if (!backend || !operation) return
     const model = this.#label(sample.model)
+    if (sample.spent) this.#countCost(sample.spent, model)
     for (const { backend: failed, error, next } of sample.failedAttempts)
       this.#failedAttempts.inc({
         provider: failed.slice(0, failed.indexOf("/")),
@@ -141,6 +158,12 @@ export class Metrics {
     return new Response(await this.#registry.metrics(), {
       headers: { "content-type": this.#registry.contentType },
     })
+  }
+
+  #countCost({ key, cost_usd, saved_usd }: UsageRow, model: string): void {
+    if (cost_usd === undefined) this.#unpriced.inc({ key, model })
+    else this.#cost.inc({ key, model }, cost_usd)
+    if (saved_usd) this.#saved.inc({ model }, saved_usd)
   }
 
   #label(model: string): string {

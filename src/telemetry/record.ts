@@ -4,6 +4,7 @@ import type { InternalRequest } from "../../adapters/internal/request.js"
 import type { Usage } from "../../adapters/internal/response.js"
 import type { Route } from "../../adapters/routes.js"
 import { type Caller, UNIDENTIFIED } from "../caller.js"
+import type { Price } from "../price.js"
 import type { Emit, FailedAttempt, RequestEvent } from "./events.js"
 
 /** What is known of a request when it arrives. */
@@ -27,6 +28,7 @@ export interface RequestRecord {
   /** The backend that was tried last, and its model's name in the configuration. */
   backend?: string
   model?: string
+  price?: Price
   failedAttempts: FailedAttempt[]
   firstTokenMs?: number
   outputCharacters: number
@@ -53,6 +55,7 @@ function apply(record: RequestRecord, event: RequestEvent, startedAt: number): v
     case "attempt":
       record.backend = event.backend
       record.model = event.model
+      record.price = event.price
       break
     case "attempt-failed":
       record.failedAttempts.push(event.attempt)

@@ -1,7 +1,7 @@
 import type { Usage } from "../../adapters/internal/response.js"
 import { BYTES_PER_TOKEN, estimateTokens } from "../../adapters/util/estimate-tokens.js"
 import type { Store } from "../storage/store.js"
-import { asCount, type UsageRow } from "../storage/usage.js"
+import { asCount, type UsageRow, withCost } from "../storage/usage.js"
 import type { Listener, RequestRecord } from "./record.js"
 
 /**
@@ -24,14 +24,21 @@ function estimateUsage({
 export function usageRowOf(record: RequestRecord): UsageRow | undefined {
   const usage = record.usage?.billed ?? record.usage ?? estimateUsage(record)
   if (!usage || !record.model) return undefined
-  return {
+  const row = {
     key: record.caller.name,
     model: record.model,
     requests: 1,
     input_tokens: asCount(usage.inputTokens),
     cached_tokens: asCount(usage.cacheReadTokens),
+    cache_write_tokens: asCount(usage.cacheWriteTokens) || undefined,
     output_tokens: asCount(usage.outputTokens),
   }
+  return record.price ? withCost(row, record.price) : row
+}
+
+/** What a request has cost in dollars, or `undefined` if it used nothing or its model's price is unknown. */
+export function costOf(record: RequestRecord): number | undefined {
+  return record.price && usageRowOf(record)?.cost_usd
 }
 
 export function usageRecorder(store: Store): Listener {

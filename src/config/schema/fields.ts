@@ -22,7 +22,17 @@ export type Failure = (typeof FAILURES)[number]
 /** The other two would send a user's code to the cloud on every long turn. */
 export const USUAL_FAILURES: Failure[] = ["unreachable", "timeout", "rate-limit", "server-error"]
 
+/** Dollars for a million tokens. */
+const rate = z.number().min(0).max(1_000_000)
+const price = z.strictObject({
+  input: rate,
+  cached_input: rate.optional(),
+  cache_write: rate.optional(),
+  output: rate,
+})
+
 export const anyModel = {
+  price: price.optional(),
   aliases: z.array(name).default([]),
   context: count.optional(),
   fallback: listOf(name).optional(),

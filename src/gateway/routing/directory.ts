@@ -33,7 +33,12 @@ export class Directory {
         const reason = "a local model needs `dragoman serve`; run that, and name it here as a provider"
         throw configError(config.origin, `models.${name}`, reason)
       }
-      const entry = { model: name, backend, fallbackOn: model.fallback_on ?? USUAL_FAILURES }
+      const entry = {
+        model: name,
+        backend,
+        price: model.price,
+        fallbackOn: model.fallback_on ?? USUAL_FAILURES,
+      }
       this.models.set(name, entry)
       for (const alias of model.aliases) this.#aliases.add(alias, entry)
     }

@@ -49,13 +49,15 @@ export async function withRetries<Result>(
   attempt: Attempt<Result>,
 ): Promise<Result> {
   const { chain, caller, signal, emit } = context
-  const { model, backend } = chain.first
+  const { backend } = chain.first
   const members = backend.members?.(() => conversationOf(request, caller.id)) ?? [backend]
   for (let tried = 0; ; tried++) {
     const member = members[tried % members.length] as Backend
     try {
       return await attempt(
-        member === backend ? context : { ...context, chain: { ...chain, first: { model, backend: member } } },
+        member === backend
+          ? context
+          : { ...context, chain: { ...chain, first: { ...chain.first, backend: member } } },
       )
     } catch (thrown) {
       const error = toProxyError(thrown)
