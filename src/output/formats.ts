@@ -3,8 +3,17 @@ export type ArgumentStyle =
   | { style: "json" }
   /** An object like JSON's, with bare keys, and strings between two marks and without escapes. */
   | { style: "marked"; quote: string }
-  /** `open` is a pattern with `$KEY`. A string is written raw, and any other value as JSON. */
-  | { style: "tagged"; open: string; close: string; types?: "json-names" | "is-string" }
+  | TaggedStyle
+
+/** Each argument stands between two tags. A string is written raw, and any other value as JSON. */
+export interface TaggedStyle {
+  style: "tagged"
+  /** A pattern with `$KEY`. */
+  open: string
+  close: string
+  /** What `$TYPE` stands for, if `open` has it. */
+  types?: "json-names" | "is-string"
+}
 
 /** One way of writing tool calls. Its strings are patterns (see pattern.ts); it drives a parser and a grammar. */
 export interface CallFormat {

@@ -1,11 +1,9 @@
 import { type JsonObject, tryParse } from "../../adapters/util/json.js"
 import type { Cursor, Reading } from "./cursor.js"
-import type { ArgumentStyle } from "./formats.js"
+import type { TaggedStyle } from "./formats.js"
 import { type Pattern, pattern } from "./pattern.js"
 import { type Emit, escapeJson } from "./read-json.js"
 import { argumentTypes, jsonTypeOf } from "./schema-types.js"
-
-type Tagged = Extract<ArgumentStyle, { style: "tagged" }>
 
 const PYTHON_WORDS: Record<string, string> = { True: "true", False: "false", None: "null" }
 
@@ -33,7 +31,7 @@ function typeValue(raw: string, types: ReadonlySet<string>): string {
 }
 
 export interface TaggedCall {
-  style: Tagged
+  style: TaggedStyle
   parameters: JsonObject
   /** What may follow the last argument. */
   tails: readonly Pattern[]
