@@ -23,3 +23,29 @@ export const toolSchemas = (query) => ({
   }),
   nothing: object({}),
 })
+
+export const listOf = (length, make) => Array.from({ length }, (_, at) => make(at))
+
+/** Words that are all different, and start with many different letters. */
+export const wordNumber = (at) => ((at * 2_654_435_761) >>> 0).toString(36)
+
+export const ref = (name) => ({ $ref: `#/$defs/${name}` })
+
+/** Arithmetic, as filter and expression schemas write it: the branches differ only after a recursive member. */
+export const EXPRESSION = {
+  ...ref("expression"),
+  $defs: {
+    expression: {
+      anyOf: [
+        { type: "number" },
+        ...[..."+-*/"].map((op) =>
+          object({
+            left: { ...ref("expression"), description: op },
+            op: { const: op },
+            right: ref("expression"),
+          }),
+        ),
+      ],
+    },
+  },
+}

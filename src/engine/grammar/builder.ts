@@ -1,31 +1,12 @@
-/** GBNF for exactly this text. */
-export function literal(text: string): string {
-  return `"${[...text].map((char) => escapeChar(char.codePointAt(0) ?? 0)).join("")}"`
-}
-
-export function escapeChar(code: number): string {
-  if (code >= 0x20 && code < 0x7f && !'"\\[]^-'.includes(String.fromCharCode(code)))
-    return String.fromCharCode(code)
-  return code < 0x100
-    ? `\\x${code.toString(16).padStart(2, "0")}`
-    : `\\U${code.toString(16).padStart(8, "0")}`
-}
-
-export function oneOf(alternatives: readonly string[]): string {
-  return `(${[...new Set(alternatives)].join(" | ")})`
-}
-
-/** llama.cpp unrolls a counted repetition, and refuses long ones. */
-export const MAX_REPEAT = 1000
-
-export function repeat(item: string, min: number, max: number | undefined): string {
-  return max === 0 ? "" : `(${item}){${min},${max ?? ""}}`
-}
+import type { Budget } from "./budget.js"
+import { escapeChar, literal } from "./syntax.js"
 
 /** A GBNF grammar, rule by rule. */
 export class GrammarBuilder {
   readonly #bodies = new Map<string, string>()
   readonly #names = new Map<string, string>()
+
+  constructor(readonly budget: Budget) {}
 
   /** The rule with this body. */
   rule(body: string): string {
@@ -34,6 +15,7 @@ export class GrammarBuilder {
 
   /** The rule for this key, built once. Its name exists before its body, so it can refer to itself. */
   named(key: string, build: (self: string) => string): string {
+    this.budget.spend(key.length)
     const known = this.#names.get(key)
     if (known) return known
     const name = `r${this.#names.size}`

@@ -1,4 +1,4 @@
-import { escapeChar, literal, oneOf } from "./builder.js"
+import { escapeChar, literal, oneOf } from "./syntax.js"
 
 /** Ranges of code points. */
 export type CharSet = [first: number, last: number][]
@@ -28,9 +28,12 @@ export function complement(set: CharSet): CharSet {
   return next <= LAST ? [...gaps, [next, LAST]] : gaps
 }
 
-export function includesChar(set: CharSet, char: string): boolean {
-  const code = char.codePointAt(0) ?? 0
+export function includesCode(set: CharSet, code: number): boolean {
   return set.some(([first, last]) => first <= code && code <= last)
+}
+
+export function includesChar(set: CharSet, char: string): boolean {
+  return includesCode(set, char.codePointAt(0) ?? 0)
 }
 
 function classOf(set: CharSet, without: CharSet): string[] {

@@ -1,5 +1,6 @@
 import { asList, isObject, type JsonObject, omit } from "../../../adapters/util/json.js"
 import { jsonTypeOf, resolveRef } from "../../output/schema-types.js"
+import { type Budget, TooCostly } from "./budget.js"
 import { mergeSchemas } from "./merge-schemas.js"
 
 /** Called with each keyword that cannot be enforced. */
@@ -8,7 +9,10 @@ export type Relax = (keyword: string) => void
 /** A schema of one type, with no `$ref` or combinator left at its top. */
 export type Shape = JsonObject & { type: string }
 
-const SHAPE_LIMIT = 256
+const MAX_COMPARED = 256
+const MAX_DEPTH = 500
+/** What merging two small schemas costs, in a budget's steps. */
+const MERGE_STEPS = 20
 const ALL_TYPES = ["object", "array", "string", "number", "boolean", "null"]
 
 /** The keywords that imply a type where none is given. */
@@ -38,7 +42,8 @@ function disjoint(a: Shape, b: Shape): boolean {
     const [left, right] = [x, y].map((schema) =>
       isObject(schema) ? asList(schema.const ?? schema.enum) : [],
     )
-    return Boolean(left?.length && right?.length && !left.some((value) => right.includes(value)))
+    const values = new Set(right)
+    return Boolean(left?.length && values.size && !left.some((value) => values.has(value)))
   }
   if (a.type.replace("integer", "number") !== b.type.replace("integer", "number") || shareNoValue(a, b))
     return true
@@ -50,37 +55,49 @@ function disjoint(a: Shape, b: Shape): boolean {
   )
 }
 
+/** How many entries a merge with this schema may go through. */
+function sizeOf(schema: JsonObject): number {
+  const keys = Object.keys(schema).length + Object.keys(schema.properties ?? {}).length
+  return keys + asList(schema.enum).length + asList(schema.required).length
+}
+
+/** Whether a value may fit two of the branches. A long list is not compared pair by pair. */
+function mayOverlap(branches: readonly Shape[][]): boolean {
+  const shapes = branches.flat()
+  if (shapes.every((shape) => Array.isArray(shape.enum))) {
+    const values = shapes.flatMap((shape) => asList(shape.enum).map((value) => JSON.stringify(value)))
+    return new Set(values).size < values.length
+  }
+  if (shapes.length > MAX_COMPARED) return true
+  return branches.some((branch, at) => {
+    const earlier = branches.slice(0, at).flat()
+    return branch.some((shape) => earlier.some((other) => !disjoint(shape, other)))
+  })
+}
+
 /** Flattens the top level of a schema into a list of shapes, of which a value must fit one. */
-export function shapesOf(schema: unknown, root: JsonObject, relax: Relax): Shape[] {
-  let steps = 0
-  function expand(current: JsonObject, pending: unknown[], followed: string[]): Shape[] {
-    if (steps++ > SHAPE_LIMIT * 8) {
-      relax("anyOf")
-      return []
-    }
+export function shapesOf(schema: unknown, root: JsonObject, relax: Relax, budget: Budget): Shape[] {
+  function expand(current: JsonObject, pending: unknown[], followed: string[], depth: number): Shape[] {
+    if (depth > MAX_DEPTH) throw new TooCostly("it combines too many schemas")
+    budget.spend(MERGE_STEPS + pending.length + sizeOf(current))
     if (pending.length === 0) {
       const keyword = ["anyOf", "oneOf"].find((name) => Array.isArray(current[name]))
       if (!keyword) return byType(current)
-      const branches = asList(current[keyword]).map((branch) =>
-        expand(omit(current, [keyword]), [branch], followed),
-      )
-      const overlap = (shapes: Shape[], at: number): boolean =>
-        shapes.some((shape) =>
-          branches.slice(0, at).some((earlier) => earlier.some((other) => !disjoint(shape, other))),
-        )
-      if (keyword === "oneOf" && branches.some(overlap)) relax(keyword)
+      const shared = omit(current, [keyword])
+      const branches = asList(current[keyword]).map((branch) => expand(shared, [branch], followed, depth + 1))
+      if (keyword === "oneOf" && mayOverlap(branches)) relax(keyword)
       return branches.flat()
     }
     const [next, ...later] = pending
     if (next === false) return []
-    if (!isObject(next)) return expand(current, later, followed)
+    if (!isObject(next)) return expand(current, later, followed, depth + 1)
     const { $ref, allOf, ...own } = next
     const ref = typeof $ref === "string" ? $ref : undefined
     // A reference that leads back to itself before any text is written adds nothing.
     const target = ref && !followed.includes(ref) ? resolveRef(ref, root) : undefined
     if (ref && target === undefined) relax("$ref")
     const more = [...asList(target), ...asList(allOf), ...later]
-    return expand(mergeSchemas(current, own, relax), more, ref ? [...followed, ref] : followed)
+    return expand(mergeSchemas(current, own, relax), more, ref ? [...followed, ref] : followed, depth + 1)
   }
-  return expand({}, [schema], [])
+  return expand({}, [schema], [], 0)
 }

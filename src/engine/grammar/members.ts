@@ -1,4 +1,5 @@
-import { type GrammarBuilder, oneOf } from "./builder.js"
+import type { GrammarBuilder } from "./builder.js"
+import { oneOf } from "./syntax.js"
 
 export interface Member {
   rule: string
@@ -9,13 +10,15 @@ export interface Member {
 const ANY_ORDER_LIMIT = 5
 
 function inOrder(grammar: GrammarBuilder, members: readonly Member[], separator: string): string {
-  // Built from the end: `rest` follows a member that was written, and `first` is for when none has been.
-  let [first, rest] = ["", ""]
+  // Built from the end: `next` is one of the members that can come here, with all that follows it.
+  let [next, rest] = ["", ""]
+  let mayEnd = true
   for (const { rule, required } of members.toReversed()) {
-    first = grammar.rule(required ? `${rule} ${rest}` : `${rule} ${rest} | ${first || '""'}`)
-    rest = grammar.rule(`(${separator} ${rule})${required ? "" : "?"} ${rest}`)
+    next = grammar.rule(required || !next ? `${rule} ${rest}` : `${rule} ${rest} | ${next}`)
+    mayEnd &&= !required
+    rest = grammar.rule(`(${separator} ${next})${mayEnd ? "?" : ""}`)
   }
-  return first
+  return next && mayEnd ? `${next}?` : next
 }
 
 function inAnyOrder(

@@ -20,8 +20,10 @@ const MERGES: Record<string, Merge> = {
   additionalProperties: (a, b) => (a === false || b === false ? false : both(a, b)),
   required: (a, b) => [...new Set([...asList(a), ...asList(b)])],
   allOf: (a, b) => [...asList(a), ...asList(b)],
-  enum: (a, b) =>
-    asList(a).filter((value) => asList(b).some((other) => JSON.stringify(other) === JSON.stringify(value))),
+  enum(a, b) {
+    const allowed = new Set(asList(b).map((value) => JSON.stringify(value)))
+    return asList(a).filter((value) => allowed.has(JSON.stringify(value)))
+  },
   type(a, b) {
     const within = (inner: unknown, outer: unknown): unknown[] =>
       asList(inner).filter(
@@ -52,8 +54,8 @@ export function mergeSchemas(
     if (keyword in first && keyword in second) merged[keyword] = merge(first[keyword], second[keyword])
   }
   for (const keyword of SINGULAR) {
-    const differ = JSON.stringify(first[keyword]) !== JSON.stringify(second[keyword])
-    if (keyword in first && keyword in second && differ) onConflict(keyword)
+    const inBoth = keyword in first && keyword in second
+    if (inBoth && JSON.stringify(first[keyword]) !== JSON.stringify(second[keyword])) onConflict(keyword)
   }
   return merged
 }

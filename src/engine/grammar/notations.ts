@@ -1,5 +1,6 @@
-import { type GrammarBuilder, literal } from "./builder.js"
+import type { GrammarBuilder } from "./builder.js"
 import { type CharSet, includesChar, jsonChar, rawChar } from "./char-sets.js"
+import { literal } from "./syntax.js"
 
 /** How values are spelled: as JSON, or in one of the ways that model families write arguments. */
 export interface Notation {

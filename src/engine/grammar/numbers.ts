@@ -1,4 +1,4 @@
-import { oneOf } from "./builder.js"
+import { oneOf } from "./syntax.js"
 
 export interface Bounds {
   minimum?: number

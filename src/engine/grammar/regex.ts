@@ -1,6 +1,8 @@
 import { lookup } from "../../../adapters/util/json.js"
-import { MAX_REPEAT, oneOf, repeat } from "./builder.js"
+import { Budget, TooCostly } from "./budget.js"
 import { ANY_CHAR, type CharSet, complement, setOf } from "./char-sets.js"
+import { compileFragment } from "./gbnf/compile.js"
+import { MAX_REPEAT, oneOf, repeat } from "./syntax.js"
 
 const DIGIT: CharSet = [[0x30, 0x39]]
 const WORD: CharSet = [...DIGIT, [0x41, 0x5a], [0x61, 0x7a], ...setOf("_")]
@@ -34,9 +36,8 @@ class Unsupported extends Error {}
 
 interface Piece {
   gbnf: string
-  /** How many copies of its characters llama.cpp unrolls it into. */
+  /** How many copies of its characters it is unrolled into. */
   copies: number
-  nullable: boolean
 }
 
 class RegexReader {
@@ -70,7 +71,6 @@ class RegexReader {
     return {
       gbnf: pieces.map(({ gbnf }) => gbnf).join(" ") || '""',
       copies: Math.max(1, ...pieces.map(({ copies }) => copies)),
-      nullable: pieces.every(({ nullable }) => nullable),
     }
   }
 
@@ -83,10 +83,8 @@ class RegexReader {
       comma ? (to ? Number(to) : undefined) : Number(from),
     ]
     const copies = piece.copies * Math.max(1, max ?? min)
-    // llama.cpp refuses an unbounded repetition of what can be empty, as left recursion.
-    if (copies > MAX_REPEAT || min > (max ?? min) || (piece.nullable && max === undefined))
-      throw new Unsupported()
-    return { gbnf: repeat(piece.gbnf, min, max) || '""', copies, nullable: piece.nullable || min === 0 }
+    if (copies > MAX_REPEAT || min > (max ?? min)) throw new Unsupported()
+    return { gbnf: repeat(piece.gbnf, min, max) || '""', copies }
   }
 
   #atom(): Piece {
@@ -105,7 +103,6 @@ class RegexReader {
     return {
       gbnf: oneOf(branches.map(({ gbnf }) => gbnf)),
       copies: Math.max(...branches.map(({ copies }) => copies)),
-      nullable: branches.some(({ nullable }) => nullable),
     }
   }
 
@@ -133,21 +130,34 @@ class RegexReader {
   #chars(set: CharSet): Piece {
     const gbnf = this.writeSet(set)
     if (!gbnf) throw new Unsupported()
-    return { gbnf, copies: 1, nullable: false }
+    return { gbnf, copies: 1 }
   }
 }
 
 const LENGTH_LIMIT = 2000
+/** What one pattern may cost, in a budget's steps. */
+const PATTERN_STEPS = 400_000
 
-/** GBNF for the texts that a pattern matches, or `undefined` if it is too long or uses an unsupported feature. */
+/**
+ * GBNF for the texts that a pattern matches. It is `undefined` if the pattern is too long, uses an unsupported
+ * feature, or is too ambiguous, as `(a?){300}` is.
+ */
 export function regexToGbnf(
   source: string,
   writeSet: (set: CharSet) => string | undefined,
+  schemaBudget: Budget,
 ): string | undefined {
+  if (source.length > LENGTH_LIMIT) return undefined
+  const budget = new Budget(PATTERN_STEPS)
   try {
-    return source.length > LENGTH_LIMIT ? undefined : new RegexReader(source, writeSet).whole()
+    const gbnf = new RegexReader(source, writeSet).whole()
+    // It is tried alone, so that a costly pattern does not cost the rest of the schema its enforcement.
+    compileFragment(`root ::= ${gbnf}`, budget)
+    return gbnf
   } catch (error) {
-    if (error instanceof Unsupported) return undefined
+    if (error instanceof Unsupported || error instanceof TooCostly) return undefined
     throw error
+  } finally {
+    schemaBudget.spend(Math.min(budget.spent, budget.limit))
   }
 }

@@ -1,13 +1,22 @@
+import { invalid } from "../../../adapters/internal/errors.js"
 import type { Losses } from "../../../adapters/internal/losses.js"
-import type { InternalRequest } from "../../../adapters/internal/request.js"
+import type { InternalRequest, OutputFormat } from "../../../adapters/internal/request.js"
+import type { JsonObject } from "../../../adapters/util/json.js"
 import type { CallFormat } from "../../output/formats.js"
 import type { PartialMatch } from "../../output/pattern.js"
 import type { ToolSchemas } from "../../output/read-calls.js"
 import type { ThinkingFormat } from "../../output/thinking-formats.js"
-import { GrammarBuilder, literal, oneOf } from "./builder.js"
-import { CallGrammar, markup } from "./call-grammar.js"
+import { argumentsWriter } from "./argument-grammar.js"
+import { Budget } from "./budget.js"
+import { GrammarBuilder } from "./builder.js"
+import { CallGrammar } from "./call-grammar.js"
+import { compileClientGrammar } from "./client-grammar.js"
+import { type Fragment, link } from "./gbnf/compile.js"
+import { markup } from "./markup.js"
 import { JSON_NOTATION } from "./notations.js"
+import { SchemaCompiler, type SchemaWriter } from "./schema-compiler.js"
 import { SchemaGrammar } from "./schema-grammar.js"
+import { literal, oneOf } from "./syntax.js"
 
 export interface AnswerMarkup {
   /** Absent when no tool may be called. */
@@ -17,12 +26,12 @@ export interface AnswerMarkup {
   mayThink: boolean
 }
 
-/** Prefixes the rule names in a client's GBNF, so that none clashes with ours. Strings, classes and comments stay. */
-function renameRules(gbnf: string): string {
-  return gbnf.replace(
-    /"(?:[^"\\]|\\.)*"|\[(?:[^\]\\]|\\.)*\]|<[^>\s]*>|#.*|\{[^}]*\}|([a-z][\w-]*)/gi,
-    (whole, name?: string) => (name ? `own-${name}` : whole),
-  )
+/** This bounds the grammar of the calls' markup, which therefore needs no budget. */
+const MAX_TOOLS = 2000
+
+const JSON_WRITER: SchemaWriter = {
+  key: "answer",
+  write: (grammar, source) => new SchemaGrammar(grammar, JSON_NOTATION, source).value(source.schema),
 }
 
 /** Builds the GBNF that constrains one request's answer to its tools, its response format or its own grammar. */
@@ -31,48 +40,27 @@ export class RequestGrammar {
   readonly callFormat?: CallFormat
   /** Whether all of the answer is constrained, and not only a call once it has begun. */
   readonly coversWholeAnswer: boolean
-  readonly #grammar = new GrammarBuilder()
+  readonly #grammar = new GrammarBuilder(new Budget(Number.POSITIVE_INFINITY))
+  readonly #schemas = new SchemaCompiler()
+  readonly #fragments = new Set<Fragment>()
   readonly #calls?: CallGrammar
   /** The rule for an answer that is not a call. */
   readonly #content?: string
-  readonly #clientRules: string = ""
 
   constructor(
-    request: InternalRequest,
+    private readonly request: InternalRequest,
     private readonly markup: AnswerMarkup,
-    losses: Losses,
+    private readonly losses: Losses,
   ) {
-    const { format, settings, toolChoice, parallelToolCalls = true } = request
+    const { format, settings, toolChoice } = request
     const { calls } = markup
-    this.callFormat = calls?.format
-    this.#calls =
-      calls &&
-      new CallGrammar(
-        this.#grammar,
-        calls.format,
-        calls.tools,
-        parallelToolCalls && toolChoice?.type !== "tool",
-        (name, keyword) => {
-          losses.add(
-            `tools[${request.tools.findIndex((tool) => tool.name === name)}].${keyword}`,
-            "changed",
-            "relaxed-schema",
-          )
-        },
-      )
     const mustCall = calls !== undefined && (toolChoice?.type === "required" || toolChoice?.type === "tool")
     if (settings.grammar && !mustCall) {
       if (format) losses.add("response_format", "dropped", "conflicting-setting")
-      this.#clientRules = renameRules(settings.grammar)
-      this.#content = "own-root"
-    } else if (format && !mustCall) {
-      const schema = format.type === "schema" ? format.schema : { type: "object" }
-      const relax = (keyword: string): void =>
-        losses.add(`response_format.${keyword}`, "changed", "relaxed-schema")
-      this.#content = new SchemaGrammar(this.#grammar, JSON_NOTATION, { scope: "", schema }, relax).value(
-        schema,
-      )
-    }
+      this.#content = this.#use(compileClientGrammar(settings.grammar))
+    } else if (format && !mustCall) this.#content = this.#formatRule(format)
+    this.callFormat = calls?.format
+    this.#calls = calls && this.#callGrammar(calls.format, calls.tools)
     this.coversWholeAnswer = mustCall || this.#content !== undefined
   }
 
@@ -86,14 +74,48 @@ export class RequestGrammar {
       atFirstToken && mayThink && thinking && literal(thinking.open),
     ].filter((way) => typeof way === "string")
     // A client's own grammar decides whether white space may come first.
-    const space = atFirstToken && this.#clientRules ? "" : grammar.space
+    const space = atFirstToken && this.#content && this.request.settings.grammar ? "" : grammar.space
     const resume = atFirstToken ? "" : markup(grammar, thinking?.resume ?? "")
-    return `${grammar.toString(`${resume} ${space} ${oneOf(alternatives)}`)}${this.#clientRules}\n`
+    return this.#link(`${resume} ${space} ${oneOf(alternatives)}`)
   }
 
   /** GBNF for the rest of a call that the model has opened unconstrained, and for any calls after it. */
   forRestOfCalls(openings: readonly PartialMatch[], endsInSpace: boolean): string | undefined {
     const root = this.#calls?.rest(openings, endsInSpace)
-    return root && this.#grammar.toString(root)
+    return root && this.#link(root)
+  }
+
+  #formatRule(format: OutputFormat): string {
+    const schema = format.type === "schema" ? format.schema : { type: "object" }
+    return this.#schemaRule(JSON_WRITER, schema, "response_format")
+  }
+
+  #callGrammar(format: CallFormat, schemas: ToolSchemas): CallGrammar {
+    const { tools, toolChoice, parallelToolCalls = true } = this.request
+    if (schemas.size > MAX_TOOLS) throw invalid("tools", `a local model takes at most ${MAX_TOOLS}`)
+    const writer = argumentsWriter(format.arguments)
+    const indexes = new Map(tools.map(({ name }, at) => [name, at]))
+    const rules = new Map(
+      [...schemas].map(([name, schema]) => [
+        name,
+        this.#schemaRule(writer, schema, `tools[${indexes.get(name)}]`),
+      ]),
+    )
+    return new CallGrammar(this.#grammar, format, rules, parallelToolCalls && toolChoice?.type !== "tool")
+  }
+
+  #schemaRule(writer: SchemaWriter, schema: JsonObject, path: string): string {
+    const { fragment, relaxed } = this.#schemas.compile(writer, schema)
+    for (const keyword of relaxed) this.losses.add(`${path}.${keyword}`, "changed", "relaxed-schema")
+    return this.#use(fragment)
+  }
+
+  #use(fragment: Fragment): string {
+    this.#fragments.add(fragment)
+    return fragment.name
+  }
+
+  #link(root: string): string {
+    return link(this.#grammar.toString(root), this.#fragments, this.#grammar.budget)
   }
 }

@@ -1,12 +1,14 @@
 import { asList, isObject, type JsonObject, lookup } from "../../../adapters/util/json.js"
-import { type GrammarBuilder, literal, MAX_REPEAT, oneOf, repeat } from "./builder.js"
+import type { GrammarBuilder } from "./builder.js"
 import { ANY_CHAR } from "./char-sets.js"
 import { type Relax, type Shape, shapesOf } from "./flatten.js"
+import { loosen } from "./loosen.js"
 import { type Member, membersRule } from "./members.js"
 import type { Notation } from "./notations.js"
 import { type Bounds, numbersWithin } from "./numbers.js"
 import { regexToGbnf } from "./regex.js"
 import { STRING_FORMATS } from "./string-formats.js"
+import { literal, MAX_REPEAT, oneOf, repeat } from "./syntax.js"
 
 /** The keywords that are never enforced. Most cannot be, by a context-free grammar. */
 const UNENFORCED = [
@@ -24,42 +26,48 @@ export interface Property {
 
 export function propertiesOf({ properties, required, additionalProperties }: JsonObject): Property[] {
   const declared = isObject(properties) ? properties : {}
-  const needed = asList(required).filter((key) => typeof key === "string")
+  const needed = new Set(asList(required).filter((key) => typeof key === "string"))
   return [...new Set([...Object.keys(declared), ...needed])]
     .map((key) => ({
       key,
       schema: lookup(declared, key) ?? (additionalProperties || true),
-      required: needed.includes(key),
+      required: needed.has(key),
     }))
     .filter(({ schema }) => schema !== false)
+}
+
+export interface SchemaSource {
+  /** The whole schema, which its references point into. */
+  schema: JsonObject
+  /** Whether to give up the keywords that can make a grammar costly (see loosen.ts). */
+  loose: boolean
+  relax: Relax
 }
 
 /** Turns one JSON Schema into rules. A keyword that it cannot enforce is ignored, and passed to `relax`. */
 export class SchemaGrammar {
   #depth = 0
 
-  /** `scope` tells this schema's references from those of others in the same grammar. */
   constructor(
     private readonly grammar: GrammarBuilder,
     private readonly notation: Notation,
-    private readonly root: { scope: string; schema: JsonObject },
-    private readonly relax: Relax,
+    private readonly source: SchemaSource,
   ) {}
 
   shapes(schema: unknown): Shape[] {
-    const shapes = shapesOf(schema, this.root.schema, this.relax)
-    if (shapes.length > 0) return shapes
+    const { schema: root, loose, relax } = this.source
+    const shapes = shapesOf(schema, root, relax, this.grammar.budget)
+    if (shapes.length > 0) return loose ? loosen(shapes, relax) : shapes
     // No value is valid. An empty grammar would leave the model no token to write, so any value is allowed.
-    this.relax("type")
-    return shapesOf(true, {}, this.relax)
+    relax("type")
+    return this.shapes(true)
   }
 
   value(schema: unknown = true): string {
     const tooDeep = this.#depth > DEPTH_LIMIT
-    if (tooDeep) this.relax("depth")
+    if (tooDeep) this.source.relax("depth")
     const known = tooDeep ? true : schema
-    const key = `value ${this.notation.name} ${known === true ? "" : this.root.scope} ${JSON.stringify(known)}`
-    return this.grammar.named(key, () => {
+    return this.grammar.named(`value ${this.notation.name} ${JSON.stringify(known)}`, () => {
       this.#depth++
       const body = oneOf(this.shapes(known).map((shape) => this.shape(shape)))
       this.#depth--
@@ -68,8 +76,8 @@ export class SchemaGrammar {
   }
 
   shape(shape: Shape, anyOrder = false): string {
-    if (Array.isArray(shape.enum)) return oneOf(shape.enum.map((value) => literal(this.#write(value))))
-    for (const keyword of UNENFORCED) if (shape[keyword]) this.relax(keyword)
+    if (Array.isArray(shape.enum)) return this.#enum(shape.enum)
+    for (const keyword of UNENFORCED) if (shape[keyword]) this.source.relax(keyword)
     switch (shape.type) {
       case "object":
         return this.#object(shape, anyOrder)
@@ -85,9 +93,15 @@ export class SchemaGrammar {
       case "null":
         return '"null"'
       default:
-        this.relax("type")
+        this.source.relax("type")
         return this.value()
     }
+  }
+
+  #enum(values: readonly unknown[]): string {
+    const texts = values.map((value) => this.#write(value))
+    this.grammar.budget.spend(texts.reduce((sum, { length }) => sum + length, 0))
+    return oneOf(texts.map(literal))
   }
 
   #write(value: unknown): string {
@@ -138,15 +152,15 @@ export class SchemaGrammar {
     const { notation } = this
     const { pattern, format } = shape
     const source = typeof pattern === "string" ? pattern : lookup(STRING_FORMATS, String(format))
-    const matched = source === undefined ? undefined : regexToGbnf(source, notation.char)
-    if (format !== undefined && (!matched || source === pattern)) this.relax("format")
-    if (pattern !== undefined && !matched) this.relax("pattern")
+    const matched = source === undefined ? undefined : regexToGbnf(source, notation.char, this.grammar.budget)
+    if (format !== undefined && (!matched || source === pattern)) this.source.relax("format")
+    if (pattern !== undefined && !matched) this.source.relax("pattern")
     const [min, max] = this.#counts(shape, "minLength", "maxLength")
     const char = matched ? undefined : notation.char(ANY_CHAR)
     if ((min > 0 || max !== undefined) && char)
       return notation.quoted(repeat(this.grammar.rule(char), min, max))
-    if (min > 0) this.relax("minLength")
-    if (max !== undefined) this.relax("maxLength")
+    if (min > 0) this.source.relax("minLength")
+    if (max !== undefined) this.source.relax("maxLength")
     return matched ? notation.quoted(matched) : notation.anyString(this.grammar)
   }
 
@@ -160,7 +174,7 @@ export class SchemaGrammar {
     const [bounded] = Object.keys(bounds)
     const within = bounded && numbersWithin(bounds, integer)
     if (within) return within
-    if (bounded) this.relax(bounded)
+    if (bounded) this.source.relax(bounded)
     return `"-"? ("0" | [1-9] [0-9]{0,18})${integer ? "" : ' ("." [0-9]{1,17})? ([eE] [-+]? [0-9]{1,2})?'}`
   }
 
@@ -168,12 +182,12 @@ export class SchemaGrammar {
     const read = (keyword: string): number | undefined => {
       const count = shape[keyword] == null ? undefined : Number(shape[keyword])
       if (count === undefined || (Number.isInteger(count) && count >= 0 && count <= MAX_REPEAT)) return count
-      this.relax(keyword)
+      this.source.relax(keyword)
       return undefined
     }
     const [min = 0, max] = [read(least), read(most)]
     if (max === undefined || min <= max) return [min, max]
-    this.relax(most)
+    this.source.relax(most)
     return [min, undefined]
   }
 }

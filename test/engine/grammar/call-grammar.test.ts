@@ -10,10 +10,11 @@ import { matchAt, pattern } from "../../../src/output/pattern.js"
 import { openingsOf } from "../../../src/output/read-calls.js"
 import { CORPUS, exchanges } from "../../corpus/recorded.js"
 import { random, user } from "../../support/engine.js"
-import { llama, loadInProcess } from "../../support/in-process.js"
+import { loadInProcess } from "../../support/in-process.js"
 import { TOOLS_TEMPLATE } from "../../support/models.js"
 import { PROTOCOLS } from "../../support/provider.js"
 import { object, toolSchemas } from "../../support/schemas.js"
+import { accepts } from "./accepts.js"
 
 const { model, generator } = await loadInProcess(await random({ template: TOOLS_TEMPLATE }))
 
@@ -28,8 +29,6 @@ function grammarFor(name, schemas) {
     new Losses(),
   )
 }
-
-const accepts = async (grammar, text) => (await llama.createGrammar({ grammar }))._testText(text)
 
 describe.each(CALL_FORMAT_NAMES)("the format %s", (name) => {
   test("constrains a random model to valid calls", async () => {
@@ -55,7 +54,7 @@ describe.each(CALL_FORMAT_NAMES)("the format %s", (name) => {
     }
   })
 
-  test("accepts a call as its models write it, at whichever character the grammar starts", async () => {
+  test("accepts a call as its models write it, at whichever character the grammar starts", () => {
     const format = CALL_FORMATS[name]
     const schema = object({ text: { type: "string" }, list: { type: "array" }, count: { type: "number" } }, [
       "text",
@@ -66,15 +65,15 @@ describe.each(CALL_FORMAT_NAMES)("the format %s", (name) => {
       ["edit_file", schema],
       ["edit", object({})],
     ])
-    expect(await accepts(grammar.forAnswer(true), written)).toBe(true)
-    expect(await accepts(grammar.forAnswer(true), call({ count: 1 }))).toBe(false)
+    expect(accepts(grammar.forAnswer(true), written)).toBe(true)
+    expect(accepts(grammar.forAnswer(true), call({ count: 1 }))).toBe(false)
     for (let cut = 1; cut <= written.lastIndexOf("edit_file") + "edit_f".length; cut++) {
       const start = written.slice(0, cut)
       const openings = openingsOf(format)
         .map((source) => matchAt(pattern(source), start, 0, false))
         .filter(Boolean)
       expect(
-        await accepts(grammar.forRestOfCalls(openings, /\s$/.test(start)), written.slice(cut)),
+        accepts(grammar.forRestOfCalls(openings, /\s$/.test(start)), written.slice(cut)),
         `after ${JSON.stringify(start)}`,
       ).toBe(true)
     }

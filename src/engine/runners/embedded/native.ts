@@ -1,5 +1,5 @@
 import type { Llama, LlamaContext, LlamaModel } from "node-llama-cpp"
-import { ProxyError } from "../../../../adapters/internal/errors.js"
+import { invalid } from "../../../../adapters/internal/errors.js"
 import type { Render } from "../../prompt/template.js"
 import type { GrammarState } from "../sampling.js"
 
@@ -102,7 +102,7 @@ export function startGrammar(model: LlamaModel, gbnf: string): GrammarState {
     const grammar = new addonExports.AddonGrammar(gbnf, { addonExports, rootRuleName: "root" })
     return new addonExports.AddonGrammarEvaluationState(nativeModel(model), grammar)
   } catch {
-    throw new ProxyError("invalid-request", "llama.cpp refuses the request's grammar or schema")
+    throw invalid("grammar", "llama.cpp refuses it, as it does a rule that starts with itself")
   }
 }
 
