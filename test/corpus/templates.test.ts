@@ -1,15 +1,18 @@
 import { readFileSync } from "node:fs"
 import { join } from "node:path"
+import { Interpreter, Template } from "@huggingface/jinja"
 import fc from "fast-check"
-import { describe, expect, test } from "vitest"
+import { describe, expect, test, vi } from "vitest"
 import { Losses } from "../../adapters/internal/losses.js"
 import { providerAdapters } from "../../adapters/registry.js"
 import { transformRequest } from "../../adapters/transform/index.js"
 import { Prompter } from "../../src/engine/prompt/prompter.js"
+import { shortenScans } from "../../src/engine/prompt/shorten-scans.js"
 import { compileTemplate } from "../../src/engine/prompt/template.js"
 import { compileNativeTemplate } from "../../src/engine/runners/embedded/native.js"
 import { CLIENTS } from "../support/clients.js"
 import { filler, modelsToml, random, system, user } from "../support/engine.js"
+import { fuzz } from "../support/fuzz.js"
 import { llama } from "../support/in-process.js"
 import { parseOutput } from "../support/parse.js"
 import { ROOT } from "../support/processes.js"
@@ -50,6 +53,8 @@ const prompters = filesIn("templates").map(({ name, text }) => {
   )
   return {
     name: name.replace(".jinja", ""),
+    source: text,
+    compiled: render,
     prompter: new Prompter(render, text, { control: [], userDefined: [] }),
   }
 })
@@ -77,6 +82,24 @@ const FAMILIES = {
   minimax: /MiniMax-M[12]/,
 }
 
+/** For each number, a turn with that many calls and their results. For 0, an answer and a new question. */
+function roundsOf(counts, values = "{}") {
+  return counts.flatMap((count, round) => {
+    if (count === 0) return [{ role: "assistant", content: `DONE${round}` }, user(`AGAIN${round}`)]
+    const ids = Array.from({ length: count }, (_, at) => `call_${round}_${at}`)
+    const tool_calls = ids.map((id) => ({
+      id,
+      type: "function",
+      function: { name: `edit_${id}`, arguments: values },
+    }))
+    return [
+      { role: "assistant", content: `SAID${round}`, tool_calls },
+      ...ids.map((id) => ({ role: "tool", tool_call_id: id, content: `RESULT_${id}` })),
+    ]
+  })
+}
+
+const CONVERSATIONAL = prompters.filter(({ name }) => !/translategemma/.test(name))
 const known = prompters.filter(({ prompter }) => prompter.traits.callFormat)
 
 describe.skipIf(!CORPUS)("real chat templates", () => {
@@ -119,33 +142,69 @@ describe.skipIf(!CORPUS)("real chat templates", () => {
       for (const { name, prompter } of members)
         expect(prompter.traits.callFormat, name).toMatch(new RegExp(`^${family}`))
     }
-    const docs = readFileSync(join(ROOT, "docs/engine.md"), "utf8")
+    const docs = readFileSync(join(ROOT, "docs/tool-calls.md"), "utf8")
     expect(
       prompters.filter((one) => !known.includes(one) && !docs.includes(one.name)).map(({ name }) => name),
     ).toEqual([])
     expect(docs).toContain(`${known.length} of the ${prompters.length}`)
   })
 
-  test.each(CORPUS ? prompters.filter(({ name }) => !/translategemma/.test(name)) : [{}])(
-    "$name shows an agent's whole conversation",
-    (template) => {
-      const twoCalls = {
-        role: "assistant",
-        content: "SAID",
-        tool_calls: ["a", "b"].map((id) => ({ ...call, id })),
+  test.each(CORPUS ? CONVERSATIONAL : [{}])("$name shows an agent's whole conversation", (template) => {
+    const twoCalls = {
+      role: "assistant",
+      content: "SAID",
+      tool_calls: ["a", "b"].map((id) => ({ ...call, id })),
+    }
+    const results = ["a", "b"].map((id) => ({ role: "tool", tool_call_id: id, content: `RESULT_${id}` }))
+    const prompt = render(template, [
+      ...loop.slice(0, 2),
+      twoCalls,
+      ...results,
+      system("NOTE"),
+      { role: "assistant", content: "DONE" },
+      user("AGAIN"),
+    ])
+    expect(prompt).toMatch(/ASKED.*edit_file.*RESULT_a.*RESULT_b.*NOTE.*DONE.*AGAIN/s)
+    expect(prompt).toContain("Rules")
+    expect(prompt).toContain("Edits.")
+  })
+
+  test("no template's work grows faster than the conversation", () => {
+    const blocks = vi.spyOn(Interpreter.prototype, "renderBlock")
+    const workFor = (template, rounds) => {
+      blocks.mockClear()
+      render(template, [...loop.slice(0, 2), ...roundsOf(rounds)])
+      return blocks.mock.calls.length
+    }
+    // Every round calls a tool, and in the second shape an answer and a new question follow it.
+    for (const round of [[1], [1, 0]]) {
+      for (const template of CONVERSATIONAL) {
+        const [short, long] = [8, 32].map((count) => workFor(template, Array(count).fill(round).flat()))
+        expect(long, template.name).toBeLessThanOrEqual(4.2 * short)
       }
-      const results = ["a", "b"].map((id) => ({ role: "tool", tool_call_id: id, content: `RESULT_${id}` }))
-      const prompt = render(template, [
-        ...loop.slice(0, 2),
-        twoCalls,
-        ...results,
-        system("NOTE"),
-        { role: "assistant", content: "DONE" },
-        user("AGAIN"),
-      ])
-      expect(prompt).toMatch(/ASKED.*edit_file.*RESULT_a.*RESULT_b.*NOTE.*DONE.*AGAIN/s)
-      expect(prompt).toContain("Rules")
-      expect(prompt).toContain("Edits.")
+    }
+    expect(
+      workFor(
+        prompters.find(({ name }) => /gpt-oss/.test(name)),
+        [1],
+      ),
+    ).toBeGreaterThan(0)
+    blocks.mockRestore()
+  })
+
+  test.each(CORPUS ? prompters.filter(({ source }) => shortenScans(source) !== source) : [{}])(
+    "$name renders the same text with its scans shortened",
+    ({ source, compiled }) => {
+      const original = new Template(source)
+      fuzz(
+        fc.array(fc.nat(4), { maxLength: 8 }),
+        (rounds) => {
+          const messages = [...loop.slice(0, 2), ...roundsOf(rounds, { code: "x" })]
+          const variables = { messages, add_generation_prompt: true, bos_token: "<s>", eos_token: "</s>" }
+          expect(compiled(variables)).toBe(original.render(variables))
+        },
+        20,
+      )
     },
   )
 

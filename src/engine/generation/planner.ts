@@ -1,4 +1,4 @@
-import { contextOverflow, invalid, messageOf } from "../../../adapters/internal/errors.js"
+import { contextOverflow, invalid } from "../../../adapters/internal/errors.js"
 import type { Losses } from "../../../adapters/internal/losses.js"
 import type { FunctionTool, InternalRequest } from "../../../adapters/internal/request.js"
 import type { Settings } from "../../../adapters/internal/settings.js"
@@ -34,7 +34,7 @@ export class Planner {
   ) {
     const { vocabulary } = model
     const markup = JSON.stringify([prompter.format, prompter.thinking]).replaceAll('\\"', '"')
-    this.#tokenizer = new PromptTokenizer(vocabulary, prompter)
+    this.#tokenizer = new PromptTokenizer(vocabulary, prompter, contextSize)
     this.#markupTokens = vocabulary.control.filter((token) => markup.includes(token))
     this.#otherControlTokens = [...vocabulary.controlText]
       .filter(([id, text]) => !vocabulary.endTokens.has(id) && !this.#markupTokens.includes(text))
@@ -43,7 +43,7 @@ export class Planner {
     this.#callToken = marker === undefined ? undefined : vocabulary.specialToken(marker)
   }
 
-  prompts(request: InternalRequest, losses: Losses): TokenizedPrompt[] {
+  prompts(request: InternalRequest, losses: Losses): Iterable<TokenizedPrompt> {
     // With tool_choice "none", banning the call token lets the tools stay in the prompt, which keeps it cached.
     const hidesTools = request.toolChoice?.type === "none" && this.#callToken === undefined
     return this.#tokenizer.tokenize(request, hidesTools ? [] : functionsOf(request), losses)
@@ -51,7 +51,7 @@ export class Planner {
 
   plan(request: InternalRequest, losses: Losses): CompletionPlan[] {
     const settings = this.#settings(request)
-    return this.prompts(request, losses).map((prompt) => {
+    return Array.from(this.prompts(request, losses), (prompt) => {
       const { length } = prompt.tokens
       // A prompt that fills the window exactly leaves no room for an answer.
       if (length >= this.contextSize)
@@ -101,7 +101,6 @@ export class Planner {
       { calls: calls && { format: this.prompter.format, tools: calls.tools }, thinking, mayThink },
       losses,
     )
-    if (settings.grammar) this.#checkGrammar(settings.grammar)
     const budget = reasoning?.enabled === false ? 0 : reasoning?.budget
     return {
       grammar,
@@ -113,14 +112,6 @@ export class Planner {
         thinking && budget !== undefined && budget >= 0
           ? { tokens: budget, closing: `\n${thinking.close}` }
           : undefined,
-    }
-  }
-
-  #checkGrammar(gbnf: string): void {
-    try {
-      this.model.sampling.startGrammar(gbnf)
-    } catch (error) {
-      throw invalid("grammar", `is not valid GBNF with a root rule (${messageOf(error)})`)
     }
   }
 }

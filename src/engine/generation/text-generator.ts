@@ -44,16 +44,17 @@ export class TextGenerator {
 
   /** The prompts that a request would be given. */
   prompts(request: InternalRequest, losses: Losses): TokenizedPrompt[] {
-    return this.#planner.prompts(transformRequest(request, this.model.prompter.capabilities, losses), losses)
+    const transformed = transformRequest(request, this.model.prompter.capabilities, losses)
+    return [...this.#planner.prompts(transformed, losses)]
   }
 
   /** Queues a request, or throws if it cannot be served. */
   start(id: number, params: GenerateParams, losses: Losses, response: ResponseWriter): void {
     const { capabilities } = this.model.prompter
     const request = transformRequest(params.request, capabilities, losses)
-    const plans = this.#planner.plan(request, losses)
-    if (plans.length * (request.settings.choices ?? 1) > MAX_CHOICES)
+    if ((request.prompt?.inputs.length ?? 1) * (request.settings.choices ?? 1) > MAX_CHOICES)
       throw invalid("n", `asks for over ${MAX_CHOICES} answers`)
+    const plans = this.#planner.plan(request, losses)
     if (params.strict) losses.assertFaithful()
     const active = new ActiveRequest({
       request,

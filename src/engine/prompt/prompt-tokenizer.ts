@@ -5,6 +5,7 @@ import type { FunctionTool, InternalRequest, RawPrompt } from "../../../adapters
 import type { PromptBoundary } from "./boundaries.js"
 import { withoutBreaks } from "./escape.js"
 import type { Prompter, RenderedPrompt } from "./prompter.js"
+import { refuseHugeText, textsOf } from "./size-limit.js"
 import { checkTokens, type Vocabulary } from "./vocabulary.js"
 
 export interface TokenizedPrompt {
@@ -22,28 +23,44 @@ export class PromptTokenizer {
   constructor(
     private readonly vocabulary: Vocabulary,
     private readonly prompter: Prompter,
+    private readonly contextSize: number,
   ) {}
 
-  tokenize(request: InternalRequest, shownTools: readonly FunctionTool[], losses: Losses): TokenizedPrompt[] {
+  /** It makes one prompt at a time, so a caller that refuses one saves the work on the rest. */
+  *tokenize(
+    request: InternalRequest,
+    shownTools: readonly FunctionTool[],
+    losses: Losses,
+  ): Iterable<TokenizedPrompt> {
     const { prompt, settings, messages } = request
-    if (prompt) return prompt.inputs.map((input) => this.#raw(input, prompt))
-    if (settings.rawPrompt)
-      return [this.#raw(messages.map(({ parts }) => joinText(parts)).join(""), { inputs: [] })]
+    if (prompt) for (const input of prompt.inputs) yield this.#raw(input, prompt)
+    else if (settings.rawPrompt)
+      yield this.#raw(messages.map(({ parts }) => joinText(parts)).join(""), { inputs: [] })
+    else yield this.#chat(request, shownTools, losses)
+  }
+
+  #chat(request: InternalRequest, shownTools: readonly FunctionTool[], losses: Losses): TokenizedPrompt {
+    const { messages } = request
+    this.#refuseHuge(textsOf(messages))
     const chat = this.prompter.prompt(request, shownTools, losses)
+    this.#refuseHuge([chat.text])
     const { tokens, tokensBefore } = this.vocabulary.encodePrompt(chat.text)
     const inToolLoop = messages.at(-1)?.parts.some(({ type }) => type === "tool-result")
     const boundaries: TokenizedPrompt["boundaries"] = [
       [tokensBefore(chat.historyEnd), inToolLoop ? "tool-result" : "turn"],
       [tokensBefore(chat.systemEnd), "system"],
     ]
-    return [{ tokens, boundaries, chat, text: () => withoutBreaks(chat.text) }]
+    return { tokens, boundaries, chat, text: () => withoutBreaks(chat.text) }
   }
 
   /** The client has applied its own template to a raw prompt, so control tokens in its text are read as such. */
   #raw(input: string | number[], prompt: RawPrompt): TokenizedPrompt {
     const { vocabulary } = this
     if (Array.isArray(input)) checkTokens(input, vocabulary, "prompt")
-    const infill = prompt.suffix !== undefined
+    const { suffix, files = [] } = prompt
+    const infill = suffix !== undefined
+    const around = infill ? [suffix, ...files.flatMap(({ name, text }) => [name, text])] : []
+    this.#refuseHuge([Array.isArray(input) ? "" : input, ...around])
     const body = Array.isArray(input) ? input : vocabulary.encode(input, !infill)
     const tokens = infill
       ? this.#infill(body, prompt)
@@ -57,6 +74,10 @@ export class PromptTokenizer {
       boundaries: [[tokens.length - 1, "turn"]],
       text: () => vocabulary.decode(tokens),
     }
+  }
+
+  #refuseHuge(texts: readonly string[]): void {
+    refuseHugeText(texts, this.vocabulary, this.contextSize)
   }
 
   #infill(before: number[], { suffix: after = "", files = [] }: RawPrompt): number[] {

@@ -1,6 +1,7 @@
 import { Template } from "@huggingface/jinja"
 import { messageOf } from "../../../adapters/internal/errors.js"
 import type { JsonObject } from "../../../adapters/util/json.js"
+import { SCANNED_SAMPLE, scanOf, shortenScans } from "./shorten-scans.js"
 
 export type Render = (variables: JsonObject) => string
 
@@ -18,12 +19,10 @@ function lazily(compile: () => Render): Render {
   }
 }
 
+type Compile = (source: string) => Render
+
 /** Renders in JavaScript, which is several times quicker, or else by llama.cpp's engine, which knows more Jinja. */
-export function compileTemplate(
-  source: string,
-  constants: JsonObject,
-  compileNative: (source: string) => Render,
-): Render {
+function inEitherEngine(source: string, constants: JsonObject, compileNative: Compile): Render {
   const inJavaScript = lazily(() => {
     const template = new Template(source)
     return (variables) => template.render(variables)
@@ -44,4 +43,24 @@ export function compileTemplate(
       }
     }
   }
+}
+
+function renderAlike(first: Render, second: Render): boolean {
+  const variables = { messages: SCANNED_SAMPLE, add_generation_prompt: true }
+  try {
+    return first(variables) === second(variables)
+  } catch {
+    return false
+  }
+}
+
+export function compileTemplate(source: string, constants: JsonObject, compileNative: Compile): Render {
+  const original = inEitherEngine(source, constants, compileNative)
+  const rewritten = shortenScans(source)
+  if (rewritten === source) return original
+  const render = inEitherEngine(rewritten, constants, compileNative)
+  const quick: Render = (variables) =>
+    render({ ...variables, scan: scanOf(variables.messages as JsonObject[]) })
+  // A template may hold the same words as a known one and mean something else by them.
+  return renderAlike(original, quick) ? quick : original
 }

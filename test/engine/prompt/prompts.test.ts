@@ -143,6 +143,19 @@ test.each([false, true])(
   },
 )
 
+test.each(["/v1/messages", "/v1/messages/count_tokens"])(
+  "%s refuses a huge prompt before it is rendered",
+  async (path) => {
+    // The template would refuse the last message, with another error.
+    const messages = [user("word ".repeat(6e6)), { role: "assistant", content: "Yes" }, user("refuse")]
+    const { status, body } = await server.json(path, { model: "strict", messages })
+    expect([status, body.error.message]).toEqual([
+      400,
+      expect.stringMatching(/too long: 300\d{5} tokens > 600/),
+    ])
+  },
+)
+
 test.each([undefined, 0, -1, 32_000])(
   "with max_tokens %s the answer may fill the window",
   async (max_tokens) => {
