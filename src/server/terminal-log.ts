@@ -30,6 +30,9 @@ function asText(entry: LogEntry): string {
     input !== undefined && `${input} in${cached ? ` (${cached} cached)` : ""}, ${entry.output_tokens} out`,
     entry.cost_usd && formatDollars(entry.cost_usd),
     miss && `prompt diverged at token ${miss.token}${miss.path ? ` in ${miss.path}` : ""}`,
+    ...(entry.routed ?? []).map(({ from, reason }) => `routed from ${from} (${reason})`),
+    entry.searches && `${entry.searches} web search${entry.searches > 1 ? "es" : ""}`,
+    entry.search_error && `search failed: ${entry.search_error}`,
     ...(entry.attempts ?? []).map((attempt) => `${attempt.next} after ${attempt.backend}: ${attempt.error}`),
     lost &&
       `losses: ${lost.slice(0, LOSSES_SHOWN).join(", ")}${lost.length > LOSSES_SHOWN ? " and more" : ""}`,

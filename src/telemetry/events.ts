@@ -38,6 +38,9 @@ export interface FailedAttempt {
   next: { action: "retry"; waitMs: number } | { action: "fallback"; to: string; leavesMachine: boolean }
 }
 
+export const ROUTE_REASONS = ["images", "long"] as const
+export type RouteReason = (typeof ROUTE_REASONS)[number]
+
 /** Everything that happens to a request, in the usual order. Each request has one `start` and one `end`. */
 export type RequestEvent =
   | { type: "start" }
@@ -49,6 +52,10 @@ export type RequestEvent =
   /** `model` is the name in the configuration. `price` is absent if it is unknown. */
   | { type: "attempt"; backend: string; model: string; price?: Price }
   | TraceEvent
+  /** The `route` of the model `from` has sent the request to another model. */
+  | { type: "routed"; from: string; reason: RouteReason }
+  /** A web search has run for the model. */
+  | { type: "searched"; failure?: string }
   | { type: "attempt-failed"; attempt: FailedAttempt }
   /** Chunks on their way to the client. */
   | { type: "chunks"; chunks: readonly StreamChunk[] }

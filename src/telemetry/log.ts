@@ -27,6 +27,11 @@ export interface LogEntry {
   /** Absent if the model's price is unknown. */
   cost_usd?: number
   cache_miss?: { token: number; path?: string }
+  /** Each model whose `route` sent the request on, and which route that was. */
+  routed?: { from: string; reason: "images" | "long" }[]
+  /** How many web searches Dragoman ran for the model, and why the last failed one failed. */
+  searches?: number
+  search_error?: string
   /** The tries that failed before the last. */
   attempts?: { backend: string; error: string; next: "retry" | "fallback" }[]
   losses?: Loss[]
@@ -55,6 +60,9 @@ function logEntry(record: RequestRecord): LogEntry {
     output_tokens: usage?.outputTokens,
     cost_usd: costOf(record),
     cache_miss: usage?.cacheMiss,
+    routed: record.routed,
+    searches: record.searches,
+    search_error: record.searchError?.slice(0, ERROR_LIMIT),
     attempts:
       failedAttempts.length > 0
         ? failedAttempts.map(({ backend, error, next }) => ({

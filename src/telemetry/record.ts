@@ -5,7 +5,7 @@ import type { Usage } from "../../adapters/internal/response.js"
 import type { Route } from "../../adapters/routes.js"
 import { type Caller, UNIDENTIFIED } from "../caller.js"
 import type { Price } from "../price.js"
-import type { Emit, FailedAttempt, RequestEvent } from "./events.js"
+import type { Emit, FailedAttempt, RequestEvent, RouteReason } from "./events.js"
 
 /** What is known of a request when it arrives. */
 export interface RequestHead {
@@ -30,6 +30,9 @@ export interface RequestRecord {
   model?: string
   price?: Price
   failedAttempts: FailedAttempt[]
+  routed?: { from: string; reason: RouteReason }[]
+  searches?: number
+  searchError?: string
   firstTokenMs?: number
   outputCharacters: number
   usage?: Usage
@@ -59,6 +62,13 @@ function apply(record: RequestRecord, event: RequestEvent, startedAt: number): v
       break
     case "attempt-failed":
       record.failedAttempts.push(event.attempt)
+      break
+    case "routed":
+      record.routed = [...(record.routed ?? []), { from: event.from, reason: event.reason }]
+      break
+    case "searched":
+      record.searches = (record.searches ?? 0) + 1
+      record.searchError = event.failure ?? record.searchError
       break
     case "chunks":
       for (const chunk of event.chunks) {

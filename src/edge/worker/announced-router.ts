@@ -71,7 +71,10 @@ export function announcedRouter(config: Config, announcements: readonly Announce
     backends,
   )
   // A reply whose headers may have gone out cannot turn to the tunnel, so only the cloud can be a fallback here.
-  for (const entry of router.directory.models.values())
+  // The same holds for a route.
+  for (const entry of router.directory.models.values()) {
     entry.fallbacks = entry.fallbacks?.filter(({ backend }) => !(backend instanceof MachineBackend))
+    entry.routes = entry.routes?.filter(([, { backend }]) => !(backend instanceof MachineBackend))
+  }
   return router
 }

@@ -1,17 +1,20 @@
 import type { Backend } from "../../backend.js"
 import type { Config } from "../../config/config.js"
 import { configError } from "../../config/errors.js"
+import { parsePinned } from "../../config/pinned.js"
 import { type Failure, USUAL_FAILURES } from "../../config/schema.js"
 import { didYouMean } from "../../config/suggest.js"
 import { ProviderBackend } from "../../providers/backend.js"
 import { Provider } from "../../providers/provider.js"
 import type { Transport } from "../../providers/transport.js"
+import { ROUTE_REASONS, type RouteReason } from "../../telemetry/events.js"
 import { Aliases } from "./aliases.js"
 import type { Target } from "./chain.js"
 
 export interface Entry extends Target {
   fallbacks?: Target[]
   fallbackOn?: Failure[]
+  routes?: [RouteReason, Entry][]
 }
 
 /** Every name that a configuration serves, and what stands behind it. */
@@ -37,13 +40,20 @@ export class Directory {
         model: name,
         backend,
         price: model.price,
+        pinned: parsePinned(name, model, config.origin),
         fallbackOn: model.fallback_on ?? USUAL_FAILURES,
       }
       this.models.set(name, entry)
       for (const alias of model.aliases) this.#aliases.add(alias, entry)
     }
     // Before the pass-through, which would take a misspelt fallback for one of its own names.
-    for (const [name, entry] of this.models) entry.fallbacks = this.#fallbacksOf(name, config)
+    for (const [name, entry] of this.models) {
+      const { fallback = [], route } = config.models.get(name) ?? {}
+      entry.fallbacks = fallback.map((other) => this.#otherModel(name, "fallback", other, config))
+      entry.routes = ROUTE_REASONS.flatMap((reason): [RouteReason, Entry][] =>
+        route?.[reason] ? [[reason, this.#otherModel(name, `route.${reason}`, route[reason], config)]] : [],
+      )
+    }
     this.passThrough = config.passThrough === undefined ? undefined : this.providers.get(config.passThrough)
     this.#addSmallModel(config)
   }
@@ -85,13 +95,12 @@ export class Directory {
     if (!aliases.some((alias) => alias.includes("haiku"))) this.#aliases.add("claude-*haiku*", small)
   }
 
-  #fallbacksOf(name: string, { models, origin }: Config): Target[] {
-    return (models.get(name)?.fallback ?? []).map((other) => {
-      const target = this.find(other, false)
-      if (target && target.model !== name) return target
-      const reason = target ? "is this model itself" : `is not a model. ${this.known(undefined, other)}`
-      throw configError(origin, `models.${name}.fallback`, `"${other}" ${reason}`)
-    })
+  /** The model that `key` in the table of the model `name` refers to. */
+  #otherModel(name: string, key: string, other: string, { origin }: Config): Entry {
+    const target = this.find(other, false)
+    if (target && target.model !== name) return target
+    const reason = target ? "is this model itself" : `is not a model. ${this.known(undefined, other)}`
+    throw configError(origin, `models.${name}.${key}`, `"${other}" ${reason}`)
   }
 }
 

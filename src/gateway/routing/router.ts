@@ -5,8 +5,9 @@ import type { Access } from "../../caller.js"
 import type { Config } from "../../config/config.js"
 import { configError } from "../../config/errors.js"
 import type { Transport } from "../../providers/transport.js"
+import { SearchEngine } from "../search/search-engine.js"
 import { fits } from "./aliases.js"
-import type { Chain } from "./chain.js"
+import type { Chain, Target } from "./chain.js"
 import { Directory, type Entry } from "./directory.js"
 
 const NAME_LIMIT = 512
@@ -21,6 +22,7 @@ function allows({ models }: Access, model: string): boolean {
 export class Router {
   readonly directory: Directory
   readonly defaultModel?: string
+  readonly #search?: SearchEngine
 
   constructor(config: Config, transport: Transport, local: ReadonlyMap<string, Backend>) {
     const directory = new Directory(config, transport, local)
@@ -34,6 +36,7 @@ export class Router {
       )
     this.directory = directory
     this.defaultModel = name
+    this.#search = config.search && new SearchEngine(config.search, transport)
   }
 
   /** Vectors from a model that was not asked for would poison an index, so embeddings get no wildcard and no fallback. */
@@ -46,20 +49,19 @@ export class Router {
       const reason = `this key may not use "${entry.model}". It may use: ${access.models?.join(", ") || "none"}`
       throw new ProxyError("permission", `model: ${reason}`, { param: "model", code: "model_not_allowed" })
     }
-    const { fallbacks = [], fallbackOn = [] } = purpose === "embed" ? {} : entry
-    return {
-      name,
-      first: entry,
-      fallbacks: fallbacks.filter(({ model }) => allows(access, model)),
-      fallbackOn,
-    }
+    return purpose === "embed"
+      ? { name, first: entry, fallbacks: [], fallbackOn: [] }
+      : this.#chain(name, entry, access)
   }
 
   catalog(access: Access): Catalog {
     const { directory } = this
     const find = async (asked: string | undefined, thorough = true): Promise<ModelCard> => {
-      const { name, first } = this.resolve(asked, access)
-      return { ...(await first.backend.describe(thorough)), name }
+      const { name, first, routes } = this.resolve(asked, access)
+      const card = { ...(await first.backend.describe(thorough)), name }
+      if (!routes?.images) return card
+      const { capabilities = ["completion", "tools"] } = card
+      return { ...card, capabilities: [...new Set([...capabilities, "vision" as const])] }
     }
     return {
       find,
@@ -72,6 +74,22 @@ export class Router {
         return Promise.all(shown.map((name) => find(name, false)))
       },
       setLoaded: async (name, loaded) => this.resolve(name, access).first.backend.setLoaded?.(loaded),
+    }
+  }
+
+  #chain(name: string, first: Entry, access: Access): Chain {
+    const { fallbacks = [], fallbackOn = [], routes = [] } = first
+    const mayUse = ({ model }: Target): boolean => allows(access, model)
+    const open = routes
+      .filter(([, target]) => mayUse(target))
+      .map(([reason, target]) => [reason, () => this.#chain(name, target, access)])
+    return {
+      name,
+      first,
+      fallbacks: fallbacks.filter(mayUse),
+      fallbackOn,
+      routes: open.length > 0 ? Object.fromEntries(open) : undefined,
+      search: this.#search,
     }
   }
 

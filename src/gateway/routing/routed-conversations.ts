@@ -1,0 +1,50 @@
+import { LRUCache } from "lru-cache"
+import type { InternalRequest, Message } from "../../../adapters/internal/request.js"
+import { streamedTextOf } from "../../../adapters/stream/fold.js"
+import type { RouteReason } from "../../telemetry/events.js"
+import { hashOf } from "../../util/rendezvous.js"
+import type { RoutingContext } from "../stage.js"
+import { conversationOf } from "./conversation.js"
+
+/** No provider keeps a prompt cache for longer. */
+const LIFETIME_MS = 60 * 60 * 1000
+
+interface RoutedTurn {
+  reason: RouteReason
+  messageCount: number
+  /** Of its last message. Two conversations can open with the same words, and this tells them apart. */
+  digest: number
+}
+
+function digestOf(message: Message | undefined): number {
+  const texts = (message?.parts ?? []).map((part) => {
+    if (part.type === "media") return ""
+    return part.type === "tool-result" ? part.callId : streamedTextOf(part)
+  })
+  return hashOf(texts.join(""))
+}
+
+function keyOf(request: InternalRequest, { chain, caller }: RoutingContext): string {
+  return `${conversationOf(request, caller.id)} ${chain.first.model}`
+}
+
+/** Remembers the conversations that a `route` has moved, so that their next turns go where their cache is. */
+export class RoutedConversations {
+  readonly #turns = new LRUCache<string, RoutedTurn>({ max: 10_000, ttl: LIFETIME_MS })
+
+  remember(request: InternalRequest, context: RoutingContext, reason: RouteReason): void {
+    const { messages } = request
+    this.#turns.set(keyOf(request, context), {
+      reason,
+      messageCount: messages.length,
+      digest: digestOf(messages.at(-1)),
+    })
+  }
+
+  /** Why an earlier turn of this very conversation was moved. A compacted conversation counts as a new one. */
+  reasonFor(request: InternalRequest, context: RoutingContext): RouteReason | undefined {
+    const turn = this.#turns.get(keyOf(request, context))
+    if (!turn || request.messages.length <= turn.messageCount) return undefined
+    return digestOf(request.messages[turn.messageCount - 1]) === turn.digest ? turn.reason : undefined
+  }
+}

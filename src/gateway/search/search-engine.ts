@@ -1,0 +1,90 @@
+import { ProxyError } from "../../../adapters/internal/errors.js"
+import type { SearchOptions, SearchOutcome, SearchResult } from "../../../adapters/search/web-search.js"
+import { isObject, tryParse } from "../../../adapters/util/json.js"
+import type { SearchConfig } from "../../config/search.js"
+import { Connection } from "../../providers/connection.js"
+import type { Transport } from "../../providers/transport.js"
+import { ENGINES } from "./engines.js"
+
+const REPLY_MB = 4
+/** In characters. Brave refuses a longer query. */
+const LONGEST = { query: 400, title: 300, snippet: 1500, url: 2000 }
+
+/** A domain covers its subdomains, and may go on with a path, as in `example.com/docs`. */
+function isWithin({ hostname, pathname }: URL, domain: string): boolean {
+  const [host = "", ...path] = domain.replace(/^https?:\/\//, "").split("/")
+  return `.${hostname}`.endsWith(`.${host.toLowerCase()}`) && pathname.startsWith(`/${path.join("/")}`)
+}
+
+/** An engine may ignore `site:`, so the client's lists are checked here too. */
+function isWanted({ url }: SearchResult, { allowedDomains, blockedDomains }: SearchOptions): boolean {
+  if (!/^https?:/.test(url) || url.length > LONGEST.url || !URL.canParse(url)) return false
+  const within = (domain: string): boolean => isWithin(new URL(url), domain)
+  return (allowedDomains.length === 0 || allowedDomains.some(within)) && !blockedDomains.some(within)
+}
+
+function shortened(text: unknown, longest: number): string {
+  return typeof text === "string" ? [...text].slice(0, longest).join("") : ""
+}
+
+/** The user's search service. It calls that one host, follows no redirect, and fetches no result. */
+export class SearchEngine {
+  constructor(
+    readonly config: SearchConfig,
+    private readonly transport: Transport,
+  ) {}
+
+  async search(query: string, options: SearchOptions, signal: AbortSignal): Promise<SearchOutcome> {
+    const { engine: name, base_url, timeout } = this.config
+    const { path, headers, body } = ENGINES[name].request(
+      shortened(query, LONGEST.query),
+      options,
+      this.config,
+    )
+    const bounds = {
+      connect: timeout,
+      first_chunk: timeout,
+      idle: timeout,
+      reply_mb: REPLY_MB,
+      event_mb: REPLY_MB,
+    }
+    const connection = new Connection(name, bounds, signal)
+    let text: string | undefined
+    try {
+      const { status } = await connection.open(this.transport, {
+        url: base_url + path,
+        method: body ? "POST" : "GET",
+        headers: { accept: "application/json", ...headers },
+        body: body && JSON.stringify(body),
+        connectMs: timeout * 1000,
+      })
+      text = await connection.readAll()
+      return this.#read(status, text, options)
+    } catch (error) {
+      if (signal.aborted || !(error instanceof ProxyError)) throw error
+      const reason = error.kind === "timeout" ? `${name} did not answer within ${timeout} s` : error.message
+      return { type: "failure", code: "unavailable", reason }
+    } finally {
+      void connection.close(text !== undefined)
+    }
+  }
+
+  #read(status: number, text: string, options: SearchOptions): SearchOutcome {
+    const { engine: name, results: wanted } = this.config
+    const { results, snippet, hints } = ENGINES[name]
+    if (status >= 300) {
+      const reason = [`${name} answered HTTP ${status}`, hints?.[status]].filter(Boolean).join("; ")
+      return { type: "failure", code: status === 429 ? "too_many_requests" : "unavailable", reason }
+    }
+    const reply = tryParse(text)
+    const found = isObject(reply) && results(reply)
+    if (!Array.isArray(found))
+      return { type: "failure", code: "unavailable", reason: `${name} sent no list of results` }
+    const all = found.filter(isObject).map((result) => ({
+      title: shortened(result.title, LONGEST.title),
+      url: String(result.url),
+      snippet: shortened(result[snippet], LONGEST.snippet),
+    }))
+    return { type: "results", results: all.filter((result) => isWanted(result, options)).slice(0, wanted) }
+  }
+}

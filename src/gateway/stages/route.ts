@@ -1,0 +1,67 @@
+import { ProxyError } from "../../../adapters/internal/errors.js"
+import type { Part } from "../../../adapters/internal/parts.js"
+import type { InternalRequest } from "../../../adapters/internal/request.js"
+import { estimateTokens } from "../../../adapters/util/estimate-tokens.js"
+import type { RouteReason } from "../../telemetry/events.js"
+import { RoutedConversations } from "../routing/routed-conversations.js"
+import type { Generate, RoutingContext, Stage } from "../stage.js"
+import { readFirstBatch, readToFirstContent, resume, type StartedStream } from "../started-stream.js"
+
+/** The estimate errs high, so only this share of it is certain. Closer calls are left to the model's own count. */
+const CERTAIN_SHARE = 0.8
+
+function hasImage(parts: readonly Part[]): boolean {
+  return parts.some((part) =>
+    part.type === "tool-result" ? hasImage(part.content) : part.type === "media" && part.kind === "image",
+  )
+}
+
+async function plainReason(request: InternalRequest, { chain }: RoutingContext): Promise<RouteReason[]> {
+  const { contextSize } = await chain.first.backend.describe(false)
+  const isLong = contextSize !== undefined && estimateTokens(request) * CERTAIN_SHARE > contextSize
+  const reasons = { images: request.messages.some(({ parts }) => hasImage(parts)), long: isLong }
+  return (["images", "long"] as const).filter((reason) => reasons[reason])
+}
+
+/** Sends a request with images, or one that is too long for the window, to the model that `route` names. */
+export function route(): Stage {
+  const conversations = new RoutedConversations()
+
+  /** `followed` lists the routes taken so far. Each is taken once, so two models cannot send a request in circles. */
+  async function start(
+    next: Generate,
+    request: InternalRequest,
+    context: RoutingContext,
+    followed: RouteReason[],
+  ): Promise<StartedStream> {
+    const { chain, losses, emit } = context
+    const canFollow = (reason: RouteReason | undefined): reason is RouteReason =>
+      reason !== undefined && !followed.includes(reason) && chain.routes?.[reason] !== undefined
+
+    function follow(reason: RouteReason): Promise<StartedStream> {
+      const routed = chain.routes?.[reason]?.() ?? chain
+      conversations.remember(request, context, reason)
+      emit({ type: "routed", from: chain.first.model, reason })
+      return start(next, request, { ...context, chain: routed }, [...followed, reason])
+    }
+
+    const reason = [...(await plainReason(request, context)), conversations.reasonFor(request, context)].find(
+      canFollow,
+    )
+    if (reason) return follow(reason)
+    if (!canFollow("long")) return readFirstBatch(next(request, context))
+    const lossesBefore = losses.list().length
+    try {
+      // A local model counts the prompt before its first chunk, so its client need not wait for content.
+      const read = chain.first.backend.isLocal ? readFirstBatch : readToFirstContent
+      return await read(next(request, context))
+    } catch (error) {
+      if (!(error instanceof ProxyError) || error.kind !== "context-overflow") throw error
+      losses.rewind(lossesBefore)
+      return follow("long")
+    }
+  }
+
+  return (next) => (request, context) =>
+    context.chain.routes ? resume(() => start(next, request, context, [])) : next(request, context)
+}
