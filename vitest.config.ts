@@ -17,14 +17,14 @@ export default defineConfig({
         test: {
           name: "unit",
           include: ["test/**/*.test.ts"],
-          exclude: ["test/{real,clients,edge,browser,package}/**"],
+          exclude: ["test/{real,clients,edge,browser,package,clouds}/**"],
           ...patience,
         },
       },
       // Trained models, and a real llama-server. They want every core, so their files take turns.
       { test: { name: "real", include: ["test/real/*.test.ts"], fileParallelism: false, ...patience } },
-      // Real coding assistants, real workerd, a real browser, and the package as users install it.
-      ...["clients", "edge", "browser", "package"].map((name) => ({
+      // Real coding assistants, real workerd, a real browser, the package as users install it, and AWS's SDK.
+      ...["clients", "edge", "browser", "package", "clouds"].map((name) => ({
         test: { name, include: [`test/${name}/*.test.ts`], ...patience },
       })),
     ],

@@ -1,5 +1,6 @@
 import { AnthropicAdapter } from "./anthropic/index.js"
 import type { BaseAdapter } from "./base.js"
+import { BedrockAdapter } from "./bedrock/index.js"
 import { GeminiAdapter } from "./gemini/index.js"
 import { LlamaCppAdapter } from "./llamacpp/index.js"
 import { OllamaAdapter } from "./ollama/index.js"
@@ -21,9 +22,12 @@ export type ProviderProtocol = keyof typeof providerAdapters
 
 export const PROVIDER_PROTOCOLS = Object.keys(providerAdapters) as ProviderProtocol[]
 
+export const bedrockAdapter = new BedrockAdapter()
+
 /** Every protocol that is served. */
 export const adapters: readonly BaseAdapter[] = [
   ...Object.values(providerAdapters),
   new OpenAICompletionsAdapter(),
   new LlamaCppAdapter(),
+  bedrockAdapter,
 ]

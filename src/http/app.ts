@@ -2,7 +2,7 @@ import { type Context, Hono } from "hono"
 import { basePath } from "hono/route"
 import type { BaseAdapter } from "../../adapters/base.js"
 import { ProxyError, toProxyError } from "../../adapters/internal/errors.js"
-import { adapters, providerAdapters } from "../../adapters/registry.js"
+import { adapters, bedrockAdapter, providerAdapters } from "../../adapters/registry.js"
 import type { Route } from "../../adapters/routes.js"
 import type { WireRequest } from "../../adapters/wire.js"
 import { createGateway } from "../gateway/gateway.js"
@@ -25,6 +25,7 @@ export function likelyAdapter(
   header: (name: string) => string | null | undefined,
 ): BaseAdapter {
   if (header("anthropic-version") || path.startsWith("/v1/messages")) return providerAdapters.anthropic
+  if (path.startsWith("/model/")) return bedrockAdapter
   if (path.startsWith("/api/")) return providerAdapters.ollama
   return /^\/v1(beta|alpha)/.test(path) ? providerAdapters.gemini : providerAdapters["openai-chat"]
 }

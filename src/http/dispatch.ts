@@ -26,7 +26,7 @@ export interface Matched {
 /** The model of a request that has not been parsed. Gemini's is in the path, before the method. */
 function namedModel({ body, path }: WireRequest, param: string): string | undefined {
   const model =
-    param.replace(/:\w+$/, "") ||
+    param.replace(/:(\w+Contents?|countTokens)$/, "") ||
     (isObject(body) ? body.model : new URLSearchParams(path?.split("?")[1]).get("model"))
   return typeof model === "string" && model ? model : undefined
 }

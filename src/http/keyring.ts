@@ -6,9 +6,12 @@ import type { ApiKey } from "../config/config.js"
 export const KEY_HEADERS = ["x-api-key", "x-goog-api-key", "api-key"]
 const DIGESTS_KEPT = 256
 
+/** AWS's SDKs send the access key's id in the clear, so that is where their users put a key. The signature is not checked. */
+const AUTHORIZATION = /^Bearer\s+|^AWS4-HMAC-SHA256 Credential=|\/\d{8}\/[\w-]+\/[\w-]+\/aws4_request,.*/gi
+
 /** The key, from wherever some protocol's SDK puts it. */
 function presentedKeys({ headers, url }: Request): string[] {
-  const bearer = headers.get("authorization")?.replace(/^Bearer\s+/i, "")
+  const bearer = headers.get("authorization")?.replace(AUTHORIZATION, "")
   const query = url.includes("key=") && new URL(url).searchParams.get("key")
   return [bearer, ...KEY_HEADERS.map((name) => headers.get(name)), query].filter((key): key is string =>
     Boolean(key),

@@ -6,10 +6,10 @@ export interface ResponseWriter {
   readonly response: Response
   /** Whether the client has yet to take what was written. */
   readonly blocked: boolean
-  write(text: string): void
+  write(data: string | Uint8Array): void
   /** Resolves when it is no longer blocked, or is gone. */
   drained(): Promise<void>
-  end(text: string): void
+  end(data: string | Uint8Array): void
   /** Cuts the client off, so that it cannot take the reply for whole. */
   destroy(): void
 }
@@ -49,10 +49,10 @@ export const openWebResponseWriter: OpenResponseWriter = (headers, hangUp) => {
     get blocked() {
       return (stream?.desiredSize ?? 1) <= 0
     },
-    write: (text) => stream?.enqueue(encoder.encode(text)),
+    write: (data) => stream?.enqueue(typeof data === "string" ? encoder.encode(data) : data),
     drained: () => drain.wait(),
-    end(text) {
-      this.write(text)
+    end(data) {
+      this.write(data)
       stream?.close()
       finish()
     },

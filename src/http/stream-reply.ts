@@ -1,4 +1,5 @@
 import type { StreamFormatter } from "../../adapters/base.js"
+import { loadBinaryFraming } from "../../adapters/binary-framings.js"
 import { ProxyError } from "../../adapters/internal/errors.js"
 import type { StreamChunk } from "../../adapters/internal/response.js"
 import { isLast, nextBatch, readFirstBatch, release, type StartedStream } from "../gateway/started-stream.js"
@@ -16,6 +17,8 @@ interface StreamedReply {
   incoming: IncomingRequest
   stream: AsyncIterable<StreamChunk[]>
   formatter: StreamFormatter
+  /** For a protocol whose stream is binary: turns the formatter's text into bytes. */
+  encode?(text: string): Uint8Array
   context: StoringReplyContext
   options: AppOptions
 }
@@ -39,10 +42,10 @@ async function pump(
   starting: Promise<StartedStream>,
   writer: ResponseWriter,
 ): Promise<void> {
-  const { incoming, formatter } = reply
+  const { incoming, formatter, encode = (text: string) => text } = reply
   let silent = true
   const heartbeat = setInterval(() => {
-    if (silent && !writer.blocked) writer.write(formatter.keepAlive())
+    if (silent && !writer.blocked) writer.write(encode(formatter.keepAlive()))
     silent = true
   }, SILENCE_MS / 2)
   let started: StartedStream | undefined
@@ -54,7 +57,7 @@ async function pump(
       for (const chunk of batch) text += formatter.formatStreamChunk(chunk)
       if (isLast(batch)) break
       if (text === "") continue
-      writer.write(text)
+      writer.write(encode(text))
       text = ""
       silent = false
       if (writer.blocked) await awaitClient(reply, writer)
@@ -63,11 +66,11 @@ async function pump(
     clearInterval(heartbeat)
     await reply.context.storing
     incoming.emit({ type: "end", status: 200 })
-    writer.end(text + formatter.formatStreamEnd())
+    writer.end(encode(text + formatter.formatStreamEnd()))
   } catch (thrown) {
     const error = errorFor(incoming, thrown)
     incoming.emit({ type: "end", status: error.status, error })
-    writer.end(text + formatter.formatStreamError(error))
+    writer.end(encode(text + formatter.formatStreamError(error)))
   } finally {
     clearInterval(heartbeat)
     if (started) release(started)
@@ -78,13 +81,15 @@ async function pump(
 export async function streamReply(reply: StreamedReply): Promise<Response> {
   const { incoming, formatter } = reply
   const { openResponseWriter = openWebResponseWriter } = reply.options
+  const binary = loadBinaryFraming(formatter.contentType)
+  const encode = binary && (await binary).encode
   const starting = readFirstBatch(reply.stream)
   const started = await within(SILENCE_MS, starting)
   const headers = replyHeaders(incoming, formatter.contentType)
   headers["cache-control"] = "no-cache, no-transform"
   headers["x-accel-buffering"] = "no"
   const writer = openResponseWriter(headers, () => hangUp(incoming), incoming.env)
-  if (!started) writer.write(formatter.keepAlive())
-  void pump(reply, starting, writer)
+  if (!started) writer.write(encode?.(formatter.keepAlive()) ?? formatter.keepAlive())
+  void pump(encode ? { ...reply, encode } : reply, starting, writer)
   return writer.response
 }

@@ -1,4 +1,5 @@
 import pLimit from "p-limit"
+import { loadBinaryFraming } from "../../../adapters/binary-framings.js"
 import { messageOf, type SerializedError } from "../../../adapters/internal/errors.js"
 import { durableRecords } from "../../storage/durable/durable-store.js"
 import type { Records } from "../../storage/durable/records.js"
@@ -33,7 +34,8 @@ export class RelayedStream {
   #respond = (_: Response): void => {}
   #body?: ReadableStreamDefaultController<Uint8Array>
   #severed?: string
-  /** Set for a stream: white space that its format ignores between events. */
+  #encode = (text: string): Uint8Array => new TextEncoder().encode(text)
+  /** Set for a stream: what its format ignores between events. */
   #padding?: Uint8Array
   #silent = false
   #betweenEvents = true
@@ -86,11 +88,7 @@ export class RelayedStream {
     const { request } = this.dispatch
     switch (frame.type) {
       case "head":
-        this.#severed = frame.severed
-        if (frame.severed !== undefined)
-          this.#padding = new TextEncoder().encode(
-            frame.headers["content-type"] === "text/event-stream" ? "\n" : " ",
-          )
+        if (frame.severed !== undefined) await this.#beginStream(frame.headers["content-type"], frame.severed)
         return this.#respond(new Response(this.#open(), { status: frame.status, headers: frame.headers }))
       case "body":
         this.#uncredited += frame.bytes.length
@@ -109,6 +107,13 @@ export class RelayedStream {
           frame.spent && { ...frame.spent, key: request.caller.name },
         )
     }
+  }
+
+  async #beginStream(contentType: string | undefined, severed: string): Promise<void> {
+    const binary = await loadBinaryFraming(contentType)
+    if (binary) this.#encode = binary.encode
+    this.#severed = severed
+    this.#padding = this.#encode(binary?.filler ?? (contentType === "text/event-stream" ? "\n" : " "))
   }
 
   /** The machine has written its reply already, and that says it is stored. So if it is not, the reply must fail. */
@@ -150,7 +155,7 @@ export class RelayedStream {
     const body = this.#body
     this.#body = undefined
     if (this.#severed === undefined) return body?.error(new Error(error.message))
-    body?.enqueue(new TextEncoder().encode(this.#severed))
+    body?.enqueue(this.#encode(this.#severed))
     body?.close()
   }
 }

@@ -1,0 +1,47 @@
+import type { StopReason } from "@aws-sdk/client-bedrock-runtime"
+import { ProxyError } from "../internal/errors.js"
+import { extraOf, withExtra } from "../internal/extra.js"
+import type { Finish, FinishReason } from "../internal/response.js"
+import { isObject, lookup } from "../util/json.js"
+import { BEDROCK } from "./protocol.js"
+
+const NAMES: Record<FinishReason, StopReason> = {
+  stop: "end_turn",
+  length: "max_tokens",
+  "tool-calls": "tool_use",
+  "content-filter": "content_filtered",
+}
+
+const REASONS: Record<string, FinishReason> = {
+  max_tokens: "length",
+  model_context_window_exceeded: "length",
+  content_filtered: "content-filter",
+  guardrail_intervened: "content-filter",
+} satisfies Partial<Record<StopReason, FinishReason>>
+
+interface WireFinish {
+  stopReason: StopReason | undefined
+  additionalModelResponseFields?: unknown
+}
+
+export function readFinish({ stopReason = "end_turn", additionalModelResponseFields }: WireFinish): Finish {
+  if (stopReason.startsWith("malformed_"))
+    throw new ProxyError("upstream", `The model's answer could not be read (${stopReason})`)
+  const sequence = isObject(additionalModelResponseFields) && additionalModelResponseFields.stop_sequence
+  // These two follow from the reply's parts, and are worked out again when it is written.
+  const derived = stopReason === "end_turn" || stopReason === "tool_use"
+  return {
+    reason: lookup(REASONS, stopReason) ?? "stop",
+    stopSequence: typeof sequence === "string" ? sequence : undefined,
+    extra: extraOf(
+      BEDROCK,
+      { additionalModelResponseFields },
+      { said: { stopReason: derived ? undefined : stopReason } },
+    ),
+  }
+}
+
+export function writeFinish({ reason, stopSequence, extra }: Finish): WireFinish {
+  const bySequence = reason === "stop" && stopSequence !== undefined
+  return withExtra<WireFinish>(BEDROCK, { stopReason: bySequence ? "stop_sequence" : NAMES[reason] }, extra)
+}

@@ -1,0 +1,35 @@
+import type { TokenUsage } from "@aws-sdk/client-bedrock-runtime"
+import { extraOf, withExtra } from "../internal/extra.js"
+import type { Usage } from "../internal/response.js"
+import { BEDROCK } from "./protocol.js"
+
+// Bedrock's `inputTokens` leaves out what was read from the cache or written to it. `totalTokens` counts both.
+
+export function readUsage(wire: TokenUsage): Usage {
+  const {
+    inputTokens = 0,
+    outputTokens = 0,
+    cacheReadInputTokens,
+    cacheWriteInputTokens,
+    cacheDetails,
+  } = wire
+  return {
+    inputTokens: inputTokens + (cacheReadInputTokens ?? 0) + (cacheWriteInputTokens ?? 0),
+    outputTokens,
+    cacheReadTokens: cacheReadInputTokens ?? undefined,
+    cacheWriteTokens: cacheWriteInputTokens ?? undefined,
+    extra: extraOf(BEDROCK, { cacheDetails }),
+  }
+}
+
+export function writeUsage(usage: Usage = { inputTokens: 0, outputTokens: 0 }): TokenUsage {
+  const { inputTokens, outputTokens, cacheReadTokens, cacheWriteTokens } = usage
+  const wire: TokenUsage = {
+    inputTokens: Math.max(inputTokens - (cacheReadTokens ?? 0) - (cacheWriteTokens ?? 0), 0),
+    outputTokens,
+    totalTokens: inputTokens + outputTokens,
+    cacheReadInputTokens: cacheReadTokens,
+    cacheWriteInputTokens: cacheWriteTokens,
+  }
+  return withExtra(BEDROCK, wire, usage.extra)
+}
