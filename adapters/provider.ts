@@ -8,7 +8,9 @@ import { fold } from "./stream/fold.js"
 import { ReplyWriter } from "./stream/reply-writer.js"
 import { type EventReader, type StreamParser, streamParser } from "./stream/stream-parser.js"
 import type { Capabilities } from "./transform/capabilities.js"
-import { transformRequest } from "./transform/index.js"
+import { fitRequest, type Unchanged, withQuirks } from "./transform/fit/index.js"
+import { removeFields } from "./transform/fit/remove-fields.js"
+import type { Quirks } from "./transform/quirks.js"
 import { promptAsMessage } from "./transform/raw-prompt.js"
 import type { NameRules } from "./transform/tool-names.js"
 import { type JsonObject, tryParse } from "./util/json.js"
@@ -20,13 +22,21 @@ export interface UnaryCall<Result> {
   read(body: JsonObject): Result
 }
 
-export type ResolvedTarget = Required<Target>
+export type ResolvedTarget = Target & Required<Pick<Target, "issuer" | "quirks">>
 
 /** How requests are written for one of a provider's routes, and its replies read. */
 export interface Codec {
+  /** The protocol's own rules. The target's quirks override them. */
+  quirks?(target: ResolvedTarget, request: InternalRequest): Quirks
+  /** A new object for each call. */
   capabilities(target: ResolvedTarget, request: InternalRequest): Capabilities
-  /** Writes a request that `transformRequest` has already adapted to `capabilities`. */
-  writeRequest(request: InternalRequest, target: ResolvedTarget, losses: Losses): WireCall
+  /** Writes a request that `fitRequest` has already adapted to `capabilities`. */
+  writeRequest(
+    request: InternalRequest,
+    target: ResolvedTarget,
+    losses: Losses,
+    unchanged: Unchanged,
+  ): WireCall
   createEventReader(reply: ReplyWriter, target: ResolvedTarget, request: InternalRequest): EventReader
 }
 
@@ -39,6 +49,8 @@ export abstract class ProviderAdapter extends BaseAdapter {
   protected abstract readonly codec: Codec
   /** The codec for a prompt without a chat template, if the provider has a route for that. */
   protected rawCodec?(target: ResolvedTarget): Codec | undefined
+  /** The codec for a conversation, where the provider has more than one route for it. */
+  protected otherCodec?(target: ResolvedTarget, request: InternalRequest): Codec | undefined
 
   /** The provider's route for listing models, and how to read the names from its reply. */
   abstract readonly modelList: {
@@ -54,13 +66,19 @@ export abstract class ProviderAdapter extends BaseAdapter {
   formatRequest(request: InternalRequest, target: Target, losses: Losses): WireCall {
     const { codec, resolved, raw } = this.#choose(request, target)
     const sent = request.prompt && !raw ? promptAsMessage(request, request.prompt, losses) : request
-    const capabilities = codec.capabilities(resolved, request)
-    const transformed = transformRequest(
-      sent,
-      resolved.quirks.vision === false ? { ...capabilities, media: () => false } : capabilities,
-      losses,
-    )
-    return codec.writeRequest(transformed, resolved, losses)
+    const capabilities = withQuirks(codec.capabilities(resolved, request), resolved.quirks)
+    const fitted = fitRequest(sent, capabilities, resolved.quirks, losses)
+    const call = codec.writeRequest(fitted.request, resolved, losses, fitted.unchanged)
+    if (fitted.rejected) call.body = removeFields(call.body, fitted.rejected, losses)
+    return call
+  }
+
+  /** @internal The most answers that one request can ask for. */
+  mostChoices(request: InternalRequest, target: Target): number {
+    const { codec, resolved } = this.#choose(request, target)
+    const { max_choices = Infinity, rejects } = resolved.quirks
+    const has = codec.capabilities(resolved, request).settings.includes("choices") && !rejects?.includes("n")
+    return has ? max_choices : 1
   }
 
   /** The rules for tool names that `formatRequest` applies to this request. */
@@ -87,10 +105,13 @@ export abstract class ProviderAdapter extends BaseAdapter {
 
   #choose(
     request: InternalRequest,
-    { model, issuer = this.vendor, quirks = {} }: Target,
+    target: Target,
   ): { codec: Codec; resolved: ResolvedTarget; raw: boolean } {
-    const resolved = { model, issuer, quirks }
+    const { model, issuer = this.vendor, quirks = {}, window } = target
+    const resolved = { model, issuer, quirks, window }
     const raw = request.prompt && this.rawCodec?.(resolved)
-    return { codec: raw ?? this.codec, resolved, raw: raw !== undefined }
+    const codec = raw ?? this.otherCodec?.(resolved, request) ?? this.codec
+    if (codec.quirks) resolved.quirks = Object.assign(codec.quirks(resolved, request), quirks)
+    return { codec, resolved, raw: raw !== undefined }
   }
 }

@@ -28,6 +28,8 @@ export interface Target {
   /** The vendor whose seals it reads. By default, the vendor of the protocol. */
   issuer?: string
   quirks?: Quirks
+  /** @internal The context window to ask for, from a provider that sizes it for each request. */
+  window?: number
 }
 
 export interface ReplyContext {

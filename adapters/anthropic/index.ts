@@ -14,7 +14,7 @@ import { errorResponse } from "./inbound/write-error.js"
 import { writeReply } from "./inbound/write-reply.js"
 import { AnthropicEventWriter } from "./inbound/write-stream.js"
 import { createEventReader } from "./outbound/read-reply.js"
-import { capabilities, writeRequest } from "./outbound/write-request.js"
+import { capabilities, quirks, writeRequest } from "./outbound/write-request.js"
 import { ANTHROPIC, VENDOR, VERSION_HEADER } from "./protocol.js"
 
 /** The fields to send to the counting route, which refuses those that only control generation. */
@@ -39,7 +39,7 @@ export class AnthropicAdapter extends ProviderAdapter {
   parseRequest = parseRequest
   formatResponse: FormatResponse = writeReply
   createErrorResponse: CreateErrorResponse = errorResponse
-  protected readonly codec: Codec = { capabilities, writeRequest, createEventReader }
+  protected readonly codec: Codec = { quirks, capabilities, writeRequest, createEventReader }
 
   createStreamFormatter(request: InternalRequest, { losses }: ReplyContext): StreamFormatter {
     return streamFormatter(SSE, (sink) => new AnthropicEventWriter(sink, request, losses))

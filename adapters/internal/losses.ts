@@ -27,6 +27,7 @@ export type LossCode =
   | "volatile-text"
   | "unsupported-field"
   | "relaxed-schema"
+  | "emulated"
   | "estimated"
 
 /** Something that a translation could not carry. It gives the path of the field, and never its value. */
@@ -41,6 +42,11 @@ export class Losses {
 
   add(path: string, action: LossAction, code: LossCode): void {
     this.#found.set(`${code} ${path}`, { path, action, code })
+  }
+
+  /** @internal */
+  has(path: string, code: LossCode): boolean {
+    return this.#found.has(`${code} ${path}`)
   }
 
   list(): Loss[] {

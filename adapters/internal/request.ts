@@ -64,6 +64,8 @@ export interface Reasoning {
   effort?: Effort
   /** The most tokens to think for. */
   budget?: number
+  /** The client asked for no thinking, of a model that cannot do without. It does not want to see any. */
+  hidden?: boolean
 }
 
 export type OutputFormat =

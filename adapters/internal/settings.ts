@@ -1,5 +1,5 @@
-import type { Quirks } from "../transform/quirks.js"
-import type { JsonObject } from "../util/json.js"
+import { isBlank, type JsonObject } from "../util/json.js"
+import type { Losses } from "./losses.js"
 
 /**
  * The request's simple settings. One that the client did not send is absent: parsing fills in no defaults.
@@ -57,7 +57,7 @@ interface SettingInfo {
 export const SETTINGS: Record<Setting, SettingInfo> = {
   maxTokens: { label: "max_tokens" },
   minTokens: { label: "min_tokens", neutral: [0] },
-  temperature: { label: "temperature" },
+  temperature: { label: "temperature", neutral: [1] },
   topP: { label: "top_p", neutral: [1] },
   topK: { label: "top_k", neutral: [0, -1] },
   minP: { label: "min_p", neutral: [0] },
@@ -83,12 +83,23 @@ export const SETTINGS: Record<Setting, SettingInfo> = {
   keepAlive: { label: "keep_alive", hint: true },
 }
 
+export function hasEffect(settings: Settings, setting: Setting): boolean {
+  return !isBlank(settings[setting]) && !SETTINGS[setting].neutral?.includes(settings[setting])
+}
+
+/** Removes a setting that the target does not take, and reports it unless its value made no difference. */
+export function dropSetting(settings: Settings, setting: Setting, losses: Losses): void {
+  const { label, hint } = SETTINGS[setting]
+  if (hasEffect(settings, setting)) losses.add(label, hint ? "ignored" : "dropped", "unsupported-setting")
+  settings[setting] = undefined
+}
+
 export function settingsIn(names: SettingNames): Setting[] {
   return Object.keys(names) as Setting[]
 }
 
 /** A protocol's setting names, without those that the provider rejects. */
-export function withoutRejected(names: SettingNames, { rejects }: Quirks): SettingNames {
+export function withoutRejected(names: SettingNames, { rejects }: { rejects?: string[] }): SettingNames {
   return rejects
     ? Object.fromEntries(Object.entries(names).filter(([, field]) => !rejects.includes(field)))
     : names

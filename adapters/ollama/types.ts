@@ -20,7 +20,8 @@ export type GenerateFields = Partial<
   Pick<Sdk.GenerateRequest, "prompt" | "suffix" | "system" | "images" | "raw">
 >
 
-export type RequestBody = Omit<Sdk.ChatRequest, keyof ChatFields> & (ChatFields | GenerateFields)
+export type RequestBody = Omit<Sdk.ChatRequest, keyof ChatFields> &
+  (ChatFields | GenerateFields) & { truncate: boolean }
 
 /** Where a line has its text: in a message on /api/chat, and in fields of its own on /api/generate. */
 export type LineContent = { message: WireMessage } | Pick<Sdk.GenerateResponse, "response" | "thinking">

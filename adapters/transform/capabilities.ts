@@ -1,4 +1,5 @@
 import type { MediaPart, Seal } from "../internal/parts.js"
+import type { Tool } from "../internal/request.js"
 import type { Setting } from "../internal/settings.js"
 import type { IdStyle } from "./call-ids.js"
 import type { Pairing } from "./pair-calls.js"
@@ -30,6 +31,8 @@ export interface Capabilities extends NameRules, TurnRules {
   /** Whether a message can name its speaker. */
   speakerNames?: boolean
   imageDetail?: boolean
+  /** Without this, it takes every tool that its protocol can express. */
+  takesTool?(tool: Tool): boolean
   strictTools?: boolean
   /** Whether `tool_choice` can list the allowed tools. Otherwise the others are left out. */
   allowedTools?: boolean

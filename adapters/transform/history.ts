@@ -2,6 +2,7 @@ import type { Losses } from "../internal/losses.js"
 import type {
   ContentPart,
   MediaPart,
+  NativePart,
   Part,
   ReasoningPart,
   Seal,
@@ -51,10 +52,12 @@ export class HistoryTransformer {
       if (becomesUser) this.losses.add(path, "changed", "late-system-message")
       pastSystemPrompt ||= message.role !== "system"
       const parts: Part[] = []
-      for (const part of message.parts) parts.push(...this.#part(part, path))
-      if (parts.length > 0 || message.parts.length === 0) {
-        transformed.push({ ...message, role: becomesUser ? "user" : message.role, parts })
-      }
+      for (const part of message.parts)
+        parts.push(
+          ...(becomesUser && part.type === "native" ? this.#asText(part, path) : this.#part(part, path)),
+        )
+      if (parts.length > 0 || (message.parts.length === 0 && !becomesUser))
+        transformed.push(becomesUser ? { role: "user", parts, path } : { ...message, parts })
       if (this.#movedMedia.length > 0 && messages[index + 1]?.parts[0]?.type !== "tool-result") {
         transformed.push({ role: "user", parts: this.#movedMedia, path })
         this.#movedMedia = []
@@ -88,18 +91,20 @@ export class HistoryTransformer {
   #content(part: ContentPart, path: string): ContentPart[] {
     this.#report(part, path)
     if (part.type === "media") return [this.#media(part, path)]
-    if (part.type === "native") {
-      if (part.protocol === this.capabilities.protocol) return [part]
-      if (part.carried) return []
-      this.losses.add(`${path}.${part.name}`, part.text ? "changed" : "dropped", "native-block")
-      return part.text ? [{ type: "text", text: part.text + this.#definition(part.reveals) }] : []
-    }
+    if (part.type === "native")
+      return part.protocol === this.capabilities.protocol ? [part] : this.#asText(part, path)
     if (part.onlyFor && part.onlyFor !== this.capabilities.issuer) {
       this.losses.add(path, "ignored", "volatile-text")
       return []
     }
     if (!part.seal || this.#seal(part.seal, path)) return [part]
     return part.text ? [{ ...part, seal: undefined }] : []
+  }
+
+  #asText(part: NativePart, path: string): ContentPart[] {
+    if (part.carried) return []
+    this.losses.add(`${path}.${part.name}`, part.text ? "changed" : "dropped", "native-block")
+    return part.text ? [{ type: "text", text: part.text + this.#definition(part.reveals) }] : []
   }
 
   /** The definition of a tool that is still deferred, which the model therefore sees nowhere else. */

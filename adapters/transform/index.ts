@@ -1,7 +1,6 @@
 import type { Losses } from "../internal/losses.js"
 import type { InternalRequest } from "../internal/request.js"
-import { SETTINGS, type Setting, type Settings } from "../internal/settings.js"
-import { isBlank } from "../util/json.js"
+import { dropSetting, type Setting, type Settings } from "../internal/settings.js"
 import type { Capabilities } from "./capabilities.js"
 import { HistoryTransformer } from "./history.js"
 import { pairCalls } from "./pair-calls.js"
@@ -13,12 +12,7 @@ import { repairTurnOrder } from "./turn-order.js"
 function transformSettings(settings: Settings, capabilities: Capabilities, losses: Losses): Settings {
   const transformed = { ...settings }
   for (const setting of Object.keys(settings) as Setting[]) {
-    if (capabilities.settings.includes(setting)) continue
-    const { label, hint, neutral } = SETTINGS[setting]
-    if (!isBlank(settings[setting]) && !neutral?.includes(settings[setting])) {
-      losses.add(label, hint ? "ignored" : "dropped", "unsupported-setting")
-    }
-    transformed[setting] = undefined
+    if (!capabilities.settings.includes(setting)) dropSetting(transformed, setting, losses)
   }
   return transformed
 }

@@ -1,11 +1,16 @@
 import type { Losses } from "../internal/losses.js"
 import { type Part, partsOf, type ToolCallPart, type ToolResultPart } from "../internal/parts.js"
-import type { Message } from "../internal/request.js"
+import type { InternalRequest, Message } from "../internal/request.js"
 
 /** Where a target wants the results of a turn's calls: before anything else is said, or anywhere later. */
 export type Pairing = "adjacent" | "anywhere"
 
 const INTERRUPTED = "The call was interrupted, and has no result."
+
+/** The result of an asynchronous tool may come any number of turns after its call. */
+export function hasAsyncTools({ tools }: InternalRequest): boolean {
+  return tools.some((tool) => tool.type !== "native" && tool.extra?.fields.async === true)
+}
 
 /** The usual case, checked without copying anything: each turn's calls are answered at once, and only those. */
 function isPaired(messages: readonly Message[]): boolean {
@@ -84,11 +89,12 @@ function repair(messages: Message[], moving: boolean, losses: Losses): Message[]
   let awaited = matched.size
   for (const message of messages) {
     const { role, parts, path } = message
+    const hasResults = parts.some((part) => matched.has(part))
     const staying = parts.flatMap((part) => {
       if (part.type === "tool-result" && !matched.has(part)) return asUserContent(part, path, losses)
       if (!moving || role === "assistant") return [part]
       if (part.type === "tool-result") awaited--
-      else if (awaited > 0) losses.add(path, "changed", "repaired-history")
+      else if (awaited > 0 && !hasResults) losses.add(path, "changed", "repaired-history")
       return part.type === "tool-result" ? [] : [part]
     })
     if (staying.length > 0 || parts.length === 0) paired.push({ ...message, parts: staying })

@@ -1,38 +1,92 @@
 import * as z from "zod"
+import { EFFORTS } from "../internal/request.js"
 
-/** How one provider departs from its protocol. Presets and the configuration set these; nothing guesses them. */
+const fields = z.array(z.string())
+const count = z.int().positive()
+
+/**
+ * How a provider or a model departs from its protocol. They come from a preset, the catalogue, the provider's
+ * listing, its refusals and the configuration. Nothing guesses them from a URL.
+ */
 export const quirksSchema = z
   .strictObject({
     /** Optional settings that it takes beyond its protocol's own, by field name, such as `top_k`. */
-    accepts: z.array(z.string()),
-    /** Fields of its protocol that it refuses, such as `logit_bias`. */
-    rejects: z.array(z.string()),
+    accepts: fields,
+    /** Fields that it refuses, such as `logit_bias` or `reasoning.summary`, and kinds of media, such as `audio`. */
+    rejects: fields,
+    rejects_while_thinking: fields,
+    /** Set if it refuses every field that it does not know: the ones that it knows and we do not model. */
+    known_fields: z.union([z.literal(false), fields]),
     /** The header that holds the bare key, in place of the protocol's usual one. */
     key_header: z.enum(["api-key", "x-api-key"]),
-    /** What a tool-call id must look like. */
-    tool_ids: z.enum(["any", "short", "plain", "mistral", "kimi"]),
-    /** How it wants prompt-cache marks. */
-    cache_hints: z.enum(["none", "cache_control", "breakpoint"]),
-    /** Whether to ask for thinking by effort or by a budget of tokens, where the protocol has both. */
-    thinking: z.enum(["effort", "budget"]),
     /** False if the model reads only text. Media then becomes a placeholder, and does not fail the request. */
     vision: z.boolean(),
+
+    max_output: count,
+    /** Whether it refuses a token limit for which the prompt leaves no room in the window. */
+    shared_window: z.boolean(),
+    max_temperature: z.number().positive(),
+    max_stop: count,
+    max_logprobs: count,
+    max_tools: count,
+    /** The most answers, and the most texts to embed, in one request. More are split over several requests. */
+    max_choices: count,
+    max_inputs: count,
+
+    thinks: z.enum(["never", "on_request", "by_default", "always"]),
+    /** Whether to ask for thinking by effort or by a budget of tokens, where the protocol has both. */
+    thinking: z.enum(["effort", "budget"]),
+    efforts: z.array(z.enum(EFFORTS)),
+    min_budget: count,
+    max_budget: count,
+
+    /** What a tool-call id must look like. */
+    tool_ids: z.enum(["any", "short", "plain", "mistral", "kimi"]),
+    /** When it takes a `tool_choice` that forces a call. */
+    forced_tools: z.enum(["always", "without_thinking", "never"]),
+    /** Chat and Responses: whether it has custom tools, namespaces and lists of allowed tools. */
+    rich_tools: z.boolean(),
+    /** Whose part of JSON Schema it takes. */
+    schemas: z.enum(["any", "openai", "anthropic"]),
+    /** Whether it takes a schema for the answer, whether it has JSON mode, and whether it has either beside tools. */
+    json_schema: z.boolean(),
+    json_mode: z.boolean(),
+    json_with_tools: z.boolean(),
+    /** Where JSON mode needs the word "JSON": anywhere in the prompt, or in the user's own words. */
+    json_word: z.union([z.literal(false), z.enum(["prompt", "user"])]),
+
+    /** Whether it takes a system message after the first one. */
+    late_system: z.boolean(),
+    user_first: z.boolean(),
+    alternate_roles: z.boolean(),
+    /** Whether it continues a last message from the assistant. */
+    prefill: z.boolean(),
+    /** Whether it takes text that is only white space. */
+    blank_text: z.boolean(),
+    /** Responses: whether it refuses any message between a call and its result. */
+    adjacent_results: z.boolean(),
+
+    /** How it wants prompt-cache marks. */
+    cache_hints: z.enum(["none", "cache_control", "breakpoint"]),
+    /** How to turn its prompt cache on for a client that does not. */
+    auto_cache: z.union([z.literal(false), z.enum(["marks", "key"])]),
+
     /** Chat: the field that caps the answer. */
     max_tokens_field: z.enum(["max_tokens", "max_completion_tokens"]),
     /** Chat: whether it knows the `developer` role. */
     developer_role: z.boolean(),
     /** Chat: the field in which it wants earlier thinking back. */
     reasoning_history: z.enum(["none", "reasoning_content", "reasoning"]),
+    /** Chat: whether it wants that field in a tool loop even when there was no thinking. */
+    reasoning_required: z.boolean(),
     /** Chat: the field that controls thinking. */
     reasoning_control: z.enum(["none", "reasoning_effort", "reasoning", "thinking", "chat_template_kwargs"]),
     /** Chat: whether `logprobs` is the number of alternatives, as in the completions API. */
     logprobs_count: z.boolean(),
-    /** Chat: false if it has JSON mode but takes no schema. */
-    json_schema: z.boolean(),
+    /** Responses: whether it has Chat's route too, for the settings that only Chat has. */
+    chat_route: z.boolean(),
     /** Chat and Responses: the path of its completions route, or false if it has none. */
     completions_path: z.union([z.literal(false), z.enum(["/completions", "/fim/completions"])]),
-    /** Anthropic: whether it takes `system` messages inside `messages`. */
-    late_system: z.boolean(),
     /** Anthropic: whether it refuses `temperature` and `top_p` together. */
     one_sampler: z.boolean(),
   })

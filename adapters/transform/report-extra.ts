@@ -1,5 +1,5 @@
 import { type Extra, type Protocol, unmodelledFields } from "../internal/extra.js"
-import type { Losses } from "../internal/losses.js"
+import type { LossAction, Losses } from "../internal/losses.js"
 
 /** Unmodelled fields that label, bill or route a request, and cannot change its answer. */
 const METADATA_FIELDS = new Set([
@@ -29,15 +29,19 @@ const METADATA_FIELDS = new Set([
   "stream_options.include_obfuscation",
 ])
 
-/** Reports the unmodelled fields that are dropped when an object goes to another protocol. */
-export function reportExtra(extra: Extra | undefined, path: string, to: Protocol, losses: Losses): void {
-  if (!extra || extra.protocol === to) return
+/** How much it matters that a field which we do not model is left out. */
+export function lossOfField(field: string): LossAction {
+  return METADATA_FIELDS.has(field) ? "ignored" : "dropped"
+}
+
+export function reportUnmodelled(extra: Extra, path: string, losses: Losses): void {
   for (const [key, value] of unmodelledFields(extra)) {
     if (value == null || value === "" || (Array.isArray(value) && value.length === 0)) continue
-    losses.add(
-      path ? `${path}.${key}` : key,
-      METADATA_FIELDS.has(key) ? "ignored" : "dropped",
-      "unknown-field",
-    )
+    losses.add(path ? `${path}.${key}` : key, lossOfField(key), "unknown-field")
   }
+}
+
+/** Reports the unmodelled fields that are dropped when an object goes to another protocol. */
+export function reportExtra(extra: Extra | undefined, path: string, to: Protocol, losses: Losses): void {
+  if (extra && extra.protocol !== to) reportUnmodelled(extra, path, losses)
 }

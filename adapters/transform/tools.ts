@@ -27,9 +27,14 @@ function transformTool(
   capabilities: Capabilities,
   losses: Losses,
 ): Tool[] {
+  const taken = capabilities.takesTool?.(tool) ?? true
   if (tool.type === "native") {
-    if (tool.protocol === capabilities.protocol) return [tool]
+    if (taken && tool.protocol === capabilities.protocol) return [tool]
     losses.add(`${path}.${tool.name}`, "dropped", "hosted-tool")
+    return []
+  }
+  if (!taken) {
+    losses.add("tools", "dropped", "unsupported-field")
     return []
   }
   reportExtra(tool.extra, path, capabilities.protocol, losses)
@@ -41,9 +46,11 @@ function transformTool(
   }
   if (transformed.type === "function" && transformed.strict && !capabilities.strictTools) {
     losses.add(`${path}.strict`, "dropped", "unsupported-field")
+    transformed = { ...transformed, strict: undefined }
   }
   const name = names.toWire(tool.name, tool.namespace?.name)
-  if (capabilities.richTools || !tool.namespace) return [{ ...transformed, name }]
+  if (capabilities.richTools || !tool.namespace)
+    return [name === tool.name ? transformed : { ...transformed, name }]
   const description = [tool.namespace.description, tool.description].filter(Boolean).join("\n\n")
   return [{ ...transformed, name, namespace: undefined, description: description || undefined }]
 }
@@ -59,8 +66,9 @@ function transformToolChoice(request: InternalRequest, names: ToolNames): ToolCh
       matches.every((tool) => tool.namespace) ? matches[0]?.namespace?.name : undefined,
     )
   }
-  if (choice?.type === "tool") return { type: "tool", name: rename(choice.name) }
-  if (choice && choice.type !== "none" && choice.allowed)
+  if (choice?.type === "tool")
+    return rename(choice.name) === choice.name ? choice : { type: "tool", name: rename(choice.name) }
+  if (choice && choice.type !== "none" && choice.allowed?.some((name) => rename(name) !== name))
     return { ...choice, allowed: choice.allowed.map(rename) }
   return choice
 }

@@ -8,7 +8,7 @@ import { translate } from "../support/translate.js"
 // Each feature is requested in every protocol that has it. The table in the docs must list the reported losses.
 
 const user = (content) => ({ role: "user", content })
-const schema = { type: "object" }
+const schema = { type: "object", properties: { a: { type: "string" } } }
 const chatTool = (more) => ({
   tools: [{ type: "function", function: { name: "f", parameters: schema, ...more } }],
 })
@@ -98,8 +98,20 @@ const FEATURES = {
   "error results": [
     null,
     null,
-    userPart({ type: "tool_result", tool_use_id: "a", is_error: true }),
-    geminiPart({ functionResponse: { name: "f", response: { error: "x" } } }),
+    {
+      messages: [
+        user("Hi"),
+        { role: "assistant", content: [{ type: "tool_use", id: "a", name: "f", input: {} }] },
+        user([{ type: "tool_result", tool_use_id: "a", is_error: true }]),
+      ],
+    },
+    {
+      contents: [
+        { role: "user", parts: [{ text: "Hi" }] },
+        { role: "model", parts: [{ functionCall: { name: "f" } }] },
+        { role: "user", parts: [{ functionResponse: { name: "f", response: { error: "x" } } }] },
+      ],
+    },
   ],
   "speaker names": [{ messages: [{ ...user("Hi"), name: "a" }] }],
   "late system messages": [

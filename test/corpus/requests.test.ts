@@ -90,7 +90,7 @@ function isReported(path, losses, body) {
 
 describe.skipIf(!CORPUS).each(PROTOCOLS)("recorded requests of %s", (from) => {
   const recorded = exchanges(from).filter(({ request }) => request && !/memories/.test(request.path))
-  test.each(CORPUS ? recorded : [{}])("$name loses nothing unreported", ({ request }) => {
+  test.each(CORPUS ? recorded : [{}])("$name loses nothing unreported", ({ request, response }) => {
     for (const to of PROTOCOLS) {
       const losses = new Losses()
       const parsed = providerAdapters[from].parseRequest(structuredClone(request), losses)
@@ -131,7 +131,8 @@ describe.skipIf(!CORPUS).each(PROTOCOLS)("recorded requests of %s", (from) => {
         missing.map(({ path, value }) => `${path} = ${String(value).slice(0, 60)}`),
         `to ${to}`,
       ).toEqual([])
-      if (from === to)
+      // A request that its provider refused may have to be repaired.
+      if (from === to && response.status < 400)
         expect(
           losses.list().filter(({ path }) => path !== "background"),
           "on its own protocol",

@@ -49,7 +49,8 @@ function writeBlock(part: Exclude<Part, NativePart>, path: string, losses: Losse
       return {
         type: "tool_result",
         tool_use_id: part.callId,
-        content: plain ? only.text : content.length > 0 ? content : undefined,
+        // Anthropic refuses an error that has no content.
+        content: plain ? only.text : content.length > 0 ? content : part.isError ? "Error" : undefined,
         is_error: part.isError,
       }
     }

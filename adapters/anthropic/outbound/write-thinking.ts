@@ -3,72 +3,90 @@ import type { Losses } from "../../internal/losses.js"
 import { budgetOf, effortOf } from "../../internal/reasoning.js"
 import type { InternalRequest } from "../../internal/request.js"
 import type { Settings } from "../../internal/settings.js"
+import type { ResolvedTarget } from "../../provider.js"
+import type { Unchanged } from "../../transform/fit/index.js"
+import { willThink } from "../../transform/fit/thinking.js"
 import type { Quirks } from "../../transform/quirks.js"
+import { isObject } from "../../util/json.js"
+import { verbatim } from "../../util/vendor-types.js"
+import { ANTHROPIC, VENDOR } from "../protocol.js"
 import type { RequestBody } from "../types.js"
 
 /** Anthropic requires `max_tokens`. This many are allowed for the answer when the client set no limit. */
-export const DEFAULT_MAX_TOKENS = 8192
-const MIN_BUDGET = 1024
+const DEFAULT_MAX_TOKENS = 8192
+export const MIN_BUDGET = 1024
 const DEFAULT_BUDGET = 8192
+const USUAL_EFFORTS = ["low", "medium", "high", "max"] as const
 
 export interface ThinkingPlan {
+  maxTokens: number
+  /** The client's own `thinking` is sent as it is. */
+  verbatim?: boolean
   thinking?: RequestBody["thinking"]
   effort?: OutputConfig["effort"]
-  settings: Settings
+  thinks: boolean
 }
 
-function planThinking(
-  { reasoning, settings, toolChoice }: InternalRequest,
-  quirks: Quirks,
+/** Chooses `thinking` and `max_tokens` together, because a budget must leave room for an answer. */
+export function planThinking(
+  request: InternalRequest,
+  { issuer, quirks }: ResolvedTarget,
+  unchanged: Unchanged,
   losses: Losses,
 ): ThinkingPlan {
-  if (!reasoning) return { settings }
-  if (reasoning.enabled === false) return { thinking: { type: "disabled" }, settings }
-  const byBudget = (quirks.thinking ?? (reasoning.budget ? "budget" : "effort")) === "budget"
-  const wanted = Math.max(MIN_BUDGET, budgetOf(reasoning) ?? DEFAULT_BUDGET)
-  const maxTokens = settings.maxTokens ?? wanted + DEFAULT_MAX_TOKENS
-  // Anthropic refuses thinking together with a forced tool call, and a budget that leaves no room for an
-  // answer.
-  if (
-    toolChoice?.type === "required" ||
-    toolChoice?.type === "tool" ||
-    (byBudget && maxTokens <= MIN_BUDGET)
-  ) {
+  const { reasoning = {}, settings, protocol, headers, extra } = request
+  const sameProtocol = protocol === ANTHROPIC
+  const thinks = willThink(reasoning, quirks, sameProtocol)
+  const wanted = thinks ? Math.max(MIN_BUDGET, budgetOf(reasoning) ?? DEFAULT_BUDGET) : 0
+  const maxTokens = settings.maxTokens ?? Math.min(wanted + DEFAULT_MAX_TOKENS, quirks.max_output ?? Infinity)
+  const byBudget = thinks && (quirks.thinking ?? (reasoning.budget ? "budget" : "effort")) === "budget"
+  const efforts = quirks.efforts ?? USUAL_EFFORTS
+  const own = sameProtocol || byBudget ? reasoning.effort : effortOf(reasoning, efforts)
+  const plan = {
+    maxTokens,
+    thinks,
+    effort: verbatim<OutputConfig["effort"]>(own === "minimal" ? "low" : own),
+  }
+
+  // With interleaved thinking, the budget is for the whole turn and may exceed one answer's limit.
+  const fits = wanted < maxTokens || issuer !== VENDOR || headers?.["anthropic-beta"]?.includes("interleaved")
+  if (unchanged.reasoning && (!byBudget || (reasoning.budget && fits))) return { ...plan, verbatim: true }
+  if (reasoning.enabled === false) return { ...plan, thinking: { type: "disabled" } }
+  const said = sameProtocol ? extra?.said?.thinking : undefined
+  if (!request.reasoning || !thinks || reasoning.hidden || (sameProtocol && !said)) return plan
+  // The newer models send no text of their thinking unless they are asked for it.
+  const summarized = !byBudget && issuer === VENDOR ? "summarized" : undefined
+  const display = verbatim<"summarized" | undefined>(isObject(said) ? said.display : summarized)
+  if (!byBudget) return { ...plan, thinking: { type: "adaptive", display } }
+  if (maxTokens <= MIN_BUDGET) {
     losses.add("reasoning", "dropped", "conflicting-setting")
-    return { settings }
+    return { ...plan, thinks: false }
   }
   const budget = wanted < maxTokens ? wanted : Math.max(MIN_BUDGET, Math.floor(maxTokens / 2))
-  if (reasoning.budget && (!byBudget || budget !== reasoning.budget))
+  if (budget !== (reasoning.budget ?? (sameProtocol ? 0 : budget)))
     losses.add("reasoning", "changed", "out-of-range")
-  return {
-    thinking: byBudget ? { type: "enabled", budget_tokens: budget } : { type: "adaptive" },
-    effort: byBudget ? undefined : effortOf(reasoning, ["low", "medium", "high", "max"]),
-    settings: { ...settings, maxTokens },
-  }
+  return { ...plan, thinking: { type: "enabled", budget_tokens: budget, display } }
 }
 
-/**
- * Adapts another protocol's thinking and sampling settings to Anthropic, which restricts sampling while
- * thinking is on.
- */
-export function transformThinking(request: InternalRequest, quirks: Quirks, losses: Losses): ThinkingPlan {
-  const plan = planThinking(request, quirks, losses)
-  const settings = { ...plan.settings }
+/** Anthropic restricts sampling while thinking is on, and some of its models take only one way to sample. */
+export function fitSampling(
+  request: InternalRequest,
+  plan: ThinkingPlan,
+  quirks: Quirks,
+  losses: Losses,
+): Settings {
+  const settings = { ...request.settings }
   const drop = (setting: "temperature" | "topP" | "topK", label: string): void => {
     if (settings[setting] !== undefined && settings[setting] !== 1)
       losses.add(label, "dropped", "conflicting-setting")
     settings[setting] = undefined
   }
-  if (plan.thinking && plan.thinking.type !== "disabled") {
-    drop("temperature", "temperature")
+  if (plan.thinks) {
+    if (settings.temperature !== 1) drop("temperature", "temperature")
     drop("topK", "top_k")
     if ((settings.topP ?? 1) < 0.95) drop("topP", "top_p")
   }
   if (quirks.one_sampler && settings.temperature !== undefined) drop("topP", "top_p")
-  if ((settings.temperature ?? 0) > 1) {
-    losses.add("temperature", "changed", "out-of-range")
-    settings.temperature = 1
-  }
   if ((settings.topK ?? 1) <= 0) settings.topK = undefined
-  return { ...plan, settings }
+  return settings
 }

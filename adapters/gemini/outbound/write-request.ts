@@ -1,27 +1,35 @@
-import type { Content, FunctionDeclaration, Part as WirePart } from "@google/genai"
+import type { Content, Part as WirePart } from "@google/genai"
 import { withExtra } from "../../internal/extra.js"
 import type { Losses } from "../../internal/losses.js"
 import { joinText, type NativePart, type Part, partsOf } from "../../internal/parts.js"
-import { budgetOf, effortOf } from "../../internal/reasoning.js"
-import type { InternalRequest, Message, Reasoning, ToolChoice } from "../../internal/request.js"
-import { settingsIn, withoutRejected, writeSettings } from "../../internal/settings.js"
+import type { InternalRequest, Message } from "../../internal/request.js"
+import { settingsIn, withoutRejected } from "../../internal/settings.js"
 import type { ResolvedTarget } from "../../provider.js"
 import { argumentsObject, mergeTurns, splitSystem } from "../../shared/history.js"
 import { mediaTypeOf } from "../../shared/media.js"
 import type { Capabilities } from "../../transform/capabilities.js"
+import type { Unchanged } from "../../transform/fit/index.js"
+import { unsaid } from "../../transform/fit/unsaid.js"
 import type { Quirks } from "../../transform/quirks.js"
 import { givenId } from "../../util/ids.js"
-import { unlessBlank } from "../../util/json.js"
 import { verbatim } from "../../util/vendor-types.js"
 import type { WireCall } from "../../wire.js"
 import { GEMINI, modelPath, SETTING_NAMES, UNSIGNED } from "../protocol.js"
-import type { CallingMode, GenerationConfig, RequestBody, ThinkingConfig, ToolConfig } from "../types.js"
+import type { RequestBody } from "../types.js"
+import { writeGenerationConfig, writeToolConfig, writeTools } from "./write-config.js"
 
 /** The largest budget that every Gemini model with thinking accepts. */
 const MAX_BUDGET = 24_576
 
+export function quirks(_: ResolvedTarget, { protocol }: InternalRequest): Quirks {
+  const limits = { max_temperature: 2, max_stop: 5, max_choices: 8, max_logprobs: 20 }
+  return protocol === GEMINI ? limits : { ...limits, max_budget: MAX_BUDGET }
+}
+
 export function capabilities({ issuer, quirks }: ResolvedTarget, request: InternalRequest): Capabilities {
   const sameProtocol = request.protocol === GEMINI
+  // The start of such a conversation is stored at Google.
+  const partial = sameProtocol && Boolean(request.extra?.fields.cachedContent)
   return {
     protocol: GEMINI,
     issuer,
@@ -33,6 +41,8 @@ export function capabilities({ issuer, quirks }: ResolvedTarget, request: Intern
     media: () => true,
     // Only the newest models take media inside a function response. All of them take it after one.
     mediaInResults: sameProtocol,
+    pairedCalls: partial ? undefined : "adjacent",
+    userFirst: !partial,
     errorResults: true,
     allowedTools: sameProtocol,
   }
@@ -68,6 +78,9 @@ function writePart(part: Exclude<Part, NativePart>, path: string, losses: Losses
   }
 }
 
+const hasResults = (message?: Message): boolean =>
+  message?.parts.some(({ type }) => type === "tool-result") ?? false
+
 function writeParts({ parts, path }: Message, losses: Losses): WirePart[] {
   // Gemini signs only the first call of a turn, and refuses a turn whose first call is unsigned.
   const unsigned = partsOf(parts, "tool-call")[0]?.seal === undefined
@@ -79,78 +92,20 @@ function writeParts({ parts, path }: Message, losses: Losses): WirePart[] {
   })
 }
 
-const CALLING_MODES: Record<ToolChoice["type"], CallingMode> = {
-  auto: "AUTO",
-  none: "NONE",
-  required: "ANY",
-  tool: "ANY",
-}
-
-function writeToolConfig(choice: ToolChoice | undefined): ToolConfig | undefined {
-  if (!choice) return undefined
-  const allowedFunctionNames = choice.type === "tool" ? [choice.name] : undefined
-  return { functionCallingConfig: { mode: CALLING_MODES[choice.type], allowedFunctionNames } }
-}
-
-function writeThinking(
-  reasoning: Reasoning | undefined,
-  quirks: Quirks,
-  losses: Losses,
-): ThinkingConfig | undefined {
-  if (!reasoning || reasoning.enabled === false) return reasoning && { thinkingBudget: 0 }
-  // A budget is the default, because older models refuse a level and newer ones still take a budget.
-  const byLevel = quirks.thinking === "effort"
-  if (reasoning.budget && (byLevel || reasoning.budget > MAX_BUDGET))
-    losses.add("reasoning", "changed", "out-of-range")
-  if (byLevel)
-    return { includeThoughts: true, thinkingLevel: effortOf(reasoning, ["minimal", "low", "medium", "high"]) }
-  const budget = budgetOf(reasoning)
-  return { includeThoughts: true, thinkingBudget: budget && Math.min(budget, MAX_BUDGET) }
-}
-
-/**
- * The fields written for a client of another protocol. A Gemini client's own are written back from the extra.
- */
-function translatedFields(request: InternalRequest, quirks: Quirks, losses: Losses): Partial<RequestBody> {
-  const { settings, format } = request
-  // The `JsonSchema` fields take a schema whole, where the older ones refuse `$ref` and `additionalProperties`.
-  const functionDeclarations = request.tools
-    .filter((tool) => tool.type === "function")
-    .map(
-      ({ name, description, parameters }): FunctionDeclaration => ({
-        name,
-        description,
-        parametersJsonSchema: parameters,
-      }),
-    )
-  return {
-    tools: functionDeclarations.length > 0 ? [{ functionDeclarations }] : undefined,
-    toolConfig: writeToolConfig(request.toolChoice),
-    generationConfig: unlessBlank<GenerationConfig>({
-      ...writeSettings(
-        { ...settings, topK: (settings.topK ?? 0) > 0 ? settings.topK : undefined },
-        SETTING_NAMES,
-      ),
-      responseLogprobs: settings.logprobs === undefined ? undefined : true,
-      logprobs: settings.logprobs || undefined,
-      responseMimeType: format && "application/json",
-      responseJsonSchema: format?.type === "schema" ? format.schema : undefined,
-      thinkingConfig: writeThinking(request.reasoning, quirks, losses),
-    }),
-  }
-}
-
 export function writeRequest(
   request: InternalRequest,
   { model, quirks }: ResolvedTarget,
   losses: Losses,
+  unchanged: Unchanged,
 ): WireCall {
-  const sameProtocol = request.protocol === GEMINI
   const [system, turns] = splitSystem(request.messages)
   const instruction = system.flatMap((message) => writeParts(message, losses))
+  // Gemini wants all the results of a turn in one content.
+  const apart =
+    request.protocol === GEMINI && !turns.some((turn, at) => hasResults(turn) && hasResults(turns[at - 1]))
   const body: RequestBody = {
     systemInstruction: instruction.length > 0 ? { parts: instruction } : undefined,
-    contents: (sameProtocol ? turns : mergeTurns(turns))
+    contents: (apart ? turns : mergeTurns(turns))
       .map(
         (message): Required<Content> => ({
           role: message.role === "assistant" ? "model" : "user",
@@ -158,8 +113,15 @@ export function writeRequest(
         }),
       )
       .filter(({ parts }) => parts.length > 0),
-    ...(sameProtocol ? undefined : translatedFields(request, quirks, losses)),
+    tools: unchanged.tools ? undefined : writeTools(request.tools),
+    toolConfig: writeToolConfig(request.toolChoice),
+    generationConfig: writeGenerationConfig(request, quirks, unchanged),
   }
+  const own = unsaid(request.extra, {
+    tools: !unchanged.tools,
+    toolConfig: !unchanged.toolChoice,
+    generationConfig: true,
+  })
   const method = request.delivery.stream ? "streamGenerateContent?alt=sse" : "generateContent"
-  return { path: modelPath(model, method), body: withExtra<RequestBody>(GEMINI, body, request.extra) }
+  return { path: modelPath(model, method), body: withExtra<RequestBody>(GEMINI, body, own) }
 }

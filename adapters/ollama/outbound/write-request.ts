@@ -9,12 +9,20 @@ import { writeTool } from "../../openai/shared/outbound/write-tool.js"
 import type { ResolvedTarget } from "../../provider.js"
 import { argumentsObject } from "../../shared/history.js"
 import type { Capabilities } from "../../transform/capabilities.js"
+import type { Unchanged } from "../../transform/fit/index.js"
+import { unsaid } from "../../transform/fit/unsaid.js"
+import type { Quirks } from "../../transform/quirks.js"
 import { textInputs } from "../../transform/raw-prompt.js"
 import { givenId } from "../../util/ids.js"
 import { unlessBlank } from "../../util/json.js"
+import { verbatim } from "../../util/vendor-types.js"
 import type { WireCall } from "../../wire.js"
 import { OLLAMA, OPTION_NAMES } from "../protocol.js"
 import type { ChatFields, GenerateFields, RequestBody, ToolCall, WireMessage } from "../types.js"
+
+export function quirks(): Quirks {
+  return { forced_tools: "never", max_logprobs: 20 }
+}
 
 export function capabilities({ issuer, quirks }: ResolvedTarget): Capabilities {
   return {
@@ -25,7 +33,9 @@ export function capabilities({ issuer, quirks }: ResolvedTarget): Capabilities {
     toolIds: "any",
     seals: [],
     reasoning: "any",
-    media: ({ kind, source }) => kind === "image" && source.type === "base64",
+    media: ({ kind, source }) =>
+      kind === "image" && source.type === "base64" && source.mediaType !== "image/gif",
+
     lateSystem: true,
   }
 }
@@ -62,12 +72,8 @@ function writeMessage({ role, parts, path, extra }: Message, losses: Losses): Wi
 }
 
 function chatFields({ messages, tools, toolChoice }: InternalRequest, losses: Losses): ChatFields {
-  // Ollama has no tool choice. The nearest equivalent is to offer fewer tools.
-  if (toolChoice?.type === "required" || toolChoice?.type === "tool")
-    losses.add("tool_choice", "dropped", "unsupported-setting")
-  const offered = tools.filter(
-    ({ name }) => toolChoice?.type !== "none" && (toolChoice?.type !== "tool" || toolChoice.name === name),
-  )
+  // Ollama has no tool choice. The nearest equivalent is to offer no tools.
+  const offered = toolChoice?.type === "none" ? [] : tools
   if (offered.length < tools.length) losses.add("tools", "ignored", "withheld-tools")
   return {
     messages: messages.flatMap((message) => writeMessage(message, losses)),
@@ -92,13 +98,23 @@ function generateFields({ messages }: InternalRequest): GenerateFields {
   }
 }
 
-function writeThink(reasoning: Reasoning | undefined, losses: Losses): RequestBody["think"] {
+function writeThink(
+  reasoning: Reasoning | undefined,
+  { efforts }: Quirks,
+  losses: Losses,
+): RequestBody["think"] {
   if (!reasoning || reasoning.enabled === false) return reasoning?.enabled
   if (reasoning.budget) losses.add("reasoning", "changed", "unsupported-setting")
-  return (reasoning.effort && effortOf(reasoning, COMMON_EFFORTS)) ?? true
+  return (reasoning.effort && verbatim(effortOf(reasoning, efforts ?? COMMON_EFFORTS))) ?? true
 }
 
-export function writeRequest(request: InternalRequest, { model }: ResolvedTarget, losses: Losses): WireCall {
+export function writeRequest(
+  request: InternalRequest,
+  { model, quirks, window }: ResolvedTarget,
+  losses: Losses,
+  unchanged: Unchanged,
+): WireCall {
+  const own = request.extra?.protocol === OLLAMA ? request.extra : undefined
   const { prompt, settings, format, delivery } = request
   const input = prompt
     ? rawFields(prompt, losses)
@@ -109,15 +125,20 @@ export function writeRequest(request: InternalRequest, { model }: ResolvedTarget
     model,
     ...(input ?? chatFields(request, losses)),
     stream: delivery.stream,
-    think: writeThink(request.reasoning, losses),
+    think: writeThink(request.reasoning, quirks, losses),
     format: format?.type === "schema" ? format.schema : format?.type,
-    options: unlessBlank(writeSettings(settings, OPTION_NAMES)),
+    options: unlessBlank({
+      ...writeSettings(settings, OPTION_NAMES),
+      num_ctx: own?.nested?.options?.num_ctx ? undefined : window,
+    }),
+    // Without this, Ollama drops the start of a long prompt and says nothing.
+    truncate: own?.fields.truncate === true,
     keep_alive: settings.keepAlive,
     logprobs: settings.logprobs === undefined ? undefined : true,
     top_logprobs: settings.logprobs || undefined,
   }
   return {
     path: input ? "/api/generate" : "/api/chat",
-    body: withExtra<RequestBody>(OLLAMA, body, request.extra),
+    body: withExtra<RequestBody>(OLLAMA, body, unsaid(own, { think: !unchanged.reasoning })),
   }
 }

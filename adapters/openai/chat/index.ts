@@ -10,13 +10,12 @@ import { parseRequest as parseResponsesRequest } from "../responses/inbound/pars
 import { embeddingRoute } from "../shared/inbound/embedding-route.js"
 import { modelRoutes } from "../shared/inbound/model-routes.js"
 import { SSE_WITH_DONE } from "../shared/inbound/write-stream.js"
-import { createEventReader } from "../shared/outbound/read-reply.js"
 import { CHAT } from "../shared/protocol.js"
 import { OpenAIProviderAdapter } from "../shared/provider.js"
 import { parseRequest } from "./inbound/parse-request.js"
 import { writeReply } from "./inbound/write-reply.js"
 import { ChatEventWriter } from "./inbound/write-stream.js"
-import { capabilities, writeRequest } from "./outbound/write-request.js"
+import { chatCodec } from "./outbound/write-request.js"
 
 /** OpenAI's Chat Completions, and the many servers that imitate it. */
 export class OpenAIChatAdapter extends OpenAIProviderAdapter {
@@ -29,7 +28,7 @@ export class OpenAIChatAdapter extends OpenAIProviderAdapter {
   ]
 
   formatResponse: FormatResponse = writeReply
-  protected readonly codec: Codec = { capabilities, writeRequest, createEventReader }
+  protected readonly codec: Codec = chatCodec
 
   parseRequest(wire: WireRequest, losses: Losses): InternalRequest {
     const { body } = wire

@@ -2,19 +2,21 @@ import type { InputTokenCountParams } from "openai/resources/responses/input-tok
 import type { FormatResponse, StreamFormatter } from "../../base.js"
 import type { Losses } from "../../internal/losses.js"
 import type { InternalRequest } from "../../internal/request.js"
-import type { Codec, UnaryCall } from "../../provider.js"
+import type { Codec, ResolvedTarget, UnaryCall } from "../../provider.js"
 import { streamFormatter } from "../../stream/event-stream.js"
 import { SSE } from "../../stream/framing.js"
 import { pick } from "../../util/json.js"
 import type { ReplyContext, Target } from "../../wire.js"
+import { chatCodec } from "../chat/outbound/write-request.js"
 import { OpenAIProviderAdapter } from "../shared/provider.js"
 import { parseRequest } from "./inbound/parse-request.js"
 import { routes } from "./inbound/routes.js"
 import { recall } from "./inbound/stored-responses.js"
 import { writeReply } from "./inbound/write-reply.js"
 import { ResponsesEventWriter } from "./inbound/write-stream.js"
+import { needsChat } from "./outbound/needs-chat.js"
 import { createEventReader } from "./outbound/read-reply.js"
-import { capabilities, writeRequest } from "./outbound/write-request.js"
+import { capabilities, quirks, writeRequest } from "./outbound/write-request.js"
 import { RESPONSES } from "./protocol.js"
 
 /** The fields to send to the counting route, which refuses those that only control generation. */
@@ -37,14 +39,19 @@ export class OpenAIResponsesAdapter extends OpenAIProviderAdapter {
   parseRequest = parseRequest
   formatResponse: FormatResponse = writeReply
   override recall = recall
-  protected readonly codec: Codec = { capabilities, writeRequest, createEventReader }
+  protected readonly codec: Codec = { quirks, capabilities, writeRequest, createEventReader }
 
   createStreamFormatter(request: InternalRequest, context: ReplyContext): StreamFormatter {
     return streamFormatter(SSE, (sink) => new ResponsesEventWriter(sink, request, context))
   }
 
+  protected override otherCodec({ quirks }: ResolvedTarget, request: InternalRequest): Codec | undefined {
+    return quirks.chat_route && needsChat(request, quirks) ? chatCodec : undefined
+  }
+
   override countTokens(request: InternalRequest, target: Target, losses: Losses): UnaryCall<number> {
-    const { body } = this.formatRequest(request, target, losses)
+    const quirks = { ...target.quirks, chat_route: false }
+    const { body } = this.formatRequest(request, { ...target, quirks }, losses)
     return {
       call: { path: "/responses/input_tokens", body: pick(body, COUNTED) },
       read: (reply) => Number(reply.input_tokens),

@@ -59,6 +59,7 @@ test.each(PROTOCOLS)("malformed arguments in the history reach %s in a form that
 test("an image in a tool result reaches the model, after all the results of its turn", () => {
   const image = { type: "image", source: { type: "base64", media_type: "image/png", data: PNG } }
   const history = [
+    user("Look."),
     {
       role: "assistant",
       content: ["a", "b"].map((id) => ({ type: "tool_use", id, name: "f", input: {} })),
@@ -74,7 +75,7 @@ test("an image in a tool result reaches the model, after all the results of its 
   }
   expect(
     translate("anthropic", "openai-chat", { messages: history }).body.messages.map(({ role }) => role),
-  ).toEqual(["assistant", "tool", "tool", "user"])
+  ).toEqual(["user", "assistant", "tool", "tool", "user"])
 })
 
 test.each([

@@ -1,31 +1,61 @@
 import type { Losses } from "../../../internal/losses.js"
-import { COMMON_EFFORTS, effortOf } from "../../../internal/reasoning.js"
+import { COMMON_EFFORTS, effortOf, effortToSend } from "../../../internal/reasoning.js"
 import type { InternalRequest, Reasoning } from "../../../internal/request.js"
 import type { Settings } from "../../../internal/settings.js"
 import type { Quirks } from "../../../transform/quirks.js"
+import type { JsonObject } from "../../../util/json.js"
 import type { RequestBody } from "../types.js"
 
 type Fields = Partial<RequestBody>
 type Control = NonNullable<Quirks["reasoning_control"]>
 
-const REASONING_CONTROLS: Record<Control, (reasoning: Reasoning, settings: Settings) => Fields | undefined> =
-  {
-    none: () => undefined,
-    reasoning_effort: (reasoning): Fields => ({
-      reasoning_effort: reasoning.enabled === false ? "none" : effortOf(reasoning, COMMON_EFFORTS),
+/** The fields in which a Chat client can control thinking, apart from `chat_template_kwargs`. */
+export const REASONING_FIELDS = ["reasoning_effort", "reasoning", "thinking", "enable_thinking"]
+
+interface ControlRule {
+  /** Which of the client's fields the provider reads. */
+  reads: string[]
+  write(reasoning: Reasoning, quirks: Quirks, settings: Settings): Fields | undefined
+}
+
+const REASONING_CONTROLS: Record<Control, ControlRule> = {
+  none: { reads: [], write: () => undefined },
+  reasoning_effort: {
+    reads: ["reasoning_effort"],
+    write: (reasoning, quirks): Fields => ({
+      reasoning_effort: reasoning.enabled === false ? "none" : effortToSend(reasoning, quirks),
     }),
-    reasoning: ({ enabled, effort, budget }): Fields => ({
+  },
+  reasoning: {
+    reads: ["reasoning", "reasoning_effort"],
+    write: ({ enabled, effort, budget }): Fields => ({
       reasoning: { enabled, max_tokens: budget, effort: budget ? undefined : effort },
     }),
-    thinking: (reasoning): Fields =>
+  },
+  thinking: {
+    reads: ["thinking", "reasoning_effort"],
+    write: (reasoning, { efforts = ["low", "high", "max"] }): Fields =>
       reasoning.enabled === false
         ? { thinking: { type: "disabled" } }
-        : { thinking: { type: "enabled" }, reasoning_effort: effortOf(reasoning, ["low", "high", "max"]) },
-    chat_template_kwargs: (reasoning, { templateArguments }): Fields => ({
+        : { thinking: { type: "enabled" }, reasoning_effort: effortOf(reasoning, efforts) },
+  },
+  chat_template_kwargs: {
+    reads: REASONING_FIELDS,
+    write: (reasoning, { efforts = COMMON_EFFORTS }, { templateArguments }): Fields => ({
       chat_template_kwargs: { ...templateArguments, enable_thinking: reasoning.enabled ?? true },
-      reasoning_effort: reasoning.enabled === false ? undefined : effortOf(reasoning, COMMON_EFFORTS),
+      reasoning_effort: reasoning.enabled === false ? undefined : effortOf(reasoning, efforts),
     }),
-  }
+  },
+}
+
+/** Whether the provider reads thinking as this Chat client spelt it. If its way is not known, the client's is trusted. */
+export function understands(said: JsonObject, { reasoning_control: control, known_fields }: Quirks): boolean {
+  if (!control) return true
+  if (control === "thinking" && said.reasoning_effort === "none") return false
+  if (known_fields && said.chat_template_kwargs) return false
+  const { reads } = REASONING_CONTROLS[control]
+  return REASONING_FIELDS.every((field) => said[field] === undefined || reads.includes(field))
+}
 
 export function writeReasoning(
   { reasoning, settings }: InternalRequest,
@@ -38,5 +68,5 @@ export function writeReasoning(
   else if (reasoning.enabled !== false && reasoning.budget && control !== "reasoning") {
     losses.add("reasoning", "changed", "unsupported-setting")
   }
-  return REASONING_CONTROLS[control](reasoning, settings)
+  return REASONING_CONTROLS[control].write(reasoning, quirks, settings)
 }

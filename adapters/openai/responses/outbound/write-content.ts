@@ -2,12 +2,14 @@ import type { ResponseInputContent } from "openai/resources/responses/responses"
 import { withExtra } from "../../../internal/extra.js"
 import type { MediaPart, Part } from "../../../internal/parts.js"
 import { writeCacheHint } from "../../../shared/cache-hint.js"
-import { filenameOf, toUrl } from "../../../shared/media.js"
+import { filenameOf, kindOf, mediaTypeOf, toUrl } from "../../../shared/media.js"
 import type { Quirks } from "../../../transform/quirks.js"
 import { verbatim } from "../../../util/vendor-types.js"
 import { RESPONSES } from "../protocol.js"
 
 export function takesMedia({ kind, source }: MediaPart, sameProtocol: boolean): boolean {
+  // A file's URL may name anything, and the protocol has no place for sound or film.
+  if (["audio", "video"].includes(kindOf(mediaTypeOf(source)))) return false
   return (
     sameProtocol ||
     kind === "image" ||

@@ -33,8 +33,22 @@ function writeAssistantPart(part: Part): InputItem[] {
   }
 }
 
+function writeAssistantTurn(given: readonly Part[], quirks: Quirks): InputItem[] {
+  // OpenAI refuses reasoning that nothing follows, as a turn has that was cut off while it thought.
+  let parts = given.slice(0, given.findLastIndex(({ type }) => type !== "reasoning") + 1)
+  // The tools that these items declare are in the flattened list already.
+  if (quirks.rich_tools === false)
+    parts = parts.filter((part) => part.type !== "native" || part.name !== "additional_tools")
+  if (quirks.adjacent_results)
+    parts.sort((a, b) => Number(a.type === "tool-call") - Number(b.type === "tool-call"))
+  // An item's id ties it to the reasoning before it, which the provider would then miss.
+  if (quirks.rejects?.includes("seals"))
+    parts = parts.map((part) => (part.type === "native" ? part : { ...part, extra: undefined }))
+  return parts.flatMap(writeAssistantPart)
+}
+
 export function writeMessage({ role, developer, parts, extra }: Message, quirks: Quirks): InputItem[] {
-  if (role === "assistant") return parts.flatMap(writeAssistantPart)
+  if (role === "assistant") return writeAssistantTurn(parts, quirks)
   const outputs = partsOf(parts, "tool-result").map(({ callId, content, custom, extra }) => {
     const plain = content.every((part) => part.type === "text" && !part.extra) && content.length <= 1
     const output = plain ? joinText(content) : writeContent(content, quirks)

@@ -1,0 +1,45 @@
+import type { Losses } from "../../internal/losses.js"
+import type { InternalRequest } from "../../internal/request.js"
+import type { Capabilities } from "../capabilities.js"
+import type { Quirks } from "../quirks.js"
+import { instruct } from "./instruct.js"
+
+/** Keeps the first tools of a list that is too long, and the one that the client forces. */
+export function limitTools(request: InternalRequest, { max_tools }: Quirks, losses: Losses): InternalRequest {
+  const { tools, toolChoice } = request
+  if (max_tools === undefined || tools.length <= max_tools) return request
+  losses.add("tools", "dropped", "out-of-range")
+  const forced = tools
+    .slice(max_tools)
+    .filter(({ name }) => toolChoice?.type === "tool" && toolChoice.name === name)
+  return { ...request, tools: [...tools.slice(0, max_tools - forced.length), ...forced] }
+}
+
+/** For a forced call that the model refuses: turns thinking off if that helps, and otherwise asks in words. */
+export function fitForcedCall(
+  request: InternalRequest,
+  { forced_tools = "always", thinks }: Quirks,
+  thinking: boolean,
+  { cacheHints }: Capabilities,
+  losses: Losses,
+): InternalRequest {
+  const { toolChoice: choice, tools, messages } = request
+  if (choice?.type !== "required" && choice?.type !== "tool") return request
+  if (forced_tools === "always" || (forced_tools === "without_thinking" && !thinking)) return request
+  if (forced_tools === "without_thinking" && thinks !== "always") {
+    losses.add("reasoning", "dropped", "conflicting-setting")
+    return { ...request, reasoning: thinks === "by_default" ? { enabled: false } : undefined }
+  }
+  losses.add("tool_choice", "changed", "emulated")
+  const name = choice.type === "tool" ? choice.name : undefined
+  const text = `You must answer by calling ${name ? `the tool ${name}` : "one of the tools"}, and not with text alone.`
+  // Hiding the other tools makes the call surer, but a cache that is paid for would have to be written again.
+  const offered = name && !cacheHints ? tools.filter((tool) => tool.name === name) : tools
+  if (offered.length < tools.length) losses.add("tools", "ignored", "withheld-tools")
+  return {
+    ...request,
+    tools: offered,
+    toolChoice: choice.type === "tool" ? { type: "auto" } : { ...choice, type: "auto" },
+    messages: instruct(messages, text, "tool_choice"),
+  }
+}

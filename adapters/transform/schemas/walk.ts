@@ -1,0 +1,93 @@
+import { asList, isObject, type JsonObject, lookup } from "../../util/json.js"
+
+const HOLDS_ONE = ["items", "additionalProperties", "not", "if", "then", "else", "contains", "propertyNames"]
+const HOLDS_LIST = ["anyOf", "oneOf", "allOf", "prefixItems"]
+const HOLDS_NAMED = ["properties", "patternProperties", "$defs", "definitions"]
+
+export type Rewrite = (node: JsonObject) => JsonObject
+
+/** The schemas directly inside a schema. A property that is named like a keyword is not mistaken for one. */
+function childrenOf(node: JsonObject): JsonObject[] {
+  return Object.entries(node).flatMap(([key, value]) => {
+    if (HOLDS_NAMED.includes(key) && isObject(value)) return Object.values(value).filter(isObject)
+    return HOLDS_ONE.includes(key) || HOLDS_LIST.includes(key) ? asList(value).filter(isObject) : []
+  })
+}
+
+/** A schema and every schema inside it. References are not followed. */
+export function nodesOf(schema: JsonObject): JsonObject[] {
+  const nodes = [schema]
+  for (const node of nodes) for (const child of childrenOf(node)) nodes.push(child)
+  return nodes
+}
+
+/** Rewrites every node, from the root down. A schema in which nothing changes is returned as the same object. */
+export function rewriteSchema(schema: JsonObject, rewrite: Rewrite): JsonObject {
+  const node = rewrite(schema)
+  const visit = (value: unknown): unknown => (isObject(value) ? rewriteSchema(value, rewrite) : value)
+  let rewritten = node
+  for (const key in node) {
+    const value = node[key]
+    let next = value
+    if (HOLDS_LIST.includes(key) && Array.isArray(value)) {
+      const list = value.map(visit)
+      if (list.some((member, at) => member !== value[at])) next = list
+    } else if (HOLDS_NAMED.includes(key) && isObject(value)) {
+      const members = Object.entries(value).map(([name, member]) => [name, visit(member)] as const)
+      if (members.some(([name, member]) => member !== value[name])) next = Object.fromEntries(members)
+    } else if (HOLDS_ONE.includes(key)) next = visit(value)
+    if (next !== value) rewritten = { ...rewritten, [key]: next }
+  }
+  return rewritten
+}
+
+/** What a node's `$ref` points to in `root`, such as `#/$defs/Item`. */
+export function referredTo({ $ref }: JsonObject, root: JsonObject): JsonObject | undefined {
+  if (typeof $ref !== "string" || !$ref.startsWith("#")) return undefined
+  const keys = $ref.split("/").slice(1)
+  const found = keys.reduce<unknown>(
+    (at, key) => (typeof at === "object" && at ? lookup(at as JsonObject, key) : undefined),
+    root,
+  )
+  return isObject(found) ? found : undefined
+}
+
+/** Whether a schema contains itself through a reference. It removes leaves until none, or only cycles, are left. */
+export function isRecursive(root: JsonObject): boolean {
+  const parents = new Map<JsonObject, JsonObject[]>(nodesOf(root).map((node) => [node, []]))
+  const unresolved = new Map<JsonObject, number>()
+  const leaves: JsonObject[] = []
+  for (const node of parents.keys()) {
+    const children = childrenOf(node)
+    const referred = referredTo(node, root)
+    if (referred && parents.has(referred)) children.push(referred)
+    for (const child of children) parents.get(child)?.push(node)
+    unresolved.set(node, children.length)
+    if (children.length === 0) leaves.push(node)
+  }
+  for (const leaf of leaves) {
+    for (const parent of parents.get(leaf) ?? []) {
+      unresolved.set(parent, (unresolved.get(parent) ?? 0) - 1)
+      if (unresolved.get(parent) === 0) leaves.push(parent)
+    }
+  }
+  return leaves.length < parents.size
+}
+
+export function propertiesOf({ properties }: JsonObject): JsonObject {
+  return isObject(properties) ? properties : {}
+}
+
+export function optionalProperties(node: JsonObject): string[] {
+  const required = new Set(asList(node.required))
+  return Object.keys(propertiesOf(node)).filter((name) => !required.has(name))
+}
+
+export function hasType({ type }: JsonObject, name: string): boolean {
+  return asList(type).includes(name)
+}
+
+/** Adds a sentence to a node's description, for what its keywords can no longer say. */
+export function described(node: JsonObject, note: string): JsonObject {
+  return { ...node, description: [node.description, note].filter(Boolean).join("\n") }
+}
