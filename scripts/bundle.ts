@@ -46,8 +46,8 @@ await build({
 
 // The inspector is one file, and its security policy allows just this script and this style.
 const [script, style] = await Promise.all([
-  inline("src/inspector/page/main.ts"),
-  inline("src/inspector/page/views.css"),
+  inline("src/inspector/page/main.tsx"),
+  inline("src/inspector/page/styles/index.css"),
 ])
 const filling: Record<string, string> = {
   SCRIPT_HASH: script.hash,

@@ -15,7 +15,7 @@ export function openRequest(
   options: AppOptions,
 ): IncomingRequest {
   const { raw, method, path } = req
-  const { active, listeners = [] } = options
+  const { active, traced, listeners = [] } = options
   const relayed = options.relayed?.(env)
   const abort = new AbortController()
   active?.add(abort)
@@ -27,6 +27,8 @@ export function openRequest(
       path,
       protocol: adapter.name,
       action,
+      url: traced ? raw.url : undefined,
+      userAgent: traced ? req.header("user-agent") : undefined,
       losses: new Losses(),
     },
     relayed ? [...listeners, onEnd, relayed.listen] : [...listeners, onEnd],

@@ -3,125 +3,125 @@ import type { Config } from "../config/config.js"
 import type { Router } from "../gateway/routing/router.js"
 import type { Page } from "../http/options.js"
 import type { Listener, RequestRecord } from "../telemetry/record.js"
-import { redact } from "../util/redact.js"
-import type { ModelView, Overview, RequestDetail } from "./api.js"
-import { reportCache } from "./cache-report.js"
+import type { CacheReport, Overview, RequestDetail, RequestSummary } from "./api.js"
+import { reportEngineCache } from "./cache/engine-report.js"
+import { reportProviderCache } from "./cache/provider-report.js"
+import { History } from "./history.js"
+import { listProviderModels, viewModels } from "./models.js"
+import { search } from "./search.js"
+import { isPlainWord, Secrets } from "./secrets.js"
 import { Trace } from "./trace.js"
 
-const REQUESTS_KEPT = 100
-const CHARACTERS_KEPT = 16_000_000
 const SHOWN: (string | undefined)[] = ["generate", "embed", "rerank"]
-const OWN_PATHS = /^\/($|inspector\/)/
+/** What the page itself asks for. */
+const OWN_PATHS = /^\/($|inspector\/|usage$|admin\/keys$|favicon\.ico$)/
 const PRIVATE = {
   "cache-control": "no-store",
   "x-content-type-options": "nosniff",
   "content-security-policy": "frame-ancestors 'none'",
 }
 
-async function viewModels(
-  { models }: Config,
-  { directory, defaultModel = "" }: Router,
-): Promise<ModelView[]> {
-  const views = [...directory.models].map(async ([name, { backend, fallbacks = [] }]): Promise<ModelView> => {
-    const model = models.get(name)
-    const pool = (model && "provider" in model && directory.providers.get(model.provider)?.endpoints) || []
-    return {
-      name,
-      backend: backend.name,
-      isDefault: directory.find(defaultModel, true)?.model === name,
-      contextSize: (await backend.describe(false)).contextSize,
-      fallbacks: fallbacks.map((target) => target.model),
-      local: await backend.status?.(),
-      members:
-        pool.length > 1
-          ? { up: pool.filter(({ health }) => !health.ejected).length, all: pool.length }
-          : undefined,
-    }
-  })
-  return Promise.all(views)
-}
-
 /** Keeps the latest requests, in memory only, and serves the page that shows them. */
 export class Inspector {
-  /** The oldest first. */
-  readonly #traces = new Map<string, Trace>()
-  #size = 0
-  readonly #secrets = new Set<string>()
+  readonly #running = new Map<string, Trace>()
+  /** The engine's last count comes after a client has hung up, and so after the request's end. */
+  readonly #byRecord = new WeakMap<RequestRecord, Trace>()
+  #history = new History()
+  #arrivals = 0
+  /** Of every configuration so far, since a kept request may hold a key that has been replaced. */
+  readonly #configuredKeys = new Set<string>()
 
   constructor(private readonly html: () => Promise<string>) {}
 
   readonly listen: Listener = (event, record) => {
-    const { id, action } = record.head
-    if (event.type === "start" && SHOWN.includes(action)) this.#add(record)
-    if (event.type === "trace") this.#traces.get(id)?.onTrace(event)
+    if (event.type === "start" && SHOWN.includes(record.head.action)) this.#open(record)
     if (event.type === "end") this.#close(record)
-    if (event.type !== "chunks") return
-    const trace = this.#traces.get(id)
-    for (const chunk of event.chunks) trace?.onChunk(chunk)
+    else this.#byRecord.get(record)?.onEvent(event, record)
   }
 
   clear(): void {
-    this.#traces.clear()
-    this.#size = 0
+    this.#running.clear()
+    this.#history = new History()
   }
 
   pages(config: Config, router: Router): Page[] {
-    for (const { secret } of config.keys) this.#secrets.add(secret)
-    for (const { apiKey = "" } of config.providers.values()) this.#secrets.add(apiKey)
+    for (const { secret } of config.keys) this.#configuredKeys.add(secret)
+    for (const { apiKey = "" } of config.providers.values()) this.#configuredKeys.add(apiKey)
     // The page holds no data, so it can be the body of a refusal too, and ask for the key.
     const page = async (status: number): Promise<Response> =>
       new Response(await this.html(), {
         status,
         headers: { ...PRIVATE, "content-type": "text/html; charset=utf-8" },
       })
-    const overview = async (): Promise<Overview> => ({
+    const overview = async (wanted: string | null): Promise<Overview> => ({
       needsKey: config.keys.length > 0,
       models: await viewModels(config, router),
       providers: [...config.providers.keys()],
       passThrough: config.passThrough,
-      requests: [...this.#traces.values()].map(({ row }) => row).reverse(),
+      requests: this.#traces().map(({ row }) => row),
+      matches: wanted ? search(this.#traces(), wanted, this.#secrets()) : undefined,
     })
     return [
       { path: "/", reply: () => page(200), locked: page },
-      { path: "/inspector/overview", reply: async () => this.#json(await overview()) },
-      { path: "/inspector/requests/:name", reply: ({ param }) => this.#json(this.#detail(param)) },
+      {
+        path: "/inspector/overview",
+        reply: async ({ query }) => this.#json(await overview(query.get("search"))),
+      },
+      { path: "/inspector/models", reply: async () => this.#json(await listProviderModels(router)) },
+      {
+        path: "/inspector/requests/:name",
+        reply: ({ param, query }) => this.#json(this.#detail(param, query.get("bodies") !== "false")),
+      },
     ]
+  }
+
+  #open(record: RequestRecord): void {
+    const trace = new Trace(record, this.#arrivals++)
+    this.#running.set(record.head.id, trace)
+    this.#byRecord.set(record, trace)
   }
 
   #close(record: RequestRecord): void {
     const { id, action, path } = record.head
-    // A request to any other route is kept only if it failed. The page's own requests never are.
-    if (!SHOWN.includes(action) && record.outcome?.error && !OWN_PATHS.test(path)) this.#add(record)
-    const trace = this.#traces.get(id)
-    trace?.close(record)
-    this.#size += trace?.size ?? 0
-    while (this.#size > CHARACTERS_KEPT) this.#dropOldest()
+    // A request to any other route is kept only if it failed.
+    if (!SHOWN.includes(action) && record.outcome?.error && !OWN_PATHS.test(path)) this.#open(record)
+    const trace = this.#running.get(id)
+    if (!trace) return
+    this.#running.delete(id)
+    trace.close(record)
+    this.#history.add(trace)
   }
 
-  #add(record: RequestRecord): void {
-    this.#traces.set(record.head.id, new Trace(record))
-    if (this.#traces.size > REQUESTS_KEPT) this.#dropOldest()
+  /** The newest first. */
+  #traces(): Trace[] {
+    return [...this.#running.values(), ...this.#history.traces].sort((a, b) => b.order - a.order)
   }
 
-  #dropOldest(): void {
-    const [id = ""] = this.#traces.keys()
-    this.#size -= this.#traces.get(id)?.size ?? 0
-    this.#traces.delete(id)
+  #detail(id: string, withBodies: boolean): RequestSummary | RequestDetail {
+    const trace = this.#traces().find(({ row }) => row.id === id)
+    if (!trace)
+      throw new ProxyError(
+        "not-found",
+        "That request is no longer kept. The inspector holds only the latest, until a restart.",
+      )
+    return { ...trace.summary(), cache: this.#reportCache(trace), ...(withBodies && trace.bodies()) }
   }
 
-  #detail(id: string): RequestDetail {
-    const trace = this.#traces.get(id)
-    if (!trace) throw new ProxyError("not-found", "That request is no longer kept.")
-    const all = [...this.#traces.values()]
-    return { ...trace.detail(), cache: reportCache(trace, all.slice(0, all.indexOf(trace)).reverse()) }
+  #reportCache(trace: Trace): CacheReport | undefined {
+    if (trace.sent?.kind === "prompt") return reportEngineCache(trace.cacheUses, this.#secrets())
+    const earlier = this.#traces().filter(({ order }) => order < trace.order)
+    return trace.sent && reportProviderCache(trace, earlier, this.#secrets())
   }
 
-  /** Keys travel in headers, which are not kept. But an agent may well read one from a file into its prompt. */
+  #secrets(): Secrets {
+    const clientKeys = this.#traces().map(({ clientKey = "" }) => clientKey)
+    return new Secrets([...this.#configuredKeys, ...clientKeys.filter((key) => !isPlainWord(key))])
+  }
+
   #json(body: object): Response {
-    const clientKeys = [...this.#traces.values()].map(({ clientKey = "" }) => clientKey)
-    const secrets = [...new Set([...this.#secrets, ...clientKeys])]
+    const secrets = this.#secrets()
     const text = JSON.stringify(body, (_, value: unknown) =>
-      typeof value === "string" ? redact(value, secrets) : value,
+      typeof value === "string" ? secrets.hide(value) : value,
     )
     return new Response(text, { headers: { ...PRIVATE, "content-type": "application/json" } })
   }

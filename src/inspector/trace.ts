@@ -1,16 +1,23 @@
 import type { StreamChunk, Usage } from "../../adapters/internal/response.js"
-import { streamedTextOf } from "../../adapters/stream/fold.js"
-import type { CacheUse, FailedAttempt, TraceEvent } from "../telemetry/events.js"
+import type { CacheUse, FailedAttempt, RequestEvent, TraceEvent } from "../telemetry/events.js"
 import type { RequestRecord } from "../telemetry/record.js"
-import type { ReplyPart, RequestDetail, RequestRow } from "./api.js"
+import type { AttemptView, RequestBodies, RequestRow, RequestSummary } from "./api.js"
+import { conversationOf, sizeOf } from "./conversation.js"
+import { bounded } from "./cut.js"
+import { PartialReply } from "./reply.js"
+import { type CountsSoFar, rowOf, withCountsSoFar } from "./row.js"
+import { Timeline } from "./timeline.js"
 
-const TEXT_LIMIT = 2_000_000
 const REPLY_LIMIT = 200_000
-const CUT = "\n… (the rest is not kept)"
+const LOSS_LIMIT = 1000
 
-/** A slice alone would keep the whole text alive. */
-function bounded(text: string): string {
-  return text.length > TEXT_LIMIT ? structuredClone(text.slice(0, TEXT_LIMIT) + CUT) : text
+/** What is worth keeping of a request's record. The record itself holds the whole request, media and all. */
+interface Snapshot extends Pick<RequestSummary, "row" | "losses" | "error">, Omit<RequestBodies, "sent"> {
+  method: string
+  url?: string
+  headers?: Record<string, string>
+  usage?: Usage
+  clientKey?: string
 }
 
 function nextStep({ next }: FailedAttempt): string {
@@ -19,109 +26,149 @@ function nextStep({ next }: FailedAttempt): string {
   return next.waitMs > 0 ? `tried again after ${next.waitMs} ms` : "tried the next member"
 }
 
-/** The engine times itself. For a provider, only a stream shows when its tokens came. */
-function speedOf({ usage, outcome, firstTokenMs, request }: RequestRecord): number | undefined {
-  const streamed = request?.delivery.stream && outcome && firstTokenMs && outcome.ms - firstTokenMs
-  const ms = usage?.decodeMs ?? streamed
-  return ms && ms >= 5 && usage && usage.outputTokens > 1 ? ((usage.outputTokens - 1) * 1000) / ms : undefined
+/** The path and query, without the key that Gemini's clients may put there. */
+function targetOf(path: string, url?: string): string {
+  const query = new URLSearchParams(url?.split("?")[1])
+  query.delete("key")
+  return query.size > 0 ? `${path}?${query}` : path
 }
 
-/** What the inspector keeps of one request. Once that has ended, it drops the request's record, which holds the whole request. */
+/** What the inspector keeps of one request. */
 export class Trace {
   sent?: TraceEvent["sent"]
-  divergence?: CacheUse["divergence"]
-  usage?: Usage
+  /** From the engine, one for each prompt. */
+  cacheUses: CacheUse[] = []
   /** Who asked which backend. Only requests that agree in this can share a cache. */
   cacheScope?: string
-  clientKey?: string
   /** In characters, once it has ended. Until then the request holds its text anyway. */
   size = 0
-  readonly #time = Date.now()
-  readonly #parts = new Map<number, Omit<ReplyPart, "text"> & { pieces: string[] }>()
-  #replySize = 0
-  #source: RequestRecord | Omit<RequestDetail, "reply">
+  readonly #timeline = new Timeline(Date.now())
+  readonly #reply = new PartialReply(REPLY_LIMIT)
+  readonly #failedAttempts: AttemptView[] = []
+  #soFar: CountsSoFar = {}
+  #source: RequestRecord | Snapshot
 
-  constructor(record: RequestRecord) {
+  /** `order` counts the requests as they arrive. */
+  constructor(
+    record: RequestRecord,
+    readonly order: number,
+  ) {
     this.#source = record
   }
 
   get row(): RequestRow {
-    return "row" in this.#source ? this.#source.row : this.#rowOf(this.#source)
+    const row = "row" in this.#source ? this.#source.row : rowOf(this.#source, this.#timeline.startedAt)
+    return withCountsSoFar(row, this.#soFar)
   }
 
-  onTrace({ sent, cache }: TraceEvent): void {
-    if (sent) this.sent = { ...sent, text: bounded(sent.text) }
-    if (sent || cache) this.divergence = cache?.divergence
+  get clientKey(): string | undefined {
+    return "row" in this.#source ? this.#source.clientKey : this.#source.caller.clientKey
   }
 
-  onChunk(chunk: StreamChunk): void {
-    if (chunk.type !== "part-delta" && chunk.type !== "part-start") return
-    if (this.#replySize > REPLY_LIMIT) return
-    const place = chunk.choice * 2 ** 20 + chunk.index
-    const text = chunk.type === "part-delta" ? chunk.delta : streamedTextOf(chunk.part)
-    if (chunk.type === "part-start") {
-      const { part } = chunk
-      this.#parts.set(place, {
-        type: part.type,
-        name: part.type === "tool-call" ? part.name : undefined,
-        pieces: [],
-      })
+  /** The backend's own counts, as far as it has given them. */
+  get usage(): Usage | undefined {
+    return this.#source.usage ?? this.#soFar.start
+  }
+
+  onEvent(event: RequestEvent, record: RequestRecord): void {
+    switch (event.type) {
+      case "attempt":
+        this.cacheScope = `${record.caller.id} ${event.backend}`
+        this.sent = undefined
+        this.cacheUses = []
+        this.#soFar = {}
+        this.#timeline.beginAttempt()
+        break
+      case "trace":
+        this.#onTrace(event)
+        break
+      case "attempt-failed":
+        this.#onFailure(event.attempt)
+        break
+      case "chunks":
+        for (const chunk of event.chunks) this.#onChunk(chunk, record)
     }
-    this.#replySize += text.length || 1
-    this.#parts.get(place)?.pieces.push(this.#replySize > REPLY_LIMIT ? CUT : text)
   }
 
   close(record: RequestRecord): void {
-    this.#source = this.#detailOf(record)
-    this.size = this.#source.received.length + (this.sent?.text.length ?? 0) + this.#replySize
-    for (const part of this.#parts.values()) part.pieces = [part.pieces.join("")]
+    this.#source = this.#snapshot()
+    this.#timeline.end(record.usage)
+    this.#reply.compact()
+    const { received, conversation } = this.#source
+    this.size = received.length + sizeOf(conversation) + (this.sent?.text.length ?? 0) + this.#reply.size
   }
 
-  detail(): RequestDetail {
-    const reply = [...this.#parts.values()].map(({ pieces, ...part }) => ({ ...part, text: pieces.join("") }))
+  summary(): RequestSummary {
+    const { losses, error, method, url, headers = {} } = this.#snapshot()
+    const { row } = this
+    const { backend, status } = row
+    const isBetweenTries = this.#timeline.phase === "backoff"
     return {
-      ...("row" in this.#source ? this.#source : this.#detailOf(this.#source)),
-      sent: this.sent,
-      reply,
+      row,
+      replay: { method, target: targetOf(row.path, url), headers },
+      reply: this.#reply.parts,
+      finishes: this.#reply.finishes,
+      losses,
+      attempts: this.#failedAttempts,
+      lastAttempt:
+        backend && !isBetweenTries ? { backend, status, ms: this.#timeline.attemptMs, error } : undefined,
+      error,
+      timeline: this.#timeline.spans(),
     }
   }
 
-  #detailOf(record: RequestRecord): Omit<RequestDetail, "reply"> {
-    this.usage = record.usage
-    this.cacheScope = `${record.caller.id} ${record.backend}`
-    this.clientKey = record.caller.clientKey
+  bodies(): RequestBodies {
+    const { received, conversation } = this.#snapshot()
+    return { received, sent: this.sent, conversation }
+  }
+
+  #onTrace({ sent, cache, phases = [], writtenTokens }: TraceEvent): void {
+    if (sent) {
+      this.sent = { ...sent, text: bounded(sent.text) }
+      // A model's process that was restarted reads the prompt again, and reports on it again.
+      this.cacheUses = []
+    }
+    if (sent?.kind === "request") this.#timeline.begin("wait")
+    if (cache) this.cacheUses.push(cache)
+    for (const [phase, at] of phases) this.#timeline.begin(phase, at)
+    if (writtenTokens !== undefined) this.#soFar.writtenTokens = writtenTokens
+  }
+
+  #onFailure(attempt: FailedAttempt): void {
+    const { backend, error } = attempt
+    const ms = this.#timeline.attemptMs
+    this.#failedAttempts.push({
+      backend,
+      status: error.status,
+      ms,
+      error: error.message,
+      next: nextStep(attempt),
+    })
+    this.#timeline.failAttempt()
+  }
+
+  #onChunk(chunk: StreamChunk, { request }: RequestRecord): void {
+    if (chunk.type === "start") this.#soFar.start = chunk.usage
+    if (chunk.type === "part-start" && this.#timeline.phase === "wait" && request?.delivery.stream)
+      this.#timeline.begin("stream")
+    this.#reply.push(chunk)
+  }
+
+  #snapshot(): Snapshot {
+    const record = this.#source
+    if ("row" in record) return record
+    const { head, request } = record
     return {
-      row: this.#rowOf(record),
+      row: rowOf(record, this.#timeline.startedAt),
+      method: head.method,
+      url: head.url,
+      headers: request?.headers,
+      usage: record.usage,
+      clientKey: record.caller.clientKey,
       received: bounded(record.body),
-      losses: record.head.losses.list().slice(0, 1000),
-      attempts: record.failedAttempts.map((attempt) => ({
-        backend: attempt.backend,
-        error: attempt.error.message,
-        next: nextStep(attempt),
-      })),
+      conversation: request ? conversationOf(request) : [],
+      losses: head.losses.list().slice(0, LOSS_LIMIT),
       error: record.outcome?.error?.message,
-    }
-  }
-
-  #rowOf(record: RequestRecord): RequestRow {
-    const { usage, outcome } = record
-    const cached = usage?.cacheReadTokens
-    return {
-      id: record.head.id,
-      time: this.#time,
-      protocol: record.head.protocol,
-      path: record.head.path,
-      key: record.caller.name,
-      backend: record.backend,
-      status: outcome?.status,
-      ms: outcome?.ms,
-      firstTokenMs: record.firstTokenMs,
-      tokensPerSecond: speedOf(record),
-      inputTokens: usage?.inputTokens,
-      outputTokens: usage?.outputTokens,
-      cachedShare: cached === undefined || !usage?.inputTokens ? undefined : cached / usage.inputTokens,
-      losses: record.head.losses.list().length,
-      attempts: record.failedAttempts.length,
     }
   }
 }

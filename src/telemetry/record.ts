@@ -13,6 +13,9 @@ export interface RequestHead {
   method: string
   path: string
   protocol: string
+  /** These two are only for the inspector, and absent without it. The URL may hold a key. */
+  url?: string
+  userAgent?: string
   /** Absent if no protocol's route took the request. */
   action?: Route["action"]
   /** Filled in as the request is translated. */

@@ -45,8 +45,8 @@ test("a provider's cache miss is traced to the text that changed, and a longer c
   const turn = (time, ...more) =>
     detailOf({ system: `Be brief. It is ${time} now.`, messages: [user("Hi"), ...more] })
   await turn("09:15")
-  expect((await turn("09:15", { role: "assistant", content: "Yes" }, user("More"))).cache).toEqual({
-    verdict: expect.stringContaining("repeats an earlier one whole"),
+  expect((await turn("09:15", { role: "assistant", content: "Yes" }, user("More"))).cache).toMatchObject({
+    verdict: expect.stringContaining("continues an earlier one"),
   })
   expect((await turn("09:47")).cache.change).toEqual({
     path: "messages[0].content",

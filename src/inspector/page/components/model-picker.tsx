@@ -1,0 +1,78 @@
+import type { VNode } from "preact"
+import { useState } from "preact/hooks"
+import type { Overview, ProviderModels } from "../../api.js"
+import { useResource } from "../use-resource.js"
+
+/** No model has this name. */
+const OTHER = ""
+
+export interface ModelChoice {
+  name: string
+  groups: ProviderModels[]
+  choose(name: string): void
+}
+
+/** The configured models, and those that providers list. Providers are asked only once `isShown` is true. */
+export function useModelChoice({ models, providers }: Overview, isShown = true): ModelChoice {
+  const [chosen, choose] = useState<string>()
+  const listed = useResource<ProviderModels[]>(isShown ? "/inspector/models" : undefined, {
+    revision: providers.join(),
+  })
+  const configured = { provider: "Configured", names: models.map(({ name }) => name) }
+  const groups = [configured, ...(listed.data ?? [])].filter(({ names }) => names.length > 0)
+  const usual = models.find(({ isDefault }) => isDefault)?.name ?? groups[0]?.names[0] ?? ""
+  return { name: chosen ?? usual, groups, choose }
+}
+
+/** A provider takes names that it does not list, so one can be typed too. */
+export function ModelPicker({ name, groups, choose }: ModelChoice): VNode {
+  const [wantsOther, setWantsOther] = useState(false)
+  const isTyped = wantsOther || !groups.some(({ names }) => names.includes(name))
+
+  function pick(value: string): void {
+    setWantsOther(value === OTHER)
+    choose(value)
+  }
+
+  function type(value: string): void {
+    setWantsOther(true)
+    choose(value)
+  }
+
+  return (
+    <>
+      <label class="field wide">
+        <span>Model</span>
+        <select
+          aria-label="Model"
+          title={name}
+          value={isTyped ? OTHER : name}
+          onChange={({ currentTarget }) => pick(currentTarget.value)}
+        >
+          {groups.map(({ provider, names }) => (
+            <optgroup key={provider} label={provider}>
+              {names.map((option) => (
+                <option key={option} value={option}>
+                  {option}
+                </option>
+              ))}
+            </optgroup>
+          ))}
+          <option value={OTHER}>Another name…</option>
+        </select>
+      </label>
+      {isTyped && (
+        <label class="field wide">
+          <span>Model's name</span>
+          <input
+            value={name}
+            required
+            spellcheck={false}
+            placeholder="provider/model"
+            onInput={({ currentTarget }) => type(currentTarget.value)}
+          />
+        </label>
+      )}
+    </>
+  )
+}

@@ -1,0 +1,58 @@
+import type { VNode } from "preact"
+import type { RequestRow, RequestSummary } from "../../api.js"
+import { Facts } from "../components/facts.js"
+import { Answer } from "../components/parts.js"
+import { Section } from "../components/section.js"
+import { dollars, duration, percent, whole } from "../format.js"
+import { Attempts } from "./attempts.js"
+import { Cache } from "./cache.js"
+import { Losses } from "./losses.js"
+import { Timeline } from "./timeline.js"
+
+/** A count that is our estimate says so. */
+export function tokens(count: number | undefined, { estimated }: RequestRow): string | undefined {
+  return count === undefined ? undefined : `${estimated ? "about " : ""}${whole(count)}`
+}
+
+export function Summary(summary: RequestSummary): VNode {
+  const { row, error, reply, finishes, cache } = summary
+  const { firstTokenMs, ms, tokensPerSecond, cachedShare, costUsd } = row
+  const hasAnswer = reply.length > 0 || Object.keys(finishes).length > 0
+  return (
+    <>
+      <Facts
+        of={{
+          Client: row.client,
+          Key: row.key,
+          "First token": firstTokenMs !== undefined && duration(firstTokenMs),
+          "In all": ms !== undefined && duration(ms),
+          "Tokens in": tokens(row.inputTokens, row),
+          Cached: cachedShare !== undefined && percent(cachedShare),
+          "Tokens out": tokens(row.outputTokens, row),
+          "Tokens/s": tokensPerSecond !== undefined && whole(tokensPerSecond),
+          Cost:
+            costUsd === undefined
+              ? row.inputTokens !== undefined && ms !== undefined && "no price"
+              : dollars(costUsd),
+        }}
+      />
+      {row.status === 499 ? (
+        <p class="notice">The client hung up before the answer had ended.</p>
+      ) : (
+        error && <p class="problem">{error}</p>
+      )}
+      {summary.attempts.length > 0 && <Attempts {...summary} />}
+      {row.backend && <Timeline {...summary} />}
+      {cache && <Cache {...cache} />}
+      <Losses losses={summary.losses} />
+      {hasAnswer && (
+        <Section title="Answer">
+          <Answer reply={reply} finishes={finishes} />
+        </Section>
+      )}
+      <p class="note">
+        <code>{row.id}</code> · {new Date(row.time).toLocaleString()} · <bdi>{row.path}</bdi>
+      </p>
+    </>
+  )
+}

@@ -1,0 +1,74 @@
+import type { VNode } from "preact"
+import type { Overview, RequestRow } from "../../api.js"
+import { Select } from "../components/select.js"
+import { type Route, replaceRoute } from "../route.js"
+
+const hasFailed = ({ status = 0 }: RequestRow): boolean => status >= 400 && status !== 499
+
+const STATUSES: Record<string, (row: RequestRow) => boolean> = {
+  "Any trouble": (row) => hasFailed(row) || row.attempts > 0,
+  Failed: hasFailed,
+  "Retried or fell back": ({ attempts }) => attempts > 0,
+  "With losses": ({ losses }) => losses > 0,
+  Succeeded: ({ status }) => status !== undefined && status < 400,
+  Stopped: ({ status }) => status === 499,
+  Running: ({ status }) => status === undefined,
+}
+
+/** Each filter, with the values of it that a request matches. */
+const FILTERS: { name: string; label: string; valuesOf(row: RequestRow): (string | undefined)[] }[] = [
+  {
+    name: "status",
+    label: "Status",
+    valuesOf: (row) => [
+      ...Object.keys(STATUSES).filter((name) => STATUSES[name]?.(row)),
+      row.status?.toString(),
+    ],
+  },
+  { name: "model", label: "Model", valuesOf: ({ model, backend }) => [model, backend] },
+  { name: "client", label: "Client", valuesOf: ({ client, protocol }) => [client, protocol] },
+  { name: "key", label: "Key", valuesOf: ({ key }) => [key] },
+]
+
+export function filterRequests({ requests, matches }: Overview, query: Route["query"]): RequestRow[] {
+  const used = FILTERS.filter(({ name }) => query[name])
+  return requests.filter(
+    (row) =>
+      (!matches || matches.includes(row.id)) &&
+      used.every(({ name, valuesOf }) => valuesOf(row).includes(query[name])),
+  )
+}
+
+export function Filters({ requests, route }: { requests: RequestRow[]; route: Route }): VNode {
+  const { query } = route
+  const set = (name: string, value: string): void =>
+    replaceRoute({ ...route, query: { ...query, [name]: value } })
+  return (
+    <search class="filters">
+      <input
+        type="search"
+        dir="auto"
+        aria-label="Search"
+        placeholder="Search text or a request id"
+        value={query.search ?? ""}
+        onInput={({ currentTarget }) => set("search", currentTarget.value)}
+      />
+      {FILTERS.map(({ name, label, valuesOf }) => {
+        const seen = [...requests.flatMap(valuesOf), query[name]]
+          .filter((value): value is string => Boolean(value))
+          .sort()
+        const values = new Set([...(name === "status" ? Object.keys(STATUSES) : []), ...seen])
+        const options = [...values].map((value): [string, string] => [value, value])
+        return (
+          <Select
+            key={name}
+            label={label}
+            value={query[name] ?? ""}
+            options={[["", "All"], ...options]}
+            onChange={(value) => set(name, value)}
+          />
+        )
+      })}
+    </search>
+  )
+}

@@ -1,0 +1,43 @@
+import { useEffect, useState } from "preact/hooks"
+
+/** Where the reader is. It lives in the address, as in `#requests/req_1/raw?status=failed`, so a link leads back here. */
+export interface Route {
+  view: string
+  id?: string
+  tab?: string
+  query: Record<string, string>
+}
+
+function currentRoute(): Route {
+  const [, path = "", query] = /^#?([^?]*)\??(.*)$/s.exec(location.hash) ?? []
+  const [view = "", id, tab] = path.split("/")
+  // The id becomes part of a path, so a link must not be able to put anything else there.
+  return {
+    view,
+    id: id?.replace(/[^\w-]/g, "") || undefined,
+    tab,
+    query: Object.fromEntries(new URLSearchParams(query)),
+  }
+}
+
+export function linkTo({ view, id, tab, query = {} }: Partial<Route>): string {
+  const search = String(new URLSearchParams(Object.entries(query).filter(([, value]) => value)))
+  return `#${[view, id, id && tab].filter(Boolean).join("/")}${search && `?${search}`}`
+}
+
+/** Goes there without an entry in the browser's history, as typing in a filter should. */
+export function replaceRoute(route: Route): void {
+  history.replaceState(null, "", linkTo(route))
+  dispatchEvent(new HashChangeEvent("hashchange"))
+}
+
+export function useRoute(): Route {
+  const [route, setRoute] = useState(currentRoute)
+  useEffect(() => {
+    const update = (): void => setRoute(currentRoute())
+    addEventListener("hashchange", update)
+    update()
+    return () => removeEventListener("hashchange", update)
+  }, [])
+  return route
+}

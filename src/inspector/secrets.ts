@@ -1,0 +1,40 @@
+import { redact } from "../util/redact.js"
+import { CUT } from "./cut.js"
+
+/** The keys of `dragoman keys add`. Only their hashes are stored, so they are known by their shape. */
+const ISSUED_KEY = { whole: /dgm_[0-9a-f]{48}/g, start: /dgm_[0-9a-f]{0,47}$/, length: 52 }
+
+/** Where no key is checked, people type any word. Hiding it would garble every text that has that word. */
+export function isPlainWord(clientKey: string): boolean {
+  return /^[a-z]{1,15}$/i.test(clientKey)
+}
+
+/** Keys travel in headers, which are not kept. But an agent may well read one from a file into its prompt. */
+export class Secrets {
+  /** The longest first, since one key may hold another. */
+  readonly #keys: string[]
+
+  constructor(keys: Iterable<string>) {
+    // In a raw body, some JSON writers escape the slash.
+    const spellings = [...keys].flatMap((key) => [key, key.replaceAll("/", "\\/")])
+    this.#keys = [...new Set(spellings)].filter(Boolean).sort((a, b) => b.length - a.length)
+  }
+
+  /** The text without any key, and without the start of one that lay across its cut. */
+  hide(text: string): string {
+    const hidden = redact(text, this.#keys).replace(ISSUED_KEY.whole, "[key]")
+    if (!hidden.endsWith(CUT)) return hidden
+    return hidden.slice(0, this.safeCut(hidden, hidden.length - CUT.length)) + CUT
+  }
+
+  /** `at`, or the earlier place where a key that may run across `at` begins. */
+  safeCut(text: string, at: number): number {
+    const [begun = ""] = ISSUED_KEY.start.exec(text.slice(Math.max(0, at - ISSUED_KEY.length), at)) ?? []
+    let cut = at - begun.length
+    for (const key of this.#keys) {
+      for (let from = Math.max(0, at - key.length + 1); from < cut; from++)
+        if (key.startsWith(text.slice(from, at))) cut = from
+    }
+    return cut
+  }
+}
