@@ -1,7 +1,12 @@
+/** How every key that is added at run time begins. */
+export const STORED_KEY_PREFIX = "dgm_"
+
 /** Which models one caller may use. */
 export interface Access {
   /** Patterns of model names. Absent for all. */
   models?: string[]
+  /** A caller with a budget may use only models whose price is known. */
+  dollarsPerMonth?: number
   /** For a request that the Worker has routed already: the entry of `[models]` that it chose. */
   routedTo?: string
 }
@@ -15,6 +20,8 @@ export interface Caller extends Access {
   id: string
   /** The name in the log and in the usage. */
   name: string
+  /** The server asks for no key. */
+  anonymous?: boolean
   admin?: boolean
   requestsPerMinute?: number
   tokensPerDay?: number

@@ -2,6 +2,7 @@ import type { SerializedError } from "../../adapters/internal/errors.js"
 import type { ModelCard } from "../../adapters/routes.js"
 import { isObject, tryParse } from "../../adapters/util/json.js"
 import type { Failure } from "../config/schema.js"
+import type { Price } from "../price.js"
 import type { UsageRow } from "../storage/usage.js"
 import { concat } from "../util/bytes.js"
 
@@ -29,6 +30,8 @@ export interface AnnouncedModel {
   fallback?: string[]
   fallback_on?: Failure[]
   protocol?: string
+  /** Absent if it is unknown, or the machine is of release 0.1.0. */
+  price?: Price
   card: Omit<ModelCard, "name">
 }
 

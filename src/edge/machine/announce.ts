@@ -1,6 +1,7 @@
 import { createHash } from "node:crypto"
 import { hostname } from "node:os"
 import type { Config } from "../../config/config.js"
+import { priceOf } from "../../gateway/routing/chain.js"
 import type { Router } from "../../gateway/routing/router.js"
 import type { Announcement } from "../frames.js"
 
@@ -9,10 +10,11 @@ export async function announce(
   config: Config,
   { directory, defaultModel = "" }: Router,
 ): Promise<Announcement> {
-  const models = [...directory.models].map(async ([name, { backend }]) => {
+  const models = [...directory.models].map(async ([name, entry]) => {
+    const { backend } = entry
     const { aliases = [], fallback, fallback_on } = config.models.get(name) ?? {}
     const { loaded: _, ...card } = await backend.describe(true).catch(() => backend.describe(false))
-    return { name, aliases, fallback, fallback_on, protocol: backend.protocol, card }
+    return { name, aliases, fallback, fallback_on, protocol: backend.protocol, price: priceOf(entry), card }
   })
   const identity = JSON.stringify([hostname(), config.origin, config.server.port])
   const usual = directory.find(defaultModel, true)?.model ?? ""

@@ -4,6 +4,7 @@ import type { Config } from "../../config/config.js"
 import type { ModelConfig } from "../../config/schema.js"
 import { fits } from "../../gateway/routing/aliases.js"
 import { Router } from "../../gateway/routing/router.js"
+import type { Price } from "../../price.js"
 import { fetchTransport } from "../../providers/fetch-transport.js"
 import type { AnnouncedModel, Announcement } from "../frames.js"
 
@@ -15,6 +16,7 @@ function relayedInstead(): never {
 export class MachineBackend implements Backend {
   readonly name: string
   readonly protocol?: string
+  readonly price?: Price
   readonly isLocal: boolean
   readonly generate = relayedInstead
   readonly countTokens = relayedInstead
@@ -28,6 +30,7 @@ export class MachineBackend implements Backend {
   ) {
     this.name = `machine/${name}`
     this.protocol = offers[0]?.protocol
+    this.price = offers[0]?.price
     this.#card = offers[0]?.card ?? { owner: "local", created: 0 }
     this.isLocal = this.#card.owner === "local"
   }

@@ -1,10 +1,12 @@
 import pLimit from "p-limit"
 import { loadBinaryFraming } from "../../../adapters/binary-framings.js"
 import { messageOf, type SerializedError } from "../../../adapters/internal/errors.js"
+import type { Price } from "../../price.js"
 import { durableRecords } from "../../storage/durable/durable-store.js"
 import type { Records } from "../../storage/durable/records.js"
 import { StoredResponses } from "../../storage/responses.js"
 import type { Retention } from "../../storage/retention.js"
+import { type UsageRow, withCost } from "../../storage/usage.js"
 import { concat } from "../../util/bytes.js"
 import { PIECE, type RelayedRequest, SEVERED, type ToMachine, type ToWorker, WINDOW } from "../frames.js"
 
@@ -12,6 +14,8 @@ import { PIECE, type RelayedRequest, SEVERED, type ToMachine, type ToWorker, WIN
 export interface Dispatch {
   request: RelayedRequest
   conversation: number
+  /** The price that the Worker goes by, for `request.model`. */
+  price?: Price
   /** For a response that is to be stored. */
   retention: Retention
 }
@@ -85,7 +89,6 @@ export class RelayedStream {
   }
 
   async #take(frame: ToWorker): Promise<void> {
-    const { request } = this.dispatch
     switch (frame.type) {
       case "head":
         if (frame.severed !== undefined) await this.#beginStream(frame.headers["content-type"], frame.severed)
@@ -102,11 +105,15 @@ export class RelayedStream {
       case "end":
         if (frame.error) this.#break(frame.error)
         else this.#body?.close()
-        await this.records().settle(
-          request.requestId,
-          frame.spent && { ...frame.spent, key: request.caller.name },
-        )
+        await this.records().settle(this.dispatch.request.requestId, frame.spent && this.#charge(frame.spent))
     }
+  }
+
+  /** If the machine fell back to another model, only the machine knows that one's price. */
+  #charge(spent: UsageRow): UsageRow {
+    const { request, price } = this.dispatch
+    const row = { ...spent, key: request.caller.name }
+    return price && spent.model === request.model ? withCost(row, price) : row
   }
 
   async #beginStream(contentType: string | undefined, severed: string): Promise<void> {

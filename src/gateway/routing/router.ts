@@ -7,7 +7,7 @@ import { configError } from "../../config/errors.js"
 import type { Transport } from "../../providers/transport.js"
 import { SearchEngine } from "../search/search-engine.js"
 import { fits } from "./aliases.js"
-import type { Chain, Target } from "./chain.js"
+import { type Chain, priceOf, type Target } from "./chain.js"
 import { Directory, type Entry } from "./directory.js"
 
 const NAME_LIMIT = 512
@@ -16,6 +16,14 @@ export const UNNAMED = "default"
 
 function allows({ models }: Access, model: string): boolean {
   return models?.some((pattern) => fits(pattern, model)) ?? true
+}
+
+function canBeCharged({ dollarsPerMonth }: Access, target: Target): boolean {
+  return dollarsPerMonth === undefined || priceOf(target) !== undefined
+}
+
+function mayUse(access: Access, target: Target): boolean {
+  return allows(access, target.model) && canBeCharged(access, target)
 }
 
 /** Finds the backends behind a model name, for one caller. */
@@ -49,6 +57,10 @@ export class Router {
       const reason = `this key may not use "${entry.model}". It may use: ${access.models?.join(", ") || "none"}`
       throw new ProxyError("permission", `model: ${reason}`, { param: "model", code: "model_not_allowed" })
     }
+    if (!canBeCharged(access, entry)) {
+      const reason = `this key has a budget, and the price of "${entry.model}" is unknown. The server's owner can set price for it under [models]`
+      throw new ProxyError("permission", `model: ${reason}`, { param: "model", code: "model_not_priced" })
+    }
     return purpose === "embed"
       ? { name, first: entry, fallbacks: [], fallbackOn: [] }
       : this.#chain(name, entry, access)
@@ -70,7 +82,10 @@ export class Router {
           ...directory.models.keys(),
           ...((await directory.passThrough?.modelNames()) ?? []),
         ])
-        const shown = [...names].filter((name) => allows(access, directory.find(name, true)?.model ?? name))
+        const shown = [...names].filter((name) => {
+          const entry = directory.find(name, true)
+          return entry && mayUse(access, entry)
+        })
         return Promise.all(shown.map((name) => find(name, false)))
       },
       setLoaded: async (name, loaded) => this.resolve(name, access).first.backend.setLoaded?.(loaded),
@@ -79,14 +94,13 @@ export class Router {
 
   #chain(name: string, first: Entry, access: Access): Chain {
     const { fallbacks = [], fallbackOn = [], routes = [] } = first
-    const mayUse = ({ model }: Target): boolean => allows(access, model)
     const open = routes
-      .filter(([, target]) => mayUse(target))
+      .filter(([, target]) => mayUse(access, target))
       .map(([reason, target]) => [reason, () => this.#chain(name, target, access)])
     return {
       name,
       first,
-      fallbacks: fallbacks.filter(mayUse),
+      fallbacks: fallbacks.filter((target) => mayUse(access, target)),
       fallbackOn,
       routes: open.length > 0 ? Object.fromEntries(open) : undefined,
       search: this.#search,
