@@ -27,6 +27,8 @@ export interface ErrorDetails {
    * With `none` it is neither retried nor sent to a fallback.
    */
   failure?: "busy" | "unreachable" | "none"
+  /** @internal The name of the provider's key or token that was refused, if there is another to try at once. */
+  refusedKey?: string
   /** @internal Set for a bug of ours. It goes to the log, and never to a client. */
   stack?: string
   /** @internal The provider's error as it sent it, without the key. It holds details that the message leaves out. */

@@ -38,6 +38,8 @@ export interface Config {
   keys: ApiKey[]
   /** The provider that is sent every name which nothing else claims. */
   passThrough?: string
+  /** For a cloud's credentials. Absent where there are no files. */
+  readFile?(path: string): Promise<string>
 }
 
 /** What a line that cannot be read has often picked up on its way into the file. */

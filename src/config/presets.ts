@@ -1,13 +1,16 @@
 import type { ProviderProtocol } from "../../adapters/registry.js"
 import type { Quirks } from "../../adapters/transform/quirks.js"
+import type { CloudPreset } from "./clouds.js"
 
-/** A preset's name is also the issuer of its seals. */
+/** A preset's name is also the issuer of its seals, unless it names another. */
 export interface Preset {
   protocol: ProviderProtocol
   /** Absent where every account has its own. */
   base_url?: string
   /** Absent for servers that people run themselves, which usually ask for no key. */
   api_key_env?: string
+  cloud?: CloudPreset
+  issuer?: string
   quirks?: Quirks
 }
 
@@ -61,6 +64,13 @@ export const PRESETS: Record<string, Preset> = {
     protocol: "gemini",
     base_url: "https://generativelanguage.googleapis.com",
     api_key_env: "GEMINI_API_KEY",
+  },
+  "bedrock-mantle": {
+    protocol: "anthropic",
+    base_url: "https://bedrock-mantle.{region}.api.aws/anthropic",
+    cloud: { vendor: "aws", service: "bedrock-mantle" },
+    issuer: "anthropic",
+    quirks: { one_sampler: true },
   },
   openrouter: chat("https://openrouter.ai/api/v1", "OPENROUTER_API_KEY", {
     accepts: SAMPLERS,

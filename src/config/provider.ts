@@ -1,10 +1,18 @@
 import { PROVIDER_PROTOCOLS, type ProviderProtocol } from "../../adapters/registry.js"
 import type { Quirks } from "../../adapters/transform/quirks.js"
+import { asList } from "../../adapters/util/json.js"
+import { addressFor, bearerToken, type CloudAccount, resolveAccount } from "./clouds.js"
+import type { Environment } from "./environment.js"
 import { checkConfig, configError } from "./errors.js"
 import { PRESETS } from "./presets.js"
 import { providerSchema, type Timeouts } from "./schema.js"
 
-export type Environment = Record<string, string | undefined>
+export type { Environment }
+
+export interface ListedKey {
+  variable: string
+  secret: string
+}
 
 export interface ProviderConfig {
   name: string
@@ -12,6 +20,10 @@ export interface ProviderConfig {
   /** More than one make a pool. */
   baseUrls: string[]
   apiKey?: string
+  /** Set if it has several keys. `apiKey` is then the first. */
+  keyList?: ListedKey[]
+  /** Set for Bedrock and Vertex. Without `apiKey`, its requests get this account's signatures or tokens. */
+  account?: CloudAccount
   /** Whether it is sent the client's own key. */
   passKey?: boolean
   /** Sent with every request. The names are in lower case. */
@@ -50,7 +62,10 @@ export function resolveProvider(
   const preset = own.preset ? PRESETS[own.preset] : undefined
   const at = (field: string): string => (key ? `${key}.${field}` : field)
   const { protocol, base_url, issuer = own.preset } = { ...preset, ...own }
-  const keyVariable = own.api_key_env ?? (own.pass_key ? undefined : preset?.api_key_env)
+  const keyVariables = own.api_key_env ?? asList(own.pass_key ? undefined : preset?.api_key_env)
+  const account = resolveAccount(preset?.cloud, own, env, (field, reason) => {
+    throw configError(origin, at(field), reason)
+  })
   if (!protocol)
     throw configError(
       origin,
@@ -59,15 +74,21 @@ export function resolveProvider(
     )
   if (!base_url) throw configError(origin, at("base_url"), "is required")
   const baseUrls = [base_url].flat().map((pasted) => {
-    const url = new URL(pasted)
+    const url = new URL(account ? addressFor(account, pasted) : pasted)
     url.pathname = url.pathname.replace(/\/+$/, "").replace(SURPLUS[protocol], "")
     return url.href
   })
+  const keys = [...new Set(keyVariables)].map((variable) => ({
+    variable,
+    secret: readSecret(variable, env, origin, at("api_key_env")),
+  }))
   return {
     name,
     protocol,
     baseUrls: [...new Set(baseUrls)],
-    apiKey: keyVariable && readSecret(keyVariable, env, origin, at("api_key_env")),
+    apiKey: keys[0]?.secret ?? bearerToken(account),
+    keyList: keys.length > 1 ? keys : undefined,
+    account,
     passKey: own.pass_key,
     headers: own.headers,
     retries: own.retries,
@@ -75,4 +96,11 @@ export function resolveProvider(
     issuer,
     quirks: { ...preset?.quirks, ...own.quirks },
   }
+}
+
+/** Every key of a provider that the configuration or the environment holds. */
+export function secretsOf({ apiKey, keyList = [], account }: ProviderConfig): string[] {
+  const { AWS_SECRET_ACCESS_KEY, AWS_SESSION_TOKEN } = account?.variables ?? {}
+  const secrets = [apiKey, AWS_SECRET_ACCESS_KEY, AWS_SESSION_TOKEN, ...keyList.map(({ secret }) => secret)]
+  return secrets.filter((secret) => secret !== undefined)
 }

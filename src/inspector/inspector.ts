@@ -1,5 +1,6 @@
 import { ProxyError } from "../../adapters/internal/errors.js"
 import type { Config } from "../config/config.js"
+import { secretsOf } from "../config/provider.js"
 import type { Router } from "../gateway/routing/router.js"
 import type { Page } from "../http/options.js"
 import type { Listener, RequestRecord } from "../telemetry/record.js"
@@ -46,7 +47,8 @@ export class Inspector {
 
   pages(config: Config, router: Router): Page[] {
     for (const { secret } of config.keys) this.#configuredKeys.add(secret)
-    for (const { apiKey = "" } of config.providers.values()) this.#configuredKeys.add(apiKey)
+    for (const provider of config.providers.values())
+      for (const secret of secretsOf(provider)) this.#configuredKeys.add(secret)
     // The page holds no data, so it can be the body of a refusal too, and ask for the key.
     const page = async (status: number): Promise<Response> =>
       new Response(await this.html(), {

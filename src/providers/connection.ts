@@ -1,3 +1,4 @@
+import { loadBinaryFraming } from "../../adapters/binary-framings.js"
 import { messageOf, ProxyError } from "../../adapters/internal/errors.js"
 import { isObject } from "../../adapters/util/json.js"
 import { MIB } from "../config/schema.js"
@@ -20,6 +21,7 @@ const STREAMING = { stream: true }
 export class Connection {
   readonly #deadline = new Deadline(() => this.#expire())
   readonly #decoder = new TextDecoder()
+  #decodeBinary?: (bytes: Uint8Array) => string
   #http?: HttpCall
   #size = 0
   #answering = false
@@ -39,12 +41,16 @@ export class Connection {
     this.signal.throwIfAborted()
     this.signal.addEventListener("abort", this.#abort)
     this.#wait()
+    let head: HttpHead
     try {
       this.#http = transport(request)
-      return await this.#http.head
+      head = await this.#http.head
     } catch (error) {
       throw this.#failure(error, "unreachable", `cannot be reached at ${new URL(request.url).origin}`)
     }
+    const binary = loadBinaryFraming(head.header("content-type"))
+    if (binary) this.#decodeBinary = (await binary).createDecoder()
+    return head
   }
 
   /** The next bytes of the body, or `undefined` at its end. */
@@ -65,9 +71,9 @@ export class Connection {
     )
   }
 
-  /** For a body that is text: the text of bytes from `read`. A character that they cut is held for the next call. */
+  /** The text of bytes from `read`. A character or a binary frame that they cut is held for the next call. */
   decode(bytes: Uint8Array): string {
-    return this.#decoder.decode(bytes, STREAMING)
+    return this.#decodeBinary?.(bytes) ?? this.#decoder.decode(bytes, STREAMING)
   }
 
   /** Up to about `limit` characters of the body. */

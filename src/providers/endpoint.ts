@@ -14,7 +14,8 @@ import type { HttpHead, HttpRequest, Transport } from "./transport.js"
 const ERROR_BODY_LIMIT = 256 * 1024
 
 /** A listing or a health probe has no client behind it, and so only a signal. */
-type SendContext = Pick<RequestContext, "signal"> & Partial<Pick<RequestContext, "caller" | "emit">>
+type SendContext = Pick<RequestContext, "signal"> &
+  Partial<Pick<RequestContext, "caller" | "emit">> & { conversation?: () => number }
 /** Without a body it is a GET. */
 type ProviderCall = Omit<WireCall, "body"> & Partial<WireCall>
 
@@ -57,11 +58,16 @@ export class Endpoint {
         body: text,
         connectMs: this.bounds.connect * 1000,
       }
-      Object.assign(request.headers, await this.credentials.authorize(request, context.caller))
+      const { caller, conversation } = context
+      Object.assign(request.headers, await this.credentials.authorize(request, caller, conversation))
       const response = await connection.open(this.transport, request)
       if (response.status < 300) return connection
       const errorBody = await connection.readAll(ERROR_BODY_LIMIT).catch(() => "")
-      throw this.#refusal(response, this.#withoutKey(errorBody, context))
+      const error = this.#refusal(response, this.#withoutKey(errorBody, context))
+      const refusedKey = this.credentials.refused?.(request, error)
+      if (refusedKey) error.message += ` (${refusedKey} was refused)`
+      error.details.refusedKey = refusedKey
+      throw error
     } catch (error) {
       void connection.close(false)
       throw this.failure(error, context)

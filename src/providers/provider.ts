@@ -4,8 +4,10 @@ import { providerAdapters } from "../../adapters/registry.js"
 import type { Config } from "../config/config.js"
 import type { ProviderConfig } from "../config/provider.js"
 import { rank } from "../util/rendezvous.js"
+import { cloudCredentials } from "./clouds/index.js"
+import { CredentialSources } from "./clouds/sources.js"
 import type { Bounds } from "./connection.js"
-import { apiKeyCredentials } from "./credentials.js"
+import { apiKeyCredentials, type Credentials } from "./credentials.js"
 import { Endpoint } from "./endpoint.js"
 import type { Transport } from "./transport.js"
 
@@ -25,19 +27,24 @@ export class Provider {
   readonly endpoints: readonly Endpoint[]
   readonly bounds: Bounds
   readonly retries: number
+  readonly #credentials: Credentials
   #listing?: { names: Promise<string[]>; until: number }
 
   constructor(
     readonly config: ProviderConfig,
     transport: Transport,
-    { server, timeouts, limits }: Pick<Config, "server" | "timeouts" | "limits">,
+    { server, timeouts, limits, readFile }: Pick<Config, "server" | "timeouts" | "limits" | "readFile">,
   ) {
     this.adapter = providerAdapters[config.protocol]
     this.bounds = { ...limits, ...timeouts, ...config.timeouts }
     this.retries = config.retries ?? server.retries
-    const credentials = apiKeyCredentials(config, this.adapter)
+    const { name, account, apiKey, passKey } = config
+    this.#credentials =
+      account && !apiKey && !passKey
+        ? cloudCredentials(account, new CredentialSources(name, transport, readFile))
+        : apiKeyCredentials(config, this.adapter)
     this.endpoints = config.baseUrls.map(
-      (url) => new Endpoint(url, config, credentials, this.bounds, transport),
+      (url) => new Endpoint(url, config, this.#credentials, this.bounds, transport),
     )
   }
 
@@ -77,6 +84,11 @@ export class Provider {
     const { path, headers, read } = this.adapter.modelList
     const signal = AbortSignal.timeout(timeoutMs)
     try {
+      if (this.config.account) {
+        // The clouds list no models at this address, so all that can be tried for free is to get credentials.
+        await this.#credentials.authorize({ url: address, method: "GET", headers: {}, connectMs: timeoutMs })
+        return { address }
+      }
       return { address, models: read(await endpoint.exchange({ path, headers }, { signal })) }
     } catch (error) {
       if (signal.aborted)

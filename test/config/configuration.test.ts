@@ -154,7 +154,9 @@ test("--upstream needs no file, passes any name through, and downloads nothing",
   expect(readdirSync(server.home)).not.toContain("models")
 })
 
-test.each(Object.entries(PRESETS))("the preset %s needs only its key", (name, { base_url, api_key_env }) => {
+const KEYED_PRESETS = Object.entries(PRESETS).filter(([, { cloud }]) => !cloud)
+
+test.each(KEYED_PRESETS)("the preset %s needs only its key", (name, { base_url, api_key_env }) => {
   const env = api_key_env ? { [api_key_env]: "k" } : {}
   const config = parseConfig("", "", env)
   applyFlags(

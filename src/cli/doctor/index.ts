@@ -3,7 +3,7 @@ import { checkConfiguration } from "./configuration.js"
 import { checkEngine } from "./engine.js"
 import type { Finding } from "./finding.js"
 import { checkLocalModel } from "./local-model.js"
-import { checkProvider } from "./provider.js"
+import { checkProvider, withEachKey } from "./provider.js"
 
 const LABELS = { ok: "ok", warn: "warn", fail: "FAIL" }
 
@@ -19,7 +19,9 @@ async function* runChecks(file: string | undefined): AsyncIterable<Finding[]> {
   const { config, folder, unset } = read
   for (const { name, model } of local) yield checkLocalModel(name, model, folder, engine.hardware)
   // A provider whose key is not set has been reported already.
-  const providers = [...config.providers.values()].filter(({ apiKey = "" }) => !unset.has(apiKey))
+  const providers = [...config.providers.values()]
+    .flatMap(withEachKey)
+    .filter(({ apiKey = "" }) => !unset.has(apiKey))
   yield* providers.map((provider) => checkProvider(provider, config))
 }
 

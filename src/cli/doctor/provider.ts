@@ -31,14 +31,23 @@ function findingForError(report: Report, { kind, message }: ProxyError): Finding
     : report.fail(text, FAILURES[kind] ?? "Check its base_url, protocol and key.")
 }
 
+/** A provider that has a list of keys, once for each of them. */
+export function withEachKey(provider: ProviderConfig): ProviderConfig[] {
+  return provider.keyList?.map((key) => ({ ...provider, apiKey: key.secret, keyList: [key] })) ?? [provider]
+}
+
 /** Asks each of a provider's addresses for its models, which costs nothing. */
 export async function checkProvider(provider: ProviderConfig, config: Config): Promise<Finding[]> {
   const results = await new Provider(provider, nodeTransport, config).check()
+  const key = provider.keyList?.[0]?.variable
   return results.flatMap(({ address, models: listed = [], error }) => {
-    const report = findingsAbout(`provider ${provider.name} at ${address}`)
+    const report = findingsAbout(`provider ${provider.name}${key ? ` with ${key}` : ""} at ${address}`)
     // Such a provider is sent each client's own key. We have none, so a refusal is expected.
     if (provider.passKey && !provider.apiKey && error && FAILURES[error.kind] === KEY)
       return [report.ok("answers, and is sent each client's own key")]
+    if (provider.account && error) return [report.fail(error.message, "See docs/clouds.md.")]
+    if (provider.account)
+      return [report.ok("has credentials. They were not tried, since only a paid request could")]
     if (error) return [findingForError(report, error)]
     const unlisted = [...config.models].flatMap(([name, model]) => {
       const id = "provider" in model && model.provider === provider.name && (model.model ?? name)

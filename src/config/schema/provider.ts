@@ -16,7 +16,14 @@ export const providerSchema = z.strictObject({
   base_url: listOf(url)
     .refine((urls) => urls.length > 0, "must hold at least one URL")
     .optional(),
-  api_key_env: variable.optional(),
+  api_key_env: listOf(variable)
+    .refine((variables) => variables.length > 0, "must name at least one variable")
+    .optional(),
+  region: name.optional(),
+  profile: name.optional(),
+  project: name.optional(),
+  location: name.optional(),
+  credentials_env: variable.optional(),
   headers: headersSchema.optional(),
   pass_key: z.boolean().optional(),
   retries: retries.optional(),

@@ -2,6 +2,7 @@ import { type ProxyError, toProxyError } from "../../../adapters/internal/errors
 import type { InternalRequest } from "../../../adapters/internal/request.js"
 import type { Backend } from "../../backend.js"
 import type { Failure } from "../../config/schema.js"
+import { retryAfterMs } from "../../util/retry-after.js"
 import { sleep } from "../../util/timers.js"
 import { failureOf } from "../failure.js"
 import { conversationOf } from "../routing/conversation.js"
@@ -13,6 +14,8 @@ const TRANSIENT: (Failure | undefined)[] = ["unreachable", "rate-limit", "server
 const BASE_WAIT_MS = 500
 /** If a provider asks for a longer wait, the request falls back, or the client gets the `Retry-After`. */
 const LONGEST_WAIT_MS = 5000
+/** A key with a short rest may wake while the others are tried, so the tries need a bound of their own. */
+const MOST_KEYS_TRIED = 16
 
 /** Tries a provider's other addresses, and then the provider again, after a transient error before any content. */
 export const retry: Stage = (next) => (request, context) => {
@@ -21,15 +24,9 @@ export const retry: Stage = (next) => (request, context) => {
   return resume(() => withRetries(context, request, (member) => readToFirstContent(next(request, member))))
 }
 
-/** `Retry-After` holds seconds or a date. */
-function askedWait({ details: { retryAfter = "0" } }: ProxyError): number {
-  const wait = /^[\d.]+$/.test(retryAfter) ? Number(retryAfter) * 1000 : Date.parse(retryAfter) - Date.now()
-  return Math.max(wait || 0, 0)
-}
-
 /** How long to wait before the next retry, if one is worth making. Jitter keeps clients from all returning together. */
 export function retryWait(error: ProxyError, retried: number): number | undefined {
-  const asked = askedWait(error)
+  const asked = retryAfterMs(error.details.retryAfter)
   const permanent = error.details.code === "insufficient_quota" || error.status === 501
   if (permanent || asked > LONGEST_WAIT_MS || !TRANSIENT.includes(failureOf(error))) return undefined
   return Math.round(asked + Math.random() * Math.min(BASE_WAIT_MS * 2 ** retried, LONGEST_WAIT_MS))
@@ -42,7 +39,7 @@ function waitBeforeNext(error: ProxyError, retried: number, { retries = 0 }: Bac
   return retried < retries ? retryWait(error, retried) : undefined
 }
 
-/** `request` keeps a conversation on one member of a pool. Without it, any member will do. */
+/** `request` keeps a conversation on one member of a pool, and on one key. Without it, any member will do. */
 export async function withRetries<Result>(
   context: RoutingContext,
   request: InternalRequest | undefined,
@@ -50,18 +47,17 @@ export async function withRetries<Result>(
 ): Promise<Result> {
   const { chain, caller, signal, emit } = context
   const { backend } = chain.first
-  const members = backend.members?.(() => conversationOf(request, caller.id)) ?? [backend]
-  for (let tried = 0; ; tried++) {
+  const conversation = (): number => conversationOf(request, caller.id)
+  const members = backend.members?.(conversation) ?? [backend]
+  for (let tried = 0, keysTried = 1; ; ) {
     const member = members[tried % members.length] as Backend
     try {
-      return await attempt(
-        member === backend
-          ? context
-          : { ...context, chain: { ...chain, first: { ...chain.first, backend: member } } },
-      )
+      const own = member === backend ? chain : { ...chain, first: { ...chain.first, backend: member } }
+      return await attempt({ ...context, chain: own, conversation })
     } catch (thrown) {
       const error = toProxyError(thrown)
-      const waitMs = waitBeforeNext(error, tried + 1 - members.length, backend)
+      const nextKey = error.details.refusedKey !== undefined && keysTried++ < MOST_KEYS_TRIED
+      const waitMs = nextKey ? 0 : waitBeforeNext(error, ++tried - members.length, backend)
       if (waitMs === undefined || signal.aborted) throw error
       emit({
         type: "attempt-failed",

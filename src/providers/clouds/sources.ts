@@ -1,0 +1,91 @@
+import { messageOf, ProxyError } from "../../../adapters/internal/errors.js"
+import { readProviderError } from "../../../adapters/shared/provider-error.js"
+import { isObject, tryParse } from "../../../adapters/util/json.js"
+import type { Config } from "../../config/config.js"
+import { redact } from "../../util/redact.js"
+import { Connection } from "../connection.js"
+import type { HttpRequest, Transport } from "../transport.js"
+
+export const FETCH_SECONDS = 10
+const BOUNDS = { connect: 5, first_chunk: FETCH_SECONDS, idle: FETCH_SECONDS, reply_mb: 1, event_mb: 1 }
+
+interface CredentialRequest {
+  url: string
+  headers?: Record<string, string>
+  /** With this it is a POST. */
+  form?: Record<string, string>
+  /** What must be removed from the server's errors. */
+  secret?: string
+}
+
+/** The files and servers that one provider's credentials come from. */
+export class CredentialSources {
+  constructor(
+    private readonly provider: string,
+    private readonly transport: Transport,
+    private readonly readFile: Config["readFile"],
+  ) {}
+
+  /** No retry mends this. The status is 502 because the client's own key is fine. */
+  missing(reason: string): ProxyError {
+    return new ProxyError("authentication", `Provider ${this.provider} has no credentials: ${reason}`, {
+      status: 502,
+    })
+  }
+
+  /** A file that may be absent. The Worker and the library have no files. */
+  async optionalFile(path: string): Promise<string | undefined> {
+    const text = await this.readFile?.(path).catch((error: unknown) => {
+      if (isObject(error) && error.code === "ENOENT") return undefined
+      throw this.missing(`a file cannot be read (${isObject(error) ? error.code : messageOf(error)})`)
+    })
+    return text?.trim()
+  }
+
+  /** The path is not quoted in the error, since a variable may hold a secret in its place. */
+  async file(path: string, variable: string): Promise<string> {
+    const text = await this.optionalFile(path)
+    if (text !== undefined) return text
+    throw this.missing(
+      this.readFile
+        ? `the file that ${variable} names does not exist`
+        : `${variable} names a file, and only "dragoman serve" reads files`,
+    )
+  }
+
+  /** The body of a successful reply. It has no client's signal, because many requests may wait for it. */
+  async fetch({ url, headers, form, secret = "" }: CredentialRequest): Promise<string> {
+    if (!URL.canParse(url)) throw this.missing("the address of their server is not a URL")
+    const connection = new Connection(
+      `${this.provider}'s credential server`,
+      BOUNDS,
+      new AbortController().signal,
+    )
+    const request: HttpRequest = {
+      url,
+      method: form ? "POST" : "GET",
+      headers: { ...headers, ...(form && { "content-type": "application/x-www-form-urlencoded" }) },
+      body: form && new URLSearchParams(form).toString(),
+      connectMs: BOUNDS.connect * 1000,
+    }
+    try {
+      const { status } = await connection.open(this.transport, request)
+      const text = await connection.readAll()
+      if (status < 300) return text
+      const reason = `${new URL(url).host} answered HTTP ${status}: ${describeRefusal(redact(text, [secret]))}`
+      const transient = status >= 500 || status === 429
+      throw transient
+        ? new ProxyError("upstream", `Provider ${this.provider} got no credentials: ${reason}`)
+        : this.missing(reason)
+    } finally {
+      void connection.close(false)
+    }
+  }
+}
+
+/** OAuth has `error_description`, and AWS's token service answers in XML. */
+function describeRefusal(text: string): string {
+  const body = tryParse(text)
+  const described = isObject(body) ? body.error_description : /<Message>([^<]*)/.exec(text)?.[1]
+  return readProviderError(described ?? body ?? text).message
+}
