@@ -1,7 +1,7 @@
 import type { EmbeddingRequest, InternalRequest, RerankRequest } from "./internal/request.js"
 import type { EmbeddingResponse, Ranking } from "./internal/response.js"
 import type { JsonObject } from "./util/json.js"
-import type { WireRequest } from "./wire.js"
+import type { WireReply, WireRequest } from "./wire.js"
 
 /** The context window reported to clients that need one, when a provider's model has none configured. */
 export const ASSUMED_CONTEXT = 131_072
@@ -47,6 +47,24 @@ export interface Archive {
   delete(id: string): Promise<void>
 }
 
+/** A protocol's side of one WebSocket. The app serves each of the client's messages as a POST to the same path. */
+export interface SocketConversation {
+  /** Starts a turn, and returns the body to post for this message. */
+  begin(message: unknown): JsonObject
+  /** The caller's stored records, together with what only this connection remembers. */
+  archive(stored: Archive): Archive
+  /** Takes the turn's request with its history filled in. Returns the reply, if it needs no model. */
+  recalled(wire: WireRequest): JsonObject | undefined
+  /** The message for one SSE event of the reply, if it has one. */
+  event(name: string | undefined, data: string): string | undefined
+  /** The messages for a reply that was not streamed. */
+  reply(body: JsonObject): string[]
+  /** The message for a turn that was refused. */
+  failure(reply: WireReply, retryAfter?: string): string
+  /** The last message on a connection that has reached its time limit. */
+  expired(): string
+}
+
 /** One endpoint of a protocol. The adapter describes it, and the app does the I/O. */
 export type Route = {
   method: "GET" | "POST" | "DELETE"
@@ -66,7 +84,14 @@ export type Route = {
       reply(ranking: Ranking, request: RerankRequest, wire: WireRequest): JsonObject
     }
   | { action: "local"; reply(model: LocalModel, wire: WireRequest): Promise<JsonObject> }
-  | { action: "stored"; reply(archive: Archive, wire: WireRequest, id: string): Promise<JsonObject> }
+  | {
+      action: "stored"
+      reply(archive: Archive, wire: WireRequest, id: string): Promise<JsonObject>
+      /** Returns the reply as the text of an SSE stream, if the request asks for one. */
+      stream?(reply: JsonObject, wire: WireRequest): string | undefined
+    }
+  /** `memoryLimit` bounds what the conversation remembers, in characters. */
+  | { action: "socket"; converse(memoryLimit: number): SocketConversation }
   | { action: "count"; reply(tokens: number): JsonObject }
   | {
       action: "embed"

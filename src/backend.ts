@@ -44,6 +44,8 @@ export interface Backend {
   readonly price?: Price
   /** The most tokens that it can write in one answer, if that is known. */
   readonly maxOutput?: number
+  /** Whether its provider compacts a conversation itself, for clients of its own protocol. */
+  readonly compacts?: boolean
   /** How many times a transient error is retried. */
   readonly retries?: number
   /** In a pool: one backend for each member, in the order in which this conversation should try them. */

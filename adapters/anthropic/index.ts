@@ -41,8 +41,8 @@ export class AnthropicAdapter extends ProviderAdapter {
   createErrorResponse: CreateErrorResponse = errorResponse
   protected readonly codec: Codec = { quirks, capabilities, writeRequest, createEventReader }
 
-  createStreamFormatter(request: InternalRequest, { losses }: ReplyContext): StreamFormatter {
-    return streamFormatter(SSE, (sink) => new AnthropicEventWriter(sink, request, losses))
+  createStreamFormatter(request: InternalRequest, context: ReplyContext): StreamFormatter {
+    return streamFormatter(SSE, (sink) => new AnthropicEventWriter(sink, request, context))
   }
 
   authHeaders(key: string): Record<string, string> {

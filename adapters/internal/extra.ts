@@ -18,6 +18,8 @@ export interface Extra {
    * write.
    */
   said?: JsonObject
+  /** The whole wire object, where we model it as another kind. On the same protocol it goes out as it came. */
+  whole?: JsonObject
 }
 
 function hasMembers(object: JsonObject | undefined): boolean {
@@ -54,6 +56,7 @@ export function withExtra<Wire extends object = never>(
   extra: Extra | undefined,
 ): Wire {
   if (extra?.protocol !== protocol) return wire
+  if (extra.whole) return extra.whole as Wire
   const merged = overlay(extra.fields, wire)
   for (const [key, fields] of Object.entries(extra.nested ?? {})) {
     const own = merged[key]

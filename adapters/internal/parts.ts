@@ -1,4 +1,5 @@
 import type { JsonObject } from "../util/json.js"
+import type { Summary } from "./context-edits.js"
 import type { Extra, Protocol } from "./extra.js"
 
 /** Opaque state that a vendor attaches to its output and wants back on the next turn. */
@@ -89,6 +90,8 @@ export interface NativePart extends PartBase {
   carried?: boolean
   /** The name of the deferred tool that it tells the model about. */
   reveals?: string
+  /** Set for a compaction block whose summary we can read. */
+  summary?: Summary
 }
 
 export type ContentPart = TextPart | MediaPart | NativePart

@@ -1,4 +1,5 @@
 import type { JsonObject } from "../util/json.js"
+import type { ContextEdits } from "./context-edits.js"
 import type { Extra, Protocol } from "./extra.js"
 import type { CacheHint, Part } from "./parts.js"
 import type { Settings } from "./settings.js"
@@ -97,6 +98,10 @@ export interface Delivery {
    * The answer is cut before the first line, after its first, that is indented by fewer characters than this.
    */
   leastIndent?: number
+  /** The client does not send thinking back whole, so its tool calls' ids must carry the seals. */
+  dropsThinking?: boolean
+  /** Set on the Responses compact route: the input, of which the reply repeats a part. */
+  compacted?: unknown[]
   /** Request fields that the caller's protocol repeats in its reply. */
   echo?: JsonObject
   /** The input to store with the reply, for a client that leaves its history on the server. */
@@ -120,6 +125,7 @@ export interface InternalRequest {
   prediction?: string
   /** Asks the provider to place the cache mark itself. */
   cache?: CacheHint
+  contextEdits?: ContextEdits
   delivery: Delivery
   /** The few client headers that a provider of the same protocol may see. */
   headers?: Record<string, string>
@@ -130,6 +136,10 @@ export interface EmbeddingRequest {
   protocol: Protocol
   model?: string
   inputs: (string | number[])[]
+  /** Some inputs are token ids, in a protocol where those are usually OpenAI's and not the model's own. */
+  openAiTokens?: boolean
+  /** An input that is too long is cut, and not refused. */
+  truncate?: boolean
   dimensions?: number
   extra?: Extra
 }

@@ -1,6 +1,8 @@
+import type { OutputPart } from "../internal/parts.js"
 import { isObject } from "../util/json.js"
 import type { ReplyContext } from "../wire.js"
 import { type Capsule, openCapsule, packCapsule } from "./capsule.js"
+import { PendingReasoning } from "./seals.js"
 
 // Chat and Ollama have no field for a seal, so the capsule that a tool loop needs goes on the tool call,
 // twice: in `extra_content`, for clients that send unknown fields back, and in the id, which every client
@@ -32,4 +34,18 @@ export function bareCallId(id: string): string {
 export function openCall(id: string, extraContent: unknown): Capsule | undefined {
   const field = isObject(extraContent) ? extraContent.dragoman : undefined
   return openCapsule(typeof field === "string" ? field : id.slice(bareCallId(id).length + "__".length))
+}
+
+/**
+ * For a client that has a field for seals and does not send it back. The returned function must see each finished
+ * thought and each call of a reply, in order. It moves their seals into the calls' ids.
+ */
+export function sealsIntoIds(context: ReplyContext): (part: OutputPart) => OutputPart {
+  const reasoning = new PendingReasoning()
+  return (part) => {
+    if (part.type === "reasoning" && part.seal) reasoning.add(part.text, part.seal)
+    if (part.type !== "tool-call") return part
+    const { id } = sealCall(part.id, reasoning.take(part.seal), context)
+    return id === part.id ? part : { ...part, id, seal: undefined }
+  }
 }

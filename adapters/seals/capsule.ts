@@ -1,4 +1,5 @@
 import * as z from "zod"
+import type { Summary } from "../internal/context-edits.js"
 import type { Losses } from "../internal/losses.js"
 import type { Seal } from "../internal/parts.js"
 import { base64ToText, textToBase64 } from "../util/base64.js"
@@ -21,6 +22,8 @@ export interface Capsule {
    * Reasoning that came before the part that holds the capsule, for clients that do not send thinking back.
    */
   before?: { text: string; seal?: Seal }[]
+  /** In a compaction item: the summary that we had the model write. */
+  summary?: Summary
 }
 
 const MARK = "DGM1"
@@ -37,6 +40,7 @@ const capsule: z.ZodType<Capsule> = z.object({
   seal: seal.optional(),
   on: z.enum(["call", "text"]).optional(),
   before: z.array(z.object({ text: z.string(), seal: seal.optional() })).optional(),
+  summary: z.object({ text: z.string(), keepsUser: z.boolean().optional() }).optional(),
 })
 
 export function packCapsule(contents: Capsule, losses: Losses): string {

@@ -45,6 +45,3 @@ export function jsonArray(): BodyFraming {
     keepAlive: "\n",
   }
 }
-
-/** One message for each event. The socket delimits messages itself. */
-export const SOCKET_MESSAGES: Framing<string> = { event: (json) => json }

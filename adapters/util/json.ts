@@ -57,3 +57,13 @@ export function asList<T>(value: T | T[] | null | undefined): T[] {
 export function stringsUnder(list: unknown, key: string): string[] {
   return asList(list).flatMap((item) => (isObject(item) && typeof item[key] === "string" ? [item[key]] : []))
 }
+
+const SURROGATE_ESCAPE = /\\u[dD][89a-fA-F]/
+/** An escaped backslash, a pair of surrogates, or a lone one, which alone is captured. */
+const ESCAPES = /\\(?:\\|ud[89ab][\da-f]{2}\\ud[c-f][\da-f]{2}|(ud[89a-f][\da-f]{2}))/gi
+
+/** Clients cut long texts in the middle of an emoji, and strict providers refuse the half. It becomes U+FFFD. */
+export function withoutLoneSurrogates(json: string): string {
+  if (!SURROGATE_ESCAPE.test(json)) return json
+  return json.replace(ESCAPES, (sequence, lone) => (lone ? "\\ufffd" : sequence))
+}

@@ -6,8 +6,10 @@ import { estimateInputs } from "../../adapters/util/estimate-tokens.js"
 import type { Backend } from "../backend.js"
 import type { Config } from "../config/config.js"
 import type { Store } from "../storage/store.js"
+import { decodeOpenAITokens, embedAt } from "./embed.js"
 import { priceOf } from "./routing/chain.js"
 import type { Attempt, Generate, RoutingContext, Stage } from "./stage.js"
+import { compaction } from "./stages/compaction.js"
 import { fallback, withFallback } from "./stages/fallback.js"
 import { checkLimits, limits } from "./stages/limits.js"
 import { quota, reserve } from "./stages/quota.js"
@@ -15,7 +17,7 @@ import { retry, withRetries } from "./stages/retry.js"
 
 /** What every generation passes on its way to a backend, in this order. */
 function stages(config: Config, store: Store): Stage[] {
-  return [limits(config.limits), quota(store), fallback, retry]
+  return [limits(config.limits), quota(store), fallback, compaction, retry]
 }
 
 /** Everything that a model can be asked. */
@@ -64,8 +66,10 @@ export function createGateway(config: Config, store: Store): Gateway {
       checkLimits(request, context.bodySize, config.limits)
       return withFailover(context, request, (tried) => startAttempt(tried).countTokens(request, tried))
     },
-    embed: (request, context) =>
-      encode(request.inputs, context, (tried) => startAttempt(tried).embed(request, tried)),
+    async embed(asked, context) {
+      const request = config.server.embedding_tokens === "openai" ? await decodeOpenAITokens(asked) : asked
+      return encode(request.inputs, context, (tried) => embedAt(startAttempt(tried), request, tried))
+    },
     rerank: (request, context) =>
       encode(
         request.documents.map((document) => request.query + document),

@@ -4,10 +4,12 @@ import type { BaseAdapter } from "../../adapters/base.js"
 import { ProxyError, toProxyError } from "../../adapters/internal/errors.js"
 import { adapters, bedrockAdapter, providerAdapters } from "../../adapters/registry.js"
 import type { Route } from "../../adapters/routes.js"
+import { isObject } from "../../adapters/util/json.js"
 import type { WireRequest } from "../../adapters/wire.js"
 import { createGateway } from "../gateway/gateway.js"
 import { usageRecorder } from "../telemetry/usage.js"
 import { isLoopback } from "../util/loopback.js"
+import { addressesOf, DEPLOYMENT } from "./addresses.js"
 import { dispatch } from "./dispatch.js"
 import type { IncomingRequest } from "./incoming-request.js"
 import { Keyring } from "./keyring.js"
@@ -18,6 +20,9 @@ import { readJson } from "./read-body.js"
 import { errorReply, jsonReply } from "./reply.js"
 import { rolesOf } from "./roles.js"
 import { usagePage } from "./usage-page.js"
+
+/** The Worker answers these routes itself, so the app behind a tunnel leaves them out. */
+const WORKER_ACTIONS: Route["action"][] = ["stored", "describe", "socket"]
 
 /** The protocol whose wording suits a request that no route took. */
 export function likelyAdapter(
@@ -97,12 +102,9 @@ export function createApp(given: AppOptions): Hono {
     })
   }
 
-  const routes = [...(given.adapters ?? []), ...adapters]
-    .flatMap((adapter) => adapter.routes.map((route) => ({ adapter, route })))
-    .filter(({ route }) => !relayed || (route.action !== "stored" && route.action !== "describe"))
-  // A route with a condition must be asked before the one that takes its path unconditionally.
-  for (const { adapter, route } of routes.sort((a, b) => Number(!a.route.when) - Number(!b.route.when))) {
-    app.on(route.method, route.path, (c, next) => {
+  for (const { adapter, route, path, canonical } of addressesOf(given.adapters ?? [], adapters)) {
+    if (relayed && WORKER_ACTIONS.includes(route.action)) continue
+    app.on(route.method, path, (c, next) => {
       const { req } = c
       const header = (name: string): string | undefined => req.header(name)
       if (route.when && !route.when({ body: undefined, path: req.path, header })) return next()
@@ -110,7 +112,9 @@ export function createApp(given: AppOptions): Hono {
       return guarded(incoming, async () => {
         const onText = (text: string): void => incoming.emit({ type: "body", text })
         const body = route.method === "POST" ? await readJson(req.raw, config.limits, onText) : undefined
-        const wire: WireRequest = { body, path: ownPath(c), header }
+        const deployment = req.param(DEPLOYMENT)
+        if (deployment && isObject(body)) body.model = deployment
+        const wire: WireRequest = { body, path: canonical(ownPath(c)), header }
         return dispatch({ incoming, route, wire, param: req.param("name") ?? "" }, gateway, options)
       })
     })

@@ -11,8 +11,10 @@ import { checkQuota, likelyTokens, reserve } from "../gateway/stages/quota.js"
 import { StoredResponses } from "../storage/responses.js"
 import type { IncomingRequest } from "./incoming-request.js"
 import { serveModelRoute } from "./model-routes.js"
+import { openSocket } from "./open-socket.js"
 import { type AppOptions, routerOf } from "./options.js"
-import { jsonReply } from "./reply.js"
+import { jsonReply, sseReply } from "./reply.js"
+import { conversationOn } from "./socket-session.js"
 
 /** A request that has passed the guards, and the route that it matched. */
 export interface Matched {
@@ -58,12 +60,19 @@ export async function dispatch(matched: Matched, gateway: Gateway, options: AppO
   const { adapter, relayed } = incoming
   const { caller } = incoming.record
   const { store, tunnel } = options
+  if (route.action === "socket") return openSocket(incoming, route, options)
   const router = await routerOf(options)
-  const archive = new StoredResponses(store.records, caller.id)
+  const conversation = conversationOn(incoming.raw)
+  const stored = new StoredResponses(store.records, caller.id)
+  const archive = conversation?.archive(stored) ?? stored
   let { wire } = matched
   if (route.action === "describe")
     return jsonReply(incoming, await route.reply(router.catalog(caller), wire, param))
-  if (route.action === "stored") return jsonReply(incoming, await route.reply(archive, wire, param))
+  if (route.action === "stored") {
+    const body = await route.reply(archive, wire, param)
+    const events = route.stream?.(body, wire)
+    return events === undefined ? jsonReply(incoming, body) : sseReply(incoming, events)
+  }
   // Counting and tokenising are free: clients do both in bursts, and neither spends a token.
   const free = route.action === "count" || route.action === "local"
   if (!free) await checkQuota(caller, store)
@@ -78,6 +87,8 @@ export async function dispatch(matched: Matched, gateway: Gateway, options: AppO
       return chain.first.backend.protocol === adapter.name
     })
   }
+  const warmUp = conversation?.recalled(wire)
+  if (warmUp) return jsonReply(incoming, { ...warmUp, model: router.resolve(named, caller).name })
 
   if (tunnel) {
     chain ??= router.resolve(named, caller, purpose)

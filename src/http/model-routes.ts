@@ -12,7 +12,7 @@ import { jsonReply, reportBatch } from "./reply.js"
 import { replyContextOf } from "./stored-responses.js"
 import { streamReply } from "./stream-reply.js"
 
-type ModelRoute = Exclude<Route, { action: "describe" | "stored" }>
+type ModelRoute = Exclude<Route, { action: "describe" | "stored" | "socket" }>
 
 /** One request that the gateway is to answer. */
 interface ModelRequest {

@@ -8,6 +8,7 @@ import type { Store } from "../storage/store.js"
 import type { Listener } from "../telemetry/record.js"
 import type { IncomingRequest, Relayed } from "./incoming-request.js"
 import type { OpenResponseWriter } from "./response-writer.js"
+import type { Handshake } from "./socket-session.js"
 
 // What differs between the app's three hosts: `dragoman serve`, the Worker, and someone else's app.
 
@@ -35,6 +36,9 @@ export interface Tunnel {
   relay(incoming: IncomingRequest, wire: WireRequest, context: RoutingContext): Promise<Response>
 }
 
+/** Opens a client's WebSocket, and returns the route's response. It returns `undefined` if this request cannot be upgraded. */
+export type AcceptSocket = (handshake: Handshake, env: unknown) => Promise<Response | undefined>
+
 export interface AppOptions {
   config: Config
   /** A function on the Worker, which must ask what the machines have announced. */
@@ -49,6 +53,7 @@ export interface AppOptions {
   adapters?: readonly BaseAdapter[]
   pages?: readonly Page[]
   openResponseWriter?: OpenResponseWriter
+  acceptSocket?: AcceptSocket
   tunnel?: Tunnel
   /** Set for the app behind a tunnel, which no socket reaches. It reads the request's details from Hono's `env`. */
   relayed?(env: unknown): Relayed

@@ -1,18 +1,19 @@
 import { invalid, messageOf, ProxyError } from "../../adapters/internal/errors.js"
-import { lookup } from "../../adapters/util/json.js"
+import { lookup, withoutLoneSurrogates } from "../../adapters/util/json.js"
 import { type Limits, MIB } from "../config/schema.js"
 
 const FORMATS = { gzip: "gzip", "x-gzip": "gzip", deflate: "deflate" } as const
 
-function tooLarge({ body_mb }: Limits): ProxyError {
+export function tooLarge({ body_mb }: Limits): ProxyError {
   return new ProxyError("too-large", `The request body is larger than ${body_mb} MiB (limits.body_mb)`)
 }
 
-async function readText(request: Request, limits: Limits): Promise<string> {
+/** The body, decompressed. Reading it fails as soon as it passes the limit. */
+function boundedBody(request: Request, limits: Limits): Request | Response {
   const length = request.headers.get("content-length")
   if (Number(length) > limits.body_mb * MIB) throw tooLarge(limits)
   const encoding = request.headers.get("content-encoding")?.toLowerCase() ?? "identity"
-  if (encoding === "identity" && length !== null) return request.text()
+  if (encoding === "identity" && length !== null) return request
   const format = lookup(FORMATS, encoding)
   if (!format && encoding !== "identity") {
     throw new ProxyError(
@@ -30,7 +31,7 @@ async function readText(request: Request, limits: Limits): Promise<string> {
     },
   })
   const plain = format ? request.body?.pipeThrough(new DecompressionStream(format)) : request.body
-  return new Response(plain?.pipeThrough(bounded)).text()
+  return new Response(plain?.pipeThrough(bounded))
 }
 
 /** Everything downstream walks JSON by recursion. */
@@ -42,6 +43,24 @@ function nestsDeeper(value: unknown, levels: number): boolean {
   return false
 }
 
+function bodyError(error: unknown, problem: string): ProxyError {
+  if (error instanceof ProxyError) return error
+  // The parser quotes the text around a fault, and users' text must not reach the log.
+  return invalid("body", `${problem} (${messageOf(error).replace(/, (\.\.\.)?".*/s, "")})`)
+}
+
+export function parseJson(text: string, limits: Limits): unknown {
+  let body: unknown
+  try {
+    body = JSON.parse(withoutLoneSurrogates(text))
+  } catch (error) {
+    throw bodyError(error, "is not valid JSON")
+  }
+  if (nestsDeeper(body, limits.json_depth))
+    throw invalid("body", `is nested more than ${limits.json_depth} levels deep (limits.json_depth)`)
+  return body
+}
+
 /** `onText` is given the text, whether or not it turns out to be JSON. */
 export async function readJson(
   request: Request,
@@ -49,16 +68,10 @@ export async function readJson(
   onText: (text: string) => void,
 ): Promise<unknown> {
   try {
-    const text = (await readText(request, limits)).replace(/^\uFEFF/, "")
+    const text = (await boundedBody(request, limits).text()).replace(/^\uFEFF/, "")
     onText(text)
-    const body: unknown = JSON.parse(text)
-    if (nestsDeeper(body, limits.json_depth))
-      throw invalid("body", `is nested more than ${limits.json_depth} levels deep (limits.json_depth)`)
-    return body
+    return parseJson(text, limits)
   } catch (error) {
-    if (error instanceof ProxyError) throw error
-    // The parser quotes the text around a fault, and users' text must not reach the log.
-    const reason = messageOf(error).replace(/, (\.\.\.)?".*/s, "")
-    throw invalid("body", `is not valid JSON (${reason})`)
+    throw bodyError(error, "is not valid JSON")
   }
 }

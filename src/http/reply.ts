@@ -30,6 +30,12 @@ export function jsonReply(incoming: IncomingRequest, body: object): Response {
   return response
 }
 
+/** For a stream that is whole already. */
+export function sseReply(incoming: IncomingRequest, text: string): Response {
+  incoming.emit({ type: "end", status: 200 })
+  return new Response(text, { headers: replyHeaders(incoming, "text/event-stream") })
+}
+
 /** What the client is told. If the server aborted the request, that reason counts, and not how the work then failed. */
 export function errorFor({ abort: { signal } }: IncomingRequest, thrown: unknown): ProxyError {
   return signal.reason instanceof ProxyError ? signal.reason : toProxyError(thrown)

@@ -8,6 +8,7 @@ import { hangUp, type IncomingRequest } from "./incoming-request.js"
 import type { AppOptions } from "./options.js"
 import { errorFor, replyHeaders, reportBatch } from "./reply.js"
 import { openWebResponseWriter, type ResponseWriter } from "./response-writer.js"
+import { conversationOn } from "./socket-session.js"
 import type { StoringReplyContext } from "./stored-responses.js"
 
 /** How long the headers wait for the first chunks, and how long a stream may then go without a keep-alive. */
@@ -80,7 +81,8 @@ async function pump(
 /** A failure before the headers go out is thrown, and so keeps its HTTP status. A later one becomes the protocol's error frame. */
 export async function streamReply(reply: StreamedReply): Promise<Response> {
   const { incoming, formatter } = reply
-  const { openResponseWriter = openWebResponseWriter } = reply.options
+  // A turn on a WebSocket has no HTTP response of its own to write to.
+  const { openResponseWriter = openWebResponseWriter } = conversationOn(incoming.raw) ? {} : reply.options
   const binary = loadBinaryFraming(formatter.contentType)
   const encode = binary && (await binary).encode
   const starting = readFirstBatch(reply.stream)

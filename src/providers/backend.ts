@@ -17,12 +17,15 @@ import type { Provider } from "./provider.js"
 const STARTED = unixTime()
 /** Of the window. A prompt that leaves less is for the provider to refuse, so that the client compacts. */
 const LEAST_ANSWER = 1 / 16
+/** Of the presets, these compact a conversation themselves. A provider with no preset is taken for its protocol's vendor. */
+const COMPACTING_ISSUERS = ["openai", "azure", "anthropic"]
 
 /** One model at a provider. */
 export class ProviderBackend implements Backend {
   readonly name: string
   readonly protocol: string
   readonly retries: number
+  readonly compacts: boolean
   readonly #target: Target
   readonly #endpoint: Endpoint
 
@@ -36,6 +39,7 @@ export class ProviderBackend implements Backend {
     this.protocol = provider.adapter.name
     this.name = `${name}/${model}${member ? `@${provider.endpoints.indexOf(member) + 1}` : ""}`
     this.retries = provider.retries
+    this.compacts = issuer === undefined || COMPACTING_ISSUERS.includes(issuer)
     this.#endpoint = member ?? (provider.endpoints[0] as Endpoint)
     this.#target = { model, issuer, quirks: config.quirks ? { ...quirks, ...config.quirks } : quirks }
   }

@@ -1,11 +1,12 @@
 import { once } from "node:events"
-import { createServer, type Server, type ServerResponse } from "node:http"
+import { createServer, IncomingMessage, type Server, ServerResponse } from "node:http"
 import type { AddressInfo } from "node:net"
-import { getRequestListener, type HttpBindings } from "@hono/node-server"
+import { getRequestListener } from "@hono/node-server"
 import { messageOf } from "../../adapters/internal/errors.js"
 import { SetupError } from "../config/errors.js"
 import type { ServerConfig } from "../config/schema.js"
 import { urlAt } from "../http/origin-policy.js"
+import { ClientSockets, type SocketBindings } from "./client-sockets.js"
 
 /** Longer than clients keep an idle connection, so that we never close one just as they reuse it. */
 const KEEP_ALIVE_MS = 120_000
@@ -13,7 +14,7 @@ const KEEP_ALIVE_MS = 120_000
 const BACKLOG = 4096
 
 export interface Handler {
-  fetch(request: Request, env: HttpBindings): Response | Promise<Response>
+  fetch(request: Request, env: SocketBindings): Response | Promise<Response>
   /** How long a client may stall. */
   clientMs(): number
 }
@@ -23,15 +24,44 @@ function cutIfStalled(this: ServerResponse): void {
   if (this.writableLength > 0 || !this.req.complete) this.destroy()
 }
 
+/**
+ * Once a server takes upgrades, Node hands it every request that has an `Upgrade` header, with the body unread. Java's
+ * HTTP client offers `h2c` with each POST, so only a request for a WebSocket may count as an upgrade.
+ */
+class ClientRequest extends IncomingMessage {
+  get upgrade(): boolean {
+    return this.method === "GET" && this.headers.upgrade?.toLowerCase() === "websocket"
+  }
+
+  set upgrade(_: unknown) {}
+}
+
 /** The HTTP server. */
 export class Listener {
   readonly #server: Server
+  readonly #sockets: ClientSockets
 
   constructor(handler: Handler) {
-    const serve = getRequestListener((request, env) => handler.fetch(request, env as HttpBindings))
-    this.#server = createServer({ keepAliveTimeout: KEEP_ALIVE_MS }, (incoming, outgoing) => {
+    const serve = getRequestListener((request, env) => handler.fetch(request, env as SocketBindings))
+    const options = { keepAliveTimeout: KEEP_ALIVE_MS, IncomingMessage: ClientRequest }
+    this.#server = createServer(options, (incoming, outgoing) => {
       outgoing.setTimeout(handler.clientMs(), cutIfStalled)
       void serve(incoming, outgoing)
+    })
+    const sockets = new ClientSockets((request) => handler.fetch(request, {}))
+    this.#sockets = sockets
+    const serveHandshake = getRequestListener((request, env) =>
+      handler.fetch(request, { ...(env as SocketBindings), sockets }),
+    )
+    // A handshake goes through the app like any request, so it passes the same guards and is refused in the same words.
+    this.#server.on("upgrade", (incoming: IncomingMessage) => {
+      const { socket } = incoming
+      const outgoing = new ServerResponse(incoming)
+      outgoing.shouldKeepAlive = false
+      outgoing.assignSocket(socket)
+      outgoing.on("finish", () => socket.destroySoon())
+      socket.on("error", () => socket.destroy())
+      void serveHandshake(incoming, outgoing)
     })
   }
 
@@ -47,6 +77,7 @@ export class Listener {
 
   /** Takes no new connection, and resolves when the last has ended. */
   async close(): Promise<void> {
+    this.#sockets.drain()
     const sweep = setInterval(() => this.#server.closeIdleConnections(), 50)
     await once(this.#server.close(), "close")
     clearInterval(sweep)
@@ -54,5 +85,6 @@ export class Listener {
 
   cut(): void {
     this.#server.closeAllConnections()
+    this.#sockets.cut()
   }
 }

@@ -14,6 +14,7 @@ import { retentionOf } from "../storage/retention.js"
 import { MetricsListener } from "../telemetry/metrics-listener.js"
 import { adminPages } from "./admin-pages.js"
 import { backendGauges } from "./backend-gauges.js"
+import { acceptNodeSocket } from "./client-sockets.js"
 import { loadEnvFile } from "./env-file.js"
 import { folders, readConfig } from "./home.js"
 import { inspectorPage } from "./inspector-page.js"
@@ -135,7 +136,12 @@ export class Service {
       options,
       local,
       unnamed,
-      app: createApp({ ...options, pages, openResponseWriter: openNodeResponseWriter }),
+      app: createApp({
+        ...options,
+        pages,
+        openResponseWriter: openNodeResponseWriter,
+        acceptSocket: acceptNodeSocket,
+      }),
     }
   }
 

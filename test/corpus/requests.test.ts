@@ -12,7 +12,7 @@ const VOCABULARY =
   /^(type|role|mode|model|stream|status|tool_choice|effort|reasoning_effort|thinkingLevel|summary|generate_summary|display|response_?[mM]ime_?[tT]ype|responseModalities|detail|format|reasoning_format|truncation|ttl)$/
 /** Keys whose values only label something that is checked itself. */
 const LABELS =
-  /(^|\.)(json_schema\.name|text\.format\.name|filename|title|tool_calls\[\d+\]\.index|function\.index|mime_?[tT]ype|media_type)$/
+  /(^|\.)(execution|json_schema\.name|text\.format\.name|filename|title|tool_calls\[\d+\]\.index|function\.index|mime_?[tT]ype|media_type)$/
 
 function* leaves(value, path = "", key = "") {
   if (Array.isArray(value))

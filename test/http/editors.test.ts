@@ -1,5 +1,3 @@
-import { once } from "node:events"
-import { get } from "node:http"
 import { describe, expect, test } from "vitest"
 import { events } from "../support/clients.js"
 import { modelsToml, scripted, user } from "../support/engine.js"
@@ -227,12 +225,6 @@ describe("llama.vscode", () => {
 })
 
 describe("Codex", () => {
-  test("is told at once that there is no WebSocket", async () => {
-    const headers = { connection: "Upgrade", upgrade: "websocket", "sec-websocket-version": "13" }
-    const [response] = await once(get(`${server.url}/v1/responses`, { headers }), "response")
-    expect(response.resume().statusCode).toBe(426)
-  })
-
   test("gets a catalogue with each window, and with the name that it asks about", async () => {
     const windows = async (query) =>
       (await body(`/v1/models?client_version=0.177.3${query}`)).models.map(

@@ -1,11 +1,13 @@
 import { extraOf } from "../../internal/extra.js"
 import { type ContentPart, isContent, type MediaSource, type Part } from "../../internal/parts.js"
-import { type PartWithCapsule, readSeal, restoreSeals } from "../../seals/seals.js"
+import { bareCallId, openCall } from "../../seals/call-capsule.js"
+import { type PartWithCapsule, readSeal, restoreChatSeals, restoreSeals } from "../../seals/seals.js"
 import { readCacheHint } from "../../shared/cache-hint.js"
 import { textToBase64 } from "../../util/base64.js"
 import { asList, isObject, type JsonObject, lookup } from "../../util/json.js"
 import { check, typedObject } from "../../util/validate.js"
 import { ANTHROPIC, REDACTED, SIGNATURE, VENDOR } from "../protocol.js"
+import { readSummary } from "./compaction.js"
 import { blockSchemas, sourceSchemas } from "./schema.js"
 
 /** Returns a block's part and its unmodelled fields, or `undefined` to keep the block as a native part. */
@@ -44,12 +46,14 @@ const READERS: Record<string, Reader> = {
   tool_use(block, path) {
     const { id, name, input, ...fields } = check(blockSchemas.toolUse, block, path)
     const text = typeof input === "string" ? input : JSON.stringify(input ?? {})
-    return { part: { type: "tool-call", id, name, arguments: text }, fields }
+    const part: Part = { type: "tool-call", id: bareCallId(id), name, arguments: text }
+    return { part, capsule: openCall(id, undefined), fields }
   },
   tool_result(block, path) {
     const { tool_use_id, content, is_error, ...fields } = check(blockSchemas.toolResult, block, path)
     const parts = parseBlocks(content, `${path}.content`).filter(isContent)
-    return { part: { type: "tool-result", callId: tool_use_id, content: parts, isError: is_error }, fields }
+    const callId = bareCallId(tool_use_id)
+    return { part: { type: "tool-result", callId, content: parts, isError: is_error }, fields }
   },
 }
 
@@ -59,13 +63,29 @@ function textsIn(content: unknown): string[] {
     .filter((text) => typeof text === "string")
 }
 
+/** The name of the tool that a `tool_addition` or `tool_removal` block is about, unless it is an MCP server's. */
+export function changedToolName({ tool }: JsonObject): string | undefined {
+  if (!isObject(tool) || String(tool.type).startsWith("mcp_")) return undefined
+  const name = isObject(tool.definition) ? tool.definition.name : (tool.name ?? tool.tool_name)
+  return typeof name === "string" ? name : undefined
+}
+
+/** The deferred tool that a block makes available. */
+function revealedBy(block: JsonObject): string | undefined {
+  if (block.type === "tool_addition") return changedToolName(block)
+  return block.type === "tool_reference" ? String(block.tool_name ?? block.name) : undefined
+}
+
 /** The text that a model of another protocol gets in place of a native block, by the block's type. */
 const AS_TEXT: Record<string, (block: JsonObject) => string> = {
   search_result: ({ title, source, content }) =>
     [...textsIn([title, source]), ...textsIn(content)].join("\n"),
   compaction: ({ content }) => textsIn(content).join("\n"),
   document: ({ source }) => textsIn(isObject(source) ? source.content : undefined).join("\n"),
-  tool_reference: ({ tool_name }) => `The tool ${tool_name} is now available.`,
+  tool_removal(block) {
+    const name = changedToolName(block)
+    return name ? `The tool ${name} is no longer available.` : ""
+  },
 }
 
 function parseBlock(value: unknown, path: string): PartWithCapsule {
@@ -73,9 +93,10 @@ function parseBlock(value: unknown, path: string): PartWithCapsule {
   const { type, cache_control, ...rest } = block
   const read = lookup(READERS, type)?.(rest, path)
   if (!read) {
-    const text = lookup(AS_TEXT, type)?.(block)
-    const reveals = type === "tool_reference" ? String(block.tool_name) : undefined
-    return { part: { type: "native", protocol: ANTHROPIC, name: type, value: block, text, reveals } }
+    const reveals = revealedBy(block)
+    const text = reveals ? `The tool ${reveals} is now available.` : lookup(AS_TEXT, type)?.(block)
+    const summary = readSummary(block)
+    return { part: { type: "native", protocol: ANTHROPIC, name: type, value: block, text, reveals, summary } }
   }
   read.part.cache = readCacheHint(cache_control)
   read.part.extra = extraOf(ANTHROPIC, read.fields, { said: { cache_control: cache_control ?? undefined } })
@@ -84,11 +105,14 @@ function parseBlock(value: unknown, path: string): PartWithCapsule {
 
 export function parseBlocks(content: string | unknown[] | undefined, path: string): Part[] {
   if (typeof content === "string") return [{ type: "text", text: content }]
-  return restoreSeals(
-    (content ?? [])
-      .map((item, at) => (item == null ? undefined : parseBlock(item, `${path}[${at}]`)))
-      .filter((parsed) => parsed !== undefined),
+  const blocks = (content ?? []).flatMap((item, at) =>
+    item == null ? [] : parseBlock(item, `${path}[${at}]`),
   )
+  const calls = blocks.filter(({ part }) => part.type === "tool-call")
+  if (!calls.some(({ capsule }) => capsule)) return restoreSeals(blocks)
+  // The ids carry every seal of this turn, so any thinking that the client did keep counts as an unsealed copy.
+  const others = blocks.map(({ part }) => part).filter(({ type }) => type !== "tool-call")
+  return restoreChatSeals(others, calls)
 }
 
 const BILLING_LINE = /^x-anthropic-billing-header:.*\n*/

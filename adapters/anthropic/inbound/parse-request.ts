@@ -1,14 +1,17 @@
 import { extraOf } from "../../internal/extra.js"
 import { mergeReasoning, reasoningFromEffort } from "../../internal/reasoning.js"
-import type { InternalRequest, Message, Tool } from "../../internal/request.js"
+import type { InternalRequest, Message } from "../../internal/request.js"
 import { readSettings, tokenCap } from "../../internal/settings.js"
 import { readCacheHint } from "../../shared/cache-hint.js"
+import { isVsCode } from "../../shared/user-agents.js"
 import { omit, unlessBlank } from "../../util/json.js"
-import { anyObject, check, checkOptional } from "../../util/validate.js"
+import { check, checkOptional } from "../../util/validate.js"
 import { passHeaders, type WireRequest } from "../../wire.js"
 import { ANTHROPIC, SETTING_NAMES } from "../protocol.js"
+import { applyOwnSummary, parseContextEdits } from "./compaction.js"
 import { isolateBillingLine, parseBlocks } from "./parse-blocks.js"
-import { messageSchema, requestSchema, toolChoiceSchema, toolSchema } from "./schema.js"
+import { applyToolChanges, parseTool } from "./parse-tools.js"
+import { messageSchema, requestSchema, toolChoiceSchema } from "./schema.js"
 
 const MODELLED = Object.keys(requestSchema.shape)
 
@@ -18,44 +21,25 @@ function parseMessage(value: unknown, index: number): Message {
   return { role, parts: parseBlocks(content, `${path}.content`), path, extra: extraOf(ANTHROPIC, fields) }
 }
 
-function parseTool(value: unknown, index: number): Tool {
-  const path = `tools[${index}]`
-  const wire = check(anyObject, value, path)
-  const { type, cache_control, ...rest } = wire
-  if (typeof type === "string" && type !== "custom")
-    return { type: "native", protocol: ANTHROPIC, name: type, value: wire }
-  const { name, description, input_schema, strict, ...fields } = check(toolSchema, rest, path)
-  const extra = extraOf(ANTHROPIC, fields, {
-    said: { type: type ?? undefined, cache_control: cache_control ?? undefined },
-  })
-  return {
-    type: "function",
-    name,
-    description,
-    parameters: input_schema,
-    strict,
-    deferred: fields.defer_loading === true || undefined,
-    cache: readCacheHint(cache_control),
-    extra,
-  }
-}
-
 export function parseRequest(request: WireRequest): InternalRequest {
   const wire = check(requestSchema, request.body)
   const { thinking, output_format, cache_control } = wire
   const { effort, format = output_format, ...outputConfig } = wire.output_config ?? {}
   const { user_id, ...metadata } = wire.metadata ?? {}
   const system = parseBlocks(wire.system || undefined, "system").flatMap(isolateBillingLine)
-  const tools = (wire.tools ?? []).map(parseTool)
+  const history: Message[] = [
+    ...(system.length > 0 ? [{ role: "system", parts: system, path: "system" } as const] : []),
+    ...wire.messages.map(parseMessage),
+  ]
+  const declared = (wire.tools ?? []).map((tool, at) => parseTool(tool, `tools[${at}]`))
+  const tools = applyToolChanges(declared, history)
+  const messages = applyOwnSummary(history)
   const choice =
     tools.length > 0 ? checkOptional(toolChoiceSchema, wire.tool_choice, "tool_choice") : undefined
   return {
     protocol: ANTHROPIC,
     model: unlessBlank(wire.model),
-    messages: [
-      ...(system.length > 0 ? [{ role: "system", parts: system, path: "system" } as const] : []),
-      ...wire.messages.map(parseMessage),
-    ],
+    messages,
     tools,
     toolChoice:
       choice?.type === "tool"
@@ -70,13 +54,22 @@ export function parseRequest(request: WireRequest): InternalRequest {
     ),
     format: format && { type: "schema", schema: format.schema },
     cache: readCacheHint(cache_control),
+    contextEdits: parseContextEdits(wire, messages),
     delivery: {
       stream: wire.stream ?? false,
+      dropsThinking: isVsCode(request) || undefined,
     },
     headers: passHeaders(request, ["anthropic-beta", "anthropic-version"]),
     extra: extraOf(ANTHROPIC, omit(wire, MODELLED), {
       nested: { output_config: outputConfig, metadata },
-      said: { thinking, output_config: wire.output_config, output_format, cache_control },
+      said: {
+        thinking,
+        output_config: wire.output_config,
+        output_format,
+        cache_control,
+        // Anthropic applies the changes itself.
+        tools: tools === declared ? undefined : (wire.tools ?? []),
+      },
     }),
   }
 }

@@ -4,6 +4,7 @@ import type { Losses } from "../../internal/losses.js"
 import type { OutputPart } from "../../internal/parts.js"
 import type { InternalRequest } from "../../internal/request.js"
 import type { InternalResponse } from "../../internal/response.js"
+import { sealsIntoIds } from "../../seals/call-capsule.js"
 import { packCapsule } from "../../seals/capsule.js"
 import { carrierFor, isSealOf, writeSeal } from "../../seals/seals.js"
 import { replyArguments } from "../../shared/history.js"
@@ -60,12 +61,13 @@ export function replyHead(request: InternalRequest): ReplyHead {
 export function writeReply(
   response: InternalResponse,
   request: InternalRequest,
-  { losses }: ReplyContext,
+  context: ReplyContext,
 ): ReplyBody {
+  const { losses } = context
   const { parts, finish } = response.choices[0] ?? { parts: [], finish: { reason: "stop" } }
   const content: ReplyBlock[] = []
   let waiting: ThinkingBlock[] = []
-  for (const part of parts) {
+  for (const part of request.delivery.dropsThinking ? parts.map(sealsIntoIds(context)) : parts) {
     const [block, carrier] = [writeReplyBlock(part, losses), carrierBlock(part, losses)]
     if (carrier && part.type === "tool-call") waiting.push(carrier)
     if (block) {

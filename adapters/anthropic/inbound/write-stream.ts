@@ -1,13 +1,14 @@
 import type { RawContentBlockDelta, ThinkingBlock } from "@anthropic-ai/sdk/resources/messages"
 import type { ProxyError } from "../../internal/errors.js"
 import { withExtra } from "../../internal/extra.js"
-import type { Losses } from "../../internal/losses.js"
 import type { OutputPart, ReasoningPart } from "../../internal/parts.js"
 import type { InternalRequest } from "../../internal/request.js"
 import { type ChunkOf, type Finish, isOfLaterChoice, type StreamChunk } from "../../internal/response.js"
+import { sealsIntoIds } from "../../seals/call-capsule.js"
 import type { EventSink, EventWriter } from "../../stream/event-stream.js"
 import { type SequencedChunk, Sequencer } from "../../stream/sequencer.js"
 import { verbatim } from "../../util/vendor-types.js"
+import type { ReplyContext } from "../../wire.js"
 import { writeFinish } from "../finish.js"
 import { ANTHROPIC } from "../protocol.js"
 import type { MessageDeltaEvent, ReplyBlock, ReplyBody, StreamEvent } from "../types.js"
@@ -38,12 +39,15 @@ export class AnthropicEventWriter implements EventWriter {
   /** They go out just before the next block, if there is one. */
   readonly #carriers: ThinkingBlock[] = []
   #finish: Finish = { reason: "stop" }
+  readonly #moveSeals?: (part: OutputPart) => OutputPart
 
   constructor(
     private readonly sink: EventSink<StreamEvent>,
     private readonly request: InternalRequest,
-    private readonly losses: Losses,
-  ) {}
+    private readonly context: ReplyContext,
+  ) {
+    this.#moveSeals = request.delivery.dropsThinking ? sealsIntoIds(context) : undefined
+  }
 
   write(chunk: StreamChunk): void {
     if (!isOfLaterChoice(chunk)) this.#sequencer.push(chunk)
@@ -94,7 +98,7 @@ export class AnthropicEventWriter implements EventWriter {
   }
 
   #endMessage({ usage, extra }: ChunkOf<"end">): void {
-    if (this.#carriers.length > 0) dropFinalSeal(this.losses)
+    if (this.#carriers.length > 0) dropFinalSeal(this.context.losses)
     const fields = withExtra<Omit<MessageDeltaEvent, "type">>(
       ANTHROPIC,
       { delta: writeFinish(this.#finish), usage: writeUsage(usage) },
@@ -107,8 +111,9 @@ export class AnthropicEventWriter implements EventWriter {
   #startPart(part: OutputPart): void {
     const startsNow = part.type === "tool-call" || (part.type === "native" && part.protocol === ANTHROPIC)
     if (!startsNow) return
-    this.#holdCarrier(part)
-    this.#startBlock(emptyBlock(part))
+    const sent = this.#moveSeals?.(part) ?? part
+    this.#holdCarrier(sent)
+    this.#startBlock(emptyBlock(sent))
   }
 
   #endPart(part: OutputPart): void {
@@ -118,7 +123,8 @@ export class AnthropicEventWriter implements EventWriter {
   }
 
   #endReasoning(part: ReasoningPart): void {
-    const block = writeReplyBlock(part, this.losses)
+    this.#moveSeals?.(part)
+    const block = writeReplyBlock(part, this.context.losses)
     if (!block) return this.#stopBlock()
     if (block.type === "thinking") this.#append(part, { type: "signature_delta", signature: block.signature })
     else this.#startBlock(block)
@@ -126,7 +132,7 @@ export class AnthropicEventWriter implements EventWriter {
   }
 
   #holdCarrier(part: OutputPart): void {
-    const carrier = carrierBlock(part, this.losses)
+    const carrier = carrierBlock(part, this.context.losses)
     if (carrier) this.#carriers.push(carrier)
   }
 

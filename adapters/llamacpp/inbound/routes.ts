@@ -56,7 +56,7 @@ export const routes: Route[] = [
   ...["/completion", "/completions", "/infill"].map(
     (path): Route => ({ method: "POST", path, action: "generate" }),
   ),
-  ...["/v1/rerank", "/rerank"].map(rerankRoute),
+  ...["/v1/rerank", "/v2/rerank"].map(rerankRoute),
   {
     method: "POST",
     path: "/tokenize",

@@ -9,6 +9,7 @@ const embedSchema = z.looseObject({
   input: textsOrTokens,
   model: opt(z.string()),
   dimensions: opt(integer.min(1)),
+  truncate: opt(z.boolean()),
 })
 const legacySchema = z.looseObject({ prompt: z.string(), model: opt(z.string()) })
 
@@ -18,8 +19,10 @@ export const embeddingRoutes: Route[] = [
     path: "/api/embed",
     action: "embed",
     parse({ body }) {
-      const { input, model, dimensions, ...fields } = check(embedSchema, body)
-      return { protocol: OLLAMA, model, inputs: input, dimensions, extra: extraOf(OLLAMA, fields) }
+      const { input, model, dimensions, truncate, ...fields } = check(embedSchema, body)
+      const extra = extraOf(OLLAMA, fields, { said: { truncate } })
+      // On this route, a request that does not say expects truncation.
+      return { protocol: OLLAMA, model, inputs: input, dimensions, truncate: truncate ?? true, extra }
     },
     reply: ({ vectors, inputTokens }, { model }): Partial<EmbedResponse> => ({
       model,

@@ -6,6 +6,7 @@ import {
 } from "../../base.js"
 import type { InternalRequest } from "../../internal/request.js"
 import type { Route } from "../../routes.js"
+import { isOpenAISdk } from "../../shared/user-agents.js"
 import { streamFormatter } from "../../stream/event-stream.js"
 import { errorResponse } from "../shared/inbound/write-error.js"
 import { SSE_WITH_DONE } from "../shared/inbound/write-stream.js"
@@ -17,9 +18,12 @@ import { COMPLETIONS, FIM_PATH } from "./protocol.js"
 /** OpenAI's older Completions API. */
 export class OpenAICompletionsAdapter extends BaseAdapter {
   readonly name = COMPLETIONS
-  readonly routes: Route[] = ["/v1/completions", FIM_PATH].map(
-    (path): Route => ({ method: "POST", path, action: "generate" }),
-  )
+  readonly routes: Route[] = [
+    { method: "POST", path: "/v1/completions", action: "generate" },
+    { method: "POST", path: FIM_PATH, action: "generate" },
+    // For any other client, this path is llama.cpp's.
+    { method: "POST", path: "/completions", when: isOpenAISdk, action: "generate" },
+  ]
 
   parseRequest = parseRequest
   formatResponse: FormatResponse = writeReply

@@ -21,6 +21,7 @@ export const serverSchema = z.strictObject({
   small_model: name.optional(),
   strict: z.boolean().default(false),
   seals_in_ids: z.boolean().default(true),
+  embedding_tokens: z.enum(["openai", "model"]).default("openai"),
   allowed_hosts: z.array(name).default([]),
   allowed_origins: z.array(origin).default(EDITOR_ORIGINS),
   retries: retries.default(2),

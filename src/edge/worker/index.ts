@@ -12,6 +12,7 @@ import type { Listener } from "../../telemetry/record.js"
 import { TOKEN_VARIABLE, TUNNEL_PATH, TUNNEL_VERSION, VERSION_HEADER } from "../frames.js"
 import { announcedRouter } from "./announced-router.js"
 import { type Bindings, relayOf } from "./bindings.js"
+import { acceptWorkerSocket } from "./client-socket.js"
 import { recordsOf } from "./records-binding.js"
 import { tunnelThrough } from "./tunnel.js"
 
@@ -46,11 +47,12 @@ function assemble(env: Bindings, token: string | undefined): Hono {
   const config = readConfig(env as Environment, token)
   const retention = retentionOf(config.server)
   let routing = { from: "[]", router: announcedRouter(config, []) }
-  return createApp({
+  const app: Hono = createApp({
     config,
     store: durableStore(() => recordsOf(env), retention),
     listeners: [consoleLog(config)],
     tunnel: tunnelThrough(env, retention),
+    acceptSocket: async (handshake) => acceptWorkerSocket(handshake, (request) => app.fetch(request, env)),
     async router() {
       // Cloud models must go on working while the relay restarts.
       const from = token
@@ -62,6 +64,7 @@ function assemble(env: Bindings, token: string | undefined): Hono {
       return routing.router
     },
   })
+  return app
 }
 
 async function admitMachine(

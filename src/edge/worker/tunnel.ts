@@ -22,9 +22,11 @@ const WITHHELD = new RegExp(
 
 function relayedRequest(
   { raw: request, record: { head, caller } }: IncomingRequest,
+  { path = "" }: WireRequest,
   model: string,
 ): RelayedRequest {
-  const url = new URL(request.url)
+  // The documented path, and not the one that the client typed: a machine of any release serves that.
+  const url = new URL(path, request.url)
   url.searchParams.delete("key")
   return {
     requestId: head.id,
@@ -56,7 +58,7 @@ export function tunnelThrough(env: Bindings, retention: Retention): Tunnel {
       const { id, signal, chain } = context
       const backend = startAttempt(context)
       const dispatch: Dispatch = {
-        request: relayedRequest(incoming, chain.first.model),
+        request: relayedRequest(incoming, wire, chain.first.model),
         conversation: conversation(backend, wire, incoming),
         retention,
       }

@@ -4,7 +4,7 @@ import { Losses } from "../../../adapters/internal/losses.js"
 import { ChatEventWriter } from "../../../adapters/openai/chat/inbound/write-stream.js"
 import { ResponsesEventWriter } from "../../../adapters/openai/responses/inbound/write-stream.js"
 import { frameEvents, streamFormatter } from "../../../adapters/stream/event-stream.js"
-import { jsonArray, NDJSON, SOCKET_MESSAGES, SSE } from "../../../adapters/stream/framing.js"
+import { jsonArray, NDJSON, SSE } from "../../../adapters/stream/framing.js"
 import { events } from "../../support/clients.js"
 import { chunksOf, requestOf } from "../random-replies.js"
 
@@ -71,7 +71,7 @@ test.each([
     stream.end()
     return frames
   }
-  const messages = framesOf(SOCKET_MESSAGES).map((message) => JSON.parse(message))
+  const messages = framesOf({ event: (json) => json }).map((message) => JSON.parse(message))
   expect(messages.length).toBeGreaterThan(6)
   expect(messages).toEqual(events(framesOf(SSE).join("")))
 })

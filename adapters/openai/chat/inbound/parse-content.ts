@@ -1,9 +1,10 @@
 import * as z from "zod"
+import { parseBlocks } from "../../../anthropic/inbound/parse-blocks.js"
 import { extraOf } from "../../../internal/extra.js"
 import type { MediaKind, Part } from "../../../internal/parts.js"
 import { readCacheHint } from "../../../shared/cache-hint.js"
 import { sourceFromData, sourceFromUrl } from "../../../shared/media.js"
-import { lookup, omit } from "../../../util/json.js"
+import { isObject, lookup, omit } from "../../../util/json.js"
 import { check, checkOptional, opt, typedObject } from "../../../util/validate.js"
 import { CHAT } from "../../shared/protocol.js"
 
@@ -73,7 +74,26 @@ function parsePart(value: unknown, path: string): Part {
   return part
 }
 
+const ANTHROPIC_TYPES = new Set<unknown>(["tool_use", "tool_result", "redacted_thinking"])
+
+/** Cursor sends Anthropic's blocks on this route if the model's name looks like Claude's. */
+function isAnthropicBlock(block: unknown): boolean {
+  if (!isObject(block)) return false
+  const isMedia = (block.type === "image" || block.type === "document") && isObject(block.source)
+  return isMedia || ANTHROPIC_TYPES.has(block.type)
+}
+
+function isChatOnly(block: unknown): boolean {
+  if (!isObject(block)) return typeof block === "string"
+  return block.type !== "text" && block.type !== "thinking" && Object.hasOwn(READERS, String(block.type))
+}
+
 export function parseContent(content: string | unknown[] | undefined, path: string): Part[] {
   if (typeof content === "string") return [{ type: "text", text: content }]
-  return (content ?? []).flatMap((item, index) => (item == null ? [] : parsePart(item, `${path}[${index}]`)))
+  // Read together, a thinking block's signature and the call that it belongs to stay together.
+  if (content?.some(isAnthropicBlock) && !content.some(isChatOnly)) return parseBlocks(content, path)
+  return (content ?? []).flatMap((item, index) => {
+    if (item == null) return []
+    return isAnthropicBlock(item) ? parseBlocks([item], path) : parsePart(item, `${path}[${index}]`)
+  })
 }

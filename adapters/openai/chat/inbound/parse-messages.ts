@@ -59,6 +59,10 @@ function markLast(parts: Part[], mark: unknown): Part[] {
   return cache ? parts.map((part, at) => (at === parts.length - 1 ? { ...part, cache } : part)) : parts
 }
 
+export function parseSystem(system: string | unknown[] | undefined): Message[] {
+  return system?.length ? [{ role: "system", parts: parseContent(system, "system"), path: "system" }] : []
+}
+
 export function parseMessages(messages: readonly unknown[]): Message[] {
   const calls = new OpenCalls()
   return messages.map((value, index): Message => {
@@ -79,7 +83,10 @@ export function parseMessages(messages: readonly unknown[]): Message[] {
       const callId = explicitId || calls.answer(undefined, name)
       if (!callId)
         throw invalid(`${path}.tool_call_id`, "is required, since no earlier call matches this result")
-      const result: Part = { type: "tool-result", callId, name, content: parts.filter(isContent), extra }
+      const content = parts
+        .flatMap((part) => (part.type === "tool-result" ? part.content : part))
+        .filter(isContent)
+      const result: Part = { type: "tool-result", callId, name, content, extra }
       return { role: "user", parts: markLast([result], cache_control), path }
     }
     return {

@@ -3,20 +3,19 @@ import { extraOf } from "../../../internal/extra.js"
 import { mergeReasoning, reasoningFromEffort } from "../../../internal/reasoning.js"
 import type { InternalRequest, OutputFormat, Reasoning } from "../../../internal/request.js"
 import { readSettings, tokenCap } from "../../../internal/settings.js"
+import { isVsCode } from "../../../shared/user-agents.js"
 import { isObject, omit, tryParse, unlessBlank } from "../../../util/json.js"
 import { check, checkOptional } from "../../../util/validate.js"
 import type { WireRequest } from "../../../wire.js"
 import { parseExtensions } from "../../shared/inbound/parse-extensions.js"
-import { parseTool } from "../../shared/inbound/parse-tool.js"
 import { jsonSchemaFormat } from "../../shared/inbound/schema.js"
 import { CHAT } from "../../shared/protocol.js"
 import { CHAT_SETTINGS } from "../protocol.js"
-import { parseMessages } from "./parse-messages.js"
-import { parseFunction, toolChoiceSchema } from "./parse-tools.js"
+import { parseMessages, parseSystem } from "./parse-messages.js"
+import { parseChatTool, parseFunction, toolChoiceSchema } from "./parse-tools.js"
 import { type ChatRequest, requestSchema } from "./schema.js"
 
 const MODELLED = Object.keys(requestSchema.shape)
-const VS_CODE = "GitHubCopilotChat/"
 
 function parseFormat(wire: ChatRequest["response_format"]): OutputFormat | undefined {
   if (!wire || (wire.type ?? "text") === "text") return undefined
@@ -54,8 +53,8 @@ function parseReasoning({
   )
 }
 
-export function parseRequest({ body, header }: WireRequest): InternalRequest {
-  const wire = check(requestSchema, body)
+export function parseRequest(request: WireRequest): InternalRequest {
+  const wire = check(requestSchema, request.body)
   const { logprobs, reasoning_effort, reasoning, thinking, enable_thinking, response_format } = wire
   const extensions = parseExtensions(omit(wire, MODELLED), {
     ...readSettings(wire, CHAT_SETTINGS),
@@ -66,25 +65,27 @@ export function parseRequest({ body, header }: WireRequest): InternalRequest {
   const legacy = !wire.tools?.length && Boolean(wire.functions?.length)
   const tools = legacy
     ? (wire.functions ?? []).map((value, index) => parseFunction(value, `functions[${index}]`))
-    : (wire.tools ?? []).map((value, index) => parseTool(value, `tools[${index}]`))
+    : (wire.tools ?? []).flatMap((value, index) => parseChatTool(value, `tools[${index}]`))
   const choiceField = legacy ? "function_call" : "tool_choice"
+  const serial = isObject(wire.tool_choice) && wire.tool_choice.disable_parallel_tool_use === true
   const { include_usage, ...streamOptions } = wire.stream_options ?? {}
   return {
     protocol: CHAT,
     model: unlessBlank(wire.model),
-    messages: parseMessages(wire.messages),
+    messages: [...parseSystem(wire.system), ...parseMessages(wire.messages)],
     tools,
     toolChoice:
       tools.length > 0 ? checkOptional(toolChoiceSchema, wire[choiceField], choiceField) : undefined,
-    parallelToolCalls: wire.parallel_tool_calls,
+    parallelToolCalls: wire.parallel_tool_calls ?? (serial ? false : undefined),
     settings: extensions.settings,
     reasoning: mergeReasoning(extensions.reasoning, parseReasoning(wire)),
-    format: parseFormat(response_format),
+    format:
+      parseFormat(response_format) ?? (wire.json_schema && { type: "schema", schema: wire.json_schema }),
     delivery: {
       stream: wire.stream ?? false,
       includeUsage: include_usage,
       variant: legacy ? "functions" : undefined,
-      thinkingField: header?.("user-agent")?.startsWith(VS_CODE) ? "reasoning_text" : undefined,
+      thinkingField: isVsCode(request) ? "reasoning_text" : undefined,
     },
     extra: extraOf(CHAT, extensions.unknown, {
       nested: { ...extensions.nested, stream_options: wire.stream ? streamOptions : {} },

@@ -20,6 +20,10 @@ export const requestSchema = z.looseObject({
       schema: opt(z.union([z.string(), anyObject], "expected a schema")),
     }),
   ),
+  // llama.cpp's short form of `response_format`.
+  json_schema: opt(anyObject),
+  // Anthropic's field, which Cursor sends here.
+  system: opt(stringOrList),
   prompt_cache_key: opt(z.string()),
   reasoning_effort: opt(z.string()),
   // OpenRouter's, DeepSeek's and Qwen's fields for controlling thinking.

@@ -3,14 +3,16 @@ import { isContent, type NativePart, type Part } from "../../../internal/parts.j
 import type { Message, Tool } from "../../../internal/request.js"
 import { type PartWithCapsule, readSeal, restoreSeals } from "../../../seals/seals.js"
 import { copyWith } from "../../../util/copy-with.js"
-import { type JsonObject, omit } from "../../../util/json.js"
+import { asList, isObject, type JsonObject, omit } from "../../../util/json.js"
 import { check } from "../../../util/validate.js"
 import { reasoningText } from "../items.js"
 import { ENCRYPTED, RESPONSES } from "../protocol.js"
+import { readSummary, TRIGGER } from "./compaction.js"
 import { owningResponse } from "./ids.js"
 import { parseContent } from "./parse-content.js"
 import { parseTools } from "./parse-tools.js"
 import { itemSchemas } from "./schema.js"
+import { isClientSearch, parseSearchCall, parseSearchOutput } from "./tool-search.js"
 
 function parseReasoning(item: JsonObject, path: string): PartWithCapsule {
   const { id, summary, content, encrypted_content, ...fields } = check(itemSchemas.reasoning, item, path)
@@ -44,7 +46,7 @@ function parseCall(type: string, item: JsonObject, path: string): Part {
   }
 }
 
-function parseOutput(type: string, item: JsonObject, path: string): Part {
+function parseOutput(type: string, item: JsonObject, path: string): Part[] {
   const { call_id, output, ...fields } = check(itemSchemas.output, item, path)
   const given =
     typeof output === "string" || Array.isArray(output)
@@ -53,13 +55,29 @@ function parseOutput(type: string, item: JsonObject, path: string): Part {
         ? ""
         : JSON.stringify(output)
   const content = parseContent(given, `${path}.output`).filter(isContent)
-  return {
-    type: "tool-result",
-    callId: call_id,
-    content,
-    custom: type === "custom_tool_call_output",
-    extra: extraOf(RESPONSES, fields),
-  }
+  // Codex reports some events, such as a task that has finished, as an output that answers no call.
+  if (!call_id) return [{ type: "text", text: `Output of ${fields.name ?? "a tool"}:` }, ...content]
+  const custom = type === "custom_tool_call_output"
+  return [{ type: "tool-result", callId: call_id, content, custom, extra: extraOf(RESPONSES, fields) }]
+}
+
+/** How OpenAI's encrypted texts begin. */
+const CIPHERTEXT = /^gAAAA[\w=-]+$/
+
+/**
+ * One Codex agent's message to another, or `undefined` if only OpenAI can read it. Codex labels the task as
+ * encrypted even if the model that wrote it has no encryption.
+ */
+function parseAgentMessage(item: JsonObject, path: string): Part[] | undefined {
+  const { content } = check(itemSchemas.agentMessage, item, path)
+  if (typeof content === "string") return parseContent(content, path)
+  const blocks = asList(content).map((block) =>
+    isObject(block) && block.type === "encrypted_content"
+      ? { type: "input_text", text: block.encrypted_content }
+      : block,
+  )
+  const parts = parseContent(blocks, `${path}.content`)
+  return parts.some((part) => part.type === "text" && CIPHERTEXT.test(part.text)) ? undefined : parts
 }
 
 /** Reads `input`. One assistant turn is several consecutive items there, and becomes one message. */
@@ -76,7 +94,8 @@ export class InputReader {
       const { type = whole.role ? "message" : "item_reference", ...item } = owningResponse(whole.id)
         ? omit(whole, ["id"])
         : whole
-      this.#item(String(type), item, path)
+      // A trigger that is not last has been answered already.
+      if (type !== TRIGGER || at === items.length - 1) this.#item(String(type), item, path)
     }
     this.#endTurn()
     return this
@@ -88,11 +107,20 @@ export class InputReader {
     if (type === "function_call" || type === "custom_tool_call")
       return this.#addToTurn({ part: parseCall(type, item, path) }, path)
     if (type === "function_call_output" || type === "custom_tool_call_output") {
-      return this.#addMessage({ role: "user", parts: [parseOutput(type, item, path)], path })
+      return this.#addMessage({ role: "user", parts: parseOutput(type, item, path), path })
     }
-    const part: NativePart = { type: "native", protocol: RESPONSES, name: type, value: { type, ...item } }
+    const fromAgent = type === "agent_message" && parseAgentMessage(item, path)
+    if (fromAgent) return this.#addMessage({ role: "user", parts: fromAgent, path })
+    const value = { type, ...item }
+    if (type === "tool_search_call" && isClientSearch(value))
+      return this.#addToTurn({ part: parseSearchCall(value, path) }, path)
+    const summary = readSummary(value, path)
+    const part: NativePart = { type: "native", protocol: RESPONSES, name: type, value, summary }
     if (type !== "additional_tools" && type !== "tool_search_output") return this.#addToTurn({ part }, path)
-    this.tools.push(...parseTools(check(itemSchemas.tools, item, path).tools, `${path}.tools`))
+    const tools = parseTools(check(itemSchemas.tools, item, path).tools, `${path}.tools`)
+    this.tools.push(...tools)
+    if (isClientSearch(value))
+      return this.#addMessage({ role: "user", parts: [parseSearchOutput(value, tools, path)], path })
     this.#addToTurn({ part: { ...part, carried: true } }, path)
   }
 

@@ -1,3 +1,4 @@
+import { applySummary } from "../../../compaction/apply-summary.js"
 import { invalid } from "../../../internal/errors.js"
 import { extraOf } from "../../../internal/extra.js"
 import type { Losses } from "../../../internal/losses.js"
@@ -10,11 +11,13 @@ import { passHeaders, type WireRequest } from "../../../wire.js"
 import { parseExtensions } from "../../shared/inbound/parse-extensions.js"
 import { jsonSchemaFormat } from "../../shared/inbound/schema.js"
 import { LOGPROBS_INCLUDE, PENALTY_NAMES, RESPONSES, SETTING_NAMES } from "../protocol.js"
+import { COMPACT_PATH, parseContextEdits, TRIGGER } from "./compaction.js"
 import { echoOf } from "./echo-request.js"
 import { owningResponse } from "./ids.js"
 import { InputReader } from "./parse-input.js"
 import { parseToolChoice, parseTools } from "./parse-tools.js"
-import { requestSchema } from "./schema.js"
+import { type ResponsesRequest, requestSchema } from "./schema.js"
+import { withholdDeferred } from "./tool-search.js"
 
 const MODELLED = Object.keys(requestSchema.shape)
 
@@ -31,11 +34,28 @@ export function inputItems(input: unknown): unknown[] {
 
 export function parseRequest(request: WireRequest, losses: Losses): InternalRequest {
   const wire = check(requestSchema, request.body)
-  const input = new InputReader().read(inputItems(wire.input))
+  return request.path?.startsWith(COMPACT_PATH)
+    ? parseCompact(wire, request, losses)
+    : parseCreate(wire, request, losses)
+}
+
+/** The compact route is the same as a request whose input ends in a compaction trigger. */
+function parseCompact(wire: ResponsesRequest, request: WireRequest, losses: Losses): InternalRequest {
+  if (!wire.model) throw invalid("model", "is required")
+  const items = inputItems(wire.input)
+  if (items.length === 0 && !wire.previous_response_id) throw invalid("input", "is required")
+  const triggered = { ...wire, input: [...items, { type: TRIGGER }], store: false, stream: false }
+  const parsed = parseCreate(triggered, request, losses)
+  return { ...parsed, delivery: { stream: false, compacted: items } }
+}
+
+function parseCreate(wire: ResponsesRequest, request: WireRequest, losses: Losses): InternalRequest {
+  const items = inputItems(wire.input)
+  const input = new InputReader().read(items)
   const instructions: Message[] = wire.instructions
     ? [{ role: "system", parts: [{ type: "text", text: wire.instructions }], path: "instructions" }]
     : []
-  const messages = [...instructions, ...input.messages]
+  const messages = applySummary([...instructions, ...input.messages])
   if (messages.length === 0 && !wire.prompt && !wire.previous_response_id && !wire.conversation)
     throw invalid("input", "is required")
   if (wire.background) losses.add("background", "changed", "unsupported-setting")
@@ -51,7 +71,7 @@ export function parseRequest(request: WireRequest, losses: Losses): InternalRequ
       : wire.top_logprobs || undefined,
   })
   // A later declaration of a tool replaces an earlier one.
-  const declared = [...parseTools(wire.tools ?? [], "tools"), ...input.tools]
+  const declared = [...withholdDeferred(parseTools(wire.tools ?? [], "tools")), ...input.tools]
   const tools = [
     ...new Map(
       declared.map((tool, at) => [
@@ -76,10 +96,11 @@ export function parseRequest(request: WireRequest, losses: Losses): InternalRequ
       (summary ?? generate_summary) ? { enabled: true } : undefined,
     ),
     format: parseFormat(format),
+    contextEdits: parseContextEdits(wire.context_management, items),
     delivery: {
       stream: wire.stream ?? false,
       echo: echoOf(wire),
-      kept: wire.store === false ? undefined : inputItems(wire.input),
+      kept: wire.store === false ? undefined : items,
     },
     headers: passHeaders(request, ["openai-beta"]),
     extra: extraOf(

@@ -4,8 +4,9 @@ import { check, checkOptional, typedObject } from "../../../util/validate.js"
 import { parseTool as parseChatTool } from "../../shared/inbound/parse-tool.js"
 import { RESPONSES } from "../protocol.js"
 import { toolChoiceSchema, toolSchemas } from "./schema.js"
+import { isClientSearch, parseSearchTool } from "./tool-search.js"
 
-function parseTool(value: unknown, path: string, namespace?: ToolNamespace): Tool[] {
+export function parseTool(value: unknown, path: string, namespace?: ToolNamespace): Tool[] {
   const wire = check(typedObject, value, path)
   const { type, ...rest } = wire
   // Cursor mixes the two OpenAI shapes in one request.
@@ -24,6 +25,7 @@ function parseTool(value: unknown, path: string, namespace?: ToolNamespace): Too
     const grammar = syntax && definition ? { syntax, definition } : undefined
     return [{ type, name, namespace, description, grammar, extra: extraOf(RESPONSES, fields) }]
   }
+  if (isClientSearch(wire)) return [parseSearchTool(wire, path)]
   if (type !== "namespace" || namespace)
     return [{ type: "native", protocol: RESPONSES, name: type, value: wire }]
   const { tools, ...group } = check(toolSchemas.namespace, rest, path)

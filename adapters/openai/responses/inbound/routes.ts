@@ -1,20 +1,18 @@
 import type { InputTokenCountResponse } from "openai/resources/responses/input-tokens"
-import { ProxyError } from "../../../internal/errors.js"
 import type { Route } from "../../../routes.js"
+import { COMPACT_PATH } from "./compaction.js"
+import { ResponsesConversation } from "./socket-conversation.js"
 import { storedRoutes } from "./stored-routes.js"
 
-/** After a 426, Codex falls back to HTTP at once. After any other status it retries many times first. */
-function refuseWebSocket(): never {
-  throw new ProxyError("invalid-request", "Responses are served by POST, not over a WebSocket.", {
-    status: 426,
-  })
-}
-
 export const routes: Route[] = [
-  ...["/v1/responses", "/responses"].flatMap((path): Route[] => [
-    { method: "POST", path, action: "generate" },
-    { method: "GET", path, action: "describe", reply: refuseWebSocket },
-  ]),
+  { method: "POST", path: "/v1/responses", action: "generate" },
+  {
+    method: "GET",
+    path: "/v1/responses",
+    action: "socket",
+    converse: (limit) => new ResponsesConversation(limit),
+  },
+  { method: "POST", path: COMPACT_PATH, action: "generate" },
   {
     method: "POST",
     path: "/v1/responses/input_tokens",

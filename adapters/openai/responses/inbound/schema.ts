@@ -45,7 +45,8 @@ export const itemSchemas = {
   }),
   functionCall: z.looseObject({ ...call, arguments: opt(z.string()) }),
   customCall: z.looseObject({ ...call, input: opt(z.string()) }),
-  output: z.looseObject({ call_id: z.string(), output: z.unknown().optional() }),
+  output: z.looseObject({ call_id: opt(z.string()), output: z.unknown().optional() }),
+  agentMessage: z.object({ content: opt(stringOrList) }),
   tools: z.object({ tools: anyList }),
 }
 

@@ -34,16 +34,16 @@ function expandItem(item: JsonObject, id: string): JsonObject {
   } satisfies Extend<Partial<MessageItem>, { content: unknown[] }>
 }
 
+export function expandItems(responseId: string, input: readonly unknown[]): JsonObject[] {
+  return input.filter(isObject).map((item, at) => expandItem(item, itemId("msg", responseId, `in${at}`)))
+}
+
 export function storedRecord(
   responseId: string,
   input: readonly unknown[],
   response: JsonObject,
 ): StoredRecord {
-  return {
-    version: 1,
-    input: input.filter(isObject).map((item, at) => expandItem(item, itemId("msg", responseId, `in${at}`))),
-    response,
-  }
+  return { version: 1, input: expandItems(responseId, input), response }
 }
 
 export async function findRecord(
@@ -55,6 +55,18 @@ export async function findRecord(
 
 function itemsOf({ input, response }: StoredRecord): unknown[] {
   return [...input, ...inputItems(response.output)]
+}
+
+/** OpenAI refuses a continuation that answers a call which it never made, and clients then start a new chain. */
+function checkOutputs(earlier: readonly unknown[], added: readonly unknown[]): void {
+  const isOutput = ({ type }: JsonObject): boolean => String(type).endsWith("_output")
+  const calls = new Set(
+    [...earlier, ...added].flatMap((item) => (isObject(item) && !isOutput(item) ? [item.call_id] : [])),
+  )
+  for (const [at, item] of added.entries()) {
+    if (isObject(item) && isOutput(item) && item.call_id && !calls.has(item.call_id))
+      throw invalid(`input[${at}].call_id`, "names no tool call of this conversation")
+  }
 }
 
 /**
@@ -77,7 +89,7 @@ export async function recall(
     throw new ProxyError("invalid-request", `Previous response with id '${previous}' not found.`, details)
   }
   const records = new Map<string, StoredRecord | undefined>()
-  const items = earlier ? itemsOf(earlier) : []
+  const items: unknown[] = []
   for (const [at, item] of inputItems(input).entries()) {
     const owner = isReference(item) ? owningResponse(item.id) : undefined
     if (owner && !records.has(owner)) records.set(owner, await findRecord(archive, owner))
@@ -88,5 +100,7 @@ export async function recall(
     if (owner && !found) throw invalid(`input[${at}].id`, "refers to an item that is not stored")
     items.push(found ?? item)
   }
-  return { ...wire, body: { ...wire.body, input: items } }
+  const history = earlier ? itemsOf(earlier) : []
+  if (earlier) checkOutputs(history, items)
+  return { ...wire, body: { ...wire.body, input: [...history, ...items] } }
 }

@@ -3,9 +3,11 @@ import { invalid, ProxyError } from "../../../internal/errors.js"
 import type { Archive, Route } from "../../../routes.js"
 import type { JsonObject } from "../../../util/json.js"
 import { type Extend, verbatim } from "../../../util/vendor-types.js"
-import { queryOf } from "../../../wire.js"
+import { queryOf, type WireRequest } from "../../../wire.js"
+import { SSE_WITH_DONE } from "../../shared/inbound/write-stream.js"
 import type { DeletedBody } from "../types.js"
 import { owningResponse } from "./ids.js"
+import { replayResponse } from "./replay-response.js"
 import { findRecord, type StoredRecord } from "./stored-responses.js"
 
 const PAGE = { usual: 20, most: 100 }
@@ -36,12 +38,24 @@ function writePage(
   }
 }
 
+function writeStream(response: JsonObject, wire: WireRequest): string | undefined {
+  const query = queryOf(wire)
+  if (query.get("stream")?.toLowerCase() !== "true") return undefined
+  const after = Number(query.get("starting_after") ?? -1)
+  if (!Number.isInteger(after) || after < -1) throw invalid("starting_after", "must be a sequence number")
+  const events = replayResponse(response).slice(after + 1)
+  return (
+    events.map((event) => SSE_WITH_DONE.event(JSON.stringify(event), event.type)).join("") + SSE_WITH_DONE.end
+  )
+}
+
 export const storedRoutes: Route[] = [
   {
     method: "GET",
     path: "/v1/responses/:name",
     action: "stored",
     reply: async (archive, _, id) => (await requireRecord(archive, id)).response,
+    stream: writeStream,
   },
   {
     method: "DELETE",

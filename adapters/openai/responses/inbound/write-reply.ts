@@ -4,12 +4,14 @@ import { carrierFor } from "../../../seals/seals.js"
 import type { ReplyContext } from "../../../wire.js"
 import type { ReplyBody } from "../types.js"
 import { makesItem, ResponseBuilder } from "./build-response.js"
+import { type CompactedBody, writeCompacted } from "./compaction.js"
+import { expandItems } from "./stored-responses.js"
 
 export function writeReply(
   response: InternalResponse,
   request: InternalRequest,
   context: ReplyContext,
-): ReplyBody {
+): ReplyBody | CompactedBody {
   const builder = new ResponseBuilder(request, context)
   const { parts, finish, logprobs } = response.choices[0] ?? { parts: [], finish: { reason: "stop" } }
   const firstText = parts.find((part) => part.type === "text" && part.text)
@@ -19,5 +21,7 @@ export function writeReply(
     if (makesItem(part)) builder.add(part, builder.nextId(part), part === firstText ? logprobs : undefined)
     if (carried?.on === "text") builder.addCarrier(carried)
   }
-  return builder.finish(finish, response)
+  const body = builder.finish(finish, response)
+  const { compacted } = request.delivery
+  return compacted ? writeCompacted(body, expandItems(String(body.id), compacted)) : body
 }

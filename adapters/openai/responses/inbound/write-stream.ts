@@ -18,6 +18,7 @@ import { writeError } from "../../shared/inbound/write-error.js"
 import { RESPONSES } from "../protocol.js"
 import type { OutputItem, ReplyBody, StreamEvent, UnnumberedEvent } from "../types.js"
 import { makesItem, ResponseBuilder } from "./build-response.js"
+import { isSearchCall } from "./tool-search.js"
 import { emptyItem, eventsFor, ITEM_EVENTS, type ItemEvents, type ItemPlace } from "./write-item-events.js"
 
 interface OpenItem {
@@ -44,7 +45,7 @@ export class ResponsesEventWriter implements EventWriter {
 
   constructor(
     private readonly sink: EventSink<StreamEvent>,
-    request: InternalRequest,
+    private readonly request: InternalRequest,
     private readonly context: ReplyContext,
   ) {
     this.#builder = new ResponseBuilder(request, context)
@@ -81,6 +82,9 @@ export class ResponsesEventWriter implements EventWriter {
   }
 
   #write(chunk: SequencedChunk): void {
+    // A search's arguments are an object, which no event streams, so its item goes out whole.
+    if ("part" in chunk && isSearchCall(chunk.part, this.request))
+      return chunk.type === "part-end" ? this.#sendSearchCall(chunk.part) : undefined
     switch (chunk.type) {
       case "start":
         return this.#begin()
@@ -171,8 +175,17 @@ export class ResponsesEventWriter implements EventWriter {
   #sendCarrier(part: OutputPart): void {
     const contents = carrierFor(part)
     if (!contents) return
-    const output_index = this.#builder.output.length
-    const item = this.#builder.addCarrier(contents)
+    this.#sendWhole(this.#builder.addCarrier(contents))
+  }
+
+  #sendSearchCall(part: OutputPart): void {
+    this.#sendCarrier(part)
+    this.#sendWhole(this.#builder.add(part, this.#builder.nextId(part), undefined))
+  }
+
+  /** For the item that was added last. */
+  #sendWhole(item: OutputItem): void {
+    const output_index = this.#builder.output.length - 1
     this.#send({ type: "response.output_item.added", output_index, item })
     this.#send({ type: "response.output_item.done", output_index, item })
   }

@@ -24,6 +24,7 @@ export const embeddingRoute: Route = {
       protocol: CHAT,
       model: unlessBlank(model),
       inputs: input,
+      openAiTokens: input.some(Array.isArray) || undefined,
       dimensions,
       extra: extraOf(CHAT, fields),
     }

@@ -4,6 +4,7 @@ import pLimit from "p-limit"
 import { contextOverflow, invalid, ProxyError } from "../../../../adapters/internal/errors.js"
 import type { EmbeddingRequest } from "../../../../adapters/internal/request.js"
 import type { EmbeddingResponse, Ranking } from "../../../../adapters/internal/response.js"
+import { normalised } from "../../../util/vectors.js"
 import { checkTokens, type Vocabulary } from "../../prompt/vocabulary.js"
 import { fromLlama } from "./failures.js"
 import { metadataOf, numberOf } from "./metadata.js"
@@ -17,11 +18,6 @@ const MAX_CHARACTERS_PER_TOKEN = 32
 /** Whether a model turns whole inputs into vectors or scores, and writes no text. */
 export function isEncoder(model: LlamaModel): boolean {
   return Boolean(numberOf(model, "ARCH.pooling_type")) || metadataOf(model, "ARCH.attention.causal") === false
-}
-
-function normalised(vector: readonly number[]): number[] {
-  const length = Math.sqrt(vector.reduce((sum, value) => sum + value * value, 0)) || 1
-  return vector.map((value) => value / length)
 }
 
 /** Embeddings and reranking with one loaded model. */
@@ -46,16 +42,17 @@ export class Encoder {
   }
 
   async embed(
-    { inputs, dimensions }: EmbeddingRequest,
+    { inputs, dimensions, truncate }: EmbeddingRequest,
     isCancelled: () => boolean,
   ): Promise<EmbeddingResponse> {
     if (this.isReranker) throw invalid("model", "is a reranker, and gives no embeddings")
     if ((dimensions ?? 0) > this.model.embeddingVectorSize) {
       throw invalid("dimensions", `must be at most ${this.model.embeddingVectorSize} for this model`)
     }
-    const prompts = await this.#tokenizeAll(inputs, isCancelled, (input) =>
-      typeof input === "string" ? this.#withSpecialTokens(this.#encode(input)) : input,
-    )
+    const prompts = await this.#tokenizeAll(inputs, isCancelled, (input) => {
+      if (typeof input !== "string") return truncate ? input.slice(0, this.contextSize) : input
+      return this.#withSpecialTokens(truncate ? this.#encodeStart(input) : this.#encode(input))
+    })
     const pooled = await this.#evaluateAll(prompts, isCancelled)
     return {
       vectors: pooled.map((vector) => normalised(vector.slice(0, dimensions))),
@@ -82,6 +79,12 @@ export class Encoder {
     if (text.length <= contextSize * MAX_CHARACTERS_PER_TOKEN) return this.vocabulary.encode(text, false)
     const reason = `${text.length} characters do not fit in the maximum of ${contextSize} tokens`
     throw new ProxyError("context-overflow", `prompt is too long: ${reason}`)
+  }
+
+  /** As much of the text's start as fits beside the special tokens. */
+  #encodeStart(text: string): number[] {
+    const tokens = this.#encode(text.slice(0, this.contextSize * MAX_CHARACTERS_PER_TOKEN))
+    return tokens.slice(0, this.contextSize - this.#withSpecialTokens([]).length)
   }
 
   #withSpecialTokens(tokens: number[]): number[] {

@@ -1,0 +1,24 @@
+import type { Summary } from "../internal/context-edits.js"
+import type { Losses } from "../internal/losses.js"
+import type { NativePart } from "../internal/parts.js"
+import type { InternalRequest } from "../internal/request.js"
+import type { Finish, Usage } from "../internal/response.js"
+import type { JsonObject } from "../util/json.js"
+
+/** A summary as one protocol streams it: a part, any events about it, and its final value. */
+export interface WrittenSummary {
+  part: NativePart
+  events: JsonObject[]
+  value: JsonObject
+}
+
+/** How one protocol spells compaction, for when we compact in place of its provider. */
+export interface Compactor {
+  /** The request without the wire fields that ask for the edits. */
+  withoutEdits(request: InternalRequest): InternalRequest
+  writeSummary(summary: Summary, losses: Losses): WrittenSummary
+  /** The finish of a reply that ends after the summary. */
+  paused: Finish
+  /** What the client is told of the summary's usage, and of the answer's if there is one. */
+  writeUsage(summary: Usage, answer: Usage | undefined): Usage
+}
