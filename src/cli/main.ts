@@ -135,8 +135,9 @@ program
 
 program
   .command("pull <source>")
-  .description("download or import a model without serving it")
-  .action(async (source) => (await import("./pull.js")).pull(source))
+  .description('download or import a model without serving it; "llama-server" gets that program')
+  .option("--build", "compile llama-server, and do not download it")
+  .action(async (source, flags) => (await import("./pull.js")).pull(source, flags))
 
 program
   .command("list")

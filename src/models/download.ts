@@ -3,7 +3,11 @@ import { createReadStream } from "node:fs"
 import { mkdir, open, rename, rm, stat } from "node:fs/promises"
 import { dirname } from "node:path"
 import { setTimeout as sleep } from "node:timers/promises"
-import { causeOf, type Hub, HubError, type HubFile } from "./hub.js"
+import type { Response } from "undici"
+import { causeOf, HubError, type HubFile } from "./hub.js"
+
+/** Asks for a file from this byte on. A status of 200 means that it comes from the beginning instead. */
+export type OpenFile = (from: number) => Promise<Response>
 
 const ATTEMPTS = 3
 const RETRY_MS = 500
@@ -26,15 +30,14 @@ async function sha256Of(path: string): Promise<string> {
 }
 
 async function fetchRest(
-  hub: Hub,
-  repo: string,
+  openFile: OpenFile,
   file: HubFile,
   partial: string,
   onProgress: (done: number) => void,
 ): Promise<void> {
   const existingBytes = await sizeOf(partial)
   if (existingBytes === file.size) return
-  const response = await hub.open(repo, file, existingBytes && existingBytes < file.size ? existingBytes : 0)
+  const response = await openFile(existingBytes && existingBytes < file.size ? existingBytes : 0)
   let done = response.status === 206 ? (existingBytes ?? 0) : 0
   const output = await open(partial, done > 0 ? "a" : "w", 0o600)
   const reader = response.body?.getReader()
@@ -52,13 +55,12 @@ async function fetchRest(
   } finally {
     await Promise.allSettled([output.close(), reader?.cancel()])
   }
-  if (done < file.size) throw interrupted("the hub ended it early")
+  if (done < file.size) throw interrupted("the server ended it early")
 }
 
 /** Downloads one file, resuming any earlier attempt. The target appears only once it is whole and checked. */
 export async function download(
-  hub: Hub,
-  repo: string,
+  openFile: OpenFile,
   file: HubFile,
   target: string,
   onProgress: (done: number) => void,
@@ -72,7 +74,7 @@ export async function download(
   for (let failures = 0; ; ) {
     const before = await sizeOf(partial)
     try {
-      await fetchRest(hub, repo, file, partial, onProgress)
+      await fetchRest(openFile, file, partial, onProgress)
       break
     } catch (error) {
       // Only attempts that downloaded nothing count as failures.
@@ -83,5 +85,8 @@ export async function download(
   }
   if (await intact(partial)) return rename(partial, target)
   await rm(partial)
-  throw new HubError(`${file.path} arrived damaged: it does not match the hub's checksum. Try again.`, false)
+  throw new HubError(
+    `${file.path} arrived damaged: it does not match its published checksum. Try again.`,
+    false,
+  )
 }

@@ -37,6 +37,11 @@ export function hasAllShards(shards: string[]): boolean {
   return shards.length >= Number(SHARD.exec(shards[0] ?? "")?.[1] ?? 1)
 }
 
+/** What the quantisations of one model have in common: `m-Q8_0` and `m-UD-Q4_K_M` are both `m-`. */
+export function withoutQuantisation(name: string): string {
+  return name.replace(QUANTISATION, "")
+}
+
 /** The shortest tag that picks this model: its quantisation, or else its whole name. */
 export function tagOf(name: string, models: ReadonlyMap<string, string[]>): string {
   const [tag = name] = QUANTISATION.exec(name) ?? []
@@ -85,6 +90,6 @@ export async function checkGguf(path: string): Promise<void> {
 export async function checkIsModel(path: string): Promise<void> {
   const keys = parseGgufKeys(await readStart(path))
   const kind = keys.get("general.architecture") === "clip" ? "mmproj" : keys.get("general.type")
-  const what = lookup(NOT_MODELS, kind)
+  const what = lookup(NOT_MODELS, String(kind))
   if (what) throw new SetupError(`${path} is ${what}, and no model. Name the model's own file.`)
 }

@@ -40,14 +40,19 @@ export function causeOf(error: unknown): string {
   return messageOf(error instanceof Error && error.cause ? error.cause : error) || "the connection failed"
 }
 
+/** The headers that ask for a file from this byte on. */
+export function headersFrom(byte: number): Record<string, string> {
+  return { "accept-encoding": "identity", ...(byte > 0 && { range: `bytes=${byte}-` }) }
+}
+
 export interface HubOptions {
   /** The connection pool for an origin, which decides whether an HTTP proxy is used. */
   dispatcherFor(origin: string): Dispatcher
   signal?: AbortSignal
 }
 
-/** The hub redirects downloads to other hosts, so the pool is chosen anew for each hop. */
-class PerOrigin extends Dispatcher {
+/** Downloads are redirected to other hosts, so the pool is chosen anew for each hop. */
+export class PerOrigin extends Dispatcher {
   constructor(private readonly dispatcherFor: HubOptions["dispatcherFor"]) {
     super()
   }
@@ -95,8 +100,7 @@ export class Hub {
   /** The file from this byte on. A status of 200 means that the hub has started from the beginning instead. */
   open(repo: string, file: HubFile, from: number): Promise<Response> {
     const path = file.path.split("/").map(encodeURIComponent).join("/")
-    const headers = { "accept-encoding": "identity", ...(from > 0 && { range: `bytes=${from}-` }) }
-    return this.#get(`${this.#endpoint}/${repo}/resolve/main/${path}`, repo, headers)
+    return this.#get(`${this.#endpoint}/${repo}/resolve/main/${path}`, repo, headersFrom(from))
   }
 
   /** `fetch` drops the token when a redirect leaves the hub's origin. */

@@ -14,7 +14,24 @@ const manifestSchema = z.object({
   source: z.string(),
   /** The first is the one to load. */
   files: z.array(z.object({ name: z.string(), size: z.number() })).min(1),
+  /** Which of the files is the vision projector. Null if the model has none, and absent if none was looked for. */
+  projector: z.string().nullish(),
 })
+
+/** The GGUF files of one model. */
+export interface ModelFiles {
+  path: string
+  /** The vision projector that is published with it. */
+  projector?: string
+}
+
+interface Manifest {
+  source: string
+  paths: string[]
+  projector?: string | null
+  /** False if a file has been lost or cut short. */
+  whole: boolean
+}
 
 export const isManifest = (name: string): boolean => name.endsWith(MANIFEST)
 
@@ -22,32 +39,37 @@ export function manifestPath(folder: string, tag = "default"): string {
   return join(folder, tag.toLowerCase() + MANIFEST)
 }
 
-/** `whole` is false if a file has been lost or cut short. */
-export async function readManifest(
-  manifest: string,
-): Promise<{ source: string; paths: string[]; whole: boolean } | undefined> {
+export async function readManifest(manifest: string): Promise<Manifest | undefined> {
   const { data } = manifestSchema.safeParse(tryParse(await readFile(manifest, "utf8").catch(() => "")))
   if (!data) return undefined
-  const paths = data.files.map(({ name }) => join(dirname(manifest), basename(name)))
+  const beside = (name: string): string => join(dirname(manifest), basename(name))
+  const paths = data.files.map(({ name }) => beside(name))
   const sizes = await Promise.all(paths.map(sizeOf))
-  return { source: data.source, paths, whole: data.files.every(({ size }, at) => size === sizes[at]) }
+  const whole = data.files.every(({ size }, at) => size === sizes[at])
+  return { source: data.source, paths, projector: data.projector && beside(data.projector), whole }
 }
 
-/** The file to load, if the model is whole. */
-export async function storedPath(manifest: string): Promise<string | undefined> {
+/** The files to load, if the model is whole. */
+export async function storedFiles(manifest: string): Promise<ModelFiles | undefined> {
   const model = await readManifest(manifest)
-  return model?.whole ? model.paths[0] : undefined
+  return model?.whole
+    ? { path: model.paths[0] as string, projector: model.projector ?? undefined }
+    : undefined
 }
 
 export async function writeManifest(
   manifest: string,
   source: string,
-  paths: readonly string[],
-): Promise<void> {
+  shards: readonly string[],
+  projector?: string,
+): Promise<ModelFiles> {
+  const paths = projector ? [...shards, projector] : shards
   const files = await Promise.all(
     paths.map(async (path) => ({ name: basename(path), size: await sizeOf(path) })),
   )
+  const content = { version: 1, source, files, projector: projector ? basename(projector) : null }
   const partial = `${manifest}.${process.pid}.part`
-  await writeFile(partial, JSON.stringify({ version: 1, source, files }, null, 2), { mode: 0o600 })
+  await writeFile(partial, JSON.stringify(content, null, 2), { mode: 0o600 })
   await rename(partial, manifest)
+  return { path: shards[0] as string, projector }
 }

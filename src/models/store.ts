@@ -3,7 +3,7 @@ import { basename, dirname, join } from "node:path"
 import { SetupError } from "../config/errors.js"
 import type { Environment } from "../config/provider.js"
 import { digest } from "./digest.js"
-import { download, sizeOf } from "./download.js"
+import { download, type OpenFile, sizeOf } from "./download.js"
 import { copiesOf, locateInCopies } from "./external/index.js"
 import { locateInOllama } from "./external/ollama.js"
 import { checkGguf, checkIsModel, findGguf, ggufModels } from "./gguf-files.js"
@@ -13,18 +13,16 @@ import type { Recipe } from "./import/recipe.js"
 import { isWeightsFile } from "./import/safetensors.js"
 import { STAGING } from "./inventory.js"
 import { type LockOptions, withFolderLock } from "./lock.js"
-import { manifestPath, storedPath, writeManifest } from "./manifest.js"
+import { type ModelFiles, manifestPath, readManifest, storedFiles, writeManifest } from "./manifest.js"
+import { chooseProjector, projectorBeside } from "./projector.js"
 import { type HubSource, type Source, sourceText } from "./source.js"
 
 /** Starts showing one job's progress, in bytes. */
 export type Progress = (label: string) => (done: number, total: number) => void
 
 /** The GGUF files of a source. A folder may hold several models. */
-export interface ModelFiles {
-  path: string
+export interface SourceFiles extends ModelFiles {
   others?: Map<string, string>
-  /** Ollama keeps a vision projector under the same name as its model. */
-  projector?: string
 }
 
 /** Turns any source into a GGUF file on disk, downloading or importing it the first time. */
@@ -36,27 +34,36 @@ export class ModelStore {
     private readonly options: HubOptions & LockOptions,
   ) {}
 
-  /** A hub's file, if it is in the store or in another program's folder already. */
-  async locate(source: HubSource): Promise<string | undefined> {
-    const stored = await storedPath(manifestPath(join(this.root, source.repo), source.tag))
-    return stored ?? locateInCopies(source, this.env)
+  /** A hub's files, if they are in the store or in another program's folder already. */
+  async locate(source: HubSource): Promise<ModelFiles | undefined> {
+    return (await storedFiles(this.#manifestOf(source))) ?? locateInCopies(source, this.env)
+  }
+
+  /** Fetches the projector of a model that was stored without looking for one. The model's own files stay as they are. */
+  async addProjector(source: HubSource): Promise<void> {
+    const manifest = this.#manifestOf(source)
+    const stored = await readManifest(manifest)
+    if (!stored?.whole || stored.projector !== undefined) return
+    await withFolderLock(dirname(manifest), this.options, async () => {
+      const hub = new Hub(this.env, this.options)
+      const files = await hub.list(source.repo)
+      const projector = await this.#downloadProjector(hub, source, files, stored.paths[0] as string)
+      await writeManifest(manifest, stored.source, stored.paths, projector)
+    })
   }
 
   /** As `obtain`, where only a model will do, and no projector. */
-  async obtainModel(source: Source): Promise<ModelFiles> {
+  async obtainModel(source: Source): Promise<SourceFiles> {
     const files = await this.obtain(source)
     await checkIsModel(files.path)
     return files
   }
 
-  async obtain(source: Source): Promise<ModelFiles> {
+  async obtain(source: Source): Promise<SourceFiles> {
     if (source.kind === "ollama") return locateInOllama(source.name, this.env)
     if (source.kind === "hub") {
-      const folder = join(this.root, source.repo)
-      const fetch = (manifest: string): Promise<string> => this.#fromHub(source, manifest)
-      return {
-        path: (await this.locate(source)) ?? (await this.#once(manifestPath(folder, source.tag), fetch)),
-      }
+      const fetch = (manifest: string): Promise<ModelFiles> => this.#fromHub(source, manifest)
+      return (await this.locate(source)) ?? this.#once(this.#manifestOf(source), fetch)
     }
     const found = await stat(source.path).catch(() => {
       throw new SetupError(
@@ -65,26 +72,30 @@ export class ModelStore {
     })
     if (found.isDirectory()) return this.#fromFolder(source.path)
     await checkGguf(source.path)
-    return { path: source.path }
+    return { path: source.path, projector: await projectorBeside(source.path) }
+  }
+
+  #manifestOf({ repo, tag }: HubSource): string {
+    return manifestPath(join(this.root, repo), tag)
   }
 
   /** Of several processes that want one model, the first makes it, and the others then find it whole. */
-  #once(manifest: string, make: (manifest: string) => Promise<string>): Promise<string> {
+  #once(manifest: string, make: (manifest: string) => Promise<ModelFiles>): Promise<ModelFiles> {
     return withFolderLock(
       dirname(manifest),
       this.options,
-      async () => (await storedPath(manifest)) ?? make(manifest),
+      async () => (await storedFiles(manifest)) ?? make(manifest),
     )
   }
 
-  async #fromFolder(folder: string): Promise<ModelFiles> {
+  async #fromFolder(folder: string): Promise<SourceFiles> {
     const names = await readdir(folder, { recursive: true })
     const models = ggufModels(names.map((name) => join(folder, name)))
     const [path] = findGguf(models, undefined) ?? [...models.values()][0] ?? []
     if (path) {
       const all = new Map([...models].map(([name, [first = ""]]) => [name, first]))
       for (const first of all.values()) await checkGguf(first)
-      return { path, others: all.size > 1 ? all : undefined }
+      return { path, projector: await projectorBeside(path), others: all.size > 1 ? all : undefined }
     }
     if (!names.some(isWeightsFile))
       throw new SetupError(`${folder} holds neither a GGUF file nor model.safetensors`)
@@ -94,16 +105,16 @@ export class ModelStore {
     )
     const importFolder = join(this.root, "_imported", digest(folder).slice(0, 12))
     const manifest = manifestPath(importFolder, digest(stamps).slice(0, 12))
-    const importAnew = async (): Promise<string> => {
+    const importAnew = async (): Promise<ModelFiles> => {
       const recipe = await readRecipe(folder)
       // The folder has changed, so any earlier import of it is out of date.
       await rm(importFolder, { recursive: true, force: true })
       return this.#import(folder, recipe, join(importFolder, basename(folder)), manifest, folder)
     }
-    return { path: (await storedPath(manifest)) ?? (await this.#once(manifest, importAnew)) }
+    return (await storedFiles(manifest)) ?? this.#once(manifest, importAnew)
   }
 
-  async #fromHub(source: HubSource, manifest: string): Promise<string> {
+  async #fromHub(source: HubSource, manifest: string): Promise<ModelFiles> {
     const { repo, tag } = source
     const hub = new Hub(this.env, this.options)
     const files = await hub.list(repo)
@@ -124,8 +135,25 @@ export class ModelStore {
     await this.#downloadAll(hub, repo, wanted, target, `Downloading ${sourceText(source)}`)
     const paths = shards.map(target)
     await checkGguf(paths[0] as string)
-    await writeManifest(manifest, sourceText(source), paths)
-    return paths[0] as string
+    const projector = await this.#downloadProjector(hub, source, files, shards[0] as string)
+    return writeManifest(manifest, sourceText(source), paths, projector)
+  }
+
+  async #downloadProjector(
+    hub: Hub,
+    { repo }: HubSource,
+    files: readonly HubFile[],
+    model: string,
+  ): Promise<string | undefined> {
+    const chosen = chooseProjector(
+      files.map(({ path }) => path),
+      model,
+    )
+    const file = files.find(({ path }) => path === chosen)
+    if (!file) return undefined
+    const target = join(this.root, repo, basename(file.path))
+    await this.#downloadAll(hub, repo, [file], () => target, "Downloading its vision projector")
+    return target
   }
 
   async #importFromHub(
@@ -133,7 +161,7 @@ export class ModelStore {
     source: HubSource,
     files: readonly HubFile[],
     manifest: string,
-  ): Promise<string> {
+  ): Promise<ModelFiles> {
     const { repo, tag = "Q8_0" } = source
     const weights = files.filter(({ path }) => isWeightsFile(path))
     if (weights.length === 0) throw new SetupError(`${repo} holds neither a GGUF file nor model.safetensors`)
@@ -148,9 +176,9 @@ export class ModelStore {
     await this.#downloadAll(hub, repo, descriptions, target)
     const recipe = await readRecipe(staging)
     await this.#downloadAll(hub, repo, weights, target, `Downloading ${sourceText(source)}`)
-    const path = await this.#import(staging, recipe, stem, manifest, sourceText(source))
+    const imported = await this.#import(staging, recipe, stem, manifest, sourceText(source))
     await rm(staging, { recursive: true })
-    return path
+    return imported
   }
 
   /** The folder of another program that has all of these files. */
@@ -168,12 +196,14 @@ export class ModelStore {
     stem: string,
     manifest: string,
     source: string,
-  ): Promise<string> {
+  ): Promise<ModelFiles> {
     const path = `${stem}-Q8_0.gguf`
     await mkdir(join(stem, ".."), { recursive: true, mode: 0o700 })
     await importModel(folder, recipe, path, this.progress(`Importing ${basename(stem)} as Q8_0`))
-    await writeManifest(manifest, source, [path])
-    return path
+    if (!recipe.projector) return writeManifest(manifest, source, [path])
+    const projector = join(dirname(path), `mmproj-${basename(path)}`)
+    await importModel(folder, recipe.projector, projector, this.progress("Importing its vision projector"))
+    return writeManifest(manifest, source, [path], projector)
   }
 
   async #downloadAll(
@@ -187,7 +217,8 @@ export class ModelStore {
     const show = label ? this.progress(label) : undefined
     let before = 0
     for (const file of files) {
-      await download(hub, repo, file, target(file.path), (done) => show?.(before + done, total))
+      const openFile: OpenFile = (from) => hub.open(repo, file, from)
+      await download(openFile, file, target(file.path), (done) => show?.(before + done, total))
       before += file.size
     }
   }

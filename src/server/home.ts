@@ -17,6 +17,7 @@ export const folders = {
   responses: (): string => join(homeFolder(), "responses"),
   usage: (): string => join(homeFolder(), "usage"),
   cache: (): string => join(homeFolder(), "cache"),
+  programs: (): string => join(homeFolder(), "programs"),
   clients: (): string => join(homeFolder(), "clients"),
 }
 

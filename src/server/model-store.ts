@@ -1,3 +1,4 @@
+import type { HubOptions } from "../models/hub.js"
 import { ModelStore, type Progress } from "../models/store.js"
 import { dispatcherFor } from "./dispatchers.js"
 import { folders } from "./home.js"
@@ -5,10 +6,15 @@ import { notice, progressBar } from "./terminal.js"
 
 const CONNECT_TIMEOUT_MS = 10_000
 
-/** The store in `DRAGOMAN_HOME`. It reaches the hub by the same proxy rule as providers. */
+/** Downloads follow the same proxy rule as providers. */
+export const downloadOptions: HubOptions = {
+  dispatcherFor: (origin) => dispatcherFor(origin, CONNECT_TIMEOUT_MS),
+}
+
+/** The store in `DRAGOMAN_HOME`. */
 export function openModelStore(progress: Progress = progressBar, signal?: AbortSignal): ModelStore {
   return new ModelStore(folders.models(), process.env, progress, {
-    dispatcherFor: (origin) => dispatcherFor(origin, CONNECT_TIMEOUT_MS),
+    ...downloadOptions,
     signal,
     onWait: () => notice("Waiting for another download of this model."),
   })

@@ -14,7 +14,7 @@ const path = await scripted(["Downloaded"])
 const gguf = readFileSync(path)
 const other = Buffer.concat([gguf, Buffer.from("other")])
 const REPO = {
-  "mmproj-Q4_K_M.gguf": other,
+  "imatrix-Q4_K_M.gguf": other,
   "m-UD-Q4_K_M.gguf": other,
   "m-Q4_K_M.gguf": gguf,
   "big/m-Q8_0-00002-of-00002.gguf": other,

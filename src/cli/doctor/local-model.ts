@@ -60,8 +60,8 @@ function checkTemplate(report: Report, { template }: ModelCheck): Finding {
 async function filesOf(source: Source): Promise<string[]> {
   if (source.kind === "ollama") return [(await openModelStore().obtain(source)).path]
   if (source.kind === "hub") {
-    const path = await openModelStore().locate(source)
-    return path ? [path] : []
+    const files = await openModelStore().locate(source)
+    return files ? [files.path] : []
   }
   if (!existsSync(source.path)) throw new Error(`${source.path} does not exist`)
   if (!(await stat(source.path)).isDirectory()) return [source.path]

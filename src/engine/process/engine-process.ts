@@ -1,5 +1,6 @@
 import { type ChildProcess, fork } from "node:child_process"
 import { createRequire } from "node:module"
+import { join } from "node:path"
 import { deserializeError } from "../../../adapters/internal/errors.js"
 import type { StreamChunk } from "../../../adapters/internal/response.js"
 import type { RequestContext } from "../../backend.js"
@@ -19,10 +20,10 @@ const CLOSE_TIMEOUT_MS = 30_000
 /** With glibc, large allocations then get huge pages, which makes loading and CPU decoding quicker. */
 const HUGE_PAGES = { GLIBC_TUNABLES: "glibc.malloc.hugetlb=1" }
 
-/** Throws if node-llama-cpp, which is an optional dependency, is not installed. */
-export function requireEngine(): void {
+/** The folder of node-llama-cpp. Throws if that optional dependency is not installed. */
+export function requireEngine(): string {
   try {
-    createRequire(ENTRY).resolve("node-llama-cpp")
+    return join(createRequire(ENTRY).resolve("node-llama-cpp"), "..", "..")
   } catch {
     throw new SetupError(
       "Local models need the optional package node-llama-cpp. Install Dragoman again without --omit=optional.",

@@ -5,6 +5,8 @@ import { messageOf } from "../../../adapters/internal/errors.js"
 import type { Environment } from "../../config/provider.js"
 import { totalSize } from "../download.js"
 import { findGguf, ggufModels, hasAllShards, tagOf } from "../gguf-files.js"
+import type { ModelFiles } from "../manifest.js"
+import { chooseProjector } from "../projector.js"
 import type { HubSource } from "../source.js"
 import { filesOfOllamaModel, ollamaModels } from "./ollama.js"
 import { type RepositoryCopy, repositoryCopies } from "./repositories.js"
@@ -34,17 +36,17 @@ export async function copiesOf(repo: string, env: Environment): Promise<Reposito
   return (await repositoryCopies(env)).filter((copy) => copy.repo.toLowerCase() === repo.toLowerCase())
 }
 
-/** The GGUF file of a hub's source, if another program has downloaded it. */
+/** The GGUF files of a hub's source, if another program has downloaded them. */
 export async function locateInCopies(
   { repo, tag }: HubSource,
   env: Environment,
-): Promise<string | undefined> {
+): Promise<ModelFiles | undefined> {
   for (const copy of await copiesOf(repo, env)) {
     const paths = await filesIn(copy)
     const named = paths.find((path) => basename(path) === tag && !/-of-\d{5}\./.test(tag))
     // A loose match would take a copy's Q6_K_XL for the Q6_K that the hub has.
     const path = named ?? findGguf(wholeModels(paths), tag, { loosely: false })?.[0]
-    if (path) return path
+    if (path) return { path, projector: chooseProjector(paths, path) }
   }
   return undefined
 }

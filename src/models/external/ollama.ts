@@ -85,7 +85,7 @@ export async function filesOfOllamaModel({
   if (blobOf("adapter")) throw refusal("has a LoRA adapter, so only Ollama can run it")
   if (!existsSync(path)) throw refusal(`lacks its weights. Get them with: ollama pull ${name}`)
   const keys = parseGgufKeys(await readStart(path))
-  const architecture = keys.get("general.architecture") ?? ""
+  const architecture = String(keys.get("general.architecture"))
   // Ollama packs the image encoder into the model's own file, and llama.cpp then finds too many tensors.
   if (OWN_ARCHITECTURES.includes(architecture) || keys.has(`${architecture}.vision.block_count`))
     throw refusal(`needs Ollama's own patches. ${PATCHES_ADVICE}`)

@@ -2,7 +2,8 @@ import { open } from "node:fs/promises"
 import { BLOCK, BLOCK_BYTES, quantizeQ8 } from "./quantize.js"
 
 /** A plain number is written as an unsigned 32-bit integer. An `undefined` value is left out. */
-export type MetadataValue = number | boolean | string | string[] | { float: number } | Int32Array | undefined
+export type MetadataValue =
+  number | boolean | string | string[] | { float: number } | Int32Array | Float32Array | undefined
 
 export type Metadata = Record<string, MetadataValue>
 
@@ -38,7 +39,7 @@ function typedValue(value: NonNullable<MetadataValue>): Uint8Array[] {
   if ("float" in value) return [uint32(VALUE_TYPE.float32), bytesOf(Float32Array.of(value.float))]
   const [type, items] = Array.isArray(value)
     ? [VALUE_TYPE.string, Buffer.concat(value.map(string))]
-    : [VALUE_TYPE.int32, bytesOf(value)]
+    : [value instanceof Int32Array ? VALUE_TYPE.int32 : VALUE_TYPE.float32, bytesOf(value)]
   return [uint32(VALUE_TYPE.array), uint32(type), uint64(value.length), items]
 }
 

@@ -6,14 +6,19 @@ import { writeGguf } from "./gguf-writer.js"
 import { llamaRecipe } from "./llama.js"
 import { cannotImport, type Recipe, readJsonFile } from "./recipe.js"
 import { withTensors } from "./safetensors.js"
+import { smolVlmRecipe } from "./smolvlm.js"
 
 /** The recipes, by the `model_type` in config.json. */
-const RECIPES: Record<string, (folder: string) => Promise<Recipe>> = { llama: llamaRecipe, bert: bertRecipe }
+const RECIPES: Record<string, (folder: string) => Promise<Recipe>> = {
+  llama: llamaRecipe,
+  bert: bertRecipe,
+  idefics3: smolVlmRecipe,
+}
 
 /** The small files that a recipe may read. */
 export const DESCRIPTION_FILES = [
   ...["config.json", "generation_config.json", "tokenizer.json", "tokenizer_config.json"],
-  ...["chat_template.jinja", "modules.json", "1_Pooling/config.json"],
+  ...["chat_template.jinja", "modules.json", "1_Pooling/config.json", "preprocessor_config.json"],
 ]
 
 const MOSTLY_Q8_0 = 7

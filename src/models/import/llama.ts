@@ -17,7 +17,7 @@ const ropeSchema = z.object({
   original_max_position_embeddings: z.number().default(8192),
 })
 
-const configSchema = z.object({
+export const llamaConfigSchema = z.object({
   vocab_size: z.int(),
   hidden_size: z.int(),
   intermediate_size: z.int(),
@@ -93,7 +93,15 @@ function ropeDivisors(rope: z.infer<typeof ropeSchema>, theta: number, headSize:
 }
 
 export async function llamaRecipe(folder: string): Promise<Recipe> {
-  const config = await readJsonFile(folder, "config.json", configSchema)
+  return llamaRecipeFor(await readJsonFile(folder, "config.json", llamaConfigSchema), folder, "model")
+}
+
+/** `root` starts the names of the decoder's tensors. It is longer where the decoder is part of a larger model. */
+export async function llamaRecipeFor(
+  config: z.infer<typeof llamaConfigSchema>,
+  folder: string,
+  root: string,
+): Promise<Recipe> {
   const generation = await readJsonFile(folder, "generation_config.json", generationSchema)
   const rope = config.rope_scaling ?? config.rope_parameters
   const scaling = rope?.rope_type ?? rope?.type ?? "default"
@@ -135,15 +143,15 @@ export async function llamaRecipe(folder: string): Promise<Recipe> {
         copyTensor(`${name}.weight`, required(sources, `${source}.weight`))
       const layers = Array.from({ length: config.num_hidden_layers }, (_, layer) =>
         Object.entries(LAYER_TENSORS).map(([name, source]) => {
-          const [target, origin] = [`blk.${layer}.${name}`, `model.layers.${layer}.${source}`]
+          const [target, origin] = [`blk.${layer}.${name}`, `${root}.layers.${layer}.${source}`]
           if (name !== "attn_q" && name !== "attn_k") return copy(target, origin)
           return interleaved(`${target}.weight`, required(sources, `${origin}.weight`), headSize)
         }),
       )
       return [
-        copy("token_embd", "model.embed_tokens"),
+        copy("token_embd", `${root}.embed_tokens`),
         ...layers.flat(),
-        copy("output_norm", "model.norm"),
+        copy("output_norm", `${root}.norm`),
         ...(config.tie_word_embeddings ? [] : [copy("output", "lm_head")]),
         ...(rope && scaling === "llama3" ? [ropeDivisors(rope, theta, headSize)] : []),
       ]

@@ -11,6 +11,8 @@ import type { SourceTensor } from "./safetensors.js"
 export interface Recipe {
   metadata: Metadata
   tensors(sources: ReadonlyMap<string, SourceTensor>): TargetTensor[]
+  /** A model that reads images has a second file, for its image encoder. */
+  projector?: Recipe
 }
 
 export const TOKEN_TYPE = { normal: 1, control: 3, userDefined: 4, unused: 5 }

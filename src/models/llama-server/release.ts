@@ -1,0 +1,115 @@
+import { join } from "node:path"
+import { fetch, type Response } from "undici"
+import * as z from "zod"
+import { lookup } from "../../../adapters/util/json.js"
+import { SetupError } from "../../config/errors.js"
+import type { Environment } from "../../config/provider.js"
+import { download } from "../download.js"
+import { causeOf, HubError, type HubOptions, headersFrom, PerOrigin } from "../hub.js"
+import type { Progress } from "../store.js"
+import { type Installer, LLAMA_CPP_RELEASE } from "./installed.js"
+import { runTool } from "./run-tool.js"
+
+export interface Machine {
+  platform: string
+  arch: string
+  /** The backend through which the embedded engine uses this machine's GPU. */
+  gpu?: string
+}
+
+const assetSchema = z.object({
+  name: z.string().regex(/^\w[\w.+-]*$/),
+  size: z.number(),
+  /** `sha256:` and the digest, which GitHub computes when the file is uploaded. */
+  digest: z.string().nullish(),
+  browser_download_url: z.url(),
+})
+type Asset = z.infer<typeof assetSchema>
+
+const releaseSchema = z.object({ assets: z.array(assetSchema) })
+
+/** The part of an archive's name between `-bin-` and the processor, as a regular expression. */
+const VARIANTS: Record<string, Record<string, string>> = {
+  darwin: { cpu: "macos", metal: "macos" },
+  linux: { cpu: "ubuntu", vulkan: "ubuntu-vulkan", cuda: "ubuntu-cuda-[\\d.]+" },
+  win32: { cpu: "win-cpu", vulkan: "win-vulkan", cuda: "win-cuda-[\\d.]+" },
+}
+const ADVICE = "To compile it instead, run: dragoman pull llama-server --build"
+/** Windows' own tar reads zip files. The one that Git puts on the path does not. */
+const TAR = process.platform === "win32" ? join(process.env.SystemRoot ?? "", "System32", "tar.exe") : "tar"
+
+/** The program's archive and, for CUDA, its libraries. The oldest CUDA is taken, since it suits the most drivers. */
+export function chooseAssets(assets: readonly Asset[], { platform, arch, gpu = "cpu" }: Machine): Asset[] {
+  const variant = lookup(lookup(VARIANTS, platform) ?? {}, gpu)
+  const pattern = new RegExp(`^llama-b\\d+(-bin-${variant}-${arch}\\.(?:tar\\.gz|zip))$`)
+  const [program] = assets
+    .filter(({ name }) => pattern.test(name))
+    .sort((a, b) => a.name.localeCompare(b.name))
+  const [, ending] = pattern.exec(program?.name ?? "") ?? []
+  if (!program || !ending)
+    throw new SetupError(
+      `llama.cpp ${LLAMA_CPP_RELEASE} has no build for ${platform} on ${arch} (${gpu}). ${ADVICE}`,
+    )
+  return [program, ...assets.filter(({ name }) => name.startsWith("cudart-") && name.endsWith(ending))]
+}
+
+/** llama.cpp's releases on GitHub, or at the mirror of its API that `GITHUB_API_URL` names. */
+class Releases {
+  readonly #api: string
+  readonly #dispatcher: PerOrigin
+
+  constructor(env: Environment, { dispatcherFor }: HubOptions) {
+    this.#api = (env.GITHUB_API_URL?.trim() || "https://api.github.com").replace(/\/+$/, "")
+    this.#dispatcher = new PerOrigin(dispatcherFor)
+  }
+
+  /** A numbered release holds one small file, which names the nightly release that has its programs. */
+  async programs(): Promise<Asset[]> {
+    const assets = await this.#assetsOf(LLAMA_CPP_RELEASE)
+    const pointer = assets.find(({ name }) => name === "nightly-tag.txt")
+    const nightly = pointer && (await (await this.get(pointer.browser_download_url)).text()).trim()
+    if (nightly && /^b\d+$/.test(nightly)) return this.#assetsOf(nightly)
+    throw new SetupError(`The release ${LLAMA_CPP_RELEASE} of llama.cpp names no programs. ${ADVICE}`)
+  }
+
+  async get(url: string, headers?: Record<string, string>): Promise<Response> {
+    const { origin } = new URL(url)
+    const response = await fetch(url, { headers, dispatcher: this.#dispatcher }).catch((error: unknown) => {
+      throw new HubError(`${origin} cannot be reached (${causeOf(error)}). ${ADVICE}`, true)
+    })
+    if (response.ok) return response
+    await response.body?.cancel()
+    throw new HubError(`${url} was refused (HTTP ${response.status}). ${ADVICE}`, response.status >= 500)
+  }
+
+  async #assetsOf(tag: string): Promise<Asset[]> {
+    const response = await this.get(`${this.#api}/repos/ggml-org/llama.cpp/releases/tags/${tag}`)
+    const { data } = releaseSchema.safeParse(await response.json().catch(() => undefined))
+    if (!data) throw new SetupError(`${this.#api} did not answer with the release ${tag}. ${ADVICE}`)
+    return data.assets
+  }
+}
+
+/** Downloads the official build for a machine. Nothing is unpacked that does not match its published digest. */
+export function downloadRelease(
+  machine: Machine,
+  env: Environment,
+  options: HubOptions,
+  progress: Progress,
+): Installer {
+  return async (target, workFolder) => {
+    const releases = new Releases(env, options)
+    const assets = chooseAssets(await releases.programs(), machine)
+    for (const { name, size, digest, browser_download_url: url } of assets) {
+      const [, sha256] = /^sha256:([\da-f]{64})$/.exec(digest ?? "") ?? []
+      if (!sha256) throw new SetupError(`${name} has no published digest, so it cannot be checked. ${ADVICE}`)
+      const [archive, show] = [join(workFolder, name), progress(`Downloading ${name}`)]
+      const file = { path: name, size, sha256, version: sha256 }
+      const openFile = (from: number): Promise<Response> => releases.get(url, headersFrom(from))
+      await download(openFile, file, archive, (done) => show(done, size))
+      // A tar file holds one folder, and a zip file holds that folder's files.
+      const layout = name.endsWith(".zip") ? [] : ["--strip-components=1", "--no-same-owner"]
+      await runTool(TAR, ["-xf", archive, "-C", target, ...layout])
+    }
+  }
+}
