@@ -66,7 +66,7 @@ test("nothing of a failed try comes out, and every try is an event", async () =>
   )
   expect(await batchesOf(gateway.generate(REQUEST, context))).toEqual([[START, CONTENT], [END]])
   expect(context.events).toEqual([
-    { type: "attempt", backend: "a", model: "a" },
+    { type: "attempt", backend: "a", model: "a", price: { input: 0, output: 0 } },
     {
       type: "attempt-failed",
       attempt: { backend: "a", error: DOWN, next: { action: "fallback", to: "b", leavesMachine: true } },
