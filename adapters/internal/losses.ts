@@ -27,6 +27,7 @@ export type LossCode =
   | "volatile-text"
   | "unsupported-field"
   | "relaxed-schema"
+  | "control-text"
   | "emulated"
   | "estimated"
 

@@ -1,6 +1,6 @@
 import { messageOf } from "../../../adapters/internal/errors.js"
 import { commonPrefixLength } from "../common-prefix.js"
-import type { ModelMemory, Runner } from "../runners/runner.js"
+import type { ModelMemory, RunnerContext } from "../runners/runner.js"
 import type { DiskCache, DiskMatch } from "./disk.js"
 import { Slot } from "./slot.js"
 
@@ -35,7 +35,7 @@ export interface Assignment {
 }
 
 /** Fewer tokens than this are quicker to compute again than to keep on disk. */
-const MIN_SAVED_TOKENS = 256
+export const MIN_SAVED_TOKENS = 256
 /** Fewer tokens than this are not worth a copy, and losing them costs nothing. */
 const MIN_COPIED_TOKENS = 16
 /** Copying a token's state is about this many times quicker than computing it. */
@@ -47,14 +47,16 @@ const HALF_VALUE_MS = 10 * 60_000
 export class PrefixCache {
   readonly #slots: readonly Slot[]
   readonly #memory: ModelMemory
+  readonly #locksBusySlots: boolean
 
   constructor(
-    { sequences, memory }: Runner,
+    { sequences, memory, locksBusySequences = false }: RunnerContext,
     private readonly disk: DiskCache | undefined,
     private readonly warn: (message: string) => void,
   ) {
     this.#slots = sequences.map((sequence) => new Slot(sequence, memory))
     this.#memory = memory
+    this.#locksBusySlots = locksBusySequences
   }
 
   /** Whether one slot can copy another's prefix. The copy goes through a file, so it needs the disk cache. */
@@ -180,6 +182,7 @@ export class PrefixCache {
     const isWorthCopying = (length: number, stateLength: number): boolean =>
       length - inSlot >= Math.max(MIN_COPIED_TOKENS, stateLength / COPY_SPEEDUP)
     const [live] = this.#slots
+      .filter(({ busy }) => !(busy && this.#locksBusySlots))
       .map((source) => ({
         source,
         length: request.reuse ? source.reusableLength(request.prompt, request.owner) : 0,
@@ -191,7 +194,7 @@ export class PrefixCache {
       const { snapshot, length } = saved
       if (!isWorthCopying(length, snapshot.tokens.length) || length < (live?.length ?? 0)) break
       const restored = await disk.restore(snapshot, async (path) => {
-        await slot.load(path)
+        await slot.load(path, snapshot.tokens)
         return commonPrefixLength(slot.tokens, snapshot.tokens) === snapshot.tokens.length
       })
       if (!restored) continue
@@ -208,7 +211,7 @@ export class PrefixCache {
     try {
       await disk.withTempFile(async (path) => {
         await source.save(path)
-        await target.load(path, source)
+        await target.load(path, source.tokens, source)
       })
       return true
     } catch (error) {

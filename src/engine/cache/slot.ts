@@ -100,12 +100,12 @@ export class Slot {
   }
 
   /** A file holds no checkpoints. If it was just saved from `source`, this slot shares that one's. */
-  async load(path: string, source?: Slot): Promise<void> {
+  async load(path: string, tokens: readonly number[], source?: Slot): Promise<void> {
     const shared = source ? source.#retainCheckpoints() : []
     this.clear()
     this.#checkpoints = shared
     try {
-      this.tokens = await this.sequence.load(path)
+      this.tokens = await this.sequence.load(path, tokens)
     } catch (error) {
       this.clear()
       throw error
@@ -116,13 +116,14 @@ export class Slot {
   async saveAt(length: number, path: string, tempPath: string): Promise<void> {
     if (length === this.tokens.length) return this.save(path)
     const { promptLength } = this
+    const tokens = [...this.tokens]
     await this.save(tempPath)
     const retained = this.#retainCheckpoints()
     try {
       await this.rewind(length)
       await this.save(path)
     } finally {
-      await this.load(tempPath).finally(() => {
+      await this.load(tempPath, tokens).finally(() => {
         this.#checkpoints = this.tokens.length > 0 ? retained : []
       })
       this.promptLength = promptLength

@@ -2,8 +2,8 @@ import type { Assignment, SlotRequest } from "../cache/prefix-cache.js"
 import type { PromptBoundary } from "../prompt/boundaries.js"
 import { runawayError } from "../runaway.js"
 import type { LogitsRow } from "../runners/runner.js"
-import type { Job } from "../scheduler/job.js"
-import type { Completion, CompletionPlan } from "./completion.js"
+import type { StreamedJob } from "../scheduler/job.js"
+import type { Completion, CompletionPlan, NextToken } from "./completion.js"
 import type { WrittenToken } from "./written-tokens.js"
 
 /** Every other answer waits while a token is sampled. A job fails when that has taken this long this many times. */
@@ -19,12 +19,13 @@ export interface JobParent {
   createCompletion(): Completion
   watchToken?(): () => void
   onStart(assignment: Assignment): void
+  onReuseCorrected(tokens: number): void
   onToken(token: WrittenToken): void
   onEnd(completion: Completion | undefined, error: unknown): void
 }
 
 /** The scheduler's job for one choice of a request. */
-export class ChoiceJob implements Job {
+export class ChoiceJob implements StreamedJob {
   readonly request: SlotRequest
   readonly boundaries: Map<number, PromptBoundary>
   readonly urgent: boolean
@@ -34,10 +35,11 @@ export class ChoiceJob implements Job {
 
   /** `written` is given if an earlier process had started this choice. */
   constructor(
-    { prompt, settings }: CompletionPlan,
+    readonly plan: CompletionPlan,
     private readonly parent: JobParent,
     written?: readonly WrittenToken[],
   ) {
+    const { prompt, settings } = plan
     const { cachePrompt = true, cacheReuse = 0, slot = -1 } = settings
     this.request = {
       prompt: written ? [...prompt.tokens, ...written.map(({ id }) => id)] : prompt.tokens,
@@ -73,6 +75,23 @@ export class ChoiceJob implements Job {
       throw runawayError()
     if (token) this.parent.onToken(token)
     return completion.ended ? undefined : token?.id
+  }
+
+  get next(): NextToken {
+    return (this.#completion as Completion).next
+  }
+
+  accept(token: WrittenToken): void {
+    this.#completion?.accept(token)
+    this.parent.onToken(token)
+  }
+
+  finish(reason: "stop" | "length"): void {
+    this.#completion?.finish(reason)
+  }
+
+  correctReuse(tokens: number): void {
+    this.parent.onReuseCorrected(tokens)
   }
 
   end(error?: unknown): void {

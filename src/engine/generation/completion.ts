@@ -29,6 +29,16 @@ export interface CompletionModel {
   sampling: Sampling
 }
 
+/** What the next token must satisfy, for a runner that samples by itself. */
+export interface NextToken {
+  settings: Settings
+  constraint: TokenConstraint
+  /** Set if the token is not to be sampled. */
+  forced?: number
+  /** How many more tokens the answer may have. */
+  room: number
+}
+
 /** Writes one choice: it samples tokens, turns them into text, and parses that into thinking, text and calls. */
 export class Completion {
   outputTokens = 0
@@ -59,11 +69,17 @@ export class Completion {
     return this.choice.finish !== undefined
   }
 
+  get next(): NextToken {
+    const { settings, maxTokens } = this.plan
+    const [forced] = this.#constraints.forcedTokens
+    return { settings, constraint: this.#constraint, forced, room: maxTokens - this.outputTokens }
+  }
+
   /** Takes one token from a row of logits, unless the limit allows none at all. */
   async sample(row: LogitsRow): Promise<WrittenToken | undefined> {
     const { settings, maxTokens } = this.plan
     const { vocabulary, sampling } = this.model
-    if (maxTokens === 0) return void this.#finish("length")
+    if (maxTokens === 0) return void this.finish("length")
     const id = this.#constraints.forcedTokens.shift() ?? (await this.#sampler.sample(row, this.#constraint))
     if (id < 0) throw new ProxyError("invalid-request", "No token fits both the grammar and logit_bias")
     const token: WrittenToken = { id }
@@ -71,6 +87,12 @@ export class Completion {
       token.logprob = await sampling.logprobs(row, id, settings.logprobs)
     this.#write(token)
     return token
+  }
+
+  /** Writes a token that was sampled elsewhere, and satisfies `next`. */
+  accept(token: WrittenToken): void {
+    this.#constraints.forcedTokens.shift()
+    this.#write(token)
   }
 
   /** Writes a token that an earlier process sampled. */
@@ -81,6 +103,14 @@ export class Completion {
     this.#write(token)
   }
 
+  finish(reason: Finish["reason"]): void {
+    this.choice.finish = { reason }
+    this.#parser.end(reason === "length")
+    this.choice.write("text", this.#stops.flush())
+    if (this.#stops.found !== undefined)
+      this.choice.finish = { reason: "stop", stopSequence: this.#stops.found }
+  }
+
   dispose(): void {
     this.#sampler.dispose()
   }
@@ -89,24 +119,16 @@ export class Completion {
     const { syntax, maxTokens } = this.plan
     const { vocabulary } = this.model
     this.outputTokens++
-    if (vocabulary.endTokens.has(id)) return this.#finish("stop")
+    if (vocabulary.endTokens.has(id)) return this.finish("stop")
     if (logprob) this.choice.addLogprobs([logprob])
     if (this.#parser.phase === "thinking") this.thinkingTokens++
     // The parser gets only those control tokens that are markup. The others never show.
     const control = vocabulary.controlText.get(id)
     if (control === undefined || syntax.hidden?.includes(control))
       this.#parser.push(this.#detokenizer.push(id))
-    if (this.#stops.found !== undefined) return this.#finish("stop")
-    if (this.outputTokens >= maxTokens) return this.#finish("length")
+    if (this.#stops.found !== undefined) return this.finish("stop")
+    if (this.outputTokens >= maxTokens) return this.finish("length")
     this.#constraint = this.#constraints.next(this.outputTokens)
-  }
-
-  #finish(reason: Finish["reason"]): void {
-    this.choice.finish = { reason }
-    this.#parser.end(reason === "length")
-    this.choice.write("text", this.#stops.flush())
-    if (this.#stops.found !== undefined)
-      this.choice.finish = { reason: "stop", stopSequence: this.#stops.found }
   }
 
   /** Stop sequences apply to the answer's text alone. They would cut thinking or a call's arguments short. */

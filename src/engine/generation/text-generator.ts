@@ -3,21 +3,24 @@ import type { Losses } from "../../../adapters/internal/losses.js"
 import type { InternalRequest } from "../../../adapters/internal/request.js"
 import type { Settings } from "../../../adapters/internal/settings.js"
 import { MAX_CHOICES, ReplyWriter } from "../../../adapters/stream/reply-writer.js"
+import type { Capabilities } from "../../../adapters/transform/capabilities.js"
 import { transformRequest } from "../../../adapters/transform/index.js"
 import type { DiskCache } from "../cache/disk.js"
 import { PrefixCache } from "../cache/prefix-cache.js"
 import type { GenerateParams } from "../process/protocol.js"
 import type { TokenizedPrompt } from "../prompt/prompt-tokenizer.js"
 import type { Prompter } from "../prompt/prompter.js"
-import type { Runner } from "../runners/runner.js"
-import { Scheduler } from "../scheduler/scheduler.js"
+import type { Runner, RunnerContext } from "../runners/runner.js"
+import type { JobScheduler } from "../scheduler/job.js"
 import { ActiveRequest, type ResponseWriter } from "./active-request.js"
 import type { CompletionModel } from "./completion.js"
 import { Planner } from "./planner.js"
 
 /** The parts of a loaded model that generating text needs. */
-export interface TextModel extends CompletionModel {
-  runner: Runner
+export interface TextModel<Context extends RunnerContext> extends CompletionModel {
+  runner: Context
+  /** The scheduler calls `afterStep` whenever its jobs may have written something. */
+  createScheduler(cache: PrefixCache, afterStep: () => void): JobScheduler
   prompter: Prompter
   /** The sampling settings for a request that gives none. */
   defaults: Settings
@@ -26,31 +29,36 @@ export interface TextModel extends CompletionModel {
 }
 
 /** Answers one model's generation requests: it plans each, and hands its jobs to the scheduler. */
-export class TextGenerator {
+export class TextGenerator<Context extends RunnerContext = Runner> {
+  readonly #capabilities: Capabilities
   readonly #planner: Planner
   readonly #cache: PrefixCache
-  readonly #scheduler: Scheduler
+  readonly #scheduler: JobScheduler
   readonly #requests = new Map<number, ActiveRequest>()
 
   constructor(
-    readonly model: TextModel,
+    readonly model: TextModel<Context>,
     warn: (message: string) => void,
   ) {
-    const { runner, prompter, defaults, disk } = model
+    const { runner, prompter, defaults, disk, vocabulary } = model
+    this.#capabilities = {
+      ...prompter.capabilities,
+      media: (part) => vocabulary.images?.canRead(part) ?? false,
+    }
     this.#planner = new Planner(model, prompter, defaults, runner.contextSize)
     this.#cache = new PrefixCache(runner, disk, warn)
-    this.#scheduler = new Scheduler(runner, this.#cache, () => this.#flush())
+    this.#scheduler = model.createScheduler(this.#cache, () => this.#flush())
   }
 
   /** The prompts that a request would be given. */
   prompts(request: InternalRequest, losses: Losses): TokenizedPrompt[] {
-    const transformed = transformRequest(request, this.model.prompter.capabilities, losses)
+    const transformed = transformRequest(request, this.#capabilities, losses)
     return [...this.#planner.prompts(transformed, losses)]
   }
 
   /** Queues a request, or throws if it cannot be served. */
   start(id: number, params: GenerateParams, losses: Losses, response: ResponseWriter): void {
-    const { capabilities } = this.model.prompter
+    const capabilities = this.#capabilities
     const request = transformRequest(params.request, capabilities, losses)
     if ((request.prompt?.inputs.length ?? 1) * (request.settings.choices ?? 1) > MAX_CHOICES)
       throw invalid("n", `asks for over ${MAX_CHOICES} answers`)

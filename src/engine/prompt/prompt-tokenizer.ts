@@ -4,6 +4,7 @@ import { joinText } from "../../../adapters/internal/parts.js"
 import type { FunctionTool, InternalRequest, RawPrompt } from "../../../adapters/internal/request.js"
 import type { PromptBoundary } from "./boundaries.js"
 import { withoutBreaks } from "./escape.js"
+import { encodeMixedPrompt, ImageMarkers, type MixedPrompt } from "./images.js"
 import type { Prompter, RenderedPrompt } from "./prompter.js"
 import { refuseHugeText, textsOf } from "./size-limit.js"
 import { checkTokens, type Vocabulary } from "./vocabulary.js"
@@ -15,6 +16,8 @@ export interface TokenizedPrompt {
   text(): string
   /** Set where a chat template made it. */
   chat?: RenderedPrompt
+  /** Set if it has images. */
+  mixed?: MixedPrompt
   infill?: boolean
 }
 
@@ -42,8 +45,11 @@ export class PromptTokenizer {
   #chat(request: InternalRequest, shownTools: readonly FunctionTool[], losses: Losses): TokenizedPrompt {
     const { messages } = request
     this.#refuseHuge(textsOf(messages))
-    const chat = this.prompter.prompt(request, shownTools, losses)
+    const markers = this.vocabulary.images && new ImageMarkers(this.vocabulary.images)
+    const marked = { ...request, messages: markers?.mark(messages) ?? messages }
+    const chat = this.prompter.prompt(marked, shownTools, losses)
     this.#refuseHuge([chat.text])
+    if (markers && !markers.isEmpty) return this.#withImages(chat, markers.split(chat.text, losses))
     const { tokens, tokensBefore } = this.vocabulary.encodePrompt(chat.text)
     const inToolLoop = messages.at(-1)?.parts.some(({ type }) => type === "tool-result")
     const boundaries: TokenizedPrompt["boundaries"] = [
@@ -51,6 +57,17 @@ export class PromptTokenizer {
       [tokensBefore(chat.systemEnd), "system"],
     ]
     return { tokens, boundaries, chat, text: () => withoutBreaks(chat.text) }
+  }
+
+  #withImages(chat: RenderedPrompt, mixed: MixedPrompt): TokenizedPrompt {
+    const { tokensBefore } = this.vocabulary.encodePrompt(mixed.texts[0] ?? "")
+    return {
+      tokens: encodeMixedPrompt(mixed, this.vocabulary),
+      boundaries: [[tokensBefore(chat.systemEnd), "system"]],
+      chat,
+      mixed,
+      text: () => mixed.texts.join("<image>"),
+    }
   }
 
   /** The client has applied its own template to a raw prompt, so control tokens in its text are read as such. */

@@ -33,8 +33,8 @@ export interface Sequence {
   checkpoint(): Promise<Checkpoint>
   /** Writes the state and its tokens to a file. */
   save(path: string, tokens: readonly number[]): Promise<void>
-  /** Reads such a file into this sequence, which must be empty, and returns the tokens. */
-  load(path: string): Promise<number[]>
+  /** Reads such a file into this sequence, which must be empty. Returns its tokens, which should be `expected`. */
+  load(path: string, expected: readonly number[]): Promise<number[]>
 }
 
 /** The tokens that one batch appends to one sequence. */
@@ -50,15 +50,21 @@ export interface BatchEntry {
 /** Names the logits that follow one token of the last batch. It is valid until the next batch. */
 export type LogitsRow = number
 
-/** One model's context. Its callers make one call at a time, and wait for it to finish. */
-export interface Runner {
+/** One model's context, as every runner presents it to the prefix cache. */
+export interface RunnerContext {
   readonly memory: ModelMemory
   /** The most tokens that one sequence holds. */
   readonly contextSize: number
+  readonly sequences: readonly Sequence[]
+  /** Set if a sequence cannot be saved, and so cannot be copied, while a job is using it. */
+  readonly locksBusySequences?: boolean
+}
+
+/** A context that is stepped one batch at a time. Its callers make one call at a time, and wait for it to finish. */
+export interface Runner extends RunnerContext {
   /** The most tokens in one batch. */
   readonly batchSize: number
   readonly onCpu: boolean
-  readonly sequences: readonly Sequence[]
   /**
    * Evaluates a batch, and returns each entry's rows of logits. The entries must be in the order of their
    * sequence ids, or llama.cpp evaluates them apart. After a failure, their sequences must be cleared.

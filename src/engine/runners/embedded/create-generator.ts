@@ -7,6 +7,7 @@ import { ModelCacheFolder } from "../../cache/model-folder.js"
 import { TextGenerator } from "../../generation/text-generator.js"
 import type { LoadOptions } from "../../model.js"
 import type { Vocabulary } from "../../prompt/vocabulary.js"
+import { Scheduler } from "../../scheduler/scheduler.js"
 import type { Sampling } from "../sampling.js"
 import { createPrompter } from "./chat-template.js"
 import { createContext } from "./load.js"
@@ -17,7 +18,7 @@ import { EmbeddedRunner } from "./runner.js"
 import { EmbeddedSampler } from "./sampler.js"
 
 /** What the model's configuration says, or else what its GGUF recommends. */
-function samplingDefaults(model: LlamaModel, config: LocalModelConfig): Settings {
+export function samplingDefaults(model: LlamaModel, config: LocalModelConfig): Settings {
   const recommended = (key: string): number | undefined => numberOf(model, `general.sampling.${key}`)
   return {
     temperature: config.temperature ?? recommended("temp"),
@@ -68,9 +69,11 @@ export async function createGenerator(
     warn(`The prefix cache cannot use the disk: ${messageOf(error)}`)
     return undefined
   })
+  const runner = new EmbeddedRunner(context, config.context)
   return new TextGenerator(
     {
-      runner: new EmbeddedRunner(context, config.context),
+      runner,
+      createScheduler: (cache, afterStep) => new Scheduler(runner, cache, afterStep),
       sampling: createSampling(context, vocabulary),
       vocabulary,
       prompter: createPrompter(model, vocabulary, config),
