@@ -40,6 +40,12 @@ export interface Codec {
   createEventReader(reply: ReplyWriter, target: ResolvedTarget, request: InternalRequest): EventReader
 }
 
+interface ModelList {
+  path: string
+  headers?: Record<string, string>
+  read(body: JsonObject): string[]
+}
+
 /** A protocol that we also speak to providers. */
 export abstract class ProviderAdapter extends BaseAdapter {
   /** The protocol's vendor. Its seals go to this protocol's clients as they are, without a capsule. */
@@ -53,11 +59,7 @@ export abstract class ProviderAdapter extends BaseAdapter {
   protected otherCodec?(target: ResolvedTarget, request: InternalRequest): Codec | undefined
 
   /** The provider's route for listing models, and how to read the names from its reply. */
-  abstract readonly modelList: {
-    path: string
-    headers?: Record<string, string>
-    read(body: JsonObject): string[]
-  }
+  abstract readonly modelList: ModelList | undefined
 
   /** Absent where the protocol has no such route. */
   countTokens?(request: InternalRequest, target: Target, losses: Losses): UnaryCall<number>

@@ -16,18 +16,18 @@ export const providerAdapters = {
   anthropic: new AnthropicAdapter(),
   gemini: new GeminiAdapter(),
   ollama: new OllamaAdapter(),
+  bedrock: new BedrockAdapter(),
 } satisfies Record<string, ProviderAdapter>
 
 export type ProviderProtocol = keyof typeof providerAdapters
 
 export const PROVIDER_PROTOCOLS = Object.keys(providerAdapters) as ProviderProtocol[]
 
-export const bedrockAdapter = new BedrockAdapter()
+export const bedrockAdapter = providerAdapters.bedrock
 
 /** Every protocol that is served. */
 export const adapters: readonly BaseAdapter[] = [
   ...Object.values(providerAdapters),
   new OpenAICompletionsAdapter(),
   new LlamaCppAdapter(),
-  bedrockAdapter,
 ]

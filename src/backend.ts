@@ -19,6 +19,8 @@ export interface RequestContext {
   readonly failIfBusy?: boolean
   /** Whether anyone listens to `trace` events. Without that, a backend need not make them. */
   readonly traced?: boolean
+  /** A number that all turns of a conversation share. It chooses one of a provider's keys. */
+  readonly conversation?: () => number
   readonly emit: Emit
 }
 

@@ -17,8 +17,8 @@ import { createEventReader } from "./outbound/read-reply.js"
 import { capabilities, quirks, writeRequest } from "./outbound/write-request.js"
 import { ANTHROPIC, VENDOR, VERSION_HEADER } from "./protocol.js"
 
-/** The fields to send to the counting route, which refuses those that only control generation. */
-const COUNTED: (keyof MessageCountTokensParams)[] = [
+/** @internal The fields to send to the counting route, which refuses those that only control generation. */
+export const COUNTED: (keyof MessageCountTokensParams)[] = [
   "model",
   "system",
   "messages",

@@ -1,5 +1,7 @@
-import { BaseAdapter, type CreateErrorResponse, type FormatResponse, type StreamFormatter } from "../base.js"
+import type { CreateErrorResponse, FormatResponse, StreamFormatter } from "../base.js"
+import type { ProxyError } from "../internal/errors.js"
 import type { InternalRequest } from "../internal/request.js"
+import { type Codec, ProviderAdapter } from "../provider.js"
 import { streamFormatter } from "../stream/event-stream.js"
 import type { ReplyContext } from "../wire.js"
 import { EVENT_STREAM } from "./framing.js"
@@ -8,18 +10,35 @@ import { routes } from "./inbound/routes.js"
 import { errorResponse } from "./inbound/write-error.js"
 import { writeReply } from "./inbound/write-reply.js"
 import { ConverseEventWriter } from "./inbound/write-stream.js"
+import { createEventReader } from "./outbound/read-reply.js"
+import { capabilities, quirks, writeRequest } from "./outbound/write-request.js"
 import { BEDROCK } from "./protocol.js"
 
+/** Bedrock's status for a model that failed. The request is not at fault. */
+const MODEL_ERROR = 424
+
 /** Amazon Bedrock's Converse API. */
-export class BedrockAdapter extends BaseAdapter {
+export class BedrockAdapter extends ProviderAdapter {
   readonly name = BEDROCK
+  readonly vendor = BEDROCK
   readonly routes = routes
+  /** Bedrock lists its models at another host. */
+  readonly modelList = undefined
 
   parseRequest = parseRequest
   formatResponse: FormatResponse = writeReply
   createErrorResponse: CreateErrorResponse = errorResponse
+  protected readonly codec: Codec = { quirks, capabilities, writeRequest, createEventReader }
 
   createStreamFormatter(_: InternalRequest, { losses }: ReplyContext): StreamFormatter {
     return streamFormatter(EVENT_STREAM, (sink) => new ConverseEventWriter(sink, losses))
+  }
+
+  authHeaders(key: string): Record<string, string> {
+    return { authorization: `Bearer ${key}` }
+  }
+
+  override parseError(status: number, body: string): ProxyError {
+    return super.parseError(status === MODEL_ERROR ? 502 : status, body)
   }
 }

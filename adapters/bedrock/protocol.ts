@@ -10,3 +10,13 @@ export const SETTING_NAMES = {
   topP: "topP",
   stop: "stopSequences",
 } satisfies SettingNames<keyof InferenceConfiguration>
+
+/** The members of `additionalModelRequestFields` that we model. */
+export const MODEL_FIELDS = [
+  "top_k",
+  "thinking",
+  "reasoning_config",
+  "reasoning_effort",
+  "reasoningConfig",
+  "output_config",
+] as const

@@ -2,10 +2,11 @@ import { readFile } from "node:fs/promises"
 import { buffer } from "node:stream/consumers"
 import { messageOf, ProxyError } from "../../adapters/internal/errors.js"
 import { Losses } from "../../adapters/internal/losses.js"
-import { adapters, type ProviderProtocol, providerAdapters } from "../../adapters/registry.js"
+import { adapters, type ProviderProtocol } from "../../adapters/registry.js"
 import { lookup } from "../../adapters/util/json.js"
 import { configError } from "../config/errors.js"
 import { PRESETS } from "../config/presets.js"
+import { adapterFor } from "../providers/adapter-for.js"
 import { decodeText } from "../server/home.js"
 import { printable } from "../server/terminal.js"
 
@@ -22,13 +23,13 @@ export async function translate(file: string | undefined, flags: TranslateFlags)
   const origin = path ?? "standard input"
   const text = decodeText(await (path ? readFile(path) : buffer(process.stdin)), origin)
   const losses = new Losses()
-  const [issuer, quirks] = [flags.provider, lookup(PRESETS, flags.provider)?.quirks]
+  const { issuer = flags.provider, quirks, cloud } = lookup(PRESETS, flags.provider) ?? {}
   try {
     const request = adapters
       .find(({ name }) => name === flags.from)
       ?.parseRequest({ body: JSON.parse(text) }, losses)
     if (!request) return
-    const { body } = providerAdapters[flags.to].formatRequest(
+    const { body } = adapterFor(flags.to, cloud).formatRequest(
       request,
       { model: flags.model ?? request.model ?? "default", issuer, quirks },
       losses,

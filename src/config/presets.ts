@@ -65,6 +65,12 @@ export const PRESETS: Record<string, Preset> = {
     base_url: "https://generativelanguage.googleapis.com",
     api_key_env: "GEMINI_API_KEY",
   },
+  vertex: { protocol: "gemini", base_url: "https://{vertex}", cloud: { vendor: "google" } },
+  bedrock: {
+    protocol: "bedrock",
+    base_url: "https://bedrock-runtime.{region}.amazonaws.com",
+    cloud: { vendor: "aws", service: "bedrock" },
+  },
   "bedrock-mantle": {
     protocol: "anthropic",
     base_url: "https://bedrock-mantle.{region}.api.aws/anthropic",

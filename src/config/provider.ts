@@ -40,6 +40,7 @@ const SURPLUS: Record<ProviderProtocol, RegExp> = {
   "openai-responses": /\/responses$/,
   anthropic: /\/v1(\/messages)?$/,
   gemini: /\/v1(beta)?$/,
+  bedrock: /\/model$/,
   ollama: /\/(v1|api(\/chat)?)$/,
 }
 

@@ -5,8 +5,6 @@ import type { Chain } from "./routing/chain.js"
 
 /** A request's context once its model's name has been resolved. */
 export interface RoutingContext extends RequestContext {
-  /** A number that all turns of a conversation share. It chooses one of a provider's keys. */
-  readonly conversation?: () => number
   /** What is left to try. The last stage's `chain.first` is the backend that gets the request. */
   readonly chain: Chain
   /** The length of the client's body, in characters. */

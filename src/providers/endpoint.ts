@@ -1,11 +1,11 @@
 import { ProxyError, toProxyError } from "../../adapters/internal/errors.js"
 import type { ProviderAdapter } from "../../adapters/provider.js"
-import { providerAdapters } from "../../adapters/registry.js"
 import { isObject, type JsonObject, tryParse } from "../../adapters/util/json.js"
 import type { WireCall } from "../../adapters/wire.js"
 import type { RequestContext } from "../backend.js"
 import type { ProviderConfig } from "../config/provider.js"
 import { redact } from "../util/redact.js"
+import { adapterFor } from "./adapter-for.js"
 import { type Bounds, Connection } from "./connection.js"
 import type { Credentials } from "./credentials.js"
 import { Health } from "./health.js"
@@ -15,7 +15,7 @@ const ERROR_BODY_LIMIT = 256 * 1024
 
 /** A listing or a health probe has no client behind it, and so only a signal. */
 type SendContext = Pick<RequestContext, "signal"> &
-  Partial<Pick<RequestContext, "caller" | "emit">> & { conversation?: () => number }
+  Partial<Pick<RequestContext, "caller" | "emit" | "conversation">>
 /** Without a body it is a GET. */
 type ProviderCall = Omit<WireCall, "body"> & Partial<WireCall>
 
@@ -34,7 +34,7 @@ export class Endpoint {
     private readonly bounds: Bounds,
     private readonly transport: Transport,
   ) {
-    this.#adapter = providerAdapters[config.protocol]
+    this.#adapter = adapterFor(config.protocol, config.account)
     this.#url = new URL(baseUrl)
     this.address = this.#url.origin + this.#url.pathname.replace(/\/$/, "")
   }

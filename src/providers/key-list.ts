@@ -8,11 +8,12 @@ const MINUTE_MS = 60_000
 const REST_MS: Record<number, number> = { 401: 5 * MINUTE_MS, 402: 5 * MINUTE_MS, 429: MINUTE_MS / 2 }
 const LONGEST_REST_MS = 60 * MINUTE_MS
 
-/** Google answers a bad key with a 400, and so does Anthropic when the credit is spent. */
-const AS_401 = /API key (not valid|expired)|credit balance is too low/i
+/** Google answers a bad key with a 400, and Bedrock with a 403. Anthropic answers 400 when the credit is spent. */
+const AS_401 = /API key (not valid|expired)|make sure your API key is valid|credit balance is too low/i
 
 function restFor(error: ProxyError): number | undefined {
-  const status = error.status === 400 && AS_401.test(error.message) ? 401 : error.status
+  const status =
+    (error.status === 400 || error.status === 403) && AS_401.test(error.message) ? 401 : error.status
   const asked = status === 429 ? retryAfterMs(error.details.retryAfter) : 0
   return asked > 0 ? Math.min(asked, LONGEST_REST_MS) : REST_MS[status]
 }

@@ -1,9 +1,9 @@
 import { ProxyError } from "../../adapters/internal/errors.js"
 import type { ProviderAdapter } from "../../adapters/provider.js"
-import { providerAdapters } from "../../adapters/registry.js"
 import type { Config } from "../config/config.js"
 import type { ProviderConfig } from "../config/provider.js"
 import { rank } from "../util/rendezvous.js"
+import { adapterFor } from "./adapter-for.js"
 import { cloudCredentials } from "./clouds/index.js"
 import { CredentialSources } from "./clouds/sources.js"
 import type { Bounds } from "./connection.js"
@@ -35,7 +35,7 @@ export class Provider {
     transport: Transport,
     { server, timeouts, limits, readFile }: Pick<Config, "server" | "timeouts" | "limits" | "readFile">,
   ) {
-    this.adapter = providerAdapters[config.protocol]
+    this.adapter = adapterFor(config.protocol, config.account)
     this.bounds = { ...limits, ...timeouts, ...config.timeouts }
     this.retries = config.retries ?? server.retries
     const { name, account, apiKey, passKey } = config
@@ -81,14 +81,15 @@ export class Provider {
 
   async #ask(endpoint: Endpoint, timeoutMs: number): Promise<Checked> {
     const { address } = endpoint
-    const { path, headers, read } = this.adapter.modelList
+    const list = this.config.account ? undefined : this.adapter.modelList
     const signal = AbortSignal.timeout(timeoutMs)
     try {
-      if (this.config.account) {
+      if (!list) {
         // The clouds list no models at this address, so all that can be tried for free is to get credentials.
         await this.#credentials.authorize({ url: address, method: "GET", headers: {}, connectMs: timeoutMs })
         return { address }
       }
+      const { path, headers, read } = list
       return { address, models: read(await endpoint.exchange({ path, headers }, { signal })) }
     } catch (error) {
       if (signal.aborted)

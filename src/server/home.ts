@@ -53,7 +53,9 @@ export async function readConfig(
     if (file === undefined && error.code === "ENOENT") return Buffer.alloc(0)
     throw configError(path, "", error.code === "ENOENT" ? "no such file" : messageOf(error))
   })
-  return { config: parseConfig(decodeText(bytes, path), path, env), folder: dirname(path) }
+  const config = parseConfig(decodeText(bytes, path), path, env)
+  config.readFile = (other) => readFile(other, "utf8")
+  return { config, folder: dirname(path) }
 }
 
 /**

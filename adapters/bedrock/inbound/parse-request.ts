@@ -16,14 +16,13 @@ import { readCacheHint } from "../../shared/cache-hint.js"
 import { isObject, omit, tryParse } from "../../util/json.js"
 import { check } from "../../util/validate.js"
 import type { WireRequest } from "../../wire.js"
-import { BEDROCK, SETTING_NAMES } from "../protocol.js"
+import { BEDROCK, MODEL_FIELDS, SETTING_NAMES } from "../protocol.js"
 import { parseBlocks, soleMember } from "./parse-blocks.js"
-import { countSchema, messageSchema, modelFieldsSchema, requestSchema, toolSchema } from "./schema.js"
+import { countSchema, messageSchema, requestSchema, toolSchema } from "./schema.js"
 
 type Body = z.output<typeof requestSchema>
 
 const MODELLED = Object.keys(requestSchema.shape)
-const MODELLED_FIELDS = Object.keys(modelFieldsSchema.shape)
 
 function parseMessages({ system = [], messages }: Body): Message[] {
   const parts = parseBlocks(system, "system")
@@ -92,7 +91,7 @@ export function parseRequest({ body, path = "" }: WireRequest): InternalRequest 
     operation === "count-tokens" ? check(countSchema, body).input.converse : body,
   )
   const { inferenceConfig = {}, additionalModelRequestFields: modelFields } = wire
-  const { requestMetadata, performanceConfig, serviceTier } = wire
+  const { requestMetadata, performanceConfig, serviceTier, outputConfig } = wire
   return {
     protocol: BEDROCK,
     model: id && tryDecode(id, decodeURIComponent),
@@ -106,9 +105,15 @@ export function parseRequest({ body, path = "" }: WireRequest): InternalRequest 
     extra: extraOf(BEDROCK, omit(wire, MODELLED), {
       nested: {
         inferenceConfig: omit(inferenceConfig, Object.values(SETTING_NAMES)),
-        additionalModelRequestFields: omit(modelFields ?? {}, MODELLED_FIELDS),
+        additionalModelRequestFields: omit(modelFields ?? {}, MODEL_FIELDS),
       },
-      said: { requestMetadata, performanceConfig, serviceTier, additionalModelRequestFields: modelFields },
+      said: {
+        outputConfig,
+        requestMetadata,
+        performanceConfig,
+        serviceTier,
+        additionalModelRequestFields: modelFields,
+      },
     }),
   }
 }

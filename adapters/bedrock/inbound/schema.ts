@@ -1,17 +1,18 @@
 import * as z from "zod"
 import { anyList, anyObject, integer, opt, stopSequences } from "../../util/validate.js"
+import type { MODEL_FIELDS } from "../protocol.js"
 
 const thinking = z.looseObject({ type: z.string(), budget_tokens: opt(integer) })
 
 /** What model families put in `additionalModelRequestFields`, as far as we model it. */
-export const modelFieldsSchema = z.looseObject({
+const modelFieldsSchema = z.looseObject({
   top_k: opt(integer),
   thinking: opt(thinking),
   reasoning_config: opt(z.union([z.string(), thinking])),
   reasoning_effort: opt(z.string()),
   reasoningConfig: opt(z.looseObject({ type: z.string(), maxReasoningEffort: opt(z.string()) })),
   output_config: opt(z.looseObject({ effort: opt(z.string()) })),
-})
+} satisfies Record<(typeof MODEL_FIELDS)[number], z.ZodType>)
 
 const jsonSchema = z.object({ schema: z.string(), name: opt(z.string()), description: opt(z.string()) })
 
@@ -40,7 +41,7 @@ export const requestSchema = z.looseObject({
   outputConfig: opt(
     z.looseObject({
       effort: opt(z.string()),
-      textFormat: opt(z.object({ structure: z.object({ jsonSchema }) })),
+      textFormat: opt(z.looseObject({ structure: z.object({ jsonSchema }) })),
     }),
   ),
   // These label or bill a request, so only Bedrock gets them, and no other provider misses them.

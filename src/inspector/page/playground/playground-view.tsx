@@ -8,6 +8,9 @@ import { ExchangeView } from "./exchange-view.js"
 import { Log } from "./log.js"
 import { useChat } from "./use-chat.js"
 
+/** Bedrock's stream is binary, and the page has no reader for it. */
+const PROTOCOLS = PROVIDER_PROTOCOLS.filter((name) => name !== "bedrock")
+
 /** The settings that are numbers, by their names in `Settings`. One that is left empty is not sent. */
 const NUMBERS = [
   { name: "temperature", label: "Temperature", min: 0, max: 2, step: "any" },
@@ -60,7 +63,7 @@ export function PlaygroundView({ overview, hidden }: { overview: Overview; hidde
         <Select
           label="Protocol"
           value={protocol}
-          options={PROVIDER_PROTOCOLS.map((name) => [name, name])}
+          options={PROTOCOLS.map((name) => [name, name])}
           onChange={(name) => setProtocol(name as ProviderProtocol)}
         />
         <label class="field wide">

@@ -1,0 +1,117 @@
+import { quirks as anthropicQuirks } from "../../anthropic/outbound/write-request.js"
+import { fitSampling, planThinking } from "../../anthropic/outbound/write-thinking.js"
+import { VENDOR as ANTHROPIC } from "../../anthropic/protocol.js"
+import type { Losses } from "../../internal/losses.js"
+import { COMMON_EFFORTS, effortOf } from "../../internal/reasoning.js"
+import type { InternalRequest } from "../../internal/request.js"
+import type { Settings } from "../../internal/settings.js"
+import type { ResolvedTarget } from "../../provider.js"
+import type { Quirks } from "../../transform/quirks.js"
+import { type JsonObject, unlessBlank } from "../../util/json.js"
+
+/** What goes in `additionalModelRequestFields`, and the settings that go with it. */
+export interface ModelFields {
+  fields: JsonObject
+  settings: Settings
+}
+
+/** Converse has one shape for every model, and each family takes its own part of it. */
+export interface Family {
+  /** It is matched anywhere in an id, because a region or an ARN may come first. */
+  ids: RegExp
+  /** Whose seals it writes, if they are good outside Bedrock too. */
+  issuer?: string
+  quirks(target: ResolvedTarget, request: InternalRequest): Quirks
+  /** Whether a tool's result can have a status, and hold media. */
+  richResults?: boolean
+  /** Whether a cache point may follow a tool, and be kept for an hour. `cache_hints` says if it takes any. */
+  cachesTools?: boolean
+  longCache?: boolean
+  /** The names under which it takes `top_k` and thinking. Absent if we do not know them. */
+  fields?: readonly string[]
+  writeFields?(request: InternalRequest, target: ResolvedTarget, losses: Losses): ModelFields
+}
+
+function claude(ids: RegExp, cache: Pick<Family, "cachesTools" | "longCache">): Family {
+  return {
+    ids,
+    issuer: ANTHROPIC,
+    ...cache,
+    richResults: true,
+    quirks: (target, request) => ({
+      ...anthropicQuirks(target, request),
+      one_sampler: true,
+      cache_hints: cache.cachesTools ? "cache_control" : "none",
+    }),
+    fields: ["top_k", "thinking", "reasoning_config", "output_config"],
+    writeFields(request, target, losses) {
+      const plan = planThinking(request, target, {}, losses)
+      const settings = { ...fitSampling(request, plan, target.quirks, losses), maxTokens: plan.maxTokens }
+      const output_config = unlessBlank({ effort: plan.effort })
+      return { settings, fields: { top_k: settings.topK, thinking: plan.thinking, output_config } }
+    },
+  }
+}
+
+function effortOn({ reasoning }: InternalRequest): string | undefined {
+  if (!reasoning || reasoning.enabled === false) return undefined
+  return effortOf(reasoning, COMMON_EFFORTS) ?? "medium"
+}
+
+const NOVA: Family = {
+  ids: /amazon\.nova/,
+  richResults: true,
+  quirks: ({ model }) => ({
+    cache_hints: "cache_control",
+    json_schema: false,
+    thinks: /nova-(micro|lite|pro|premier)/.test(model) ? "never" : "on_request",
+  }),
+  fields: ["reasoningConfig"],
+  writeFields(request, _, losses) {
+    const maxReasoningEffort = effortOn(request)
+    const reasoningConfig = maxReasoningEffort && { type: "enabled", maxReasoningEffort }
+    const { stop, maxTokens, temperature, topP } = request.settings
+    if (maxReasoningEffort !== "high") return { settings: request.settings, fields: { reasoningConfig } }
+    // At its highest effort it refuses sampling settings and a token limit.
+    for (const [name, value] of Object.entries({ max_tokens: maxTokens, temperature, top_p: topP }))
+      if (value !== undefined) losses.add(name, "dropped", "conflicting-setting")
+    return { settings: { stop }, fields: { reasoningConfig } }
+  },
+}
+
+/** These refuse a tool's result and the user's words in one turn. */
+const PLAIN: Quirks = { alternate_roles: true, prefill: false }
+
+/** The first that matches is used. */
+const FAMILIES: Family[] = [
+  claude(/claude-(3-(haiku|sonnet|opus|5-sonnet)|v2|instant)/, {}),
+  claude(/claude-(3-|\w+-4-(1-)?20)/, { cachesTools: true }),
+  claude(/claude/, { cachesTools: true, longCache: true }),
+  NOVA,
+  {
+    ids: /openai\.gpt-oss|moonshot/,
+    quirks: () => ({ ...PLAIN, rejects: ["stop"] }),
+    fields: ["reasoning_effort"],
+    writeFields: (request) => ({
+      settings: request.settings,
+      fields: { reasoning_effort: effortOn(request) },
+    }),
+  },
+  {
+    ids: /meta\.llama|cohere\.|ai21\.|mistral\.(mixtral|mistral-(7b|small))/,
+    quirks: () => ({ ...PLAIN, forced_tools: "never", json_schema: false }),
+  },
+]
+
+const OTHER: Family = { ids: /./, quirks: () => PLAIN }
+
+/** An application's inference profile hides its model. `issuer = "anthropic"` then says that it is Claude. */
+export function familyOf({ model, issuer }: ResolvedTarget): Family {
+  const id = issuer === ANTHROPIC && !model.includes("claude") ? "claude" : model
+  return FAMILIES.find(({ ids }) => ids.test(id)) ?? OTHER
+}
+
+export function withIssuer(target: ResolvedTarget): ResolvedTarget {
+  const { issuer = target.issuer } = familyOf(target)
+  return { ...target, issuer }
+}

@@ -1,0 +1,36 @@
+import type { Content, Part } from "@google/genai"
+import { createEventReader } from "../gemini/outbound/read-reply.js"
+import { capabilities, quirks, writeRequest } from "../gemini/outbound/write-request.js"
+import type { Codec } from "../provider.js"
+import { modelPath } from "./paths.js"
+
+/** Vertex refuses the id of a call or a result, and pairs them by their order. */
+function withoutIds(part: Part): Part {
+  const { functionCall, functionResponse } = part
+  if (functionCall) return { ...part, functionCall: { ...functionCall, id: undefined } }
+  return functionResponse ? { ...part, functionResponse: { ...functionResponse, id: undefined } } : part
+}
+
+function withResultsInOrder({ parts = [] }: Content, before: Content | undefined): Part[] {
+  const ids = (before?.parts ?? []).flatMap(({ functionCall }) => functionCall?.id ?? [])
+  const place = ({ functionResponse }: Part): number => {
+    const at = ids.indexOf(functionResponse?.id ?? "")
+    return at < 0 ? ids.length : at
+  }
+  return parts.toSorted((a, b) => place(a) - place(b))
+}
+
+export const geminiCodec: Codec = {
+  quirks,
+  capabilities,
+  createEventReader,
+  writeRequest(request, target, losses, unchanged) {
+    const { body } = writeRequest(request, target, losses, unchanged)
+    const contents = (body.contents as Content[]).map((content, at, all) => ({
+      ...content,
+      parts: withResultsInOrder(content, all[at - 1]).map(withoutIds),
+    }))
+    const method = request.delivery.stream ? "streamGenerateContent?alt=sse" : "generateContent"
+    return { path: modelPath("google", target.model, method), body: { ...body, contents } }
+  },
+}
