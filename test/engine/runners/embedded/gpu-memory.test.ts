@@ -1,5 +1,5 @@
 import { expect, test } from "vitest"
-import { gpuMemory, ignoreUnusedGpu } from "../../../src/engine/runners/embedded/gpu-memory.js"
+import { gpuMemory, ignoreUnusedGpu } from "../../../../src/engine/runners/embedded/gpu-memory.js"
 
 // The figures stand for gigabytes, summed over every GPU as node-llama-cpp reports them.
 test.each([
