@@ -35,7 +35,7 @@ export function planThinking(
   losses: Losses,
 ): ThinkingPlan {
   const { reasoning = {}, settings, protocol, headers, extra } = request
-  const sameProtocol = protocol === ANTHROPIC
+  const sameProtocol = protocol === ANTHROPIC && !request.rewritten?.reasoning
   const thinks = willThink(reasoning, quirks, sameProtocol)
   const wanted = thinks ? Math.max(MIN_BUDGET, budgetOf(reasoning) ?? DEFAULT_BUDGET) : 0
   const maxTokens = settings.maxTokens ?? Math.min(wanted + DEFAULT_MAX_TOKENS, quirks.max_output ?? Infinity)

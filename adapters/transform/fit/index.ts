@@ -55,8 +55,10 @@ export function fitRequest(
   const known =
     sameProtocol && known_fields ? keepKnownFields(asked, [...known_fields, ...accepts], losses) : asked
   let request = transformRequest(fitSchemas(known, quirks, losses), capabilities, losses)
-  request.reasoning = fitReasoning(request.reasoning, quirks, sameProtocol, losses)
-  const thinks = (): boolean => willThink(request.reasoning, quirks, sameProtocol)
+  const { rewritten = {} } = asked
+  const ownReasoning = sameProtocol && !rewritten.reasoning
+  request.reasoning = fitReasoning(request.reasoning, quirks, ownReasoning, losses)
+  const thinks = (): boolean => willThink(request.reasoning, quirks, ownReasoning)
   request = fitForcedCall(limitTools(request, quirks, losses), quirks, thinks(), capabilities, losses)
   const rejected =
     rejects_while_thinking && thinks() ? [...(rejects ?? []), ...rejects_while_thinking] : rejects
@@ -64,11 +66,14 @@ export function fitRequest(
   if (!sameProtocol) return { request, unchanged: {}, rejected }
   const { tools, toolChoice, reasoning, format, settings } = request
   const unchanged = {
-    tools: tools.length === asked.tools.length && tools.every((tool, at) => tool === asked.tools[at]),
-    toolChoice: toolChoice === asked.toolChoice,
-    reasoning: reasoning === asked.reasoning,
-    format: format === asked.format,
-    logprobs: settings.logprobs === asked.settings.logprobs,
+    tools:
+      !rewritten.tools &&
+      tools.length === asked.tools.length &&
+      tools.every((tool, at) => tool === asked.tools[at]),
+    toolChoice: !rewritten.toolChoice && toolChoice === asked.toolChoice,
+    reasoning: ownReasoning && reasoning === asked.reasoning,
+    format: !rewritten.format && format === asked.format,
+    logprobs: !rewritten.logprobs && settings.logprobs === asked.settings.logprobs,
   }
   return { request, unchanged, rejected }
 }

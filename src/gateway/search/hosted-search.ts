@@ -1,7 +1,6 @@
 import { extraFields } from "../../../adapters/internal/extra.js"
 import { joinText } from "../../../adapters/internal/parts.js"
 import type { FunctionTool, InternalRequest, NativeTool } from "../../../adapters/internal/request.js"
-import { withoutSaid } from "../../../adapters/internal/without-said.js"
 import { replaySearches } from "../../../adapters/search/replay.js"
 import type { SearchDialect, SearchOptions } from "../../../adapters/search/web-search.js"
 import { isObject } from "../../../adapters/util/json.js"
@@ -16,9 +15,6 @@ export interface HostedSearch {
   /** Whether the client requires a search. */
   forced: boolean
 }
-
-/** The wire fields in which the client spelt its tools, which would replace ours at a provider of its protocol. */
-const TOOL_FIELDS = ["tools", "tool_choice", "toolConfig"]
 
 export function functionName({ tools }: InternalRequest): string {
   const taken = tools.some(({ type, name }) => type !== "native" && name === "web_search")
@@ -72,6 +68,6 @@ export function offerSearch(request: InternalRequest, hosted: HostedSearch): Int
     messages: replaySearches(request.messages, dialect, name),
     tools: request.tools.map((tool) => (tool === hosted.tool ? searchFunction(name) : tool)),
     toolChoice: forced ? { type: "tool", name } : request.toolChoice,
-    extra: withoutSaid(request.extra, TOOL_FIELDS),
+    rewritten: { ...request.rewritten, tools: true, toolChoice: true },
   }
 }

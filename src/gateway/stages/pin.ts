@@ -1,20 +1,11 @@
 import type { InternalRequest } from "../../../adapters/internal/request.js"
 import { SETTINGS, type Setting } from "../../../adapters/internal/settings.js"
 import { withoutSaid } from "../../../adapters/internal/without-said.js"
+import { lookup } from "../../../adapters/util/json.js"
 import type { PinnedSettings } from "../../config/pinned.js"
 import type { Stage } from "../stage.js"
 
 type Field = Setting | "reasoning" | "format" | "parallelToolCalls"
-
-/** Other names than its label under which a protocol keeps the client's own spelling of a field. */
-const SPELLINGS: Partial<Record<Field, string[]>> = {
-  maxTokens: ["max_completion_tokens"],
-  logprobs: ["top_logprobs"],
-  reasoning: ["reasoning", "reasoning_effort", "thinking", "enable_thinking", "think", "output_config"],
-  format: ["text", "output_format", "output_config"],
-}
-/** Gemini keeps all its settings in one field. */
-const ALL_SETTINGS = "generationConfig"
 
 /** Applies a model's `defaults` and `overrides`. It follows `fallback`, so each model gets its own. */
 export const pin: Stage = (next) => (request, context) => {
@@ -49,10 +40,9 @@ function withPinned(
     format: choose("format", request.format, pinned.format),
     parallelToolCalls: choose("parallelToolCalls", request.parallelToolCalls, pinned.parallelToolCalls),
   }
-  const spellings = changed.flatMap((field) => [
-    ALL_SETTINGS,
-    ...(SPELLINGS[field] ?? []),
-    ...(field in SETTINGS ? [SETTINGS[field as Setting].label] : []),
-  ])
-  return { ...request, ...fields, extra: withoutSaid(request.extra, spellings) }
+  const set = Object.fromEntries(changed.map((field) => [field, true]))
+  // The client's extension fields, such as `top_k`, are kept as it wrote them, and would replace ours.
+  const labels = changed.flatMap((field) => lookup(SETTINGS, field)?.label ?? [])
+  const extra = withoutSaid(request.extra, labels)
+  return { ...request, ...fields, extra, rewritten: { ...request.rewritten, ...set } }
 }
