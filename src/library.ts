@@ -3,6 +3,7 @@
 import type { Hono } from "hono"
 import type { BaseAdapter } from "../adapters/base.js"
 import { parseConfig } from "./config/config.js"
+import { configError } from "./config/errors.js"
 import { Router } from "./gateway/routing/router.js"
 import { createApp as assemble } from "./http/app.js"
 import { fetchTransport } from "./providers/fetch-transport.js"
@@ -27,6 +28,12 @@ export interface AppOptions {
 /** Every protocol's routes, as a Hono app to serve or to mount. Stored responses and usage are held in memory. */
 export function createApp({ config: text, env = {}, adapters, log }: AppOptions): Hono {
   const config = parseConfig(text, "config", env)
+  if (config.storage)
+    throw configError(
+      "config",
+      "storage",
+      "a database needs `dragoman serve`; this app keeps its state in memory",
+    )
   return assemble({
     config,
     adapters,

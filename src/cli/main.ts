@@ -35,8 +35,8 @@ program.hook("preAction", (_, command) => {
 })
 
 /** A command that talks to a running server. */
-function serverCommand(usage: string): Command {
-  return program
+function serverCommand(usage: string, parent = program): Command {
+  return parent
     .command(usage)
     .option("--config <file>", CONFIG_HELP)
     .option("--url <url>", "the server (default: the configuration's), with any key in DRAGOMAN_API_KEY")
@@ -79,6 +79,33 @@ serverCommand("ps")
 serverCommand("stop [model]")
   .description("unload a model or, with no name, stop the server")
   .action(async (model, flags) => (await import("./stop.js")).stop(model, flags))
+
+serverCommand("usage")
+  .description("show requests, tokens and their cost, by day and model")
+  .option("--days <count>", "how many days, up to 92", "30")
+  .option("--json", "print every key's rows as JSON")
+  .action(async (flags) => (await import("./usage.js")).usage(flags))
+
+const keys = program.command("keys").description("add, list and revoke API keys, with no restart")
+
+serverCommand("add <name>", keys)
+  .description("make a key, and print it this once")
+  .option("--admin", "let it manage keys, and see everyone's requests and usage")
+  .option("--dollars-per-month <dollars>", "its budget")
+  .option("--tokens-per-day <count>", "its limit of input and output tokens")
+  .option("--requests-per-minute <count>", "its rate limit")
+  .option("--models <names>", "the models that it may use, with commas between them and * for any text")
+  .option("--expires <when>", "a duration such as 12h or 30d, or a date such as 2030-01-31")
+  .action(async (name, flags) => (await import("./keys/add.js")).add(name, flags))
+
+serverCommand("list", keys)
+  .description("show each key's limits, and what it has spent")
+  .option("--json", "print JSON")
+  .action(async (flags) => (await import("./keys/list.js")).list(flags))
+
+serverCommand("revoke <name>", keys)
+  .description("stop a key from working")
+  .action(async (name, flags) => (await import("./keys/revoke.js")).revoke(name, flags))
 
 program
   .command("service")

@@ -1,7 +1,6 @@
 import { parse, TomlError } from "smol-toml"
 import { checkConfig, configError } from "./errors.js"
 import { type Environment, type ProviderConfig, readSecret, resolveProvider } from "./provider.js"
-import { modelSettings } from "./schema/model-settings.js"
 import {
   type CacheConfig,
   cacheSchema,
@@ -15,6 +14,7 @@ import {
   remoteModelSchema,
   type ServerConfig,
   serverSchema,
+  storageSchema,
   type Timeouts,
   timeoutsSchema,
 } from "./schema.js"
@@ -33,6 +33,8 @@ export interface Config {
   timeouts: Timeouts
   limits: Limits
   search?: SearchConfig
+  /** The variable is read only when the database is opened. */
+  storage?: { url_env: string }
   providers: Map<string, ProviderConfig>
   models: Map<string, ModelConfig>
   keys: ApiKey[]
@@ -85,6 +87,7 @@ export function parseConfig(text: string, origin: string, env: Environment, onWo
     timeouts: checkConfig(timeoutsSchema, file.timeouts, origin, "timeouts"),
     limits: checkConfig(limitsSchema, file.limits, origin, "limits"),
     search: file.search && resolveSearch(file.search, env, origin),
+    storage: file.storage && checkConfig(storageSchema, file.storage, origin, "storage"),
     providers: new Map(),
     models: new Map(),
     keys: [],
@@ -120,7 +123,7 @@ function checkModel(
   const key = `models.${name}`
   const [inner] =
     Object.entries(table).find(([, value]) => typeof value === "object" && !Array.isArray(value)) ?? []
-  if (inner && !(inner in modelSettings) && !table.gguf && !table.provider) {
+  if (inner && !(inner in localModelSchema.shape) && !table.gguf && !table.provider) {
     throw configError(origin, key, `a name with a dot needs quotes, as in [models."${name}.${inner}"]`)
   }
   if (table.gguf && table.provider) throw configError(origin, key, "has both gguf and provider; choose one")

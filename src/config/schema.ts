@@ -19,6 +19,7 @@ export const fileSchema = z.strictObject({
   timeouts: table.default({}),
   limits: table.default({}),
   search: table.optional(),
+  storage: table.optional(),
   providers: tables,
   models: tables,
   keys: z.array(z.unknown(), "expected [[keys]] tables").default([]),

@@ -56,7 +56,7 @@ export function createGateway(config: Config, store: Store): Gateway {
     attempt: Attempt<Result>,
   ): Promise<Result> {
     const estimate = estimateInputs(inputs)
-    await reserve(store, context, () => estimate)
+    await reserve(store, context, () => ({ inputTokens: estimate, answers: 0 }))
     context.emit({ type: "usage", usage: { inputTokens: estimate, outputTokens: 0 }, estimated: true })
     const result = await withFailover(context, undefined, attempt)
     context.emit({ type: "usage", usage: { inputTokens: result.inputTokens ?? 0, outputTokens: 0 } })

@@ -12,6 +12,7 @@ import { isLoopback } from "../util/loopback.js"
 import { addressesOf, DEPLOYMENT } from "./addresses.js"
 import { dispatch } from "./dispatch.js"
 import type { IncomingRequest } from "./incoming-request.js"
+import { keyPages } from "./key-admin.js"
 import { Keyring } from "./keyring.js"
 import { openRequest } from "./open-request.js"
 import { type AppOptions, type Page, routerOf } from "./options.js"
@@ -45,12 +46,13 @@ export function createApp(given: AppOptions): Hono {
   const { config, store, relayed, pages = [] } = given
   const options = { ...given, listeners: [usageRecorder(store), ...(given.listeners ?? [])] }
   const gateway = createGateway(config, store)
-  const keyring = new Keyring(config.keys)
+  const requireKey = given.requireKey || config.keys.length > 0
+  const keyring = new Keyring(config.keys, store.keys, requireKey)
   const app = new Hono()
 
   function checkHostAndOrigin(request: Request): Record<string, string> | undefined {
     const host = hostOf(request)
-    checkHost(host, config)
+    checkHost(host, config, requireKey)
     return checkOrigin(request.headers.get("origin"), host, config)
   }
 
@@ -88,8 +90,8 @@ export function createApp(given: AppOptions): Hono {
   /** No listed origin gets CORS here: being allowed to ask a model is not being allowed to read others' prompts. */
   async function showPage(page: Page, { req }: Context): Promise<Response> {
     checkHostAndOrigin(req.raw)
-    const { admin } = await keyring.identify(req.raw)
-    if (!admin && (config.keys.length > 0 || !isLoopback(nameOfHost(hostOf(req.raw)))))
+    const { admin, anonymous } = await keyring.identify(req.raw)
+    if (!admin && !(anonymous && isLoopback(nameOfHost(hostOf(req.raw)))))
       throw new ProxyError("permission", "This needs a key that has admin = true.")
     // A browser sends its origin with every POST and DELETE, and a page needs no CORS to send one.
     if (page.method && req.raw.headers.has("origin"))
@@ -100,6 +102,14 @@ export function createApp(given: AppOptions): Hono {
       body: page.method && (await readJson(req.raw, config.limits, () => {})),
       signal: req.raw.signal,
     })
+  }
+
+  /** A load balancer sends a `Host` of its own, and the answer gives nothing away, so any is accepted. */
+  async function answerProbe(c: Context, isWell: () => Promise<boolean>): Promise<Response> {
+    const cors = checkOrigin(c.req.header("origin") ?? null, hostOf(c.req.raw), config)
+    return (await isWell())
+      ? c.json({ status: "ok" }, 200, cors)
+      : c.json({ status: "database unavailable" }, 503, cors)
   }
 
   for (const { adapter, route, path, canonical } of addressesOf(given.adapters ?? [], adapters)) {
@@ -121,8 +131,9 @@ export function createApp(given: AppOptions): Hono {
   }
 
   if (!relayed) {
-    app.get("/health", (c) =>
-      loggingOnlyErrors(c, async () => c.json({ status: "ok" }, 200, checkHostAndOrigin(c.req.raw))),
+    app.get("/health", (c) => loggingOnlyErrors(c, () => answerProbe(c, async () => true)))
+    app.get("/ready", (c) =>
+      loggingOnlyErrors(c, () => answerProbe(c, async () => store.isReachable?.() ?? true)),
     )
     app.get("/roles", (c) => {
       const incoming = begin(c, undefined, "describe")
@@ -130,7 +141,7 @@ export function createApp(given: AppOptions): Hono {
         jsonReply(incoming, { ...rolesOf(config, await routerOf(options), incoming.record.caller) }),
       )
     })
-    for (const page of [usagePage(store), ...pages])
+    for (const page of [usagePage(store), ...keyPages(store, config, () => keyring.forget()), ...pages])
       app.on(page.method ?? "GET", page.path, (c) => loggingOnlyErrors(c, () => showPage(page, c), page))
     // A browser sends no key with its preflight.
     app.options("*", async (c, next) =>

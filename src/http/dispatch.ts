@@ -7,7 +7,7 @@ import type { Gateway } from "../gateway/gateway.js"
 import type { Chain } from "../gateway/routing/chain.js"
 import type { RoutingContext } from "../gateway/stage.js"
 import { chainAfter } from "../gateway/stages/fallback.js"
-import { checkQuota, likelyTokens, reserve } from "../gateway/stages/quota.js"
+import { checkRate, type Estimate, estimateOf, reserve } from "../gateway/stages/quota.js"
 import { StoredResponses } from "../storage/responses.js"
 import type { IncomingRequest } from "./incoming-request.js"
 import { serveModelRoute } from "./model-routes.js"
@@ -49,9 +49,10 @@ function routingContext(incoming: IncomingRequest, chain: Chain, options: AppOpt
 }
 
 /** What to reserve for a request that passes no stage here, because a machine will answer it. */
-function relayedTokens({ adapter, record }: IncomingRequest, wire: WireRequest): number {
-  if (record.head.action !== "generate") return Math.ceil(record.body.length / BYTES_PER_TOKEN)
-  return likelyTokens(adapter.parseRequest(wire, new Losses()))
+function relayedEstimate({ adapter, record }: IncomingRequest, wire: WireRequest): Estimate {
+  if (record.head.action !== "generate")
+    return { inputTokens: Math.ceil(record.body.length / BYTES_PER_TOKEN), answers: 0 }
+  return estimateOf(adapter.parseRequest(wire, new Losses()))
 }
 
 /** Decides who answers a request: the model list, the store, a machine behind the tunnel, or the gateway. */
@@ -75,7 +76,7 @@ export async function dispatch(matched: Matched, gateway: Gateway, options: AppO
   }
   // Counting and tokenising are free: clients do both in bursts, and neither spends a token.
   const free = route.action === "count" || route.action === "local"
-  if (!free) await checkQuota(caller, store)
+  if (!free) await checkRate(caller, store)
 
   const purpose = route.action === "embed" || route.action === "rerank" ? "embed" : "generate"
   const named = namedModel(wire, param)
@@ -95,7 +96,7 @@ export async function dispatch(matched: Matched, gateway: Gateway, options: AppO
     if (wire !== matched.wire) incoming.emit({ type: "body", text: JSON.stringify(wire.body) })
     const context = routingContext(incoming, chain, options)
     const relaying = tunnel.serves(chain.first)
-    if (relaying && !free) await reserve(store, context, () => relayedTokens(incoming, wire))
+    if (relaying && !free) await reserve(store, context, () => relayedEstimate(incoming, wire))
     try {
       if (relaying) return await tunnel.relay(incoming, wire, context)
     } catch (error) {

@@ -1,10 +1,16 @@
 import { sha256 } from "hono/utils/crypto"
 import { ProxyError } from "../../adapters/internal/errors.js"
-import type { Caller } from "../caller.js"
+import { type Caller, STORED_KEY_PREFIX } from "../caller.js"
 import type { ApiKey } from "../config/config.js"
+import type { KeyRights } from "../config/schema.js"
+import { type KeyStore, type StoredKey, statusOf } from "../storage/keys.js"
 
 export const KEY_HEADERS = ["x-api-key", "x-goog-api-key", "api-key"]
 const DIGESTS_KEPT = 256
+/** How old our copy of the store's keys may be. A key that another server revokes works here for at most this long. */
+const FRESH_MS = 2000
+/** A key that is not in our copy may have just been added. Wrong keys make us ask the store no more often than this. */
+const FRESH_FOR_UNKNOWN_MS = 100
 
 /** AWS's SDKs send the access key's id in the clear, so that is where their users put a key. The signature is not checked. */
 const AUTHORIZATION = /^Bearer\s+|^AWS4-HMAC-SHA256 Credential=|\/\d{8}\/[\w-]+\/[\w-]+\/aws4_request,.*/gi
@@ -18,54 +24,97 @@ function presentedKeys({ headers, url }: Request): string[] {
   )
 }
 
+export async function digestOf(key: string): Promise<string> {
+  return String(await sha256(key))
+}
+
+function callerWith(key: KeyRights, clientKey: string | undefined): Caller {
+  return {
+    id: `key:${key.name}`,
+    name: key.name,
+    models: key.models,
+    admin: key.admin,
+    requestsPerMinute: key.requests_per_minute,
+    tokensPerDay: key.tokens_per_day,
+    dollarsPerMonth: key.dollars_per_month,
+    clientKey,
+  }
+}
+
+function refused(message: string): ProxyError {
+  return new ProxyError("authentication", message)
+}
+
+function checkActive(key: StoredKey): StoredKey {
+  const status = statusOf(key)
+  if (status === "revoked") throw refused("This API key has been revoked.")
+  if (status === "expired") throw refused(`This API key expired at ${key.expires_at}.`)
+  return key
+}
+
 /** Identifies callers by their keys. It compares digests, so its timing does not reveal how close a guess was. */
 export class Keyring {
   /** A cache, because Web Crypto hashes on another thread, which costs a tenth of a small request. */
   readonly #digests = new Map<string, string>()
+  /** `time` is when the read began. `forget` replaces this object, so a read that began before it changes nothing. */
+  #copy = { time: 0, byDigest: new Map<string, StoredKey>() }
 
-  constructor(private readonly keys: readonly ApiKey[]) {}
+  /** Unless `alwaysRequired`, a key is needed only once the store has one. */
+  constructor(
+    private readonly configured: readonly ApiKey[],
+    private readonly store: KeyStore,
+    private readonly alwaysRequired: boolean,
+  ) {}
 
   /** Where no key is required, a caller is whoever sends the same key. */
   async identify(request: Request): Promise<Caller> {
     const presented = presentedKeys(request)
-    const [clientKey] = presented
-    if (this.keys.length === 0)
-      return {
-        id: clientKey ? `open:${await this.#digest(clientKey)}` : "open",
-        name: "anonymous",
-        clientKey,
-      }
+    const [first] = presented
+    // One of our own keys must never be passed on to a provider, not even a revoked one.
+    const stored = presented.find((shown) => shown.startsWith(STORED_KEY_PREFIX))
     const matches: (ApiKey | undefined)[] = []
-    for (const shown of presented) matches.push(await this.#find(shown))
-    const key = matches.find(Boolean)
-    if (!key)
-      throw new ProxyError(
-        "authentication",
-        clientKey ? "The API key is not valid." : "An API key is required.",
-      )
-    return {
-      id: `key:${key.name}`,
-      name: key.name,
-      models: key.models,
-      admin: key.admin,
-      requestsPerMinute: key.requests_per_minute,
-      tokensPerDay: key.tokens_per_day,
-      // One of our own keys must never be passed on to a provider.
-      clientKey: presented.find((_, at) => !matches[at]),
-    }
+    for (const shown of presented) matches.push(await this.#findConfigured(shown))
+    const foreign = presented.filter((shown, at) => !matches[at] && !shown.startsWith(STORED_KEY_PREFIX))
+    const key = matches.find(Boolean) ?? (stored && (await this.#findStored(stored)))
+    if (key) return callerWith(key, foreign[0])
+    if (this.alwaysRequired || (await this.#stored(FRESH_MS)).size > 0)
+      throw refused(first ? "The API key is not valid." : "An API key is required.")
+    const id = first ? `open:${await this.#digest(first)}` : "open"
+    return { id, name: "anonymous", anonymous: true, clientKey: first }
   }
 
-  async #find(shown: string): Promise<ApiKey | undefined> {
-    const digest = await this.#digest(shown)
-    for (const key of this.keys) if (digest === (await this.#digest(key.secret))) return key
+  /** Makes the next request see a change to the store's keys. */
+  forget(): void {
+    this.#copy = { time: 0, byDigest: new Map() }
+  }
+
+  async #findConfigured(shown: string): Promise<ApiKey | undefined> {
+    for (const key of this.configured)
+      if ((await this.#digest(shown)) === (await this.#digest(key.secret))) return key
     return undefined
+  }
+
+  async #findStored(shown: string): Promise<StoredKey | undefined> {
+    const digest = await this.#digest(shown)
+    const key =
+      (await this.#stored(FRESH_MS)).get(digest) ?? (await this.#stored(FRESH_FOR_UNKNOWN_MS)).get(digest)
+    return key && checkActive(key)
+  }
+
+  /** Requests share no read that is in progress, because on the Worker that ends with the request which began it. */
+  async #stored(freshMs: number): Promise<Map<string, StoredKey>> {
+    const [copy, time] = [this.#copy, Date.now()]
+    if (Math.abs(time - copy.time) < freshMs) return copy.byDigest
+    const byDigest = new Map((await this.store.list()).map((key) => [key.digest, key]))
+    Object.assign(copy, { time, byDigest })
+    return byDigest
   }
 
   async #digest(key: string): Promise<string> {
     const known = this.#digests.get(key)
     if (known) return known
-    const digest = String(await sha256(key))
-    if (this.#digests.size >= DIGESTS_KEPT + this.keys.length) this.#digests.clear()
+    const digest = await digestOf(key)
+    if (this.#digests.size >= DIGESTS_KEPT + this.configured.length) this.#digests.clear()
     this.#digests.set(key, digest)
     return digest
   }

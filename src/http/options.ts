@@ -44,6 +44,8 @@ export interface AppOptions {
   /** A function on the Worker, which must ask what the machines have announced. */
   router: Router | (() => Promise<Router>)
   store: Store
+  /** Asks for a key even while there is none, in the configuration or in the store. */
+  requireKey?: boolean
   listeners?: readonly Listener[]
   /** Whether a listener wants `trace` events. */
   traced?: boolean

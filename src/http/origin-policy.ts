@@ -15,7 +15,7 @@ function isAddress(hostname: string): boolean {
   return /^(\d{1,3}(\.\d{1,3}){3}|\[[\da-f:.]+\])$/i.test(hostname)
 }
 
-/** Whether other machines could reach the server, and would be asked for no key. */
+/** Whether other machines could reach the server, and the configuration has no key to ask them for. */
 export function isOpenToAll({ server, keys }: Config): boolean {
   return !isLoopback(server.host) && keys.length === 0
 }
@@ -32,9 +32,9 @@ export function nameOfHost(host: string): string {
   return host.replace(/:\d*$/, "").toLowerCase()
 }
 
-export function checkHost(host: string, { server, keys }: Config): void {
+export function checkHost(host: string, { server }: Config, requiresKey: boolean): void {
   const name = nameOfHost(host)
-  if (isLoopback(name) || (keys.length > 0 && isAddress(name))) return
+  if (isLoopback(name) || (requiresKey && isAddress(name))) return
   if (server.allowed_hosts.some((pattern) => fits(pattern.toLowerCase(), name))) return
   throw new ProxyError(
     "permission",

@@ -48,6 +48,8 @@ export function errorReply(incoming: IncomingRequest, thrown: unknown): Response
   // Codex gives up on a 429 that does not say when to come back.
   const retryAfter = error.details.retryAfter ?? (status === 429 ? "5" : undefined)
   if (retryAfter) headers["retry-after"] = retryAfter
+  // OpenAI's and Anthropic's SDKs would retry a spent quota, and some would first sleep until it resets.
+  if (status === 429 && error.details.failure === "none") headers["x-should-retry"] = "false"
   incoming.emit({ type: "end", status, error })
   return new Response(JSON.stringify(body), { status, headers })
 }

@@ -7,6 +7,7 @@ import { SetupError } from "../config/errors.js"
 import type { ServerConfig } from "../config/schema.js"
 import { urlAt } from "../http/origin-policy.js"
 import { ClientSockets, type SocketBindings } from "./client-sockets.js"
+import { listenAsDraining } from "./draining.js"
 
 /** Longer than clients keep an idle connection, so that we never close one just as they reuse it. */
 const KEEP_ALIVE_MS = 120_000
@@ -79,7 +80,11 @@ export class Listener {
   async close(): Promise<void> {
     this.#sockets.drain()
     const sweep = setInterval(() => this.#server.closeIdleConnections(), 50)
-    await once(this.#server.close(), "close")
+    const address = this.#server.address() as AddressInfo
+    const closed = once(this.#server.close(), "close")
+    const standIn = listenAsDraining(address)
+    await closed
+    standIn.close()
     clearInterval(sweep)
   }
 

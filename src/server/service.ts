@@ -9,19 +9,20 @@ import { createApp } from "../http/app.js"
 import type { AppOptions } from "../http/options.js"
 import { isOpenToAll } from "../http/origin-policy.js"
 import { Inspector } from "../inspector/inspector.js"
-import { FileStore } from "../storage/files/file-store.js"
 import { retentionOf } from "../storage/retention.js"
+import type { ServerStore } from "../storage/store.js"
 import { MetricsListener } from "../telemetry/metrics-listener.js"
 import { adminPages } from "./admin-pages.js"
 import { backendGauges } from "./backend-gauges.js"
 import { acceptNodeSocket } from "./client-sockets.js"
 import { loadEnvFile } from "./env-file.js"
-import { folders, readConfig } from "./home.js"
+import { readConfig } from "./home.js"
 import { inspectorPage } from "./inspector-page.js"
 import type { LocalEngine } from "./local-engine.js"
 import type { LocalModels } from "./local-models.js"
 import { openNodeResponseWriter } from "./node-response-writer.js"
 import { nodeTransport } from "./node-transport.js"
+import { lacksKey, openStore } from "./open-store.js"
 import { pullPages } from "./pull-pages.js"
 import { readPulled } from "./pulled-models.js"
 import { say } from "./terminal.js"
@@ -41,10 +42,10 @@ export class Service {
   /** The requests in progress. */
   readonly active = new Set<AbortController>()
   readonly #metrics = new MetricsListener(backendGauges(() => this.current.options.router.directory))
-  readonly store = new FileStore(folders.responses(), folders.usage(), say)
   readonly #inspector = new Inspector(inspectorPage)
   onReload?: () => Promise<void> | undefined
   #current?: Deployment
+  #store?: ServerStore
   #engine?: LocalEngine
   #hasHadFile = false
   readonly #oneAtATime = pLimit(1)
@@ -84,7 +85,7 @@ export class Service {
   }
 
   async close(): Promise<void> {
-    this.store.flush()
+    await this.#store?.close()
     await this.#engine?.pool.close()
   }
 
@@ -92,7 +93,7 @@ export class Service {
     const { config } = deployment.options
     this.#current = deployment
     this.#hasHadFile ||= existsSync(config.origin)
-    void this.store.records.retain(retentionOf(config.server))
+    void this.#store?.retain(retentionOf(config.server))
     this.#engine?.configure(config)
     if (!config.server.inspector) this.#inspector.clear()
   }
@@ -102,18 +103,20 @@ export class Service {
     applyFlags(config, this.flags, process.env)
     const unnamed = namesNothing(config)
     if (this.#current) this.#checkChange(config, unnamed)
-    if (isOpenToAll(config)) {
+    if (await lacksKey(config)) {
       throw new SetupError(
-        `Refusing to listen on ${config.server.host} without a key: anyone could use your models. Add a [[keys]] table to ${config.origin}.`,
+        `Refusing to listen on ${config.server.host} without a key: anyone could use your models. Add a [[keys]] table to ${config.origin}, or run: dragoman keys add NAME --admin`,
       )
     }
+    this.#store ??= await openStore(config, say)
     const local = await this.#localModels(config, folder, unnamed)
     const router = new Router(config, nodeTransport, local?.backends ?? new Map())
     const inspector = config.server.inspector ? this.#inspector : undefined
     const options = {
       config,
       router,
-      store: this.store,
+      store: this.#store,
+      requireKey: isOpenToAll(config),
       active: this.active,
       traced: config.server.inspector,
       listeners: [
@@ -145,9 +148,11 @@ export class Service {
     }
   }
 
-  #checkChange({ server, origin }: Config, unnamed: boolean): void {
+  #checkChange({ server, storage, origin }: Config, unnamed: boolean): void {
     const { options, unnamed: before } = this.current
     if (unnamed && !before) throw configError(origin, "", "names no model and no provider")
+    if (storage?.url_env !== options.config.storage?.url_env)
+      throw configError(origin, "storage", "a change needs a restart")
     for (const key of ["host", "port"] as const) {
       if (server[key] !== options.config.server[key])
         throw configError(origin, `server.${key}`, "a new address needs a restart")

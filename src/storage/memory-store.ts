@@ -1,41 +1,31 @@
+import { addKeyTo, type KeyStore, revokeKeyIn, type StoredKey } from "./keys.js"
+import { LocalStore, type UsageLog } from "./local-store.js"
 import { MemoryRecords } from "./memory-records.js"
-import { type Reservation, Reservations } from "./reservations.js"
 import type { Retention } from "./retention.js"
-import type { RecordStore, Store } from "./store.js"
-import { addUsage, dayOf, Minutes, type UsageRow } from "./usage.js"
+import { addUsage, dayOf, type UsageRow } from "./usage.js"
+
+function memoryKeys(): KeyStore {
+  const keys: StoredKey[] = []
+  return {
+    list: async () => keys,
+    add: async (key) => addKeyTo(keys, key),
+    revoke: async (name, time) => revokeKeyIn(keys, name, time),
+  }
+}
+
+function memoryUsage(): UsageLog {
+  const days = new Map<string, UsageRow[]>()
+  function rowsOf(day: string): UsageRow[] {
+    const rows = days.get(day) ?? []
+    days.set(day, rows)
+    return rows
+  }
+  return { add: async (row) => addUsage(rowsOf(dayOf(Date.now())), row), rows: async (day) => rowsOf(day) }
+}
 
 /** For an app that is mounted in someone else's: nothing outlives the process. */
-export class MemoryStore implements Store {
-  readonly records: RecordStore
-  readonly #minutes = new Minutes()
-  readonly #reservations = new Reservations()
-  readonly #days = new Map<string, UsageRow[]>()
-
+export class MemoryStore extends LocalStore {
   constructor(retention: Retention) {
-    this.records = new MemoryRecords(retention)
-  }
-
-  async admit(key: string, perMinute: number): Promise<number> {
-    return this.#minutes.admit(key, perMinute)
-  }
-
-  async reserve(reservation: Reservation, tokensPerDay: number): Promise<boolean> {
-    return this.#reservations.reserve(reservation, this.#today(), tokensPerDay)
-  }
-
-  async settle(requestId: string, row: UsageRow | undefined): Promise<void> {
-    if (row) addUsage(this.#today(), row)
-    this.#reservations.release(requestId)
-  }
-
-  async usage(day: string): Promise<UsageRow[]> {
-    return this.#days.get(day) ?? []
-  }
-
-  #today(): UsageRow[] {
-    const day = dayOf(Date.now())
-    const rows = this.#days.get(day) ?? []
-    this.#days.set(day, rows)
-    return rows
+    super(new MemoryRecords(retention), memoryKeys(), memoryUsage())
   }
 }

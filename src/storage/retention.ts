@@ -7,6 +7,12 @@ export interface Retention {
   maxBytes: number
 }
 
+/** What a store goes by until it has been told the configuration's. */
+export const KEEP_ALL: Retention = {
+  lifetimeMs: Number.POSITIVE_INFINITY,
+  maxBytes: Number.POSITIVE_INFINITY,
+}
+
 export function retentionOf({ response_days, response_gb }: ServerConfig): Retention {
   return { lifetimeMs: response_days * DAY_MS, maxBytes: response_gb * 1e9 }
 }

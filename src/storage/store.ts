@@ -1,4 +1,6 @@
-import type { Reservation } from "./reservations.js"
+import type { KeyStore } from "./keys.js"
+import type { Amount, Refusal, Reservation } from "./reservations.js"
+import type { Retention } from "./retention.js"
 import type { UsageRow } from "./usage.js"
 
 /**
@@ -13,15 +15,34 @@ export interface RecordStore {
   delete(key: string): Promise<void>
 }
 
-/** All that outlives a request: in files on Node, in a Durable Object on the Worker, and in memory in the library. */
+/**
+ * All that outlives a request: in files or PostgreSQL on Node, in a Durable Object on the Worker, and in memory
+ * in the library.
+ */
 export interface Store {
   readonly records: RecordStore
+  readonly keys: KeyStore
   /** Counts a request against a key's minute and gives 0, or gives the milliseconds until there is room for one. */
   admit(key: string, perMinute: number): Promise<number>
-  /** Holds tokens for a request, unless today's usage and the key's other reservations have reached the limit. */
-  reserve(reservation: Reservation, tokensPerDay: number): Promise<boolean>
+  /**
+   * Holds an amount for a request, unless the key's usage and its other reservations have reached a limit.
+   * A request's second reservation replaces its first.
+   */
+  reserve(reservation: Reservation, limits: Partial<Amount>): Promise<Refusal | undefined>
   /** Adds a request's usage to today's, and releases its reservation if it has one. */
   settle(requestId: string, row: UsageRow | undefined): Promise<void>
   /** One row for each key and model. A day is `YYYY-MM-DD`, in UTC. */
   usage(day: string): Promise<UsageRow[]>
+  /** For each of these keys: its tokens today, and its dollars this month. */
+  spentBy(keys: string[]): Promise<Amount[]>
+  /** Only a store that is reached over a network has this. */
+  isReachable?(): Promise<boolean>
+}
+
+/** The store of `dragoman serve`, which lasts from one configuration to the next. */
+export interface ServerStore extends Store {
+  /** Applies these limits from now on, also to the records that are there. */
+  retain(retention: Retention): Promise<void>
+  /** Saves what is still in memory. */
+  close(): Promise<void>
 }

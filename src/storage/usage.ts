@@ -3,7 +3,7 @@ import { costAt, type Price, roundDollars } from "../price.js"
 // The arithmetic that every store shares.
 
 export const DAY_MS = 86_400_000
-const MINUTE_MS = 60_000
+export const MINUTE_MS = 60_000
 /** Clients choose the names that go to a provider, so there is no end to them. */
 const ROWS_PER_DAY = 1000
 
@@ -48,9 +48,26 @@ export function dayOf(ms: number): string {
   return new Date(ms).toISOString().slice(0, 10)
 }
 
-/** The input and output tokens of one key. */
-export function tokensOf(rows: readonly UsageRow[], key: string): number {
-  return rows.reduce((sum, row) => (row.key === key ? sum + row.input_tokens + row.output_tokens : sum), 0)
+/** The days of a day's month that come before it. */
+export function earlierDaysOf(day: string): string[] {
+  const [month, date] = [day.slice(0, 8), Number(day.slice(8))]
+  return Array.from({ length: date - 1 }, (_, at) => month + String(at + 1).padStart(2, "0"))
+}
+
+export function nextDayAfter(ms: number): Date {
+  return new Date(ms - (ms % DAY_MS) + DAY_MS)
+}
+
+export function nextMonthAfter(ms: number): Date {
+  const date = new Date(ms)
+  return new Date(Date.UTC(date.getUTCFullYear(), date.getUTCMonth() + 1))
+}
+
+/** One row for each key and model. */
+export function sumRows(rows: readonly UsageRow[]): UsageRow[] {
+  const sums: UsageRow[] = []
+  for (const row of rows) addUsage(sums, row)
+  return sums
 }
 
 /** Adds a row to a day's rows. */
@@ -84,15 +101,4 @@ export function admitInto(times: number[], perMinute: number, now: number): numb
   if (blocking !== undefined) return blocking + MINUTE_MS - now
   times.push(now)
   return 0
-}
-
-/** Every key's minute, in memory. */
-export class Minutes {
-  readonly #times = new Map<string, number[]>()
-
-  admit(key: string, perMinute: number): number {
-    const times = this.#times.get(key) ?? []
-    this.#times.set(key, times)
-    return admitInto(times, perMinute, Date.now())
-  }
 }

@@ -5,9 +5,9 @@ import { type Config, namesNothing } from "../../config/config.js"
 import { addCatchAllModel, applyFlags } from "../../config/flags.js"
 import { DEFAULT_MODEL } from "../../engine/defaults.js"
 import { Router } from "../../gateway/routing/router.js"
-import { isOpenToAll } from "../../http/origin-policy.js"
 import { inspectConfig } from "../../server/home.js"
 import { nodeTransport } from "../../server/node-transport.js"
+import { lacksKey } from "../../server/open-store.js"
 import { type Finding, findingsAbout } from "./finding.js"
 
 const { ok, warn, fail } = findingsAbout("configuration")
@@ -40,7 +40,7 @@ export async function checkConfiguration(
         fail(`the environment variable ${name} is not set`, "Set it, or remove the table that uses it."),
       ),
     ]
-    if (isOpenToAll(config))
+    if (await lacksKey(config))
       findings.push(
         fail(
           `${server.host} is open to other machines, and no key is asked for`,

@@ -31,6 +31,12 @@ function readConfig(env: Environment, token: string | undefined): Config {
     )
   if (config.keys.some(({ secret }) => secret === token))
     throw configError(TOKEN_VARIABLE, "", "is also an API key, and must be a secret of its own")
+  if (config.storage)
+    throw configError(
+      CONFIG_VARIABLE,
+      "storage",
+      "a Worker keeps its state in a Durable Object; remove this table",
+    )
   // Cloudflare sends us only the hosts that its owner has routed here.
   config.server.allowed_hosts = ["*"]
   return config

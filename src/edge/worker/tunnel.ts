@@ -4,6 +4,7 @@ import { Losses } from "../../../adapters/internal/losses.js"
 import type { WireRequest } from "../../../adapters/wire.js"
 import type { Backend } from "../../backend.js"
 import { startAttempt } from "../../gateway/gateway.js"
+import { priceOf } from "../../gateway/routing/chain.js"
 import { conversationOf } from "../../gateway/routing/conversation.js"
 import type { IncomingRequest } from "../../http/incoming-request.js"
 import { KEY_HEADERS } from "../../http/keyring.js"
@@ -34,7 +35,12 @@ function relayedRequest(
     path: url.pathname + url.search,
     headers: Object.fromEntries([...request.headers].filter(([name]) => !WITHHELD.test(name))),
     model,
-    caller: { id: caller.id, name: caller.name, models: caller.models },
+    // A machine knows no budget, so it may not choose another model for a key that has one.
+    caller: {
+      id: caller.id,
+      name: caller.name,
+      models: caller.dollarsPerMonth === undefined ? caller.models : [model],
+    },
   }
 }
 
@@ -60,6 +66,7 @@ export function tunnelThrough(env: Bindings, retention: Retention): Tunnel {
       const dispatch: Dispatch = {
         request: relayedRequest(incoming, wire, chain.first.model),
         conversation: conversation(backend, wire, incoming),
+        price: priceOf(chain.first),
         retention,
       }
       signal.throwIfAborted()

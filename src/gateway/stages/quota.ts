@@ -1,62 +1,130 @@
 import { ProxyError } from "../../../adapters/internal/errors.js"
 import type { InternalRequest } from "../../../adapters/internal/request.js"
 import { estimateTokens } from "../../../adapters/util/estimate-tokens.js"
-import type { RequestContext } from "../../backend.js"
 import type { Caller } from "../../caller.js"
+import { formatDollars, mostAt } from "../../price.js"
+import type { Amount, Refusal } from "../../storage/reservations.js"
 import type { Store } from "../../storage/store.js"
-import { DAY_MS, dayOf, tokensOf } from "../../storage/usage.js"
-import type { Stage } from "../stage.js"
+import { nextDayAfter, nextMonthAfter } from "../../storage/usage.js"
+import { priceOf, type Target } from "../routing/chain.js"
+import type { RoutingContext, Stage } from "../stage.js"
 import { readFirstBatch, resume } from "../started-stream.js"
 
-/** What is reserved for an answer that has no cap. */
+/** What is reserved for an answer that has no cap. A budget reserves the model's longest answer, if that is known. */
 const UNCAPPED_OUTPUT = 4096
-/** The requests that hold a key's tokens usually end within this time. */
+/** The requests that hold a key's tokens or dollars usually end within this time. */
 const RESERVED_WAIT_MS = 5000
 
-/** Reserves a request's likely tokens, so that parallel requests cannot get round `tokens_per_day`. */
+/** What is known of a request's size before it runs. */
+export interface Estimate {
+  inputTokens: number
+  /** None for embeddings. */
+  answers: number
+  /** For each answer. */
+  maxTokens?: number
+}
+
+const PERIODS = {
+  tokens: {
+    limit: (tokens: number) => `${tokens} tokens for today`,
+    endAfter: nextDayAfter,
+    code: undefined,
+  },
+  dollars: {
+    limit: (dollars: number) => `budget of ${formatDollars(dollars)} for this month`,
+    endAfter: nextMonthAfter,
+    code: "insufficient_quota",
+  },
+}
+
+/** Reserves what a request is likely to use, so that parallel requests cannot get round a key's limits. */
 export function quota(store: Store): Stage {
   return (next) => (request, context) => {
-    if (!context.caller.tokensPerDay) return next(request, context)
-    return resume(async () => {
-      await reserve(store, context, () => likelyTokens(request))
-      return readFirstBatch(next(request, context))
-    })
+    if (!hasQuota(context.caller)) return next(request, context)
+    return resume(async () =>
+      readFirstBatch(next(request, await reserve(store, context, () => estimateOf(request)))),
+    )
   }
 }
 
-export function likelyTokens(request: InternalRequest): number {
-  const { maxTokens = UNCAPPED_OUTPUT, choices = 1 } = request.settings
-  return estimateTokens(request) + maxTokens * choices * (request.prompt?.inputs.length ?? 1)
+function hasQuota({ tokensPerDay, dollarsPerMonth }: Caller): boolean {
+  return tokensPerDay !== undefined || dollarsPerMonth !== undefined
 }
 
-function quotaError(message: string, waitMs: number): ProxyError {
-  return new ProxyError("rate-limit", message, { retryAfter: String(Math.ceil(waitMs / 1000)) })
-}
-
-/** The usage listener releases the reservation when the request ends. `tokens` is called only for a key with a limit. */
-export async function reserve(store: Store, context: RequestContext, tokens: () => number): Promise<void> {
-  const { id: requestId, signal, emit } = context
-  const { name: key, tokensPerDay } = context.caller
-  if (!tokensPerDay) return
-  if (!(await store.reserve({ requestId, key, tokens: tokens() }, tokensPerDay))) {
-    const message = `Requests in progress may use the rest of this key's ${tokensPerDay} tokens for today.`
-    throw quotaError(message, RESERVED_WAIT_MS)
+export function estimateOf(request: InternalRequest): Estimate {
+  const { maxTokens, choices = 1 } = request.settings
+  return {
+    inputTokens: estimateTokens(request),
+    answers: choices * (request.prompt?.inputs.length ?? 1),
+    maxTokens,
   }
+}
+
+/** Clients may ask for any `max_tokens`, such as -1 for no cap. */
+function outputOf({ answers, maxTokens = 0 }: Estimate, modelLimit?: number): number {
+  if (maxTokens <= 0) return answers * (modelLimit ?? UNCAPPED_OUTPUT)
+  return answers * Math.min(maxTokens, modelLimit ?? Number.MAX_SAFE_INTEGER)
+}
+
+function dollarsAt(target: Target, estimate: Estimate): number {
+  const price = priceOf(target)
+  return price ? mostAt(price, estimate.inputTokens, outputOf(estimate, target.backend.maxOutput)) : 0
+}
+
+function retryAfter(waitMs: number): string {
+  return String(Math.ceil(waitMs / 1000))
+}
+
+function quotaError({ unit, by }: Refusal, limits: Partial<Amount>): ProxyError {
+  const { limit, endAfter, code } = PERIODS[unit]
+  const [what, now] = [limit(limits[unit] ?? 0), Date.now()]
+  const end = endAfter(now)
+  const reset = `The count resets at ${end.toISOString().replace(".000", "")}.`
+  if (by === "reservations") {
+    const message = `Requests in progress may use the rest of this key's ${what}. ${reset}`
+    return new ProxyError("rate-limit", message, { retryAfter: retryAfter(RESERVED_WAIT_MS) })
+  }
+  const details = { code, retryAfter: retryAfter(end.getTime() - now), failure: "none" } as const
+  return new ProxyError("rate-limit", `This key has used its ${what}. ${reset}`, details)
+}
+
+/**
+ * Returns the context to go on with. A key that has no dollars left may still use a model that costs nothing, and
+ * then loses that model's paid fallbacks. The usage listener releases the reservation when the request ends.
+ */
+export async function reserve(
+  store: Store,
+  context: RoutingContext,
+  getEstimate: () => Estimate,
+): Promise<RoutingContext> {
+  const { id: requestId, caller, chain, signal, emit } = context
+  if (!hasQuota(caller)) return context
+  const estimate = getEstimate()
+  const tokens = estimate.inputTokens + outputOf(estimate)
+  const dollars = Math.max(...[chain.first, ...chain.fallbacks].map((target) => dollarsAt(target, estimate)))
+  const limits = {
+    tokens: caller.tokensPerDay,
+    dollars: isFree(chain.first, ...chain.fallbacks) ? undefined : caller.dollarsPerMonth,
+  }
+  const refusal = await store.reserve({ requestId, key: caller.name, tokens, dollars }, limits)
+  if (refusal?.unit === "dollars" && isFree(chain.first)) {
+    const fallbacks = chain.fallbacks.filter((target) => isFree(target))
+    return reserve(store, { ...context, chain: { ...chain, fallbacks } }, () => estimate)
+  }
+  if (refusal) throw quotaError(refusal, limits)
   emit({ type: "reserved" })
   signal.throwIfAborted()
+  return context
 }
 
-/** Refuses a key that has reached a limit. It runs before the request is parsed, so that a refusal is cheap. */
-export async function checkQuota(
-  { name, requestsPerMinute, tokensPerDay }: Caller,
-  store: Store,
-): Promise<void> {
-  const now = Date.now()
-  if (tokensPerDay && tokensOf(await store.usage(dayOf(now)), name) >= tokensPerDay) {
-    const message = `This key has used its ${tokensPerDay} tokens for today, which ends at midnight UTC.`
-    throw quotaError(message, DAY_MS - (now % DAY_MS))
-  }
+function isFree(...targets: Target[]): boolean {
+  return targets.map(priceOf).every((price) => price && mostAt(price, 1, 1) === 0)
+}
+
+/** Counts a request against `requests_per_minute`. It runs before the request is parsed, so that a refusal is cheap. */
+export async function checkRate({ name, requestsPerMinute }: Caller, store: Store): Promise<void> {
   const waitMs = requestsPerMinute ? await store.admit(name, requestsPerMinute) : 0
-  if (waitMs > 0)
-    throw quotaError(`This key has used its ${requestsPerMinute} requests for this minute.`, waitMs)
+  if (waitMs <= 0) return
+  const message = `This key has used its ${requestsPerMinute} requests for this minute.`
+  throw new ProxyError("rate-limit", message, { retryAfter: retryAfter(waitMs) })
 }

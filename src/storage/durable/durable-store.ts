@@ -17,10 +17,16 @@ export function durableRecords(stub: GetStub, retention: Retention): RecordStore
 export function durableStore(stub: GetStub, retention: Retention): Store {
   return {
     records: durableRecords(stub, retention),
+    keys: {
+      list: () => stub().listKeys(),
+      add: (key) => stub().addKey(key),
+      revoke: (name, time) => stub().revokeKey(name, time),
+    },
     admit: (key, perMinute) => stub().admit(key, perMinute),
-    reserve: (reservation, tokensPerDay) => stub().reserve(reservation, tokensPerDay),
+    reserve: (reservation, limits) => stub().reserve(reservation, limits),
     // The reply does not wait for this, and the Worker would otherwise end with the reply.
     settle: async (requestId, row) => waitUntil(stub().settle(requestId, row)),
     usage: (day) => stub().usage(day),
+    spentBy: (keys) => stub().spentBy(keys),
   }
 }

@@ -1,21 +1,32 @@
 import { DurableObject } from "cloudflare:workers"
-import { hasRoom, type Reservation } from "../reservations.js"
+import { addKeyTo, revokeKeyIn, type StoredKey } from "../keys.js"
+import {
+  ABANDONED_MS,
+  type Amount,
+  heldBeside,
+  type Refusal,
+  type Reservation,
+  refusalOf,
+  spentOf,
+} from "../reservations.js"
 import { type Retention, tooLargeToKeep } from "../retention.js"
-import { addUsage, admitInto, dayOf, type UsageRow } from "../usage.js"
+import { addUsage, admitInto, dayOf, earlierDaysOf, sumRows, type UsageRow } from "../usage.js"
 import { RecordTables } from "./record-tables.js"
 
 const HOUR_MS = 3_600_000
 /** Deletions that follow each other share one sweep. */
 const AFTER_DELETION_MS = 1000
-/** A Worker can be ended before it settles. Its reservation is then released after this long. */
-const RESERVATION_MS = HOUR_MS
 
-/** The Worker's stored responses and counters. Each method runs whole before the next, which makes the limits exact. */
+/** A Worker can be ended before it settles, so a reservation expires. Those of release 0.1.0 hold no dollars. */
+type StoredReservation = Omit<Reservation, "dollars"> & { dollars?: number; expires: number }
+
+/** The Worker's stored responses, keys and counters. Each method runs whole before the next, which makes the limits exact. */
 export class Records extends DurableObject {
   readonly #kv = this.ctx.storage.kv
   readonly #tables = new RecordTables(this.ctx.storage)
   /** At least the size of the records. A sweep makes it exact. */
   #bytes = this.ctx.storage.sql.databaseSize
+  #earlier?: { today: string; rows: UsageRow[] }
 
   read(key: string): string[] {
     return this.#tables.read(key)
@@ -51,19 +62,21 @@ export class Records extends DurableObject {
     return waitMs
   }
 
-  reserve(reservation: Reservation, tokensPerDay: number): boolean {
+  reserve(reservation: Reservation, limits: Partial<Amount>): Refusal | undefined {
     const now = Date.now()
     const held: Reservation[] = []
-    for (const [name, other] of [
-      ...this.#kv.list<Reservation & { expires: number }>({ prefix: "reserved_1:" }),
-    ]) {
-      if (other.expires > now) held.push(other)
+    for (const [name, other] of [...this.#kv.list<StoredReservation>({ prefix: "reserved_1:" })]) {
+      if (other.expires > now) held.push({ dollars: 0, ...other })
       else this.#kv.delete(name)
     }
-    const room = hasRoom(reservation, held, this.usage(dayOf(now)), tokensPerDay)
-    if (room)
-      this.#kv.put(`reserved_1:${reservation.requestId}`, { ...reservation, expires: now + RESERVATION_MS })
-    return room
+    const refusal = refusalOf(
+      spentOf(reservation.key, ...this.#month()),
+      heldBeside(reservation, held),
+      limits,
+    )
+    if (!refusal)
+      this.#kv.put(`reserved_1:${reservation.requestId}`, { ...reservation, expires: now + ABANDONED_MS })
+    return refusal
   }
 
   settle(requestId: string, row: UsageRow | undefined): void {
@@ -77,6 +90,37 @@ export class Records extends DurableObject {
 
   usage(day: string): UsageRow[] {
     return this.#kv.get<UsageRow[]>(`usage_1:${day}`) ?? []
+  }
+
+  spentBy(keys: string[]): Amount[] {
+    const month = this.#month()
+    return keys.map((key) => spentOf(key, ...month))
+  }
+
+  listKeys(): StoredKey[] {
+    return this.#kv.get<StoredKey[]>("keys_1") ?? []
+  }
+
+  addKey(key: StoredKey): boolean {
+    return this.#changeKeys((keys) => addKeyTo(keys, key))
+  }
+
+  revokeKey(name: string, time: string): boolean {
+    return this.#changeKeys((keys) => revokeKeyIn(keys, name, time))
+  }
+
+  #changeKeys(edit: (keys: StoredKey[]) => boolean): boolean {
+    const keys = this.listKeys()
+    const changed = edit(keys)
+    if (changed) this.#kv.put("keys_1", keys)
+    return changed
+  }
+
+  #month(): [today: UsageRow[], earlier: UsageRow[]] {
+    const today = dayOf(Date.now())
+    if (this.#earlier?.today !== today)
+      this.#earlier = { today, rows: sumRows(earlierDaysOf(today).flatMap((day) => this.usage(day))) }
+    return [this.usage(today), this.#earlier.rows]
   }
 
   async #sweepBy(time: number): Promise<void> {

@@ -4,7 +4,7 @@ import { mkdir, readdir, readFile, rename, rm, stat, utimes, writeFile } from "n
 import { join } from "node:path"
 import { text as readAll } from "node:stream/consumers"
 import pLimit from "p-limit"
-import { planSweep, type RecordEntry, type Retention, tooLargeToKeep } from "../retention.js"
+import { KEEP_ALL, planSweep, type RecordEntry, type Retention, tooLargeToKeep } from "../retention.js"
 import type { RecordStore } from "../store.js"
 
 const SWEEP_MS = 60 * 60_000
@@ -13,8 +13,13 @@ const PARTIAL_MS = 60_000
 const PARENT_LINE = /^([\da-f]{64}\.json)\n/
 const PARENT_LINE_BYTES = 70
 
-function fileNameOf(key: string): string {
+export function fileNameOf(key: string): string {
   return `${createHash("sha256").update(key).digest("hex")}.json`
+}
+
+export function parseRecordFile(content: string): { parent?: string; text: string } {
+  const parent = PARENT_LINE.exec(content)?.[1]
+  return { parent, text: parent ? content.slice(PARENT_LINE_BYTES) : content }
 }
 
 /**
@@ -22,7 +27,7 @@ function fileNameOf(key: string): string {
  * parent's file name. A record's age is its file's, and deleting one sets that to 1970.
  */
 export class RecordFiles implements RecordStore {
-  #retention: Retention = { lifetimeMs: Number.POSITIVE_INFINITY, maxBytes: Number.POSITIVE_INFINITY }
+  #retention: Retention = KEEP_ALL
   /** By file name, so that a sweep opens only the files that are new since the last. */
   readonly #entries = new Map<string, RecordEntry>()
   #bytes = 0
@@ -45,10 +50,10 @@ export class RecordFiles implements RecordStore {
     if (!file || file.mtimeMs === 0 || file.mtimeMs + this.#retention.lifetimeMs <= Date.now()) return []
     const texts: string[] = []
     while (name) {
-      const text: string = await readFile(this.#pathOf(name), "utf8").catch(() => "")
+      const { parent, text } = parseRecordFile(await readFile(this.#pathOf(name), "utf8").catch(() => ""))
       if (!text) return []
-      name = PARENT_LINE.exec(text)?.[1]
-      texts.push(name ? text.slice(PARENT_LINE_BYTES) : text)
+      name = parent
+      texts.push(text)
     }
     return texts
   }

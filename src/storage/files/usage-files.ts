@@ -3,7 +3,8 @@ import { readFile } from "node:fs/promises"
 import { join } from "node:path"
 import { messageOf } from "../../../adapters/internal/errors.js"
 import { isObject, omit, tryParse } from "../../../adapters/util/json.js"
-import { addUsage, DAY_MS, dayOf, type UsageRow } from "../usage.js"
+import type { UsageLog } from "../local-store.js"
+import { addUsage, dayOf, nextDayAfter, type UsageRow } from "../usage.js"
 
 const FLUSH_MS = 2000
 
@@ -13,11 +14,21 @@ interface Today {
   rows: Promise<UsageRow[]>
 }
 
+/** The sums of a file's lines, without any that is torn. */
+export function parseUsage(text: string): UsageRow[] {
+  const rows: UsageRow[] = []
+  for (const line of text.split("\n")) {
+    const row = tryParse(line)
+    if (isObject(row) && row.version === 1) addUsage(rows, omit(row, ["version"]) as unknown as UsageRow)
+  }
+  return rows
+}
+
 /**
  * Format 1: a file of JSON lines for each day, whose rows add up. They are only ever appended, so two
  * servers can share a folder, and a crash costs at most the last line.
  */
-export class UsageFiles {
+export class UsageFiles implements UsageLog {
   #today?: Today
   #midnight = 0
   #unwritten: UsageRow[] = []
@@ -61,18 +72,13 @@ export class UsageFiles {
     if (this.#today && now < this.#midnight) return this.#today
     this.flush()
     const day = dayOf(now)
-    this.#midnight = now - (now % DAY_MS) + DAY_MS
+    this.#midnight = nextDayAfter(now).getTime()
     this.#today = { day, rows: this.#read(day) }
     return this.#today
   }
 
   async #read(day: string): Promise<UsageRow[]> {
-    const rows: UsageRow[] = []
-    for (const line of (await readFile(this.#pathOf(day), "utf8").catch(() => "")).split("\n")) {
-      const row = tryParse(line)
-      if (isObject(row) && row.version === 1) addUsage(rows, omit(row, ["version"]) as unknown as UsageRow)
-    }
-    return rows
+    return parseUsage(await readFile(this.#pathOf(day), "utf8").catch(() => ""))
   }
 
   #pathOf(day: string): string {

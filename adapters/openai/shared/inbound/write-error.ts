@@ -25,7 +25,7 @@ export function writeError({ kind, message, details }: ProxyError): ErrorObject 
     message: tokens
       ? `This model's maximum context length is ${tokens.limit} tokens. However, your messages resulted in ${tokens.prompt} tokens.`
       : message,
-    type: TYPES_AND_CODES[kind].type,
+    type: code === "insufficient_quota" ? code : TYPES_AND_CODES[kind].type,
     param: param ?? null,
     code: code ?? TYPES_AND_CODES[kind].code,
   }

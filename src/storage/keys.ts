@@ -1,0 +1,46 @@
+import * as z from "zod"
+import { keyRights } from "../config/schema.js"
+
+/** A key that was added at run time. The key itself is kept nowhere. */
+export const storedKeySchema = z.object({
+  name: z.string(),
+  /** SHA-256, in hexadecimal. A key is 192 random bits, so it needs no salt and no slow hash. */
+  digest: z.string(),
+  /** Its last characters, by which its owner can recognise it. */
+  hint: z.string(),
+  ...keyRights,
+  created_at: z.iso.datetime(),
+  expires_at: z.iso.datetime().optional(),
+  revoked_at: z.iso.datetime().optional(),
+})
+
+export type StoredKey = z.infer<typeof storedKeySchema>
+
+/** One entry for each name. A revoked key keeps its entry, so that revoking the last key does not open the server. */
+export interface KeyStore {
+  list(): Promise<StoredKey[]>
+  /** Resolves to false if the name belongs to a key that has not been revoked. */
+  add(key: StoredKey): Promise<boolean>
+  /** Resolves to false if no key has the name. A key that is revoked twice keeps the first time. */
+  revoke(name: string, time: string): Promise<boolean>
+}
+
+export function statusOf({ revoked_at, expires_at }: StoredKey): "active" | "expired" | "revoked" {
+  if (revoked_at) return "revoked"
+  return expires_at && Date.parse(expires_at) <= Date.now() ? "expired" : "active"
+}
+
+/** `KeyStore.add`, on a list. */
+export function addKeyTo(keys: StoredKey[], key: StoredKey): boolean {
+  const at = keys.findIndex(({ name }) => name === key.name)
+  if (at >= 0 && !keys[at]?.revoked_at) return false
+  keys[at < 0 ? keys.length : at] = key
+  return true
+}
+
+/** `KeyStore.revoke`, on a list. */
+export function revokeKeyIn(keys: StoredKey[], name: string, time: string): boolean {
+  const key = keys.find((other) => other.name === name)
+  if (key) key.revoked_at ??= time
+  return key !== undefined
+}

@@ -1,0 +1,46 @@
+import { join } from "node:path"
+import { build } from "esbuild"
+import { afterAll } from "vitest"
+import { describeStore, RETENTION } from "../storage/store-suite.js"
+import { ROOT, scratchFolder } from "../support/processes.js"
+import { startBareWorker } from "../support/worker.js"
+
+// A Worker that calls the store's method which its path names.
+const CALLER = `
+  import { recordsOf } from "./src/edge/worker/records-binding.ts"
+  import { durableStore } from "./src/storage/durable/durable-store.ts"
+  export * from "./src/edge/worker/index.ts"
+  export default {
+    async fetch(request, env) {
+      const store = durableStore(() => recordsOf(env), ${JSON.stringify(RETENTION)})
+      const method = new URL(request.url).pathname.split("/").slice(1).reduce((part, name) => part[name], store)
+      try {
+        return Response.json({ result: await method(...(await request.json())) })
+      } catch (error) {
+        return Response.json({ error: error.message })
+      }
+    },
+  }`
+const script = join(scratchFolder(), "index.js")
+await build({
+  stdin: { contents: CALLER, resolveDir: ROOT },
+  bundle: true,
+  format: "esm",
+  external: ["cloudflare:workers"],
+  outfile: script,
+})
+const worker = await startBareWorker({}, { script })
+afterAll(worker.stop)
+
+const remote = (path) =>
+  new Proxy(() => {}, {
+    get: (_, name) => remote(`${path}/${String(name)}`),
+    async apply(_, __, args) {
+      const reply = await fetch(worker.url + path, { method: "POST", body: JSON.stringify(args) })
+      const { result, error } = await reply.json()
+      if (error) throw new Error(error)
+      return result
+    },
+  })
+
+describeStore("a store in a Durable Object", remote(""))

@@ -1,0 +1,145 @@
+import { randomUUID } from "node:crypto"
+import { join } from "node:path"
+import { describe, expect, test } from "vitest"
+import { dayOf } from "../../src/storage/usage.js"
+
+export const RETENTION = { lifetimeMs: 3_600_000, maxBytes: 100_000 }
+
+export const pathsIn = (home) => ({
+  responses: join(home, "responses"),
+  usage: join(home, "usage"),
+  keys: join(home, "keys.json"),
+})
+
+export const usageRow = (key, more = {}) => ({
+  key,
+  model: "m",
+  requests: 1,
+  input_tokens: 10,
+  cached_tokens: 4,
+  output_tokens: 5,
+  ...more,
+})
+
+export const storedKey = (name, more = {}) => ({
+  name,
+  digest: randomUUID(),
+  hint: "abcd",
+  created_at: new Date().toISOString(),
+  ...more,
+})
+
+/** What every store must do. `one` and `other` are two replicas' views of it, or else the same object. */
+export function describeStore(name, one, other = one) {
+  const either = (at) => (at % 2 ? one : other)
+  const many = (count, work) => Promise.all(Array.from({ length: count }, (_, at) => work(either(at), at)))
+  const usageOf = async (key) => (await other.usage(dayOf(Date.now()))).filter((row) => row.key === key)
+  const reservation = (key, requestId = randomUUID()) => ({ requestId, key, tokens: 100, dollars: 0.25 })
+
+  describe(name, () => {
+    test("reads a record with its ancestors, also those that were deleted", async () => {
+      await one.records.write("root", "é\u{1f600}")
+      expect(await other.records.write("child", "second", "root")).toBe(true)
+      await one.records.delete("root")
+      expect([await other.records.read("root"), await one.records.read("child")]).toEqual([
+        [],
+        ["second", "é\u{1f600}"],
+      ])
+      await one.records.delete("child")
+      await one.records.delete("never written")
+      expect(await other.records.read("child")).toEqual([])
+    })
+
+    test("writes no record whose parent is gone", async () => {
+      expect(await one.records.write("orphan", "text", "nobody")).toBe(false)
+      expect(await other.records.read("orphan")).toEqual([])
+    })
+
+    test("drops the oldest records for room, and refuses one that can never fit", async () => {
+      for (const key of ["a", "b", "c"]) {
+        await one.records.write(key, key.repeat(40_000))
+        // Records of the same millisecond have no order.
+        await new Promise((resolve) => setTimeout(resolve, 10))
+      }
+      await expect(one.records.write("d", "d".repeat(200_000))).rejects.toThrow("response_gb")
+      const kept = await Promise.all(["a", "b", "c", "d"].map((key) => other.records.read(key)))
+      expect(kept.map(({ length }) => length)).toEqual([0, 1, 1, 0])
+    })
+
+    test("admits exactly a minute's requests out of a burst, for each key", async () => {
+      const waits = await many(30, (store) => store.admit("hasty", 7))
+      expect(waits.filter((ms) => ms === 0)).toHaveLength(7)
+      expect(waits.filter((ms) => ms > 30_000 && ms <= 60_000)).toHaveLength(23)
+      expect([await one.admit("calm", 1), await one.admit("hasty", 8)]).toEqual([0, 0])
+    })
+
+    test.each([
+      ["tokens", { tokens: 250 }],
+      ["dollars", { dollars: 0.75, tokens: 1e6 }],
+    ])("lets parallel requests reserve %s only up to the limit", async (unit, limits) => {
+      const refusals = await many(20, (store) => store.reserve(reservation(unit), limits))
+      expect(refusals.filter(Boolean)).toEqual(Array(17).fill({ unit, by: "reservations" }))
+    })
+
+    test("replaces a reservation with the next of its request, and then with the usage", async () => {
+      const [first, limits] = [reservation("steady"), { dollars: 0.2 }]
+      expect([await one.reserve(first, limits), await one.reserve(first, limits)]).toEqual([
+        undefined,
+        undefined,
+      ])
+      await one.settle(first.requestId, usageRow("steady", { cost_usd: 0.1, saved_usd: 0 }))
+      const second = reservation("steady")
+      await expect.poll(() => other.reserve(second, limits)).toBe(undefined)
+      await other.settle(second.requestId, usageRow("steady", { cost_usd: 0.1, saved_usd: 0 }))
+      await expect
+        .poll(() => one.reserve(reservation("steady"), limits))
+        .toEqual({ unit: "dollars", by: "usage" })
+      expect(await one.spentBy(["steady", "nobody"])).toEqual([
+        { tokens: 30, dollars: 0.2 },
+        { tokens: 0, dollars: 0 },
+      ])
+    })
+
+    test("sums the usage, and keeps an unknown cost apart from a known one", async () => {
+      const priced = { cost_usd: 0.1, saved_usd: -0.01, cache_write_tokens: 2 }
+      await many(30, (store, at) => store.settle(randomUUID(), usageRow("busy", at < 3 ? {} : priced)))
+      await one.settle(randomUUID(), usageRow("busy", { model: "unpriced" }))
+      const sums = {
+        requests: 30,
+        input_tokens: 300,
+        cached_tokens: 120,
+        output_tokens: 150,
+        cache_write_tokens: 54,
+      }
+      await expect
+        .poll(() => usageOf("busy"))
+        .toEqual([
+          usageRow("busy", { ...sums, cost_usd: 2.7, saved_usd: -0.27, unpriced_requests: 3 }),
+          usageRow("busy", { model: "unpriced" }),
+        ])
+      expect(await one.usage("2001-01-01")).toEqual([])
+    })
+
+    test("counts a model of any name", async () => {
+      for (const model of ["\0", "\ud800", "'); --", "\u{1f600}".repeat(256)])
+        await one.settle(randomUUID(), usageRow("odd", { model }))
+      await expect.poll(async () => (await other.spentBy(["odd"]))[0].tokens).toBe(60)
+    })
+
+    test("gives a name to one key at a time, and remembers a revoked one", async () => {
+      const added = await many(6, (store) =>
+        store.keys.add(storedKey("ann", { models: ["a*"], dollars_per_month: 0.5 })),
+      )
+      expect(added.filter(Boolean)).toHaveLength(1)
+      const [first, later] = ["2030-01-01T00:00:00.000Z", "2031-01-01T00:00:00.000Z"]
+      const revoked = [await one.keys.revoke("ann", first), await other.keys.revoke("ann", later)]
+      expect([...revoked, await one.keys.revoke("nobody", first)]).toEqual([true, true, false])
+      expect(await other.keys.list()).toMatchObject([
+        { models: ["a*"], dollars_per_month: 0.5, revoked_at: first },
+      ])
+      const successor = storedKey("ann")
+      expect(await one.keys.add(successor)).toBe(true)
+      expect(await other.keys.list()).toEqual([successor])
+    })
+  })
+}
