@@ -17,12 +17,14 @@ export default defineConfig({
         test: {
           name: "unit",
           include: ["test/**/*.test.ts"],
-          exclude: ["test/{real,clients,edge,browser,package,clouds,editors}/**"],
+          exclude: ["test/{real,clients,edge,browser,package,clouds,editors,postgres}/**"],
           ...patience,
         },
       },
       // Trained models, and a real llama-server. They want every core, so their files take turns.
       { test: { name: "real", include: ["test/real/*.test.ts"], fileParallelism: false, ...patience } },
+      // Replicas on a real PostgreSQL.
+      { test: { name: "postgres", include: ["test/postgres/*.test.ts"], ...patience } },
       // Real editors, and more assistants. These programs are slow to start.
       { test: { name: "editors", include: ["test/editors/*.test.ts"], ...patience, testTimeout: 300_000 } },
       // Real coding assistants, real workerd, a real browser, the package as users install it, and AWS's SDK.
