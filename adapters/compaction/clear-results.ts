@@ -7,7 +7,7 @@ const CLEARED = "[This result was cleared to save room. Call the tool again if y
 
 /** Replaces the results of older tool calls with a placeholder, if the prompt has passed the edit's threshold. */
 export function clearResults(request: InternalRequest, edit: ClearResultsEdit): InternalRequest {
-  const { threshold, keep, leastTokens = 0, exceptTools = [], arguments: emptied = false } = edit
+  const { threshold, keep, leastTokens, exceptTools = [], arguments: emptied = false } = edit
   const calls = request.messages.flatMap(({ parts }) => partsOf(parts, "tool-call"))
   const tokens = estimateTokens(request)
   if ((threshold.unit === "calls" ? calls.length : tokens) <= threshold.value) return request
@@ -28,5 +28,5 @@ export function clearResults(request: InternalRequest, edit: ClearResultsEdit): 
 
   const messages = request.messages.map((message) => ({ ...message, parts: message.parts.map(clear) }))
   const shorter = { ...request, messages }
-  return tokens - estimateTokens(shorter) >= leastTokens ? shorter : request
+  return leastTokens && tokens - estimateTokens(shorter) < leastTokens ? request : shorter
 }

@@ -71,6 +71,8 @@ export const quirksSchema = z
     /** How to turn its prompt cache on for a client that does not. */
     auto_cache: z.union([z.literal(false), z.enum(["marks", "key"])]),
 
+    /** Anthropic and Responses: whether it compacts a conversation itself. Otherwise its model is asked for a summary. */
+    compaction: z.boolean(),
     /** Chat: the field that caps the answer. */
     max_tokens_field: z.enum(["max_tokens", "max_completion_tokens"]),
     /** Chat: whether it knows the `developer` role. */

@@ -41,6 +41,7 @@ function summaryRequest(request: InternalRequest, instructions: string): Interna
     },
     delivery: { stream: true },
     extra: withoutSaid(extra, ["tool_choice", "text", "output_config", "output_format", "grammar"]),
+    rewritten: { ...request.rewritten, toolChoice: true, format: true },
   }
 }
 

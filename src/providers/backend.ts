@@ -39,7 +39,10 @@ export class ProviderBackend implements Backend {
     this.protocol = provider.adapter.name
     this.name = `${name}/${model}${member ? `@${provider.endpoints.indexOf(member) + 1}` : ""}`
     this.retries = provider.retries
-    this.compacts = issuer === undefined || COMPACTING_ISSUERS.includes(issuer)
+    this.compacts =
+      config.quirks?.compaction ??
+      quirks?.compaction ??
+      (issuer === undefined || COMPACTING_ISSUERS.includes(issuer))
     this.#endpoint = member ?? (provider.endpoints[0] as Endpoint)
     this.#target = { model, issuer, quirks: config.quirks ? { ...quirks, ...config.quirks } : quirks }
   }

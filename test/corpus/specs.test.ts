@@ -105,6 +105,7 @@ describe.skipIf(!CORPUS)("our output against the published specifications", () =
       openResponses("ResponseResource", body)
       openai("ResponseItemList", (await server.json(`/v1/responses/${body.id}/input_items`)).body)
       const streamed = events(await text("/v1/responses", { ...asked, stream: true }))
+      expect(streamed.pop()).toBe("[DONE]")
       expect(streamed.length).toBeGreaterThan(5)
       for (const event of streamed) {
         // OpenAI's own streams have a null usage until the end, which its specification leaves out.

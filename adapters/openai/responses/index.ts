@@ -4,10 +4,10 @@ import type { Losses } from "../../internal/losses.js"
 import type { InternalRequest } from "../../internal/request.js"
 import type { Codec, ResolvedTarget, UnaryCall } from "../../provider.js"
 import { streamFormatter } from "../../stream/event-stream.js"
-import { SSE } from "../../stream/framing.js"
 import { pick } from "../../util/json.js"
 import type { ReplyContext, Target } from "../../wire.js"
 import { chatCodec } from "../chat/outbound/write-request.js"
+import { SSE_WITH_DONE } from "../shared/inbound/write-stream.js"
 import { OpenAIProviderAdapter } from "../shared/provider.js"
 import { parseRequest } from "./inbound/parse-request.js"
 import { routes } from "./inbound/routes.js"
@@ -42,7 +42,7 @@ export class OpenAIResponsesAdapter extends OpenAIProviderAdapter {
   protected readonly codec: Codec = { quirks, capabilities, writeRequest, createEventReader }
 
   createStreamFormatter(request: InternalRequest, context: ReplyContext): StreamFormatter {
-    return streamFormatter(SSE, (sink) => new ResponsesEventWriter(sink, request, context))
+    return streamFormatter(SSE_WITH_DONE, (sink) => new ResponsesEventWriter(sink, request, context))
   }
 
   protected override otherCodec({ quirks }: ResolvedTarget, request: InternalRequest): Codec | undefined {

@@ -75,7 +75,7 @@ test.each([
 ])("any interleaving gives %s a legal order of events", (protocol, order, key) => {
   check(
     fc.property(steps, (script) => {
-      const streamed = events(streamOf(protocol, chunksOf(script)))
+      const streamed = events(streamOf(protocol, chunksOf(script))).filter((event) => event !== "[DONE]")
       expect(streamed.map((event) => event.type + (key in event ? `:${event[key]}` : "")).join(" ")).toMatch(
         order,
       )
