@@ -76,7 +76,6 @@ test("Claude Code finds a deferred tool and uses it, though the provider has no 
   const turns = [
     { calls: [["ToolSearch", { query: "select:WebSearch" }]] },
     { calls: [["WebSearch", { query: "the weather" }]] },
-    { text: "I cannot search." },
     { text: "No news." },
   ]
   provider.requests.length = 0
@@ -89,4 +88,5 @@ test("Claude Code finds a deferred tool and uses it, though the provider has no 
   const [before, after] = provider.requests.map(({ body }) => body.tools?.map((tool) => tool.function.name))
   expect([stdout.trim(), after]).toEqual(["No news.", [...before, "WebSearch"]])
   expect(server.program.output).toMatch(/web_search\w*","action":"dropped"/)
+  expect(provider.last.text).toContain("Web search is unavailable")
 })
