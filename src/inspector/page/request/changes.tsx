@@ -74,7 +74,8 @@ function markAdditions(prompt: string, turns: Turn[]): (VNode | string)[] {
     if (to > from) pieces.push(<ins>{shortened(prompt.slice(from, to), LONGEST.addition)}</ins>)
   }
   for (const part of turns.flatMap(({ role, parts }) => (role === "tools" ? [] : parts))) {
-    const text = part.text.trim()
+    // Many templates trim a message.
+    const text = prompt.includes(part.text, from) ? part.text : part.text.trim()
     const at = text ? prompt.indexOf(text, from) : -1
     if (at < 0) continue
     addUpTo(at)
