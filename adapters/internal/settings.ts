@@ -24,6 +24,8 @@ export interface Settings {
   logitBias?: Record<string, number>
   /** A GBNF grammar. */
   grammar?: string
+  /** The answer must be one of these texts, bare. */
+  answers?: string[]
   /** Variables for the chat template. */
   templateArguments?: JsonObject
   /** Sends the messages' text without a chat template. */
@@ -71,6 +73,7 @@ export const SETTINGS: Record<Setting, SettingInfo> = {
   logprobs: { label: "logprobs" },
   logitBias: { label: "logit_bias" },
   grammar: { label: "grammar" },
+  answers: { label: "responseMimeType" },
   templateArguments: { label: "chat_template_kwargs" },
   rawPrompt: { label: "use_raw_prompt", neutral: [false] },
   annotations: { label: "annotations" },

@@ -89,6 +89,16 @@ function parseFormat({
   return responseMimeType && { type: "json" }
 }
 
+/** With `text/x.enum`, the answer is one value of the schema's enum, without JSON's quotes. */
+function parseAnswers({
+  responseMimeType,
+  responseSchema,
+  responseJsonSchema,
+}: Generation): string[] | undefined {
+  if (responseMimeType !== "text/x.enum") return undefined
+  return unlessBlank(asList((responseJsonSchema ?? responseSchema)?.enum).map(String))
+}
+
 /** The fields of `generationConfig` that the internal request has no place for. */
 function unmodelledGeneration(generation: Generation): JsonObject {
   const { responseModalities, ...fields } = omit(generation, Object.keys(generationFields))
@@ -98,7 +108,8 @@ function unmodelledGeneration(generation: Generation): JsonObject {
     responseModalities: asList(responseModalities).some((kind) => String(kind).toUpperCase() !== "TEXT")
       ? responseModalities
       : undefined,
-    responseMimeType: type === "text/plain" || type === "application/json" ? undefined : type,
+    responseMimeType:
+      type === "text/plain" || type === "application/json" || parseAnswers(generation) ? undefined : type,
   }
 }
 
@@ -130,6 +141,7 @@ export function parseRequest(request: WireRequest): InternalRequest {
     settings: {
       ...readSettings(generation, SETTING_NAMES),
       maxTokens: tokenCap(generation.maxOutputTokens),
+      answers: parseAnswers(generation),
       logprobs: generation.responseLogprobs ? (generation.logprobs ?? 0) : undefined,
     },
     reasoning: parseReasoning(generation),

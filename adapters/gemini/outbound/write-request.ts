@@ -33,7 +33,7 @@ export function capabilities({ issuer, quirks }: ResolvedTarget, request: Intern
   return {
     protocol: GEMINI,
     issuer,
-    settings: ["logprobs", ...settingsIn(withoutRejected(SETTING_NAMES, quirks))],
+    settings: ["logprobs", "answers", ...settingsIn(withoutRejected(SETTING_NAMES, quirks))],
     toolName: sameProtocol ? /./ : /^[a-z_][\w.:-]{0,63}$/i,
     toolIds: "any",
     seals: ["thought"],

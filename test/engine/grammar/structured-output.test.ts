@@ -124,6 +124,21 @@ test("a caller's GBNF is obeyed, and a broken one is a 400", async () => {
     expect((await chat({ grammar })).body.error.param).toBe("grammar")
 })
 
+test("Gemini's text/x.enum gives one of the values, bare", async () => {
+  const { body, losses } = await server.json("/v1beta/models/model:generateContent", {
+    contents: [{ parts: [{ text: "A colour" }] }],
+    generationConfig: {
+      responseMimeType: "text/x.enum",
+      responseSchema: { type: "STRING", enum: ["teal", "ochre"] },
+      thinkingConfig: { thinkingBudget: 0 },
+      candidateCount: 8,
+      seed: 1,
+    },
+  })
+  const answers = new Set(body.candidates.map(({ content }) => content.parts[0].text))
+  expect([losses, [...answers].sort()]).toEqual([[], ["ochre", "teal"]])
+})
+
 test("a schema applies after the thinking, or with thinking off from the first token", async () => {
   const asked = { model: "thinker", response_format: format({ const: [1] }) }
   const [on, off] = [await chat({ ...asked, reasoning_effort: undefined }), await chat(asked)].map(
