@@ -26,14 +26,29 @@ export class Cursor {
     return this.buffer[offset]
   }
 
+  putBack(text: string): void {
+    this.buffer = text + this.buffer
+  }
+
+  /** The place of the next character, at or after `from`, that is not white space. */
+  *pastSpace(from = 0): Reading<number> {
+    let at = from
+    while (isSpace(yield* this.peek(at))) at++
+    return at
+  }
+
+  /** Whether nothing but white space is left, from this place on. */
+  *endsAt(from = 0): Reading<boolean> {
+    return (yield* this.pastSpace(from)) >= this.buffer.length
+  }
+
   *skipSpace(): Reading {
     while (isSpace(yield* this.peek())) this.take(1)
   }
 
   /** The first pattern that comes next, white space aside. Nothing is consumed. */
-  *lookAhead(patterns: readonly Pattern[]): Reading<Match | undefined> {
-    let at = 0
-    while (isSpace(yield* this.peek(at))) at++
+  *lookAhead(patterns: readonly Pattern[], from = 0): Reading<Match | undefined> {
+    const at = yield* this.pastSpace(from)
     for (;;) {
       const found = this.#first(patterns, at)
       if (found !== "partial") return found

@@ -3,7 +3,11 @@ export type ArgumentStyle =
   | { style: "json" }
   /** An object like JSON's, with bare keys, and strings between two marks and without escapes. */
   | { style: "marked"; quote: string }
+  /** Keyword arguments in parentheses, with Python's literals. */
+  | { style: "python" }
   | TaggedStyle
+  /** XML elements named after the keys, nested for objects and lists. Every tag has this prefix. */
+  | { style: "elements"; prefix: string }
 
 /** Each argument stands between two tags. A string is written raw, and any other value as JSON. */
 export interface TaggedStyle {
@@ -13,6 +17,8 @@ export interface TaggedStyle {
   close: string
   /** What `$TYPE` stands for, if `open` has it. */
   types?: "json-names" | "is-string"
+  /** A string may stand in a CDATA section. */
+  cdata?: boolean
 }
 
 /** One way of writing tool calls. Its strings are patterns (see pattern.ts); it drives a parser and a grammar. */
@@ -21,6 +27,8 @@ export interface CallFormat {
   section?: { open: string; close: string }
   /** What comes before the arguments. The first is the usual form, and the others are also understood. */
   heads: string[]
+  /** A head without its outer tag, which models often leave out. It counts only before an offered tool's name. */
+  bareHead?: string
   arguments: ArgumentStyle
   /** What comes after the arguments. Again the first is the usual form. */
   tails: string[]
@@ -30,6 +38,10 @@ export interface CallFormat {
   anchored?: boolean
   /** A marker after which any JSON object with a name is a call, whatever the order of its keys. */
   envelope?: string
+  /** Markup that starts as a call does, and says that there is none: an empty list, or the header of an answer. */
+  noCall?: string
+  /** The head is the header of a message, which may also be `noCall`. The template's prompt ends with this. */
+  messageStart?: string
 }
 
 const JSON_ARGUMENTS: ArgumentStyle = { style: "json" }
@@ -43,12 +55,14 @@ function jsonList(open: string, close: string, head = JSON_HEAD): CallFormat {
     arguments: JSON_ARGUMENTS,
     tails: ["}", ', "id": "$ID"}'],
     separator: ", ",
+    noCall: section.open + section.close,
   }
 }
 
 function qwenCoder(tag: string, pad: string): CallFormat {
   return {
     heads: [`<${tag}>\n<function=$NAME>\n`],
+    bareHead: "<function=$NAME>\n",
     arguments: { style: "tagged", open: `<parameter=$KEY>${pad}`, close: `${pad}</parameter>\n` },
     tails: [`</function>\n</${tag}>`, "</function>"],
     separator: "\n",
@@ -68,9 +82,11 @@ function glm(tag: (name: string) => string, afterName = ""): CallFormat {
 
 function invoke(section: string, prefix: string, typed = false): CallFormat {
   const open = `<${prefix}parameter name="$KEY"${typed ? ' string="$TYPE"' : ""}>`
+  const head = `<${prefix}invoke name="$NAME">\n`
   return {
     section: { open: `<${section}>\n`, close: `\n</${section}>` },
-    heads: [`<${prefix}invoke name="$NAME">\n`],
+    heads: [head],
+    bareHead: head,
     arguments: {
       style: "tagged",
       open,
@@ -88,8 +104,15 @@ function bareJson(
   separator: string,
   section?: CallFormat["section"],
 ): CallFormat {
-  return { section, heads: [head], arguments: JSON_ARGUMENTS, tails: [tail], separator }
+  const bareHead = section && head.startsWith("<") ? head : undefined
+  return { section, heads: [head], bareHead, arguments: JSON_ARGUMENTS, tails: [tail], separator }
 }
+
+function inSection(name: string, format: CallFormat): CallFormat {
+  return { ...format, section: { open: `<${name}>\n`, close: `\n</${name}>` }, bareHead: format.heads[0] }
+}
+
+const MINIMAX_PREFIX = "]<]minimax[>["
 
 const DEEPSEEK_SECTION = { open: "<｜tool▁calls▁begin｜>", close: "<｜tool▁calls▁end｜>" }
 
@@ -111,14 +134,14 @@ export const CALL_FORMATS = {
   "qwen3-coder": qwenCoder("tool_call", "\n"),
   seed: qwenCoder("seed:tool_call", ""),
   glm: glm((name) => name),
-  "k2-horizon": {
-    ...glm((name) => `ifm|${name}`),
-    section: { open: "<ifm|tool_calls>\n", close: "\n</ifm|tool_calls>" },
-  },
-  hunyuan: {
-    ...glm((name) => `${name}:opensource`, "<tool_sep:opensource>"),
-    section: { open: "<tool_calls:opensource>\n", close: "\n</tool_calls:opensource>" },
-  },
+  "k2-horizon": inSection(
+    "ifm|tool_calls",
+    glm((name) => `ifm|${name}`),
+  ),
+  hunyuan: inSection(
+    "tool_calls:opensource",
+    glm((name) => `${name}:opensource`, "<tool_sep:opensource>"),
+  ),
   "gpt-oss": { heads: HARMONY_HEADS, arguments: JSON_ARGUMENTS, tails: [""] },
   gemma4: {
     heads: ["<|tool_call>call:$NAME"],
@@ -166,10 +189,30 @@ export const CALL_FORMATS = {
   },
   minimax: invoke("minimax:tool_call", ""),
   "minimax-m1": bareJson(JSON_HEAD, "}", "\n", { open: "<tool_calls>\n", close: "\n</tool_calls>" }),
+  "minimax-m3": {
+    section: { open: `${MINIMAX_PREFIX}<tool_call>\n`, close: `\n${MINIMAX_PREFIX}</tool_call>` },
+    heads: [`${MINIMAX_PREFIX}<invoke name="$NAME">`],
+    bareHead: `${MINIMAX_PREFIX}<invoke name="$NAME">`,
+    arguments: { style: "elements", prefix: MINIMAX_PREFIX },
+    tails: [`${MINIMAX_PREFIX}</invoke>`],
+    separator: "\n",
+  },
+  minicpm5: {
+    heads: ['<function name="$NAME">'],
+    arguments: { style: "tagged", open: '<param name="$KEY">', close: "</param>", cdata: true },
+    tails: ["</function>"],
+    separator: "\n",
+  },
+  lfm2: {
+    ...jsonList("<|tool_call_start|>", "<|tool_call_end|>", "$NAME"),
+    arguments: { style: "python" },
+    tails: [""],
+  },
   muse: {
     ...invoke("atem:function_calls", "atem:"),
     section: { open: "to=$ID<|message|><atem:function_calls>\n", close: "\n</atem:function_calls>" },
   },
+  smollm2: jsonList("<tool_call>", "</tool_call>"),
   apriel: jsonList("<tool_calls>", "</tool_calls>"),
   nemotron: jsonList("<TOOLCALL>", "</TOOLCALL>"),
   apertus: jsonList("<|tools_prefix|>", "<|tools_suffix|>", '{"$NAME": '),
@@ -181,6 +224,7 @@ export const CALL_FORMATS = {
   "command-r": jsonList("Action:\n```json\n", "```", '{"tool_name": "$NAME", "parameters": '),
   firefunction: jsonList("functools", ""),
   functionary: bareJson("<function=$NAME>", "</function>", ""),
+  "functionary-v3.2": { ...bareJson(">>>$NAME\n", "", ""), noCall: ">>>all\n", messageStart: ">>>" },
   solar: bareJson(
     "<|tool_call:begin|>$ID<|tool_call:name|>$NAME<|tool_call:args|>",
     "<|tool_call:end|>",
@@ -206,6 +250,11 @@ export const CALL_FORMATS = {
     anchored: true,
   },
 } satisfies Record<string, CallFormat>
+
+/** What opens an answer that is not a call, in a format whose messages have headers. */
+export function answerHeaderOf({ messageStart, noCall }: CallFormat): string | undefined {
+  return messageStart && noCall
+}
 
 export type CallFormatName = keyof typeof CALL_FORMATS
 

@@ -1,6 +1,6 @@
 import { Cursor, type Found, type Reading } from "./cursor.js"
 import type { CallFormat } from "./formats.js"
-import { pattern } from "./pattern.js"
+import { type Match, type Pattern, pattern } from "./pattern.js"
 import { CallReader, type ToolSchemas } from "./read-calls.js"
 import type { Sink } from "./sink.js"
 import type { ThinkingFormat } from "./thinking-formats.js"
@@ -11,6 +11,8 @@ export interface Syntax {
   startsThinking?: boolean
   /** Absent when the model may not call tools, so that their markup is only text. */
   calls?: { formats: readonly CallFormat[]; tools: ToolSchemas }
+  /** What opens each answer, in a model that addresses its messages. It is removed from the text. */
+  answerHeader?: string
   /** The control tokens that occur in markup. Outside markup they are removed from the text. */
   hidden?: readonly string[]
 }
@@ -63,19 +65,22 @@ export class OutputParser {
   }
 
   *#read(): Reading {
-    const { thinking, hidden = [] } = this.syntax
+    const { thinking, answerHeader, hidden = [] } = this.syntax
     const [open, close] = thinking ? [pattern(thinking.open), pattern(thinking.close)] : []
     const framing = (thinking?.framing ?? []).map(pattern)
     const hiddenTokens = hidden.map(pattern)
-    const openings = this.#readers.flatMap((reader) => reader.openings)
-    const markers = [...openings, open, close, ...framing, ...hiddenTokens].filter(
+    const openings = [...new Set(this.#readers.flatMap((reader) => reader.openings))]
+    const noCalls = [answerHeader, ...this.#readers.map(({ format }) => format.noCall)].flatMap((source) =>
+      source ? [pattern(source)] : [],
+    )
+    const markers = [...openings, ...noCalls, open, close, ...framing, ...hiddenTokens].filter(
       (marker) => marker !== undefined,
     )
     for (;;) {
       const found = yield* this.#cursor.scan(markers, (text) => this.#pass(text))
       if (!found) break
-      const reader = this.#readers.find((one) => one.openings.includes(found.pattern))
-      if (reader) yield* this.#readCalls(reader, found)
+      if (openings.includes(found.pattern)) yield* this.#readCalls(found, noCalls)
+      else if (noCalls.includes(found.pattern)) this.#onNoCall(found)
       else if (found.pattern === open) this.#open(found)
       else if (found.pattern === close) this.#close(found)
       else if (framing.includes(found.pattern) && !this.hasAnswered) this.#onMarkup()
@@ -104,16 +109,34 @@ export class OutputParser {
     this.#pass((this.syntax.hidden ?? []).reduce((shown, token) => shown.replaceAll(token, ""), text))
   }
 
-  *#readCalls(calls: CallReader, opening: Found): Reading {
-    const { NAME } = opening.values
-    // Prose can mention the syntax. It is a call if it names a tool, or starts a line outside thinking.
-    const known = NAME === undefined || calls.tools.has(NAME)
-    const startsLine = this.atLineStart && this.phase !== "thinking" && !calls.format.anchored
-    const misplaced = calls.format.anchored && (this.hasAnswered || this.phase === "thinking")
-    if ((!known && !startsLine) || misplaced) return this.#passAsText(opening)
+  /** Inside a line, an empty list of calls is taken for a mention of the syntax. */
+  #onNoCall(found: Found): void {
+    if (this.phase === "thinking" || !this.atLineStart) this.#passAsText(found)
+    else if (!this.hasAnswered) this.#onMarkup()
+  }
+
+  *#readCalls(found: Found, noCalls: readonly Pattern[]): Reading {
+    const cursor = this.#cursor
     const before = this.phase
+    const thinks = before === "thinking"
+    cursor.putBack(found.text)
+    // Formats can share an opening, and differ only in the arguments or in the section's end.
+    const fitting: [CallReader, Match][] = []
+    for (const reader of this.#readers) {
+      if (reader.format.anchored && (this.hasAnswered || thinks)) continue
+      const opening = yield* reader.findOpening(this.atLineStart && !thinks)
+      if (opening) fitting.push([reader, opening])
+    }
+    const [reader, opening] = fitting[0] ?? []
+    if (!reader || !opening) {
+      const noCall = yield* cursor.accept(noCalls)
+      return noCall
+        ? this.#onNoCall(noCall)
+        : this.#passAsText({ ...found, text: cursor.take(found.text.length) })
+    }
     this.phase = "calls"
-    const text = yield* calls.read(opening)
+    const text = yield* reader.read(opening)
+    if (text === undefined) yield* cursor.accept(fitting.flatMap(([{ closings }]) => closings))
     this.phase = text === undefined ? "answer" : before
     if (text !== undefined) return this.#pass(text)
     this.hasCalled = true
@@ -127,7 +150,8 @@ export class OutputParser {
 
   #pass(text: string): void {
     // With no markup to come, white space need not wait to see what follows it.
-    if (!this.syntax.thinking && !this.syntax.calls) return this.sink.write("text", text)
+    const { thinking, calls, answerHeader } = this.syntax
+    if (!thinking && !calls && !answerHeader) return this.sink.write("text", text)
     const body = text.trimEnd()
     if (body !== "") {
       const thinks = this.phase === "thinking"

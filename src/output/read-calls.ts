@@ -1,9 +1,10 @@
-import { isObject, type JsonObject, tryParse } from "../../adapters/util/json.js"
+import { asList, isObject, type JsonObject, omit, tryParse } from "../../adapters/util/json.js"
 import type { Cursor, Found, Reading } from "./cursor.js"
-import type { CallFormat } from "./formats.js"
-import { type Pattern, pattern } from "./pattern.js"
+import type { ArgumentStyle, CallFormat } from "./formats.js"
+import { type Match, type Pattern, pattern } from "./pattern.js"
+import { readElements } from "./read-elements.js"
 import { readJson } from "./read-json.js"
-import { readMarked } from "./read-marked.js"
+import { readLiteral } from "./read-literal.js"
 import { readTagged } from "./read-tagged.js"
 import type { Sink } from "./sink.js"
 
@@ -15,51 +16,109 @@ export function openingsOf({ section, heads }: CallFormat): string[] {
   return heads.map((head) => (section?.open ?? "") + head)
 }
 
+/** How arguments of this style can start. */
+function startsOf(style: ArgumentStyle): string[] {
+  switch (style.style) {
+    case "json":
+      return ["{", '"', "null"]
+    case "marked":
+      return ["{"]
+    case "python":
+      return ["("]
+    case "tagged":
+      return [style.open]
+    case "elements":
+      return [`${style.prefix}<`]
+  }
+}
+
 /** Reads the tool calls of one format. */
 export class CallReader {
   readonly openings: readonly Pattern[]
+  /** The end of the section, if the format has one. */
+  readonly closings: readonly Pattern[]
   /** Set when the text ended at the token limit, so that an unfinished call must stay unfinished. */
   truncated = false
   readonly #envelope?: Pattern
   readonly #tails: readonly Pattern[]
   readonly #nextHeads: readonly Pattern[]
+  readonly #afterHead: readonly Pattern[]
 
   constructor(
     readonly format: CallFormat,
-    readonly tools: ToolSchemas,
+    private readonly tools: ToolSchemas,
     private readonly cursor: Cursor,
     private readonly sink: Sink,
   ) {
-    const { envelope, tails, heads, separator = "" } = format
+    const { envelope, tails, heads, bareHead, section, separator = "" } = format
     this.#envelope = envelope ? pattern(`${envelope} {`) : undefined
-    this.openings = [...openingsOf(format).map(pattern), ...(this.#envelope ? [this.#envelope] : [])]
+    this.openings = [...[...openingsOf(format), ...asList(bareHead)].map(pattern), ...asList(this.#envelope)]
+    this.closings = section?.close ? [pattern(section.close.trim())] : []
     this.#tails = tails.map((tail) => pattern(tail.trim()))
     this.#nextHeads = heads.map((head) => pattern((separator + head).trimStart()))
+    this.#afterHead = [
+      ...startsOf(format.arguments).map(pattern),
+      ...this.#tails.filter(({ source }) => source),
+    ]
+  }
+
+  /**
+   * The opening at the cursor, if a call follows it. Prose can mention the syntax, so an opening must name an
+   * offered tool, unless it is whole and `startsLine`. Nothing is consumed.
+   */
+  *findOpening(startsLine: boolean): Reading<Match | undefined> {
+    const { anchored, bareHead, messageStart } = this.format
+    const opening = yield* this.cursor.lookAhead(this.openings)
+    if (!opening || opening.pattern === this.#envelope) return opening
+    const isWhole = !anchored && !messageStart && opening.pattern.source !== bareHead
+    const isNamed = this.tools.has(opening.values.NAME ?? "") || (isWhole && startsLine)
+    return isNamed && (yield* this.#hasArguments(opening)) ? opening : undefined
   }
 
   /** Reads the calls that begin with `opening`. If they turn out to be no call, it returns their text. */
-  *read(opening: Found): Reading<string | undefined> {
-    if (opening.pattern === this.#envelope) return yield* this.#readEnvelope(opening)
-    for (let head: Found | undefined = opening; head; head = yield* this.cursor.accept(this.#nextHeads)) {
+  *read(opening: Match): Reading<string | undefined> {
+    const { cursor, sink } = this
+    if (opening.pattern === this.#envelope)
+      return yield* this.#readEnvelope({ ...opening, text: cursor.take(opening.end) })
+    for (let head: Match | undefined = opening; head; head = yield* this.#findNextHead()) {
       const name = head.values.NAME ?? ""
-      this.sink.openCall(name)
+      cursor.take(head.end)
+      sink.openCall(name)
       if (!(yield* this.#readArguments(this.tools.get(name) ?? {}))) return undefined
-      yield* this.cursor.accept(this.#tails)
-      this.sink.closeCall()
+      yield* cursor.accept(this.#tails)
+      sink.closeCall()
     }
-    yield* this.cursor.accept([pattern(this.format.section?.close.trim() ?? "")])
     return undefined
+  }
+
+  *#findNextHead(): Reading<Match | undefined> {
+    const head = yield* this.cursor.lookAhead(this.#nextHeads)
+    if (this.format.messageStart && !this.tools.has(head?.values.NAME ?? "")) return undefined
+    return head && (yield* this.#hasArguments(head)) ? head : undefined
+  }
+
+  /** Whether arguments, or the call's end, follow a head. Anything else would be read as an empty call. */
+  *#hasArguments({ end, values }: Match): Reading<boolean> {
+    if (yield* this.cursor.lookAhead(this.#afterHead, end)) return true
+    if (!(yield* this.cursor.endsAt(end))) return false
+    const parameters = this.tools.get(values.NAME ?? "")
+    return this.truncated || (parameters !== undefined && asList(parameters.required).length === 0)
   }
 
   *#readArguments(parameters: JsonObject): Reading<boolean> {
     const { cursor } = this
     const style = this.format.arguments
+    const tails = this.#tails
     const emit = (json: string): void => this.sink.appendCall(json)
-    if (style.style === "marked") return yield* readMarked(cursor, style.quote, emit)
-    if (style.style === "tagged") {
-      if (!(yield* readTagged(cursor, { style, parameters, tails: this.#tails }, emit))) return false
+    if (style.style === "marked" || style.style === "python") return yield* readLiteral(cursor, style, emit)
+    if (style.style === "tagged" || style.style === "elements") {
+      const afterCall = [...this.closings, ...this.#nextHeads]
+      const isWhole =
+        style.style === "tagged"
+          ? yield* readTagged(cursor, { style, parameters, tails, afterCall }, emit)
+          : yield* readElements(cursor, style.prefix, parameters, emit)
       // A truncated call stays unclosed, since more arguments might have followed.
-      if (this.truncated && !(yield* cursor.lookAhead(this.#tails))) return false
+      if (!isWhole || (this.truncated && !(yield* cursor.lookAhead(tails)))) return false
       emit("}")
       return true
     }
@@ -86,11 +145,13 @@ export class CallReader {
   }
 
   *#readEnvelope(opening: Found): Reading<string | undefined> {
-    this.cursor.buffer = `{${this.cursor.buffer}`
+    this.cursor.putBack("{")
     const source = yield* this.#gatherJson()
     const call = tryParse(source)
     if (!isObject(call) || typeof call.name !== "string") return opening.text + source.slice(1)
-    const given = call.arguments ?? call.parameters ?? {}
+    // Some models put the arguments beside the name.
+    const given =
+      call.arguments ?? call.parameters ?? omit(call, ["name", "type", "id", "arguments", "parameters"])
     this.sink.openCall(call.name)
     this.sink.appendCall(typeof given === "string" ? given : JSON.stringify(given))
     this.sink.closeCall()

@@ -1,11 +1,10 @@
 import { type JsonObject, tryParse } from "../../adapters/util/json.js"
-import type { Cursor, Reading } from "./cursor.js"
+import type { Cursor, Found, Reading } from "./cursor.js"
 import type { TaggedStyle } from "./formats.js"
 import { type Pattern, pattern } from "./pattern.js"
 import { type Emit, escapeJson } from "./read-json.js"
-import { argumentTypes, jsonTypeOf } from "./schema-types.js"
-
-const PYTHON_WORDS: Record<string, string> = { True: "true", False: "false", None: "null" }
+import { PYTHON_WORDS } from "./read-literal.js"
+import { jsonTypeOf, SchemaView } from "./schema-types.js"
 
 /** Some templates write values as Python prints them, and their models do the same. */
 function pythonToJson(text: string): string {
@@ -35,47 +34,103 @@ export interface TaggedCall {
   parameters: JsonObject
   /** What may follow the last argument. */
   tails: readonly Pattern[]
+  /** What may follow the call. */
+  afterCall: readonly Pattern[]
 }
 
-/** Rewrites tagged arguments as a JSON object while they arrive. The caller adds the closing brace. */
-export function* readTagged(
-  cursor: Cursor,
-  { style, parameters, tails }: TaggedCall,
-  emit: Emit,
-): Reading<boolean> {
-  const opens = [pattern(style.open)]
-  const closes = [pattern(style.close.trimEnd()), pattern(style.close.trim())]
+const CDATA = { opens: [pattern("<![CDATA[")], close: "]]>" }
 
-  /** A closing tag that no markup follows is part of the value, as in a file that quotes one. */
-  function* readValue(pass: (text: string) => void): Reading<boolean> {
-    for (let close = yield* cursor.scan(closes, pass); close; close = yield* cursor.scan(closes, pass)) {
-      if (yield* cursor.lookAhead([...opens, ...tails])) return true
-      if (cursor.ended && tails.some(({ source }) => source.startsWith(cursor.buffer.trim()))) return true
-      pass(close.text)
+class TaggedReader {
+  readonly #opens: readonly Pattern[]
+  readonly #closes: readonly Pattern[]
+  /** The markup that can show where a value ends, if the model has left out its closing tag. */
+  readonly #unclosedEnds: readonly Pattern[]
+  readonly #schema: SchemaView
+  readonly #given = new Set<string>()
+
+  constructor(
+    private readonly cursor: Cursor,
+    private readonly call: TaggedCall,
+  ) {
+    const { style, tails, parameters } = call
+    this.#opens = [pattern(style.open)]
+    this.#closes = [pattern(style.close.trimEnd()), pattern(style.close.trim())]
+    const markup = [...this.#opens, ...tails]
+    this.#unclosedEnds = [...markup.map(({ source }) => pattern(`\n${source}`)), ...markup]
+    this.#schema = new SchemaView(parameters)
+  }
+
+  *read(emit: Emit): Reading<boolean> {
+    const { cursor } = this
+    emit("{")
+    for (let open = yield* cursor.accept(this.#opens); open; open = yield* cursor.accept(this.#opens)) {
+      const { KEY = "", TYPE } = open.values
+      const key = KEY.trim()
+      emit(`${this.#given.size > 0 ? "," : ""}${JSON.stringify(key)}:`)
+      this.#given.add(key)
+      const declared = TYPE && (TYPE === "true" || TYPE === "string" ? ["string"] : [])
+      const types = declared ? new Set(declared) : this.#schema.member(key).types
+      if (!(yield* readTyped(types, (pass) => this.#value(pass), emit))) return false
+    }
+    return true
+  }
+
+  *#value(pass: Emit): Reading<boolean> {
+    const { cursor } = this
+    const inCdata = this.call.style.cdata && (yield* cursor.accept(CDATA.opens))
+    const closes = inCdata ? [pattern(CDATA.close + this.call.style.close)] : this.#closes
+    const ends = inCdata ? closes : [...closes, ...this.#unclosedEnds]
+    for (let end = yield* cursor.scan(ends, pass); end; end = yield* cursor.scan(ends, pass)) {
+      if (closes.includes(end.pattern)) {
+        if (yield* this.#isBeforeMarkup()) return true
+      } else if (yield* this.#endsUnclosedValue(end)) {
+        cursor.putBack(end.text)
+        return true
+      }
+      // The markup is part of the value. Its first character is passed, since a real tag may start inside it.
+      pass(end.text.charAt(0))
+      cursor.putBack(end.text.slice(1))
     }
     return false
   }
 
-  emit("{")
-  let separator = ""
-  for (let open = yield* cursor.accept(opens); open; open = yield* cursor.accept(opens)) {
-    const { KEY = "", TYPE } = open.values
-    emit(`${separator}${JSON.stringify(KEY.trim())}:`)
-    separator = ","
-    const declared = TYPE && (TYPE === "true" || TYPE === "string" ? ["string"] : [])
-    const types = declared ? new Set(declared) : argumentTypes(parameters, KEY.trim())
-    if (types.size === 1 && types.has("string")) {
-      emit('"')
-      if (!(yield* readValue((text) => emit(escapeJson(text))))) return false
-      emit('"')
-      continue
-    }
-    let raw = ""
-    const whole = yield* readValue((text) => {
-      raw += text
-    })
-    emit(whole ? typeValue(raw, types) : raw)
-    if (!whole) return false
+  /** A closing tag that no markup follows is part of the value, as in a file that quotes one. */
+  *#isBeforeMarkup(): Reading<boolean> {
+    const { cursor } = this
+    const { tails } = this.call
+    if (yield* cursor.lookAhead([...this.#opens, ...tails])) return true
+    return cursor.ended && tails.some(({ source }) => source.startsWith(cursor.buffer.trim()))
   }
-  return true
+
+  /** An opening tag does so if its parameter is declared and still missing, and a tail if the call ends there. */
+  *#endsUnclosedValue({ values }: Found): Reading<boolean> {
+    const key = values.KEY?.trim()
+    if (key !== undefined) return this.#schema.member(key).isDeclared && !this.#given.has(key)
+    return (yield* this.cursor.endsAt()) || (yield* this.cursor.lookAhead(this.call.afterCall)) !== undefined
+  }
+}
+
+/** Emits a raw value as JSON. One that can only be a string streams, and any other waits for its end. */
+export function* readTyped(
+  types: ReadonlySet<string>,
+  readRaw: (pass: Emit) => Reading<boolean>,
+  emit: Emit,
+): Reading<boolean> {
+  if (types.size === 1 && types.has("string")) {
+    emit('"')
+    const isWhole = yield* readRaw((text) => emit(escapeJson(text)))
+    if (isWhole) emit('"')
+    return isWhole
+  }
+  let raw = ""
+  const isWhole = yield* readRaw((text) => {
+    raw += text
+  })
+  emit(isWhole ? typeValue(raw, types) : raw)
+  return isWhole
+}
+
+/** Rewrites tagged arguments as a JSON object while they arrive. The caller adds the closing brace. */
+export function readTagged(cursor: Cursor, call: TaggedCall, emit: Emit): Reading<boolean> {
+  return new TaggedReader(cursor, call).read(emit)
 }

@@ -10,6 +10,7 @@ import type { CacheSettings } from "../engine/cache/files.js"
 import { DEFAULT_MODEL, STARTER_MODEL } from "../engine/defaults.js"
 import { isOutOfMemory, totalMemory } from "../engine/memory.js"
 import { requireEngine } from "../engine/process/engine-process.js"
+import { withTemplateText } from "../engine/prompt/template-file.js"
 import { LlamaServerBackend } from "../engine/runners/llama-server/backend.js"
 import type { Router } from "../gateway/routing/router.js"
 import { PATCHES_ADVICE } from "../models/external/ollama.js"
@@ -152,7 +153,7 @@ export class LocalModels {
   }
 
   async #add(name: string, given: LocalModelConfig, base: string): Promise<void> {
-    const config = { ...given, ...this.overrides }
+    const config = await withTemplateText({ ...given, ...this.overrides }, base)
     const { path, others = new Map<string, string>() } = await this.#store.obtainModel(
       parseSource(config.gguf, base),
     )

@@ -141,6 +141,24 @@ describe.each(PROTOCOLS)("the SDK of %s", (client) => {
     )
     expect(await ask({ model: "opened" })).toMatchObject(expected)
   })
+
+  test("gets a call that ends the provider's thinking, unless an answer follows", async () => {
+    const written = '<tool_call>\n{"name": "weather", "arguments": {"city": "A"}}\n</tool_call>\n'
+    const thinking = `I could use ${written}or not.\n`
+    const pieces = (thinking + written).match(/.{1,3}/gs).map((reasoning_content) => ({ reasoning_content }))
+    provider.reply = chatStream(...pieces, { content: "\n" }, stop())
+    expect(await ask({ model: "raw" })).toMatchObject({
+      thinking,
+      calls: [["weather", { city: "A" }]],
+      finish: "calls",
+    })
+    provider.reply = chatStream(...pieces, { content: "No." }, stop())
+    expect(await ask({ model: "raw" })).toMatchObject({
+      thinking: thinking + written,
+      text: "No.",
+      calls: [],
+    })
+  })
 })
 
 test("a chat stream has one id, the role once, usage only if asked for, and [DONE]", async () => {

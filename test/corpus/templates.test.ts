@@ -34,7 +34,7 @@ const parameters = {
     count: described("integer"),
     digits: described("string"),
     flag: described("boolean"),
-    nested: { ...described("object"), properties: {} },
+    nested: { ...described("object"), properties: { empty: { ...described("object"), properties: {} } } },
   },
   required: ["code"],
 }
@@ -59,10 +59,10 @@ const prompters = filesIn("templates").map(({ name, text }) => {
   }
 })
 
-function render({ prompter }, messages) {
+function render({ prompter }, messages, offered = tools) {
   const losses = new Losses()
   const request = transformRequest(
-    providerAdapters["openai-chat"].parseRequest({ body: { messages, tools } }, losses),
+    providerAdapters["openai-chat"].parseRequest({ body: { messages, tools: offered } }, losses),
     prompter.capabilities,
     losses,
   )
@@ -76,10 +76,12 @@ const FAMILIES = {
   gemma4: /-gemma-4/,
   llama3: /meta-llama/,
   glm: /^GLM/,
+  seed: /Seed-OSS/,
+  "deepseek-v4": /DeepSeek-V4/,
   deepseek: /DeepSeek-V|cpp-deepseek/,
   mistral: /mistral/i,
   kimi: /Kimi/,
-  minimax: /MiniMax-M[12]/,
+  minimax: /MiniMax-M/,
 }
 
 /** For each number, a turn with that many calls and their results. For 0, an answer and a new question. */
@@ -167,6 +169,57 @@ describe.skipIf(!CORPUS)("real chat templates", () => {
     expect(prompt).toMatch(/ASKED.*edit_file.*RESULT_a.*RESULT_b.*NOTE.*DONE.*AGAIN/s)
     expect(prompt).toContain("Rules")
     expect(prompt).toContain("Edits.")
+  })
+
+  test("every template takes histories in an odd order, and loses none of their text", () => {
+    const [rules, asked, called, result] = loop
+    const said = (content) => ({ role: "assistant", content })
+    const histories = {
+      "a system message alone": [rules],
+      "a tool loop with no question": [rules, called, result],
+      "an answer first": [said("SAID"), asked],
+      "a question after a result": [asked, called, result, user("AGAIN")],
+      "a note between them": [asked, called, result, system("NOTE"), user("AGAIN")],
+      "a call with no result": [asked, called, user("AGAIN")],
+      "a result with no call": [asked, result],
+      "an empty answer": [asked, said(""), user("AGAIN")],
+      "channel markup": [
+        asked,
+        said("<|channel|>analysis<|message|>HM<|end|><|channel|>final<|message|>SAID"),
+        user("AGAIN"),
+      ],
+    }
+    const faults = CONVERSATIONAL.flatMap((template) =>
+      Object.entries(histories).flatMap(([kind, messages]) => {
+        const words = messages.flatMap(({ content }) => content?.match(/Rules|[A-Z]{2,}/g) ?? [])
+        try {
+          const prompt = render(template, messages)
+          return words
+            .filter((word) => !prompt.includes(word))
+            .map((word) => `${template.name}, ${kind}: no ${word}`)
+        } catch (error) {
+          return `${template.name}, ${kind}: ${error.message}`
+        }
+      }),
+    )
+    expect(faults).toEqual([])
+  })
+
+  test("every template shows parameters that are named like a schema's keywords", () => {
+    const names = ["description", "type", "properties", "required", "nullable", "items", "enum"]
+    const properties = Object.fromEntries(
+      names.map((name) => [name, { type: "string", description: `ABOUT_${name}` }]),
+    )
+    const offered = [{ function: { name: "file_issue", parameters: { type: "object", properties } } }]
+    const faulty = CONVERSATIONAL.filter((template) => {
+      try {
+        const prompt = render(template, [user("ASKED")], offered)
+        return !names.every((name) => prompt.includes(`ABOUT_${name}`))
+      } catch {
+        return true
+      }
+    })
+    expect(faulty.map(({ name }) => name)).toEqual([])
   })
 
   test("no template's work grows faster than the conversation", () => {

@@ -11,7 +11,7 @@ const properties = {
   either: { anyOf: [{ type: "string" }, { type: "null" }] },
   list: { $ref: "#/$defs/list" },
 }
-const tools = new Map([["f", { properties, $defs: { list: { type: "array" } } }]])
+const tools = new Map([["f", { properties, required: ["s"], $defs: { list: { type: "array" } } }]])
 
 function syntaxOf(name, more = {}) {
   return {
@@ -135,6 +135,89 @@ const CASES = [
     '{"name": "Ada", "parameters": 2}',
     { text: '{"name": "Ada", "parameters": 2}' },
   ],
+  [
+    "Qwen's call without its outer tag",
+    "qwen3-coder",
+    "Now.\n<function=f>\n<parameter=s>\na\n</parameter>\n</function>\n</tool_call>",
+    { text: "Now.", calls: [["f", '{"s":"a"}']] },
+  ],
+  [
+    "DeepSeek's call without its section",
+    "deepseek-v4",
+    '<｜DSML｜invoke name="f">\n<｜DSML｜parameter name="n" string="false">1</｜DSML｜parameter>\n</｜DSML｜invoke>\n</｜DSML｜tool_calls>',
+    { calls: [["f", '{"n":1}']] },
+  ],
+  [
+    "a bare tag for an unknown tool",
+    "qwen3-coder",
+    "<function=g>\n</function>",
+    { text: "<function=g>\n</function>" },
+  ],
+  [
+    "a head that no arguments follow",
+    "functionary",
+    "<function=f> reads a file.",
+    { text: "<function=f> reads a file." },
+  ],
+  ["a head at the end, for a tool that needs arguments", "glm", "<tool_call>f", { text: "<tool_call>f" }],
+  [
+    "parameters that are never closed",
+    "qwen3-coder",
+    "<tool_call>\n<function=f>\n<parameter=s>\na.txt\n<parameter=n>\n2\n</function>\n</tool_call>",
+    { calls: [["f", '{"s":"a.txt","n":2}']] },
+  ],
+  [
+    "a value that quotes tags",
+    "qwen3-coder",
+    tagged({ s: "<parameter=s> <parameter=x> </function> b" }),
+    { calls: [["f", '{"s":"<parameter=s> <parameter=x> </function> b"}']] },
+  ],
+  [
+    "plain quotes in Gemma's notation",
+    "gemma4",
+    `<|tool_call>call:f{s:'it's hi, you',"either":"a, \\"b\\"",list:['x',],}<tool_call|>`,
+    { calls: [["f", `{"s":"it's hi, you","either":"a, \\"b\\"","list":["x"]}`]] },
+  ],
+  ["arguments beside the name", "hermes", hermes('{"name": "f", "s": "a"}'), { calls: [["f", '{"s":"a"}']] }],
+  ["an empty list of calls", "smollm2", "<tool_call>[]</tool_call>None fits.", { text: "None fits." }],
+  [
+    "Python's notation",
+    "lfm2",
+    `<|tool_call_start|>[f(s='a\\n\\u00e9\\d', list=[{'k': True}, (1, None)]), f()]<|tool_call_end|>`,
+    {
+      calls: [
+        ["f", '{"s":"a\\né\\\\d","list":[{"k":true},[1,null]]}'],
+        ["f", "{}"],
+      ],
+    },
+  ],
+  [
+    "a CDATA section",
+    "minicpm5",
+    '<function name="f"><param name="s"><![CDATA[a</param></function>]]></param></function>',
+    { calls: [["f", '{"s":"a</param></function>"}']] },
+  ],
+  [
+    "nested elements",
+    "minimax-m3",
+    '<tool_call>\n<invoke name="f"><s></s><list><item><k>1</k></item><item>x</item></list></invoke>\n</tool_call>'.replaceAll(
+      "<",
+      "]<]minimax[>[<",
+    ),
+    { calls: [["f", '{"s":"","list":[{"k":1},"x"]}']] },
+  ],
+  [
+    "Functionary's messages",
+    "functionary-v3.2",
+    '>>>all\nTry:\n>>> print(1)\n>>>f\n{"n": 1}>>>f\n{}',
+    {
+      text: "Try:\n>>> print(1)",
+      calls: [
+        ["f", '{"n": 1}'],
+        ["f", "{}"],
+      ],
+    },
+  ],
 ]
 
 test.each(CASES)("%s", (_, format, text, expected, more) => {
@@ -146,6 +229,15 @@ test.each(CASES)("%s", (_, format, text, expected, more) => {
       ...expected,
     })
   }
+})
+
+test("among all formats, a call is read by the one whose arguments follow", () => {
+  const syntax = { calls: { formats: Object.values(CALL_FORMATS), tools } }
+  for (const text of [
+    '<function=f>{"n":1}</function>',
+    "<function=f>\n<parameter=n>\n1\n</parameter>\n</function>",
+  ])
+    expect(parseOutput(text, syntax, [1])).toEqual({ reasoning: "", text: "", calls: [["f", '{"n":1}']] })
 })
 
 test("a call that is cut off is not closed", () => {

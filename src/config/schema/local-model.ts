@@ -12,6 +12,8 @@ export const localModelSchema = z.strictObject({
   gpu: z.enum(["cuda", "vulkan", "metal"]).optional(),
   gpu_layers: z.int().min(0).optional(),
   tool_format: z.enum(CALL_FORMAT_NAMES).optional(),
+  chat_template: z.string().min(1).optional(),
+  thinking: z.boolean().optional(),
   draft: z.boolean().optional(),
   pin: z.boolean().optional(),
   engine: z.enum(["embedded", "llama-server"]).optional(),

@@ -2,6 +2,7 @@ import { contextOverflow, invalid } from "../../../adapters/internal/errors.js"
 import type { Losses } from "../../../adapters/internal/losses.js"
 import type { FunctionTool, InternalRequest } from "../../../adapters/internal/request.js"
 import type { Settings } from "../../../adapters/internal/settings.js"
+import { answerHeaderOf } from "../../output/formats.js"
 import type { Syntax } from "../../output/parser.js"
 import { openingsOf } from "../../output/read-calls.js"
 import { callMarkerOf, type DecodingRules } from "../grammar/constrained-decoding.js"
@@ -46,7 +47,11 @@ export class Planner {
   prompts(request: InternalRequest, losses: Losses): Iterable<TokenizedPrompt> {
     // With tool_choice "none", banning the call token lets the tools stay in the prompt, which keeps it cached.
     const hidesTools = request.toolChoice?.type === "none" && this.#callToken === undefined
-    return this.#tokenizer.tokenize(request, hidesTools ? [] : functionsOf(request), losses)
+    return this.#tokenizer.tokenize(
+      this.prompter.withDefaultThinking(request),
+      hidesTools ? [] : functionsOf(request),
+      losses,
+    )
   }
 
   plan(request: InternalRequest, losses: Losses): CompletionPlan[] {
@@ -88,17 +93,23 @@ export class Planner {
       thinking,
       startsThinking: chat?.startsThinking,
       calls,
+      answerHeader: chat?.continued ? undefined : answerHeaderOf(this.prompter.format),
       hidden: thinking || calls ? this.#markupTokens : [],
     }
   }
 
   #rules(request: InternalRequest, { chat }: TokenizedPrompt, syntax: Syntax, losses: Losses): DecodingRules {
-    const { settings, reasoning, toolChoice } = request
-    const { thinking, calls } = syntax
+    const { settings, reasoning, toolChoice } = this.prompter.withDefaultThinking(request)
+    const { thinking, calls, answerHeader } = syntax
     const mayThink = reasoning?.enabled !== false && !chat?.text.trimEnd().endsWith(thinking?.close ?? "")
     const grammar = new RequestGrammar(
       request,
-      { calls: calls && { format: this.prompter.format, tools: calls.tools }, thinking, mayThink },
+      {
+        calls: calls && { format: this.prompter.format, tools: calls.tools },
+        thinking,
+        mayThink,
+        answerHeader,
+      },
       losses,
     )
     const budget = reasoning?.enabled === false ? 0 : reasoning?.budget

@@ -1,3 +1,4 @@
+import { asList } from "../../../adapters/util/json.js"
 import type { OutputParser } from "../../output/parser.js"
 import { matchAt, type PartialMatch, type Pattern, pattern } from "../../output/pattern.js"
 import { openingsOf } from "../../output/read-calls.js"
@@ -54,7 +55,9 @@ export class ConstrainedDecoding {
     private readonly sampling: Sampling,
   ) {
     const { callFormat } = rules.grammar
-    this.#callOpenings = callFormat ? openingsOf(callFormat).map(pattern) : []
+    this.#callOpenings = callFormat
+      ? [...openingsOf(callFormat), ...asList(callFormat.bareHead)].map(pattern)
+      : []
   }
 
   /** Call it once before each token. It returns the same object for as long as the constraint is the same. */
@@ -103,11 +106,16 @@ export class ConstrainedDecoding {
     const { heldBack, phase, atLineStart, hasAnswered } = this.parser
     const { grammar } = this.rules
     if (heldBack === "" || phase === "calls") return undefined
-    if (grammar.callFormat?.anchored && (hasAnswered || phase === "thinking")) return undefined
+    const { anchored, noCall, bareHead } = grammar.callFormat ?? {}
+    if (anchored && (hasAnswered || phase === "thinking")) return undefined
+    // The model may yet decline to call.
+    const declining = noCall && matchAt(pattern(noCall), heldBack, 0, false)
+    if (declining && "restAt" in declining) return undefined
+    const startsLine = atLineStart && phase !== "thinking"
     const openings = this.#callOpenings
+      .filter(({ source }) => startsLine || source !== bareHead)
       .map((opening) => matchAt(opening, heldBack, 0, false))
       .filter((match): match is PartialMatch => match !== undefined && "restAt" in match)
-    const startsLine = atLineStart && phase !== "thinking"
     if (!openings.some((match) => isCertainCall(match, startsLine))) return undefined
     // Where the name follows the marker directly, a mention reaches the name too. In the middle of a line of
     // thinking, it is taken for a mention.

@@ -1,3 +1,4 @@
+import { lookup } from "../../../adapters/util/json.js"
 import type { GrammarBuilder } from "./builder.js"
 import { type CharSet, includesChar, jsonChar, rawChar } from "./char-sets.js"
 import { literal } from "./syntax.js"
@@ -12,6 +13,8 @@ export interface Notation {
   anyString(grammar: GrammarBuilder): string
   /** A string as it is written in this notation. Unlike the others, this and `key` return text, not GBNF. */
   string(value: string): string
+  /** The ways to write a string, a boolean or null, where there are others than the usual one. */
+  otherSpellings?(value: unknown): string[]
   key(name: string): string
   anyKey(grammar: GrammarBuilder): string
 }
@@ -28,6 +31,29 @@ export const JSON_NOTATION: Notation = {
   string: (value) => JSON.stringify(value),
   key: (name) => JSON.stringify(name),
   anyKey: anyJsonString,
+}
+
+const PYTHON_SPELLINGS: Record<string, string[]> = { true: ["True"], false: ["False"], null: ["None"] }
+
+/** A string in single quotes, as Python writes it. */
+export function singleQuoted(text: string): string {
+  return `'${JSON.stringify(text)
+    .slice(1, -1)
+    .replace(/\\.|'/g, (piece) => (piece === '\\"' ? '"' : piece === "'" ? "\\'" : piece))}'`
+}
+
+/** JSON, and also Python's single quotes and its words for true, false and null. */
+export const PYTHON_NOTATION: Notation = {
+  ...JSON_NOTATION,
+  name: "python",
+  anyString: (grammar) =>
+    grammar.rule(
+      String.raw`${anyJsonString(grammar)} | "'" ([^'\\\x00] | "\\" (['"\\/bfnrt] | "u" [0-9a-fA-F]{4}))* "'"`,
+    ),
+  otherSpellings: (value) =>
+    typeof value === "string"
+      ? [singleQuoted(value)]
+      : (lookup(PYTHON_SPELLINGS, JSON.stringify(value)) ?? []),
 }
 
 /** Raw text between two marks, with bare keys. `end` is the part of `close` that the text cannot hold. */

@@ -24,6 +24,8 @@ export interface AnswerMarkup {
   thinking?: ThinkingFormat
   /** Whether the model may open its thinking itself. */
   mayThink: boolean
+  /** What opens an answer that is not a call, if the thinking format does not say. */
+  answerHeader?: string
 }
 
 /** This bounds the grammar of the calls' markup, which therefore needs no budget. */
@@ -46,6 +48,8 @@ export class RequestGrammar {
   readonly #calls?: CallGrammar
   /** The rule for an answer that is not a call. */
   readonly #content?: string
+  /** The client has given that answer's grammar or its texts, which say whether white space may come first. */
+  readonly #isVerbatim: boolean
 
   constructor(
     private readonly request: InternalRequest,
@@ -55,9 +59,11 @@ export class RequestGrammar {
     const { format, settings, toolChoice } = request
     const { calls } = markup
     const mustCall = calls !== undefined && (toolChoice?.type === "required" || toolChoice?.type === "tool")
-    if (settings.grammar && !mustCall) {
+    const gbnf = settings.answers ? `root ::= ${oneOf(settings.answers.map(literal))}` : settings.grammar
+    this.#isVerbatim = Boolean(gbnf)
+    if (gbnf && !mustCall) {
       if (format) losses.add("response_format", "dropped", "conflicting-setting")
-      this.#content = this.#use(compileClientGrammar(settings.grammar))
+      this.#content = this.#use(compileClientGrammar(gbnf))
     } else if (format && !mustCall) this.#content = this.#formatRule(format)
     this.callFormat = calls?.format
     this.#calls = calls && this.#callGrammar(calls.format, calls.tools)
@@ -67,14 +73,13 @@ export class RequestGrammar {
   /** GBNF for the whole answer. At the first token the model may start thinking instead: ask again after that. */
   forAnswer(atFirstToken: boolean): string {
     const grammar = this.#grammar
-    const { thinking, mayThink } = this.markup
+    const { thinking, mayThink, answerHeader = "" } = this.markup
     const alternatives = [
       this.#calls?.whole(),
-      this.#content && `${markup(grammar, thinking?.answer ?? "")} ${this.#content}`,
+      this.#content && `${markup(grammar, thinking?.answer ?? answerHeader)} ${this.#content}`,
       atFirstToken && mayThink && thinking && literal(thinking.open),
     ].filter((way) => typeof way === "string")
-    // A client's own grammar decides whether white space may come first.
-    const space = atFirstToken && this.#content && this.request.settings.grammar ? "" : grammar.space
+    const space = atFirstToken && this.#content && this.#isVerbatim ? "" : grammar.space
     const resume = atFirstToken ? "" : markup(grammar, thinking?.resume ?? "")
     return this.#link(`${resume} ${space} ${oneOf(alternatives)}`)
   }

@@ -16,7 +16,7 @@ const UNENFORCED = [
   ...["minProperties", "maxProperties", "dependencies", "dependentRequired", "dependentSchemas"],
 ]
 const BOUNDS = ["minimum", "maximum", "exclusiveMinimum", "exclusiveMaximum"] as const
-const DEPTH_LIMIT = 64
+export const DEPTH_LIMIT = 64
 
 export interface Property {
   key: string
@@ -77,7 +77,7 @@ export class SchemaGrammar {
 
   shape(shape: Shape, anyOrder = false): string {
     if (Array.isArray(shape.enum)) return this.#enum(shape.enum)
-    for (const keyword of UNENFORCED) if (shape[keyword]) this.source.relax(keyword)
+    this.relaxUnenforced(shape)
     switch (shape.type) {
       case "object":
         return this.#object(shape, anyOrder)
@@ -89,17 +89,24 @@ export class SchemaGrammar {
       case "number":
         return this.#number(shape)
       case "boolean":
-        return '("true" | "false")'
+        return this.#enum([true, false])
       case "null":
-        return '"null"'
+        return this.#enum([null])
       default:
         this.source.relax("type")
         return this.value()
     }
   }
 
+  relaxUnenforced(shape: Shape): void {
+    for (const keyword of UNENFORCED) if (shape[keyword]) this.source.relax(keyword)
+  }
+
   #enum(values: readonly unknown[]): string {
-    const texts = values.map((value) => this.#write(value))
+    const texts = values.flatMap((value) => [
+      this.#write(value),
+      ...(this.notation.otherSpellings?.(value) ?? []),
+    ])
     this.grammar.budget.spend(texts.reduce((sum, { length }) => sum + length, 0))
     return oneOf(texts.map(literal))
   }
@@ -133,7 +140,7 @@ export class SchemaGrammar {
     const { space } = this.grammar
     const tuple = Array.isArray(shape.items) ? shape.items : shape.prefixItems
     const others = (Array.isArray(shape.items) ? shape.additionalItems : shape.items) ?? !tuple
-    const [min, max] = this.#counts(shape, "minItems", "maxItems")
+    const [min, max] = this.counts(shape, "minItems", "maxItems")
     const lead = asList(tuple).slice(0, max)
     if (max === 0 || (lead.length === 0 && others === false)) return '"[]"'
     const items = lead.length > 0 ? lead.map((schema) => this.value(schema)) : [this.value(others)]
@@ -155,7 +162,7 @@ export class SchemaGrammar {
     const matched = source === undefined ? undefined : regexToGbnf(source, notation.char, this.grammar.budget)
     if (format !== undefined && (!matched || source === pattern)) this.source.relax("format")
     if (pattern !== undefined && !matched) this.source.relax("pattern")
-    const [min, max] = this.#counts(shape, "minLength", "maxLength")
+    const [min, max] = this.counts(shape, "minLength", "maxLength")
     const char = matched ? undefined : notation.char(ANY_CHAR)
     if ((min > 0 || max !== undefined) && char)
       return notation.quoted(repeat(this.grammar.rule(char), min, max))
@@ -178,7 +185,8 @@ export class SchemaGrammar {
     return `"-"? ("0" | [1-9] [0-9]{0,18})${integer ? "" : ' ("." [0-9]{1,17})? ([eE] [-+]? [0-9]{1,2})?'}`
   }
 
-  #counts(shape: Shape, least: string, most: string): [min: number, max: number | undefined] {
+  /** A pair of limits on a length. One that cannot be enforced is relaxed. */
+  counts(shape: Shape, least: string, most: string): [min: number, max: number | undefined] {
     const read = (keyword: string): number | undefined => {
       const count = shape[keyword] == null ? undefined : Number(shape[keyword])
       if (count === undefined || (Number.isInteger(count) && count >= 0 && count <= MAX_REPEAT)) return count

@@ -4,9 +4,10 @@ import type { FunctionTool, Message } from "../../../adapters/internal/request.j
 import { argumentsObject, splitSystem } from "../../../adapters/shared/history.js"
 import { isObject, type JsonObject } from "../../../adapters/util/json.js"
 import type { CallFormat } from "../../output/formats.js"
+import { describeTools } from "./describe-tools.js"
 import type { Escape } from "./escape.js"
 import type { TemplateTraits } from "./probe.js"
-import { describeTools, type TemplateCall, writeCalls } from "./write-calls.js"
+import { asTemplateArguments, type TemplateCall, writeCalls } from "./write-calls.js"
 
 /** A message as chat templates expect it. */
 export interface Turn extends JsonObject {
@@ -20,7 +21,7 @@ export interface Dialect {
   format: CallFormat
   /** Escapes every special token. */
   escapeAll: Escape
-  /** Escapes control tokens only: a model's own earlier text may hold its thinking tags. */
+  /** Leaves thinking tags alone: a model's own earlier text may hold them. */
   escapeControl: Escape
 }
 
@@ -109,7 +110,10 @@ export class Conversation {
     const templateCalls = calls.map(({ id, name, arguments: values }) => ({
       id,
       type: "function",
-      function: { name, arguments: traits.textArguments ? JSON.stringify(values) : values },
+      function: {
+        name,
+        arguments: traits.textArguments ? JSON.stringify(values) : asTemplateArguments(values, format),
+      },
     }))
     turn.tool_calls = traits.severalCalls ? templateCalls : templateCalls.splice(0, 1)
     if (!traits.severalCalls)

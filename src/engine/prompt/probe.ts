@@ -1,7 +1,12 @@
 import { COMMON_EFFORTS } from "../../../adapters/internal/reasoning.js"
 import { EFFORTS, type Effort } from "../../../adapters/internal/request.js"
 import { type JsonObject, tryParse } from "../../../adapters/util/json.js"
-import { CALL_FORMAT_NAMES, CALL_FORMATS, type CallFormatName } from "../../output/formats.js"
+import {
+  CALL_FORMAT_NAMES,
+  CALL_FORMATS,
+  type CallFormat,
+  type CallFormatName,
+} from "../../output/formats.js"
 import { OutputParser } from "../../output/parser.js"
 import {
   THINKING_FORMAT_NAMES,
@@ -24,6 +29,14 @@ export interface TemplateTraits {
   severalCalls: boolean
   /** It renders the calls of a turn that has text too. */
   callsBesideText: boolean
+  /** It refuses a conversation that does not open with a user's message. */
+  userFirst: boolean
+  /** It refuses a user's message straight after a tool's result. */
+  noUserAfterResult: boolean
+  /** It refuses or drops a result that answers no call, or a call without a result. */
+  pairedCalls: boolean
+  /** It refuses an empty message. */
+  noBlankText: boolean
   /** It wants a call's arguments as JSON text, and not as an object. */
   textArguments: boolean
   /** The format whose parser reads back the calls that it renders. */
@@ -65,7 +78,8 @@ function toolTurn(count: number, asText: boolean, content = ""): JsonObject[] {
 /** Whether a format's parser recovers the probe's call from the text that the template rendered. */
 function parsesBack(turn: string, name: CallFormatName): boolean {
   const found: string[] = []
-  const format = CALL_FORMATS[name]
+  // Several formats differ only in their outer tags.
+  const format: CallFormat = { ...CALL_FORMATS[name], bareHead: undefined }
   const parser = new OutputParser(
     { calls: { formats: [format], tools: new Map([["probe_tool", PARAMETERS]]) } },
     {
@@ -75,7 +89,7 @@ function parsesBack(turn: string, name: CallFormatName): boolean {
       closeCall() {},
     },
   )
-  parser.push("anchored" in format ? turn.slice(turn.indexOf("{")) : turn)
+  parser.push(format.anchored ? turn.slice(turn.indexOf("{")) : turn)
   parser.end(false)
   return (
     found[0] === "probe_tool" && JSON.stringify(tryParse(found[1] ?? "")) === JSON.stringify(ARGUMENTS[0])
@@ -106,9 +120,27 @@ export function probeTemplate(
   })
   const { textArguments = false, callFormat, showsCalls = false } = found ?? {}
   const efforts = EFFORTS.filter((effort) => tryRender([QUESTION], undefined, effort))
+  const withTools = (messages: JsonObject[]): string => tryRender(messages, callFormat && TOOLS)
+  const shows = (word: string, ...messages: JsonObject[]): boolean => withTools(messages).includes(word)
+  const refuses = (...messages: JsonObject[]): boolean => withTools(messages) === ""
+  const [, call = {}, result = {}] = toolTurn(1, textArguments)
+  // Mistral Nemo's template shows it only when the last message is the user's.
+  const system =
+    tryRender([note, QUESTION]).includes("PROBE_NOTE") &&
+    (!showsCalls || shows("PROBE_NOTE", note, QUESTION, call, result))
+  const opening = system ? [note] : []
   return {
+    userFirst:
+      refuses(...opening, reply, QUESTION) ||
+      (system && !shows("PROBE_NOTE", note)) ||
+      (showsCalls && refuses(...opening, call, result)),
+    noUserAfterResult: showsCalls && refuses(QUESTION, call, result, QUESTION),
+    pairedCalls:
+      showsCalls &&
+      (!shows("PROBE_RESULT", QUESTION, { ...result, name: "" }) || refuses(QUESTION, call, QUESTION)),
+    noBlankText: refuses(QUESTION, { ...reply, content: "" }, { ...QUESTION, content: "" }),
     efforts: efforts.length === EFFORTS.length ? COMMON_EFFORTS : efforts,
-    system: tryRender([note, QUESTION]).includes("PROBE_NOTE"),
+    system,
     lateSystem: late.indexOf("PROBE_NOTE") > late.indexOf("PROBE_MORE"),
     showsTools: tryRender([QUESTION], TOOLS).includes("probe_tool"),
     showsCalls,

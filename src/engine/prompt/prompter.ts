@@ -4,8 +4,8 @@ import { effortOf } from "../../../adapters/internal/reasoning.js"
 import type { FunctionTool, InternalRequest } from "../../../adapters/internal/request.js"
 import { SETTINGS, type Setting } from "../../../adapters/internal/settings.js"
 import type { Capabilities } from "../../../adapters/transform/capabilities.js"
-import { type JsonObject, omit } from "../../../adapters/util/json.js"
-import { CALL_FORMATS, type CallFormat, type CallFormatName } from "../../output/formats.js"
+import { asList, type JsonObject, omit } from "../../../adapters/util/json.js"
+import { answerHeaderOf, CALL_FORMATS, type CallFormat, type CallFormatName } from "../../output/formats.js"
 import { THINKING_FORMATS, type ThinkingFormat } from "../../output/thinking-formats.js"
 import { commonPrefixLength } from "../common-prefix.js"
 import { Conversation, type Dialect, type Turn, templateTool } from "./conversation.js"
@@ -38,6 +38,15 @@ const RESERVED_VARIABLES = [
 ]
 const PLACEHOLDER: Turn = { role: "user", content: "\u0001" }
 
+export interface PrompterOptions {
+  /** The tool format that the configuration names. */
+  format?: CallFormatName
+  /** The tool format that the model was trained on, for a template that shows none. */
+  trainedFormat?: CallFormatName
+  /** Whether the model thinks where a request does not say. */
+  thinks?: boolean
+}
+
 /** Renders requests by one model's chat template. */
 export class Prompter {
   readonly traits: TemplateTraits
@@ -48,22 +57,25 @@ export class Prompter {
 
   constructor(
     private readonly render: Render,
-    source: string,
+    readonly source: string,
     tokens: SpecialTokens,
-    chosenFormat?: CallFormatName,
+    private readonly options: PrompterOptions = {},
   ) {
     const special = new Set([...tokens.control, ...tokens.userDefined])
     const probed = probeTemplate(render, source, (text) => special.has(text))
-    this.traits = { ...probed, callFormat: chosenFormat ?? probed.callFormat }
+    this.traits = { ...probed, callFormat: options.format ?? probed.callFormat ?? options.trainedFormat }
     this.format = CALL_FORMATS[this.traits.callFormat ?? "hermes"]
     this.thinking = probed.thinking && THINKING_FORMATS[probed.thinking]
     // Some vocabularies make runs of spaces and HTML tags user-defined. Only the template's own markup matters.
     const markup = tokens.userDefined.filter((token) => /^[<[].*[>\]]$/.test(token) && source.includes(token))
+    // A channel's header would start a new message, even in the model's own earlier text.
+    const { resume, open, answer } = this.thinking ?? {}
+    const headers = resume ? [...markup, ...asList(open), ...asList(answer)] : []
     this.#dialect = {
       traits: this.traits,
       format: this.format,
-      escapeAll: escaperFor([...tokens.control, ...markup]),
-      escapeControl: escaperFor(tokens.control),
+      escapeAll: escaperFor([...tokens.control, ...markup, ...headers]),
+      escapeControl: escaperFor([...tokens.control, ...headers]),
     }
     this.capabilities = {
       protocol: "engine",
@@ -80,12 +92,28 @@ export class Prompter {
       reasoning: "any",
       media: () => false,
       mediaInResults: true,
-      lateSystem: true,
+      userFirst: probed.userFirst,
+      noUserAfterResult: probed.noUserAfterResult,
+      noBlankText: probed.noBlankText,
+      pairedCalls: probed.pairedCalls || probed.noUserAfterResult ? "adjacent" : undefined,
+      // As a user's text, a system message between a result and the next question is repaired with that question.
+      lateSystem: !probed.noUserAfterResult,
       lateTools: true,
       strictTools: true,
       allowedTools: true,
       serialCalls: true,
     }
+  }
+
+  /** The request, with the configured `thinking` if it says nothing about thinking itself. */
+  withDefaultThinking(request: InternalRequest): InternalRequest {
+    const { thinks } = this.options
+    const { reasoning = {}, settings } = request
+    const { enable_thinking, thinking } = settings.templateArguments ?? {}
+    const isSaid = [...Object.values(reasoning), enable_thinking, thinking].some(
+      (value) => value !== undefined,
+    )
+    return thinks === undefined || isSaid ? request : { ...request, reasoning: { enabled: thinks } }
   }
 
   /** `request` must have been through `transformRequest`. */
@@ -112,8 +140,13 @@ export class Prompter {
     const open = this.thinking !== undefined && rendered.trimEnd().endsWith(this.thinking.open)
     // Some templates always open the thinking tag. With thinking off, the prompt closes it again.
     const closing = open && thinks === false ? `${this.thinking?.close}\n\n` : ""
+    // The parser and the grammar need a message's whole header, so the model writes the start of it too.
+    const { messageStart = "" } = this.format
+    const body = rendered.endsWith(messageStart)
+      ? rendered.slice(0, rendered.length - messageStart.length)
+      : rendered
     return {
-      text: rendered + closing + (answerStart ?? ""),
+      text: body + closing + (answerStart ? (answerHeaderOf(this.format) ?? "") + answerStart : ""),
       systemEnd,
       historyEnd: rendered.length - generationPromptLength,
       startsThinking: open && !closing,

@@ -54,7 +54,17 @@ function renderAlike(first: Render, second: Render): boolean {
   }
 }
 
-export function compileTemplate(source: string, constants: JsonObject, compileNative: Compile): Render {
+/** Faults in published templates, each with its correction. */
+const CORRECTIONS: [faulty: string, corrected: string][] = [
+  // Gemma 4 leaves out a parameter that is named like a schema's keyword, such as `description`.
+  ["if key not in standard_keys -%}", "if key not in standard_keys or value is mapping -%}"],
+]
+
+export function compileTemplate(published: string, constants: JsonObject, compileNative: Compile): Render {
+  const source = CORRECTIONS.reduce(
+    (text, [faulty, corrected]) => text.replaceAll(faulty, corrected),
+    published,
+  )
   const original = inEitherEngine(source, constants, compileNative)
   const rewritten = shortenScans(source)
   if (rewritten === source) return original

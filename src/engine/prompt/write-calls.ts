@@ -2,6 +2,7 @@ import { isObject, type JsonObject } from "../../../adapters/util/json.js"
 import type { ArgumentStyle, CallFormat } from "../../output/formats.js"
 import { fill } from "../../output/pattern.js"
 import { jsonTypeOf } from "../../output/schema-types.js"
+import { singleQuoted } from "../grammar/notations.js"
 
 export interface TemplateCall {
   id: string
@@ -16,15 +17,46 @@ function writeMarked(value: unknown, quote: string): string {
   return `{${Object.entries(value).map(([key, member]) => `${key}:${writeMarked(member, quote)}`)}}`
 }
 
+export function writeElements(value: unknown, prefix: string): string {
+  if (typeof value === "string") return value
+  if (typeof value !== "object" || value === null) return JSON.stringify(value)
+  const children = Array.isArray(value) ? value.map((item) => ["item", item]) : Object.entries(value)
+  return children
+    .map(([key, child]) => `${prefix}<${key}>${writeElements(child, prefix)}${prefix}</${key}>`)
+    .join("")
+}
+
 function writeArguments(values: JsonObject, style: ArgumentStyle): string {
   if (style.style === "json") return JSON.stringify(values)
   if (style.style === "marked") return writeMarked(values, style.quote)
+  if (style.style === "elements") return writeElements(values, style.prefix)
+  if (style.style === "python")
+    return `(${Object.entries(values)
+      .map(([key, value]) => `${key}=${JSON.stringify(value)}`)
+      .join(", ")})`
   const entries = Object.entries(values).map(([KEY, value]) => {
     const isString = typeof value === "string"
     const TYPE = style.types === "is-string" ? String(isString) : jsonTypeOf(value)
-    return fill(style.open, { KEY, TYPE }) + (isString ? value : JSON.stringify(value)) + style.close
+    const text = isString ? value : JSON.stringify(value)
+    const inCdata = style.cdata && isString && /[<&\n]/.test(text)
+    return fill(style.open, { KEY, TYPE }) + (inCdata ? `<![CDATA[${text}]]>` : text) + style.close
   })
   return entries.join("")
+}
+
+function asTemplateValue(value: unknown, style: ArgumentStyle): unknown {
+  // LFM2's template puts a string between single quotes as it is, so it must get the string with its escapes.
+  if (style.style === "python" && typeof value === "string") return singleQuoted(value).slice(1, -1)
+  // MiniCPM5's template prints values directly, and llama.cpp's Jinja prints an object as nothing.
+  if (style.style === "tagged" && style.cdata && typeof value === "object") return JSON.stringify(value)
+  return value
+}
+
+/** A call's arguments, as a template of this format must get them to render them faithfully. */
+export function asTemplateArguments(values: JsonObject, { arguments: style }: CallFormat): JsonObject {
+  return Object.fromEntries(
+    Object.entries(values).map(([key, value]) => [key, asTemplateValue(value, style)]),
+  )
 }
 
 /** Calls as a model of this format writes them, for templates that cannot render them. */
@@ -41,15 +73,4 @@ export function writeCalls(
     written.join(separator ?? "\n") +
     (section?.close ?? "")
   )
-}
-
-/** Describes the tools in the system prompt, for a template that does not render them. */
-export function describeTools(tools: readonly JsonObject[], format: CallFormat): string {
-  const example = writeCalls([{ id: "0", name: "tool_name", arguments: { argument_name: "value" } }], format)
-  return [
-    "You can call these tools:",
-    tools.map((tool) => JSON.stringify(tool.function)).join("\n"),
-    "To call a tool, write the call in exactly this form, then stop and wait for its result:",
-    example,
-  ].join("\n\n")
 }

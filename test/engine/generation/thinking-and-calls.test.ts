@@ -1,7 +1,10 @@
+import { writeFileSync } from "node:fs"
+import { join } from "node:path"
 import { describe, expect, test } from "vitest"
 import { CLIENTS, events, TOOLS } from "../../support/clients.js"
 import { modelsToml, scripted, user } from "../../support/engine.js"
 import { TOOLS_TEMPLATE } from "../../support/models.js"
+import { scratchFolder } from "../../support/processes.js"
 import { PROTOCOLS } from "../../support/provider.js"
 import { serve } from "../../support/server.js"
 
@@ -14,6 +17,9 @@ const CALL = [
   'rich", "days": 2}}\n',
   "</tool_call>",
 ]
+
+const templateFile = join(scratchFolder(), "saved-on-windows.jinja")
+writeFileSync(templateFile, `\uFEFFOwn: ${template.replaceAll("\n", "\r\n")}`)
 
 const server = await serve(
   modelsToml({
@@ -45,7 +51,15 @@ const server = await serve(
       { template },
     ),
     generic: await scripted(CALL),
-  }),
+  }) +
+    modelsToml(
+      { decliner: await scripted(["<tool_", "call>", "[]</tool_call>", "No."]) },
+      'tool_format = "smollm2"',
+    ) +
+    modelsToml(
+      { quiet: await scripted(["<think>", "Hm", "</think>", "Yes"]) },
+      `thinking = false\nchat_template = '${templateFile}'`,
+    ),
 )
 
 const functions = TOOLS.map((tool) => ({ type: "function", function: tool }))
@@ -171,4 +185,23 @@ test("a template that renders no tools gets the generic format, for the tools an
   expect(prompt).toMatch(
     /system\nYou can call these tools:.*"The forecast\.".*assistant\n<tool_call>\n\{"name": "weather".*user\n<tool_response>\nRESULT/s,
   )
+})
+
+test("a model may decline with an empty list of calls, unless a call is required", async () => {
+  const asked = { model: "decliner", tools: functions, seed: 1, max_tokens: 400 }
+  expect((await chat(asked)).body.choices[0]).toMatchObject({
+    message: { content: "No." },
+    finish_reason: "stop",
+  })
+  const named = { type: "function", function: { name: "clock" } }
+  const { message } = (await chat({ ...asked, tool_choice: named })).body.choices[0]
+  expect(message.tool_calls[0].function.name).toBe("clock")
+})
+
+test("a model's configuration gives it a template, and turns thinking off where the request does not say", async () => {
+  const { prompt } = (await server.json("/apply-template", { model: "quiet", messages: [user("Hi")] })).body
+  expect(prompt).toBe("Own: <|im_start|>user\nHi<|im_end|>\n<|im_start|>assistant\n")
+  const thought = async (fields) =>
+    (await chat({ model: "quiet", max_tokens: 30, ...fields })).body.choices[0].message.reasoning_content
+  expect([await thought({}), await thought({ reasoning_effort: "high" })]).toEqual([undefined, "Hm"])
 })

@@ -13,7 +13,7 @@ import { EmbeddedVocabulary } from "./vocabulary.js"
 
 function checkTemplate(model: LlamaModel, { config }: LoadOptions): TemplateCheck {
   if (isEncoder(model)) return { kind: "encoder" }
-  const own = model.fileInfo.metadata.tokenizer.chat_template
+  const own = config.chat_template ?? model.fileInfo.metadata.tokenizer.chat_template
   const prompter = createPrompter(model, new EmbeddedVocabulary(model), config)
   try {
     prompter.prompt(parseRequest({ body: { messages: [{ role: "user", content: "Hi" }] } }), [], new Losses())

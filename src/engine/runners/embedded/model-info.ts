@@ -3,6 +3,7 @@ import { THINKING_FORMATS } from "../../../output/thinking-formats.js"
 import { AGENT_CONTEXT } from "../../context-sizes.js"
 import type { LoadOptions, ModelInfo } from "../../model.js"
 import type { Vocabulary } from "../../prompt/vocabulary.js"
+import { templateOf } from "./chat-template.js"
 import { isEncoder } from "./encoder.js"
 import { fromLlama } from "./failures.js"
 import { startLlama } from "./load.js"
@@ -35,7 +36,7 @@ export function likelyContextSize(model: LlamaModel, { config }: LoadOptions): n
 
 export async function readModelInfo(options: LoadOptions): Promise<ModelInfo> {
   const model = await loadWithoutWeights(options)
-  const template = model.fileInfo.metadata.tokenizer.chat_template ?? ""
+  const template = templateOf(model, options.config)
   return {
     architecture: model.architecture,
     contextSize: likelyContextSize(model, options),

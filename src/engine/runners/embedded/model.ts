@@ -3,7 +3,6 @@ import { invalid } from "../../../../adapters/internal/errors.js"
 import type { TextGenerator } from "../../generation/text-generator.js"
 import type { LoadedModelInfo, LoadOptions } from "../../model.js"
 import type { Vocabulary } from "../../prompt/vocabulary.js"
-import { templateOf } from "./chat-template.js"
 import { createGenerator } from "./create-generator.js"
 import { Encoder, isEncoder } from "./encoder.js"
 import { gpuMemory, ignoreUnusedGpu } from "./gpu-memory.js"
@@ -70,7 +69,7 @@ export class EmbeddedModel {
       sequences: runner?.sequences.length ?? 1,
       capabilities: capabilitiesOf(model, prompter?.thinking !== undefined),
       toolFormat: prompter && (prompter.traits.callFormat ?? "generic"),
-      template: prompter && templateOf(model),
+      template: prompter?.source,
       ramBytes: cpuRam,
       vram: gpuVram > 0 ? { total: (await gpuMemory(model.llama)).total, used: gpuVram } : undefined,
     }

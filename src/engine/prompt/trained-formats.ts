@@ -1,0 +1,23 @@
+import type { CallFormatName } from "../../output/formats.js"
+
+/** What a GGUF file says about its model. Many have no name in them, so it is not used. */
+export interface ModelIdentity {
+  architecture: string
+  /** The length of its embeddings, which tells the sizes of one family apart. */
+  width?: number
+  template: string
+}
+
+/** Models that were trained on a tool format which their template does not render. */
+const TRAINED_FORMATS: [CallFormatName, (model: ModelIdentity) => boolean][] = [
+  // The two smaller SmolLM2 models have the same template, and were not trained on calls.
+  ["smollm2", ({ template, width }) => template.includes("named SmolLM,") && width === 2048],
+  [
+    "lfm2",
+    ({ architecture, template }) => architecture.startsWith("lfm2") && template.includes("List of tools:"),
+  ],
+]
+
+export function trainedFormatOf(model: ModelIdentity): CallFormatName | undefined {
+  return TRAINED_FORMATS.find(([, matches]) => matches(model))?.[0]
+}
