@@ -1,8 +1,13 @@
+import { STORED_KEY_PREFIX } from "../caller.js"
 import { redact } from "../util/redact.js"
 import { CUT } from "./cut.js"
 
 /** The keys of `dragoman keys add`. Only their hashes are stored, so they are known by their shape. */
-const ISSUED_KEY = { whole: /dgm_[0-9a-f]{48}/g, start: /dgm_[0-9a-f]{0,47}$/, length: 52 }
+const STORED_KEY = {
+  whole: new RegExp(`${STORED_KEY_PREFIX}[0-9a-f]{48}`, "g"),
+  start: new RegExp(`${STORED_KEY_PREFIX}[0-9a-f]{0,47}$`),
+  length: STORED_KEY_PREFIX.length + 48,
+}
 
 /** Where no key is checked, people type any word. Hiding it would garble every text that has that word. */
 export function isPlainWord(clientKey: string): boolean {
@@ -22,14 +27,14 @@ export class Secrets {
 
   /** The text without any key, and without the start of one that lay across its cut. */
   hide(text: string): string {
-    const hidden = redact(text, this.#keys).replace(ISSUED_KEY.whole, "[key]")
+    const hidden = redact(text, this.#keys).replace(STORED_KEY.whole, "[key]")
     if (!hidden.endsWith(CUT)) return hidden
     return hidden.slice(0, this.safeCut(hidden, hidden.length - CUT.length)) + CUT
   }
 
   /** `at`, or the earlier place where a key that may run across `at` begins. */
   safeCut(text: string, at: number): number {
-    const [begun = ""] = ISSUED_KEY.start.exec(text.slice(Math.max(0, at - ISSUED_KEY.length), at)) ?? []
+    const [begun = ""] = STORED_KEY.start.exec(text.slice(Math.max(0, at - STORED_KEY.length), at)) ?? []
     let cut = at - begun.length
     for (const key of this.#keys) {
       for (let from = Math.max(0, at - key.length + 1); from < cut; from++)

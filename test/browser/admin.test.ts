@@ -65,3 +65,31 @@ test("usage adds up by model, key and day, and a missing price is not called fre
   await choose("Key", "boss")
   await rows("model").toEqual(["dear\t1\t30\t33%\t20\t$1.00\t$0.10"])
 })
+
+test("the keys are listed with what each has spent of its budget, and one that was added at run time is hidden", async () => {
+  const add = async (body) => (await server.json("/admin/keys", body, as("boss"))).body.key
+  const key = await add({ name: "laptop", dollars_per_month: 2.5, models: ["dear"] })
+  await add({ name: "old" })
+  await server.json("/admin/keys/revoke", { name: "old" }, as("boss"))
+  await server.json(
+    "/v1/messages",
+    { model: "dear", max_tokens: 20, messages: [user(`It is ${key}.`)] },
+    { "x-api-key": key },
+  )
+  const { page, shows, showsAll, follow } = await open(`${server.url}/#keys`)
+  await unlock(page)
+  await showsAll("tbody tr").toEqual(
+    [
+      /^boss admin\s+in the configuration\s+active\s+all.*\$1\.00$/s,
+      /^guest\s.*\s100\s/s,
+      new RegExp(`^laptop\\s+ends in ${key.slice(-4)}\\s+active\\s+dear.*\\$1\\.00 of \\$2\\.50`, "s"),
+      /^old.*revoked/s,
+    ].map((pattern) => expect.stringMatching(pattern)),
+  )
+  expect(await page.getByLabel("Budget of laptop").evaluate(({ value, max }) => value / max)).toBe(0.4)
+  await follow("laptop")
+  await showsAll("[aria-label='Usage by key'] td:first-child").toEqual(["laptop"])
+  await follow("Requests")
+  await follow("Conversation")
+  await shows(".turn").toContain("It is [key].")
+})

@@ -28,7 +28,7 @@ test("one early word of a long system prompt is changed: the old and the new wor
   await shows("[aria-label=Cache] .pill").toBe("miss")
   await showsAll("del, ins").toEqual(["careful", "cheerful"])
   await shows(".excerpt").toMatch(/^<\|im_start\|>system\nYou are a careful helper\. /)
-  await follow("What we changed")
+  await follow("Changes")
   await showsAll("ins").toEqual([
     "<|im_start|>system\n",
     "<|im_end|>\n<|im_start|>user\n",

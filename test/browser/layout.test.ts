@@ -42,6 +42,7 @@ const VIEWS = {
   raw: [request("raw"), "[aria-label='The backend got']"],
   models: ["#models", ".models"],
   usage: ["#usage", "[aria-label='Usage by day']"],
+  keys: ["#keys", "meter"],
   connect: ["#connect", ".guides article"],
   playground: ["#playground", ".counts span"],
 }
@@ -122,4 +123,17 @@ test.each([
     })
   }, HEBREW)
   expect(last).toBeLessThan(first)
+})
+
+test("on a phone, a request from far down the list opens at its top, and going back returns to its row", async () => {
+  for (let n = 0; n < 25; n++) await ask("nope", "brief")
+  const { page, follow } = await open(server.url, { viewport: { width: 390, height: 600 } })
+  await unlock(page)
+  const row = page.locator(".list a").last()
+  const isInView = (locator) => expect.poll(() => locator.boundingBox().then(({ y }) => y >= 0 && y < 600))
+  await row.click()
+  await page.getByLabel("Answer").waitFor()
+  await isInView(page.locator(".detail h2")).toBe(true)
+  await follow("← All requests")
+  await isInView(row).toBe(true)
 })

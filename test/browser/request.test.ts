@@ -75,7 +75,7 @@ test("each loss says what, why, whether it matters and what to change, and a rep
   )
   expect(await page.locator("main img, main b").count()).toBe(0)
 
-  await follow("What we changed")
+  await follow("Changes")
   await showsAll("tbody tr").toEqual(
     expect.arrayContaining(
       [

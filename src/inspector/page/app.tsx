@@ -9,7 +9,7 @@ import { ModelsView } from "./models-view.js"
 import { PlaygroundView } from "./playground/playground-view.js"
 import { RequestsView } from "./requests/requests-view.js"
 import { linkTo, useRoute } from "./route.js"
-import { isRefusal, key } from "./server.js"
+import { ApiError, isRefusal, key } from "./server.js"
 import { UsageView } from "./usage-view.js"
 import { always, type Resource, useResource } from "./use-resource.js"
 
@@ -24,6 +24,7 @@ const VIEWS = {
 
 function Connection({ data, error }: Resource<Overview>): VNode {
   if (isRefusal(error)) return <Pill tone="warn">locked</Pill>
+  if (error instanceof ApiError && error.status === 404) return <Pill tone="warn">switched off</Pill>
   if (error) return <Pill tone="bad">not responding</Pill>
   return data ? <Pill tone="good">live</Pill> : <Pill>connecting</Pill>
 }

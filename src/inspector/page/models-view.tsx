@@ -60,11 +60,6 @@ export function ModelsView({ overview }: { overview: Overview }): VNode {
   const { models, providers, passThrough, requests } = overview
   return (
     <div class="view stack">
-      <div class="pair">
-        {CHARTS.map((chart) => (
-          <Chart key={chart.field} {...chart} requests={requests} />
-        ))}
-      </div>
       <div class="models">
         {models.map((model) => (
           <ModelCard key={model.name} model={model} />
@@ -83,6 +78,11 @@ export function ModelsView({ overview }: { overview: Overview }): VNode {
                 : `It gets every name that starts with ${name}/.`}
             </p>
           </article>
+        ))}
+      </div>
+      <div class="pair">
+        {CHARTS.map((chart) => (
+          <Chart key={chart.field} {...chart} requests={requests} />
         ))}
       </div>
     </div>

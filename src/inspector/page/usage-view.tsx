@@ -85,7 +85,7 @@ export function UsageView({ route }: { route: Route }): VNode {
     ...totalsBy(field, data.usage).map(({ name }): [string, string] => [name, name]),
   ]
   return (
-    <div class="view stack">
+    <div class="view stack usage">
       <div class="card controls">
         <Select
           label="Period"

@@ -14,7 +14,7 @@ export function Attempts({ attempts, lastAttempt }: RequestSummary): VNode {
               <StatusPill status={status} />
               <div>
                 <p>
-                  <code>{backend}</code> <span class="muted">{duration(ms)}</span>
+                  <code>{backend}</code> <span class="muted unbroken">{duration(ms)}</span>
                 </p>
                 {error && <p class="prose">{error}</p>}
                 {next && <p class="note">Dragoman {next}.</p>}

@@ -117,6 +117,11 @@ const BY_CODE: Partial<Record<LossCode, Partial<Explanation>>> = {
     effect: "The output may break that rule.",
     remedy: "Check the output in the client, or simplify the schema.",
   },
+  emulated: {
+    why: "The model cannot be forced to do this, so the prompt asks it to instead.",
+    effect: "Models mostly comply, but nothing guarantees it.",
+    remedy: "Check the answer in the client, or use a model that enforces it.",
+  },
   estimated: {
     why: "The provider cannot count tokens, so the count is an estimate from the length of the text.",
     effect: "The true count may be higher or lower.",
@@ -127,7 +132,7 @@ const BY_CODE: Partial<Record<LossCode, Partial<Explanation>>> = {
 /** The commonest losses, by `action code path`, where more can be said than of their code. */
 const BY_CASE: Record<string, Partial<Explanation>> = {
   "changed unsupported-setting reasoning": {
-    why: "The backend takes no budget of thinking tokens, so the budget became the nearest level of effort.",
+    why: "The backend takes no budget of thinking tokens, or not this choice of thinking, so the nearest that it takes was sent.",
     effect: "The model thinks, but maybe for more or fewer tokens than were asked.",
     remedy: "Ask for an effort instead of a budget, or use a provider that takes budgets.",
   },
@@ -135,6 +140,21 @@ const BY_CASE: Record<string, Partial<Explanation>> = {
     why: "This model has no control for thinking.",
     effect: "It thinks, or does not, as it does by default.",
     remedy: "If the provider has such a field, name it as reasoning_control in its quirks.",
+  },
+  "dropped out-of-range tools": {
+    why: "The request has more tools than this model accepts, so the last ones were left out.",
+    effect: "The model cannot call those.",
+    remedy: "Offer fewer tools, for example by turning off an MCP server.",
+  },
+  "changed unsupported-setting dimensions": {
+    why: "The backend cannot make shorter vectors, so Dragoman cut them.",
+    effect: "Only a model that was trained for it keeps its quality then.",
+    remedy: "Leave out dimensions, unless the model's makers say that it may be cut.",
+  },
+  "changed repaired-history compaction": {
+    why: "The history was too long to summarise whole, so its older turns were left out.",
+    effect: "The summary says nothing of those turns.",
+    remedy: "Have the client compact sooner.",
   },
   ...Object.fromEntries(
     ["top_k", "min_p", "repeat_penalty"].map((setting) => [

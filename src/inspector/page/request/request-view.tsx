@@ -18,7 +18,7 @@ import { useSummary } from "./use-summary.js"
 const TABS = {
   summary: "Summary",
   conversation: "Conversation",
-  changes: "What we changed",
+  changes: "Changes",
   raw: "Raw bodies",
 }
 /** Bodies of some megabytes may come over a slow link. */

@@ -48,6 +48,7 @@ export function Filters({ requests, route }: { requests: RequestRow[]; route: Ro
       <input
         type="search"
         dir="auto"
+        maxLength={500}
         aria-label="Search"
         placeholder="Search text or a request id"
         value={query.search ?? ""}

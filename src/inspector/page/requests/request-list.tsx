@@ -4,6 +4,9 @@ import { StatusPill } from "../components/pill.js"
 import { clock, dollars, duration, percent, plural } from "../format.js"
 import { linkTo, type Route, replaceRoute } from "../route.js"
 
+/** The same width as in requests.css. */
+export const NARROW = "(width < 60rem)"
+
 /** The index of the row that a key moves to. */
 const MOVES: Record<string, (at: number, count: number) => number> = {
   ArrowDown: (at) => at + 1,
@@ -53,10 +56,9 @@ export function RequestList({
     const next = rows[MOVES[event.key]?.(at, rows.length) ?? -1]
     if (!next) return
     event.preventDefault()
-    const link = document.getElementById(next.id)
-    link?.focus()
+    document.getElementById(next.id)?.focus()
     // On a phone a request takes the list's place, so there the arrows only move, and Enter opens.
-    if (document.querySelector(".detail")?.checkVisibility()) replaceRoute({ ...route, id: next.id })
+    if (!matchMedia(NARROW).matches) replaceRoute({ ...route, id: next.id })
   }
 
   return (

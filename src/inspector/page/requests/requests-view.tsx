@@ -1,9 +1,10 @@
 import type { VNode } from "preact"
+import { useLayoutEffect, useRef } from "preact/hooks"
 import type { Overview } from "../../api.js"
 import { RequestView } from "../request/request-view.js"
 import { linkTo, type Route, replaceRoute } from "../route.js"
 import { Filters, filterRequests } from "./filters.js"
-import { RequestList } from "./request-list.js"
+import { NARROW, RequestList } from "./request-list.js"
 
 function NoRequests({ filtered }: { filtered: boolean }): VNode {
   return filtered ? (
@@ -18,8 +19,21 @@ function NoRequests({ filtered }: { filtered: boolean }): VNode {
   )
 }
 
+/** On a narrow screen the list and a request take each other's place. The focus, and with it the view, goes along. */
+function useFocusOnSwap(id: string | undefined): void {
+  const last = useRef(id)
+  useLayoutEffect(() => {
+    const target = id
+      ? document.querySelector<HTMLElement>(".back")
+      : document.getElementById(last.current ?? "")
+    if (id !== last.current && matchMedia(NARROW).matches) target?.focus()
+    last.current = id
+  }, [id])
+}
+
 export function RequestsView({ overview, route }: { overview: Overview; route: Route }): VNode {
   const rows = filterRequests(overview, route.query)
+  useFocusOnSwap(route.id)
   const shown = route.id ?? rows[0]?.id
   /** Until a request is chosen, the newest is shown. Once someone reads that one, a newer must not replace it. */
   function keepShown(): void {
