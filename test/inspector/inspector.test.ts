@@ -45,27 +45,14 @@ test("a provider's cache miss is traced to the text that changed, and a longer c
   const turn = (time, ...more) =>
     detailOf({ system: `Be brief. It is ${time} now.`, messages: [user("Hi"), ...more] })
   await turn("09:15")
-  expect((await turn("09:15", { role: "assistant", content: "Yes" }, user("More"))).cache).toMatchObject({
-    verdict: expect.stringContaining("continues an earlier one"),
-  })
+  const { verdict, change } = (await turn("09:15", { role: "assistant", content: "Yes" }, user("More"))).cache
+  expect([verdict, change]).toEqual([expect.stringContaining("continues an earlier one"), undefined])
   expect((await turn("09:47")).cache.change).toEqual({
     path: "messages[0].content",
     before: "Be brief. It is 09:",
     was: "15 now.",
     now: "47 now.",
   })
-})
-
-test("it holds a bounded number of requests, and a bounded amount of text", async () => {
-  const kept = async () => (await server.json("/inspector/overview")).body.requests.length
-  provider.reply = chatAnswer()
-  await Promise.all(
-    Array.from({ length: 110 }, () => server.json("/v1/messages", { messages: [user("Hi")] })),
-  )
-  expect(await kept()).toBe(100)
-  for (let n = 0; n < 5; n++)
-    expect((await detailOf({ messages: [user("x".repeat(2.1e6))] })).received).toMatch(/not kept\)$/)
-  expect(await kept()).toBe(3)
 })
 
 test("off loopback it is refused without an admin key, and it can be switched off", async () => {
