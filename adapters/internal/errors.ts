@@ -22,6 +22,8 @@ export interface ErrorDetails {
   param?: string
   code?: string
   retryAfter?: string
+  /** @internal The same wait, where the provider gave it more exactly. */
+  retryAfterMs?: number
   /**
    * @internal The name of this failure in `fallback_on`, where the kind does not determine it.
    * With `none` it is neither retried nor sent to a fallback.

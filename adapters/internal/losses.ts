@@ -29,6 +29,7 @@ export type LossCode =
   | "relaxed-schema"
   | "control-text"
   | "emulated"
+  | "learnt"
   | "estimated"
 
 /** Something that a translation could not carry. It gives the path of the field, and never its value. */

@@ -1,5 +1,6 @@
 import type { Config } from "../config/config.js"
 import type { ServeFlags } from "../config/flags.js"
+import { describeMissingKey } from "../config/provider.js"
 import { loadUndici } from "../server/dispatchers.js"
 import { envFilePath } from "../server/home.js"
 import { Listener } from "../server/listener.js"
@@ -12,8 +13,10 @@ import type { ParentMessage } from "./server/background-server.js"
 const PRELOAD_MS = 250
 
 function announce(url: string, config: Config): void {
-  for (const { name, protocol, baseUrls } of config.providers.values())
-    say(`Provider ${name}: ${protocol} at ${baseUrls.map((address) => address.split("?")[0]).join(", ")}`)
+  for (const { name, protocol, baseUrls, missingKey } of config.providers.values()) {
+    const addresses = baseUrls.map((address) => address.split("?")[0]).join(", ")
+    say(missingKey ? describeMissingKey(name, missingKey) : `Provider ${name}: ${protocol} at ${addresses}`)
+  }
   const [provider] = config.providers.keys()
   const [first = config.passThrough ? "MODEL" : `${provider}/MODEL`] = config.models.keys()
   const body = JSON.stringify({

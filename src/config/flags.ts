@@ -58,10 +58,12 @@ function applyProvider(config: Config, flags: ServeFlags, env: Environment): voi
   const table = Object.fromEntries(
     Object.entries({ preset, base_url, protocol, api_key_env }).filter(([, value]) => value),
   )
-  config.providers.set(
-    name,
-    resolveProvider(name, table, env, preset ? `--provider ${preset}` : "--upstream", ""),
-  )
+  const flag = preset ? `--provider ${preset}` : "--upstream"
+  const provider = resolveProvider(name, table, env, flag, "")
+  // It was asked for on this very command line, so there is no point in starting without it.
+  const [unset] = provider.missingKey ?? []
+  if (unset) throw configError(flag, "api_key_env", `the environment variable ${unset} is not set`)
+  config.providers.set(name, provider)
 }
 
 /** `--context` and `--threads`, which apply to every local model. */

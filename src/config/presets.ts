@@ -11,11 +11,21 @@ export interface Preset {
   api_key_env?: string
   cloud?: CloudPreset
   issuer?: string
+  /** Its list of models gives their limits, so it is worth asking for. */
+  lists_limits?: true
   quirks?: Quirks
 }
 
 const OPENAI_QUIRKS: Quirks = {
   tool_ids: "short",
+  schemas: "openai",
+  auto_cache: "key",
+  chat_route: true,
+  max_temperature: 2,
+  max_stop: 4,
+  max_logprobs: 20,
+  max_tools: 128,
+  max_inputs: 2048,
   // These three apply when `protocol` is set to openai-chat.
   max_tokens_field: "max_completion_tokens",
   developer_role: true,
@@ -29,6 +39,7 @@ function selfHosted(port: number, accepts: string[], quirks?: Quirks): Preset {
   return {
     protocol: "openai-chat",
     base_url: `http://127.0.0.1:${port}/v1`,
+    lists_limits: true,
     quirks: {
       accepts: [...accepts, "chat_template_kwargs"],
       reasoning_control: "chat_template_kwargs",
@@ -37,9 +48,17 @@ function selfHosted(port: number, accepts: string[], quirks?: Quirks): Preset {
   }
 }
 
-function chat(base_url: string, api_key_env: string, quirks: Quirks): Preset {
-  return { protocol: "openai-chat", base_url, api_key_env, quirks }
+function chat(base_url: string, api_key_env: string, quirks: Quirks, more?: Partial<Preset>): Preset {
+  return {
+    protocol: "openai-chat",
+    base_url,
+    api_key_env,
+    quirks: { shared_window: true, ...quirks },
+    ...more,
+  }
 }
+
+const LISTS = { lists_limits: true } as const
 
 /** A new provider is one row here. */
 export const PRESETS: Record<string, Preset> = {
@@ -58,12 +77,15 @@ export const PRESETS: Record<string, Preset> = {
     protocol: "anthropic",
     base_url: "https://api.anthropic.com",
     api_key_env: "ANTHROPIC_API_KEY",
-    quirks: { one_sampler: true },
+    lists_limits: true,
+    quirks: { one_sampler: true, auto_cache: "marks" },
   },
   google: {
     protocol: "gemini",
     base_url: "https://generativelanguage.googleapis.com",
     api_key_env: "GEMINI_API_KEY",
+    lists_limits: true,
+    quirks: { max_inputs: 100 },
   },
   vertex: { protocol: "gemini", base_url: "https://{vertex}", cloud: { vendor: "google" } },
   bedrock: {
@@ -78,43 +100,102 @@ export const PRESETS: Record<string, Preset> = {
     issuer: "anthropic",
     quirks: { one_sampler: true },
   },
-  openrouter: chat("https://openrouter.ai/api/v1", "OPENROUTER_API_KEY", {
-    accepts: SAMPLERS,
-    reasoning_control: "reasoning",
-    reasoning_history: "reasoning",
-    cache_hints: "cache_control",
-  }),
+  openrouter: chat(
+    "https://openrouter.ai/api/v1",
+    "OPENROUTER_API_KEY",
+    {
+      accepts: SAMPLERS,
+      reasoning_control: "reasoning",
+      reasoning_history: "reasoning",
+      cache_hints: "cache_control",
+      max_choices: 1,
+    },
+    LISTS,
+  ),
   deepseek: chat("https://api.deepseek.com/v1", "DEEPSEEK_API_KEY", {
     rejects: ["n"],
     max_tokens_field: "max_tokens",
     reasoning_control: "thinking",
+    reasoning_history: "reasoning_content",
+    reasoning_required: true,
+    forced_tools: "without_thinking",
+    rich_tools: false,
+    adjacent_results: true,
     json_schema: false,
+    json_word: "prompt",
+    max_stop: 16,
+    max_tools: 128,
     completions_path: false,
   }),
-  groq: chat("https://api.groq.com/openai/v1", "GROQ_API_KEY", {
-    rejects: ["logprobs", "logit_bias", "name", "n", "prompt_cache_key"],
-    max_tokens_field: "max_completion_tokens",
-    reasoning_history: "reasoning",
-    completions_path: false,
-  }),
-  mistral: chat("https://api.mistral.ai/v1", "MISTRAL_API_KEY", {
-    accepts: ["random_seed"],
-    rejects: ["seed", "user", "logprobs", "logit_bias", "name", "stream_options"],
-    max_tokens_field: "max_tokens",
-    tool_ids: "mistral",
-    reasoning_history: "none",
-    completions_path: "/fim/completions",
-  }),
-  xai: { protocol: "openai-responses", base_url: "https://api.x.ai/v1", api_key_env: "XAI_API_KEY" },
-  together: chat("https://api.together.ai/v1", "TOGETHER_API_KEY", {
-    logprobs_count: true,
-    reasoning_control: "reasoning",
-    accepts: [...SAMPLERS, "chat_template_kwargs"],
-    max_tokens_field: "max_tokens",
-    reasoning_history: "reasoning",
-  }),
+  groq: chat(
+    "https://api.groq.com/openai/v1",
+    "GROQ_API_KEY",
+    {
+      rejects: ["logprobs", "logit_bias", "name", "n", "prompt_cache_key"],
+      known_fields: [
+        "service_tier",
+        "reasoning_format",
+        "include_reasoning",
+        "search_settings",
+        "compound_custom",
+        "documents",
+        "citation_options",
+        "disable_tool_validation",
+      ],
+      max_tokens_field: "max_completion_tokens",
+      reasoning_control: "reasoning_effort",
+      reasoning_history: "reasoning",
+      rich_tools: false,
+      json_with_tools: false,
+      json_word: "prompt",
+      max_stop: 4,
+      max_tools: 128,
+      completions_path: false,
+    },
+    LISTS,
+  ),
+  mistral: chat(
+    "https://api.mistral.ai/v1",
+    "MISTRAL_API_KEY",
+    {
+      accepts: ["random_seed"],
+      rejects: ["seed", "user", "logprobs", "logit_bias", "name", "stream_options"],
+      max_tokens_field: "max_tokens",
+      known_fields: ["safe_prompt", "prompt_mode", "prediction", "metadata", "guardrails", "prefix"],
+      tool_ids: "mistral",
+      reasoning_control: "reasoning_effort",
+      reasoning_history: "none",
+      rich_tools: false,
+      late_system: false,
+      max_temperature: 1.5,
+      max_inputs: 128,
+      completions_path: "/fim/completions",
+    },
+    LISTS,
+  ),
+  xai: {
+    protocol: "openai-responses",
+    base_url: "https://api.x.ai/v1",
+    api_key_env: "XAI_API_KEY",
+    quirks: { rich_tools: false },
+  },
+  together: chat(
+    "https://api.together.ai/v1",
+    "TOGETHER_API_KEY",
+    {
+      logprobs_count: true,
+      reasoning_control: "reasoning",
+      accepts: [...SAMPLERS, "chat_template_kwargs"],
+      max_tokens_field: "max_tokens",
+      reasoning_history: "reasoning",
+    },
+    LISTS,
+  ),
   cerebras: chat("https://api.cerebras.ai/v1", "CEREBRAS_API_KEY", {
     accepts: ["min_tokens"],
+    rich_tools: false,
+    max_choices: 1,
+    max_stop: 4,
     max_tokens_field: "max_completion_tokens",
     reasoning_history: "reasoning",
   }),
@@ -132,8 +213,9 @@ export const PRESETS: Record<string, Preset> = {
   ]),
   vllm: selfHosted(8000, [...SAMPLERS, "min_tokens", "ignore_eos", "cache_salt"], {
     reasoning_history: "reasoning",
+    shared_window: true,
   }),
-  sglang: selfHosted(30000, [...SAMPLERS, "min_tokens", "ignore_eos", "cache_salt"]),
+  sglang: selfHosted(30000, [...SAMPLERS, "min_tokens", "ignore_eos", "cache_salt"], { shared_window: true }),
   lmstudio: {
     protocol: "openai-chat",
     base_url: "http://127.0.0.1:1234/v1",
@@ -141,5 +223,6 @@ export const PRESETS: Record<string, Preset> = {
   },
   dynamo: selfHosted(8000, [...SAMPLERS, "min_tokens", "ignore_eos", "cache_salt"], {
     rejects: ["prompt_cache_key"],
+    shared_window: true,
   }),
 }

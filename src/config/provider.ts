@@ -16,10 +16,13 @@ export interface ListedKey {
 
 export interface ProviderConfig {
   name: string
+  preset?: string
   protocol: ProviderProtocol
   /** More than one make a pool. */
   baseUrls: string[]
   apiKey?: string
+  /** The variables that should hold its key, if none does. Its requests then fail, and the rest of the server works. */
+  missingKey?: string[]
   /** Set if it has several keys. `apiKey` is then the first. */
   keyList?: ListedKey[]
   /** Set for Bedrock and Vertex. Without `apiKey`, its requests get this account's signatures or tokens. */
@@ -31,7 +34,17 @@ export interface ProviderConfig {
   retries?: number
   timeouts?: Partial<Timeouts>
   issuer?: string
+  /** Whether its list of models gives their limits. */
+  listsLimits?: boolean
+  /** Whether clients are shown its models. */
+  listModels?: boolean
   quirks: Quirks
+  /** Those of `quirks` that the user wrote. They win over the catalogue's. */
+  ownQuirks?: Quirks
+}
+
+export function describeMissingKey(provider: string, variables: readonly string[]): string {
+  return `Provider ${provider} has no key: the environment variable ${variables.join(" or ")} is not set`
 }
 
 /** What people paste at the end of a base URL, and each protocol's requests add themselves. */
@@ -79,15 +92,18 @@ export function resolveProvider(
     url.pathname = url.pathname.replace(/\/+$/, "").replace(SURPLUS[protocol], "")
     return url.href
   })
-  const keys = [...new Set(keyVariables)].map((variable) => ({
+  const missingKey = keyVariables.length > 0 && keyVariables.every((variable) => !env[variable]?.trim())
+  const keys = [...new Set(missingKey ? [] : keyVariables)].map((variable) => ({
     variable,
     secret: readSecret(variable, env, origin, at("api_key_env")),
   }))
   return {
     name,
+    preset: own.preset,
     protocol,
     baseUrls: [...new Set(baseUrls)],
     apiKey: keys[0]?.secret ?? bearerToken(account),
+    missingKey: missingKey && !own.pass_key ? keyVariables : undefined,
     keyList: keys.length > 1 ? keys : undefined,
     account,
     passKey: own.pass_key,
@@ -95,7 +111,10 @@ export function resolveProvider(
     retries: own.retries,
     timeouts: own.timeouts,
     issuer,
+    listsLimits: preset?.lists_limits,
+    listModels: own.list_models,
     quirks: { ...preset?.quirks, ...own.quirks },
+    ownQuirks: own.quirks,
   }
 }
 

@@ -1,74 +1,145 @@
 import { ProxyError } from "../../adapters/internal/errors.js"
-import type { Losses } from "../../adapters/internal/losses.js"
+import { Losses } from "../../adapters/internal/losses.js"
 import type { EmbeddingRequest, InternalRequest } from "../../adapters/internal/request.js"
 import type { EmbeddingResponse, StreamChunk } from "../../adapters/internal/response.js"
 import type { UnaryCall } from "../../adapters/provider.js"
 import type { ModelCard } from "../../adapters/routes.js"
 import { estimateTokens } from "../../adapters/util/estimate-tokens.js"
 import { unixTime } from "../../adapters/util/ids.js"
-import { mergeJson } from "../../adapters/util/merge-json.js"
-import type { Target, WireCall } from "../../adapters/wire.js"
 import { type Backend, isContent, type RequestContext } from "../backend.js"
 import type { RemoteModelConfig } from "../config/schema.js"
+import type { Price } from "../price.js"
+import { embedInBatches } from "./embed-in-batches.js"
 import type { Endpoint } from "./endpoint.js"
 import { extractMarkup } from "./extract.js"
+import type { Lesson } from "./learning/lesson.js"
+import { readRefusal, type Sent } from "./learning/read-refusal.js"
 import type { Provider } from "./provider.js"
+import { type ModelTarget, RemoteModel } from "./remote-model.js"
+import { generateSeveral } from "./several-choices.js"
 
 const STARTED = unixTime()
-/** Of the window. A prompt that leaves less is for the provider to refuse, so that the client compacts. */
-const LEAST_ANSWER = 1 / 16
 /** Of the presets, these compact a conversation themselves. A provider with no preset is taken for its protocol's vendor. */
 const COMPACTING_ISSUERS = ["openai", "azure", "anthropic"]
+/** A provider names one fault at a time, and an agent's request to an unknown model can have this many. */
+const MOST_REPAIRS = 6
+const DESCRIBE_WAIT_MS = 3000
 
-/** One model at a provider. */
+/** What each refused request held. It cannot be written again, since another request may have taught a lesson by then. */
+const refusedRequests = new WeakMap<ProxyError, Sent>()
+
+function noteRefusal(error: unknown, sent: Sent): never {
+  if (error instanceof ProxyError) refusedRequests.set(error, sent)
+  throw error
+}
+
+/** A backend that will send a refused request in another form, and the field that it changes. */
+export interface Repair {
+  backend: ProviderBackend
+  field: string
+}
+
+/** Sends requests to one model at a provider. */
 export class ProviderBackend implements Backend {
   readonly name: string
   readonly protocol: string
   readonly retries: number
-  readonly compacts: boolean
-  readonly #target: Target
+  private readonly model: RemoteModel
   readonly #endpoint: Endpoint
 
   constructor(
-    private readonly provider: Provider,
-    private readonly model: string,
-    private readonly config: Partial<RemoteModelConfig> = {},
-    member?: Endpoint,
+    provider: Provider,
+    id: string,
+    config: Partial<RemoteModelConfig> = {},
+    private readonly member?: Endpoint,
+    /** What this request's refusals have asked for so far. */
+    private readonly trial: readonly Lesson[] = [],
   ) {
-    const { name, issuer, quirks } = provider.config
+    this.model = new RemoteModel(provider, id, config)
     this.protocol = provider.adapter.name
-    this.name = `${name}/${model}${member ? `@${provider.endpoints.indexOf(member) + 1}` : ""}`
+    this.name = `${provider.config.name}/${this.model.id}${member ? `@${provider.endpoints.indexOf(member) + 1}` : ""}`
     this.retries = provider.retries
-    this.compacts =
-      config.quirks?.compaction ??
-      quirks?.compaction ??
-      (issuer === undefined || COMPACTING_ISSUERS.includes(issuer))
     this.#endpoint = member ?? (provider.endpoints[0] as Endpoint)
-    this.#target = { model, issuer, quirks: config.quirks ? { ...quirks, ...config.quirks } : quirks }
+  }
+
+  get price(): Price | undefined {
+    return this.model.facts.price
+  }
+
+  get maxOutput(): number | undefined {
+    return this.model.quirks.max_output
+  }
+
+  get compacts(): boolean {
+    const { issuer } = this.model.provider.config
+    return this.model.quirks.compaction ?? (issuer === undefined || COMPACTING_ISSUERS.includes(issuer))
   }
 
   members(conversation: () => number): Backend[] {
-    const { provider, model, config } = this
+    const { provider, id, config } = this.model
     if (provider.endpoints.length === 1) return [this]
     return provider
       .membersFor(conversation())
-      .map((member) => new ProviderBackend(provider, model, config, member))
+      .map((member) => new ProviderBackend(provider, id, config, member))
   }
 
   generate(request: InternalRequest, context: RequestContext): AsyncIterable<StreamChunk[]> {
+    const { model } = this
+    const { choices = 1 } = request.settings
+    if (choices === 1 || (request.prompt?.inputs.length ?? 1) > 1) return this.#generate(request, context)
+    const most = model.provider.adapter.mostChoices(
+      request,
+      model.targetFor(request, context.caller, this.trial),
+    )
+    if (choices <= most) return this.#generate(request, context)
+    context.losses.add("n", "changed", "emulated")
+    return generateSeveral(request, most, context.signal, (part, signal) =>
+      this.#generate(part, { ...context, signal }),
+    )
+  }
+
+  /** After `error`, if the provider named something in the request that can be changed. */
+  repaired(error: ProxyError, request: InternalRequest, context: RequestContext): Repair | undefined {
+    const { model, member, trial } = this
+    const sent = refusedRequests.get(error)
+    if (!sent || trial.length >= MOST_REPAIRS) return undefined
+    for (const lesson of readRefusal(error, sent)) {
+      const lessons = [...trial, lesson]
+      const losses = new Losses()
+      const target = model.targetFor(request, context.caller, lessons)
+      const { body } = model.write(request, target, context.caller, losses)
+      const losesMeaning = losses.list().some(({ action }) => action !== "ignored")
+      if (JSON.stringify(body) === JSON.stringify(sent.body) || (context.strict && losesMeaning)) continue
+      return {
+        backend: new ProviderBackend(model.provider, model.id, model.config, member, lessons),
+        field: lesson.field,
+      }
+    }
+    return undefined
+  }
+
+  #generate(request: InternalRequest, context: RequestContext): AsyncIterable<StreamChunk[]> {
+    const { id, config, quirks, provider } = this.model
     const batches = this.#stream(request, context)
-    const { extract, starts_thinking } = this.config
+    const { extract, starts_thinking } = config
     if (!(extract || starts_thinking) || request.prompt) return batches
-    const rules = this.provider.adapter.nameRules(request, this.#target)
+    const rules = provider.adapter.nameRules(request, { model: id, issuer: provider.config.issuer, quirks })
     return extractMarkup(batches, request, rules, { extract, starts_thinking })
   }
 
   async *#stream(request: InternalRequest, context: RequestContext): AsyncIterable<StreamChunk[]> {
-    const { adapter, bounds } = this.provider
-    const call = adapter.formatRequest(this.#fitted(request, context.losses), this.#target, context.losses)
-    if (context.strict) context.losses.assertFaithful()
-    const parser = adapter.createStreamParser(request, this.#target, bounds.event_mb)
-    const connection = await this.#endpoint.send(this.#withExtraBody(call), context)
+    const { model, trial } = this
+    const { adapter, bounds } = model.provider
+    const { caller, losses } = context
+    const asking = model.provider.prepare(model.id)
+    if (asking) await asking
+    const target = model.targetFor(request, caller, trial)
+    const call = model.write(request, target, caller, losses)
+    for (const { field } of trial) losses.add(field, "ignored", "learnt")
+    if (context.strict) losses.assertFaithful()
+    const sent = this.#sent(request, target, call.body)
+    const parser = adapter.createStreamParser(request, target, bounds.event_mb)
+    const connection = await this.#endpoint.send(call, context).catch((error) => noteRefusal(error, sent))
     let ended = false
     let answering = false
     try {
@@ -77,7 +148,10 @@ export class ProviderBackend implements Backend {
         const chunks = bytes ? parser.push(connection.decode(bytes)) : parser.end()
         if (chunks.length === 0) continue
         ended = chunks.at(-1)?.type === "end"
-        answering ||= chunks.some(isContent)
+        if (!answering && chunks.some(isContent)) {
+          answering = true
+          model.accepted(request, target, caller, trial)
+        }
         connection.progressed(answering)
         if (ended) this.#endpoint.health.succeeded()
         yield chunks
@@ -85,51 +159,46 @@ export class ProviderBackend implements Backend {
     } catch (error) {
       const salvaged = parser.salvage()
       if (salvaged.length > 0) yield salvaged
-      throw this.#endpoint.failure(error, context)
+      noteRefusal(this.#endpoint.failure(error, context), sent)
     } finally {
       void connection.close(ended)
     }
   }
 
-  #withExtraBody(call: WireCall): WireCall {
-    const { extra_body } = this.config
-    return extra_body ? { ...call, body: mergeJson(call.body, extra_body) } : call
-  }
-
-  /** Agents ask for answers of 32,000 tokens, and some servers refuse that where the window has no such room. */
-  #fitted(request: InternalRequest, losses: Losses): InternalRequest {
-    const { context } = this.config
-    const { maxTokens } = request.settings
-    if (!context || !maxTokens) return request
-    // Anthropic refuses a cap that is not above the thinking's budget.
-    const room = Math.max(
-      context - estimateTokens(request),
-      Math.ceil(context * LEAST_ANSWER + (request.reasoning?.budget ?? 0)),
-    )
-    if (maxTokens <= room) return request
-    losses.add("max_tokens", "changed", "out-of-range")
-    return { ...request, settings: { ...request.settings, maxTokens: room } }
+  /** The cap on the answer is lowered for an overflow only once. After that, the client should compact. */
+  #sent({ settings }: InternalRequest, { window }: ModelTarget, body: Sent["body"]): Sent {
+    const lowered = this.trial.some(({ field }) => field === "max_tokens")
+    return { body, window, maxTokens: lowered ? undefined : settings.maxTokens }
   }
 
   async countTokens(request: InternalRequest, context: RequestContext): Promise<number> {
-    const exchange = this.provider.adapter.countTokens?.(request, this.#target, context.losses)
+    const { model, trial } = this
+    const target = model.targetFor(request, context.caller, trial)
+    const exchange = model.provider.adapter.countTokens?.(request, target, context.losses)
     const counted = await (exchange && this.#exchange(exchange, context))?.catch((error: unknown) => {
       // Many servers of a protocol lack its counting route.
       if (error instanceof ProxyError && [404, 405, 501].includes(error.status)) return undefined
-      throw error
+      return noteRefusal(error, { body: model.write(request, target, context.caller, new Losses()).body })
     })
     if (counted !== undefined && Number.isInteger(counted)) return counted
     context.losses.add("input_tokens", "changed", "estimated")
     return estimateTokens(request)
   }
 
-  async embed(request: EmbeddingRequest, context: RequestContext): Promise<EmbeddingResponse> {
-    const exchange = this.provider.adapter.embed?.(request, this.#target, context.losses)
+  embed(request: EmbeddingRequest, context: RequestContext): Promise<EmbeddingResponse> {
+    return embedInBatches(request, this.model.quirks.max_inputs, (batch) => this.#embed(batch, context))
+  }
+
+  async #embed(request: EmbeddingRequest, context: RequestContext): Promise<EmbeddingResponse> {
+    const { model } = this
+    const { adapter, config } = model.provider
+    const target = { model: model.id, issuer: config.issuer, quirks: model.quirks }
+    const exchange = adapter.embed?.(request, target, context.losses)
     if (!exchange) {
-      const reason = `${this.name} cannot embed: the ${this.provider.adapter.name} protocol has no embeddings`
+      const reason = `${this.name} cannot embed: the ${adapter.name} protocol has no embeddings`
       throw new ProxyError("invalid-request", reason, { param: "model" })
     }
-    const response = await this.#exchange({ ...exchange, call: this.#withExtraBody(exchange.call) }, context)
+    const response = await this.#exchange({ ...exchange, call: model.withExtraBody(exchange.call) }, context)
     if (response.vectors.length === request.inputs.length) return response
     throw new ProxyError(
       "upstream",
@@ -137,8 +206,16 @@ export class ProviderBackend implements Backend {
     )
   }
 
-  async describe(): Promise<Omit<ModelCard, "name">> {
-    return { owner: this.provider.config.name, created: STARTED, contextSize: this.config.context }
+  async describe(thorough: boolean): Promise<Omit<ModelCard, "name">> {
+    const { model } = this
+    // A listing does not wait for the provider if it can already give the window.
+    await model.provider.knowledge.refresh(model.id, thorough || !model.context ? DESCRIBE_WAIT_MS : 0)
+    return {
+      owner: model.provider.config.name,
+      created: STARTED,
+      contextSize: model.context,
+      capabilities: model.capabilities,
+    }
   }
 
   async #exchange<Result>({ call, read }: UnaryCall<Result>, context: RequestContext): Promise<Result> {

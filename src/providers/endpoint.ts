@@ -3,7 +3,7 @@ import type { ProviderAdapter } from "../../adapters/provider.js"
 import { isObject, type JsonObject, tryParse } from "../../adapters/util/json.js"
 import type { WireCall } from "../../adapters/wire.js"
 import type { RequestContext } from "../backend.js"
-import type { ProviderConfig } from "../config/provider.js"
+import { describeMissingKey, type ProviderConfig } from "../config/provider.js"
 import { redact } from "../util/redact.js"
 import { adapterFor } from "./adapter-for.js"
 import { type Bounds, Connection } from "./connection.js"
@@ -15,9 +15,12 @@ const ERROR_BODY_LIMIT = 256 * 1024
 
 /** A listing or a health probe has no client behind it, and so only a signal. */
 type SendContext = Pick<RequestContext, "signal"> &
-  Partial<Pick<RequestContext, "caller" | "emit" | "conversation">>
+  Partial<Pick<RequestContext, "caller" | "emit" | "conversation">> & {
+    /** A failure says nothing about the address's health: many servers lack the route. */
+    aside?: boolean
+  }
 /** Without a body it is a GET. */
-type ProviderCall = Omit<WireCall, "body"> & Partial<WireCall>
+export type ProviderCall = Omit<WireCall, "body"> & Partial<WireCall>
 
 /** One address of a provider, and the HTTP that reaches it. */
 export class Endpoint {
@@ -41,10 +44,13 @@ export class Endpoint {
 
   /** A successful reply, which the caller must close. Any other is thrown as the provider's error. */
   async send({ path, headers, body }: ProviderCall, context: SendContext): Promise<Connection> {
+    const { name, missingKey } = this.config
+    if (missingKey)
+      throw new ProxyError("authentication", describeMissingKey(name, missingKey), { failure: "unreachable" })
     const { search } = this.#url
     const text = body && JSON.stringify(body)
     if (text) context.emit?.({ type: "trace", sent: { kind: "request", path: this.address + path, text } })
-    const connection = new Connection(this.config.name, this.bounds, context.signal)
+    const connection = new Connection(name, this.bounds, context.signal)
     try {
       const request: HttpRequest = {
         url: this.address + path + (path.includes("?") ? search.replace("?", "&") : search),
@@ -81,6 +87,8 @@ export class Endpoint {
     try {
       text = await connection.readAll()
       const body = tryParse(text.trimStart())
+      // Together lists its models as a bare array.
+      if (Array.isArray(body) && !call.body) return { data: body }
       if (isObject(body) && !body.error) return body
       throw this.#adapter.parseError(502, text)
     } catch (error) {
@@ -97,7 +105,7 @@ export class Endpoint {
     error.message = this.#withoutKey(error.message, context)
     details.code &&= this.#withoutKey(details.code, context)
     details.param &&= this.#withoutKey(details.param, context)
-    if (!context.signal.aborted && !details.stack) this.health.failed(error)
+    if (!context.signal.aborted && !details.stack && !context.aside) this.health.failed(error)
     return error
   }
 
@@ -111,7 +119,10 @@ export class Endpoint {
       return new ProxyError("upstream", `Provider ${name} redirects (HTTP ${status}); correct its base_url`)
     const error = this.#adapter.parseError(status, text)
     error.details.providerBody = text
-    error.details.retryAfter = header("retry-after") ?? error.details.retryAfter
+    const waitMs = Number(header("retry-after-ms"))
+    error.details.retryAfterMs = waitMs > 0 ? waitMs : undefined
+    const seconds = waitMs > 0 ? String(Math.ceil(waitMs / 1000)) : undefined
+    error.details.retryAfter = header("retry-after") ?? seconds ?? error.details.retryAfter
     if (status === 404 && this.#url.pathname === "/" && this.#adapter.vendor === "openai")
       error.message += ` (the base_url of provider ${name} may lack its /v1)`
     return error

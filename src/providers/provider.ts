@@ -1,5 +1,6 @@
 import { ProxyError } from "../../adapters/internal/errors.js"
 import type { ProviderAdapter } from "../../adapters/provider.js"
+import type { JsonObject } from "../../adapters/util/json.js"
 import type { Config } from "../config/config.js"
 import type { ProviderConfig } from "../config/provider.js"
 import { rank } from "../util/rendezvous.js"
@@ -8,8 +9,11 @@ import { cloudCredentials } from "./clouds/index.js"
 import { CredentialSources } from "./clouds/sources.js"
 import type { Bounds } from "./connection.js"
 import { apiKeyCredentials, type Credentials } from "./credentials.js"
-import { Endpoint } from "./endpoint.js"
+import { Endpoint, type ProviderCall } from "./endpoint.js"
+import { LessonMemory } from "./learning/memory.js"
+import { ModelKnowledge } from "./model-knowledge.js"
 import type { Transport } from "./transport.js"
+import { Windows } from "./window.js"
 
 const LISTING_TIMEOUT_MS = 3000
 const CHECK_TIMEOUT_MS = 10_000
@@ -27,6 +31,10 @@ export class Provider {
   readonly endpoints: readonly Endpoint[]
   readonly bounds: Bounds
   readonly retries: number
+  readonly knowledge: ModelKnowledge
+  readonly lessons = new LessonMemory()
+  /** Only Ollama is told what window to use. */
+  readonly windows?: Windows
   readonly #credentials: Credentials
   #listing?: { names: Promise<string[]>; until: number }
 
@@ -37,7 +45,13 @@ export class Provider {
   ) {
     this.adapter = adapterFor(config.protocol, config.account)
     this.bounds = { ...limits, ...timeouts, ...config.timeouts }
-    this.retries = config.retries ?? server.retries
+    this.retries = config.missingKey ? 0 : (config.retries ?? server.retries)
+    this.windows = config.protocol === "ollama" ? new Windows() : undefined
+    this.knowledge = new ModelKnowledge(config, {
+      list: async () =>
+        config.account || !this.adapter.modelList ? undefined : this.#inquire(this.adapter.modelList),
+      show: (model) => this.#inquire({ path: "/api/show", body: { model } }),
+    })
     const { name, account, apiKey, passKey } = config
     this.#credentials =
       account && !apiKey && !passKey
@@ -53,6 +67,15 @@ export class Provider {
     for (const endpoint of this.endpoints) if (endpoint.health.takeProbe()) void this.#probe(endpoint)
     const healthy = this.endpoints.filter(({ health }) => !health.ejected)
     return rank(healthy.length > 0 ? healthy : this.endpoints, ({ address }) => address, conversation)
+  }
+
+  /**
+   * Asks about a model that is about to be used, if the provider is known to describe its models. Only for Ollama is
+   * there something to wait for, since no catalogue has its models.
+   */
+  prepare(model: string): Promise<void> | undefined {
+    if (this.windows) return this.knowledge.refresh(model, LISTING_TIMEOUT_MS)
+    return this.config.listsLimits ? this.knowledge.refresh(model) : undefined
   }
 
   /** The provider's own list, or nothing if it has none to give quickly. */
@@ -71,6 +94,14 @@ export class Provider {
   /** Asks every address for its models, which tries the key too and costs nothing. */
   check(timeoutMs = CHECK_TIMEOUT_MS): Promise<Checked[]> {
     return Promise.all(this.endpoints.map((endpoint) => this.#ask(endpoint, timeoutMs)))
+  }
+
+  /** The first answer from any address. */
+  #inquire(call: ProviderCall): Promise<JsonObject | undefined> {
+    const context = { signal: AbortSignal.timeout(LISTING_TIMEOUT_MS), aside: true }
+    return Promise.any(this.endpoints.map((endpoint) => endpoint.exchange(call, context))).catch(
+      () => undefined,
+    )
   }
 
   /** A 4xx readmits a member too, since it shows that the server is up. */

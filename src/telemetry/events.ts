@@ -35,7 +35,10 @@ export interface TraceEvent {
 export interface FailedAttempt {
   backend: string
   error: ProxyError
-  next: { action: "retry"; waitMs: number } | { action: "fallback"; to: string; leavesMachine: boolean }
+  /** With `repair`, the request is sent again with that field changed. */
+  next:
+    | { action: "retry"; waitMs: number; repair?: string }
+    | { action: "fallback"; to: string; leavesMachine: boolean }
 }
 
 export const ROUTE_REASONS = ["images", "long"] as const

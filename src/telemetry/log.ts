@@ -33,7 +33,7 @@ export interface LogEntry {
   searches?: number
   search_error?: string
   /** The tries that failed before the last. */
-  attempts?: { backend: string; error: string; next: "retry" | "fallback" }[]
+  attempts?: { backend: string; error: string; next: "retry" | "fallback"; repair?: string }[]
   losses?: Loss[]
   error?: string
   /** Set if the error is a bug in Dragoman. */
@@ -69,6 +69,7 @@ function logEntry(record: RequestRecord): LogEntry {
             backend,
             error: error.message.slice(0, ERROR_LIMIT),
             next: next.action,
+            repair: next.action === "retry" ? next.repair?.slice(0, PATH_LIMIT) : undefined,
           }))
         : undefined,
     losses:

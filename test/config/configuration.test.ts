@@ -39,10 +39,6 @@ test.each([
   ['[timeouts]\nidle = "30s"', "timeouts.idle: expected number"],
   ["[limits]\nbody = 1", "limits.body: unknown key; the keys here are body_mb"],
   [
-    '[providers.p]\npreset = "groq"',
-    "providers.p.api_key_env: the environment variable GROQ_API_KEY is not set",
-  ],
-  [
     '[providers.p]\npreset = "groq"\napi_key_env = "gsk-123"',
     "providers.p.api_key_env: must be the name of an environment variable",
   ],
@@ -149,7 +145,7 @@ test("--upstream needs no file, passes any name through, and downloads nothing",
     headers: { "x-api-key": "secret", "anthropic-beta": "b-1" },
   })
   expect(provider.last.headers["x-other"]).toBeUndefined()
-  provider.reply = { data: [{ id: "theirs" }] }
+  provider.models = { data: [{ id: "theirs" }] }
   expect((await ollama(server.url).list()).models).toMatchObject([{ name: "theirs" }])
   expect(readdirSync(server.home)).not.toContain("models")
 })

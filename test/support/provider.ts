@@ -17,16 +17,25 @@ export async function listen(handler) {
   return `http://127.0.0.1:${server.address().port}`
 }
 
-/** A provider on loopback that answers as `reply` says: a body, `{status, headers, body}`, or a function of the response. */
+/**
+ * A provider on loopback that answers as `reply` says: a body, `{status, headers, body}`, or a function of the response.
+ * Questions about its models are kept apart, in `questions`, and are answered with `models` or else a 404.
+ */
 export async function scriptedProvider() {
   const provider = {
     requests: [],
     reply: undefined,
+    questions: [],
+    models: undefined,
     get last() {
       return provider.requests.at(-1)
     },
     url: await listen(async (request, response) => {
       const body = await text(request)
+      if (/(\/models|\/api\/(tags|show))(\?|$)/.test(request.url)) {
+        provider.questions.push({ path: request.url, headers: request.headers, body: body && JSON.parse(body) })
+        return response.writeHead(provider.models ? 200 : 404).end(JSON.stringify(provider.models ?? {}))
+      }
       provider.requests.push({
         path: request.url,
         headers: request.headers,

@@ -3,6 +3,7 @@ import type { InternalRequest } from "../../internal/request.js"
 import type { Capabilities } from "../capabilities.js"
 import { transformRequest } from "../index.js"
 import type { Quirks } from "../quirks.js"
+import { withCacheMarks } from "./cache-marks.js"
 import { keepKnownFields } from "./known-fields.js"
 import { fitSchemas } from "./schemas.js"
 import { fitSettings } from "./settings.js"
@@ -63,6 +64,7 @@ export function fitRequest(
   const rejected =
     rejects_while_thinking && thinks() ? [...(rejects ?? []), ...rejects_while_thinking] : rejects
   request.settings = fitSettings(request.settings, quirks, rejected, losses)
+  if (quirks.auto_cache === "marks" && capabilities.cacheHints) request = withCacheMarks(request, asked)
   if (!sameProtocol) return { request, unchanged: {}, rejected }
   const { tools, toolChoice, reasoning, format, settings } = request
   const unchanged = {

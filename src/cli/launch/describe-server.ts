@@ -1,4 +1,5 @@
 import * as z from "zod"
+import { findModel } from "../../catalog/index.js"
 import type { Connection, ModelFacts } from "../../clients/connection.js"
 import type { Config } from "../../config/config.js"
 import { SetupError } from "../../config/errors.js"
@@ -79,13 +80,24 @@ export async function describeServer(
   }
 }
 
+/** What the catalogue says about a name in `[models]`, or one of the form `provider/id`. */
+function catalogued({ models, providers }: Config, name: string): ReturnType<typeof findModel> {
+  const [prefix = "", ...rest] = name.split("/")
+  const table = models.get(name) ?? { provider: prefix, model: rest.join("/") }
+  const provider = "provider" in table && providers.get(table.provider)
+  return provider ? findModel(provider, table.model ?? name) : undefined
+}
+
 /** What the configuration says about a server that is not running. */
 export function expectServer(url: string, config: Config, requested: string | undefined): Connection {
   const { server, models, providers, keys } = config
   const [provider] = providers.keys()
   const [first = provider ? `${provider}/MODEL` : nameOfSource(DEFAULT_MODEL.source)] = models.keys()
   const main = requested ?? server.default_model ?? first
-  const factsOf = (model: string): ModelFacts => ({ model, contextSize: models.get(model)?.context })
+  const factsOf = (model: string): ModelFacts => {
+    const { context, vision } = catalogued(config, model) ?? {}
+    return { model, contextSize: models.get(model)?.context ?? context, vision }
+  }
   const names = new Set([...models.keys(), server.small_model ?? main])
   names.delete(main)
   return {

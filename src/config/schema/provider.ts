@@ -25,6 +25,7 @@ export const providerSchema = z.strictObject({
   location: name.optional(),
   credentials_env: variable.optional(),
   headers: headersSchema.optional(),
+  list_models: z.boolean().optional(),
   pass_key: z.boolean().optional(),
   retries: retries.optional(),
   timeouts: z.strictObject({ connect: seconds, first_chunk: seconds, idle: seconds }).partial().optional(),

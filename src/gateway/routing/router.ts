@@ -78,8 +78,15 @@ export class Router {
     return {
       find,
       async list() {
+        const listing = [...directory.providers.values()].filter(({ config }) => config.listModels)
+        const atProviders = await Promise.all(
+          listing.map(async (provider) =>
+            (await provider.modelNames()).map((id) => `${provider.config.name}/${id}`),
+          ),
+        )
         const names = new Set([
           ...directory.models.keys(),
+          ...atProviders.flat(),
           ...((await directory.passThrough?.modelNames()) ?? []),
         ])
         const shown = [...names].filter((name) => {

@@ -26,7 +26,7 @@ export const retry: Stage = (next) => (request, context) => {
 
 /** How long to wait before the next retry, if one is worth making. Jitter keeps clients from all returning together. */
 export function retryWait(error: ProxyError, retried: number): number | undefined {
-  const asked = retryAfterMs(error.details.retryAfter)
+  const asked = error.details.retryAfterMs ?? retryAfterMs(error.details.retryAfter)
   const permanent = error.details.code === "insufficient_quota" || error.status === 501
   if (permanent || asked > LONGEST_WAIT_MS || !TRANSIENT.includes(failureOf(error))) return undefined
   return Math.round(asked + Math.random() * Math.min(BASE_WAIT_MS * 2 ** retried, LONGEST_WAIT_MS))

@@ -1,0 +1,34 @@
+import type { Quirks } from "../../adapters/transform/quirks.js"
+import type { Price } from "../price.js"
+
+/** What one source knows about one model. Whatever is absent is unknown. */
+export interface ModelFacts {
+  /** The most tokens that a prompt can have. */
+  context?: number
+  /** Ollama: the window that the model's own file asks for. */
+  leastWindow?: number
+  /** Whether it reads images. */
+  vision?: boolean
+  /** It makes embeddings, and cannot chat. */
+  embeds?: boolean
+  price?: Price
+  quirks?: Quirks
+}
+
+/** Like a spread, but a member that is `undefined` does not hide an earlier one. */
+function overlay<Value extends object>(under: Value | undefined, over: Value | undefined): Value {
+  const known = Object.entries(over ?? {}).filter(([, value]) => value !== undefined)
+  return { ...under, ...Object.fromEntries(known) } as Value
+}
+
+/** `over` wins, except that the fields which either refuses are all refused. */
+export function mergeQuirks(under: Quirks | undefined, over: Quirks | undefined): Quirks {
+  const merged = overlay(under, over)
+  for (const list of ["rejects", "rejects_while_thinking"] as const)
+    if (under?.[list] && over?.[list]) merged[list] = [...new Set([...under[list], ...over[list]])]
+  return merged
+}
+
+export function mergeFacts(under: ModelFacts | undefined, over: ModelFacts | undefined): ModelFacts {
+  return { ...overlay(under, over), quirks: mergeQuirks(under?.quirks, over?.quirks) }
+}

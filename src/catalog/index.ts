@@ -1,0 +1,64 @@
+import type { ProviderProtocol } from "../../adapters/registry.js"
+import { lookup } from "../../adapters/util/json.js"
+import type { ModelFacts } from "./facts.js"
+import { SECTIONS } from "./generated.js"
+import { nearestRelative, undecorated } from "./relatives.js"
+
+/** Where a provider's models are looked up. */
+export interface CatalogKey {
+  preset?: string
+  protocol: ProviderProtocol
+}
+
+/** A provider with no preset may be a gateway to its protocol's vendor, at prices of its own. */
+const VENDOR_SECTIONS: Partial<Record<ProviderProtocol, string>> = {
+  "openai-chat": "openai",
+  "openai-responses": "openai",
+  anthropic: "anthropic",
+  gemini: "google",
+}
+
+const indexes = new Map<string, Map<string, string>>()
+
+/** A section is split into rows when it is first used, and a row is parsed when it is asked for. */
+function rowsOf(section: string): Map<string, string> {
+  let rows = indexes.get(section)
+  if (!rows) {
+    const lines = lookup(SECTIONS, section)?.trim().split("\n") ?? []
+    rows = new Map(lines.map((line) => [line.slice(0, line.indexOf(" ")), line.slice(line.indexOf(" "))]))
+    indexes.set(section, rows)
+  }
+  return rows
+}
+
+/** `bedrock-mantle` serves the models of `bedrock`. */
+function sectionOf({ preset, protocol }: CatalogKey): string {
+  return preset?.replace(/^(bedrock|vertex)-.*/, "$1") ?? VENDOR_SECTIONS[protocol] ?? ""
+}
+
+export function isCatalogued(provider: CatalogKey, id: string): boolean {
+  return rowsOf(sectionOf(provider)).has(id)
+}
+
+/** A relative's price is never a safe guess. Nor is what it cannot do at all, since newer models can do more. */
+function inherited({ context, embeds, quirks = {} }: ModelFacts): ModelFacts {
+  const thinks = quirks.thinks === "never" ? undefined : quirks.thinks
+  const rejects = quirks.rejects?.filter((field) => field !== "tools")
+  return { context, embeds, quirks: { ...quirks, thinks, rejects } }
+}
+
+/** What the catalogue knows about a model, or else about its family. */
+export function findModel(provider: CatalogKey, id: string): ModelFacts | undefined {
+  const rows = rowsOf(sectionOf(provider))
+  // An ARN of Bedrock ends in the model's id.
+  const name = id.replace(/^(arn:[^/]*|models)\//, "")
+  const own = rows.get(name) ?? rows.get(undecorated(name))
+  if (own) {
+    const facts: ModelFacts = JSON.parse(own)
+    return provider.preset && !name.startsWith("ft:") ? facts : { ...facts, price: undefined }
+  }
+  // Without a preset, a name that only looks like a vendor's may be any open model, such as gpt-oss.
+  if (!provider.preset && !/^(claude-|gemini-\d|gpt-\d)/.test(name)) return undefined
+  const relative = rows.get(nearestRelative(name, rows.keys()) ?? "")
+  return relative === undefined ? undefined : inherited(JSON.parse(relative))
+}

@@ -1,0 +1,117 @@
+import { EFFORTS } from "../../adapters/internal/request.js"
+import type { Quirks } from "../../adapters/transform/quirks.js"
+import { asList, isObject, type JsonObject } from "../../adapters/util/json.js"
+import type { Price } from "../price.js"
+import type { ModelFacts } from "./facts.js"
+
+// One reader serves every provider's list of models, since no two use one name for different things.
+
+const CONTEXT = [
+  "max_input_tokens", // Anthropic
+  "inputTokenLimit", // Gemini
+  "max_context_length", // Mistral
+  "context_window", // Groq and Dynamo
+  "context_length", // OpenRouter and Together
+  "max_model_len", // vLLM and SGLang
+  "meta.n_ctx", // llama-server and Dragoman
+]
+const OUTPUT = [
+  "max_tokens",
+  "outputTokenLimit",
+  "max_completion_tokens",
+  "max_output_tokens",
+  "top_provider.max_completion_tokens",
+]
+
+function valueAt(object: unknown, path: string): unknown {
+  return path.split(".").reduce((at, key) => (isObject(at) ? at[key] : undefined), object)
+}
+
+function positive(value: unknown): number | undefined {
+  return typeof value === "number" && value > 0 ? value : undefined
+}
+
+function firstCount(model: JsonObject, paths: readonly string[]): number | undefined {
+  return paths.map((path) => positive(valueAt(model, path))).find(Number.isInteger)
+}
+
+/** Anthropic writes `{supported: true}` where the others write `true`. */
+function flag(model: JsonObject, path: string): boolean | undefined {
+  const value = valueAt(model, `${path}.supported`) ?? valueAt(model, path)
+  return typeof value === "boolean" ? value : undefined
+}
+
+function readVision(model: JsonObject): boolean | undefined {
+  const inputs = valueAt(model, "architecture.input_modalities")
+  if (Array.isArray(inputs)) return inputs.includes("image")
+  return flag(model, "capabilities.vision") ?? flag(model, "capabilities.image_input")
+}
+
+function readThinking(model: JsonObject): Quirks {
+  const thinks = ["thinking", "capabilities.thinking", "capabilities.reasoning"].map((path) =>
+    flag(model, path),
+  )
+  if (thinks.includes(false)) return { thinks: "never" }
+  const adaptive = flag(model, "capabilities.thinking.types.adaptive")
+  const budget = flag(model, "capabilities.thinking.types.enabled")
+  const efforts = EFFORTS.filter((effort) => flag(model, `capabilities.effort.${effort}`))
+  return {
+    thinking: adaptive === false ? "budget" : budget === false ? "effort" : undefined,
+    efforts: efforts.length > 0 ? efforts : undefined,
+  }
+}
+
+/** OpenRouter's prices are text, in dollars a token. A router's is negative, since it depends on the model chosen. */
+function readPrice({ pricing }: JsonObject): Price | undefined {
+  const rate = (name: string): number | undefined => {
+    const perToken = valueAt(pricing, name)
+    return typeof perToken === "string" && Number(perToken) >= 0
+      ? Number((Number(perToken) * 1e6).toPrecision(6))
+      : undefined
+  }
+  const [input, output, written = 0] = [rate("prompt"), rate("completion"), rate("input_cache_write")]
+  if (input === undefined || output === undefined) return undefined
+  return {
+    input,
+    output,
+    cached_input: rate("input_cache_read"),
+    cache_write: written > input ? written : undefined,
+  }
+}
+
+/** The facts in a provider's list of models, by id. */
+export function readListing(body: JsonObject): Map<string, ModelFacts> {
+  const listed = new Map<string, ModelFacts>()
+  for (const model of asList(body.data ?? body.models).filter(isObject)) {
+    const facts: ModelFacts = {
+      context: firstCount(model, CONTEXT),
+      vision: readVision(model),
+      price: readPrice(model),
+      quirks: {
+        max_output: firstCount(model, OUTPUT),
+        max_temperature: positive(model.maxTemperature),
+        ...readThinking(model),
+      },
+    }
+    listed.set(String(model.id ?? model.name).replace(/^models\//, ""), facts)
+  }
+  return listed
+}
+
+/** The facts in Ollama's `/api/show`. */
+export function readShownModel({ capabilities, model_info, parameters }: JsonObject): ModelFacts {
+  const info = isObject(model_info) ? model_info : {}
+  const context = positive(info[`${info["general.architecture"]}.context_length`])
+  const leastWindow = positive(Number(/^num_ctx\s+(\d+)/m.exec(String(parameters))?.[1]))
+  if (!Array.isArray(capabilities)) return { context, leastWindow }
+  return {
+    context,
+    leastWindow,
+    vision: capabilities.includes("vision"),
+    embeds: !capabilities.includes("completion"),
+    quirks: {
+      thinks: capabilities.includes("thinking") ? "by_default" : "never",
+      rejects: capabilities.includes("tools") ? undefined : ["tools"],
+    },
+  }
+}

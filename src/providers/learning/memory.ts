@@ -1,0 +1,63 @@
+import { LRUCache } from "lru-cache"
+import type { InternalRequest } from "../../../adapters/internal/request.js"
+import { CIRCUMSTANCES, type Lesson } from "./lesson.js"
+
+interface Remembered {
+  lesson: Lesson
+  /** The value of the lesson's circumstance in the request that was refused. */
+  circumstance: unknown
+  until: number
+}
+
+/** Providers change. A lesson that still holds costs one refused request to learn again. */
+const LIFETIME_MS = 60 * 60_000
+const MOST_LESSONS = 32
+const MOST_MODELS = 1000
+const NONE: readonly Lesson[] = []
+
+function circumstanceOf({ scope }: Lesson, request: InternalRequest): unknown {
+  return scope === "model" || scope === "request" ? undefined : CIRCUMSTANCES[scope](request)
+}
+
+/** What a field means can depend on a beta header, and what a model takes on the account that pays. */
+function keyOf(model: string, { headers }: InternalRequest, account: string | undefined): string {
+  return JSON.stringify([model, headers?.["anthropic-beta"], account])
+}
+
+/** What one provider's refusals have taught about its models. `account` is set where callers bring their own keys. */
+export class LessonMemory {
+  readonly #models = new LRUCache<string, Remembered[]>({ max: MOST_MODELS })
+
+  recall(model: string, request: InternalRequest, account: string | undefined): readonly Lesson[] {
+    const remembered = this.#models.size > 0 && this.#models.get(keyOf(model, request, account))
+    if (!remembered) return NONE
+    return remembered
+      .filter((one) => one.until > Date.now() && one.circumstance === circumstanceOf(one.lesson, request))
+      .map(({ lesson }) => lesson)
+  }
+
+  /** For lessons that the provider has confirmed, by accepting the request that they repaired. */
+  keep(
+    model: string,
+    request: InternalRequest,
+    account: string | undefined,
+    lessons: readonly Lesson[],
+  ): void {
+    const key = keyOf(model, request, account)
+    const added = lessons
+      .filter(({ scope }) => scope !== "request")
+      .map((lesson) => ({
+        lesson,
+        circumstance: circumstanceOf(lesson, request),
+        until: Date.now() + LIFETIME_MS,
+      }))
+    // Requests that are refused together teach the same lesson.
+    const distinct = new Map(
+      [...(this.#models.get(key) ?? []), ...added].map((one) => [
+        JSON.stringify([one.lesson, one.circumstance]),
+        one,
+      ]),
+    )
+    if (added.length > 0) this.#models.set(key, [...distinct.values()].slice(-MOST_LESSONS))
+  }
+}

@@ -1,0 +1,107 @@
+import type { Losses } from "../../adapters/internal/losses.js"
+import type { InternalRequest } from "../../adapters/internal/request.js"
+import type { ModelCard } from "../../adapters/routes.js"
+import type { Quirks } from "../../adapters/transform/quirks.js"
+import { mergeJson } from "../../adapters/util/merge-json.js"
+import type { Target, WireCall } from "../../adapters/wire.js"
+import type { Caller } from "../caller.js"
+import type { ModelFacts } from "../catalog/facts.js"
+import type { RemoteModelConfig } from "../config/schema.js"
+import { withCacheKey } from "./cache-key.js"
+import { layerQuirks } from "./layer-quirks.js"
+import type { Lesson } from "./learning/lesson.js"
+import type { Provider } from "./provider.js"
+import { fitAnswer } from "./window.js"
+
+export type ModelTarget = Target & { quirks: Quirks }
+
+/** One model at a provider: what is known about it, and how a request is written for it. */
+export class RemoteModel {
+  readonly id: string
+  #usual?: { facts: ModelFacts; quirks: Quirks }
+
+  constructor(
+    readonly provider: Provider,
+    id: string,
+    readonly config: Partial<RemoteModelConfig>,
+  ) {
+    // OpenRouter's own models begin with its name, which `openrouter/auto` has lost on its way to the provider.
+    const prefixed = provider.config.preset === "openrouter" && provider.knowledge.has(`openrouter/${id}`)
+    this.id = prefixed ? `openrouter/${id}` : id
+  }
+
+  get facts(): ModelFacts {
+    return this.provider.knowledge.factsOf(this.id)
+  }
+
+  get context(): number | undefined {
+    return this.config.context ?? this.facts.context
+  }
+
+  /** Its quirks, before any refusal. */
+  get quirks(): Quirks {
+    const { facts } = this
+    if (this.#usual?.facts !== facts) this.#usual = { facts, quirks: this.#quirksAfter([]) }
+    return this.#usual.quirks
+  }
+
+  /** `undefined` if nothing is known. Otherwise the model is taken to have whatever it is not known to lack. */
+  get capabilities(): ModelCard["capabilities"] {
+    const { embeds, vision } = this.facts
+    const { rejects = [], thinks, vision: ownVision } = this.quirks
+    if (embeds) return ["embedding"]
+    if ([vision, ownVision, thinks].every((fact) => fact === undefined)) return undefined
+    const capabilities: ModelCard["capabilities"] = ["completion"]
+    if (!rejects.includes("tools")) capabilities.push("tools")
+    if (ownVision !== false && !rejects.includes("image")) capabilities.push("vision")
+    if (thinks && thinks !== "never") capabilities.push("thinking")
+    return capabilities
+  }
+
+  /** `trial` holds the lessons from this request's own refusals. */
+  targetFor(request: InternalRequest, caller: Caller, trial: readonly Lesson[]): ModelTarget {
+    const { config, lessons, windows } = this.provider
+    const learnt = [...lessons.recall(this.id, request, this.#account(caller)), ...trial]
+    const least = trial.findLast(({ window }) => window)?.window
+    return {
+      model: this.id,
+      issuer: config.issuer,
+      quirks: learnt.length > 0 ? this.#quirksAfter(learnt) : this.quirks,
+      window: windows && (this.config.context ?? windows.choose(this.id, request, this.facts, least)),
+    }
+  }
+
+  write(asked: InternalRequest, target: ModelTarget, caller: Caller, losses: Losses): WireCall {
+    const { shared_window, auto_cache } = target.quirks
+    const window = this.config.context ?? (shared_window ? this.facts.context : undefined)
+    const fitted = window ? fitAnswer(asked, window, losses) : asked
+    const request = auto_cache === "key" ? withCacheKey(fitted, caller.id) : fitted
+    return this.withExtraBody(this.provider.adapter.formatRequest(request, target, losses))
+  }
+
+  withExtraBody(call: WireCall): WireCall {
+    const { extra_body } = this.config
+    return extra_body ? { ...call, body: mergeJson(call.body, extra_body) } : call
+  }
+
+  /** Keeps what made the provider accept a request. */
+  accepted(request: InternalRequest, { window }: Target, caller: Caller, trial: readonly Lesson[]): void {
+    const { lessons, windows } = this.provider
+    if (trial.length > 0) lessons.keep(this.id, request, this.#account(caller), trial)
+    if (window) windows?.served(this.id, window)
+  }
+
+  #account(caller: Caller): string | undefined {
+    return this.provider.config.passKey ? caller.id : undefined
+  }
+
+  #quirksAfter(lessons: readonly Lesson[]): Quirks {
+    const { quirks, ownQuirks } = this.provider.config
+    return layerQuirks({
+      provider: quirks,
+      facts: this.facts,
+      learnt: lessons.map((lesson) => lesson.quirks),
+      own: { ...ownQuirks, ...this.config.quirks },
+    })
+  }
+}
