@@ -2,6 +2,7 @@ import { once } from "node:events"
 import { createServer } from "node:http"
 import { text } from "node:stream/consumers"
 import { afterAll } from "vitest"
+import { refusalOf } from "./strict/index.js"
 
 export const PROTOCOLS = ["openai-chat", "openai-responses", "anthropic", "gemini", "ollama"]
 
@@ -19,9 +20,10 @@ export async function listen(handler) {
 
 /**
  * A provider on loopback that answers as `reply` says: a body, `{status, headers, body}`, or a function of the response.
+ * A request that the real provider would refuse gets that refusal instead, which is kept as its `refusal`.
  * Questions about its models are kept apart, in `questions`, and are answered with `models` or else a 404.
  */
-export async function scriptedProvider() {
+export async function scriptedProvider({ strict = false } = {}) {
   const provider = {
     requests: [],
     reply: undefined,
@@ -33,7 +35,11 @@ export async function scriptedProvider() {
     url: await listen(async (request, response) => {
       const body = await text(request)
       if (/(\/models|\/api\/(tags|show))(\?|$)/.test(request.url)) {
-        provider.questions.push({ path: request.url, headers: request.headers, body: body && JSON.parse(body) })
+        provider.questions.push({
+          path: request.url,
+          headers: request.headers,
+          body: body && JSON.parse(body),
+        })
         return response.writeHead(provider.models ? 200 : 404).end(JSON.stringify(provider.models ?? {}))
       }
       provider.requests.push({
@@ -42,7 +48,8 @@ export async function scriptedProvider() {
         text: body,
         body: body && JSON.parse(body),
       })
-      const { reply } = provider
+      provider.last.refusal = strict ? refusalOf(provider.last) : undefined
+      const reply = provider.last.refusal ?? provider.reply
       if (typeof reply === "function") return reply(response, provider.last)
       const {
         status = 200,
