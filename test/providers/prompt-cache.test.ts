@@ -112,7 +112,7 @@ test.each([
 })
 
 test("OpenAI gets one cache key for a conversation, unless the client has its own", async () => {
-  simulate()
+  provider.reply = writeTurn("openai-responses", { calls: [["read", { path: "a" }]] })
   provider.requests.length = 0
   await LOOPS.Chat("openai/gpt-5.1")
   const keys = [...new Set(provider.requests.map(({ body }) => body.prompt_cache_key))]
