@@ -3,60 +3,71 @@ import { join } from "node:path"
 import { setTimeout as sleep } from "node:timers/promises"
 import { parseArgs } from "node:util"
 import { randomModel } from "../test/support/models.js"
-import { PEERS, scratchFolder } from "../test/support/processes.js"
+import { scratchFolder } from "../test/support/processes.js"
 import { setup as makeScratch } from "../test/support/scratch.js"
 import { BareLoop } from "./engine/bare-loop.js"
 import type { Contestant, Setup } from "./engine/contestant.js"
 import { type Figures, type Scenario, throughput, warmStarts } from "./engine/scenarios.js"
 import { Dragoman, LlamaServer, Ollama } from "./engine/servers.js"
-import { median, printTable } from "./figures.js"
+import { figure, median, printTable } from "./figures.js"
+import { nativeLlamaServer, smolLm } from "./peers.js"
 
-const STARTER = join(PEERS, "home/models/HuggingFaceTB/SmolLM2-135M-Instruct/SmolLM2-135M-Instruct-Q8_0.gguf")
 /** Long enough for a contestant's idle work, so that none of it lands in the next one's time. */
 const SETTLE_MS = 3000
 
 const { values: flags } = parseArgs({
   options: {
-    model: { type: "string", default: STARTER },
+    model: { type: "string", default: smolLm("1.7B") },
+    "warm-model": { type: "string", default: smolLm("135M") },
+    "llama-server": { type: "string" },
+    /** `ollama` or `bare-loop`. Ollama comes from `scripts/fetch-peers ollama`. */
+    also: { type: "string", multiple: true, default: [] },
     threads: { type: "string", default: String(availableParallelism()) },
-    rounds: { type: "string", default: "5" },
+    rounds: { type: "string", default: "3" },
     "warm-rounds": { type: "string", default: "1" },
-    tokens: { type: "string", default: "2000" },
+    tokens: { type: "string", default: "1000" },
     "warm-tokens": { type: "string", default: "7000" },
-    only: { type: "string" },
+    /** The start of a table's title, such as `throughput` or `warm`. */
+    only: { type: "string", multiple: true, default: [""] },
+    /** The start of a row's name in the table of throughput, such as `prose`. */
+    row: { type: "string", multiple: true, default: [""] },
   },
 })
 
-/** Runs the rounds interleaved, in a rotating order, and prints each median with Dragoman's speed against the best baseline. */
+/** Runs the rounds interleaved, in a rotating order, and prints each median with Dragoman's speed against the others'. */
 async function compare(
   title: string,
   contestants: Contestant[],
   scenario: Scenario,
   rounds: number,
 ): Promise<void> {
-  if (flags.only && !title.startsWith(flags.only)) return
+  if (!flags.only.some((start) => title.startsWith(start))) return
   const results = contestants.map((): Figures[] => [])
   try {
     for (const contestant of contestants) await contestant.start()
     for (let round = 0; round < rounds; round++) {
       for (let turn = 0; turn < contestants.length; turn++) {
         const at = (round + turn) % contestants.length
-        results[at]?.push(await scenario(contestants[at] as Contestant, "main", `${round}${round}${round}.`))
+        const contestant = contestants[at] as Contestant
+        const figures = await scenario(contestant, "main", `${round}${round}${round}.`)
+        results[at]?.push(figures)
+        const listed = Object.entries(figures).map(([name, ms]) => `${name}: ${figure(ms)}`)
+        console.log(`${title}, round ${round + 1}, ${contestant.name}, in ms: ${listed.join("; ")}`)
         await sleep(SETTLE_MS)
       }
     }
   } finally {
     for (const contestant of contestants) await contestant.stop()
   }
-  const rows = Object.keys(results[0]?.[0] ?? {}).map((figure) => {
-    const [own = 0, ...others] = results.map((runs) => median(runs.map((run) => run[figure] ?? 0)))
-    return [
-      figure,
-      ...[own, ...others].map((ms) => ms.toFixed(ms < 100 ? 2 : 0)),
-      `${(Math.min(...others) / own).toFixed(2)}×`,
-    ]
+  const isOurs = contestants.map((contestant) => contestant instanceof Dragoman)
+  const rows = Object.keys(results[0]?.[0] ?? {}).map((name) => {
+    const medians = results.map((runs) => median(runs.map((run) => run[name] ?? 0)))
+    const [own = 0, ...undrafted] = medians.filter((_, at) => isOurs[at])
+    const baselines = [Math.min(...medians.filter((_, at) => !isOurs[at])), ...undrafted]
+    return [name, ...medians.map(figure), ...baselines.map((ms) => `${(ms / own).toFixed(2)}×`)]
   })
-  const head = ["ms", ...contestants.map(({ name }) => name), "against the fastest"]
+  const ratios = ["against the fastest peer", "against draft = false"].slice(0, isOurs.filter(Boolean).length)
+  const head = ["ms", ...contestants.map(({ name }) => name), ...ratios]
   printTable(`${title}, median of ${rounds}`, head, rows)
 }
 
@@ -71,21 +82,34 @@ try {
     letters: true,
     context: 8192,
   })
-  const setup = (main: string): Setup => ({
-    models: { main, other },
-    threads: Number(flags.threads),
-    context: 8192,
-  })
-  const servers = (main: string): Contestant[] =>
-    [Dragoman, LlamaServer, Ollama].map((Server) => new Server(setup(main)))
-  const all = [...servers(flags.model), new BareLoop(setup(flags.model))]
+  const peer = flags["llama-server"] ?? nativeLlamaServer()
+  const threads = Number(flags.threads)
+  const servers = (setup: Setup): Contestant[] => [
+    new Dragoman(setup),
+    new LlamaServer(setup, peer),
+    ...(flags.also.includes("ollama") ? [new Ollama(setup)] : []),
+  ]
+  const warm = (main: string): Contestant[] => servers({ models: { main, other }, threads, context: 8192 })
+  // All these hold four contexts at the same time, so the contexts are small.
+  const busy: Setup = { models: { main: flags.model }, threads, context: Number(flags.tokens) + 1048 }
+  const all = [
+    ...servers(busy),
+    new LlamaServer(busy, peer, "ngram-mod"),
+    new Dragoman(busy, false),
+    ...(flags.also.includes("bare-loop") ? [new BareLoop(busy)] : []),
+  ]
   console.log(`${cpus()[0]?.model}, ${flags.threads} threads, Node ${process.version}`)
   for (const contestant of all) console.log(`${contestant.name}: ${contestant.build()}`)
   const [warmTokens, warmRounds] = [Number(flags["warm-tokens"]), Number(flags["warm-rounds"])]
-  await compare("throughput", all, throughput(Number(flags.tokens) * 3.7), Number(flags.rounds))
-  await compare("warm starts, plain model", servers(flags.model), warmStarts(warmTokens * 3.7), warmRounds)
+  await compare("throughput", all, throughput(Number(flags.tokens) * 3.7, flags.row), Number(flags.rounds))
+  await compare(
+    "warm starts, plain model",
+    warm(flags["warm-model"]),
+    warmStarts(warmTokens * 3.7),
+    warmRounds,
+  )
   // Its vocabulary is bytes, so a character is a token.
-  await compare("warm starts, hybrid model", servers(hybrid), warmStarts(warmTokens), warmRounds)
+  await compare("warm starts, hybrid model", warm(hybrid), warmStarts(warmTokens), warmRounds)
 } finally {
   removeScratch()
 }

@@ -3,7 +3,7 @@ import { Notifier } from "../../src/util/notifier.js"
 import type { Contestant, Message, Setup, Timed } from "./contestant.js"
 import { LIBRARY } from "./servers.js"
 
-/** The library's own loop with its defaults, in this process: no HTTP, no template engine, no parsing. */
+/** The library's own loop with its defaults, in this process: no HTTP, no template engine, no grammar, no parsing. */
 export class BareLoop implements Contestant {
   readonly name = "bare loop"
   #model?: LlamaModel

@@ -11,6 +11,9 @@ export interface Timed {
   text: string
 }
 
+/** A JSON Schema that the answer must fit. */
+export type Schema = Record<string, unknown>
+
 export interface Setup {
   /** GGUF files by name. The first is loaded at the start. */
   models: Record<string, string>
@@ -26,5 +29,5 @@ export interface Contestant {
   start(): Promise<void>
   stop(): Promise<void>
   /** Only one model is in memory at a time, so naming another swaps it in. */
-  ask(model: string, messages: Message[], maxTokens: number): Promise<Timed>
+  ask(model: string, messages: Message[], maxTokens: number, schema?: Schema): Promise<Timed>
 }

@@ -1,4 +1,5 @@
-import type { Contestant, Message } from "./contestant.js"
+import type { Contestant, Message, Schema, Timed } from "./contestant.js"
+import { COPY_TOKENS, EDIT_SCHEMA, editCall, isCopy, rewrite } from "./edits.js"
 
 /** Each figure is a time in milliseconds, so less is better. */
 export type Figures = Record<string, number>
@@ -6,7 +7,7 @@ export type Figures = Record<string, number>
 /** `salt` starts each prompt, so that no cache has seen it. It is the same for every contestant in a round. */
 export type Scenario = (contestant: Contestant, model: string, salt: string) => Promise<Figures>
 
-const ANSWER_TOKENS = 96
+const ANSWER_TOKENS = 64
 const TOPICS = ["a lighthouse keeper", "the history of bread", "how rivers form", "a journey to the moon"]
 
 /** A system prompt of numbered rules. With the starter's vocabulary, 1,000 characters are about 250 tokens. */
@@ -28,29 +29,52 @@ function essay(salt: string, topic: string): Message[] {
   ]
 }
 
-export function throughput(characters: number): Scenario {
+/** From the first token of any of the answers to the last of all. */
+function msPerToken(answers: Timed[]): number {
+  const ms =
+    Math.max(...answers.map(({ lastMs }) => lastMs)) - Math.min(...answers.map(({ firstMs }) => firstMs))
+  return ms / answers.reduce((sum, { tokens }) => sum + tokens - 1, 0)
+}
+
+/** Measures the rows whose names have one of these starts. */
+export function throughput(characters: number, starts: string[]): Scenario {
   return async (contestant, model, salt) => {
-    const opening = [rules(salt, characters), user("Which rule is the first?")]
-    const first = await contestant.ask(model, opening, 16)
-    const followUp = user(
-      "Thank you. Now tell me, in one short sentence, why a careful assistant reads before it changes anything.",
-    )
-    const second = await contestant.ask(
-      model,
-      [...opening, { role: "assistant", content: first.text }, followUp],
-      1,
-    )
-    const one = await contestant.ask(model, essay(`One ${salt}`, "the sea"), ANSWER_TOKENS)
-    const four = await Promise.all(
-      TOPICS.map((topic, at) => contestant.ask(model, essay(`${at} ${salt}`, topic), ANSWER_TOKENS)),
-    )
-    return {
-      prefill: first.firstMs,
-      "one stream, a token": (one.lastMs - one.firstMs) / (one.tokens - 1),
-      "four streams, a token":
-        Math.max(...four.map(({ lastMs }) => lastMs)) / four.reduce((sum, { tokens }) => sum + tokens, 0),
-      "second turn, first token": second.firstMs,
+    const prefill = async (): Promise<number> =>
+      (await contestant.ask(model, [rules(salt, characters), user("Which rule is the first?")], 1)).firstMs
+    const secondTurn = async (): Promise<number> => {
+      const opening = [rules(salt, characters), user("Which rule is the last?")]
+      const { text } = await contestant.ask(model, opening, 16)
+      const followUp = user(
+        "Thank you. Now tell me, in one short sentence, why a careful assistant reads before it changes anything.",
+      )
+      const messages: Message[] = [...opening, { role: "assistant", content: text }, followUp]
+      return (await contestant.ask(model, messages, 1)).firstMs
     }
+    const streams = async (count: number): Promise<number> => {
+      const asked = TOPICS.slice(0, count).map((topic, at) => essay(`${count}${at} ${salt}`, topic))
+      return msPerToken(
+        await Promise.all(asked.map((messages) => contestant.ask(model, messages, ANSWER_TOKENS))),
+      )
+    }
+    const copy = async (messages: Message[], schema?: Schema): Promise<number> => {
+      const answer = await contestant.ask(model, messages, COPY_TOKENS, schema)
+      if (!isCopy(answer.text))
+        console.log(`${contestant.name} did not copy the file: ${answer.text.slice(0, 300)}`)
+      return msPerToken([answer])
+    }
+    const rows = {
+      prefill,
+      "second turn, first token": secondTurn,
+      "prose, one stream, a token": () => streams(1),
+      "prose, two streams, a token": () => streams(2),
+      "prose, four streams, a token": () => streams(4),
+      "a file rewritten, a token": () => copy(rewrite(salt)),
+      "an edit call that quotes a file, a token": () => copy(editCall(salt), EDIT_SCHEMA),
+    }
+    const figures: Figures = {}
+    for (const [name, measure] of Object.entries(rows))
+      if (starts.some((start) => name.startsWith(start))) figures[name] = await measure()
+    return figures
   }
 }
 

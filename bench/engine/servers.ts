@@ -1,9 +1,11 @@
+import { spawnSync } from "node:child_process"
 import { readdirSync, readFileSync, writeFileSync } from "node:fs"
 import { join } from "node:path"
 import { createParser } from "eventsource-parser"
 import { request } from "undici"
 import { CLI, freePort, PEERS, Program, ROOT, scratchFolder } from "../../test/support/processes.js"
-import type { Contestant, Message, Setup, Timed } from "./contestant.js"
+import { GPU_ENV } from "../peers.js"
+import type { Contestant, Message, Schema, Setup, Timed } from "./contestant.js"
 
 const STREAMS = "4"
 
@@ -18,7 +20,7 @@ function packageOf(peer: string, name: string): string {
   )
 }
 
-/** All three servers are asked through the same route, by the same client. */
+/** All the servers are asked through the same route, by the same client. */
 abstract class Server implements Contestant {
   abstract readonly name: string
   protected program?: Program
@@ -42,7 +44,7 @@ abstract class Server implements Contestant {
     clearTimeout(killTimer)
   }
 
-  async ask(model: string, messages: Message[], maxTokens: number): Promise<Timed> {
+  async ask(model: string, messages: Message[], maxTokens: number, schema?: Schema): Promise<Timed> {
     const began = performance.now()
     await this.prepare(model)
     const asked = {
@@ -50,6 +52,7 @@ abstract class Server implements Contestant {
       messages,
       max_tokens: maxTokens,
       temperature: 0,
+      response_format: schema && { type: "json_schema", json_schema: { name: "call", schema } },
       stream: true,
       stream_options: { include_usage: true },
     }
@@ -83,8 +86,16 @@ abstract class Server implements Contestant {
 }
 
 export class Dragoman extends Server {
-  readonly name = "Dragoman"
+  readonly name: string
   readonly #home = scratchFolder()
+
+  constructor(
+    setup: Setup,
+    private readonly draft = true,
+  ) {
+    super(setup)
+    this.name = draft ? "Dragoman" : "Dragoman, draft = false"
+  }
 
   build(): string {
     return LIBRARY
@@ -93,10 +104,12 @@ export class Dragoman extends Server {
   protected async launch(port: number): Promise<void> {
     const { models, threads, context } = this.setup
     const tables = Object.entries(models).map(
-      ([name, path]) => `[models.${name}]\ngguf = '${path}'\nthreads = ${threads}\ncontext = ${context}`,
+      ([name, path]) =>
+        `[models.${name}]\ngguf = '${path}'\nthreads = ${threads}\ncontext = ${context}\nparallel = ${STREAMS}\ndraft = ${this.draft}`,
     )
     writeFileSync(join(this.#home, "dragoman.toml"), ["[server]\nmax_loaded = 1", ...tables].join("\n"))
     this.program = new Program(process.execPath, [CLI, "serve", "--port", String(port)], {
+      ...GPU_ENV,
       DRAGOMAN_HOME: this.#home,
     })
     await this.program.answering(`${this.url}/health`)
@@ -104,12 +117,21 @@ export class Dragoman extends Server {
 }
 
 export class LlamaServer extends Server {
-  readonly name = "llama-server"
-  readonly #path = join(PEERS, "llama-server/bin/llama-server")
+  readonly name: string
   #loaded = Object.keys(this.setup.models)[0] ?? ""
 
+  constructor(
+    setup: Setup,
+    private readonly path: string,
+    private readonly drafting: "none" | "ngram-mod" = "none",
+  ) {
+    super(setup)
+    this.name = drafting === "none" ? "llama-server" : `llama-server, ${drafting}`
+  }
+
   build(): string {
-    return packageOf("llama-server", "llama.cpp")
+    const { stdout, stderr } = spawnSync(this.path, ["--version"], { encoding: "utf8", env: GPU_ENV })
+    return `${/version: .*/.exec(stdout + stderr)?.[0] ?? "unknown"}, at ${this.path}`
   }
 
   protected async launch(port: number): Promise<void> {
@@ -121,10 +143,16 @@ export class LlamaServer extends Server {
       STREAMS,
       "--ctx-size",
       context * Number(STREAMS),
+      "--spec-type",
+      this.drafting,
       "--port",
       port,
     ]
-    this.program = new Program(this.#path, ["--model", models[this.#loaded] ?? "", ...shape.map(String)])
+    this.program = new Program(
+      this.path,
+      ["--model", models[this.#loaded] ?? "", ...shape.map(String)],
+      GPU_ENV,
+    )
     await this.program.answering(`${this.url}/health`)
   }
 
