@@ -12,6 +12,9 @@ export interface Usage {
   cacheReadTokens?: number
   cacheWriteTokens?: number
   reasoningTokens?: number
+  /** The tokens that the engine drafted, and those of them that the model accepted. */
+  draftTokens?: number
+  acceptedDraftTokens?: number
   /** Time spent reading the part of the prompt that was not cached. */
   prefillMs?: number
   decodeMs?: number

@@ -102,6 +102,7 @@ export class Trace {
     const { losses, error, method, url, headers = {} } = this.#snapshot()
     const { row } = this
     const { backend, status } = row
+    const { draftTokens: drafted, acceptedDraftTokens: accepted = 0 } = this.usage ?? {}
     const isBetweenTries = this.#timeline.phase === "backoff"
     return {
       row,
@@ -114,6 +115,7 @@ export class Trace {
         backend && !isBetweenTries ? { backend, status, ms: this.#timeline.attemptMs, error } : undefined,
       error,
       timeline: this.#timeline.spans(),
+      drafting: drafted === undefined ? undefined : { drafted, accepted },
     }
   }
 

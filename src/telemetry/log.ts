@@ -24,6 +24,8 @@ export interface LogEntry {
   cached_tokens?: number
   cache_write_tokens?: number
   output_tokens?: number
+  draft_tokens?: number
+  accepted_draft_tokens?: number
   /** Absent if the model's price is unknown. */
   cost_usd?: number
   cache_miss?: { token: number; path?: string }
@@ -58,6 +60,8 @@ function logEntry(record: RequestRecord): LogEntry {
     cached_tokens: usage?.cacheReadTokens,
     cache_write_tokens: usage?.cacheWriteTokens,
     output_tokens: usage?.outputTokens,
+    draft_tokens: usage?.draftTokens,
+    accepted_draft_tokens: usage?.acceptedDraftTokens,
     cost_usd: costOf(record),
     cache_miss: usage?.cacheMiss,
     routed: record.routed,

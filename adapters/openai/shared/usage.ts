@@ -83,6 +83,7 @@ function speeds({
 export function writeUsage(usage: Usage | undefined): ReplyUsage | undefined {
   if (!usage) return undefined
   const { inputTokens, outputTokens, cacheReadTokens, cacheWriteTokens, reasoningTokens } = usage
+  const { draftTokens, acceptedDraftTokens = 0 } = usage
   const wire: ReplyUsage = {
     prompt_tokens: inputTokens,
     completion_tokens: outputTokens,
@@ -92,7 +93,13 @@ export function writeUsage(usage: Usage | undefined): ReplyUsage | undefined {
         ? undefined
         : { cached_tokens: cacheReadTokens, cache_write_tokens: cacheWriteTokens },
     completion_tokens_details:
-      reasoningTokens === undefined ? undefined : { reasoning_tokens: reasoningTokens },
+      (reasoningTokens ?? draftTokens) === undefined
+        ? undefined
+        : {
+            reasoning_tokens: reasoningTokens,
+            accepted_prediction_tokens: draftTokens && acceptedDraftTokens,
+            rejected_prediction_tokens: draftTokens && draftTokens - acceptedDraftTokens,
+          },
     extra: speeds(usage),
   }
   return withExtra<ReplyUsage>(CHAT, wire, usage.extra)

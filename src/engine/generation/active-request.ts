@@ -167,6 +167,10 @@ export class ActiveRequest {
     usage.outputTokens += completion?.outputTokens ?? 0
     if (completion?.thinkingTokens)
       usage.reasoningTokens = (usage.reasoningTokens ?? 0) + completion.thinkingTokens
+    if (completion?.drafter?.drafted) {
+      usage.draftTokens = (usage.draftTokens ?? 0) + completion.drafter.drafted
+      usage.acceptedDraftTokens = (usage.acceptedDraftTokens ?? 0) + completion.drafter.accepted
+    }
     if (error !== undefined && !this.cancelled) {
       this.cancelled = true
       response.fail(error)

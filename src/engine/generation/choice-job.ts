@@ -1,4 +1,5 @@
 import type { Assignment, SlotRequest } from "../cache/prefix-cache.js"
+import type { Drafter } from "../drafting/drafter.js"
 import type { PromptBoundary } from "../prompt/boundaries.js"
 import { runawayError } from "../runaway.js"
 import type { LogitsRow } from "../runners/runner.js"
@@ -59,6 +60,10 @@ export class ChoiceJob implements StreamedJob {
   get cancelled(): boolean {
     // A choice that an earlier process had finished has nothing left to compute.
     return this.parent.cancelled || this.#completion?.ended === true
+  }
+
+  get drafter(): Drafter | undefined {
+    return this.#completion?.drafter
   }
 
   start(assignment: Assignment): void {

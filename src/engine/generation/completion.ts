@@ -5,6 +5,7 @@ import type { ChoiceWriter } from "../../../adapters/stream/choice-writer.js"
 import { OutputParser, type Syntax } from "../../output/parser.js"
 import { type Sink, sinkInto } from "../../output/sink.js"
 import { StopFilter } from "../../output/stop-filter.js"
+import { Drafter, type DraftSources, type EncodeDraft } from "../drafting/drafter.js"
 import { ConstrainedDecoding, type DecodingRules } from "../grammar/constrained-decoding.js"
 import type { TokenizedPrompt } from "../prompt/prompt-tokenizer.js"
 import type { Vocabulary } from "../prompt/vocabulary.js"
@@ -21,12 +22,16 @@ export interface CompletionPlan {
   maxTokens: number
   syntax: Syntax
   rules: DecodingRules
+  /** What the answer may repeat, besides the prompt. */
+  draftSources: Omit<DraftSources, "prompt">
 }
 
 /** What a completion uses of a model. */
 export interface CompletionModel {
   vocabulary: Vocabulary
   sampling: Sampling
+  /** Absent if the model does not draft. */
+  encodeDraft?: EncodeDraft
 }
 
 /** What the next token must satisfy, for a runner that samples by itself. */
@@ -43,6 +48,7 @@ export interface NextToken {
 export class Completion {
   outputTokens = 0
   thinkingTokens = 0
+  readonly drafter?: Drafter
   readonly #sampler: Sampler
   readonly #constraints: ConstrainedDecoding
   readonly #parser: OutputParser
@@ -56,7 +62,10 @@ export class Completion {
     private readonly choice: ChoiceWriter,
     private readonly model: CompletionModel,
   ) {
-    const { vocabulary, sampling } = model
+    const { vocabulary, sampling, encodeDraft } = model
+    this.drafter =
+      encodeDraft &&
+      new Drafter({ ...plan.draftSources, prompt: plan.prompt.text() }, encodeDraft, plan.maxTokens)
     this.#stops = new StopFilter(plan.settings.stop ?? [])
     this.#parser = new OutputParser(plan.syntax, this.#withStopSequences(sinkInto(choice)))
     this.#constraints = new ConstrainedDecoding(plan.rules, this.#parser, vocabulary, sampling)
@@ -124,8 +133,10 @@ export class Completion {
     if (this.#parser.phase === "thinking") this.thinkingTokens++
     // The parser gets only those control tokens that are markup. The others never show.
     const control = vocabulary.controlText.get(id)
-    if (control === undefined || syntax.hidden?.includes(control))
-      this.#parser.push(this.#detokenizer.push(id))
+    const isShown = control === undefined || syntax.hidden?.includes(control)
+    const text = isShown ? this.#detokenizer.push(id) : ""
+    if (isShown) this.#parser.push(text)
+    this.drafter?.observe(id, control ?? text, this.#constraint.grammar !== undefined)
     if (this.#stops.found !== undefined) return this.finish("stop")
     if (this.outputTokens >= maxTokens) return this.finish("length")
     this.#constraint = this.#constraints.next(this.outputTokens)

@@ -5,6 +5,7 @@ import type { Settings } from "../../../adapters/internal/settings.js"
 import { answerHeaderOf } from "../../output/formats.js"
 import type { Syntax } from "../../output/parser.js"
 import { openingsOf } from "../../output/read-calls.js"
+import { outlineOf } from "../drafting/outline.js"
 import { callMarkerOf, type DecodingRules } from "../grammar/constrained-decoding.js"
 import { RequestGrammar } from "../grammar/request-grammar.js"
 import { PromptTokenizer, type TokenizedPrompt } from "../prompt/prompt-tokenizer.js"
@@ -13,6 +14,7 @@ import { checkTokens } from "../prompt/vocabulary.js"
 import type { CompletionModel, CompletionPlan } from "./completion.js"
 
 const MAX_TOP_LOGPROBS = 100
+const PREDICTION_CHARACTERS_PER_TOKEN = 8
 
 /**
  * Works out a request's prompts, settings and grammars before it is queued, and refuses what cannot be done.
@@ -63,7 +65,11 @@ export class Planner {
         throw contextOverflow(length, length > this.contextSize ? this.contextSize : length - 1)
       const syntax = prompt.chat ? this.#syntax(request, prompt) : {}
       const maxTokens = Math.min(settings.maxTokens ?? Number.POSITIVE_INFINITY, this.contextSize - length)
-      return { prompt, settings, maxTokens, syntax, rules: this.#rules(request, prompt, syntax, losses) }
+      const rules = this.#rules(request, prompt, syntax, losses)
+      // An answer that repeats more of the prediction than this could not fit in the context.
+      const prediction = request.prediction?.slice(0, this.contextSize * PREDICTION_CHARACTERS_PER_TOKEN)
+      const draftSources = { prediction, outline: () => outlineOf(syntax.calls, request.format) }
+      return { prompt, settings, maxTokens, syntax, rules, draftSources }
     })
   }
 

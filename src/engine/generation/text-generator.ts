@@ -5,6 +5,7 @@ import type { Settings } from "../../../adapters/internal/settings.js"
 import { MAX_CHOICES, ReplyWriter } from "../../../adapters/stream/reply-writer.js"
 import type { Capabilities } from "../../../adapters/transform/capabilities.js"
 import { transformRequest } from "../../../adapters/transform/index.js"
+import { omit } from "../../../adapters/util/json.js"
 import type { DiskCache } from "../cache/disk.js"
 import { PrefixCache } from "../cache/prefix-cache.js"
 import type { GenerateParams } from "../process/protocol.js"
@@ -59,7 +60,7 @@ export class TextGenerator<Context extends RunnerContext = Runner> {
   /** Queues a request, or throws if it cannot be served. */
   start(id: number, params: GenerateParams, losses: Losses, response: ResponseWriter): void {
     const capabilities = this.#capabilities
-    const request = transformRequest(params.request, capabilities, losses)
+    const request = transformRequest(this.#claimPrediction(params.request), capabilities, losses)
     if ((request.prompt?.inputs.length ?? 1) * (request.settings.choices ?? 1) > MAX_CHOICES)
       throw invalid("n", `asks for over ${MAX_CHOICES} answers`)
     const plans = this.#planner.plan(request, losses)
@@ -86,6 +87,13 @@ export class TextGenerator<Context extends RunnerContext = Runner> {
   close(): Promise<void> {
     for (const id of this.#requests.keys()) this.cancel(id)
     return this.#scheduler.close()
+  }
+
+  /** A model that drafts uses the request's `prediction`, which must then not be reported as a loss. */
+  #claimPrediction(request: InternalRequest): InternalRequest {
+    const { prediction, extra } = request
+    if (!prediction || !extra || !this.model.encodeDraft) return request
+    return { ...request, extra: { ...extra, fields: omit(extra.fields, ["prediction"]) } }
   }
 
   #flush(): void {

@@ -1,5 +1,6 @@
 import type { Assignment, SlotRequest } from "../cache/prefix-cache.js"
 import type { Slot } from "../cache/slot.js"
+import type { Drafter } from "../drafting/drafter.js"
 import type { CompletionPlan, NextToken } from "../generation/completion.js"
 import type { WrittenToken } from "../generation/written-tokens.js"
 import type { PromptBoundary } from "../prompt/boundaries.js"
@@ -14,6 +15,8 @@ export interface Job {
   readonly urgent: boolean
   /** Once this is true, the job ends before the next step. */
   readonly cancelled: boolean
+  /** Absent if the job drafts nothing. */
+  readonly drafter?: Pick<Drafter, "chances" | "draft">
   /** Called when the job has its slot. */
   start(assignment: Assignment): void
   /** Samples from a row of logits. Returns the token to evaluate next, or `undefined` if the job is complete. */

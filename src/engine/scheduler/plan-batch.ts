@@ -1,3 +1,5 @@
+import { chooseDrafts, type DraftLimits, MAX_DRAFT } from "../drafting/choose-drafts.js"
+import type { StepCosts, StepShape } from "../drafting/step-costs.js"
 import type { RunningJob } from "./job.js"
 
 /** On a CPU, llama.cpp's fast attention kernel needs a batch of this many tokens. */
@@ -13,6 +15,8 @@ const STEP_MS = { alone: 1000, whileDecoding: 150 }
 export interface BatchPart {
   running: RunningJob
   tokens: readonly number[]
+  /** How many of them, at the end, are a draft. */
+  drafted?: number
 }
 
 export interface BatchLimits {
@@ -66,4 +70,20 @@ export function planBatch(jobs: readonly RunningJob[], { batchSize, tokensPerMs 
     const tokens = running.nextToken === undefined ? chunks.get(running) : [running.nextToken]
     return tokens ? [{ running, tokens }] : []
   })
+}
+
+/** Adds drafts to a batch in which every job is decoding, where they promise more speed. */
+export function withDrafts(batch: BatchPart[], costs: StepCosts, limits: DraftLimits): BatchPart[] {
+  const chances = batch.map(({ running }) => running.job.drafter?.chances(MAX_DRAFT) ?? [])
+  if (chances.every((list) => list.length === 0)) return batch
+  const lengths = chooseDrafts(chances, costs, limits)
+  return batch.map(({ running, tokens }, at) => {
+    const draft = lengths[at] ? (running.job.drafter?.draft(lengths[at]) ?? []) : []
+    return { running, tokens: [...tokens, ...draft], drafted: draft.length }
+  })
+}
+
+export function shapeOf(batch: readonly BatchPart[]): StepShape {
+  const lengths = batch.flatMap(({ drafted }) => drafted || [])
+  return { jobs: batch.length, drafting: lengths.length, length: Math.max(0, ...lengths) }
 }

@@ -4,9 +4,11 @@ import { within } from "../../util/timers.js"
 import type { PrefixCache } from "../cache/prefix-cache.js"
 import type { Slot } from "../cache/slot.js"
 import { commonPrefixLength } from "../common-prefix.js"
+import { StepCosts } from "../drafting/step-costs.js"
 import type { BatchEntry, LogitsRow, Runner } from "../runners/runner.js"
 import type { Job, RunningJob } from "./job.js"
-import { type BatchPart, MIN_CHUNK, planBatch } from "./plan-batch.js"
+import { type BatchPart, MIN_CHUNK, planBatch, shapeOf, withDrafts } from "./plan-batch.js"
+import { Rollback } from "./rollback.js"
 
 /** Past about this many tokens in a sequence, attention is most of a step's work. */
 const LONG_CONTEXT = 4096
@@ -15,10 +17,19 @@ const MIN_SHARED_TOKENS = 64
 /** How long the scheduler must be idle before it saves conversations to disk. */
 const IDLE_SAVE_MS = 2000
 
-function toBatchEntry({ running: { job, slot }, tokens }: BatchPart): BatchEntry {
+function toBatchEntry({ running: { job, slot }, tokens, drafted = 0 }: BatchPart): BatchEntry {
   const position = slot.tokens.length
   const isPastPrompt = position + tokens.length >= job.request.prompt.length
-  return { sequenceId: slot.id, position, tokens, logitsAt: isPastPrompt ? [tokens.length - 1] : [] }
+  const logitsAt = isPastPrompt ? [...tokens.keys()].slice(-1 - drafted) : []
+  return { sequenceId: slot.id, position, tokens, logitsAt }
+}
+
+/** What a step has done for one job. `length` is how many of its slot's tokens are right. */
+interface Outcome {
+  running: RunningJob
+  length: number
+  ended: boolean
+  error?: unknown
 }
 
 /** Continuous batching: one loop steps all running jobs together, so that they share each pass over the weights. */
@@ -27,6 +38,7 @@ export class Scheduler {
   /** In the order of their slots' ids, as a batch must be. */
   #running: RunningJob[] = []
   #tokensPerMs = 0
+  readonly #stepCosts = new StepCosts()
   #closing = false
   readonly #wakeUp = new Notifier()
   readonly #loop: Promise<void>
@@ -127,35 +139,68 @@ export class Scheduler {
   }
 
   async #step(): Promise<void> {
-    const { runner } = this
-    const batch = planBatch(this.#running, { batchSize: runner.batchSize, tokensPerMs: this.#tokensPerMs })
-    const size = batch.reduce((sum, { tokens }) => sum + tokens.length, 0)
-    const began = performance.now()
-    let rows: LogitsRow[][]
+    const { batchSize, memory } = this.runner
+    const planned = planBatch(this.#running, { batchSize, tokensPerMs: this.#tokensPerMs })
+    const isPrefilling = this.#running.some(({ nextToken }) => nextToken === undefined)
+    const limits = { batchSize, replays: memory.kind === "recurrent" }
+    const batch = isPrefilling ? planned : withDrafts(planned, this.#stepCosts, limits)
+    const rollbacks = new Map<RunningJob, Rollback>()
     try {
-      rows = await runner.decode(batch.map(toBatchEntry))
+      const rows = await this.#evaluate(batch, rollbacks, isPrefilling)
+      const outcomes: Outcome[] = []
+      for (const [at, part] of batch.entries()) outcomes.push(await this.#advance(part, rows[at] ?? []))
+      // A rollback may run a batch of its own, so all of them wait until every row has been sampled.
+      for (const { running, length, ended, error } of outcomes) {
+        await rollbacks.get(running)?.keep(length)
+        if (ended) this.#finish(running, error)
+      }
     } catch (error) {
-      for (const { running } of batch) {
+      for (const { running } of batch.filter((part) => this.#running.includes(part.running))) {
         running.slot.clear()
         this.#finish(running, error)
       }
-      return
-    }
-    if (size >= MIN_CHUNK) this.#tokensPerMs = size / (performance.now() - began)
-    for (const [at, { running, tokens }] of batch.entries()) {
-      running.slot.tokens.push(...tokens)
-      const row = rows[at]?.[0]
-      try {
-        await (row === undefined ? this.#keepStateAtBoundary(running) : this.#sample(running, row))
-      } catch (error) {
-        this.#finish(running, error)
-      }
+    } finally {
+      for (const rollback of rollbacks.values()) rollback.dispose()
     }
   }
 
-  async #sample(running: RunningJob, row: LogitsRow): Promise<void> {
-    running.nextToken = await running.job.sample(row)
-    if (running.nextToken === undefined) this.#finish(running)
+  /** Runs a batch, and measures it. `rollbacks` gets one for each job that has a draft. */
+  async #evaluate(
+    batch: readonly BatchPart[],
+    rollbacks: Map<RunningJob, Rollback>,
+    isPrefilling: boolean,
+  ): Promise<LogitsRow[][]> {
+    const began = performance.now()
+    for (const { running, drafted } of batch)
+      if (drafted) rollbacks.set(running, await Rollback.prepare(this.runner, running.slot))
+    const rows = await this.runner.decode(batch.map(toBatchEntry))
+    const ms = performance.now() - began
+    const size = batch.reduce((sum, { tokens }) => sum + tokens.length, 0)
+    if (!isPrefilling) this.#stepCosts.record(shapeOf(batch), ms)
+    else if (size >= MIN_CHUNK) this.#tokensPerMs = size / ms
+    return rows
+  }
+
+  /**
+   * Samples a job's rows in order, for as long as each token is the drafted one. Every token is sampled from the
+   * logits that it would have had without the draft, by the same sampler, so the draft cannot change the answer.
+   */
+  async #advance({ running, tokens, drafted = 0 }: BatchPart, rows: readonly LogitsRow[]): Promise<Outcome> {
+    const { job, slot } = running
+    slot.tokens.push(...tokens)
+    let length = slot.tokens.length - drafted
+    try {
+      if (rows.length === 0) await this.#keepStateAtBoundary(running)
+      for (const row of rows) {
+        running.nextToken = await job.sample(row)
+        if (running.nextToken === undefined) return { running, length, ended: true }
+        if (running.nextToken !== slot.tokens[length]) break
+        length++
+      }
+      return { running, length, ended: false }
+    } catch (error) {
+      return { running, length, ended: true, error }
+    }
   }
 
   async #keepStateAtBoundary({ job, slot }: RunningJob): Promise<void> {

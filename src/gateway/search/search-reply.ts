@@ -16,6 +16,8 @@ const COUNTS = [
   "cacheReadTokens",
   "cacheWriteTokens",
   "reasoningTokens",
+  "draftTokens",
+  "acceptedDraftTokens",
 ] as const
 
 function sumUsage(rounds: readonly Usage[]): Usage {

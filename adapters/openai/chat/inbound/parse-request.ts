@@ -4,7 +4,7 @@ import { mergeReasoning, reasoningFromEffort } from "../../../internal/reasoning
 import type { InternalRequest, OutputFormat, Reasoning } from "../../../internal/request.js"
 import { readSettings, tokenCap } from "../../../internal/settings.js"
 import { isVsCode } from "../../../shared/user-agents.js"
-import { isObject, omit, tryParse, unlessBlank } from "../../../util/json.js"
+import { isObject, omit, stringsUnder, tryParse, unlessBlank } from "../../../util/json.js"
 import { check, checkOptional } from "../../../util/validate.js"
 import type { WireRequest } from "../../../wire.js"
 import { parseExtensions } from "../../shared/inbound/parse-extensions.js"
@@ -53,6 +53,12 @@ function parseReasoning({
   )
 }
 
+/** Its content is a text, or a list of text parts. The field also stays in `extra`, for a provider that takes it. */
+function parsePrediction(prediction: unknown): string | undefined {
+  const content = isObject(prediction) ? prediction.content : undefined
+  return unlessBlank(typeof content === "string" ? content : stringsUnder(content, "text").join(""))
+}
+
 export function parseRequest(request: WireRequest): InternalRequest {
   const wire = check(requestSchema, request.body)
   const { logprobs, reasoning_effort, reasoning, thinking, enable_thinking, response_format } = wire
@@ -81,6 +87,7 @@ export function parseRequest(request: WireRequest): InternalRequest {
     reasoning: mergeReasoning(extensions.reasoning, parseReasoning(wire)),
     format:
       parseFormat(response_format) ?? (wire.json_schema && { type: "schema", schema: wire.json_schema }),
+    prediction: parsePrediction(extensions.unknown.prediction),
     delivery: {
       stream: wire.stream ?? false,
       includeUsage: include_usage,

@@ -75,6 +75,8 @@ export async function createGenerator(
       runner,
       createScheduler: (cache, afterStep) => new Scheduler(runner, cache, afterStep),
       sampling: createSampling(context, vocabulary),
+      encodeDraft:
+        config.draft === false ? undefined : (text) => model.tokenize(text, true, "trimLeadingSpace"),
       vocabulary,
       prompter: createPrompter(model, vocabulary, config),
       defaults: samplingDefaults(model, config),

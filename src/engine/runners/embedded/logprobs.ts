@@ -11,14 +11,16 @@ const UNPRINTABLE = Array.from({ length: 256 }, (_, byte) => byte).filter(
 
 /** Reads the model's own log probabilities, from before any sampling setting is applied. */
 export class LogprobReader {
-  readonly #sampler: NativeSampler
+  readonly #greedy: NativeSampler
+  readonly #topK: NativeSampler
 
   constructor(
     private readonly model: LlamaModel,
     private readonly vocabulary: Vocabulary,
   ) {
-    this.#sampler = createSampler(model)
-    this.#sampler.applyConfig({ temperature: 0 })
+    this.#greedy = createSampler(model)
+    this.#greedy.applyConfig({ temperature: 0 })
+    this.#topK = createSampler(model)
   }
 
   async read(
@@ -27,8 +29,25 @@ export class LogprobReader {
     token: number,
     alternatives: number,
   ): Promise<TokenLogprob> {
-    const filter: Parameters<NativeContext["sampleToken"]>[4] = [[token], false, false, true, alternatives]
-    const [, , , pairs, weight] = await context.sampleToken(row, this.#sampler, false, false, filter, true)
+    // Asked for the likeliest tokens, the library sorts all that its sampler has left. Top-k leaves only those.
+    this.#topK.applyConfig({ temperature: 1, topK: Math.max(1, alternatives), seed: 0 })
+    const [, , , top] = await context.sampleToken(
+      row,
+      this.#topK,
+      false,
+      false,
+      [[], false, false, false, Math.max(1, alternatives)],
+      true,
+    )
+    const [, , , own, weight] = await context.sampleToken(
+      row,
+      this.#greedy,
+      false,
+      false,
+      [[token], false, false, false, 0],
+      true,
+    )
+    const pairs = [...top, ...own]
     const logits = new Map<number, number>()
     for (let at = 0; at < pairs.length; at += 2) logits.set(pairs[at] as number, pairs[at + 1] as number)
     const total = Math.max(...logits.values()) + Math.log(weight)

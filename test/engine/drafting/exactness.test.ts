@@ -1,0 +1,63 @@
+import { afterAll, describe, expect, test, vi } from "vitest"
+import { StepCosts } from "../../../src/engine/drafting/step-costs.js"
+import { filler, random, user } from "../../support/engine.js"
+import { loadInProcess } from "../../support/in-process.js"
+
+// Drafts are made free, so that what is drafted does not depend on this machine's timing.
+const free = vi.spyOn(StepCosts.prototype, "estimate").mockReturnValue(1)
+afterAll(() => free.mockRestore())
+
+const textsOf = ({ choices }) => choices.map(({ parts }) => parts.map(({ text }) => text).join(""))
+const predicted = (content) => ({ prediction: { type: "content", content } })
+/** Right for stretches, and wrong between them. */
+const damaged = (text) => text.replace(/(.{37})./g, "$1?")
+
+/** The letters alone, so that each token is one character of the answer. */
+const LETTERS = Object.fromEntries(Array.from({ length: 26 }, (_, at) => [97 + at, 30]))
+// The prompt is longer than the sliding window.
+const ASKED = { messages: [user(filler(100))], max_tokens: 150, logit_bias: LETTERS, cache_prompt: false }
+
+describe.each([
+  ["plain", "llama"],
+  ["sliding-window", "gemma3"],
+  ["hybrid", "lfm2"],
+])("on a %s model", async (_, architecture) => {
+  const { generator } = await loadInProcess(await random({ architecture }))
+  const [plain, drafting] = [await generator({ draft: false, parallel: 2 }), await generator({ parallel: 2 })]
+
+  // With one seed, the sampler draws the same numbers. Equal answers then mean equal distributions at every token.
+  test.each([
+    ["greedy", { temperature: 0, frequency_penalty: 1 }],
+    ["sampled, in two streams", { seed: 5, n: 2 }],
+    ["sampled under a grammar", { seed: 6, top_k: 20, grammar: 'root ::= ([a-m] [a-z] "-"?)+' }],
+  ])("an answer that is %s is the same with drafts, and so are its logprobs", async (_, settings) => {
+    const asked = { ...ASKED, ...settings, logprobs: true, ignore_eos: true }
+    const without = await plain(asked)
+    const drafted = await drafting({ ...asked, ...predicted(damaged(textsOf(without)[0])) })
+    expect(textsOf(drafted)).toEqual(textsOf(without))
+    const { draftTokens, acceptedDraftTokens } = drafted.usage
+    expect([without.usage.draftTokens, acceptedDraftTokens > 20, draftTokens > acceptedDraftTokens]).toEqual([
+      undefined,
+      true,
+      true,
+    ])
+    const logprobsOf = ({ choices }) => choices[0].logprobs.map(({ logprob }) => logprob)
+    expect(logprobsOf(drafted)).toEqual(logprobsOf(without).map((logprob) => expect.closeTo(logprob, 1)))
+  })
+
+  test("a stop sequence inside a draft ends the answer there, and leaves a right state for the next turn", async () => {
+    const asked = { ...ASKED, seed: 7, cache_prompt: true }
+    const [whole] = textsOf(await plain(asked))
+    const stop = whole.slice(20, 26)
+    const stopped = await drafting({ ...asked, stop, ...predicted(whole) })
+    expect([textsOf(stopped)[0], stopped.usage.outputTokens]).toEqual([whole.slice(0, 20), 26])
+    const next = {
+      ...asked,
+      messages: [...asked.messages, { role: "assistant", content: whole.slice(0, 26) }, user("More")],
+      max_tokens: 20,
+    }
+    const answer = await drafting(next)
+    expect(answer.usage.cacheReadTokens).toBe(stopped.usage.inputTokens + 25)
+    expect(textsOf(answer)).toEqual(textsOf(await plain(next)))
+  })
+})
