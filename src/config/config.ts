@@ -137,8 +137,12 @@ function checkModel(
     throw configError(origin, `${key}.provider`, `there is no [providers.${model.provider}] table${advice}`)
   }
   const serverOnly = ["mmproj", "server_path", "server_args"].find((field) => field in model)
-  if (serverOnly && table.engine !== "llama-server")
-    throw configError(origin, `${key}.${serverOnly}`, 'needs engine = "llama-server"')
+  if (serverOnly && table.engine === "embedded")
+    throw configError(
+      origin,
+      `${key}.${serverOnly}`,
+      'is for llama-server, and this model has engine = "embedded"',
+    )
   for (const [other, { aliases }] of models) {
     const shared = aliases.find((alias) => model.aliases.includes(alias))
     if (shared) throw configError(origin, `${key}.aliases`, `"${shared}" is already an alias of ${other}`)

@@ -1,7 +1,7 @@
 import type { Config } from "../config/config.js"
 import { PRESETS } from "../config/presets.js"
 import { ModelPool } from "../engine/pool/pool.js"
-import type { Connect } from "../engine/runners/llama-server/backend.js"
+import type { Connect } from "../engine/runners/llama-server/passthrough.js"
 import { ProviderBackend } from "../providers/backend.js"
 import { Provider } from "../providers/provider.js"
 import { nodeTransport } from "./node-transport.js"

@@ -9,9 +9,11 @@ import { EngineBackend } from "../engine/backend.js"
 import type { CacheSettings } from "../engine/cache/files.js"
 import { DEFAULT_MODEL, STARTER_MODEL } from "../engine/defaults.js"
 import { isOutOfMemory, totalMemory } from "../engine/memory.js"
+import type { LoadOptions } from "../engine/model.js"
 import { requireEngine } from "../engine/process/engine-process.js"
 import { withTemplateText } from "../engine/prompt/template-file.js"
-import { LlamaServerBackend } from "../engine/runners/llama-server/backend.js"
+import { chooseRunner, describeRunner } from "../engine/runners/choose-runner.js"
+import { PassthroughBackend } from "../engine/runners/llama-server/passthrough.js"
 import type { Router } from "../gateway/routing/router.js"
 import { PATCHES_ADVICE } from "../models/external/ollama.js"
 import { HubError } from "../models/hub.js"
@@ -19,6 +21,7 @@ import { parseSource } from "../models/source.js"
 import { folders } from "./home.js"
 import type { LocalEngine } from "./local-engine.js"
 import { openModelStore } from "./model-store.js"
+import { runnerProbes } from "./runner-probes.js"
 import { say, size } from "./terminal.js"
 
 function cacheSettings({ cache }: Config): CacheSettings {
@@ -34,7 +37,7 @@ export async function statModel(path: string): Promise<{ bytes: number; modified
   }
 }
 
-type LocalBackend = EngineBackend | LlamaServerBackend
+type LocalBackend = EngineBackend | PassthroughBackend
 
 /** Downloads one configuration's local models if need be, and makes a backend for each. */
 export class LocalModels {
@@ -154,23 +157,17 @@ export class LocalModels {
 
   async #add(name: string, given: LocalModelConfig, base: string): Promise<void> {
     const config = await withTemplateText({ ...given, ...this.overrides }, base)
-    const { path, others = new Map<string, string>() } = await this.#store.obtainModel(
-      parseSource(config.gguf, base),
-    )
-    const forImages = config.mmproj ? await this.#store.obtain(parseSource(config.mmproj, base)) : undefined
-    const projector = forImages?.projector ?? forImages?.path
+    const files = await this.#store.obtainModel(parseSource(config.gguf, base))
+    const { path, others = new Map<string, string>() } = files
+    const named = config.mmproj ? await this.#store.obtain(parseSource(config.mmproj, base)) : undefined
+    const projector = named ? (named.projector ?? named.path) : files.projector
     const cache = this.config.cache.disk ? cacheSettings(this.config) : undefined
     const backendFor = async (label: string, file: string): Promise<LocalBackend> => {
       const { bytes, modified } = await statModel(file)
-      const { pool, connect } = this.engine
       const loading = omit(config, ["aliases", "fallback", "fallback_on"])
       const key = JSON.stringify([label, file, modified, projector, cache, Object.entries(loading).sort()])
-      const options = { path: file, bytes, config }
-      const backend =
-        this.#earlier.get(key) ??
-        (config.engine === "llama-server"
-          ? new LlamaServerBackend(label, { ...options, projector }, modified, { pool, connect, log: say })
-          : new EngineBackend(label, { ...options, cache }, modified, pool, say))
+      const options = { path: file, bytes, projector, config, cache }
+      const backend = this.#earlier.get(key) ?? (await this.#createBackend(label, options, modified))
       this.#byLoadSettings.set(key, backend)
       return backend
     }
@@ -182,6 +179,23 @@ export class LocalModels {
       this.config.models.set(other, { ...config, aliases: [], pin: false })
       this.backends.set(other, file === path ? main : await backendFor(other, file))
     }
+  }
+
+  async #createBackend(name: string, options: LoadOptions, modified: number): Promise<LocalBackend> {
+    const { pool, connect } = this.engine
+    const choice = await chooseRunner(options, runnerProbes)
+    if (choice.advice) say(`${name} ${describeRunner(choice.runner, choice.reason)}. ${choice.advice}`)
+    if (choice.runner === "passthrough") {
+      // An old build may not know a projector that was found, and not named.
+      const projector = options.config.mmproj && options.projector
+      return new PassthroughBackend(name, { ...options, projector }, choice, modified, {
+        pool,
+        connect,
+        log: say,
+      })
+    }
+    const server = choice.runner === "llama-server" ? choice.build : undefined
+    return new EngineBackend(name, { ...options, server }, choice.reason, modified, pool, say)
   }
 
   /** A header shows only some of the models that need Ollama's patches. The others fail here. */

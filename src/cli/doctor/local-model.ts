@@ -2,20 +2,24 @@ import { existsSync } from "node:fs"
 import { readdir, stat } from "node:fs/promises"
 import { join } from "node:path"
 import { messageOf } from "../../../adapters/internal/errors.js"
+import { asList } from "../../../adapters/util/json.js"
 import { shellWord } from "../../clients/quote.js"
 import type { LocalModelConfig } from "../../config/schema.js"
 import { CODING_MODELS, memoryFor } from "../../engine/coding-models.js"
 import { AGENT_CONTEXT } from "../../engine/context-sizes.js"
 import type { Hardware, ModelCheck } from "../../engine/diagnostics.js"
 import { totalMemory } from "../../engine/memory.js"
+import { chooseRunner, describeRunner } from "../../engine/runners/choose-runner.js"
 import { checkGguf, checkIsModel, ggufModels } from "../../models/gguf-files.js"
 import { isWeightsFile } from "../../models/import/safetensors.js"
+import type { ModelFiles } from "../../models/manifest.js"
+import { projectorBeside } from "../../models/projector.js"
 import { parseSource, type Source } from "../../models/source.js"
 import { statModel } from "../../server/local-models.js"
 import { openModelStore } from "../../server/model-store.js"
+import { runnerProbes } from "../../server/runner-probes.js"
 import { size } from "../../server/terminal.js"
 import { askEngine } from "../ask-engine.js"
-import { isInstalled } from "../installed.js"
 import { type Finding, findingsAbout, type Report } from "./finding.js"
 
 type MemoryNeed = Pick<ModelCheck, "bytes" | "contextSize">
@@ -56,19 +60,21 @@ function checkTemplate(report: Report, { template }: ModelCheck): Finding {
   )
 }
 
-/** The first file of each model that a source holds, or none if it has yet to be fetched or imported. */
-async function filesOf(source: Source): Promise<string[]> {
-  if (source.kind === "ollama") return [(await openModelStore().obtain(source)).path]
-  if (source.kind === "hub") {
-    const files = await openModelStore().locate(source)
-    return files ? [files.path] : []
-  }
-  if (!existsSync(source.path)) throw new Error(`${source.path} does not exist`)
-  if (!(await stat(source.path)).isDirectory()) return [source.path]
-  const names = await readdir(source.path, { recursive: true })
-  const models = [...ggufModels(names.map((name) => join(source.path, name))).values()]
+/** The files of each model that a source holds, or none if it has yet to be fetched or imported. */
+async function filesOf(source: Source): Promise<ModelFiles[]> {
+  if (source.kind === "ollama") return [await openModelStore().obtain(source)]
+  if (source.kind === "hub") return asList(await openModelStore().locate(source))
+  const paths = await pathsOf(source.path)
+  return Promise.all(paths.map(async (path) => ({ path, projector: await projectorBeside(path) })))
+}
+
+async function pathsOf(path: string): Promise<string[]> {
+  if (!existsSync(path)) throw new Error(`${path} does not exist`)
+  if (!(await stat(path)).isDirectory()) return [path]
+  const names = await readdir(path, { recursive: true })
+  const models = [...ggufModels(names.map((name) => join(path, name))).values()]
   if (models.length > 0 || names.some(isWeightsFile)) return models.flatMap((shards) => shards.slice(0, 1))
-  throw new Error(`${source.path} holds neither a GGUF file nor model.safetensors`)
+  throw new Error(`${path} holds neither a GGUF file nor model.safetensors`)
 }
 
 function checkUndownloaded(
@@ -89,16 +95,24 @@ function checkUndownloaded(
 
 async function checkFile(
   report: Report,
-  path: string,
+  { path, projector }: ModelFiles,
   config: LocalModelConfig,
   hardware?: Hardware,
 ): Promise<Finding[]> {
   await checkGguf(path)
   await checkIsModel(path)
-  if (config.engine === "llama-server")
-    return [report.ok("is a GGUF file, whose fit and template are left to llama-server")]
+  const options = {
+    path,
+    bytes: (await statModel(path)).bytes,
+    projector: config.mmproj ?? projector,
+    config,
+  }
+  const { runner, reason, advice } = await chooseRunner(options, runnerProbes)
+  const chosen = describeRunner(runner, reason)
+  const aboutRunner = advice ? report.warn(chosen, advice) : report.ok(chosen)
+  if (runner === "passthrough") return [aboutRunner]
   if (!hardware) return []
-  const found = await askEngine("checkModel", { path, bytes: (await statModel(path)).bytes, config })
+  const found = await askEngine("checkModel", options)
   const { contextSize, trainedContext = contextSize } = found
   const pastTrainedContext = report.warn(
     `was trained for ${trainedContext} tokens, and its context is ${contextSize}`,
@@ -108,6 +122,7 @@ async function checkFile(
     checkMemoryFit(report, found, totalMemory(), config.gpu_layers === 0 ? undefined : hardware.gpu),
     ...(contextSize > trainedContext ? [pastTrainedContext] : []),
     checkTemplate(report, found),
+    aboutRunner,
   ]
 }
 
@@ -120,21 +135,21 @@ export async function checkLocalModel(
 ): Promise<Finding[]> {
   const report = findingsAbout(`model ${name}`)
   const findings: Finding[] = []
-  const { engine, server_path: server = "llama-server" } = config
-  if (engine === "llama-server" && !(await isInstalled(server)))
-    findings.push(report.fail(`${server} is not installed`, "Install llama.cpp, or set server_path."))
+  const { engine, server_path: server } = config
+  if (engine === "llama-server" && ((await runnerProbes.findProgram(server))?.state ?? "broken") === "broken")
+    findings.push(
+      report.fail(
+        `${server ?? "llama-server"} is not installed`,
+        "Run dragoman pull llama-server, or set server_path.",
+      ),
+    )
   try {
-    const paths = await filesOf(parseSource(config.gguf, base))
-    if (paths.length === 0) findings.push(...checkUndownloaded(report, config, hardware))
-    for (const path of paths)
-      findings.push(
-        ...(await checkFile(
-          paths.length > 1 ? findingsAbout(`model ${path}`) : report,
-          path,
-          config,
-          hardware,
-        )),
-      )
+    const models = await filesOf(parseSource(config.gguf, base))
+    if (models.length === 0) findings.push(...checkUndownloaded(report, config, hardware))
+    for (const files of models) {
+      const about = models.length > 1 ? findingsAbout(`model ${files.path}`) : report
+      findings.push(...(await checkFile(about, files, config, hardware)))
+    }
   } catch (error) {
     findings.push(report.fail(messageOf(error), "Correct its gguf, or get the file again."))
   }

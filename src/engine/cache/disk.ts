@@ -43,7 +43,7 @@ export class DiskCache {
 
   private constructor(
     private readonly settings: CacheSettings,
-    private readonly folder: string,
+    readonly folder: string,
     private readonly engine: string,
   ) {}
 

@@ -1,5 +1,6 @@
 import { mkdir, readFile, writeFile } from "node:fs/promises"
 import { join } from "node:path"
+import { messageOf } from "../../../adapters/internal/errors.js"
 import { digest } from "../../models/digest.js"
 import { DiskCache } from "./disk.js"
 import { type CacheSettings, folderName } from "./files.js"
@@ -24,13 +25,22 @@ export class ModelCacheFolder {
     return Number(await readFile(this.#sequencesFile, "utf8").catch(() => "")) || undefined
   }
 
-  /** `rememberSequences` records this context's sequence count for the next run. */
+  /** `rememberSequences` records this context's sequence count for the next run. A failure is only a warning. */
   async open(
-    { sequences, flashAttention }: { sequences: number; flashAttention: unknown },
-    { rememberSequences }: { rememberSequences: boolean },
-  ): Promise<DiskCache> {
-    await mkdir(this.#path, { recursive: true })
-    if (rememberSequences) await writeFile(this.#sequencesFile, String(sequences))
-    return DiskCache.open(this.settings, this.#path, digest([this.identity, sequences, flashAttention]))
+    { sequences, flashAttention }: { sequences: number; flashAttention?: unknown },
+    { rememberSequences, warn }: { rememberSequences: boolean; warn(message: string): void },
+  ): Promise<DiskCache | undefined> {
+    try {
+      await mkdir(this.#path, { recursive: true })
+      if (rememberSequences) await writeFile(this.#sequencesFile, String(sequences))
+      return await DiskCache.open(
+        this.settings,
+        this.#path,
+        digest([this.identity, sequences, flashAttention]),
+      )
+    } catch (error) {
+      warn(`The prefix cache cannot use the disk: ${messageOf(error)}`)
+      return undefined
+    }
   }
 }

@@ -36,6 +36,8 @@ export interface Assignment {
 
 /** Fewer tokens than this are quicker to compute again than to keep on disk. */
 export const MIN_SAVED_TOKENS = 256
+/** How long a scheduler must be idle before it saves conversations to disk. */
+export const IDLE_SAVE_MS = 2000
 /** Fewer tokens than this are not worth a copy, and losing them costs nothing. */
 const MIN_COPIED_TOKENS = 16
 /** Copying a token's state is about this many times quicker than computing it. */

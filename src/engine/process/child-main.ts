@@ -1,11 +1,17 @@
+import { writeSync } from "node:fs"
 import { serializeError, toProxyError } from "../../../adapters/internal/errors.js"
 import { Losses } from "../../../adapters/internal/losses.js"
+import type { InternalRequest } from "../../../adapters/internal/request.js"
 import type { ResponseWriter } from "../generation/active-request.js"
+import type { LoadOptions } from "../model.js"
 import { checkTokens, type Vocabulary } from "../prompt/vocabulary.js"
 import { checkModel } from "../runners/embedded/check-model.js"
 import { detectHardware } from "../runners/embedded/hardware.js"
 import { EmbeddedModel } from "../runners/embedded/model.js"
 import { loadVocabulary, readModelInfo } from "../runners/embedded/model-info.js"
+import { ServerModel } from "../runners/llama-server/model.js"
+import { readNeeds } from "../runners/llama-server/needs.js"
+import type { RunnerModel } from "../runners/runner-model.js"
 import type { FromChild, MethodCall, Reply, ToChild } from "./protocol.js"
 import { RunawayWatchdog } from "./runaway-watchdog.js"
 
@@ -16,13 +22,29 @@ import { RunawayWatchdog } from "./runaway-watchdog.js"
 const ORPHAN_GRACE_MS = 3000
 
 const watchdog = new RunawayWatchdog()
-let model: EmbeddedModel
+let model: RunnerModel
 let vocabulary: Vocabulary
 /** The ids of the method calls that are in progress and not cancelled. */
 const activeCalls = new Set<number>()
 
 function send(message: FromChild): void {
   if (process.connected) process.send?.(message, () => {})
+}
+
+/** An orderly exit would wait for llama.cpp's threads. */
+function die(): void {
+  process.kill(process.pid, "SIGKILL")
+}
+
+function loadModel(options: LoadOptions): Promise<RunnerModel> {
+  const warn = (warning: string): void => send({ warning })
+  if (!options.server) return EmbeddedModel.load(options, warn)
+  // This process ends with its llama-server, so that the pool sees a crash the same way on either runner.
+  function onExit(log: string): void {
+    writeSync(2, log)
+    die()
+  }
+  return ServerModel.load(options, options.server, { warn, onExit })
 }
 
 /** Watches the part of a call that blocks the event loop. */
@@ -38,17 +60,19 @@ function watched<Result>(id: number, work: () => Result): Result {
 async function callMethod(call: MethodCall, losses: Losses, isCancelled: () => boolean): Promise<unknown> {
   switch (call.method) {
     case "load":
-      model = await EmbeddedModel.load(call.params, (warning) => send({ warning }))
+      model = await loadModel(call.params)
       vocabulary = model.vocabulary
       return model.info()
     case "warmUp":
-      await model.warmUp()
+      await model.warmUp?.()
       return null
     case "loadVocabulary":
       vocabulary = await loadVocabulary(call.params)
       return null
     case "readInfo":
       return readModelInfo(call.params)
+    case "readNeeds":
+      return readNeeds(call.params)
     case "detectHardware":
       return detectHardware()
     case "checkModel":
@@ -70,13 +94,19 @@ async function callMethod(call: MethodCall, losses: Losses, isCancelled: () => b
       checkTokens(call.params, vocabulary, "tokens")
       return vocabulary.decode(call.params)
     case "embed":
-      return model.encoder.embed(call.params, isCancelled)
+      return (await model.encoder).embed(call.params, isCancelled)
     case "rerank":
-      return model.encoder.rerank(call.params.query, call.params.documents, isCancelled)
+      return (await model.encoder).rerank(call.params.query, call.params.documents, isCancelled)
     case "close":
       await model?.generator?.close()
       return null
   }
+}
+
+/** The request that a call renders as a prompt, if it renders one. */
+function requestOf(message: ToChild): InternalRequest | undefined {
+  if (message.method === "generate") return message.params.request
+  return message.method === "countTokens" || message.method === "render" ? message.params : undefined
 }
 
 async function handle(message: ToChild): Promise<void> {
@@ -92,7 +122,11 @@ async function handle(message: ToChild): Promise<void> {
     sentLosses = true
   }
   const fail = (thrown: unknown): void => reply({ error: serializeError(toProxyError(thrown)) })
+  activeCalls.add(id)
   try {
+    const request = requestOf(message)
+    if (request && model.prepare) await model.prepare(request, losses)
+    if (!activeCalls.has(id)) return
     if (message.method === "generate") {
       const { params } = message
       const response: ResponseWriter = {
@@ -104,7 +138,6 @@ async function handle(message: ToChild): Promise<void> {
       }
       return watched(id, () => model.requireGenerator().start(id, params, losses, response))
     }
-    activeCalls.add(id)
     reply({ result: await watched(id, () => callMethod(message, losses, () => !activeCalls.has(id))) })
   } catch (error) {
     fail(error)
@@ -119,8 +152,6 @@ process.on("message", handle)
 // A terminal's Ctrl-C reaches every process of its group. This one waits for the server to close it.
 for (const signal of ["SIGINT", "SIGTERM"]) process.on(signal, () => {})
 process.on("disconnect", () => {
-  // An orderly exit would wait for llama.cpp's threads.
-  const die = (): void => void process.kill(process.pid, "SIGKILL")
   setTimeout(die, ORPHAN_GRACE_MS)
   void Promise.resolve(model?.generator?.close()).finally(die)
 })

@@ -1,6 +1,5 @@
 import { stat } from "node:fs/promises"
 import type { LlamaContext, LlamaModel } from "node-llama-cpp"
-import { messageOf } from "../../../../adapters/internal/errors.js"
 import type { Settings } from "../../../../adapters/internal/settings.js"
 import type { LocalModelConfig } from "../../../config/schema.js"
 import { ModelCacheFolder } from "../../cache/model-folder.js"
@@ -65,10 +64,7 @@ export async function createGenerator(
   const folder = await cacheFolderFor(model, options)
   const context = await createContext(model, config, threads, await folder?.readSequenceCount())
   const shape = { sequences: context.totalSequences, flashAttention: context.flashAttention }
-  const disk = await folder?.open(shape, { rememberSequences: !config.parallel }).catch((error: unknown) => {
-    warn(`The prefix cache cannot use the disk: ${messageOf(error)}`)
-    return undefined
-  })
+  const disk = await folder?.open(shape, { rememberSequences: !config.parallel, warn })
   const runner = new EmbeddedRunner(context, config.context)
   return new TextGenerator(
     {

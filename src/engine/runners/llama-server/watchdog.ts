@@ -15,4 +15,5 @@ program.on("error", (error) => {
 })
 program.on("exit", (code) => process.exit(code ?? 1))
 process.on("disconnect", () => program.kill("SIGKILL"))
+if (!process.connected) program.kill("SIGKILL")
 for (const signal of ["SIGINT", "SIGTERM"]) process.on(signal, () => {})

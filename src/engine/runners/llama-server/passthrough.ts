@@ -2,9 +2,14 @@ import type { EmbeddingRequest, InternalRequest } from "../../../../adapters/int
 import type { EmbeddingResponse, StreamChunk } from "../../../../adapters/internal/response.js"
 import type { ModelCard } from "../../../../adapters/routes.js"
 import type { Backend, LocalModelStatus, RequestContext } from "../../../backend.js"
+import type { LoadOptions } from "../../model.js"
 import type { ModelPool } from "../../pool/pool.js"
-import type { PooledModel } from "../../pool/pooled-model.js"
-import { type RunningServer, type ServerOptions, startServer } from "./server.js"
+import type { ModelInstance, PooledModel } from "../../pool/pooled-model.js"
+import { passthroughArguments } from "./arguments.js"
+import { type RunningServer, startServer } from "./server.js"
+
+/** llama-server's own default for `--parallel`. */
+const DEFAULT_SLOTS = 4
 
 /** Makes the backend that talks to a server once it runs. */
 export type Connect = (baseUrl: string, apiKey: string, vision: boolean) => Backend
@@ -15,23 +20,30 @@ export interface Dependencies {
   log(message: string): void
 }
 
-/** A model in a llama-server that we start. The pool loads and unloads it, and requests go to it as to a provider. */
-export class LlamaServerBackend implements Backend {
+/** A model in a llama-server that cannot be our runner. We start and stop it, and requests go to it as to a provider. */
+export class PassthroughBackend implements Backend {
   readonly name: string
   readonly isLocal = true
-  readonly #model: PooledModel<RunningServer>
+  readonly #model: PooledModel<RunningServer & ModelInstance>
 
   constructor(
     name: string,
-    private readonly options: ServerOptions,
+    private readonly options: LoadOptions,
+    private readonly choice: { program: string; reason: string },
     private readonly created: number,
     private readonly dependencies: Dependencies,
   ) {
     this.name = `local/${name}`
-    async function load(signal: AbortSignal): Promise<RunningServer> {
-      const server = await startServer(options, signal)
+    const { parallel, context } = options.config
+    const info = { device: "llama-server", sequences: parallel ?? (context ? 1 : DEFAULT_SLOTS) }
+    async function load(signal: AbortSignal): Promise<RunningServer & ModelInstance> {
+      const server = await startServer(
+        [choice.program, ...passthroughArguments(options)],
+        process.env,
+        signal,
+      )
       dependencies.log(`Loaded ${name} in llama-server; process ${server.pid}`)
-      return server
+      return Object.assign(server, { info })
     }
     this.#model = { name, bytes: options.bytes, pinned: options.config.pin ?? false, load }
   }
@@ -49,7 +61,8 @@ export class LlamaServerBackend implements Backend {
   }
 
   async status(): Promise<LocalModelStatus> {
-    return this.dependencies.pool.statusOf(this.#model)
+    const runner = { name: "passthrough", reason: this.choice.reason } as const
+    return { ...this.dependencies.pool.statusOf(this.#model), runner }
   }
 
   async *generate(request: InternalRequest, context: RequestContext): AsyncIterable<StreamChunk[]> {

@@ -1,0 +1,42 @@
+import { escaperFor } from "../../prompt/escape.js"
+import { isImageToken, withZeroWidthBreaks } from "../../prompt/images.js"
+import type { LlamaModel } from "../embedded/metadata.js"
+import { EmbeddedVocabulary } from "../embedded/vocabulary.js"
+import type { ServerClient } from "./client.js"
+import { ServerImages } from "./images.js"
+
+/** The embedded tokenizer, on a model that is loaded without its weights, and what talking to the server adds to it. */
+export class ServerVocabulary extends EmbeddedVocabulary {
+  readonly images?: ServerImages
+  /** The spelling of the token that the server puts before a prompt that it gets as text, if it puts one. */
+  readonly addedBos: string
+  readonly #model: LlamaModel
+  readonly #escape = escaperFor(this.control)
+
+  constructor(model: LlamaModel, client: ServerClient, readsImages: boolean) {
+    super(model)
+    this.#model = model
+    const bos = this.withBos([])
+    this.addedBos = bos.map((id) => this.controlText.get(id)).join("")
+    this.images = readsImages ? new ServerImages(client, bos.length) : undefined
+  }
+
+  override decode(tokens: readonly number[], before?: readonly number[]): string {
+    const isText = (token: number): boolean => !isImageToken(token)
+    return super.decode(tokens.filter(isText), before?.filter(isText))
+  }
+
+  /** Encodes text from the middle of an answer, before which no space is implied. */
+  encodeContinuation(text: string): number[] {
+    return this.#model.tokenize(text, true, "trimLeadingSpace")
+  }
+
+  /** The text of an answer's tokens, in which the server finds a control token only where they have one. */
+  spell(tokens: readonly number[], before: readonly number[]): string {
+    const at = tokens.findIndex((token) => this.controlText.has(token))
+    const text = withZeroWidthBreaks(this.#escape(this.decode(at < 0 ? tokens : tokens.slice(0, at), before)))
+    const control = tokens[at]
+    if (control === undefined) return text
+    return text + this.controlText.get(control) + this.spell(tokens.slice(at + 1), [control])
+  }
+}
