@@ -23,10 +23,7 @@ function injectFaults(addon) {
         )
         process.abort()
       }
-      // A client's own grammar is first checked as it stands, and later gets other names for its rules.
-      const swapped =
-        gbnf.includes("own-root") &&
-        { RUNAWAY: AMBIGUOUS, REFUSE: "root ::= root" }[/"([A-Z]+)"/.exec(gbnf)?.[1]]
+      const swapped = { RUNAWAY: AMBIGUOUS, REFUSE: "root ::= root" }[/RUNAWAY|REFUSE/.exec(gbnf)?.[0]]
       return new AddonGrammar(swapped || gbnf, options)
     },
   })
