@@ -2,7 +2,7 @@ import { type Metadata, type TargetTensor, writeGguf } from "../../src/models/im
 
 // Real GGUF files, small enough to write and load in a moment. Their vocabulary is the 256 bytes and a few markers.
 
-export type Architecture = "llama" | "gemma3" | "lfm2"
+export type Architecture = "llama" | "gemma3" | "lfm2" | "glm4moe"
 
 const CHATML_TEMPLATE =
   "{% for m in messages %}<|im_start|>{{ m.role }}\n{{ m.content }}<|im_end|>\n{% endfor %}{% if add_generation_prompt %}<|im_start|>assistant\n{% endif %}"
@@ -52,12 +52,54 @@ export interface ModelOptions {
   letters?: boolean
   /** Fewer attention heads make the prefill of a long prompt quicker. */
   heads?: number
+  /** Of a `glm4moe` model: its last layer is a draft layer. */
+  draftLayer?: boolean
   /** More control tokens. */
   control?: string[]
   metadata?: Metadata
 }
 
 type Fill = (name: string, count: number) => Float32Array
+
+const EXPERTS = 4
+
+function feedForwardShapes(isMixture: boolean, width: number, hidden: number): Record<string, number[]> {
+  const [up, down] = [
+    [hidden, width],
+    [width, hidden],
+  ]
+  if (!isMixture) return { ffn_norm: [width], ffn_gate: up, ffn_up: up, ffn_down: down }
+  return {
+    post_attention_norm: [width],
+    ffn_gate_inp: [EXPERTS, width],
+    "exp_probs_b.bias": [EXPERTS],
+    ffn_gate_exps: [EXPERTS, ...up],
+    ffn_up_exps: [EXPERTS, ...up],
+    ffn_down_exps: [EXPERTS, ...down],
+  }
+}
+
+/** A name that does not end in `.bias` is a weight's. Vectors are all ones. */
+function toTensors(shapes: Record<string, number[]>, exact: boolean, fill: Fill): TargetTensor[] {
+  return Object.entries(shapes).map(([name, shape]) => {
+    const count = shape.reduce((a, b) => a * b)
+    return {
+      name: name.endsWith(".bias") ? name : `${name}.weight`,
+      shape,
+      exact,
+      pieces: () => [shape.length === 1 ? new Float32Array(count).fill(1) : fill(name, count)],
+    }
+  })
+}
+
+/** Numbers from -1 to 1, the same in each run. */
+function seededNoise(): () => number {
+  let state = 12_345
+  return () => {
+    state = (Math.imul(state, 1_664_525) + 1_013_904_223) >>> 0
+    return state / 2 ** 31 - 1
+  }
+}
 
 async function writeModel(
   path: string,
@@ -90,13 +132,8 @@ async function writeModel(
       [heads * headSize, width],
     ]
     const own = {
-      ...{
-        attn_norm: [width],
-        ffn_norm: [width],
-        ffn_gate: [hidden, width],
-        ffn_up: [hidden, width],
-        ffn_down: [width, hidden],
-      },
+      attn_norm: [width],
+      ...feedForwardShapes(arch === "glm4moe", width, hidden),
       ...(attends(layer) && {
         attn_q: toHeads,
         attn_k: toHeads,
@@ -110,18 +147,15 @@ async function writeModel(
         "shortconv.out_proj": square,
       }),
       ...(arch === "gemma3" && { post_attention_norm: [width], post_ffw_norm: [width] }),
+      ...(options.draftLayer &&
+        layer === layers - 1 && {
+          "nextn.eh_proj": [width, 2 * width],
+          "nextn.enorm": [width],
+          "nextn.hnorm": [width],
+        }),
     }
     for (const [name, shape] of Object.entries(own)) shapes[`blk.${layer}.${name}`] = shape
   }
-  const tensors = Object.entries(shapes).map(([name, shape]): TargetTensor => {
-    const count = shape.reduce((a, b) => a * b)
-    return {
-      name: `${name}.weight`,
-      shape,
-      exact: width <= 64,
-      pieces: () => [shape.length === 1 ? new Float32Array(count).fill(1) : fill(name, count)],
-    }
-  })
   const metadata: Metadata = {
     "general.architecture": arch,
     [`${arch}.context_length`]: context,
@@ -138,6 +172,13 @@ async function writeModel(
     [`${arch}.attention.layer_norm_rms_epsilon`]: { float: 1e-5 },
     [`${arch}.attention.sliding_window`]: arch === "gemma3" ? 64 : undefined,
     [`${arch}.shortconv.l_cache`]: arch === "lfm2" ? 3 : undefined,
+    ...(arch === "glm4moe" && {
+      "glm4moe.expert_count": EXPERTS,
+      "glm4moe.expert_used_count": 2,
+      "glm4moe.expert_shared_count": 0,
+      "glm4moe.expert_feed_forward_length": hidden,
+      "glm4moe.nextn_predict_layers": options.draftLayer ? 1 : undefined,
+    }),
     "tokenizer.ggml.model": "gpt2",
     "tokenizer.ggml.pre": "gpt-2",
     "tokenizer.ggml.tokens": tokens,
@@ -150,17 +191,13 @@ async function writeModel(
     "tokenizer.chat_template": template,
     ...options.metadata,
   }
-  await writeGguf(path, metadata, tensors)
+  await writeGguf(path, metadata, toTensors(shapes, width <= 64, fill))
   return path
 }
 
 /** A model of seeded random weights. What it writes is noise, but depends on all of its prompt. */
 export function randomModel(path: string, options: ModelOptions = {}): Promise<string> {
-  let state = 12_345
-  const next = (): number => {
-    state = (Math.imul(state, 1_664_525) + 1_013_904_223) >>> 0
-    return state / 2 ** 31 - 1
-  }
+  const next = seededNoise()
   const scale = 2 / Math.sqrt(options.width ?? 64)
   const muted = (name: string, at: number): boolean =>
     name === "output" && !/[a-z]/i.test(BYTE_CHARS[Math.floor(at / (options.width ?? 64))] ?? "")
@@ -169,6 +206,44 @@ export function randomModel(path: string, options: ModelOptions = {}): Promise<s
       options.letters && muted(name, at) ? 0 : next() * scale,
     ),
   )
+}
+
+/** A vision projector of SmolVLM's kind, with random weights, for a model of the default width. */
+export async function randomProjector(path: string): Promise<string> {
+  const [width, side, patch, scale, modelWidth] = [32, 64, 8, 2, 64]
+  const square = [width, width]
+  const shapes = {
+    "v.patch_embd": [width, 3, patch, patch],
+    "v.position_embd": [(side / patch) ** 2, width],
+    ...Object.fromEntries(["q", "k", "v", "out"].map((name) => [`v.blk.0.attn_${name}`, square])),
+    "v.blk.0.ln1": [width],
+    "v.blk.0.ln2": [width],
+    "v.blk.0.ffn_up": [2 * width, width],
+    "v.blk.0.ffn_down": [width, 2 * width],
+    "mm.model.fc": [modelWidth, width * scale ** 2],
+  }
+  const metadata = {
+    "general.architecture": "clip",
+    "clip.has_vision_encoder": true,
+    "clip.use_gelu": true,
+    "clip.projector_type": "idefics3",
+    "clip.vision.projection_dim": modelWidth,
+    "clip.vision.image_size": side,
+    "clip.vision.preproc_image_size": side,
+    "clip.vision.patch_size": patch,
+    "clip.vision.embedding_length": width,
+    "clip.vision.feed_forward_length": 2 * width,
+    "clip.vision.block_count": 1,
+    "clip.vision.attention.head_count": 1,
+    "clip.vision.attention.layer_norm_epsilon": { float: 1e-6 },
+    "clip.vision.image_mean": Float32Array.of(0.5, 0.5, 0.5),
+    "clip.vision.image_std": Float32Array.of(0.5, 0.5, 0.5),
+    "clip.vision.projector.scale_factor": scale,
+  }
+  const next = seededNoise()
+  const fill: Fill = (_, count) => Float32Array.from({ length: count }, () => next() / 4)
+  await writeGguf(path, metadata, toTensors(shapes, true, fill))
+  return path
 }
 
 /**

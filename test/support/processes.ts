@@ -10,6 +10,8 @@ import { fileURLToPath } from "node:url"
 export const ROOT = fileURLToPath(new URL("../..", import.meta.url))
 export const CLI = join(ROOT, "dist/src/cli/main.js")
 export const PEERS = join(ROOT, ".peers")
+/** What scripts/build-llama-server builds. */
+export const NATIVE_SERVER = join(PEERS, "native/llama-server")
 
 /** Inside one folder, which whoever set DRAGOMAN_SCRATCH removes. */
 export function scratchFolder(): string {
