@@ -3,7 +3,9 @@ import type { Message } from "../../adapters/internal/request.js"
 import type { Finish } from "../../adapters/internal/response.js"
 import type { ModelCard } from "../../adapters/routes.js"
 import type { LocalModelStatus } from "../backend.js"
+import type { Price } from "../price.js"
 import type { Phase, TraceEvent } from "../telemetry/events.js"
+import type { RequestRecord } from "../telemetry/record.js"
 
 // What the server tells the page. Scripts read these routes too, so fields are added and never changed.
 
@@ -11,6 +13,8 @@ export interface ModelView extends Pick<ModelCard, "name" | "contextSize"> {
   backend: string
   isDefault: boolean
   fallbacks: string[]
+  /** From the configuration, the provider's list or the catalogue. */
+  price?: Price
   local?: LocalModelStatus
   /** Of a pool. */
   members?: { up: number; all: number }
@@ -122,7 +126,7 @@ export interface RequestBodies {
 }
 
 /** The rest, which `?bodies=false` gives alone. */
-export interface RequestSummary {
+export interface RequestSummary extends Pick<RequestRecord, "routed" | "searchError"> {
   row: RequestRow
   /** What it takes to send the request again. It holds no key. */
   replay: { method: string; target: string; headers: Record<string, string> }

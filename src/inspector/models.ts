@@ -1,4 +1,5 @@
 import type { Config } from "../config/config.js"
+import { priceOf } from "../gateway/routing/chain.js"
 import type { Router } from "../gateway/routing/router.js"
 import type { ModelView, ProviderModels } from "./api.js"
 
@@ -6,7 +7,8 @@ export async function viewModels(
   { models }: Config,
   { directory, defaultModel = "" }: Router,
 ): Promise<ModelView[]> {
-  const views = [...directory.models].map(async ([name, { backend, fallbacks = [] }]): Promise<ModelView> => {
+  const views = [...directory.models].map(async ([name, entry]): Promise<ModelView> => {
+    const { backend, fallbacks = [] } = entry
     const model = models.get(name)
     const pool = (model && "provider" in model && directory.providers.get(model.provider)?.endpoints) || []
     return {
@@ -15,6 +17,7 @@ export async function viewModels(
       isDefault: directory.find(defaultModel, true)?.model === name,
       contextSize: (await backend.describe(false)).contextSize,
       fallbacks: fallbacks.map((target) => target.model),
+      price: priceOf(entry),
       local: await backend.status?.(),
       members:
         pool.length > 1

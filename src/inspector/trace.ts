@@ -12,7 +12,9 @@ const REPLY_LIMIT = 200_000
 const LOSS_LIMIT = 1000
 
 /** What is worth keeping of a request's record. The record itself holds the whole request, media and all. */
-interface Snapshot extends Pick<RequestSummary, "row" | "losses" | "error">, Omit<RequestBodies, "sent"> {
+interface Snapshot
+  extends Pick<RequestSummary, "row" | "losses" | "error" | "routed" | "searchError">,
+    Omit<RequestBodies, "sent"> {
   method: string
   url?: string
   headers?: Record<string, string>
@@ -20,9 +22,11 @@ interface Snapshot extends Pick<RequestSummary, "row" | "losses" | "error">, Omi
   clientKey?: string
 }
 
-function nextStep({ next }: FailedAttempt): string {
+function nextStep({ next, error }: FailedAttempt): string {
   if (next.action === "fallback")
     return `fell back to ${next.to}${next.leavesMachine ? ", off this machine" : ""}`
+  if (next.repair) return `changed ${next.repair} and sent the request again`
+  if (error.details.refusedKey !== undefined) return "tried the next key"
   return next.waitMs > 0 ? `tried again after ${next.waitMs} ms` : "tried the next member"
 }
 
@@ -99,7 +103,7 @@ export class Trace {
   }
 
   summary(): RequestSummary {
-    const { losses, error, method, url, headers = {} } = this.#snapshot()
+    const { losses, error, routed, searchError, method, url, headers = {} } = this.#snapshot()
     const { row } = this
     const { backend, status } = row
     const { draftTokens: drafted, acceptedDraftTokens: accepted = 0 } = this.usage ?? {}
@@ -110,6 +114,8 @@ export class Trace {
       reply: this.#reply.parts,
       finishes: this.#reply.finishes,
       losses,
+      routed,
+      searchError,
       attempts: this.#failedAttempts,
       lastAttempt:
         backend && !isBetweenTries ? { backend, status, ms: this.#timeline.attemptMs, error } : undefined,
@@ -170,6 +176,8 @@ export class Trace {
       received: bounded(record.body),
       conversation: request ? conversationOf(request) : [],
       losses: head.losses.list().slice(0, LOSS_LIMIT),
+      routed: record.routed,
+      searchError: record.searchError,
       error: record.outcome?.error?.message,
     }
   }

@@ -70,3 +70,18 @@ test("the timeline shows a load and a wait in the queue, and an answer that was 
   await shows("[aria-label=Timeline]").toMatch(/Load the model.*Prefill.*Decode/s)
   await shows(".detail").toMatch(/Tokens in\s+\d+.*Tokens out\s+[1-9][\d,]*\s.*hung up/s)
 })
+
+test("the timeline gives the engine's own count of drafted tokens", async () => {
+  // With only letters, each token is one character, and the answer can be sent back as a prediction.
+  const logit_bias = Object.fromEntries(Array.from({ length: 26 }, (_, at) => [97 + at, 30]))
+  const asked = { logit_bias, max_tokens: 200, temperature: 0 }
+  const { content } = (await ask(server, "Write", asked)).body.choices[0].message
+  const reply = await ask(server, "Write", { ...asked, prediction: { type: "content", content } })
+  const { accepted_prediction_tokens: accepted, rejected_prediction_tokens: rejected } =
+    reply.body.usage.completion_tokens_details
+  expect(accepted).toBeGreaterThan(0)
+  const { shows } = await open(pageOf(server, reply))
+  await shows("[aria-label=Timeline]").toContain(
+    `200 tokens; ${accepted} of ${accepted + rejected} drafted were accepted`,
+  )
+})

@@ -3,7 +3,7 @@ import type { ModelView, Overview, RequestRow } from "../api.js"
 import { BarChart } from "./components/bar-chart.js"
 import { Facts } from "./components/facts.js"
 import { Pill, type Tone } from "./components/pill.js"
-import { bytes, clock, duration, percent, whole } from "./format.js"
+import { bytes, clock, dollars, duration, percent, whole } from "./format.js"
 
 const BARS = 30
 const LOCAL_TONES: Record<string, Tone> = { loaded: "good", loading: "warn" }
@@ -31,7 +31,7 @@ function State({ local, members }: ModelView): VNode {
 }
 
 function ModelCard({ model }: { model: ModelView }): VNode {
-  const { name, local, contextSize, fallbacks } = model
+  const { name, local, contextSize, price, fallbacks } = model
   return (
     <article class="card stack">
       <header>
@@ -47,6 +47,10 @@ function ModelCard({ model }: { model: ModelView }): VNode {
           Backend: !local && model.backend,
           Memory: local?.memoryBytes !== undefined && bytes(local.memoryBytes),
           Window: contextSize !== undefined && whole(contextSize),
+          "A million tokens":
+            price &&
+            price.input + price.output > 0 &&
+            `${dollars(price.input)} in, ${dollars(price.output)} out`,
           Queue: local && `${local.running} running, ${local.queued} waiting`,
           Cache: local?.cacheBytes !== undefined && bytes(local.cacheBytes),
           "Falls back to": fallbacks.join(", "),

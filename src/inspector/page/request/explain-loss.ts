@@ -13,7 +13,7 @@ export interface Explanation {
 
 const NO_REMEDY = "There is nothing to change."
 
-/** What holds for every loss with this action. A code that has no row below gets just this. */
+/** What holds for every loss with this action. A row below replaces the sentences that it has. */
 const BY_ACTION: Record<LossAction, Explanation> = {
   dropped: {
     why: "This could not be carried to the other side, so it was left out.",
@@ -32,7 +32,7 @@ const BY_ACTION: Record<LossAction, Explanation> = {
   },
 }
 
-const BY_CODE: Partial<Record<LossCode, Partial<Explanation>>> = {
+const BY_CODE: Record<LossCode, Partial<Explanation>> = {
   "unknown-field": {
     why: "Dragoman does not know this field, and passes such a field only between a client and a provider of one protocol.",
   },
@@ -122,6 +122,13 @@ const BY_CODE: Partial<Record<LossCode, Partial<Explanation>>> = {
     effect: "Models mostly comply, but nothing guarantees it.",
     remedy: "Check the answer in the client, or use a model that enforces it.",
   },
+  learnt: {
+    why: "The provider refused this as it was first sent, so Dragoman changed it and sent the request again.",
+    effect:
+      "That cost one more try. If the refusal holds for the model, its next hour of requests go right the first time.",
+    remedy: "To spare the refused try for good, give the model's limit in its quirks.",
+    isRepair: true,
+  },
   estimated: {
     why: "The provider cannot count tokens, so the count is an estimate from the length of the text.",
     effect: "The true count may be higher or lower.",
@@ -151,6 +158,31 @@ const BY_CASE: Record<string, Partial<Explanation>> = {
     effect: "Only a model that was trained for it keeps its quality then.",
     remedy: "Leave out dimensions, unless the model's makers say that it may be cut.",
   },
+  "changed emulated n": {
+    why: "The backend gives fewer choices a request than were asked, so Dragoman sent several requests.",
+    effect: "The answers are as good, but each request is billed for the prompt.",
+    remedy: "Ask for fewer choices, or use a model that takes n.",
+  },
+  "changed out-of-range stop": {
+    why: "This model takes fewer stop sequences, or no blank ones, so some were left out.",
+    effect: "The answer may run on past one of those.",
+    remedy: "List the stop sequences that matter most first.",
+  },
+  "changed unsupported-setting background": {
+    why: "Dragoman does not answer in the background, so the client waited for the whole answer.",
+    effect: "The answer is the same, but a client with a short timeout may give up on it.",
+    remedy: "Stream the answer instead.",
+  },
+  "changed unsupported-field prompt": {
+    why: "This provider cannot continue a raw prompt, so the prompt was sent as a user's message.",
+    effect: "The model may answer the text rather than go on with it.",
+    remedy: "Use a local model, or a provider that has a completions route.",
+  },
+  "dropped unsupported-setting store": {
+    why: "The response could not be stored.",
+    effect: "A request that names it as previous_response_id will fail.",
+    remedy: "If the storage failed, the server's output says why. Or have the client send its whole history.",
+  },
   "changed repaired-history compaction": {
     why: "The history was too long to summarise whole, so its older turns were left out.",
     effect: "The summary says nothing of those turns.",
@@ -160,7 +192,7 @@ const BY_CASE: Record<string, Partial<Explanation>> = {
     ["top_k", "min_p", "repeat_penalty"].map((setting) => [
       `dropped unsupported-setting ${setting}`,
       {
-        why: "The provider's protocol has no such sampling setting, so it was not sent.",
+        why: "The model, or its provider's protocol, has no such sampling setting, so it was not sent.",
         effect: "The wording may vary more than was asked, which seldom matters.",
         remedy: `If a Chat provider takes it all the same, add accepts = ["${setting}"] to its quirks.`,
       },

@@ -29,7 +29,7 @@ function groupLosses(losses: Loss[]): Group[] {
 function LossItem({ action, code, paths, why, effect, remedy }: Group): VNode {
   return (
     <li>
-      <Pill tone={TONES[action]}>{action}</Pill>
+      {code === "learnt" ? <Pill>learnt</Pill> : <Pill tone={TONES[action]}>{action}</Pill>}
       <div>
         <p>
           <code>{paths.slice(0, PATHS_NAMED).join(", ")}</code>

@@ -7,6 +7,7 @@ import { dollars, duration, percent, whole } from "../format.js"
 import { Attempts } from "./attempts.js"
 import { Cache } from "./cache.js"
 import { Losses } from "./losses.js"
+import { Notices } from "./notices.js"
 import { Timeline } from "./timeline.js"
 
 /** A count that is our estimate says so. */
@@ -15,7 +16,7 @@ export function tokens(count: number | undefined, { estimated }: RequestRow): st
 }
 
 export function Summary(summary: RequestSummary): VNode {
-  const { row, error, reply, finishes, cache } = summary
+  const { row, reply, finishes, cache } = summary
   const { firstTokenMs, ms, tokensPerSecond, cachedShare, costUsd } = row
   const hasAnswer = reply.length > 0 || Object.keys(finishes).length > 0
   return (
@@ -36,11 +37,7 @@ export function Summary(summary: RequestSummary): VNode {
               : dollars(costUsd),
         }}
       />
-      {row.status === 499 ? (
-        <p class="notice">The client hung up before the answer had ended.</p>
-      ) : (
-        error && <p class="problem">{error}</p>
-      )}
+      <Notices {...summary} />
       {summary.attempts.length > 0 && <Attempts {...summary} />}
       {row.backend && <Timeline {...summary} />}
       {cache && <Cache {...cache} />}
