@@ -24,8 +24,10 @@ export function storeLocation({ storage }: Config): string {
 /** The address may hold a password, so no message quotes it. */
 function databaseUrl(variable: string, origin: string): string {
   const url = readSecret(variable, process.env, origin, "storage.url_env")
-  if (/^postgres(ql)?:\/\//.test(url)) return url
-  throw configError(origin, "storage.url_env", `${variable} must hold a URL that starts with postgres://`)
+  // An @ after a / or a ? ends a password which holds one of those. Half of it would be taken for the host.
+  if (/^postgres(ql)?:\/\/[^/?]*([/?][^@]*)?$/.test(url)) return url
+  const form = "postgres://USER:PASSWORD@HOST/DATABASE, with any / or ? in the password written as %2F or %3F"
+  throw configError(origin, "storage.url_env", `${variable} must hold a URL of the form ${form}`)
 }
 
 /** PostgreSQL with `[storage]`, and otherwise files. Only the first loads the database's client. */
@@ -37,11 +39,5 @@ export async function openStore(
   if (!storage) return new FileStore(paths, warn)
   const url = databaseUrl(storage.url_env, origin)
   const { PostgresStore } = await import("../storage/postgres/postgres-store.js")
-  try {
-    return await new PostgresStore(url, paths, warn).open()
-  } catch (error) {
-    if (!(error instanceof TypeError || error instanceof URIError)) throw error
-    const advice = "In a password, write characters such as / ? # % with percent-encoding"
-    throw configError(origin, "storage.url_env", `${storage.url_env} is not a valid URL. ${advice}`)
-  }
+  return new PostgresStore(url, paths, warn).open()
 }

@@ -3,7 +3,7 @@ import { within } from "../../util/timers.js"
 import { fileNameOf } from "../files/record-files.js"
 import { KEEP_ALL, planSweep, type RecordEntry, type Retention, tooLargeToKeep } from "../retention.js"
 import type { RecordStore } from "../store.js"
-import { type Database, DEADLINE_MS, sqlStateOf } from "./database.js"
+import { type Database, SILENCE_MS, sqlStateOf } from "./database.js"
 
 const SWEEP_MS = 60 * 60_000
 const FOREIGN_KEY_VIOLATION = "23503"
@@ -63,7 +63,7 @@ export class PostgresRecords implements RecordStore {
     if (!written) return false
     this.#bytes += body.length
     if (this.#bytes <= this.#retention.maxBytes) return true
-    if ((await within(DEADLINE_MS, this.#sweep()))?.includes(name)) throw tooLargeToKeep()
+    if ((await within(SILENCE_MS, this.#sweep()))?.includes(name)) throw tooLargeToKeep()
     return true
   }
 
