@@ -16,12 +16,24 @@ import { pin } from "./stages/pin.js"
 import { quota, reserve } from "./stages/quota.js"
 import { repair, withRepairs } from "./stages/repair.js"
 import { retry, withRetries } from "./stages/retry.js"
+import { rounds } from "./stages/rounds.js"
 import { route } from "./stages/route.js"
 import { search } from "./stages/search.js"
 
 /** What every generation passes on its way to a backend, in this order. */
 function stages(config: Config, store: Store): Stage[] {
-  return [limits(config.limits), route(), quota(store), fallback, compaction, search, pin, retry, repair]
+  return [
+    limits(config.limits),
+    route(),
+    quota(store),
+    fallback,
+    compaction,
+    search,
+    pin,
+    rounds(store),
+    retry,
+    repair,
+  ]
 }
 
 /** Everything that a model can be asked. */

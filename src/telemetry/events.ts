@@ -41,6 +41,14 @@ export interface FailedAttempt {
     | { action: "fallback"; to: string; leavesMachine: boolean }
 }
 
+/** One call to a model, for a request that may need several: web search and compaction do. It is filled in as it runs. */
+export interface Round {
+  request: InternalRequest
+  price?: Price
+  outputCharacters: number
+  usage?: Usage
+}
+
 export const ROUTE_REASONS = ["images", "long"] as const
 export type RouteReason = (typeof ROUTE_REASONS)[number]
 
@@ -57,6 +65,7 @@ export type RequestEvent =
   | TraceEvent
   /** The `route` of the model `from` has sent the request to another model. */
   | { type: "routed"; from: string; reason: RouteReason }
+  | { type: "round"; round: Round }
   /** A web search has run for the model. */
   | { type: "searched"; failure?: string }
   | { type: "attempt-failed"; attempt: FailedAttempt }

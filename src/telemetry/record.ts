@@ -5,7 +5,7 @@ import type { Usage } from "../../adapters/internal/response.js"
 import type { Route } from "../../adapters/routes.js"
 import { type Caller, UNIDENTIFIED } from "../caller.js"
 import type { Price } from "../price.js"
-import type { Emit, FailedAttempt, RequestEvent, RouteReason } from "./events.js"
+import type { Emit, FailedAttempt, RequestEvent, Round, RouteReason } from "./events.js"
 
 /** What is known of a request when it arrives. */
 export interface RequestHead {
@@ -34,6 +34,9 @@ export interface RequestRecord {
   price?: Price
   failedAttempts: FailedAttempt[]
   routed?: { from: string; reason: RouteReason }[]
+  rounds?: Round[]
+  /** Whether `rounds` covers the last backend too. A fallback may have a search of its own, and so need none. */
+  inRounds?: boolean
   searches?: number
   searchError?: string
   firstTokenMs?: number
@@ -65,6 +68,11 @@ function apply(record: RequestRecord, event: RequestEvent, startedAt: number): v
       break
     case "attempt-failed":
       record.failedAttempts.push(event.attempt)
+      if (event.attempt.next.action === "fallback") record.inRounds = false
+      break
+    case "round":
+      record.rounds = [...(record.rounds ?? []), event.round]
+      record.inRounds = true
       break
     case "routed":
       record.routed = [...(record.routed ?? []), { from: event.from, reason: event.reason }]

@@ -126,7 +126,6 @@ export class SearchReply {
       ...last,
       outputTokens,
       reasoningTokens,
-      billed: sumUsage(this.#usages.map((usage) => usage.billed ?? usage)),
       extra: this.dialect.usageExtra?.(this.searches),
     }
   }

@@ -5,13 +5,13 @@ import { COMPACTORS } from "../../../adapters/compaction/compactors.js"
 import type { ContextEdits, SummarizeEdit } from "../../../adapters/internal/context-edits.js"
 import { ProxyError } from "../../../adapters/internal/errors.js"
 import type { InternalRequest } from "../../../adapters/internal/request.js"
-import type { StreamChunk, Usage } from "../../../adapters/internal/response.js"
+import type { StreamChunk } from "../../../adapters/internal/response.js"
 import { splitSystem } from "../../../adapters/shared/history.js"
-import { fold } from "../../../adapters/stream/fold.js"
 import { estimateTokens } from "../../../adapters/util/estimate-tokens.js"
 import { lookup } from "../../../adapters/util/json.js"
 import type { Generate, RoutingContext, Stage } from "../stage.js"
 import { collect, summarize } from "../summarize.js"
+import { inRounds } from "./rounds.js"
 
 /** A threshold is lowered to this share of the model's window, so that the summary still fits. */
 const MOST_OF_WINDOW = 0.8
@@ -30,7 +30,7 @@ export const compaction: Stage = (next) => (request, context) => {
   const compactor = edits && lookup(COMPACTORS, protocol)
   if (!compactor) return next(request, context)
   const { backend } = context.chain.first
-  const compacting = { next, context, compactor }
+  const compacting = { next, context: inRounds(context), compactor }
   if (!backend.compacts || backend.protocol !== protocol) return compactHere(request, edits, compacting)
   const wantedNow = edits.summarize && edits.summarize.threshold === undefined
   return wantedNow ? askProviderFirst(request, edits, compacting) : next(request, context)
@@ -51,8 +51,7 @@ async function* askProviderFirst(
       chunk.type === "part-start" && chunk.part.type === "native" && chunk.part.name === "compaction",
   )
   if (compacted) return yield chunks
-  const wasted = chunks.length > 0 ? fold(chunks).usage : undefined
-  yield* compactHere(request, edits, compacting, wasted)
+  yield* compactHere(request, edits, compacting)
 }
 
 async function isDue(
@@ -80,22 +79,10 @@ function summaryChunks({ part, events, value }: WrittenSummary): StreamChunk[] {
   ]
 }
 
-function sumBilled(usages: (Usage | undefined)[]): Usage {
-  const sum = (count: (usage: Usage) => number | undefined): number =>
-    usages.reduce((total, usage) => total + ((usage && count(usage.billed ?? usage)) ?? 0), 0)
-  return {
-    inputTokens: sum((usage) => usage.inputTokens),
-    outputTokens: sum((usage) => usage.outputTokens),
-    cacheReadTokens: sum((usage) => usage.cacheReadTokens),
-    cacheWriteTokens: sum((usage) => usage.cacheWriteTokens),
-  }
-}
-
 async function* compactHere(
   asked: InternalRequest,
   { summarize: edit, clearResults: clearing }: ContextEdits,
   { next, context, compactor }: Compacting,
-  wasted?: Usage,
 ): AsyncIterable<StreamChunk[]> {
   let request = compactor.withoutEdits({
     ...asked,
@@ -106,16 +93,15 @@ async function* compactHere(
   if (!edit || !(await isDue(request, edit, context))) return yield* next(request, context)
 
   const { text, usage: spent } = await summarize(next, request, context, edit.instructions)
-  // If the answer then fails or the client leaves, the summary has still been paid for.
-  context.emit({ type: "usage", usage: sumBilled([wasted, spent]) })
   const written = compactor.writeSummary({ text, keepsUser: edit.keepsUser }, context.losses)
-  const usageWith = (answer?: Usage): Usage => ({
-    ...compactor.writeUsage(spent, answer),
-    billed: sumBilled([wasted, spent, answer]),
-  })
   if (edit.pause) {
     const finish: StreamChunk = { type: "finish", choice: 0, finish: compactor.paused }
-    return yield [{ type: "start" }, ...summaryChunks(written), finish, { type: "end", usage: usageWith() }]
+    return yield [
+      { type: "start" },
+      ...summaryChunks(written),
+      finish,
+      { type: "end", usage: compactor.writeUsage(spent, undefined) },
+    ]
   }
 
   const messages = applySummary([
@@ -125,7 +111,7 @@ async function* compactHere(
   for await (const batch of next({ ...request, messages }, context)) {
     yield batch.flatMap((chunk): StreamChunk | StreamChunk[] => {
       if (chunk.type === "start") return [chunk, ...summaryChunks(written)]
-      if (chunk.type === "end") return { ...chunk, usage: usageWith(chunk.usage) }
+      if (chunk.type === "end") return { ...chunk, usage: compactor.writeUsage(spent, chunk.usage) }
       return "index" in chunk ? { ...chunk, index: chunk.index + 1 } : chunk
     })
   }

@@ -22,6 +22,8 @@ export interface Estimate {
   answers: number
   /** For each answer. */
   maxTokens?: number
+  /** What the request's earlier rounds have used. */
+  used?: Amount
 }
 
 const PERIODS = {
@@ -60,15 +62,17 @@ export function estimateOf(request: InternalRequest): Estimate {
   }
 }
 
-/** Clients may ask for any `max_tokens`, such as -1 for no cap. */
-function outputOf({ answers, maxTokens = 0 }: Estimate, modelLimit?: number): number {
+/** Clients may ask for any `max_tokens`, such as -1 for no cap. A model's `overrides` may replace it. */
+function outputOf({ answers, maxTokens: asked }: Estimate, { pinned }: Target, modelLimit?: number): number {
+  const maxTokens =
+    pinned?.overrides?.settings.maxTokens ?? asked ?? pinned?.defaults?.settings.maxTokens ?? 0
   if (maxTokens <= 0) return answers * (modelLimit ?? UNCAPPED_OUTPUT)
   return answers * Math.min(maxTokens, modelLimit ?? Number.MAX_SAFE_INTEGER)
 }
 
 function dollarsAt(target: Target, estimate: Estimate): number {
   const price = priceOf(target)
-  return price ? mostAt(price, estimate.inputTokens, outputOf(estimate, target.backend.maxOutput)) : 0
+  return price ? mostAt(price, estimate.inputTokens, outputOf(estimate, target, target.backend.maxOutput)) : 0
 }
 
 function retryAfter(waitMs: number): string {
@@ -82,7 +86,10 @@ function quotaError({ unit, by }: Refusal, limits: Partial<Amount>): ProxyError 
   const reset = `The count resets at ${end.toISOString().replace(".000", "")}.`
   if (by === "reservations") {
     const message = `Requests in progress may use the rest of this key's ${what}. ${reset}`
-    return new ProxyError("rate-limit", message, { retryAfter: retryAfter(RESERVED_WAIT_MS) })
+    return new ProxyError("rate-limit", message, {
+      retryAfter: retryAfter(RESERVED_WAIT_MS),
+      failure: "none",
+    })
   }
   const details = { code, retryAfter: retryAfter(end.getTime() - now), failure: "none" } as const
   return new ProxyError("rate-limit", `This key has used its ${what}. ${reset}`, details)
@@ -100,11 +107,13 @@ export async function reserve(
   const { id: requestId, caller, chain, signal, emit } = context
   if (!hasQuota(caller)) return context
   const estimate = getEstimate()
-  const tokens = estimate.inputTokens + outputOf(estimate)
-  const dollars = Math.max(...[chain.first, ...chain.fallbacks].map((target) => dollarsAt(target, estimate)))
+  const { used = { tokens: 0, dollars: 0 } } = estimate
+  const targets = [chain.first, ...chain.fallbacks]
+  const tokens = used.tokens + estimate.inputTokens + outputOf(estimate, chain.first)
+  const dollars = used.dollars + Math.max(...targets.map((target) => dollarsAt(target, estimate)))
   const limits = {
     tokens: caller.tokensPerDay,
-    dollars: isFree(chain.first, ...chain.fallbacks) ? undefined : caller.dollarsPerMonth,
+    dollars: isFree(...targets) ? undefined : caller.dollarsPerMonth,
   }
   const refusal = await store.reserve({ requestId, key: caller.name, tokens, dollars }, limits)
   if (refusal?.unit === "dollars" && isFree(chain.first)) {

@@ -9,6 +9,7 @@ import { askedQuery, findHostedSearch, functionName, type HostedSearch } from ".
 import { SearchLoop } from "../search/search-loop.js"
 import { SearchReply } from "../search/search-reply.js"
 import type { RoutingContext, Stage } from "../stage.js"
+import { inRounds } from "./rounds.js"
 
 const NOT_CONFIGURED: SearchOutcome = {
   type: "failure",
@@ -24,7 +25,7 @@ export const search: Stage = (next) => (request, context) => {
   const hasOwn = first.backend.protocol === request.protocol && !engine?.config.always
   const hosted =
     hasOwn || (request.settings.choices ?? 1) > 1 ? undefined : findHostedSearch(request, dialect)
-  if (hosted && engine) return new SearchLoop(request, hosted, engine, context).run(next)
+  if (hosted && engine) return new SearchLoop(request, hosted, engine, inRounds(context)).run(next)
   if (hosted && isOnlyForSearch(request, hosted)) return answerUnavailable(request, hosted, context)
   if (!holdsOwnSearch(request.messages, dialect)) return next(request, context)
   return next(
