@@ -2,14 +2,18 @@ import { describe, expect, test } from "vitest"
 import { asDecimal, costAt, formatDollars } from "../../src/price.js"
 import { addUsage } from "../../src/storage/usage.js"
 import { chatAnswer, providersToml, scriptedProvider } from "../support/provider.js"
-import { serve } from "../support/server.js"
+import { run, serve } from "../support/server.js"
 
 const provider = await scriptedProvider()
-const server = await serve(`${providersToml(provider.url)}
+const server = await serve(
+  `${providersToml(provider.url)}
 [models.smart]\nprovider = "anthropic"\nprice = { input = 3, cached_input = 0.3, cache_write = 3.75, output = 15 }
 [models.tiny]\nprovider = "openai-chat"\nprice = { input = 0.01, output = 0.02 }
 [models.flaky]\nprovider = "gemini"\nprice = { input = 1000, output = 1000 }\nfallback = "tiny"
-[models.mystery]\nprovider = "openai-chat"`)
+[models.mystery]\nprovider = "openai-chat"
+[providers.claude]\npreset = "anthropic"\nbase_url = "${provider.url}"\napi_key_env = "KEY"`,
+  { env: { KEY: "dummy" } },
+)
 const messages = [{ role: "user", content: "Hi" }]
 const ask = (model, more = {}) => server.request("/v1/chat/completions", { model, messages, ...more })
 const costOf = async (model) => (await ask(model)).headers.get("x-dragoman-cost")
@@ -59,6 +63,16 @@ describe("what requests cost", () => {
     expect(lines).toContain('dragoman_cost_usd_total{key="anonymous",model="smart"} 0.03')
     expect(lines).toContain('dragoman_cache_saved_usd{model="smart"} 0.051')
     expect(lines).toContain('dragoman_unpriced_requests_total{key="anonymous",model="mystery"} 1')
+  })
+
+  test("comes from the catalogue where the model has no price, and reaches the table of `dragoman usage`", async () => {
+    provider.reply = CACHED_TURN
+    expect([await costOf("claude/claude-sonnet-4-5"), await costOf("claude/claude-sonnet-99")]).toEqual([
+      "0.015",
+      null,
+    ])
+    const { stdout } = await run(["usage", "--url", server.url])
+    expect(stdout).toMatch(/ claude\/claude-sonnet-4-5 +1 +13,000 +10,000 +100 +\$0\.015 +\$0\.02[56]$/m)
   })
 })
 

@@ -38,7 +38,10 @@ function reasonOf(error: unknown): string {
 }
 
 function unavailable(): ProxyError {
-  return new ProxyError("overloaded", "The server's database is unavailable.", { status: 503, retryAfter: "5" })
+  return new ProxyError("overloaded", "The server's database is unavailable.", {
+    status: 503,
+    retryAfter: "5",
+  })
 }
 
 /** The connections, and a circuit breaker: after one failure every query fails at once, until the database is back. */
@@ -133,7 +136,10 @@ export class Database {
     const reason = reasonOf(error)
     if (reason !== this.#lastReason) this.warn(`The database is unavailable: ${reason}`)
     this.#lastReason = reason
-    this.#reconnect = setTimeout(() => this.#comeBack().catch((next) => this.#goAway(next, RECONNECT_MS)), retryMs)
+    this.#reconnect = setTimeout(
+      () => this.#comeBack().catch((next) => this.#goAway(next, RECONNECT_MS)),
+      retryMs,
+    )
   }
 
   async #comeBack(): Promise<void> {
