@@ -275,3 +275,26 @@ export function scriptedModel(
     return values
   })
 }
+
+/** The word that is `rank`th likeliest in a `zipfModel`, from 0: "ba", "bb" and so on. One in five ends in a digit. */
+export function zipfWord(rank: number): string {
+  const letters = [...(rank + 26).toString(26)].map((digit) => 97 + Number.parseInt(digit, 26))
+  return String.fromCharCode(...letters) + (rank % 5 === 3 ? "0" : "")
+}
+
+/** A model with this many words. Whatever the prompt, the nth has a probability in proportion to n ** -exponent. */
+export function zipfModel(path: string, words: number, exponent: number): Promise<string> {
+  const width = 64
+  const first = BYTE_CHARS.length + CONTROL.length + USER_DEFINED.length
+  // The ranks are scattered over the ids, since sorting tokens that are already in order is quicker.
+  const ranks = Array.from({ length: words }, (_, at) => (at * 7919 + 101) % words)
+  return writeModel(path, { width }, ranks.map(zipfWord), (name, count) => {
+    const values = new Float32Array(count)
+    for (let token = 0; token < first + words; token++) {
+      const logit = -exponent * Math.log((ranks[token - first] ?? 1e6) + 1)
+      if (name === "token_embd") values[token * width] = 1
+      if (name === "output") values[token * width] = logit / Math.sqrt(width)
+    }
+    return values
+  })
+}

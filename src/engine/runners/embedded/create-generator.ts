@@ -1,5 +1,5 @@
 import { stat } from "node:fs/promises"
-import type { LlamaContext, LlamaModel } from "node-llama-cpp"
+import type { LlamaModel } from "node-llama-cpp"
 import type { Settings } from "../../../../adapters/internal/settings.js"
 import type { LocalModelConfig } from "../../../config/schema.js"
 import { ModelCacheFolder } from "../../cache/model-folder.js"
@@ -7,14 +7,11 @@ import { TextGenerator } from "../../generation/text-generator.js"
 import type { LoadOptions } from "../../model.js"
 import type { Vocabulary } from "../../prompt/vocabulary.js"
 import { Scheduler } from "../../scheduler/scheduler.js"
-import type { Sampling } from "../sampling.js"
 import { createPrompter } from "./chat-template.js"
 import { createContext } from "./load.js"
-import { LogprobReader } from "./logprobs.js"
 import { numberOf } from "./metadata.js"
-import { nativeContext, startGrammar } from "./native.js"
 import { EmbeddedRunner } from "./runner.js"
-import { EmbeddedSampler } from "./sampler.js"
+import { createSampling } from "./sampling.js"
 
 /** What the model's configuration says, or else what its GGUF recommends. */
 export function samplingDefaults(model: LlamaModel, config: LocalModelConfig): Settings {
@@ -27,18 +24,6 @@ export function samplingDefaults(model: LlamaModel, config: LocalModelConfig): S
     repeatPenalty: config.repeat_penalty ?? recommended("penalty_repeat"),
     presencePenalty: config.presence_penalty,
     frequencyPenalty: config.frequency_penalty,
-  }
-}
-
-function createSampling(context: LlamaContext, vocabulary: Vocabulary): Sampling {
-  let reader: LogprobReader | undefined
-  return {
-    createSampler: (settings, prompt, maxTokens) => new EmbeddedSampler(context, settings, prompt, maxTokens),
-    startGrammar: (gbnf) => startGrammar(context.model, gbnf),
-    logprobs(row, token, alternatives) {
-      reader ??= new LogprobReader(context.model, vocabulary)
-      return reader.read(nativeContext(context), row, token, alternatives)
-    },
   }
 }
 

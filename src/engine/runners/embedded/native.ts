@@ -1,4 +1,4 @@
-import type { Llama, LlamaContext, LlamaModel } from "node-llama-cpp"
+import type { Llama, LlamaContext, LlamaModel, Token } from "node-llama-cpp"
 import { invalid } from "../../../../adapters/internal/errors.js"
 import type { Render } from "../../prompt/template.js"
 import type { GrammarState } from "../sampling.js"
@@ -35,7 +35,13 @@ export interface NativeSampler {
   dispose(): void
 }
 
-type LogitFilter = [tokens: number[], highest: boolean, lowest: boolean, selected: boolean, top: number]
+export type LogitFilter = [
+  tokens: number[],
+  highest: boolean,
+  lowest: boolean,
+  selected: boolean,
+  top: number,
+]
 
 export interface NativeContext {
   initBatch(size: number): void
@@ -50,9 +56,9 @@ export interface NativeContext {
     sampler: NativeSampler,
     probabilities: false,
     confidence: false,
-    logits: LogitFilter,
-    weight: true,
-  ): Promise<[token: number, unknown, unknown, logits: number[], weight: number]>
+    logits: LogitFilter | false,
+    weight: boolean,
+  ): Promise<[token: number, unknown, unknown, logits?: number[], weight?: number]>
   disposeSequence(sequence: number): void
   /** An `end` of -1 means all the rest. */
   removeTokenCellsFromSequence(sequence: number, start: number, end: number): boolean
@@ -68,6 +74,7 @@ interface Bindings {
   AddonSampler: {
     new (model: unknown): NativeSampler
     acceptGrammarEvaluationStateToken(grammar: GrammarState, token: number): void
+    canBeNextTokenForGrammarEvaluationState(grammar: GrammarState, token: number): boolean
   }
   AddonContextSequenceCheckpoint: new () => NativeCheckpoint
   AddonGrammar: new (source: string, options: { addonExports: Bindings; rootRuleName: string }) => unknown
@@ -106,7 +113,12 @@ export function startGrammar(model: LlamaModel, gbnf: string): GrammarState {
   }
 }
 
+export function grammarAllows(model: LlamaModel, grammar: GrammarState, token: number): boolean {
+  return bindings(model.llama).AddonSampler.canBeNextTokenForGrammarEvaluationState(grammar, token)
+}
+
 export function advanceGrammar(model: LlamaModel, grammar: GrammarState, token: number): void {
+  if (model.isEogToken(token as Token)) return
   bindings(model.llama).AddonSampler.acceptGrammarEvaluationStateToken(grammar, token)
 }
 
