@@ -7,13 +7,10 @@ import { scratchFolder } from "../test/support/processes.js"
 import { setup as makeScratch } from "../test/support/scratch.js"
 import { BareLoop } from "./engine/bare-loop.js"
 import type { Contestant, Setup } from "./engine/contestant.js"
-import { type Figures, type Scenario, throughput, warmStarts } from "./engine/scenarios.js"
+import { type Figures, type Scenario, SETTLE_MS, throughput, warmStarts } from "./engine/scenarios.js"
 import { Dragoman, LlamaServer, Ollama } from "./engine/servers.js"
 import { figure, median, printTable } from "./figures.js"
 import { nativeLlamaServer, smolLm } from "./peers.js"
-
-/** Long enough for a contestant's idle work, so that none of it lands in the next one's time. */
-const SETTLE_MS = 3000
 
 const { values: flags } = parseArgs({
   options: {

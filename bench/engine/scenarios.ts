@@ -1,3 +1,4 @@
+import { setTimeout as sleep } from "node:timers/promises"
 import type { Contestant, Message, Schema, Timed } from "./contestant.js"
 import { COPY_TOKENS, EDIT_SCHEMA, editCall, isCopy, rewrite } from "./edits.js"
 
@@ -6,6 +7,9 @@ export type Figures = Record<string, number>
 
 /** `salt` starts each prompt, so that no cache has seen it. It is the same for every contestant in a round. */
 export type Scenario = (contestant: Contestant, model: string, salt: string) => Promise<Figures>
+
+/** Long enough for a contestant's idle work, so that none of it lands in the next measurement. */
+export const SETTLE_MS = 3000
 
 const ANSWER_TOKENS = 64
 const TOPICS = ["a lighthouse keeper", "the history of bread", "how rivers form", "a journey to the moon"]
@@ -88,6 +92,7 @@ export function warmStarts(characters: number): Scenario {
     await contestant.start()
     const restarted = await contestant.ask(model, [system, user("What do you do first?")], 1)
     await contestant.ask("other", [user("Hello")], 1)
+    await sleep(SETTLE_MS)
     const swapped = await contestant.ask(model, [system, user("What do you do last?")], 1)
     return {
       "four sub-agents, last first token": Math.max(...agents.map(({ firstMs }) => firstMs)),

@@ -12,6 +12,7 @@ import type { ModelInstance, PooledModel } from "./pool/pooled-model.js"
 import { EngineProcess } from "./process/engine-process.js"
 import { isRestart } from "./process/exit-errors.js"
 import type { GenerateParams, Methods } from "./process/protocol.js"
+import type { SpareProcess } from "./process/spare-process.js"
 import { type StartedModel, startModel } from "./process/start-model.js"
 
 interface EngineInstance extends ModelInstance {
@@ -39,6 +40,7 @@ export class EngineBackend implements Backend {
     /** When its file was written, in Unix time. */
     private readonly created: number,
     private readonly pool: ModelPool,
+    private readonly spare: SpareProcess,
     private readonly log: (message: string) => void,
   ) {
     this.name = `local/${name}`
@@ -171,7 +173,7 @@ export class EngineBackend implements Backend {
   /** A model that never asked for llama-server must not be lost to it. */
   async #start(signal: AbortSignal): Promise<StartedModel<EngineProcess>> {
     const start = (options: LoadOptions): Promise<StartedModel<EngineProcess>> =>
-      startModel(() => new EngineProcess(this.log), options, signal, this.log)
+      startModel(() => this.spare.take(), options, signal, this.log)
     try {
       return await start(this.options)
     } catch (error) {

@@ -1,15 +1,19 @@
 import type { Config } from "../config/config.js"
 import { PRESETS } from "../config/presets.js"
 import { ModelPool } from "../engine/pool/pool.js"
+import { SpareProcess } from "../engine/process/spare-process.js"
 import type { Connect } from "../engine/runners/llama-server/passthrough.js"
 import { ProviderBackend } from "../providers/backend.js"
 import { Provider } from "../providers/provider.js"
 import { nodeTransport } from "./node-transport.js"
 import { say } from "./terminal.js"
 
-/** The part of the engine that outlives a reload of the configuration: the pool of loaded models. */
+/** The part of the engine that outlives a reload of the configuration: the loaded models, and a spare process. */
 export class LocalEngine {
-  readonly pool = new ModelPool({ idleMs: 0, maxQueued: 0, log: say })
+  readonly spare = new SpareProcess(say)
+  readonly pool: ModelPool = new ModelPool({ idleMs: 0, maxQueued: 0, log: say }, () =>
+    this.spare.prepare(() => this.pool.awaitsSwap),
+  )
 
   constructor(private config: Config) {
     this.configure(config)
@@ -24,6 +28,10 @@ export class LocalEngine {
       maxQueued: limits.queue,
       log: say,
     }
+  }
+
+  async close(): Promise<void> {
+    await Promise.all([this.pool.close(), this.spare.close()])
   }
 
   readonly connect: Connect = (baseUrl, apiKey, vision) => {

@@ -182,7 +182,7 @@ export class LocalModels {
   }
 
   async #createBackend(name: string, options: LoadOptions, modified: number): Promise<LocalBackend> {
-    const { pool, connect } = this.engine
+    const { pool, spare, connect } = this.engine
     const choice = await chooseRunner(options, runnerProbes)
     if (choice.advice) say(`${name} ${describeRunner(choice.runner, choice.reason)}. ${choice.advice}`)
     if (choice.runner === "passthrough") {
@@ -195,7 +195,7 @@ export class LocalModels {
       })
     }
     const server = choice.runner === "llama-server" ? choice.build : undefined
-    return new EngineBackend(name, { ...options, server }, choice.reason, modified, pool, say)
+    return new EngineBackend(name, { ...options, server }, choice.reason, modified, pool, spare, say)
   }
 
   /** A header shows only some of the models that need Ollama's patches. The others fail here. */

@@ -86,7 +86,7 @@ export class Service {
 
   async close(): Promise<void> {
     await this.#store?.close()
-    await this.#engine?.pool.close()
+    await this.#engine?.close()
   }
 
   #adopt(deployment: Deployment): void {

@@ -89,6 +89,17 @@ class FakeSequence {
     return checkpoint
   }
 
+  copyFrom(source, length) {
+    this.runner.require(this.cells.length === 0, "a state was copied into a sequence that was not empty")
+    this.runner.require(!source.corrupt && source.cells.length === length, "a wrong state was copied")
+    this.corrupt = true
+    return this.runner.perform("copy", () => {
+      // A sliding window goes through a checkpoint, which has only what the window still needs.
+      const oldest = Math.max(source.oldest, length - this.runner.window)
+      Object.assign(this, { cells: [...source.cells], oldest, corrupt: false })
+    })
+  }
+
   save(path, tokens) {
     return this.runner.perform("save", () => {
       this.runner.require(!this.corrupt && same(this.tokens, tokens), "a state was saved under other tokens")
@@ -126,7 +137,7 @@ class FakeSequence {
  */
 export class FakeRunner {
   violations = []
-  /** Add "decode", "save", "load" or "restore" to make the next such operation fail. */
+  /** Add "decode", "copy", "save", "load" or "restore" to make the next such operation fail. */
   failures = new Set()
   /** Those not yet disposed of. */
   checkpoints = new Set()

@@ -24,6 +24,12 @@ const indexSchema = z.object({
 
 export type Snapshot = z.infer<typeof indexSchema> & { path: string }
 
+export interface SavedState {
+  tokens: number[]
+  owner: string
+  shared: boolean
+}
+
 export interface DiskMatch {
   snapshot: Snapshot
   /** How many of the prompt's tokens it provides. */
@@ -40,6 +46,8 @@ async function checksumOf(path: string): Promise<number> {
 /** One model's saved states. A file that is damaged, missing or from another engine is a cache miss. */
 export class DiskCache {
   #snapshots: Snapshot[] = []
+  /** The states that are being stored, by the path that each will have. */
+  readonly #writes = new Map<string, { state: SavedState; done: Promise<void> }>()
 
   private constructor(
     private readonly settings: CacheSettings,
@@ -96,33 +104,37 @@ export class DiskCache {
     return false
   }
 
-  /** Stores the file that `save` writes. It replaces the snapshots of earlier turns of the same conversation. */
+  /**
+   * Stores the file that `save` writes, and resolves as soon as that is done. Its checksum, its index and the
+   * removal of older files follow in the background, so that they hold up no decoding.
+   */
   async store(
-    { tokens, owner, shared }: { tokens: number[]; owner: string; shared: boolean },
+    state: SavedState,
     save: (path: string) => Promise<void>,
+    onError: (error: unknown) => void,
   ): Promise<void> {
-    const path = join(this.folder, digest([this.engine, owner, tokens]) + EXTENSIONS.state)
-    if (this.#ownedBy(owner).some((snapshot) => snapshot.path === path)) return
-    const index = await this.withTempFile(async (tempPath) => {
-      await save(tempPath)
-      const written = {
-        version: 1 as const,
-        engine: this.engine,
-        owner: digest(owner),
-        shared,
-        checksum: await checksumOf(tempPath),
-        tokens,
-      }
-      await rename(tempPath, path)
-      await writeFile(tempPath, JSON.stringify(written))
-      await rename(tempPath, path + EXTENSIONS.index)
-      return written
+    const path = join(this.folder, digest([this.engine, state.owner, state.tokens]) + EXTENSIONS.state)
+    if (this.#writes.has(path) || this.#ownedBy(state.owner).some((known) => known.path === path)) return
+    const earlier = this.finishWrites()
+    await new Promise<void>((onSaved) => {
+      const done = this.withTempFile(async (tempPath) => {
+        await save(tempPath)
+        onSaved()
+        await earlier
+        await this.#publish(state, tempPath, path)
+      })
+        .catch(onError)
+        .finally(() => {
+          this.#writes.delete(path)
+          onSaved()
+        })
+      this.#writes.set(path, { state, done })
     })
-    const isEarlierTurn = (snapshot: Snapshot): boolean =>
-      !snapshot.shared && commonPrefixLength(snapshot.tokens, tokens) === snapshot.tokens.length
-    await this.#remove(this.#ownedBy(owner).filter(isEarlierTurn))
-    this.#snapshots.push({ ...index, path })
-    await prune(this.settings)
+  }
+
+  /** Waits until the states that are being stored, or those of them that are `wanted`, can be found. */
+  async finishWrites(wanted: (state: SavedState) => boolean = () => true): Promise<void> {
+    await Promise.all([...this.#writes.values()].map(({ state, done }) => wanted(state) && done))
   }
 
   /** Calls `use` with an unused path, and removes whatever is there afterwards. */
@@ -130,6 +142,21 @@ export class DiskCache {
     await mkdir(this.folder, { recursive: true })
     const path = join(this.folder, randomUUID() + EXTENSIONS.temp)
     return use(path).finally(() => rm(path, { force: true }))
+  }
+
+  /** Makes a written file a snapshot. It replaces the snapshots of earlier turns of the same conversation. */
+  async #publish({ tokens, owner, shared }: SavedState, tempPath: string, path: string): Promise<void> {
+    const checksum = await checksumOf(tempPath)
+    const index = { version: 1 as const, engine: this.engine, owner: digest(owner), shared, checksum, tokens }
+    await rename(tempPath, path)
+    await writeFile(tempPath, JSON.stringify(index))
+    await rename(tempPath, path + EXTENSIONS.index)
+    const isEarlierTurn = (snapshot: Snapshot): boolean =>
+      !snapshot.shared && commonPrefixLength(snapshot.tokens, tokens) === snapshot.tokens.length
+    const replaced = this.#ownedBy(owner).filter(isEarlierTurn)
+    this.#snapshots.push({ ...index, path })
+    await this.#remove(replaced)
+    await prune(this.settings)
   }
 
   #ownedBy(owner: string): Snapshot[] {

@@ -41,7 +41,7 @@ export const IDLE_SAVE_MS = 2000
 /** Fewer tokens than this are not worth a copy, and losing them costs nothing. */
 const MIN_COPIED_TOKENS = 16
 /** Copying a token's state is about this many times quicker than computing it. */
-const COPY_SPEEDUP = 100
+const COPY_SPEEDUP = { throughFile: 100, inMemory: 500 }
 /** After this long unused, a conversation counts for half as much when a slot is chosen. */
 const HALF_VALUE_MS = 10 * 60_000
 
@@ -49,21 +49,25 @@ const HALF_VALUE_MS = 10 * 60_000
 export class PrefixCache {
   readonly #slots: readonly Slot[]
   readonly #memory: ModelMemory
+  readonly #contextSize: number
   readonly #locksBusySlots: boolean
+  readonly #copiesInMemory: boolean
 
   constructor(
-    { sequences, memory, locksBusySequences = false }: RunnerContext,
+    { sequences, memory, contextSize, locksBusySequences = false }: RunnerContext,
     private readonly disk: DiskCache | undefined,
     private readonly warn: (message: string) => void,
   ) {
     this.#slots = sequences.map((sequence) => new Slot(sequence, memory))
     this.#memory = memory
+    this.#contextSize = contextSize
     this.#locksBusySlots = locksBusySequences
+    this.#copiesInMemory = sequences.every((sequence) => sequence.copyFrom)
   }
 
-  /** Whether one slot can copy another's prefix. The copy goes through a file, so it needs the disk cache. */
+  /** Whether one slot can copy another's prefix. A runner that copies through a file needs the disk cache. */
   get canFork(): boolean {
-    return this.disk !== undefined
+    return this.#copiesInMemory || this.disk !== undefined
   }
 
   /** Whether the model needs checkpoints to be rewound. */
@@ -124,9 +128,8 @@ export class PrefixCache {
   /** Saves a slot that has just read a system prompt, so that new conversations can start from it. */
   async saveSystemPrompt(slot: Slot): Promise<void> {
     if (slot.tokens.length < MIN_SAVED_TOKENS || slot.isShifted) return
-    await this.disk
-      ?.store({ tokens: [...slot.tokens], owner: slot.owner, shared: true }, (path) => slot.save(path))
-      .catch((error) => this.#warnOfDisk(error))
+    const state = { tokens: [...slot.tokens], owner: slot.owner, shared: true }
+    await this.disk?.store(state, (path) => slot.save(path), this.#warnOfDisk)
   }
 
   /** Saves one free slot that has unsaved tokens. False if there was none. */
@@ -134,6 +137,11 @@ export class PrefixCache {
     const slot = this.#slots.find(({ busy, unsaved }) => !busy && unsaved)
     if (slot) await this.#saveConversation(slot)
     return slot !== undefined
+  }
+
+  /** Resolves once every state that has been saved is ready for another process to find. */
+  async finishWrites(): Promise<void> {
+    await this.disk?.finishWrites()
   }
 
   #freeSlots({ slotId }: SlotRequest): Slot[] {
@@ -179,23 +187,35 @@ export class PrefixCache {
     inSlot: number,
   ): Promise<Assignment["source"] | undefined> {
     const { disk } = this
-    if (!disk) return undefined
-    // A whole state is copied, however little of it is reused.
-    const isWorthCopying = (length: number, stateLength: number): boolean =>
-      length - inSlot >= Math.max(MIN_COPIED_TOKENS, stateLength / COPY_SPEEDUP)
+    if (!this.canFork) return undefined
+    // However little is reused, a file carries a whole state, and a copy in memory the whole context.
+    const isWorthCopying = (length: number, stateLength: number, inMemory = false): boolean => {
+      const cost = inMemory
+        ? this.#contextSize / COPY_SPEEDUP.inMemory
+        : stateLength / COPY_SPEEDUP.throughFile
+      return length - inSlot >= Math.max(MIN_COPIED_TOKENS, cost)
+    }
     const [live] = this.#slots
       .filter(({ busy }) => !(busy && this.#locksBusySlots))
       .map((source) => ({
         source,
         length: request.reuse ? source.reusableLength(request.prompt, request.owner) : 0,
       }))
-      .filter(({ source, length }) => source !== slot && isWorthCopying(length, source.tokens.length))
+      .filter(
+        ({ source, length }) =>
+          source !== slot && isWorthCopying(length, source.tokens.length, this.#copiesInMemory),
+      )
       .sort((a, b) => b.length - a.length || a.source.tokens.length - b.source.tokens.length)
+    const atHand = Math.max(inSlot, live?.length ?? 0)
+    await disk?.finishWrites(
+      ({ tokens, owner }) =>
+        owner === request.owner && commonPrefixLength(tokens, request.prompt) > atHand + MIN_COPIED_TOKENS,
+    )
     // A file that cannot be restored is removed, so each round finds the next best.
     for (let saved = this.#findOnDisk(request); saved; saved = this.#findOnDisk(request)) {
       const { snapshot, length } = saved
-      if (!isWorthCopying(length, snapshot.tokens.length) || length < (live?.length ?? 0)) break
-      const restored = await disk.restore(snapshot, async (path) => {
+      if (!isWorthCopying(length, snapshot.tokens.length) || length <= (live?.length ?? 0)) break
+      const restored = await disk?.restore(snapshot, async (path) => {
         await slot.load(path, snapshot.tokens)
         return commonPrefixLength(slot.tokens, snapshot.tokens) === snapshot.tokens.length
       })
@@ -203,21 +223,23 @@ export class PrefixCache {
       await trimLoadedState(slot, length)
       return "disk"
     }
-    if (!live || !(await this.#fork(live.source, slot, disk))) return undefined
+    if (!live || !(await this.#fork(live.source, slot))) return undefined
     await trimLoadedState(slot, live.length)
     return "memory"
   }
 
   /** Copies one slot's whole state to another. False if that failed. */
-  async #fork(source: Slot, target: Slot, disk: DiskCache): Promise<boolean> {
+  async #fork(source: Slot, target: Slot): Promise<boolean> {
     try {
-      await disk.withTempFile(async (path) => {
-        await source.save(path)
-        await target.load(path, source.tokens, source)
-      })
+      if (this.#copiesInMemory) await target.copyFrom(source)
+      else
+        await this.disk?.withTempFile(async (path) => {
+          await source.save(path)
+          await target.load(path, source.tokens, source)
+        })
       return true
     } catch (error) {
-      this.#warnOfDisk(error)
+      this.warn(`The prefix cache could not copy a prefix: ${messageOf(error)}`)
       return false
     }
   }
@@ -233,9 +255,8 @@ export class PrefixCache {
     if (length < MIN_SAVED_TOKENS) return
     const save = (path: string): Promise<void> =>
       disk.withTempFile((tempPath) => slot.saveAt(length, path, tempPath))
-    await disk
-      .store({ tokens: slot.tokens.slice(0, length), owner: slot.owner, shared: false }, save)
-      .catch((error) => this.#warnOfDisk(error))
+    const state = { tokens: slot.tokens.slice(0, length), owner: slot.owner, shared: false }
+    await disk.store(state, save, this.#warnOfDisk)
   }
 
   /** Compares a prompt with all that its owner has cached. Of equally near prompts, the latest counts. */
@@ -253,7 +274,7 @@ export class PrefixCache {
     return { shared, divergence: diverges ? { at: shared, earlier: [...cached.tokens] } : undefined }
   }
 
-  #warnOfDisk(error: unknown): void {
+  readonly #warnOfDisk = (error: unknown): void => {
     this.warn(`The prefix cache could not write to disk: ${messageOf(error)}`)
   }
 }

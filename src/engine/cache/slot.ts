@@ -100,16 +100,16 @@ export class Slot {
   }
 
   /** A file holds no checkpoints. If it was just saved from `source`, this slot shares that one's. */
-  async load(path: string, tokens: readonly number[], source?: Slot): Promise<void> {
-    const shared = source ? source.#retainCheckpoints() : []
-    this.clear()
-    this.#checkpoints = shared
-    try {
-      this.tokens = await this.sequence.load(path, tokens)
-    } catch (error) {
-      this.clear()
-      throw error
-    }
+  load(path: string, tokens: readonly number[], source?: Slot): Promise<void> {
+    return this.#replace(() => this.sequence.load(path, tokens), source)
+  }
+
+  /** Takes another slot's whole state, in memory. The runner must be able to copy. */
+  copyFrom(source: Slot): Promise<void> {
+    return this.#replace(async () => {
+      await this.sequence.copyFrom?.(source.sequence, source.tokens.length)
+      return [...source.tokens]
+    }, source)
   }
 
   /** Saves the state as it was at an earlier length. The current state waits in `tempPath`, and is then put back. */
@@ -153,6 +153,19 @@ export class Slot {
     sequence.remove(kept)
     this.tokens = prompt.slice(0, kept)
     return kept
+  }
+
+  /** `fill` puts a state into the emptied sequence, and returns its tokens. */
+  async #replace(fill: () => Promise<number[]>, source?: Slot): Promise<void> {
+    const shared = source ? source.#retainCheckpoints() : []
+    this.clear()
+    this.#checkpoints = shared
+    try {
+      this.tokens = await fill()
+    } catch (error) {
+      this.clear()
+      throw error
+    }
   }
 
   /** Whether it can be rewound to this length without a checkpoint. */

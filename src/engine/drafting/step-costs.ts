@@ -35,7 +35,12 @@ export class StepCosts {
 
   /** Whether a step of this many jobs without drafts has been measured often enough to compare others with. */
   hasBaseline(jobs: number): boolean {
-    return this.#measured.get(keyOf({ jobs, drafting: 0, length: 0 }))?.samples.length === SAMPLES
+    return this.#baseline(jobs).length === SAMPLES
+  }
+
+  /** The longest of the latest steps of this many jobs without drafts. */
+  slowest(jobs: number): number {
+    return Math.max(...this.#baseline(jobs))
   }
 
   /** In milliseconds. The guess for a shape that is not measured is hopeful, so that a promising one gets tried. */
@@ -51,5 +56,9 @@ export class StepCosts {
       guess = Math.min(...samples) * Math.sqrt(size / otherSize)
     }
     return guess
+  }
+
+  #baseline(jobs: number): number[] {
+    return this.#measured.get(keyOf({ jobs, drafting: 0, length: 0 }))?.samples ?? []
   }
 }

@@ -44,9 +44,21 @@ export class ModelPool {
   readonly #failures = new LoadFailures()
   readonly #retired = new WeakSet<PooledModel>()
   #closed = false
+  #hasEvicted = false
 
   /** An edited configuration replaces the settings. */
-  constructor(public settings: PoolSettings) {}
+  constructor(
+    public settings: PoolSettings,
+    /** Called when a model's last lease has ended. */
+    private readonly onModelIdle?: () => void,
+  ) {}
+
+  /** Whether no model is loading or in use, and the next one to load is likely to take another's place. */
+  get awaitsSwap(): boolean {
+    const isFull = this.#loaded.size >= (this.settings.maxLoaded ?? Number.POSITIVE_INFINITY)
+    const isBusy = this.#waiting.size > 0 || [...this.#loaded.values()].some(({ leases }) => leases > 0)
+    return (isFull || this.#hasEvicted) && !isBusy && !this.#loading && !this.#closed
+  }
 
   statusOf(model: PooledModel): LocalModelStatus {
     const info = this.#alive(model)?.instance.info
@@ -153,6 +165,7 @@ export class ModelPool {
     loaded.untilMs = staysLoaded ? undefined : Date.now() + keepMs
     if (!staysLoaded) loaded.idleTimer = setTimeout(() => this.#unload(model, "it is idle"), keepMs).unref()
     this.#dispatch()
+    this.onModelIdle?.()
   }
 
   /**
@@ -191,6 +204,7 @@ export class ModelPool {
     if (!victim) return this.#load(model)
     if (!mayEvict) return
     waiting.victims.add(victim)
+    this.#hasEvicted = true
     if (this.#loaded.get(victim)?.leases === 0) this.#unload(victim, `${model.name} needs the room`)
   }
 

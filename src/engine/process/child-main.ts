@@ -7,6 +7,7 @@ import type { LoadOptions } from "../model.js"
 import { checkTokens, type Vocabulary } from "../prompt/vocabulary.js"
 import { checkModel } from "../runners/embedded/check-model.js"
 import { detectHardware } from "../runners/embedded/hardware.js"
+import { startLlamaAhead } from "../runners/embedded/load.js"
 import { EmbeddedModel } from "../runners/embedded/model.js"
 import { loadVocabulary, readModelInfo } from "../runners/embedded/model-info.js"
 import { ServerModel } from "../runners/llama-server/model.js"
@@ -59,6 +60,9 @@ function watched<Result>(id: number, work: () => Result): Result {
 
 async function callMethod(call: MethodCall, losses: Losses, isCancelled: () => boolean): Promise<unknown> {
   switch (call.method) {
+    case "startLibrary":
+      await startLlamaAhead()
+      return null
     case "load":
       model = await loadModel(call.params)
       vocabulary = model.vocabulary

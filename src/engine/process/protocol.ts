@@ -21,6 +21,8 @@ export interface GenerateParams {
 
 /** The calls that have a single result. */
 export interface Methods {
+  /** Does ahead of `load` what takes no video memory and is the same for every model. */
+  startLibrary(params: null): null
   load(options: LoadOptions): LoadedModelInfo
   /** Evaluates a few tokens, which shows that the GPU works. */
   warmUp(params: null): null

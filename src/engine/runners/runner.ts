@@ -31,6 +31,11 @@ export interface Sequence {
   /** The first position that the sliding-window layers still hold. */
   oldestPosition(): number
   checkpoint(): Promise<Checkpoint>
+  /**
+   * Copies the whole state of another sequence, which holds `length` tokens, into this empty one. It may run a batch.
+   * Absent if the runner can copy only through a file.
+   */
+  copyFrom?(source: Sequence, length: number): Promise<void>
   /** Writes the state and its tokens to a file. */
   save(path: string, tokens: readonly number[]): Promise<void>
   /** Reads such a file into this sequence, which must be empty. Returns its tokens, which should be `expected`. */

@@ -72,6 +72,16 @@ export function planBatch(jobs: readonly RunningJob[], { batchSize, tokensPerMs 
   })
 }
 
+/**
+ * Whether jobs that are all decoding should step one at a time. On some processors a step of two tokens takes
+ * longer than two steps of one. It is also true until single steps have been measured.
+ */
+export function takesTurns(jobs: number, costs: StepCosts): boolean {
+  if (jobs < 2 || !costs.hasBaseline(jobs)) return false
+  // Sharing steps is usually far quicker, so single steps must win even at their slowest.
+  return !costs.hasBaseline(1) || jobs * costs.slowest(1) < costs.estimate({ jobs, drafting: 0, length: 0 })
+}
+
 /** Adds drafts to a batch in which every job is decoding, where they promise more speed. */
 export function withDrafts(batch: BatchPart[], costs: StepCosts, limits: DraftLimits): BatchPart[] {
   const chances = batch.map(({ running }) => running.job.drafter?.chances(MAX_DRAFT) ?? [])

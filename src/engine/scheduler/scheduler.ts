@@ -7,7 +7,7 @@ import { commonPrefixLength } from "../common-prefix.js"
 import { StepCosts } from "../drafting/step-costs.js"
 import type { BatchEntry, LogitsRow, Runner } from "../runners/runner.js"
 import type { Job, RunningJob } from "./job.js"
-import { type BatchPart, MIN_CHUNK, planBatch, shapeOf, withDrafts } from "./plan-batch.js"
+import { type BatchPart, MIN_CHUNK, planBatch, shapeOf, takesTurns, withDrafts } from "./plan-batch.js"
 import { Rollback } from "./rollback.js"
 
 /** Past about this many tokens in a sequence, attention is most of a step's work. */
@@ -39,6 +39,8 @@ export class Scheduler {
   #running: RunningJob[] = []
   #tokensPerMs = 0
   readonly #stepCosts = new StepCosts()
+  /** How many steps a job has had to itself, while others were decoding too. */
+  #turns = 0
   #closing = false
   readonly #wakeUp = new Notifier()
   readonly #loop: Promise<void>
@@ -73,7 +75,7 @@ export class Scheduler {
       if (!this.#closing) await this.#waitForJobs(IDLE_SAVE_MS)
       while (this.#queue.length === 0 && (await this.cache.saveOne()));
       if (this.#queue.length > 0) continue
-      if (this.#closing) return
+      if (this.#closing) return this.cache.finishWrites()
       await this.#waitForJobs()
     }
   }
@@ -143,7 +145,7 @@ export class Scheduler {
     const planned = planBatch(this.#running, { batchSize, tokensPerMs: this.#tokensPerMs })
     const isPrefilling = this.#running.some(({ nextToken }) => nextToken === undefined)
     const limits = { batchSize, replays: memory.kind === "recurrent" }
-    const batch = isPrefilling ? planned : withDrafts(planned, this.#stepCosts, limits)
+    const batch = isPrefilling ? planned : withDrafts(this.#partsToDecode(planned), this.#stepCosts, limits)
     const rollbacks = new Map<RunningJob, Rollback>()
     try {
       const rows = await this.#evaluate(batch, rollbacks, isPrefilling)
@@ -162,6 +164,12 @@ export class Scheduler {
     } finally {
       for (const rollback of rollbacks.values()) rollback.dispose()
     }
+  }
+
+  #partsToDecode(parts: BatchPart[]): BatchPart[] {
+    if (!takesTurns(parts.length, this.#stepCosts)) return parts
+    const at = this.#turns++ % parts.length
+    return parts.slice(at, at + 1)
   }
 
   /** Runs a batch, and measures it. `rollbacks` gets one for each job that has a draft. */

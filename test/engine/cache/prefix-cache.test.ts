@@ -1,4 +1,5 @@
-import { writeFileSync } from "node:fs"
+import { readdirSync, writeFileSync } from "node:fs"
+import { extname } from "node:path"
 import fc from "fast-check"
 import { afterEach, describe, expect, test } from "vitest"
 import { listStates } from "../../../src/engine/cache/files.js"
@@ -11,8 +12,9 @@ const runners = []
 afterEach(() => expect(runners.splice(0).flatMap(({ violations }) => violations)).toEqual([]))
 
 /** A cache on a fake runner. Without a folder it has no disk. */
-async function setUp({ folder, ...options } = {}) {
+async function setUp({ folder, copies = true, ...options } = {}) {
   const runner = new FakeRunner({ batchSize: 8192, ...options })
+  if (!copies) for (const sequence of runner.sequences) sequence.copyFrom = undefined
   const warnings = []
   const cache = new PrefixCache(runner, folder && (await openDisk(folder)), (line) => warnings.push(line))
   runners.push(runner)
@@ -124,8 +126,11 @@ describe.each(Object.keys(MEMORIES))("with a disk, a %s model", (kind) => {
   /** A model that needs checkpoints is saved at the last of them. */
   const savedLength = kind === "plain" ? 599 : 590
 
-  test("copies a prefix from a busy slot, and leaves that as it is", async () => {
-    const { ask, start, runner } = await withDisk()
+  test.each([
+    ["in memory, even with no disk", { folder: undefined }],
+    ["through a file, if the runner cannot copy", { copies: false }],
+  ])("copies a prefix from a busy slot %s, and leaves that as it is", async (_, options) => {
+    const { ask, start, runner } = await withDisk(options)
     const { slot } = await start({ prompt: FIRST, owner: "alice", reuse: true }, [[300, "turn"]])
     expect((await ask(OTHER)).cached).toBe(300)
     expect(runner.sequences[slot.id].tokens).toEqual(FIRST)
@@ -145,6 +150,7 @@ describe.each(Object.keys(MEMORIES))("with a disk, a %s model", (kind) => {
     await before.cache.saveOne()
     await before.ask(FIRST, AT_TURN)
     expect([await before.cache.saveOne(), await before.cache.saveOne()]).toEqual([true, false])
+    await before.cache.finishWrites()
     expect(await listStates(folder)).toHaveLength(2)
     const { ask } = await withDisk({ folder })
     expect([(await ask(OTHER)).cached, (await ask(FIRST)).cached]).toEqual([300, savedLength])
@@ -160,6 +166,7 @@ describe("the disk", () => {
     const { ask, cache } = await setUp({ folder })
     await ask(prompt, more)
     await cache.saveOne()
+    await cache.finishWrites()
     expect(await listStates(folder)).toEqual([])
   })
 
@@ -169,7 +176,18 @@ describe("the disk", () => {
     await ask([...FIRST, ...text("b", 300)])
     expect((await ask(OTHER, { minShiftedChunk: 64 })).cached).toBe(599)
     await cache.saveOne()
+    await cache.finishWrites()
     expect(await listStates(folder)).toEqual([])
+  })
+
+  test("finishes a write in the background, and only a request that needs it waits", async () => {
+    const folder = scratchFolder()
+    const { ask, cache } = await setUp({ folder, sequences: 1 })
+    await ask(FIRST)
+    await cache.saveOne()
+    expect(readdirSync(folder).map(extname)).toEqual([".tmp"])
+    await ask(text("x", 10))
+    expect((await ask(FIRST)).cached).toBe(599)
   })
 
   test("removes a damaged file, and falls back on the next best", async () => {
@@ -177,6 +195,7 @@ describe("the disk", () => {
     const before = await setUp({ folder })
     await before.ask(FIRST, AT_SYSTEM)
     await before.cache.saveOne()
+    await before.cache.finishWrites()
     const [longest] = (await listStates(folder)).sort((a, b) => b.bytes - a.bytes)
     writeFileSync(longest.path, "damaged")
     expect((await (await setUp({ folder })).ask(FIRST)).cached).toBe(300)
@@ -221,6 +240,7 @@ test.each(Object.keys(MEMORIES))(
           if (fail) engine.runner.failures.add(fail)
           if (idle || restart || (ask && !engine.cache.hasSlotFor(ask.request))) releaseAll()
           if (idle || restart) while (await engine.cache.saveOne());
+          if (restart) await engine.cache.finishWrites()
           if (restart) engine = await setUp(options)
           if (!ask) continue
           const started = await engine.start(ask.request, ask.boundaries, text("A", answer))
@@ -230,6 +250,7 @@ test.each(Object.keys(MEMORIES))(
           if (staysBusy) busy = [...busy, { ...started, tokens: started.slot.tokens.join() }]
           else started.release()
         }
+        await engine.cache.finishWrites()
         expect(runners.splice(0).flatMap(({ violations }) => violations)).toEqual([])
       },
     )

@@ -1,8 +1,8 @@
 import { cpSync, readdirSync, readFileSync, statSync, utimesSync, writeFileSync } from "node:fs"
 import { join } from "node:path"
 import { beforeAll, describe, expect, test } from "vitest"
-import { filler, greedy, modelsToml, random, system, user } from "../../support/engine.js"
-import { scratchFolder } from "../../support/processes.js"
+import { childIds, filler, greedy, modelsToml, random, system, user } from "../../support/engine.js"
+import { familyOf, scratchFolder } from "../../support/processes.js"
 import { run, serve } from "../../support/server.js"
 
 // Longer than the sliding window plus one batch, so that rewinding such a model needs a checkpoint.
@@ -83,8 +83,16 @@ describe.each([
     await server.program.stop()
     server = await serve(toml, { home: server.home })
     expect(await verifiedCachedTokens(server, opening("b"), own)).toBeGreaterThanOrEqual(SYSTEM_TOKENS)
+    // An idle server starts the process for the next swap.
+    const newcomers = () =>
+      familyOf(server.program.child.pid)
+        .slice(1)
+        .filter((id) => !familyOf(childIds(server)[0]).includes(id))
+    await expect.poll(newcomers, { timeout: 10_000 }).toHaveLength(1)
+    const [spare] = newcomers()
     await greedy(server, { model: "other", messages: [user("Hi")] })
     expect(server.program.output).toContain("Unloaded main")
+    await expect.poll(() => childIds(server)[1]).toBe(spare)
     expect(await verifiedCachedTokens(server, SECOND_TURN, own)).toBeGreaterThanOrEqual(historyLength(first))
   })
 })
@@ -148,7 +156,8 @@ test("id_slot chooses the sequence, and n_cache_reuse moves what follows a delet
   const cached = async (content, more) =>
     (await greedy(server, { messages: [user(content)], ...more })).cached
   await cached(head + gone + tail, { id_slot: 2 })
-  expect(await cached(head + gone + tail, { id_slot: 1 })).toBe(0)
+  // With no disk, the other sequence is copied in memory.
+  expect(await cached(head + gone + tail, { id_slot: 1 })).toBeGreaterThan(1200)
   expect(await cached(head + tail, { id_slot: 2, n_cache_reuse: 64 })).toBeGreaterThan(800)
   // A shifted state is only approximate, so a request that did not ask for one is not given it.
   expect(await cached(head + tail, { id_slot: 2 })).toBeLessThan(410)
@@ -172,6 +181,7 @@ describe("the cache's files", () => {
   test("that were written before a kill -9 are used", async () => {
     const before = await serve(toml)
     await greedy(before, { messages: opening("a") })
+    await expect.poll(() => filesOf(before.home, ".json")).not.toEqual([])
     await before.program.stop("SIGKILL")
     expect(
       (await greedy(await serve(toml, { home: before.home }), { messages: opening("b") })).cached,

@@ -70,7 +70,7 @@ async function setUp({ folder, msPerToken = 1, ...options } = {}) {
       await stepped.wait()
   }
 
-  return { runner, scheduler, startOrder, submit, steps }
+  return { runner, cache, scheduler, startOrder, submit, steps }
 }
 
 const ENDLESS = { length: 1000 }
@@ -108,6 +108,24 @@ describe("batching", () => {
     expect(runner.batches.filter((batch) => batch[1])).toEqual(Array(3).fill({ 0: 1, 1: 128 }))
   })
 
+  test.each([
+    ["take turns where a step of two costs more than two of one", (size) => size ** 1.5, false],
+    ["share their steps where that is quicker", (size) => size ** 0.5, true],
+  ])("two decoding jobs %s", async (_, cost, together) => {
+    const { runner, submit, steps } = await setUp({
+      onDecode: (size) => vi.advanceTimersByTime(10 * cost(size)),
+    })
+    const prompts = [text("a", 10), text("b", 10)]
+    const jobs = prompts.map((prompt) => submit(prompt, { length: 40 }))
+    await steps(30)
+    expect(runner.batches.slice(10, 30).map((batch) => 0 in batch && 1 in batch)).toEqual(
+      Array(20).fill(together),
+    )
+    expect(Math.abs(jobs[0].output.length - jobs[1].output.length)).toBeLessThan(2)
+    await steps()
+    expect(jobs.map(({ output }) => output)).toEqual(prompts.map((prompt) => answerAlone(prompt, 40)))
+  })
+
   test("a short prompt is prefilled before a long one that came first", async () => {
     const { submit, steps } = await setUp()
     const [long, short] = [submit(text("a", 2000)), submit(text("b", 30))]
@@ -141,7 +159,7 @@ describe("the queue", () => {
   })
 
   test.each(Object.keys(MEMORIES))("computes a %s model's shared prefix once", async (kind) => {
-    const { submit, steps } = await setUp({ memory: MEMORIES[kind], sequences: 4, folder: scratchFolder() })
+    const { submit, steps } = await setUp({ memory: MEMORIES[kind], sequences: 4 })
     const prompt = (name) => [...text("S", 500), ...text(name, 200)]
     const jobs = [...[..."abc"].map((name) => submit(prompt(name))), submit(prompt("d"), { owner: "bob" })]
     await steps(1)
@@ -210,9 +228,10 @@ describe("the end of a job", () => {
 describe("saving", () => {
   test("a system prompt is saved at once, and its conversation after two idle seconds", async () => {
     const folder = scratchFolder()
-    const { submit, steps } = await setUp({ folder })
+    const { cache, submit, steps } = await setUp({ folder })
     submit(text("a", 600), { boundaries: [[300, "system"]] })
     await steps()
+    await cache.finishWrites()
     vi.advanceTimersByTime(1999)
     expect([vi.getTimerCount(), (await listStates(folder)).length]).toEqual([1, 1])
     vi.advanceTimersByTime(1)

@@ -1,5 +1,12 @@
 import { availableParallelism } from "node:os"
-import { getLlama, type Llama, type LlamaContext, LlamaLogLevel, type LlamaModel } from "node-llama-cpp"
+import {
+  getLlama,
+  getLlamaGpuTypes,
+  type Llama,
+  type LlamaContext,
+  LlamaLogLevel,
+  type LlamaModel,
+} from "node-llama-cpp"
 import type { LocalModelConfig } from "../../../config/schema.js"
 import { AGENT_CONTEXT } from "../../context-sizes.js"
 import { availableMemory } from "../../memory.js"
@@ -15,7 +22,22 @@ const RAM_SHARE = 0.5
 /** A model of up to this share of free main memory is read into memory, and not mapped. */
 const UNMAPPED_SHARE = 0.25
 
-export function startLlama(options?: LoadOptions): Promise<Llama> {
+let startedAhead: Promise<Llama | undefined> | undefined
+
+/** Starts the library before a model is known. With a GPU it does not, since that would take video memory. */
+export async function startLlamaAhead(): Promise<void> {
+  startedAhead = getLlamaGpuTypes("supported").then((kinds) =>
+    kinds.some(Boolean) ? undefined : openLlama(),
+  )
+  await startedAhead
+}
+
+export async function startLlama(options?: LoadOptions): Promise<Llama> {
+  const ready = await startedAhead
+  return ready && !options?.config.gpu ? ready : openLlama(options)
+}
+
+function openLlama(options?: LoadOptions): Promise<Llama> {
   return fromLlama(
     getLlama({
       // CUDA, Metal or Vulkan, whichever has a binary that works here. Never a build from source at start-up.

@@ -65,6 +65,8 @@ export interface NativeContext {
   shiftSequenceTokenCells(sequence: number, start: number, end: number, delta: number): void
   getSequenceKvCacheMinPosition(sequence: number): number
   restoreCheckpoint(checkpoint: NativeCheckpoint, lastPosition: number, sequence: number): Promise<boolean>
+  /** The copy is only queued. The next batch carries it out, from what the source then holds. */
+  copySequenceStateFromOtherSequence(target: number, source: number): Promise<number>
   saveSequenceStateToFile(path: string, sequence: number, tokens: Uint32Array): Promise<number>
   loadSequenceStateFromFile(path: string, sequence: number, maxTokens: number): Promise<Uint32Array>
   getEmbedding(inputTokens: number): Float64Array

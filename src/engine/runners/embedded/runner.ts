@@ -21,7 +21,7 @@ class EmbeddedSequence implements Sequence {
     readonly id: number,
     private readonly native: NativeContext,
     private readonly model: LlamaModel,
-    private readonly contextSize: number,
+    private readonly runner: Runner,
   ) {}
 
   clear(): void {
@@ -50,12 +50,25 @@ class EmbeddedSequence implements Sequence {
     }
   }
 
+  async copyFrom(source: Sequence, length: number): Promise<void> {
+    const state = this.runner.memory.kind === "plain" ? undefined : await source.checkpoint()
+    try {
+      await fromLlama(this.native.copySequenceStateFromOtherSequence(this.id, source.id))
+      // This batch carries out the copy, before anything can change the source. Its token is then taken back.
+      await this.runner.decode([{ sequenceId: this.id, position: length, tokens: [0], logitsAt: [] }])
+      const rewound = state ? await state.restore(this.id, length) : this.remove(length)
+      if (!rewound) throw new Error("llama.cpp could not rewind the copy")
+    } finally {
+      state?.dispose()
+    }
+  }
+
   async save(path: string, tokens: readonly number[]): Promise<void> {
     await this.native.saveSequenceStateToFile(path, this.id, Uint32Array.from(tokens))
   }
 
   async load(path: string): Promise<number[]> {
-    return [...(await this.native.loadSequenceStateFromFile(path, this.id, this.contextSize))]
+    return [...(await this.native.loadSequenceStateFromFile(path, this.id, this.runner.contextSize))]
   }
 }
 
@@ -79,7 +92,7 @@ export class EmbeddedRunner implements Runner {
     this.onCpu = !model.llama.gpu
     this.sequences = Array.from(
       { length: context.totalSequences },
-      (_, id) => new EmbeddedSequence(id, nativeContext(context), model, this.contextSize),
+      (_, id) => new EmbeddedSequence(id, nativeContext(context), model, this),
     )
   }
 

@@ -56,7 +56,7 @@ export class ServerScheduler implements JobScheduler {
       if (this.#running.size === 0) {
         if (!this.#changed && !this.#closing) await within(IDLE_SAVE_MS, this.#wakeUp.wait())
         while (!this.#changed && (await this.cache.saveOne()));
-        if (!this.#changed && this.#closing) return
+        if (!this.#changed && this.#closing) return this.cache.finishWrites()
       }
       if (!this.#changed) await this.#wakeUp.wait()
     }

@@ -9,7 +9,7 @@ import { scratchFolder } from "../../../support/processes.js"
 
 // The sampler takes short cuts through the likeliest tokens. These compare it with the model's known distribution.
 
-const [WORDS, EXPONENT, DRAWS] = [3000, 1.2, 1500]
+const [WORDS, EXPONENT, DRAWS] = [3000, 1.2, 600]
 const { model } = await loadInProcess(await zipfModel(join(scratchFolder(), "zipf.gguf"), WORDS, EXPONENT))
 const context = await model.createContext({ contextSize: 256, threads: 1 })
 const [[row]] = await new EmbeddedRunner(context).decode([

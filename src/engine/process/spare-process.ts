@@ -1,0 +1,35 @@
+import { EngineProcess } from "./engine-process.js"
+
+/** Starting a process takes a core for a second or two, so it waits until the models have been idle this long. */
+const IDLE_MS = 500
+
+/** Keeps a process that has already started the library, so that a swap of models need not wait for that. */
+export class SpareProcess {
+  #child?: EngineProcess
+  #timer?: NodeJS.Timeout
+
+  constructor(private readonly warn: (message: string) => void) {}
+
+  /** Starts one in a moment, if there is none and `isWanted` then says so. */
+  prepare(isWanted: () => boolean): void {
+    clearTimeout(this.#timer)
+    this.#timer = setTimeout(() => {
+      if (this.#child?.alive || !isWanted()) return
+      this.#child = new EngineProcess(this.warn)
+      // The load that takes this process meets the same failure, and reports it.
+      this.#child.call("startLibrary", null).catch(() => {})
+    }, IDLE_MS).unref()
+  }
+
+  /** The spare process, or else a new one. */
+  take(): EngineProcess {
+    const child = this.#child
+    this.#child = undefined
+    return child?.alive ? child : new EngineProcess(this.warn)
+  }
+
+  async close(): Promise<void> {
+    clearTimeout(this.#timer)
+    await this.#child?.kill()
+  }
+}
