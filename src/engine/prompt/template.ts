@@ -54,6 +54,26 @@ function renderAlike(first: Render, second: Render): boolean {
   }
 }
 
+/** Some vision models' templates read a message only as a list of parts, and render nothing for a string. */
+function withContentAsNeeded(render: Render): Render {
+  const inParts: Render = (variables) => {
+    const messages = (variables.messages as JsonObject[]).map((message) => ({
+      ...message,
+      content: [{ type: "text", text: message.content }],
+    }))
+    return render({ ...variables, messages })
+  }
+  return !showsContent(render) && showsContent(inParts) ? inParts : render
+}
+
+function showsContent(render: Render): boolean {
+  try {
+    return render({ messages: [{ role: "user", content: "PROBE_ASK" }] }).includes("PROBE_ASK")
+  } catch {
+    return false
+  }
+}
+
 /** Faults in published templates, each with its correction. */
 const CORRECTIONS: [faulty: string, corrected: string][] = [
   // Gemma 4 leaves out a parameter that is named like a schema's keyword, such as `description`.
@@ -65,7 +85,7 @@ export function compileTemplate(published: string, constants: JsonObject, compil
     (text, [faulty, corrected]) => text.replaceAll(faulty, corrected),
     published,
   )
-  const original = inEitherEngine(source, constants, compileNative)
+  const original = withContentAsNeeded(inEitherEngine(source, constants, compileNative))
   const rewritten = shortenScans(source)
   if (rewritten === source) return original
   const render = inEitherEngine(rewritten, constants, compileNative)
