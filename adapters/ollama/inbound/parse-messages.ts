@@ -14,7 +14,8 @@ export function contentOf(text: string | undefined, images: readonly string[] = 
   const media = images.map(
     (data): ContentPart => ({ type: "media", kind: "image", source: sourceFromData(data, "image/jpeg") }),
   )
-  return text ? [{ type: "text", text }, ...media] : media
+  // Ollama puts a message's images before its text, which is also the order that vision models are trained on.
+  return text ? [...media, { type: "text", text }] : media
 }
 
 export function parseMessages(messages: readonly unknown[]): Message[] {
