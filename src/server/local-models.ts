@@ -37,6 +37,18 @@ export async function statModel(path: string): Promise<{ bytes: number; modified
   }
 }
 
+/** The keys of a model that only the gateway reads. A change to one leaves the model loaded. */
+const GATEWAY_KEYS = [
+  "aliases",
+  "fallback",
+  "fallback_on",
+  "route",
+  "defaults",
+  "overrides",
+  "extra_body",
+  "price",
+] as const
+
 type LocalBackend = EngineBackend | PassthroughBackend
 
 /** Downloads one configuration's local models if need be, and makes a backend for each. */
@@ -164,7 +176,7 @@ export class LocalModels {
     const cache = this.config.cache.disk ? cacheSettings(this.config) : undefined
     const backendFor = async (label: string, file: string): Promise<LocalBackend> => {
       const { bytes, modified } = await statModel(file)
-      const loading = omit(config, ["aliases", "fallback", "fallback_on"])
+      const loading = omit(config, GATEWAY_KEYS)
       const key = JSON.stringify([label, file, modified, projector, cache, Object.entries(loading).sort()])
       const options = { path: file, bytes, projector, config, cache }
       const backend = this.#earlier.get(key) ?? (await this.#createBackend(label, options, modified))
