@@ -35,8 +35,11 @@ export function passthroughArguments(options: LoadOptions): string[] {
     "--repeat-penalty": config.repeat_penalty,
     "--presence-penalty": config.presence_penalty,
     "--frequency-penalty": config.frequency_penalty,
+    "--chat-template": config.chat_template,
+    "--chat-template-kwargs":
+      config.thinking === undefined ? undefined : JSON.stringify({ enable_thinking: config.thinking }),
   }
-  return [...toArguments(flags), "--jinja", ...(config.server_args ?? [])]
+  return ["--jinja", ...toArguments(flags), ...(config.server_args ?? [])]
 }
 
 /** The flags that ask for the server's own templates, parsers or encoders. The runner uses none of those. */

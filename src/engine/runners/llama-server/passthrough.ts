@@ -1,5 +1,6 @@
 import type { EmbeddingRequest, InternalRequest } from "../../../../adapters/internal/request.js"
 import type { EmbeddingResponse, StreamChunk } from "../../../../adapters/internal/response.js"
+import { dropSetting } from "../../../../adapters/internal/settings.js"
 import type { ModelCard } from "../../../../adapters/routes.js"
 import type { Backend, LocalModelStatus, RequestContext } from "../../../backend.js"
 import type { LoadOptions } from "../../model.js"
@@ -67,6 +68,8 @@ export class PassthroughBackend implements Backend {
 
   async *generate(request: InternalRequest, context: RequestContext): AsyncIterable<StreamChunk[]> {
     const { keepAlive, ...settings } = request.settings
+    // The server would take this field from a Chat client, and ignore it in silence.
+    dropSetting(settings, "cacheSalt", context.losses)
     const { instance, release } = await this.dependencies.pool.lease(this.#model, context)
     try {
       yield* this.#upstream(instance).generate({ ...request, settings }, context)
