@@ -19,6 +19,8 @@ export interface Setup {
   models: Record<string, string>
   threads: number
   context: number
+  /** More lines for each of Dragoman's `[models]` tables. */
+  settings?: string
 }
 
 /** One of the programs that are compared. */

@@ -15,7 +15,7 @@ const ANSWER_TOKENS = 64
 const TOPICS = ["a lighthouse keeper", "the history of bread", "how rivers form", "a journey to the moon"]
 
 /** A system prompt of numbered rules. With the starter's vocabulary, 1,000 characters are about 250 tokens. */
-function rules(salt: string, characters: number): Message {
+export function rules(salt: string, characters: number): Message {
   const subjects = ["file", "test", "function", "branch", "module", "command", "message"]
   let content = `${salt} You are a careful coding assistant.\n`
   for (let n = 1; content.length < characters; n++) {
@@ -24,9 +24,9 @@ function rules(salt: string, characters: number): Message {
   return { role: "system", content }
 }
 
-const user = (content: string): Message => ({ role: "user", content })
+export const user = (content: string): Message => ({ role: "user", content })
 
-function essay(salt: string, topic: string): Message[] {
+export function essay(salt: string, topic: string): Message[] {
   return [
     { role: "system", content: `${salt} You write at length.` },
     user(`Write a very long essay about ${topic}.`),
@@ -34,7 +34,7 @@ function essay(salt: string, topic: string): Message[] {
 }
 
 /** From the first token of any of the answers to the last of all. */
-function msPerToken(answers: Timed[]): number {
+export function msPerToken(answers: Timed[]): number {
   const ms =
     Math.max(...answers.map(({ lastMs }) => lastMs)) - Math.min(...answers.map(({ firstMs }) => firstMs))
   return ms / answers.reduce((sum, { tokens }) => sum + tokens - 1, 0)

@@ -102,10 +102,10 @@ export class Dragoman extends Server {
   }
 
   protected async launch(port: number): Promise<void> {
-    const { models, threads, context } = this.setup
+    const { models, threads, context, settings = "" } = this.setup
     const tables = Object.entries(models).map(
       ([name, path]) =>
-        `[models.${name}]\ngguf = '${path}'\nthreads = ${threads}\ncontext = ${context}\nparallel = ${STREAMS}\ndraft = ${this.draft}`,
+        `[models.${name}]\ngguf = '${path}'\nthreads = ${threads}\ncontext = ${context}\nparallel = ${STREAMS}\ndraft = ${this.draft}\n${settings}`,
     )
     writeFileSync(join(this.#home, "dragoman.toml"), ["[server]\nmax_loaded = 1", ...tables].join("\n"))
     this.program = new Program(process.execPath, [CLI, "serve", "--port", String(port)], {
