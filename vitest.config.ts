@@ -7,6 +7,14 @@ const patience = {
   chaiConfig: { truncateThreshold: 400 },
 }
 
+/** The engine's tests of behaviour. "unit" runs them on the embedded runner, and "runner" on llama-server. */
+const ON_BOTH_RUNNERS = [
+  "generation/thinking-and-calls",
+  "grammar/structured-output",
+  "runners/embedded/sampling",
+  "scheduler/concurrent-requests",
+].map((name) => `test/engine/${name}.test.ts`)
+
 export default defineConfig({
   test: {
     globalSetup: "test/support/scratch.ts",
@@ -17,12 +25,21 @@ export default defineConfig({
         test: {
           name: "unit",
           include: ["test/**/*.test.ts"],
-          exclude: ["test/{real,clients,edge,browser,package,clouds,editors,postgres}/**"],
+          exclude: ["test/{real,runner,clients,edge,browser,package,clouds,editors,postgres}/**"],
           ...patience,
         },
       },
       // Trained models, and a real llama-server. They want every core, so their files take turns.
       { test: { name: "real", include: ["test/real/*.test.ts"], fileParallelism: false, ...patience } },
+      // A native llama-server as the runner, on small models that the tests write.
+      {
+        test: {
+          name: "runner",
+          include: ["test/runner/*.test.ts", ...ON_BOTH_RUNNERS],
+          env: { DRAGOMAN_TEST_RUNNER: "llama-server" },
+          ...patience,
+        },
+      },
       // Replicas on a real PostgreSQL.
       { test: { name: "postgres", include: ["test/postgres/*.test.ts"], ...patience } },
       // Real editors, and more assistants. These programs are slow to start.

@@ -44,7 +44,7 @@ describe.each([
   })
 })
 
-describe('engine = "llama-server"', () => {
+describe('engine = "llama-server", with a build that is too old to be a runner', () => {
   const toml = (path) =>
     `[models.m]\ngguf = '${STARTER}'\nengine = "llama-server"\nserver_path = '${path}'\ncontext = 512\nthreads = 1\ntemperature = 0\nserver_args = ["--predict", "12"]`
   const supervised = (server) =>
@@ -54,6 +54,11 @@ describe('engine = "llama-server"', () => {
   test("answers, survives a screenshot and a crash, and does not outlive a kill -9", async () => {
     const server = await serve(toml(LLAMA_SERVER))
     expect((await answer(server)).body.content[0].text).toMatch(PARIS)
+    expect(server.program.output).toMatch(
+      /passthrough mode, because .* is older than .*API keys share that cache/,
+    )
+    const salted = await server.json("/v1/chat/completions", { messages, cache_salt: "mine" })
+    expect(salted.losses).toMatchObject([{ path: "cache_salt" }])
     const image = { type: "image", source: { type: "base64", media_type: "image/png", data: "AAAA" } }
     expect(await answer(server, [{ role: "user", content: [image] }])).toMatchObject({
       status: 200,

@@ -208,7 +208,7 @@ export function randomModel(path: string, options: ModelOptions = {}): Promise<s
   )
 }
 
-/** A vision projector of SmolVLM's kind, with random weights, for a model of the default width. */
+/** A vision projector of Gemma 3's kind, with random weights, for a model of the default width. */
 export async function randomProjector(path: string): Promise<string> {
   const [width, side, patch, scale, modelWidth] = [32, 64, 8, 2, 64]
   const square = [width, width]
@@ -220,16 +220,16 @@ export async function randomProjector(path: string): Promise<string> {
     "v.blk.0.ln2": [width],
     "v.blk.0.ffn_up": [2 * width, width],
     "v.blk.0.ffn_down": [width, 2 * width],
-    "mm.model.fc": [modelWidth, width * scale ** 2],
+    "mm.soft_emb_norm": [width],
+    "mm.input_projection": [width, modelWidth],
   }
   const metadata = {
     "general.architecture": "clip",
     "clip.has_vision_encoder": true,
     "clip.use_gelu": true,
-    "clip.projector_type": "idefics3",
+    "clip.projector_type": "gemma3",
     "clip.vision.projection_dim": modelWidth,
     "clip.vision.image_size": side,
-    "clip.vision.preproc_image_size": side,
     "clip.vision.patch_size": patch,
     "clip.vision.embedding_length": width,
     "clip.vision.feed_forward_length": 2 * width,
