@@ -1,8 +1,8 @@
 import { BaseAdapter } from "./base.js"
 import type { ProxyError } from "./internal/errors.js"
 import type { Losses } from "./internal/losses.js"
-import type { EmbeddingRequest, InternalRequest } from "./internal/request.js"
-import type { EmbeddingResponse, InternalResponse } from "./internal/response.js"
+import type { EmbeddingRequest, InternalRequest, RerankRequest } from "./internal/request.js"
+import type { EmbeddingResponse, InternalResponse, Ranking } from "./internal/response.js"
 import { readProviderError } from "./shared/provider-error.js"
 import { fold } from "./stream/fold.js"
 import { ReplyWriter } from "./stream/reply-writer.js"
@@ -11,7 +11,7 @@ import type { Capabilities } from "./transform/capabilities.js"
 import { fitRequest, type Unchanged, withQuirks } from "./transform/fit/index.js"
 import { removeFields } from "./transform/fit/remove-fields.js"
 import type { Quirks } from "./transform/quirks.js"
-import { promptAsMessage } from "./transform/raw-prompt.js"
+import { promptAsMessage, withoutEngineFields } from "./transform/raw-prompt.js"
 import type { NameRules } from "./transform/tool-names.js"
 import { type JsonObject, tryParse } from "./util/json.js"
 import type { Target, WireCall } from "./wire.js"
@@ -64,8 +64,10 @@ export abstract class ProviderAdapter extends BaseAdapter {
   /** Absent where the protocol has no such route. */
   countTokens?(request: InternalRequest, target: Target, losses: Losses): UnaryCall<number>
   embed?(request: EmbeddingRequest, target: Target, losses: Losses): UnaryCall<EmbeddingResponse>
+  rerank?(request: RerankRequest, target: Target): UnaryCall<Ranking>
 
-  formatRequest(request: InternalRequest, target: Target, losses: Losses): WireCall {
+  formatRequest(asked: InternalRequest, target: Target, losses: Losses): WireCall {
+    const request = asked.prompt ? withoutEngineFields(asked, losses) : asked
     const { codec, resolved, raw } = this.#choose(request, target)
     const sent = request.prompt && !raw ? promptAsMessage(request, request.prompt, losses) : request
     const capabilities = withQuirks(codec.capabilities(resolved, request), resolved.quirks)

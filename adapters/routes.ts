@@ -92,6 +92,8 @@ export type Route = {
     }
   /** `memoryLimit` bounds what the conversation remembers, in characters. */
   | { action: "socket"; converse(memoryLimit: number): SocketConversation }
+  /** The body goes untranslated to this path of an OpenAI provider. */
+  | { action: "forward"; providerPath: string }
   | { action: "count"; reply(tokens: number): JsonObject }
   | {
       action: "embed"

@@ -24,6 +24,24 @@ export interface RequestContext {
   readonly emit: Emit
 }
 
+export interface EncodedBody {
+  contentType: string
+  body: Uint8Array | string
+}
+
+/** A request that goes to a provider untranslated. */
+export interface ForwardedRequest {
+  path: string
+  /** Writes the body with the provider's name for the model. */
+  encode(model: string): Promise<EncodedBody>
+}
+
+export interface ForwardedReply {
+  contentType: string
+  /** The provider's connection stays open until this has been read, or its reader has left. */
+  body: AsyncIterable<Uint8Array>
+}
+
 /** A model that this machine has loaded, or can load. */
 export interface LocalModelStatus {
   state: "loaded" | "loading" | "unloaded"
@@ -57,8 +75,10 @@ export interface Backend {
   generate(request: InternalRequest, context: RequestContext): AsyncIterable<StreamChunk[]>
   countTokens(request: InternalRequest, context: RequestContext): Promise<number>
   embed(request: EmbeddingRequest, context: RequestContext): Promise<EmbeddingResponse>
-  /** Only local models have these four. */
   rerank?(request: RerankRequest, context: RequestContext): Promise<Ranking>
+  /** Only providers' models have this. */
+  forward?(request: ForwardedRequest, context: RequestContext): Promise<ForwardedReply>
+  /** Only local models have these three. */
   local?(context: RequestContext): LocalModel
   status?(): Promise<LocalModelStatus>
   setLoaded?(loaded: boolean): Promise<void>

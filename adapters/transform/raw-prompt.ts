@@ -9,6 +9,16 @@ export function textInputs(inputs: readonly (string | number[])[], param: string
   return texts
 }
 
+/** Removes from a raw prompt's request what only the engine can do. */
+export function withoutEngineFields(request: InternalRequest, losses: Losses): InternalRequest {
+  const { prompt, settings } = request
+  if (prompt?.files?.length) losses.add("input_extra", "dropped", "unsupported-field")
+  if (settings.maxTokens !== 0) return request
+  // An editor's warm-up asks for no tokens, and many providers take a cap of zero for no cap.
+  losses.add("n_predict", "changed", "out-of-range")
+  return { ...request, settings: { ...settings, maxTokens: 1 } }
+}
+
 /** For a provider without a completions route: sends the prompt as a user's message. */
 export function promptAsMessage(
   request: InternalRequest,

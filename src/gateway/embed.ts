@@ -10,13 +10,18 @@ const SHRINK = 0.7
 /** Tokens are not spread evenly over a text, so a cut by the ratio of the counts leaves this margin. */
 const MARGIN = 0.95
 const MOST_CUTS = 12
+/** OpenAI's own embedding models, under any provider's prefix. */
+const READS_CL100K = /text-embedding-(3|ada)/
 
 /**
  * LangChain sends texts as OpenAI's token ids, whatever the model. To any other tokenizer those are other words, so they
  * are turned back into text.
  */
-export async function decodeOpenAITokens(request: EmbeddingRequest): Promise<EmbeddingRequest> {
-  if (!request.openAiTokens) return request
+export async function decodeOpenAITokens(
+  request: EmbeddingRequest,
+  { name, protocol }: Backend,
+): Promise<EmbeddingRequest> {
+  if (!request.openAiTokens || (protocol?.startsWith("openai") && READS_CL100K.test(name))) return request
   const { default: pieces } = await import("gpt-tokenizer/bpeRanks/cl100k_base")
   const encoder = new TextEncoder()
   function bytesOf(token: number): Uint8Array {

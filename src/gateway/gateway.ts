@@ -3,7 +3,7 @@ import type { EmbeddingRequest, InternalRequest, RerankRequest } from "../../ada
 import type { EmbeddingResponse, Ranking } from "../../adapters/internal/response.js"
 import type { LocalModel } from "../../adapters/routes.js"
 import { estimateInputs } from "../../adapters/util/estimate-tokens.js"
-import type { Backend } from "../backend.js"
+import type { Backend, ForwardedReply, ForwardedRequest } from "../backend.js"
 import type { Config } from "../config/config.js"
 import type { Store } from "../storage/store.js"
 import { decodeOpenAITokens, embedAt } from "./embed.js"
@@ -13,7 +13,7 @@ import { compaction } from "./stages/compaction.js"
 import { fallback, withFallback } from "./stages/fallback.js"
 import { checkLimits, limits } from "./stages/limits.js"
 import { pin } from "./stages/pin.js"
-import { quota, reserve } from "./stages/quota.js"
+import { FORWARDED_ESTIMATE, quota, reserve } from "./stages/quota.js"
 import { repair, withRepairs } from "./stages/repair.js"
 import { retry, withRetries } from "./stages/retry.js"
 import { rounds } from "./stages/rounds.js"
@@ -42,6 +42,7 @@ export interface Gateway {
   countTokens(request: InternalRequest, context: RoutingContext): Promise<number>
   embed(request: EmbeddingRequest, context: RoutingContext): Promise<EmbeddingResponse>
   rerank(request: RerankRequest, context: RoutingContext): Promise<Ranking>
+  forward(request: ForwardedRequest, context: RoutingContext): Promise<ForwardedReply>
   local(context: RoutingContext): LocalModel
 }
 
@@ -85,7 +86,8 @@ export function createGateway(config: Config, store: Store): Gateway {
       )
     },
     async embed(asked, context) {
-      const request = config.server.embedding_tokens === "openai" ? await decodeOpenAITokens(asked) : asked
+      const decodes = config.server.embedding_tokens === "openai"
+      const request = decodes ? await decodeOpenAITokens(asked, context.chain.first.backend) : asked
       return encode(request.inputs, context, (tried) => embedAt(startAttempt(tried), request, tried))
     },
     rerank: (request, context) =>
@@ -94,10 +96,18 @@ export function createGateway(config: Config, store: Store): Gateway {
         context,
         (tried) => {
           const backend = startAttempt(tried)
-          if (!backend.rerank) throw invalid("model", "only a local model can rerank")
+          if (!backend.rerank) throw invalid("model", `${backend.name} cannot rerank`)
           return backend.rerank(request, tried)
         },
       ),
+    async forward(request, context) {
+      await reserve(store, context, () => FORWARDED_ESTIMATE)
+      return withFailover(context, undefined, (tried) => {
+        const backend = startAttempt(tried)
+        if (!backend.forward) throw invalid("model", "this route serves only providers' models")
+        return backend.forward(request, tried)
+      })
+    },
     local(context) {
       const backend = startAttempt(context)
       if (!backend.local) throw invalid("model", "this route serves only models in the embedded engine")

@@ -17,7 +17,7 @@ import { Keyring } from "./keyring.js"
 import { openRequest } from "./open-request.js"
 import { type AppOptions, type Page, routerOf } from "./options.js"
 import { answerPreflight, checkHost, checkOrigin, hostOf, isPreflight, nameOfHost } from "./origin-policy.js"
-import { readJson } from "./read-body.js"
+import { readForm, readJson } from "./read-body.js"
 import { errorReply, jsonReply } from "./reply.js"
 import { rolesOf } from "./roles.js"
 import { usagePage } from "./usage-page.js"
@@ -72,6 +72,14 @@ export function createApp(given: AppOptions): Hono {
     }
   }
 
+  /** Of a form, only the model's name is returned. The rest stays with the request. */
+  async function readBody(incoming: IncomingRequest): Promise<unknown> {
+    const { raw, record, emit } = incoming
+    if (record.head.action === "forward") incoming.form = await readForm(raw, config.limits)
+    if (incoming.form) return { model: incoming.form.get("model") }
+    return readJson(raw, config.limits, (text) => emit({ type: "body", text }))
+  }
+
   /** Monitors and the inspector ask every few seconds, so these routes reach the log only when they refuse. */
   async function loggingOnlyErrors(
     c: Context,
@@ -120,8 +128,7 @@ export function createApp(given: AppOptions): Hono {
       if (route.when && !route.when({ body: undefined, path: req.path, header })) return next()
       const incoming = begin(c, adapter, route.action)
       return guarded(incoming, async () => {
-        const onText = (text: string): void => incoming.emit({ type: "body", text })
-        const body = route.method === "POST" ? await readJson(req.raw, config.limits, onText) : undefined
+        const body = route.method === "POST" ? await readBody(incoming) : undefined
         const deployment = req.param(DEPLOYMENT)
         if (deployment && isObject(body)) body.model = deployment
         const wire: WireRequest = { body, path: canonical(ownPath(c)), header }

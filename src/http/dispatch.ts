@@ -7,7 +7,7 @@ import type { Gateway } from "../gateway/gateway.js"
 import type { Chain } from "../gateway/routing/chain.js"
 import type { RoutingContext } from "../gateway/stage.js"
 import { chainAfter } from "../gateway/stages/fallback.js"
-import { checkRate, type Estimate, estimateOf, reserve } from "../gateway/stages/quota.js"
+import { checkRate, type Estimate, estimateOf, FORWARDED_ESTIMATE, reserve } from "../gateway/stages/quota.js"
 import { StoredResponses } from "../storage/responses.js"
 import type { IncomingRequest } from "./incoming-request.js"
 import { serveModelRoute } from "./model-routes.js"
@@ -15,6 +15,9 @@ import { openSocket } from "./open-socket.js"
 import { type AppOptions, routerOf } from "./options.js"
 import { jsonReply, sseReply } from "./reply.js"
 import { conversationOn } from "./socket-session.js"
+
+/** No other model can stand in for the one that these name, so they get no wildcard alias and no fallback. */
+const SPECIALISED: Route["action"][] = ["embed", "rerank", "forward"]
 
 /** A request that has passed the guards, and the route that it matched. */
 export interface Matched {
@@ -50,6 +53,7 @@ function routingContext(incoming: IncomingRequest, chain: Chain, options: AppOpt
 
 /** What to reserve for a request that passes no stage here, because a machine will answer it. */
 function relayedEstimate({ adapter, record }: IncomingRequest, wire: WireRequest): Estimate {
+  if (record.head.action === "forward") return FORWARDED_ESTIMATE
   if (record.head.action !== "generate")
     return { inputTokens: Math.ceil(record.body.length / BYTES_PER_TOKEN), answers: 0 }
   return estimateOf(adapter.parseRequest(wire, new Losses()))
@@ -78,13 +82,13 @@ export async function dispatch(matched: Matched, gateway: Gateway, options: AppO
   const free = route.action === "count" || route.action === "local"
   if (!free) await checkRate(caller, store)
 
-  const purpose = route.action === "embed" || route.action === "rerank" ? "embed" : "generate"
+  const purpose = SPECIALISED.includes(route.action) ? "embed" : "generate"
   const named = namedModel(wire, param)
   let chain: Chain | undefined
   if (adapter.recall && !relayed) {
     wire = await adapter.recall(wire, archive, () => {
-      // The history is then at the first provider alone, so a fallback would answer without it.
-      chain = { ...router.resolve(named, caller, purpose), fallbacks: [] }
+      // The history is then at the first provider alone, so a fallback or a route would answer without it.
+      chain = { ...router.resolve(named, caller, purpose), fallbacks: [], routes: undefined }
       return chain.first.backend.protocol === adapter.name
     })
   }

@@ -29,6 +29,8 @@ export interface IncomingRequest {
   readonly relayed?: Relayed
   /** The CORS headers for the reply, once the origin has been checked. */
   cors?: Record<string, string>
+  /** The body of a forwarded request that uploads files. */
+  form?: FormData
 }
 
 /** Ends a request whose client has left, or is being cut off for this reason, and stops its work. */

@@ -1,11 +1,14 @@
+import { invalid } from "../../adapters/internal/errors.js"
 import type { InternalRequest } from "../../adapters/internal/request.js"
 import type { InternalResponse, StreamChunk } from "../../adapters/internal/response.js"
 import type { Route } from "../../adapters/routes.js"
 import { Fold } from "../../adapters/stream/fold.js"
 import type { WireRequest } from "../../adapters/wire.js"
+import type { EncodedBody } from "../backend.js"
 import type { Gateway } from "../gateway/gateway.js"
 import type { RoutingContext } from "../gateway/stage.js"
 import { isLast, nextBatch, readFirstBatch, release } from "../gateway/started-stream.js"
+import { encodeBody, forwardedReply, modelIn } from "./forward.js"
 import type { IncomingRequest } from "./incoming-request.js"
 import type { AppOptions } from "./options.js"
 import { jsonReply, reportBatch } from "./reply.js"
@@ -85,6 +88,16 @@ export async function serveModelRoute(route: ModelRoute, asked: ModelRequest): P
       const request = route.parse(wire)
       const ranking = await gateway.rerank(request, resolve(request))
       return jsonReply(incoming, route.reply(ranking, request, wire))
+    }
+    case "forward": {
+      const model = modelIn(wire.body)
+      const context = resolve()
+      const { models, dollarsPerMonth } = context.caller
+      // Without a name the provider chooses the model, which a key's list of models or its budget could not cover.
+      if (!model && (models || dollarsPerMonth !== undefined)) throw invalid("model", "is required")
+      const encode = (own: string): Promise<EncodedBody> => encodeBody(incoming, wire.body, model && own)
+      const reply = await gateway.forward({ path: route.providerPath, encode }, context)
+      return forwardedReply(incoming, reply, asked.options)
     }
     case "local":
       return jsonReply(incoming, await route.reply(gateway.local(resolve()), wire))

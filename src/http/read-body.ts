@@ -31,7 +31,8 @@ function boundedBody(request: Request, limits: Limits): Request | Response {
     },
   })
   const plain = format ? request.body?.pipeThrough(new DecompressionStream(format)) : request.body
-  return new Response(plain?.pipeThrough(bounded))
+  const headers = { "content-type": request.headers.get("content-type") ?? "" }
+  return new Response(plain?.pipeThrough(bounded), { headers })
 }
 
 /** Everything downstream walks JSON by recursion. */
@@ -73,5 +74,15 @@ export async function readJson(
     return parseJson(text, limits)
   } catch (error) {
     throw bodyError(error, "is not valid JSON")
+  }
+}
+
+/** The body, if it is a form. */
+export async function readForm(request: Request, limits: Limits): Promise<FormData | undefined> {
+  if (!request.headers.get("content-type")?.toLowerCase().startsWith("multipart/form-data")) return undefined
+  try {
+    return await boundedBody(request, limits).formData()
+  } catch (error) {
+    throw bodyError(error, "is not a valid form")
   }
 }

@@ -25,7 +25,10 @@ interface StreamedReply {
 }
 
 /** Waits for a slow client, which holds back only its own backend, and cuts off one that has stalled. */
-async function awaitClient({ incoming, options }: StreamedReply, writer: ResponseWriter): Promise<void> {
+export async function awaitClient(
+  { incoming, options }: Pick<StreamedReply, "incoming" | "options">,
+  writer: ResponseWriter,
+): Promise<void> {
   const seconds = options.config.timeouts.client
   const { signal } = incoming.abort
   const drained = await within(

@@ -1,17 +1,24 @@
-import { ProxyError } from "../../adapters/internal/errors.js"
+import { invalid, ProxyError } from "../../adapters/internal/errors.js"
 import { Losses } from "../../adapters/internal/losses.js"
-import type { EmbeddingRequest, InternalRequest } from "../../adapters/internal/request.js"
-import type { EmbeddingResponse, StreamChunk } from "../../adapters/internal/response.js"
+import type { EmbeddingRequest, InternalRequest, RerankRequest } from "../../adapters/internal/request.js"
+import type { EmbeddingResponse, Ranking, StreamChunk } from "../../adapters/internal/response.js"
 import type { UnaryCall } from "../../adapters/provider.js"
 import type { ModelCard } from "../../adapters/routes.js"
 import { estimateTokens } from "../../adapters/util/estimate-tokens.js"
 import { unixTime } from "../../adapters/util/ids.js"
-import { type Backend, isContent, type RequestContext } from "../backend.js"
+import {
+  type Backend,
+  type ForwardedReply,
+  type ForwardedRequest,
+  isContent,
+  type RequestContext,
+} from "../backend.js"
 import type { RemoteModelConfig } from "../config/schema.js"
 import type { Price } from "../price.js"
 import { embedInBatches } from "./embed-in-batches.js"
 import type { Endpoint } from "./endpoint.js"
 import { extractMarkup } from "./extract.js"
+import { forwardTo } from "./forward.js"
 import type { Lesson } from "./learning/lesson.js"
 import { readRefusal, type Sent } from "./learning/read-refusal.js"
 import type { Provider } from "./provider.js"
@@ -204,6 +211,23 @@ export class ProviderBackend implements Backend {
       "upstream",
       `${this.name} gave ${response.vectors.length} vectors for ${request.inputs.length} inputs`,
     )
+  }
+
+  rerank(request: RerankRequest, context: RequestContext): Promise<Ranking> {
+    const { id, provider } = this.model
+    const exchange = provider.adapter.rerank?.(request, { model: id })
+    if (!exchange)
+      throw invalid("model", `${this.name} cannot rerank: the ${this.protocol} protocol has no such route`)
+    return this.#exchange(exchange, context)
+  }
+
+  forward(request: ForwardedRequest, context: RequestContext): Promise<ForwardedReply> {
+    if (this.model.provider.adapter.vendor !== "openai")
+      throw invalid(
+        "model",
+        `this route needs a provider of an OpenAI protocol, and ${this.name} speaks ${this.protocol}`,
+      )
+    return forwardTo(this.#endpoint, this.model.id, request, context)
   }
 
   async describe(thorough: boolean): Promise<Omit<ModelCard, "name">> {

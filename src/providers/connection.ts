@@ -19,6 +19,8 @@ const STREAMING = { stream: true }
 
 /** One call to a provider, held to its limits of time and size. The clock runs only while we wait for it. */
 export class Connection {
+  /** Of the reply, once its head has come. */
+  contentType?: string
   readonly #deadline = new Deadline(() => this.#expire())
   readonly #decoder = new TextDecoder()
   #decodeBinary?: (bytes: Uint8Array) => string
@@ -48,7 +50,8 @@ export class Connection {
     } catch (error) {
       throw this.#failure(error, "unreachable", `cannot be reached at ${new URL(request.url).origin}`)
     }
-    const binary = loadBinaryFraming(head.header("content-type"))
+    this.contentType = head.header("content-type")
+    const binary = loadBinaryFraming(this.contentType)
     if (binary) this.#decodeBinary = (await binary).createDecoder()
     return head
   }

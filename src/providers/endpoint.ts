@@ -2,7 +2,7 @@ import { ProxyError, toProxyError } from "../../adapters/internal/errors.js"
 import type { ProviderAdapter } from "../../adapters/provider.js"
 import { isObject, type JsonObject, tryParse } from "../../adapters/util/json.js"
 import type { WireCall } from "../../adapters/wire.js"
-import type { RequestContext } from "../backend.js"
+import type { EncodedBody, RequestContext } from "../backend.js"
 import { describeMissingKey, type ProviderConfig } from "../config/provider.js"
 import { redact } from "../util/redact.js"
 import { adapterFor } from "./adapter-for.js"
@@ -19,8 +19,8 @@ type SendContext = Pick<RequestContext, "signal"> &
     /** A failure says nothing about the address's health: many servers lack the route. */
     aside?: boolean
   }
-/** Without a body it is a GET. */
-export type ProviderCall = Omit<WireCall, "body"> & Partial<WireCall>
+/** Without a body it is a GET. `raw` is a body that is sent as it is. */
+export type ProviderCall = Omit<WireCall, "body"> & Partial<WireCall> & { raw?: EncodedBody }
 
 /** One address of a provider, and the HTTP that reaches it. */
 export class Endpoint {
@@ -43,25 +43,26 @@ export class Endpoint {
   }
 
   /** A successful reply, which the caller must close. Any other is thrown as the provider's error. */
-  async send({ path, headers, body }: ProviderCall, context: SendContext): Promise<Connection> {
+  async send({ path, headers, body, raw }: ProviderCall, context: SendContext): Promise<Connection> {
     const { name, missingKey } = this.config
     if (missingKey)
       throw new ProxyError("authentication", describeMissingKey(name, missingKey), { failure: "unreachable" })
     const { search } = this.#url
     const text = body && JSON.stringify(body)
     if (text) context.emit?.({ type: "trace", sent: { kind: "request", path: this.address + path, text } })
+    const sent = text ? { contentType: "application/json", body: text } : raw
     const connection = new Connection(name, this.bounds, context.signal)
     try {
       const request: HttpRequest = {
         url: this.address + path + (path.includes("?") ? search.replace("?", "&") : search),
-        method: body ? "POST" : "GET",
+        method: sent ? "POST" : "GET",
         headers: Object.assign(
           {},
           headers,
           this.config.headers,
-          body && { "content-type": "application/json" },
+          sent && { "content-type": sent.contentType },
         ),
-        body: text,
+        body: sent?.body,
         connectMs: this.bounds.connect * 1000,
       }
       const { caller, conversation } = context

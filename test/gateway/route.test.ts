@@ -3,7 +3,7 @@ import { parseConfig } from "../../src/config/config.js"
 import { createApp } from "../../src/library.js"
 import { anthropic, ollama, openai } from "../support/clients.js"
 import { serveLibrary } from "../support/library-app.js"
-import { chatAnswer, providersToml, scriptedProvider } from "../support/provider.js"
+import { chatAnswer, providersToml, scriptedProvider, TURNS } from "../support/provider.js"
 
 const provider = await scriptedProvider()
 const model = (name, more = "") => `[models.${name}]\nprovider = "openai-chat"\n${more}\n`
@@ -12,6 +12,7 @@ const server = await serveLibrary(
     model("coder", 'context = 1000\nroute = { images = "seer", long = "smart" }') +
     model("seer", 'context = 2000\nroute = { images = "coder", long = "smart" }') +
     model("smart") +
+    '[models.keeper]\nprovider = "openai-responses"\nroute = { images = "seer" }\n' +
     '[[keys]]\nname = "all"\nkey_env = "ALL"\n[[keys]]\nname = "few"\nkey_env = "FEW"\nmodels = ["coder"]',
   { ALL: "dummy", FEW: "few" },
 )
@@ -84,4 +85,11 @@ test("a route to no model is refused, with the nearest name", () => {
   const config = providersToml(provider.url) + model("a", 'route = { long = "smrat" }') + model("smart")
   expect(() => createApp({ config })).toThrow(/models\.a\.route\.long: "smrat" is not a model.*smart/)
   expect(() => parseConfig(config.replace("long", "lung"), "file", {})).toThrow(/lung/)
+})
+
+test("a conversation whose history is at the provider follows no route, which would lose that history", async () => {
+  provider.reply = TURNS["openai-responses"]
+  const input = [user({ type: "input_image", image_url: IMAGE.image_url.url })]
+  await openai(server.url).responses.create({ model: "keeper", input, previous_response_id: "resp_theirs" })
+  expect(provider.last.body).toMatchObject({ model: "keeper", previous_response_id: "resp_theirs" })
 })

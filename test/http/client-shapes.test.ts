@@ -205,3 +205,26 @@ describe("VS Code, in Messages mode, sends back no signature", () => {
     }
   })
 })
+
+test.each(["openai-chat", "ollama"])(
+  "an editor's warm-up has a cap of 1 at %s, and its other files are reported",
+  async (to) => {
+    provider.reply = TURNS[to]
+    const input_extra = [{ filename: "b.py", text: "b = 1" }]
+    const { losses } = await app.json("/infill", {
+      model: `${to}/m`,
+      input_prefix: "a",
+      input_suffix: "c",
+      input_extra,
+      n_predict: 0,
+    })
+    const { max_tokens, options } = provider.last.body
+    expect([max_tokens ?? options.num_predict, losses]).toMatchObject([
+      1,
+      [
+        { path: "input_extra", action: "dropped" },
+        { path: "n_predict", action: "changed" },
+      ],
+    ])
+  },
+)

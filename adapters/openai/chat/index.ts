@@ -8,6 +8,7 @@ import { isObject, omit } from "../../util/json.js"
 import type { ReplyContext, WireRequest } from "../../wire.js"
 import { parseRequest as parseResponsesRequest } from "../responses/inbound/parse-request.js"
 import { embeddingRoute } from "../shared/inbound/embedding-route.js"
+import { forwardedRoutes } from "../shared/inbound/forwarded-routes.js"
 import { modelRoutes } from "../shared/inbound/model-routes.js"
 import { SSE_WITH_DONE } from "../shared/inbound/write-stream.js"
 import { CHAT } from "../shared/protocol.js"
@@ -25,6 +26,7 @@ export class OpenAIChatAdapter extends OpenAIProviderAdapter {
     { method: "POST", path: "/chat/completions", action: "generate" },
     embeddingRoute,
     ...modelRoutes,
+    ...forwardedRoutes,
   ]
 
   formatResponse: FormatResponse = writeReply

@@ -4,9 +4,10 @@ import { completionsCodec } from "../completions/outbound/write-request.js"
 import { errorResponse } from "./inbound/write-error.js"
 import { embed } from "./outbound/embed.js"
 import { readModelIds } from "./outbound/read-models.js"
+import { rerank } from "./outbound/rerank.js"
 
 /**
- * What providers of Chat and of Responses share: the key header, the model list, embeddings and completions.
+ * What providers of Chat and of Responses share: the key header, the model list, embeddings, rerank and completions.
  */
 export abstract class OpenAIProviderAdapter extends ProviderAdapter {
   readonly vendor = "openai"
@@ -14,6 +15,7 @@ export abstract class OpenAIProviderAdapter extends ProviderAdapter {
 
   createErrorResponse: CreateErrorResponse = errorResponse
   override embed = embed
+  override rerank = rerank
 
   authHeaders(key: string): Record<string, string> {
     return { authorization: `Bearer ${key}` }

@@ -6,6 +6,7 @@ import type { Backend } from "../../backend.js"
 import { startAttempt } from "../../gateway/gateway.js"
 import { priceOf } from "../../gateway/routing/chain.js"
 import { conversationOf } from "../../gateway/routing/conversation.js"
+import { encodeBody, modelIn } from "../../http/forward.js"
 import type { IncomingRequest } from "../../http/incoming-request.js"
 import { KEY_HEADERS } from "../../http/keyring.js"
 import type { Tunnel } from "../../http/options.js"
@@ -63,8 +64,11 @@ export function tunnelThrough(env: Bindings, retention: Retention): Tunnel {
     async relay(incoming, wire, context) {
       const { id, signal, chain } = context
       const backend = startAttempt(context)
+      const request = relayedRequest(incoming, wire, chain.first.model)
+      const form = incoming.form && (await encodeBody(incoming, wire.body, modelIn(wire.body)))
+      if (form) request.headers["content-type"] = form.contentType
       const dispatch: Dispatch = {
-        request: relayedRequest(incoming, wire, chain.first.model),
+        request,
         conversation: conversation(backend, wire, incoming),
         price: priceOf(chain.first),
         retention,
@@ -74,7 +78,7 @@ export function tunnelThrough(env: Bindings, retention: Retention): Tunnel {
       signal.addEventListener("abort", () => waitUntil(cancel()))
       const headers = { [DISPATCH_HEADER]: encodeURIComponent(JSON.stringify(dispatch)) }
       const reply = await relayOf(env)
-        .fetch("https://relay/", { method: "POST", headers, body: incoming.record.body })
+        .fetch("https://relay/", { method: "POST", headers, body: form?.body ?? incoming.record.body })
         .catch((error: Error) => {
           // A deploy restarts the relay.
           throw new ProxyError("overloaded", `The relay failed: ${error.message}`, {

@@ -26,6 +26,9 @@ export interface Estimate {
   used?: Amount
 }
 
+/** The size of audio or of an image says nothing about its tokens, so it is taken for one answer with no cap. */
+export const FORWARDED_ESTIMATE: Estimate = { inputTokens: 0, answers: 1 }
+
 const PERIODS = {
   tokens: {
     limit: (tokens: number) => `${tokens} tokens for today`,
