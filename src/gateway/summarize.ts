@@ -3,8 +3,8 @@ import { joinText } from "../../adapters/internal/parts.js"
 import { budgetOf } from "../../adapters/internal/reasoning.js"
 import type { InternalRequest, Message } from "../../adapters/internal/request.js"
 import type { StreamChunk, Usage } from "../../adapters/internal/response.js"
-import { withoutSaid } from "../../adapters/internal/without-said.js"
 import { fold } from "../../adapters/stream/fold.js"
+import { unsaid } from "../../adapters/transform/fit/unsaid.js"
 import { BYTES_PER_TOKEN, estimateTokens } from "../../adapters/util/estimate-tokens.js"
 import type { Generate, RoutingContext } from "./stage.js"
 
@@ -40,7 +40,13 @@ function summaryRequest(request: InternalRequest, instructions: string): Interna
       grammar: undefined,
     },
     delivery: { stream: true },
-    extra: withoutSaid(extra, ["tool_choice", "text", "output_config", "output_format", "grammar"]),
+    extra: unsaid(extra, {
+      tool_choice: true,
+      text: true,
+      output_config: true,
+      output_format: true,
+      grammar: true,
+    }),
     rewritten: { ...request.rewritten, toolChoice: true, format: true },
   }
 }

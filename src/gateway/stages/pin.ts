@@ -1,6 +1,6 @@
 import type { InternalRequest } from "../../../adapters/internal/request.js"
 import { SETTINGS, type Setting } from "../../../adapters/internal/settings.js"
-import { withoutSaid } from "../../../adapters/internal/without-said.js"
+import { unsaid } from "../../../adapters/transform/fit/unsaid.js"
 import { lookup } from "../../../adapters/util/json.js"
 import type { PinnedSettings } from "../../config/pinned.js"
 import type { Stage } from "../stage.js"
@@ -43,6 +43,6 @@ function withPinned(
   const set = Object.fromEntries(changed.map((field) => [field, true]))
   // The client's extension fields, such as `top_k`, are kept as it wrote them, and would replace ours.
   const labels = changed.flatMap((field) => lookup(SETTINGS, field)?.label ?? [])
-  const extra = withoutSaid(request.extra, labels)
+  const extra = unsaid(request.extra, Object.fromEntries(labels.map((label) => [label, true])))
   return { ...request, ...fields, extra, rewritten: { ...request.rewritten, ...set } }
 }
