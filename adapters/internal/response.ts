@@ -101,6 +101,12 @@ export type StreamChunk =
   | { type: "finish"; choice: number; finish: Finish; logprobs?: TokenLogprob[] }
   | { type: "end"; usage?: Usage; extra?: Extra }
 
+/** The name of the annotation that holds a `PromptProgress`. */
+export const PROMPT_PROGRESS = "prompt_progress"
+
+/** How far prefill has come, in llama-server's words. `processed` includes the tokens from the cache. */
+export type PromptProgress = Record<"total" | "cache" | "processed" | "time_ms", number>
+
 export type ChunkOf<Type extends StreamChunk["type"]> = Extract<StreamChunk, { type: Type }>
 
 /** Protocols that have room for one answer skip the chunks of all choices but the first. */

@@ -15,6 +15,19 @@ export interface Settings {
   presencePenalty?: number
   frequencyPenalty?: number
   repeatPenalty?: number
+  /** How many of the last tokens `repeatPenalty` looks at. -1 means all. */
+  repeatWindow?: number
+  /** DRY ("don't repeat yourself") penalises a token that would extend a repeated sequence. */
+  dryMultiplier?: number
+  dryBase?: number
+  dryAllowedLength?: number
+  dryWindow?: number
+  drySequenceBreakers?: string[]
+  /** XTC ("exclude top choices") sometimes removes every token above the threshold, except the least likely of them. */
+  xtcProbability?: number
+  xtcThreshold?: number
+  /** Once the answer has taken this long, it ends with its current line. */
+  maxDecodeMs?: number
   stop?: string[]
   ignoreEos?: boolean
   /** How many answers to write. */
@@ -32,6 +45,8 @@ export interface Settings {
   rawPrompt?: boolean
   /** Which of `formatted_prompt` and `token_ids` to send as named events. */
   annotations?: string[]
+  /** Asks for events about the progress of prefill. */
+  returnProgress?: boolean
   user?: string
   cacheKey?: string
   cachePrompt?: boolean
@@ -67,6 +82,16 @@ export const SETTINGS: Record<Setting, SettingInfo> = {
   presencePenalty: { label: "presence_penalty", neutral: [0] },
   frequencyPenalty: { label: "frequency_penalty", neutral: [0] },
   repeatPenalty: { label: "repeat_penalty", neutral: [1] },
+  repeatWindow: { label: "repeat_last_n", neutral: [64] },
+  dryMultiplier: { label: "dry_multiplier", neutral: [0] },
+  dryBase: { label: "dry_base", neutral: [1.75] },
+  dryAllowedLength: { label: "dry_allowed_length", neutral: [2] },
+  dryWindow: { label: "dry_penalty_last_n", neutral: [-1, 0] },
+  // Clients send these even with DRY off. With it on, the loss of the multiplier is reported.
+  drySequenceBreakers: { label: "dry_sequence_breakers", hint: true },
+  xtcProbability: { label: "xtc_probability", neutral: [0] },
+  xtcThreshold: { label: "xtc_threshold", neutral: [0.1] },
+  maxDecodeMs: { label: "t_max_predict_ms", neutral: [0, -1] },
   stop: { label: "stop" },
   ignoreEos: { label: "ignore_eos", neutral: [false] },
   choices: { label: "n", neutral: [1] },
@@ -77,6 +102,7 @@ export const SETTINGS: Record<Setting, SettingInfo> = {
   templateArguments: { label: "chat_template_kwargs" },
   rawPrompt: { label: "use_raw_prompt", neutral: [false] },
   annotations: { label: "annotations" },
+  returnProgress: { label: "return_progress", hint: true, neutral: [false] },
   user: { label: "user", hint: true },
   cacheKey: { label: "prompt_cache_key", hint: true },
   cachePrompt: { label: "cache_prompt", hint: true },

@@ -1,3 +1,5 @@
+import type { PromptProgress } from "../internal/response.js"
+import type { ReplyTimings } from "../openai/shared/types.js"
 import type { WrittenLogprob } from "../shared/logprobs.js"
 
 // What we write in llama-server's protocol. It has no SDK, so these types are our own.
@@ -8,6 +10,7 @@ export type TextDelta = {
   content: string
   stop: boolean
   completion_probabilities?: WrittenLogprob[]
+  prompt_progress?: PromptProgress
 }
 
 /** A whole answer, or the last event of a streamed one. */
@@ -19,7 +22,7 @@ export type Answer = TextDelta & {
   tokens_evaluated: number
   tokens_predicted: number
   tokens_cached: number
-  timings: Record<"cache_n" | `${"prompt" | "predicted"}_${"n" | "ms" | "per_second"}`, number>
+  timings: ReplyTimings
 }
 
 export type ErrorBody = {

@@ -14,5 +14,6 @@ export const OPTION_NAMES = {
   presencePenalty: "presence_penalty",
   frequencyPenalty: "frequency_penalty",
   repeatPenalty: "repeat_penalty",
+  repeatWindow: "repeat_last_n",
   stop: "stop",
 } satisfies SettingNames<keyof Options>

@@ -1,3 +1,4 @@
+import { LLAMACPP_SETTINGS } from "../../adapters/openai/shared/extensions.js"
 import type { ProviderProtocol } from "../../adapters/registry.js"
 import type { Quirks } from "../../adapters/transform/quirks.js"
 import type { CloudPreset } from "./clouds.js"
@@ -202,6 +203,7 @@ export const PRESETS: Record<string, Preset> = {
   ollama: { protocol: "ollama", base_url: "http://127.0.0.1:11434" },
   // Older builds, and the Docker examples, listen on 8080.
   "llama-server": selfHosted(9931, [
+    ...Object.values(LLAMACPP_SETTINGS),
     "top_k",
     "min_p",
     "repeat_penalty",

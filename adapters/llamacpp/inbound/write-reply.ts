@@ -1,7 +1,7 @@
 import { joinText } from "../../internal/parts.js"
 import type { InternalRequest } from "../../internal/request.js"
 import type { Finish, InternalResponse, TokenLogprob, Usage } from "../../internal/response.js"
-import { perSecond } from "../../openai/shared/usage.js"
+import { writeTimings } from "../../openai/shared/timings.js"
 import { writeLogprobs } from "../../shared/logprobs.js"
 import type { Answer, TextDelta } from "../types.js"
 
@@ -15,8 +15,7 @@ export function writeAnswer(
   usage: Usage | undefined,
   model: string | undefined,
 ): Answer {
-  const { inputTokens = 0, outputTokens = 0, cacheReadTokens = 0, prefillMs = 0, decodeMs = 0 } = usage ?? {}
-  const computed = inputTokens - cacheReadTokens
+  const { inputTokens = 0, outputTokens = 0, cacheReadTokens = 0 } = usage ?? {}
   return {
     ...text,
     stop: true,
@@ -27,15 +26,7 @@ export function writeAnswer(
     tokens_evaluated: inputTokens,
     tokens_predicted: outputTokens,
     tokens_cached: cacheReadTokens,
-    timings: {
-      cache_n: cacheReadTokens,
-      prompt_n: computed,
-      prompt_ms: prefillMs,
-      prompt_per_second: perSecond(computed, prefillMs),
-      predicted_n: outputTokens,
-      predicted_ms: decodeMs,
-      predicted_per_second: perSecond(outputTokens, decodeMs),
-    },
+    timings: writeTimings(usage),
   }
 }
 

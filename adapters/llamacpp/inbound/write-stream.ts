@@ -1,7 +1,8 @@
 import type { ProxyError } from "../../internal/errors.js"
 import type { InternalRequest } from "../../internal/request.js"
-import type { ChunkOf, StreamChunk } from "../../internal/response.js"
+import { type ChunkOf, PROMPT_PROGRESS, type StreamChunk } from "../../internal/response.js"
 import type { EventSink, EventWriter } from "../../stream/event-stream.js"
+import { verbatim } from "../../util/vendor-types.js"
 import type { Answer, ErrorBody, TextDelta } from "../types.js"
 import { writeError } from "./write-error.js"
 import { writeAnswer, writeDelta } from "./write-reply.js"
@@ -19,6 +20,8 @@ export class LlamaCppEventWriter implements EventWriter {
 
   write(chunk: StreamChunk): void {
     if (chunk.type === "finish") this.#finishes.push(chunk)
+    if (chunk.type === "annotation" && chunk.name === PROMPT_PROGRESS)
+      this.sink.send({ ...writeDelta(0, "", undefined), prompt_progress: verbatim(chunk.value) })
     if (chunk.type === "part-start" && chunk.part.type !== "text")
       this.#skipped.add(`${chunk.choice} ${chunk.index}`)
     if (chunk.type === "part-delta" && !this.#skipped.has(`${chunk.choice} ${chunk.index}`))

@@ -32,6 +32,7 @@ export const optionsSchema = z.looseObject({
   presence_penalty: opt(z.number()),
   frequency_penalty: opt(z.number()),
   repeat_penalty: opt(z.number()),
+  repeat_last_n: opt(integer),
   stop: opt(stopSequences),
 })
 

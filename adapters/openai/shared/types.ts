@@ -7,14 +7,28 @@ import type { Completion, CompletionUsage } from "openai/resources/completions"
 import type { CreateEmbeddingResponse, Embedding, EmbeddingCreateParams } from "openai/resources/embeddings"
 import type { Model } from "openai/resources/models"
 import type { ErrorObject } from "openai/resources/shared"
+import type { PromptProgress } from "../../internal/response.js"
 import type { CacheMark } from "../../shared/cache-hint.js"
 import type { JsonObject } from "../../util/json.js"
 import type { Extend, Optional } from "../../util/vendor-types.js"
 
 // What we write in more than one OpenAI protocol: the SDK's types, and each way in which we depart from them.
 
+/** The request fields that only llama.cpp adds, of those that we model. */
+export type LlamaCppFields = {
+  repeat_last_n?: number
+  dry_multiplier?: number
+  dry_base?: number
+  dry_allowed_length?: number
+  dry_penalty_last_n?: number
+  dry_sequence_breakers?: string[]
+  xtc_probability?: number
+  xtc_threshold?: number
+  t_max_predict_ms?: number
+}
+
 /** The request fields that llama.cpp, vLLM and Mistral add to OpenAI's. */
-export type RequestExtensions = {
+export type RequestExtensions = LlamaCppFields & {
   top_k?: number
   min_p?: number
   repeat_penalty?: number
@@ -39,6 +53,12 @@ export type Speeds = Record<"prefill_tokens_per_s" | "decode_tokens_per_s" | "nu
 
 export type ReplyUsage = Extend<CompletionUsage, { extra?: Speeds }>
 
+/** llama-server's measurements, beside the usage. */
+export type ReplyTimings = Record<
+  "cache_n" | `${"prompt" | "predicted"}_${"n" | "ms" | "per_token_ms" | "per_second"}`,
+  number
+>
+
 export type ReplyKind = (ChatCompletion | Completion)["object"] | "chat.completion.chunk"
 
 export type ReplyHead = Extend<
@@ -47,7 +67,13 @@ export type ReplyHead = Extend<
 >
 
 /** A chat or completions reply, or one event of a streamed one. `nvext` holds NVIDIA Dynamo's annotations. */
-export type ReplyBody<Choice> = ReplyHead & { choices: Choice[]; usage?: ReplyUsage; nvext?: JsonObject }
+export type ReplyBody<Choice> = ReplyHead & {
+  choices: Choice[]
+  usage?: ReplyUsage
+  timings?: ReplyTimings
+  prompt_progress?: PromptProgress
+  nvext?: JsonObject
+}
 
 export type ErrorBody = { error: ErrorObject }
 

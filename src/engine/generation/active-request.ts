@@ -8,6 +8,7 @@ import type { StreamedJob } from "../scheduler/job.js"
 import { describeCacheMiss } from "./cache-miss.js"
 import { ChoiceJob, type JobParent } from "./choice-job.js"
 import { Completion, type CompletionModel, type CompletionPlan } from "./completion.js"
+import { ProgressReporter } from "./prompt-progress.js"
 import type { WrittenTokens } from "./written-tokens.js"
 
 /**
@@ -54,6 +55,7 @@ export class ActiveRequest {
   #lastFlushAt = 0
   #startedAt?: number
   #firstTokenAt?: number
+  #progress?: ProgressReporter
 
   constructor(private readonly options: ActiveRequestOptions) {
     const { request, plans, response } = options
@@ -80,7 +82,11 @@ export class ActiveRequest {
 
   /** Sends the chunks that its jobs have written, unless it sent some a moment ago. */
   flush(): void {
-    this.#buffered.push(...this.options.reply.take())
+    const chunks = this.options.reply.take()
+    const progress = this.#progress?.take(this.#firstTokenAt !== undefined || this.done)
+    // The step that ends prefill also writes the first token, which must follow the last report.
+    if (progress) chunks.splice(chunks[0]?.type === "start" ? 1 : 0, 0, progress)
+    this.#buffered.push(...chunks)
     if (this.#buffered.length === 0 || this.cancelled) return
     const now = performance.now()
     if (this.#sentContent && !this.done && now - this.#lastFlushAt < FLUSH_MS) return
@@ -133,6 +139,8 @@ export class ActiveRequest {
     const usage = this.#usage
     const reused = Math.min(slot.tokens.length, prompt.tokens.length)
     usage.cacheReadTokens = (usage.cacheReadTokens ?? 0) + reused
+    if (request.settings.returnProgress && !response.written?.[0]?.length)
+      this.#progress ??= new ProgressReporter(slot, prompt.tokens.length)
     const miss = divergence && describeCacheMiss(divergence, prompt, request.messages, model.vocabulary)
     if (miss) usage.cacheMiss = { token: miss.token, path: miss.path }
     response.onTrace?.({

@@ -56,6 +56,7 @@ export class Completion {
   readonly #stops: StopFilter
   /** The limits on the next token. */
   #constraint: TokenConstraint
+  #firstTokenAt?: number
 
   constructor(
     private readonly plan: CompletionPlan,
@@ -138,8 +139,15 @@ export class Completion {
     if (isShown) this.#parser.push(text)
     this.drafter?.observe(id, control ?? text, this.#constraint.grammar !== undefined)
     if (this.#stops.found !== undefined) return this.finish("stop")
-    if (this.outputTokens >= maxTokens) return this.finish("length")
+    if (this.outputTokens >= maxTokens || this.#endsLineTooLate(text)) return this.finish("length")
     this.#constraint = this.#constraints.next(this.outputTokens)
+  }
+
+  #endsLineTooLate(text: string): boolean {
+    const { maxDecodeMs = 0 } = this.plan.settings
+    if (maxDecodeMs <= 0) return false
+    this.#firstTokenAt ??= performance.now()
+    return text.includes("\n") && performance.now() - this.#firstTokenAt > maxDecodeMs
   }
 
   /** Stop sequences apply to the answer's text alone. They would cut thinking or a call's arguments short. */

@@ -6,6 +6,7 @@ import type { JsonObject } from "../../../util/json.js"
 import type { ReplyContext } from "../../../wire.js"
 import { FINGERPRINT, replyHead } from "../../shared/inbound/write-head.js"
 import { CHAT } from "../../shared/protocol.js"
+import { measuredTimings } from "../../shared/timings.js"
 import type { ReplyBody } from "../../shared/types.js"
 import { writeUsage } from "../../shared/usage.js"
 import { reasoningDetails } from "../assistant-message.js"
@@ -59,7 +60,12 @@ export function writeReply(
   })
   const body = withExtra<ReplyBody<ReplyChoice>>(
     CHAT,
-    { ...replyHead(request, "chat.completion"), choices, usage: writeUsage(response.usage) },
+    {
+      ...replyHead(request, "chat.completion"),
+      choices,
+      usage: writeUsage(response.usage),
+      timings: measuredTimings(response),
+    },
     response.extra,
   )
   body.system_fingerprint ??= FINGERPRINT

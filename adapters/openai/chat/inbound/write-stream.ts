@@ -49,6 +49,10 @@ export class ChatEventWriter extends ChoiceEventWriter<StreamChoice> {
       this.#sendDelta(choice, this.#append(open, chunk.delta), chunk.logprobs)
   }
 
+  protected emptyChoice(): StreamChoice {
+    return { index: 0, delta: {}, logprobs: null, finish_reason: null }
+  }
+
   /** The first event of a choice holds the role. */
   #openChoice(choice: number): ChoiceState {
     const state = { parts: [], calls: new CallWriter(this.request, this.context) }

@@ -6,6 +6,7 @@ import { FINISH_NAMES } from "../../shared/finish.js"
 import { FINGERPRINT, replyHead } from "../../shared/inbound/write-head.js"
 import { writeLegacyLogprobs } from "../../shared/legacy-logprobs.js"
 import { CHAT } from "../../shared/protocol.js"
+import { measuredTimings } from "../../shared/timings.js"
 import type { ReplyBody, ReplyHead } from "../../shared/types.js"
 import { writeUsage } from "../../shared/usage.js"
 import type { ReplyChoice, TextChoice } from "../types.js"
@@ -44,6 +45,7 @@ export function writeReply(response: InternalResponse, request: InternalRequest)
     ...completionHead(request),
     choices,
     usage: writeUsage(response.usage),
+    timings: measuredTimings(response),
   }
   return { system_fingerprint: FINGERPRINT, ...withExtra<typeof body>(CHAT, body, response.extra) }
 }

@@ -26,6 +26,10 @@ export class CompletionEventWriter extends ChoiceEventWriter<ReplyChoice> {
     this.#send(writeChoice(choice, chunk.delta, length + chunk.delta.length, chunk.logprobs))
   }
 
+  protected emptyChoice(): ReplyChoice {
+    return shapeForRoute(writeChoice(0, "", 0), this.request)
+  }
+
   #send(choice: TextChoice): void {
     this.sendChoice(shapeForRoute(choice, this.request))
   }

@@ -1,9 +1,10 @@
 import * as z from "zod"
 import { mergeReasoning } from "../../../internal/reasoning.js"
 import type { Reasoning } from "../../../internal/request.js"
-import { type Settings, tokenCap } from "../../../internal/settings.js"
-import { type JsonObject, omit, pick, unlessBlank } from "../../../util/json.js"
+import { readSettings, type Settings, tokenCap } from "../../../internal/settings.js"
+import { type JsonObject, omit, pick, tryParse, unlessBlank } from "../../../util/json.js"
 import { anyObject, check, integer, opt } from "../../../util/validate.js"
+import { LLAMACPP_SETTINGS } from "../extensions.js"
 
 const nvextSchema = z.looseObject({
   greed_sampling: opt(z.boolean()),
@@ -16,11 +17,31 @@ const nvextSchema = z.looseObject({
   annotations: opt(z.array(z.string())),
 })
 
+/** llama-server searches the whole vocabulary for each breaker, while other requests wait. */
+const MOST_BREAKERS = 32
+
+/** Clients of text-generation-webui and KoboldCpp write this list as JSON text, with or without its brackets. */
+const breakers = z.preprocess(
+  (value) =>
+    typeof value === "string" ? (tryParse(value.startsWith("[") ? value : `[${value}]`) ?? value) : value,
+  z.array(z.string()).max(MOST_BREAKERS),
+)
+
 const schema = z.object({
   top_k: opt(integer),
   min_p: opt(z.number()),
   repeat_penalty: opt(z.number()),
   repetition_penalty: opt(z.number()),
+  repeat_last_n: opt(integer),
+  dry_multiplier: opt(z.number()),
+  dry_base: opt(z.number()),
+  dry_allowed_length: opt(integer),
+  dry_penalty_last_n: opt(integer),
+  dry_sequence_breakers: opt(breakers),
+  xtc_probability: opt(z.number()),
+  xtc_threshold: opt(z.number()),
+  t_max_predict_ms: opt(z.number()),
+  return_progress: opt(z.boolean()),
   n_predict: opt(integer),
   min_tokens: opt(integer),
   ignore_eos: opt(z.boolean()),
@@ -54,6 +75,8 @@ export function parseExtensions(fields: JsonObject, base: Settings): Extensions 
   return {
     settings: {
       ...base,
+      ...readSettings(wire, LLAMACPP_SETTINGS),
+      returnProgress: wire.return_progress,
       maxTokens: base.maxTokens ?? tokenCap(wire.n_predict),
       temperature: nvext.greed_sampling ? 0 : base.temperature,
       topK: wire.top_k ?? nvext.top_k,

@@ -1,11 +1,12 @@
 import type { ProxyError } from "../../../internal/errors.js"
 import { extraFields, withExtra } from "../../../internal/extra.js"
 import type { InternalRequest } from "../../../internal/request.js"
-import type { ChunkOf, StreamChunk } from "../../../internal/response.js"
+import { type ChunkOf, PROMPT_PROGRESS, type StreamChunk } from "../../../internal/response.js"
 import type { EventSink, EventWriter } from "../../../stream/event-stream.js"
 import { type BodyFraming, SSE } from "../../../stream/framing.js"
 import { verbatim } from "../../../util/vendor-types.js"
 import { CHAT } from "../protocol.js"
+import { measuredTimings } from "../timings.js"
 import type { ErrorBody, ReplyBody, ReplyHead } from "../types.js"
 import { writeUsage } from "../usage.js"
 import { writeError } from "./write-error.js"
@@ -21,7 +22,9 @@ export type ChoiceSink<WireChoice> = EventSink<ReplyBody<WireChoice> | ErrorBody
 export abstract class ChoiceEventWriter<WireChoice> implements EventWriter {
   // The JSON before and after an event's choice is the same for every token, so it is serialised once.
   #beforeChoice = ""
-  readonly #afterChoice: string
+  #afterChoice: string
+  /** The last finish waits for the end, since llama.cpp's clients read `timings` from a stream's last event. */
+  #heldFinish?: ChoiceChunk
 
   constructor(
     private readonly sink: ChoiceSink<WireChoice>,
@@ -33,9 +36,16 @@ export abstract class ChoiceEventWriter<WireChoice> implements EventWriter {
 
   protected start?(): void
   protected abstract writeChoiceChunk(chunk: ChoiceChunk): void
+  /** The first choice, with nothing new in it. */
+  protected abstract emptyChoice(): WireChoice
 
   write(chunk: StreamChunk): void {
-    if (chunk.type === "end") return this.#sendUsage(chunk)
+    if (chunk.type === "end") return this.#sendEnd(chunk)
+    if (this.#heldFinish) this.#sendFinish()
+    if (chunk.type === "finish") {
+      this.#heldFinish = chunk
+      return
+    }
     if (chunk.type === "annotation") return this.#sendAnnotation(chunk)
     if (chunk.type !== "start") return this.writeChoiceChunk(chunk)
     this.head.system_fingerprint = verbatim(extraFields(CHAT, chunk.extra).system_fingerprint ?? FINGERPRINT)
@@ -44,6 +54,7 @@ export abstract class ChoiceEventWriter<WireChoice> implements EventWriter {
   }
 
   fail(error: ProxyError): void {
+    this.#sendFinish()
     this.sink.send({ error: writeError(error) })
   }
 
@@ -53,13 +64,23 @@ export abstract class ChoiceEventWriter<WireChoice> implements EventWriter {
 
   /** NVIDIA Dynamo's clients read the SSE comment. The data is there because OpenAI's SDK needs a chunk in every event. */
   #sendAnnotation({ name, value }: ChunkOf<"annotation">): void {
+    if (name === PROMPT_PROGRESS)
+      return this.sink.send({ ...this.head, choices: [this.emptyChoice()], prompt_progress: verbatim(value) })
     this.sink.send({ ...this.head, choices: [], nvext: { [name]: value } }, name, JSON.stringify(value))
   }
 
-  #sendUsage({ usage, extra }: ChunkOf<"end">): void {
-    if (!this.request.delivery.includeUsage || !usage) return
-    this.sink.send(
-      withExtra<ReplyBody<WireChoice>>(CHAT, { ...this.head, choices: [], usage: writeUsage(usage) }, extra),
-    )
+  #sendFinish(): void {
+    if (this.#heldFinish) this.writeChoiceChunk(this.#heldFinish)
+    this.#heldFinish = undefined
+  }
+
+  #sendEnd(end: ChunkOf<"end">): void {
+    const { includeUsage } = this.request.delivery
+    const timings = measuredTimings(end)
+    if (timings && !includeUsage) this.#afterChoice = `],"timings":${JSON.stringify(timings)}}`
+    this.#sendFinish()
+    if (!includeUsage || !end.usage) return
+    const body = { ...this.head, choices: [], usage: writeUsage(end.usage), timings }
+    this.sink.send(withExtra<ReplyBody<WireChoice>>(CHAT, body, end.extra))
   }
 }

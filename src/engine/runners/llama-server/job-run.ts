@@ -67,8 +67,12 @@ export class JobRun {
     const { next } = job
     const reader = new TokenReader(this.connection.vocabulary, next.settings.logprobs)
     const stop = next.constraint.grammar ? [] : pausesOf(job.plan)
-    const body = { ...this.connection.sampling.fieldsFor(next), prompt: this.#prompt(), stop }
-    for await (const event of this.#complete(body)) {
+    const body = {
+      ...this.connection.sampling.fieldsFor(next, this.#tokens.length),
+      prompt: this.#prompt(),
+      stop,
+    }
+    for await (const event of this.#complete(body, afterToken)) {
       if (event.stop_type === "word") return
       if (event.stop_type || next.room === 0) return job.finish(event.stop_type === "eos" ? "stop" : "length")
       for (const token of reader.read(event)) {
@@ -87,7 +91,7 @@ export class JobRun {
    * Sends one request for this slot, and yields the events that follow its prefill. It never hangs up before the
    * first event. The request could otherwise reach the slot late, when that is another key's.
    */
-  async *#complete(body: object): AsyncIterable<CompletionEvent> {
+  async *#complete(body: object, onProgress?: () => void): AsyncIterable<CompletionEvent> {
     const { job, slot } = this
     const events = this.connection.client.completionEvents({
       ...body,
@@ -104,6 +108,7 @@ export class JobRun {
         if (!this.#hasReportedReuse) job.correctReuse(progress.cache - slot.tokens.length)
         this.#hasReportedReuse = true
         slot.tokens = this.#tokens.slice(0, progress.processed)
+        onProgress?.()
       } else yield event
       if (job.cancelled) return
     }

@@ -1,4 +1,5 @@
 import { ProxyError } from "../../../../adapters/internal/errors.js"
+import type { Settings } from "../../../../adapters/internal/settings.js"
 import type { NextToken } from "../../generation/completion.js"
 import type { LlamaModel } from "../embedded/metadata.js"
 import { startGrammar } from "../embedded/native.js"
@@ -16,6 +17,23 @@ const SAMPLER: Sampler = {
       throw new ProxyError("internal", "The model's process was restarted during a constrained answer")
   },
   dispose() {},
+}
+
+/** llama-server refuses an empty list of breakers, and no text holds this one. */
+const NO_BREAKERS = ["\uFFFF"]
+
+/** The server allocates each window, and no longer takes -1 for all. `most` is how many tokens there can be. */
+function repetitionFields(settings: Settings, most: number): object {
+  const { repeatWindow, dryWindow = -1, dryAllowedLength, drySequenceBreakers: breakers } = settings
+  const window = (asked: number): number => (asked < 0 ? most : Math.min(asked, most))
+  return {
+    repeat_last_n: repeatWindow && window(repeatWindow),
+    dry_multiplier: settings.dryMultiplier,
+    dry_base: settings.dryBase,
+    dry_allowed_length: dryAllowedLength && window(Math.max(dryAllowedLength, 0)),
+    dry_penalty_last_n: settings.dryMultiplier && window(dryWindow),
+    dry_sequence_breakers: breakers?.length === 0 ? NO_BREAKERS : breakers,
+  }
 }
 
 /** Tells llama-server how to sample. It keeps the text of each grammar, since that is what the server takes. */
@@ -37,7 +55,7 @@ export class ServerSampling implements Sampling {
   }
 
   /** The sampling fields of a request to `/completion`. One that is left out has the value of the server's flag. */
-  fieldsFor({ settings, constraint, room }: NextToken): object {
+  fieldsFor({ settings, constraint, room }: NextToken, promptLength: number): object {
     const { seed = -1, topK, repeatPenalty, logprobs } = settings
     const biases = new Map<number, number | false>()
     for (const [token, bias] of Object.entries(settings.logitBias ?? {}))
@@ -54,6 +72,9 @@ export class ServerSampling implements Sampling {
       repeat_penalty: repeatPenalty === undefined || repeatPenalty > 0 ? repeatPenalty : 1,
       presence_penalty: settings.presencePenalty,
       frequency_penalty: settings.frequencyPenalty,
+      xtc_probability: settings.xtcProbability,
+      xtc_threshold: settings.xtcThreshold,
+      ...repetitionFields(settings, promptLength + room),
       logit_bias: [...biases],
       n_probs: logprobs === undefined ? 0 : Math.max(1, logprobs),
       grammar: constraint.grammar && this.#grammars.get(constraint.grammar),
