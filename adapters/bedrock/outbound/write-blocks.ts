@@ -39,6 +39,7 @@ export class BlockWriter {
   constructor(
     /** Absent if the model has no prompt cache. */
     private readonly cachePoint: ((hint: CacheHint) => CachePoint) | undefined,
+    private readonly errorResults: boolean | undefined,
     private readonly losses: Losses,
   ) {}
 
@@ -88,7 +89,7 @@ export class BlockWriter {
     const content = parts.flatMap((part) => this.#block(part, path) ?? [])
     // Bedrock refuses an error that has no content.
     if (isError && content.length === 0) content.push({ text: "The tool failed." })
-    const status = isError ? "error" : undefined
+    const status = isError && this.errorResults ? "error" : undefined
     return { toolResult: { toolUseId: toolUseId(callId), content: verbatim(content), status } }
   }
 

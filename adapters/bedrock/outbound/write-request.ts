@@ -127,7 +127,7 @@ export function writeRequest(
     cachePoint: { type: "default", ttl: family.longCache && ttl === "1h" ? ttl : undefined },
   })
   const cachePoint = takesCachePoints(target, request) ? point : undefined
-  const blocks = new BlockWriter(cachePoint, losses)
+  const blocks = new BlockWriter(cachePoint, family.richResults, losses)
   const [system, turns] = splitSystem(request.messages)
   const kept = keepsFields(request, family, unchanged)
   const { settings, fields } = modelFields(request, target, kept, losses)
