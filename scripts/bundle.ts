@@ -21,7 +21,7 @@ const FOR_NODE = {
   // Names stay, for the sake of stack traces.
   minifyWhitespace: true,
   lineLimit: 200,
-  external: ["gpt-tokenizer", "node-llama-cpp", "prom-client", "undici", "ws"],
+  external: ["@opentelemetry/*", "gpt-tokenizer", "node-llama-cpp", "prom-client", "undici", "ws", "yaml"],
 } satisfies BuildOptions
 
 // As CommonJS it can be one file and still load each command's dependencies only when that is run.

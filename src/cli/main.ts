@@ -134,6 +134,7 @@ program
   .command("init")
   .description("write a configuration that suits this machine and the keys in the environment")
   .option("--config <file>", "where to write it (default: dragoman.toml in DRAGOMAN_HOME)")
+  .option("--from-litellm <file>", "convert LiteLLM's config.yaml instead")
   .option("--force", "replace one that exists, and keep a copy of it")
   .option("--print", "show it, and write nothing")
   .action(async (flags) => (await import("./init/index.js")).init(flags))

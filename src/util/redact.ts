@@ -2,7 +2,7 @@
 const PLACEHOLDERS = new Set(["dragoman", "anything", "required", "placeholder", "lm-studio", "not-needed"])
 
 /** A key such as `x`, `1` or `none` protects nothing, and hiding it would garble the words and numbers around it. */
-function isSecret(key: string): boolean {
+export function isSecret(key: string): boolean {
   if (key.length >= 8) return !PLACEHOLDERS.has(key.toLowerCase())
   return key.length >= 5 && /\d/.test(key) && /[a-z]/i.test(key)
 }

@@ -14,8 +14,15 @@ import { type Detected, draftConfig } from "./draft.js"
 
 interface InitFlags {
   config?: string
+  fromLitellm?: string
   force?: boolean
   print?: boolean
+}
+
+interface Draft {
+  text: string
+  /** What to say once it is written. `flag` names the file for other commands. */
+  summary(flag: string): string[]
 }
 
 async function chooseLocalModel(): Promise<Detected["local"]> {
@@ -37,7 +44,30 @@ async function backUp(path: string): Promise<string> {
   return copy
 }
 
-export async function init({ config, force, print }: InitFlags): Promise<void> {
+async function draftForMachine(): Promise<Draft> {
+  const local = await chooseLocalModel()
+  const providers = Object.entries(PRESETS).filter(
+    ([, { api_key_env }]) => api_key_env && process.env[api_key_env]?.trim(),
+  )
+  const names = providers.map(([name, { base_url }]) =>
+    base_url ? name : `${name} (needs its base_url in the file)`,
+  )
+  return {
+    text: draftConfig({ local, providers }),
+    summary: (flag) => [
+      `Local model: ${"model" in local ? `${local.model.source}, for ${local.machine}` : `none. ${local.obstacle}`}`,
+      `Providers: ${names.join(", ") || "none, since no provider's key is in the environment"}`,
+      `Next: dragoman serve${flag}, or dragoman launch claude${flag}`,
+    ],
+  }
+}
+
+async function draftFromLiteLlm(file: string): Promise<Draft> {
+  const { text, models, notes } = await (await import("./litellm/index.js")).convertLiteLlm(file)
+  return { text, summary: (flag) => [`Models: ${models}`, ...notes, `Next: dragoman doctor${flag}`] }
+}
+
+export async function init({ config, fromLitellm, force, print }: InitFlags): Promise<void> {
   const path = configPath(config)
   const exists = existsSync(path)
   if (exists && !force && !print)
@@ -46,23 +76,13 @@ export async function init({ config, force, print }: InitFlags): Promise<void> {
       "",
       "exists already. --print shows what would be written, and --force replaces it.",
     )
-  const local = await chooseLocalModel()
-  const providers = Object.entries(PRESETS).filter(
-    ([, { api_key_env }]) => api_key_env && process.env[api_key_env]?.trim(),
-  )
-  const text = draftConfig({ local, providers })
+  const { text, summary } = await (fromLitellm === undefined
+    ? draftForMachine()
+    : draftFromLiteLlm(fromLitellm))
   if (print) return void process.stdout.write(text)
   if (exists) say(`The old configuration is now ${await backUp(path)}`)
   await mkdir(dirname(path), { recursive: true })
   await writeFile(path, text, { flag: exists ? "w" : "wx" })
   say(`Wrote ${path}`)
-  say(
-    `Local model: ${"model" in local ? `${local.model.source}, for ${local.machine}` : `none. ${local.obstacle}`}`,
-  )
-  const names = providers.map(([name, { base_url }]) =>
-    base_url ? name : `${name} (needs its base_url in the file)`,
-  )
-  say(`Providers: ${names.join(", ") || "none, since no provider's key is in the environment"}`)
-  const flag = config === undefined ? "" : ` --config ${shellWord(config)}`
-  say(`Next: dragoman serve${flag}, or dragoman launch claude${flag}`)
+  for (const line of summary(config === undefined ? "" : ` --config ${shellWord(config)}`)) say(line)
 }

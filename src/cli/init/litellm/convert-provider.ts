@@ -1,0 +1,132 @@
+import { isObject, type JsonObject, lookup } from "../../../../adapters/util/json.js"
+import { PRESETS } from "../../../config/presets.js"
+import { type Fields, variableIn } from "./fields.js"
+
+/** A provider's table, before deployments that share one are joined. */
+export interface ProviderDraft {
+  /** What to call it, if the name is free. */
+  name: string
+  base_url?: string
+  key?: { variable: string } | { literal: string }
+  rest: JsonObject
+}
+
+/** Thrown for a deployment that cannot be converted. */
+export class Unconvertible extends Error {}
+
+/** LiteLLM's prefixes that have a preset of another name. `openai_like` and its kin are any server of Chat. */
+const PREFIXES: Record<string, string> = {
+  gemini: "google",
+  vertex_ai: "vertex",
+  vertex_ai_beta: "vertex",
+  bedrock_converse: "bedrock",
+  bedrock_mantle: "bedrock-mantle",
+  together_ai: "together",
+  ollama_chat: "ollama",
+  hosted_vllm: "vllm",
+  lm_studio: "lmstudio",
+  "text-completion-openai": "openai",
+}
+const ANY_SERVER = /^(openai|openai_like|custom_openai|litellm_proxy)$/
+
+/** For an id without a prefix. */
+const BARE_IDS: [RegExp, string][] = [
+  [/^(gpt-|chatgpt-|o\d|text-embedding-|ft:gpt)/, "openai"],
+  [/^claude-/, "anthropic"],
+  [/^gemini-/, "vertex_ai"],
+  [/^(\w+\.)?(anthropic|amazon|meta|mistral|cohere)\./, "bedrock"],
+]
+
+export function splitModel(model: string, params: Fields): { prefix: string; id: string } {
+  const named = params.take("custom_llm_provider") ?? BARE_IDS.find(([ids]) => ids.test(model))?.[1]
+  const prefix = String(named ?? model.split("/")[0])
+  if (!named && !model.includes("/")) throw new Unconvertible(`"${model}" names no provider`)
+  const id = model.startsWith(`${prefix}/`) ? model.slice(prefix.length + 1) : model
+  return { prefix, id: id.replace(/^(converse|invoke|responses)\//, "") }
+}
+
+/** Our file has no variables for these, so the variable's present value is written. `usual` ones we read ourselves. */
+function plain(params: Fields, names: string[], usual?: RegExp): string | undefined {
+  const value = params.take(...names)
+  const variable = variableIn(value)
+  if (!variable) return value === undefined ? undefined : String(value)
+  if (usual?.test(variable)) return undefined
+  const present = process.env[variable]?.trim()
+  if (present) return present
+  throw new Unconvertible(`its ${names[0]} is in ${variable}, which is not set. Set that, and convert again`)
+}
+
+const STANDARD_AWS = {
+  aws_access_key_id: "AWS_ACCESS_KEY_ID",
+  aws_secret_access_key: "AWS_SECRET_ACCESS_KEY",
+  aws_session_token: "AWS_SESSION_TOKEN",
+}
+
+function awsSettings(params: Fields, note: (text: string) => void): JsonObject {
+  for (const [name, variable] of Object.entries(STANDARD_AWS)) {
+    const value = params.take(name)
+    if (value !== undefined && variableIn(value) !== variable)
+      note(`put its ${name} in ${variable}, or in a profile`)
+  }
+  const region = plain(params, ["aws_region_name"], /^AWS_(DEFAULT_)?REGION$/)
+  if (!region) note("set AWS_REGION, or give its provider a region")
+  return { region, profile: plain(params, ["aws_profile_name"]) }
+}
+
+function googleSettings(params: Fields, note: (text: string) => void): JsonObject {
+  const credentials = params.take("vertex_credentials", "vertex_ai_credentials")
+  const credentials_env = variableIn(credentials)
+  if (credentials && !credentials_env) note("put its vertex_credentials in GOOGLE_APPLICATION_CREDENTIALS")
+  const project = plain(params, ["vertex_project", "vertex_ai_project"], /^GOOGLE_CLOUD_PROJECT$/)
+  if (!project) note("set GOOGLE_CLOUD_PROJECT, or give its provider a project")
+  return {
+    project,
+    location: plain(params, ["vertex_location", "vertex_ai_location"], /^GOOGLE_CLOUD_LOCATION$/),
+    credentials_env,
+  }
+}
+
+/** A header that may hold a secret is not copied. */
+function headersOf(params: Fields, note: (text: string) => void): JsonObject | undefined {
+  const given = params.take("extra_headers", "headers")
+  const kept = Object.entries(isObject(given) ? given : {}).filter(([name, value]) => {
+    const secret = variableIn(value) || /auth|key|token|secret|cookie/i.test(name)
+    if (secret) note(`its header ${name} was not converted, since it may hold a secret`)
+    return !secret
+  })
+  return kept.length > 0 ? Object.fromEntries(kept.map(([name, value]) => [name, String(value)])) : undefined
+}
+
+function baseUrlOf(preset: string, params: Fields): string | undefined {
+  const given = plain(params, ["api_base", "base_url", "aws_bedrock_runtime_endpoint"])
+  if (preset !== "azure") return given
+  // Azure's v1 routes need no api_version.
+  params.take("api_version")
+  const address = given ?? process.env.AZURE_API_BASE
+  if (!address) throw new Unconvertible("it has no api_base")
+  return `${address.replace(/\/*(\/openai\b.*)?$/, "")}/openai/v1`
+}
+
+function keyOf(preset: string, params: Fields): ProviderDraft["key"] {
+  const given = params.take("api_key") ?? (preset === "azure" ? "os.environ/AZURE_API_KEY" : undefined)
+  const variable = variableIn(given)
+  return variable ? { variable } : given === undefined ? undefined : { literal: String(given) }
+}
+
+export function convertProvider(prefix: string, params: Fields, note: (text: string) => void): ProviderDraft {
+  const name = lookup(PREFIXES, prefix) ?? prefix
+  const preset = lookup(PRESETS, name)
+  if (!preset && !ANY_SERVER.test(name))
+    throw new Unconvertible(`Dragoman has no preset for the provider "${prefix}"`)
+  const base_url = baseUrlOf(name, params)
+  // LiteLLM calls any server of OpenAI's Chat protocol "openai".
+  const isAnyServer = !preset || (name === "openai" && base_url && !base_url.includes("//api.openai.com"))
+  const cloud = preset?.cloud && (preset.cloud.vendor === "aws" ? awsSettings : googleSettings)(params, note)
+  const kind = isAnyServer ? { protocol: "openai-chat" } : { preset: name }
+  return {
+    name: isAnyServer ? "server" : name,
+    base_url,
+    key: keyOf(name, params),
+    rest: { ...kind, ...cloud, headers: headersOf(params, note) },
+  }
+}

@@ -1,0 +1,95 @@
+import { stringify } from "smol-toml"
+import { messageOf } from "../../../../adapters/internal/errors.js"
+import type { JsonObject } from "../../../../adapters/util/json.js"
+import { parseConfig } from "../../../config/config.js"
+import { configError } from "../../../config/errors.js"
+import { ALL_SET, convertDeployment, type Deployment } from "./convert-deployment.js"
+import { Unconvertible } from "./convert-provider.js"
+import { convertRouting } from "./convert-routing.js"
+import { Fields, variableIn } from "./fields.js"
+import { type LiteLlmConfig, readLiteLlm } from "./read-file.js"
+import { Tables } from "./tables.js"
+
+export interface Conversion {
+  text: string
+  models: number
+  /** What was not converted, and what a person must still do. None quotes a secret. */
+  notes: string[]
+}
+
+type Note = (subject: string, text: string) => void
+
+const MOST_RETRIES = 10
+
+function convertModels({ model_list, credential_list }: LiteLlmConfig, note: Note): Tables {
+  const groups = new Map<string, Deployment[]>()
+  for (const entry of model_list) {
+    const { model_name: name } = entry
+    try {
+      const deployment = convertDeployment(entry, credential_list, (text) => note(name, text))
+      groups.set(name, [...(groups.get(name) ?? []), deployment])
+    } catch (error) {
+      if (!(error instanceof Unconvertible)) throw error
+      note(name, `a deployment was left out: ${error.message}`)
+    }
+  }
+  const tables = new Tables(groups, note)
+  // Wildcards go first, because their providers' names are part of what clients ask for.
+  const ordered = [...groups].sort(([a], [b]) => Number(b.endsWith("/*")) - Number(a.endsWith("/*")))
+  for (const [name, deployments] of ordered) tables.addGroup(name, deployments)
+  return tables
+}
+
+function convertKeys(general: Fields, note: Note): JsonObject[] | undefined {
+  if (general.take("database_url"))
+    note("database_url", 'its keys, teams and spend were not read. Make keys with "dragoman keys add"')
+  const masterKey = general.take("master_key")
+  if (!masterKey) return undefined
+  const key_env = variableIn(masterKey) ?? "MASTER_KEY"
+  if (!variableIn(masterKey)) note("master_key", `put it in the variable ${key_env}`)
+  return [{ name: "master", key_env, admin: true }]
+}
+
+/** A configuration that serves what LiteLLM's does. It names the variables that hold keys, and never a key. */
+export async function convertLiteLlm(path: string): Promise<Conversion> {
+  const file = await readLiteLlm(path)
+  const {
+    model_list: _,
+    credential_list: __,
+    litellm_settings,
+    router_settings,
+    general_settings,
+    ...others
+  } = file
+  const notes = new Set<string>()
+  const note: Note = (subject, text) => notes.add(`${subject}: ${text}`.replace(/\p{Cc}+/gu, " "))
+  const tables = convertModels(file, note)
+  if (tables.providers.size === 0)
+    throw configError(path, "", `no model could be converted.\n${[...notes].join("\n")}`)
+  const [settings, general] = [
+    new Fields({ ...litellm_settings, ...router_settings }),
+    new Fields(general_settings),
+  ]
+  convertRouting(settings, tables, note)
+  const retries = settings.number("num_retries")
+  const keys = convertKeys(general, note)
+  // Dragoman always adapts a request to its model.
+  settings.take("drop_params", "modify_params")
+  const unread = [...settings.unread, ...general.unread, ...new Fields(others).unread]
+  if (unread.length > 0) note("settings", `not converted: ${unread.join(", ")}`)
+  const content = {
+    server: retries === undefined ? undefined : { retries: Math.min(retries, MOST_RETRIES) },
+    providers: Object.fromEntries(tables.providers),
+    models: Object.fromEntries(tables.models),
+    keys,
+  }
+  // TOML has no null.
+  const toml = stringify(JSON.parse(JSON.stringify(content, (_, value) => value ?? undefined))).trimEnd()
+  try {
+    parseConfig(toml, "", ALL_SET)
+  } catch (error) {
+    note("this file needs an edit before it loads", messageOf(error))
+  }
+  const head = ['Converted from LiteLLM. "dragoman doctor" checks it.', ...notes].map((line) => `# ${line}\n`)
+  return { text: `${head.join("")}\n${toml}\n`, models: tables.models.size, notes: [...notes] }
+}
