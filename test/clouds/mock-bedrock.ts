@@ -100,6 +100,7 @@ export async function mockBedrock() {
     stopReason: "tool_use",
     bytes: undefined,
     accounts: [KEYS, SESSION],
+    refused: [],
   }
 
   async function denial(request, body, service) {
@@ -129,7 +130,10 @@ export async function mockBedrock() {
     const [, id, operation] = /^\/model\/([^/]+)\/(converse|converse-stream)$/.exec(request.url) ?? []
     if (!id && !isMessages) return reply(404, { message: "UnknownOperationException" })
     const denied = await denial(request, sent, isMessages ? "bedrock-mantle" : "bedrock")
-    if (denied) return reply(403, { message: denied })
+    if (denied) {
+      mock.refused.push(request.headers.authorization)
+      return reply(403, { message: denied })
+    }
     const body = JSON.parse(sent)
     mock.last = { path: request.url, headers: request.headers, body, text: sent }
     if (isMessages) return response.end(TURNS.anthropic)

@@ -15,6 +15,7 @@ const awsTable = (name, preset, path, more = "") =>
 const toml = [
   awsTable("aws", "bedrock", ""),
   awsTable("keyed", "bedrock", "", 'api_key_env = "BEDROCK_KEY"'),
+  awsTable("listed", "bedrock", "", 'api_key_env = ["REVOKED_KEY", "BEDROCK_KEY"]'),
   awsTable("profiles", "bedrock", "", 'issuer = "anthropic"'),
   awsTable("mantle", "bedrock-mantle", "/anthropic"),
   awsTable("keyed-mantle", "bedrock-mantle", "/anthropic", 'api_key_env = "BEDROCK_KEY"'),
@@ -24,6 +25,7 @@ const env = {
   AWS_ACCESS_KEY_ID: KEYS.accessKeyId,
   AWS_SECRET_ACCESS_KEY: KEYS.secretAccessKey,
   BEDROCK_KEY: API_KEY,
+  REVOKED_KEY: "a-revoked-key",
   GOOGLE_APPLICATION_CREDENTIALS: JSON.stringify(vertex.serviceAccount),
 }
 const server = await serve(toml, { env })
@@ -65,11 +67,33 @@ describe.each(Object.entries(CLIENTS))("%s's SDK", (protocol, ask) => {
   })
 })
 
+test.each(MODELS.filter(([model]) => model.includes("claude")))(
+  "%s gets a known price, and cache marks that the client did not ask for",
+  async (model, cloud) => {
+    const messages = [
+      { role: "system", content: "Be brief. ".repeat(3000) },
+      user("Hi"),
+      { role: "assistant", content: "Hello" },
+      user("More"),
+    ]
+    const { headers } = await server.json("/v1/chat/completions", { model, messages })
+    expect(cloud.last.text).toMatch(/cachePoint|cache_control/)
+    expect(Number(headers.get("x-dragoman-cost"))).toBeGreaterThan(0)
+  },
+)
+
 test("all of them work on the Worker, which serves AWS's SDK too", async ({ onTestFinished }) => {
   const DRAGOMAN_CONFIG = `[[keys]]\nname = "me"\nkey_env = "KEY"\n${toml}`
   const worker = await startBareWorker({ ...env, DRAGOMAN_CONFIG, KEY: "dummy" })
   onTestFinished(worker.stop)
   for (const [model, cloud] of MODELS) await checkToolLoop(worker.url, CLIENTS.anthropic, model, cloud, true)
+  // Some of these conversations begin on the revoked key.
+  for (let count = 0; count < 12; count++)
+    await openai(worker.url).chat.completions.create({
+      model: `listed/${CLAUDE}`,
+      messages: [user(`${count}`)],
+    })
+  expect(bedrock.refused).toEqual(["Bearer a-revoked-key"])
   const input = { modelId: `aws/${CLAUDE}`, messages: [says("Hi")] }
   const reply = await collect(await awsClient(worker.url).send(new ConverseStreamCommand(input)))
   expect(reply.output.message.content).toEqual(TURN_BLOCKS)
