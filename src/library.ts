@@ -10,6 +10,7 @@ import { fetchTransport } from "./providers/fetch-transport.js"
 import { MemoryStore } from "./storage/memory-store.js"
 import { retentionOf } from "./storage/retention.js"
 import { type LogEntry, requestLog } from "./telemetry/log.js"
+import { Traces } from "./telemetry/traces/listener.js"
 
 export * from "../adapters/index.js"
 export type { LogEntry }
@@ -17,7 +18,7 @@ export type { LogEntry }
 export interface AppOptions {
   /** The text of a `dragoman.toml` that names providers and no local model. */
   config: string
-  /** Where its `*_env` names are looked up, such as `process.env`. */
+  /** Where its `*_env` names and OpenTelemetry's variables are looked up, such as `process.env`. */
   env?: Record<string, string | undefined>
   /** More protocols to serve. Their routes are asked before the built-in ones. */
   adapters?: readonly BaseAdapter[]
@@ -34,11 +35,12 @@ export function createApp({ config: text, env = {}, adapters, log }: AppOptions)
       "storage",
       "a database needs `dragoman serve`; this app keeps its state in memory",
     )
+  const traces = Traces.from(env, { notify: console.warn })
   return assemble({
     config,
     adapters,
     router: new Router(config, fetchTransport, new Map()),
     store: new MemoryStore(retentionOf(config.server)),
-    listeners: [requestLog(log)],
+    listeners: [requestLog(log), ...(traces ? [traces.listenerFor(config.providers)] : [])],
   })
 }

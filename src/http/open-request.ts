@@ -1,4 +1,5 @@
 import type { Context } from "hono"
+import { routePath } from "hono/route"
 import type { BaseAdapter } from "../../adapters/base.js"
 import { Losses } from "../../adapters/internal/losses.js"
 import type { Route } from "../../adapters/routes.js"
@@ -9,12 +10,14 @@ import type { AppOptions } from "./options.js"
 
 /** Gives a request its id, its stream of events and its abort signal. */
 export function openRequest(
-  { req, env }: Context,
+  c: Context,
   adapter: BaseAdapter,
   action: Route["action"] | undefined,
   options: AppOptions,
 ): IncomingRequest {
+  const { req, env } = c
   const { raw, method, path } = req
+  const traceparent = req.header("traceparent")
   const { active, traced, listeners = [] } = options
   const relayed = options.relayed?.(env)
   const abort = new AbortController()
@@ -27,6 +30,8 @@ export function openRequest(
       path,
       protocol: adapter.name,
       action,
+      route: routePath(c),
+      traceContext: traceparent ? { traceparent, tracestate: req.header("tracestate") } : undefined,
       url: traced ? raw.url : undefined,
       userAgent: traced ? req.header("user-agent") : undefined,
       losses: new Losses(),

@@ -12,6 +12,7 @@ import { Inspector } from "../inspector/inspector.js"
 import { retentionOf } from "../storage/retention.js"
 import type { ServerStore } from "../storage/store.js"
 import { MetricsListener } from "../telemetry/metrics-listener.js"
+import { Traces } from "../telemetry/traces/listener.js"
 import { adminPages } from "./admin-pages.js"
 import { backendGauges } from "./backend-gauges.js"
 import { acceptNodeSocket } from "./client-sockets.js"
@@ -43,6 +44,7 @@ export class Service {
   readonly active = new Set<AbortController>()
   readonly #metrics = new MetricsListener(backendGauges(() => this.current.options.router.directory))
   readonly #inspector = new Inspector(inspectorPage)
+  readonly #traces = Traces.from(process.env, { notify: say })
   onReload?: () => Promise<void> | undefined
   #current?: Deployment
   #store?: ServerStore
@@ -85,7 +87,7 @@ export class Service {
   }
 
   async close(): Promise<void> {
-    await this.#store?.close()
+    await Promise.all([this.#store?.close(), this.#traces?.flush()])
     await this.#engine?.close()
   }
 
@@ -123,6 +125,7 @@ export class Service {
         terminalLog(config.server.log),
         this.#metrics.listen,
         ...(inspector ? [inspector.listen] : []),
+        ...(this.#traces ? [this.#traces.listenerFor(config.providers)] : []),
       ],
     }
     const metrics = { path: "/metrics", reply: () => this.#metrics.page() }

@@ -1,16 +1,15 @@
 import { Batch } from "./batch.js"
 import type { BackendGauges, Metrics, Sample } from "./metrics.js"
+import { operationOf } from "./operation.js"
 import type { Listener, RequestRecord } from "./record.js"
 import { usageRowOf } from "./usage.js"
-
-const OPERATIONS: Record<string, string> = { generate: "chat", embed: "embeddings", rerank: "rerank" }
 
 function sampleOf(record: RequestRecord): Sample {
   const { outcome: { status, ms, error } = { status: 0, ms: 0 }, request } = record
   return {
     key: record.caller.name,
     status,
-    operation: request?.prompt ? "text_completion" : OPERATIONS[record.head.action ?? ""],
+    operation: operationOf(record),
     backend: record.backend,
     model: record.model ?? "",
     failure: status === 499 ? "cancelled" : error?.kind,

@@ -18,6 +18,10 @@ export interface RequestHead {
   userAgent?: string
   /** Absent if no protocol's route took the request. */
   action?: Route["action"]
+  /** The pattern that took it, such as `/model/:name/converse`. */
+  route?: string
+  /** The client's W3C Trace Context headers. */
+  traceContext?: { traceparent: string; tracestate?: string }
   /** Filled in as the request is translated. */
   losses: Losses
 }

@@ -1,3 +1,4 @@
+import { waitUntil } from "cloudflare:workers"
 import type { Hono } from "hono"
 import { timingSafeEqual } from "hono/utils/buffer"
 import { messageOf, ProxyError } from "../../../adapters/internal/errors.js"
@@ -9,6 +10,7 @@ import { durableStore } from "../../storage/durable/durable-store.js"
 import { retentionOf } from "../../storage/retention.js"
 import { requestLog } from "../../telemetry/log.js"
 import type { Listener } from "../../telemetry/record.js"
+import { Traces } from "../../telemetry/traces/listener.js"
 import { TOKEN_VARIABLE, TUNNEL_PATH, TUNNEL_VERSION, VERSION_HEADER } from "../frames.js"
 import { announcedRouter } from "./announced-router.js"
 import { type Bindings, relayOf } from "./bindings.js"
@@ -52,11 +54,12 @@ function consoleLog({ server }: Config): Listener {
 function assemble(env: Bindings, token: string | undefined): Hono {
   const config = readConfig(env as Environment, token)
   const retention = retentionOf(config.server)
+  const traces = Traces.from(env as Environment, { notify: console.log, waitUntil })
   let routing = { from: "[]", router: announcedRouter(config, []) }
   const app: Hono = createApp({
     config,
     store: durableStore(() => recordsOf(env), retention),
-    listeners: [consoleLog(config)],
+    listeners: [consoleLog(config), ...(traces ? [traces.listenerFor(config.providers)] : [])],
     tunnel: tunnelThrough(env, retention),
     acceptSocket: async (handshake) => acceptWorkerSocket(handshake, (request) => app.fetch(request, env)),
     async router() {

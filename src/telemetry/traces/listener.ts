@@ -1,0 +1,77 @@
+import { messageOf } from "../../../adapters/internal/errors.js"
+import { within } from "../../util/timers.js"
+import { operationOf } from "../operation.js"
+import type { Listener, RequestRecord } from "../record.js"
+import type { TraceExporter } from "./exporter.js"
+import { readTraceSettings, type TraceSettings, type Variables } from "./settings.js"
+import { Timeline } from "./timeline.js"
+import type { Providers } from "./upstream.js"
+
+/** A collector that is down must not hold up a shutdown. */
+const LAST_EXPORT_MS = 3000
+
+interface TraceHost {
+  notify(notice: string): void
+  /** For a host that may stop once a reply has ended: each request's spans are sent at once, and this waits for that. */
+  waitUntil?(sending: Promise<unknown>): void
+}
+
+/** Traces each request that runs a model. OpenTelemetry's libraries load when the first has ended. */
+export class Traces {
+  #shared?: Promise<TraceExporter>
+
+  private constructor(
+    private readonly settings: TraceSettings,
+    private readonly host: TraceHost,
+  ) {}
+
+  /** `undefined` if traces are off. A bad variable only turns them off, since it may be meant for another program. */
+  static from(env: Variables, host: TraceHost): Traces | undefined {
+    try {
+      const settings = readTraceSettings(env)
+      return settings && new Traces(settings, host)
+    } catch (error) {
+      host.notify(`Traces are off: ${messageOf(error)}.`)
+      return undefined
+    }
+  }
+
+  listenerFor(providers: Providers): Listener {
+    const timelines = new WeakMap<RequestRecord, Timeline>()
+    return (event, record) => {
+      if (event.type === "start" && operationOf(record)) timelines.set(record, new Timeline(providers))
+      const timeline = timelines.get(record)
+      timeline?.add(event)
+      if (!timeline || event.type !== "end") return
+      timelines.delete(record)
+      const { notify, waitUntil } = this.host
+      const sending = this.#send(record, timeline).catch((error: unknown) =>
+        notify(`A trace was lost: ${messageOf(error)}`),
+      )
+      waitUntil?.(sending)
+    }
+  }
+
+  /** Sends the spans that wait for their batch. A failure has been reported already. */
+  async flush(): Promise<void> {
+    const flushing = this.#shared?.then((exporter) => exporter.flush()).catch(() => {})
+    if (flushing) await within(LAST_EXPORT_MS, flushing)
+  }
+
+  async #send(record: RequestRecord, timeline: Timeline): Promise<void> {
+    if (this.host.waitUntil) {
+      // Requests share no exporter here, because on the Worker a timer or a fetch ends with the request that began it.
+      const own = await this.#createExporter()
+      own.add(record, timeline)
+      return own.flush()
+    }
+    this.#shared ??= this.#createExporter()
+    const shared = await this.#shared
+    shared.add(record, timeline)
+  }
+
+  async #createExporter(): Promise<TraceExporter> {
+    const { TraceExporter } = await import("./exporter.js")
+    return new TraceExporter(this.settings, this.host.notify)
+  }
+}
