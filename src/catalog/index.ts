@@ -52,7 +52,10 @@ export function findModel(provider: CatalogKey, id: string): ModelFacts | undefi
   const rows = rowsOf(sectionOf(provider))
   // An ARN of Bedrock ends in the model's id.
   const name = id.replace(/^(arn:[^/]*|models)\//, "")
-  const own = rows.get(name) ?? rows.get(undecorated(name))
+  // Bedrock's Messages endpoint names a model without the date that it has at Converse.
+  const dated =
+    provider.preset === "bedrock-mantle" && [...rows.keys()].find((row) => row.startsWith(`${name}-20`))
+  const own = rows.get(name) ?? rows.get(undecorated(name)) ?? rows.get(dated || "")
   if (own) {
     const facts: ModelFacts = JSON.parse(own)
     return provider.preset && !name.startsWith("ft:") ? facts : { ...facts, price: undefined }
