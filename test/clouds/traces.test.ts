@@ -1,7 +1,7 @@
 import { writeFileSync } from "node:fs"
 import { join } from "node:path"
 import { buffer } from "node:stream/consumers"
-import { expect, test } from "vitest"
+import { afterAll, expect, test } from "vitest"
 import { createApp } from "../../src/library.js"
 import { readTraceSettings } from "../../src/telemetry/traces/settings.js"
 import { modelsToml, scripted, user } from "../support/engine.js"
@@ -60,9 +60,14 @@ const env = {
   OTEL_EXPORTER_OTLP_PROTOCOL: "http/json",
   OTEL_BSP_SCHEDULE_DELAY: "20",
   OTEL_RESOURCE_ATTRIBUTES: "team=a",
+  DRAGOMAN_TUNNEL_TOKEN: "the-tunnel-token",
 }
 const LOCAL = modelsToml({ local: await scripted(["Local", " answer"]) })
-const server = await serve(toml + LOCAL, { env })
+const [server, worker] = await Promise.all([
+  serve(toml + LOCAL, { env }),
+  startBareWorker({ ...env, DRAGOMAN_CONFIG: toml }),
+])
+afterAll(worker.stop)
 
 async function ask(url, model, { send = fetch, flags = "01", signal = undefined } = {}) {
   const traceId = crypto.randomUUID().replaceAll("-", "")
@@ -135,19 +140,14 @@ test("the library traces too", async () => {
   await checkFallbackTrace(await ask("", "main", { send: createApp({ config: toml, env }).request }))
 })
 
-test("the Worker sends the trace of each of many parallel requests", async ({ onTestFinished }) => {
-  const worker = await startBareWorker({ ...env, DRAGOMAN_CONFIG: toml })
-  onTestFinished(worker.stop)
+test("the Worker sends the trace of each of many parallel requests", async () => {
   await checkFallbackTrace(await ask(worker.url, "main"))
   for (const id of await Promise.all(Array.from({ length: 40 }, () => ask(worker.url, "x/m"))))
     await traceOf(id, 2)
 })
 
-test("a machine behind the Worker makes the span of its own try", async ({ onTestFinished }) => {
-  const shared = { ...env, DRAGOMAN_TUNNEL_TOKEN: "the-tunnel-token" }
-  const worker = await startBareWorker({ ...shared, DRAGOMAN_CONFIG: toml })
-  onTestFinished(worker.stop)
-  const { program } = await serve(LOCAL, { env: shared, args: ["--edge", worker.url] })
+test("a machine behind the Worker makes the span of its own try", async () => {
+  const { program } = await serve(LOCAL, { env, args: ["--edge", worker.url] })
   await program.until(() => /tunnel to \S+ is up/.test(program.output))
   const spans = await traceOf(await ask(worker.url, "local"), 3)
   const requests = spans.filter(({ kind }) => kind === "server")
