@@ -1,5 +1,5 @@
 import { availableParallelism, cpus } from "node:os"
-import { join } from "node:path"
+import { join, resolve } from "node:path"
 import { setTimeout as sleep } from "node:timers/promises"
 import { parseArgs } from "node:util"
 import { randomModel } from "../test/support/models.js"
@@ -79,7 +79,7 @@ try {
     letters: true,
     context: 8192,
   })
-  const peer = flags["llama-server"] ?? nativeLlamaServer()
+  const peer = (flags["llama-server"] && resolve(flags["llama-server"])) ?? nativeLlamaServer()
   const threads = Number(flags.threads)
   const servers = (setup: Setup): Contestant[] => [
     new Dragoman(setup),
@@ -88,7 +88,11 @@ try {
   ]
   const warm = (main: string): Contestant[] => servers({ models: { main, other }, threads, context: 8192 })
   // All these hold four contexts at the same time, so the contexts are small.
-  const busy: Setup = { models: { main: flags.model }, threads, context: Number(flags.tokens) + 1048 }
+  const busy: Setup = {
+    models: { main: resolve(flags.model) },
+    threads,
+    context: Number(flags.tokens) + 1048,
+  }
   const all = [
     ...servers(busy),
     new LlamaServer(busy, peer, "ngram-mod"),
@@ -101,7 +105,7 @@ try {
   await compare("throughput", all, throughput(Number(flags.tokens) * 3.7, flags.row), Number(flags.rounds))
   await compare(
     "warm starts, plain model",
-    warm(flags["warm-model"]),
+    warm(resolve(flags["warm-model"])),
     warmStarts(warmTokens * 3.7),
     warmRounds,
   )

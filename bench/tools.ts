@@ -1,6 +1,6 @@
 import { appendFileSync, existsSync, mkdirSync, readFileSync } from "node:fs"
 import { availableParallelism } from "node:os"
-import { join } from "node:path"
+import { join, resolve } from "node:path"
 import { parseArgs } from "node:util"
 import pLimit from "p-limit"
 import { freePort } from "../test/support/processes.js"
@@ -29,9 +29,10 @@ const { values: flags } = parseArgs({
 })
 
 const needsPeer = flags.only.some((key) => key !== "dragoman")
-const llamaServer = flags["llama-server"] ?? (needsPeer ? nativeLlamaServer() : "")
+const llamaServer =
+  (flags["llama-server"] && resolve(flags["llama-server"])) ?? (needsPeer ? nativeLlamaServer() : "")
 const setup = {
-  model: flags.model,
+  model: resolve(flags.model),
   llamaServer,
   threads: Number(flags.threads),
   parallel: Number(flags.parallel),
