@@ -1,14 +1,16 @@
 import { continueConfig } from "./assistants/continue.js"
 import { type Connection, DUMMY_KEY, pickerModel, pickerModels } from "./connection.js"
-import { prettyJson } from "./quote.js"
+import { luaString, prettyJson, quoted } from "./quote.js"
 
 export interface Editor {
   title: string
   /** Where the settings go. These lines become comments unescaped, so they must not hold a user's text. */
   instructions: string[]
-  comment: "//" | "#"
+  comment: "//" | "#" | "--"
   /** `key` is a placeholder, never a real key. */
   settings(connection: Connection, key: string): string
+  /** Comment lines that follow the settings. A user's text must be quoted in them. */
+  notes?(connection: Connection): string[]
 }
 
 /** For settings that are typed into a form. */
@@ -39,6 +41,11 @@ export const EDITORS: Record<string, Editor> = {
       }))
       return prettyJson({ name: "Dragoman", vendor: "customendpoint", apiType: "chat-completions", models })
     },
+    notes: ({ smallModel }) => [
+      "For titles and other background work, add to settings.json:",
+      '"chat.byokUtilityModelDefault": "mainAgent",',
+      ...(smallModel ? [`"chat.utilitySmallModel": ${quoted(`customendpoint/${smallModel}`)},`] : []),
+    ],
   },
   cursor: {
     title: "Cursor",
@@ -109,14 +116,39 @@ export const EDITORS: Record<string, Editor> = {
       return prettyJson({ ...Object.fromEntries(perUse), "llama-vscode.ai_model": model })
     },
   },
+  "llama.vim": {
+    title: "llama.vim",
+    instructions: [
+      "In Neovim's init.lua, before the plugin loads. Completion needs a model that can fill in the middle.",
+    ],
+    comment: "--",
+    settings({ url, model, needsKey }, key) {
+      const endpoint = `${url}/infill`
+      // Newer releases of the plugin spell the first two with `_fim`. Older ones have no key and no model.
+      const config = {
+        endpoint,
+        endpoint_fim: endpoint,
+        model,
+        model_fim: model,
+        ...(needsKey && { api_key: key }),
+      }
+      const fields = Object.entries(config).map(([name, value]) => `  ${name} = ${luaString(value)},`)
+      return ["vim.g.llama_config = {", ...fields, "}"].join("\n")
+    },
+  },
 }
 
-export function editorGuide({ instructions, comment, settings }: Editor, connection: Connection): string {
+export function editorGuide(
+  { instructions, comment, settings, notes }: Editor,
+  connection: Connection,
+): string {
   const warning = pickerModels(connection).every(({ known }) => known)
     ? []
     : [`The window of a model is not known. Any figure for it below is a guess.`]
+  const commented = (lines: string[] = []): string[] => lines.map((line) => `${comment} ${line}`)
   return [
-    ...[...instructions, ...warning].map((line) => `${comment} ${line}`),
+    ...commented([...instructions, ...warning]),
     settings(connection, connection.needsKey ? "YOUR_KEY" : DUMMY_KEY),
+    ...commented(notes?.(connection)),
   ].join("\n")
 }

@@ -11,6 +11,11 @@ export function quoted(text: string): string {
   )
 }
 
+/** Quotes a string for Neovim's Lua. */
+export function luaString(text: string): string {
+  return `"${text.replace(/["\\\p{Cc}]/gu, (char) => `\\u{${char.charCodeAt(0).toString(16)}}`)}"`
+}
+
 export function prettyJson(value: unknown): string {
   return JSON.stringify(value, null, 2)
 }

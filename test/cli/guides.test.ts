@@ -14,7 +14,7 @@ const model = `it's "$(echo x)" \`y\` \\ #: {env:HOME} é\n\u007f- z`
 const connection = { url: "http://127.0.0.1:1/a'b", model, contextSize: 40_000, needsKey: true }
 const guide = (id, changes = {}) =>
   connectionGuides({ ...connection, ...changes }).find((one) => one.id === id).text
-const jsonOf = (id, changes) => JSON.parse(guide(id, changes).replace(/^\/\/.*\n/gm, ""))
+const jsonOf = (id, changes) => JSON.parse(guide(id, changes).replace(/^\/\/.*/gm, ""))
 
 test.each(Object.keys(ASSISTANTS).filter((id) => !(id in EDITORS)))(
   "the printed script runs %s with launch's arguments, variables and files, whatever the model's name",
@@ -56,6 +56,19 @@ test("editors are offered every model, with its own window, and images unless it
   ])
 })
 
+test("Claude Code's background work goes to the small model, unless an alias names a tier", () => {
+  const tiersWith = (aliases) =>
+    ASSISTANTS.claude.setup({ ...connection, model: "main", smallModel: "tiny", aliases }).env
+  expect(tiersWith({ "claude-*": "other" })).toMatchObject({
+    ANTHROPIC_DEFAULT_HAIKU_MODEL: "tiny",
+    ANTHROPIC_DEFAULT_OPUS_MODEL: "main",
+  })
+  expect(tiersWith({ "claude-haiku-*": "mine", "*opus*": "large" })).toMatchObject({
+    ANTHROPIC_DEFAULT_HAIKU_MODEL: "mine",
+    ANTHROPIC_DEFAULT_OPUS_MODEL: "large",
+  })
+})
+
 test("a model's name stays text in TOML, JSON and YAML", () => {
   const overrides = ASSISTANTS.codex.setup(connection).args.filter((arg) => arg !== "-c")
   expect(parseToml(overrides.join("\n"))).toMatchObject({ model })
@@ -84,5 +97,5 @@ test("with an unknown window, assistants keep their default, and editors' settin
     expect(text).not.toMatch(/undefined|NaN|null|h\/\//)
     expect([id, text.includes("guess")]).toEqual([id, id in EDITORS])
   }
-  expect(guides).toHaveLength(16)
+  expect(guides).toHaveLength(17)
 })

@@ -14,6 +14,15 @@ const SMALL_JOBS = [
   "summarizer-shell",
 ]
 
+/** The rows of Gemini CLI's own picker. They are hidden, since each would reach the same model here. */
+const BUILT_IN_MODELS = [
+  "auto",
+  ...["gemini-2.5-pro", "gemini-2.5-flash", "gemini-2.5-flash-lite"],
+  ...["gemini-3-pro-preview", "gemini-3-flash-preview", "gemini-3.1-pro-preview", "gemini-3.1-flash-lite"],
+  ...["gemini-3.5-flash", "gemini-3.5-flash-lite", "gemini-3.8-flash"],
+  ...["gemma-4-31b-it", "gemma-4-26b-a4b-it"],
+]
+
 export const gemini: Assistant = {
   title: "Gemini CLI",
   command: "gemini",
@@ -24,6 +33,7 @@ export const gemini: Assistant = {
     const { url, model, contextSize, smallModel = model } = connection
     // Gemini CLI expands variables in its settings, so a name with a `$` cannot be written there.
     const rows = pickerModels(connection).filter(({ id }) => !id.includes("$"))
+    const hidden = BUILT_IN_MODELS.map((id) => [id, { isVisible: false }])
     const definitions = rows.map((row) => [
       row.id,
       { tier: "custom", isVisible: true, displayName: row.id, dialogDescription: describeModel(row) },
@@ -51,7 +61,10 @@ export const gemini: Assistant = {
             compressionThreshold: contextSize && splitWindow(contextSize).input / ASSUMED_WINDOW,
           },
           experimental: { dynamicModelConfiguration: true },
-          modelConfigs: { modelDefinitions: Object.fromEntries(definitions), customOverrides },
+          modelConfigs: {
+            modelDefinitions: Object.fromEntries([...hidden, ...definitions]),
+            customOverrides,
+          },
         },
         linked: [
           "GEMINI.md",
