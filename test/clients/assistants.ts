@@ -8,7 +8,7 @@ import { dragoman } from "../support/server.js"
 const patch = (path, text) => `*** Begin Patch\n*** Add File: ${path}\n+${text}\n*** End Patch\n`
 
 /** The provider in the user's own settings. Nothing listens there. */
-const OTHER_PROVIDER = "http://127.0.0.1:9"
+export const OTHER_PROVIDER = "http://127.0.0.1:9"
 
 /**
  * How each client is run without a terminal, and its tools for reading and writing a file. `settings` is
@@ -82,18 +82,21 @@ export const ASSISTANTS = {
 }
 
 /** Someone with a home folder, who has installed a client and set it up for another provider. */
-export function userOf(client) {
-  const {
-    env,
-    settings: [name, content],
-  } = ASSISTANTS[client]
+export function userOf(
+  client,
+  { env, programs = ["clients/node_modules/.bin"], settings } = ASSISTANTS[client],
+) {
+  const [name, content] = settings
   const [HOME, home] = [scratchFolder(), scratchFolder()]
   const settingsPath = join(HOME, name)
   mkdirSync(dirname(settingsPath), { recursive: true })
   writeFileSync(settingsPath, content)
-  const PATH = [join(PEERS, "clients/node_modules/.bin"), dirname(process.execPath), "/usr/bin", "/bin"].join(
-    ":",
-  )
+  const PATH = [
+    ...programs.map((folder) => join(PEERS, folder)),
+    dirname(process.execPath),
+    "/usr/bin",
+    "/bin",
+  ].join(":")
   async function launch(flags, args, options = {}) {
     const program = dragoman(["launch", client, ...flags, "--", ...args], {
       home,
@@ -106,5 +109,5 @@ export function userOf(client) {
     const [stdout, code] = await Promise.all([text(program.child.stdout), program.exited])
     return { code, stdout, output: program.output }
   }
-  return { settingsPath, launch }
+  return { settingsPath, launch, env: { ...env, HOME, PATH, DRAGOMAN_HOME: home } }
 }

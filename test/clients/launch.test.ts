@@ -44,13 +44,13 @@ describe.concurrent("launch", () => {
 
   test("starts a server for as long as the client runs, and keeps its log off the terminal", async () => {
     const home = await homeWith(MODELS)
-    const env = installed("copilot", 'echo "ready $COPILOT_PROVIDER_BASE_URL $$"; exec sleep 60')
-    const program = dragoman(["launch", "copilot", "--model", "large"], { home, env })
+    const env = installed("claude", 'echo "ready $ANTHROPIC_BASE_URL/v1 $$"; exec sleep 60')
+    const program = dragoman(["launch", "claude", "--model", "large"], { home, env })
     const [, url, client] = await program.until(() => /ready (\S+) (\d+)/.exec(program.output))
     program.child.kill("SIGINT")
     expect((await fetch(`${url}/models/small`)).status).toBe(200)
     await expect
-      .poll(() => readFileSync(join(home, "clients/copilot.log"), "utf8"))
+      .poll(() => readFileSync(join(home, "clients/claude.log"), "utf8"))
       .toContain("/v1/models/small")
     expect(await program.stop("SIGTERM")).toBe(143)
     expect([isRunning(Number(client)), program.output]).toEqual([
