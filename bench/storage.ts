@@ -1,0 +1,98 @@
+import { writeFileSync } from "node:fs"
+import { join } from "node:path"
+import { LocalPostgres, query } from "../test/support/postgres.js"
+import { CLI, Program, scratchFolder } from "../test/support/processes.js"
+import { setup as makeScratch } from "../test/support/scratch.js"
+import { figure, median, printTable } from "./figures.js"
+import { asker, type Workload } from "./proxy/load.js"
+import { KEY, providersToml } from "./proxy/proxies.js"
+import { startUpstream } from "./proxy/upstream.js"
+
+// What PostgreSQL adds to a small request. Two servers differ only in their store, and are asked in turn.
+
+const ROUNDS = { warm: 500, timed: 400 }
+const SMALL: Workload = { title: "small request", bytes: 0, stream: false, chunks: 5, gapMs: 0, together: 1 }
+const RATE = { requests_per_minute: 100_000 }
+const BUDGET = { dollars_per_month: 1_000_000, tokens_per_day: 1_000_000_000 }
+const LIMITS = {
+  "no limit": {},
+  "a rate limit": RATE,
+  "a budget": BUDGET,
+  "a rate limit and a budget": { ...RATE, ...BUDGET },
+}
+/** A budget sums its key's rows for the month, so the database holds what a team of twenty leaves in one. */
+const HISTORY = { keys: 20, models: 3, days: 31 }
+
+const removeScratch = makeScratch()
+const upstream = await startUpstream()
+const postgres = await new LocalPostgres().start()
+const DATABASE_URL = await postgres.createDatabase()
+const TOML = `${providersToml(upstream.url)}
+[models.m]\nprovider = "o"\nprice = { input = 3, output = 15 }
+[[keys]]\nname = "admin"\nkey_env = "KEY"\nadmin = true\n`
+
+const servers = [TOML, `${TOML}[storage]\nurl_env = "DATABASE_URL"`].map((toml) => {
+  const home = scratchFolder()
+  writeFileSync(join(home, "dragoman.toml"), toml)
+  return new Program(process.execPath, [CLI, "serve", "--port", "0"], {
+    DRAGOMAN_HOME: home,
+    KEY,
+    DATABASE_URL,
+  })
+})
+
+async function urlOf(server: Program): Promise<string> {
+  const [, url = ""] = await server.until(() => /listening on (\S+)\n/.exec(server.output))
+  return url
+}
+
+async function askerWithNewKey(url: string, settings: object): Promise<ReturnType<typeof asker>> {
+  const reply = await fetch(`${url}/admin/keys?key=${KEY}`, {
+    method: "POST",
+    body: JSON.stringify(settings),
+  })
+  const { key } = (await reply.json()) as { key: string }
+  return asker(url, { client: "anthropic", model: "m", headers: { authorization: `Bearer ${key}` } }, SMALL)
+}
+
+function addHistory(): Promise<unknown> {
+  return query(
+    DATABASE_URL,
+    (sql) => sql`
+      INSERT INTO dragoman_usage
+      SELECT 'key' || key, current_date - ago, 'model' || model, 100, 0, 1000, 0, 0, 1000, 1, 0
+      FROM generate_series(0, ${HISTORY.keys - 1}::int) AS key, generate_series(1, ${HISTORY.models}::int) AS model,
+        generate_series(0, ${HISTORY.days - 1}::int) AS ago`,
+  )
+}
+
+try {
+  const urls = await Promise.all(servers.map(urlOf))
+  await addHistory()
+  const kinds = await Promise.all(
+    Object.entries(LIMITS).map(async ([title, limits], at) => {
+      const askers = await Promise.all(
+        urls.map((url) => askerWithNewKey(url, { name: `key${at}`, ...limits })),
+      )
+      return { title, ways: askers.map((ask) => ({ ask, times: [] as number[] })) }
+    }),
+  )
+  for (let round = 0; round < ROUNDS.warm + ROUNDS.timed; round++) {
+    // What follows a reply delays the next request, so neither server is always first.
+    for (const { ask, times } of kinds.flatMap(({ ways }) => (round % 2 ? ways : ways.toReversed())))
+      times.push((await ask()).ms)
+  }
+  const rows = kinds.map(({ title, ways }) => {
+    const [files = 0, database = 0] = ways.map(({ times }) => median(times.slice(ROUNDS.warm)))
+    return [title, ...[files, database, database - files].map(figure)]
+  })
+  printTable(
+    "The median time of a small request, in ms",
+    ["A key with", "files", "PostgreSQL", "added"],
+    rows,
+  )
+} finally {
+  await Promise.all([...servers.map((server) => server.stop("SIGKILL")), postgres.stop()])
+  upstream.server.close().closeAllConnections()
+  removeScratch()
+}
