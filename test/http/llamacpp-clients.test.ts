@@ -1,7 +1,8 @@
 import { describe, expect, test } from "vitest"
 import { events } from "../support/clients.js"
-import { filler, modelsToml, random, scripted, user } from "../support/engine.js"
+import { filler, greedy, modelsToml, random, scripted, user } from "../support/engine.js"
 import { serve } from "../support/server.js"
+import { translate } from "../support/translate.js"
 
 const server = await serve(
   modelsToml({ noise: await random(), lines: await scripted(["One", " line\n", "Two"]) }),
@@ -74,4 +75,47 @@ test("a json_schema beside the messages constrains the answer", async () => {
     max_tokens: 50,
   })
   expect(JSON.parse(body.choices[0].message.content)).toBe("teal")
+})
+
+describe("samplers", () => {
+  async function write(more) {
+    const body = { model: "noise", messages, max_tokens: 24, logit_bias: { 65: 30, 66: 15 }, ...more }
+    return (await greedy(server, body)).text
+  }
+  const REPEATED = "A".repeat(24)
+
+  test("DRY ends a repetition that is longer than allowed, unless a breaker is in it", async () => {
+    const dry = { dry_multiplier: 1000, dry_allowed_length: 4 }
+    expect(await write(dry)).toMatch(/^A{5}B/)
+    for (const off of [
+      { dry_sequence_breakers: ["A"] },
+      { dry_sequence_breakers: '"A"' },
+      { dry_penalty_last_n: 0 },
+    ])
+      expect(await write({ ...dry, ...off })).toBe(REPEATED)
+  })
+
+  test("XTC removes the likeliest token, if another is above the threshold too", async () => {
+    const xtc = { xtc_probability: 1, logit_bias: { 65: 40, 66: 35 } }
+    expect(await write({ ...xtc, xtc_threshold: 1e-6 })).toBe("B".repeat(24))
+    expect(await write({ ...xtc, xtc_threshold: 0.5 })).toBe(REPEATED)
+  })
+
+  test("repeat_last_n is the window of the repetition penalty", async () => {
+    const penalty = { repeat_penalty: 1000, logit_bias: { 65: 60, 66: 30 } }
+    expect(await write({ ...penalty, repeat_last_n: 1 })).toBe("AB".repeat(12))
+    expect(await write({ ...penalty, repeat_last_n: 0 })).toBe(REPEATED)
+    expect(await write({ ...penalty, repeat_last_n: 2 ** 40 })).toBe(
+      await write({ ...penalty, repeat_last_n: -1 }),
+    )
+  })
+
+  test("reach a provider of the same protocol, and are losses elsewhere unless they are off", () => {
+    const on = { dry_multiplier: 0.8, xtc_probability: 0.5 }
+    expect(translate("openai-chat", "openai-chat", { messages, ...on }).body).toMatchObject(on)
+    const lost = (fields) =>
+      translate("openai-chat", "gemini", { messages, dry_base: 1.75, ...fields }).losses
+    expect(JSON.stringify(lost(on))).toMatch(/dry_multiplier.*xtc_probability/)
+    expect(lost({ dry_multiplier: 0, xtc_probability: 0 })).toEqual([])
+  })
 })

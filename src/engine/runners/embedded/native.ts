@@ -25,6 +25,8 @@ export interface SamplerConfig {
   repeatPenaltyTokens?: Uint32Array
   repeatPenaltyPresencePenalty?: number
   repeatPenaltyFrequencyPenalty?: number
+  xtcProbability?: number
+  xtcThreshold?: number
   tokenBiasKeys?: Uint32Array
   tokenBiasValues?: Float32Array
   grammarEvaluationState?: GrammarState

@@ -1,8 +1,9 @@
 import { randomInt } from "node:crypto"
-import type { LlamaContext } from "node-llama-cpp"
+import type { LlamaContext, Token } from "node-llama-cpp"
 import type { Settings } from "../../../../adapters/internal/settings.js"
 import type { LogitsRow } from "../runner.js"
 import type { GrammarState, Sampler, TokenConstraint } from "../sampling.js"
+import { DryPenalty } from "./dry.js"
 import { fromLlama } from "./failures.js"
 import { type LogitReader, NEGLIGIBLE } from "./logit-reader.js"
 import {
@@ -29,6 +30,7 @@ export class EmbeddedSampler implements Sampler {
   readonly #penalties?: SamplerConfig
   /** The tokens that the penalties look at. */
   readonly #penalised: number[]
+  readonly #dry?: DryPenalty
   /** The request's biases, with the bans of the last constraint. */
   #biases?: { constraint: TokenConstraint; config: SamplerConfig }
 
@@ -39,8 +41,14 @@ export class EmbeddedSampler implements Sampler {
     prompt: readonly number[],
     maxTokens: number,
   ) {
-    const { temperature = 1, topK = 0, topP = 1, minP = 0 } = settings
-    const { repeatPenalty = 1, presencePenalty = 0, frequencyPenalty = 0 } = settings
+    const { temperature = 1, topK = 0, topP = 1, minP = 0, xtcProbability = 0, xtcThreshold = 0.1 } = settings
+    const {
+      repeatWindow = REPEAT_WINDOW,
+      presencePenalty = 0,
+      frequencyPenalty = 0,
+      dryMultiplier = 0,
+    } = settings
+    const repeatPenalty = repeatWindow === 0 ? 1 : (settings.repeatPenalty ?? 1)
     const seed = settings.seed === undefined || settings.seed === -1 ? randomInt(2 ** 32 - 1) : settings.seed
     this.#native = createSampler(context.model)
     this.#drawing = {
@@ -51,12 +59,22 @@ export class EmbeddedSampler implements Sampler {
       ...(topP < 1 && { topP }),
       // Min-p comes before the temperature, which raises each ratio to the power of its inverse.
       minP: Math.max(minP, NEGLIGIBLE ** temperature),
+      ...(xtcProbability > 0 && { xtcProbability, xtcThreshold }),
     }
-    this.#penalised = repeatPenalty === 1 ? [] : prompt.slice(-REPEAT_WINDOW)
+    if (dryMultiplier > 0)
+      this.#dry = new DryPenalty(settings, prompt, (token) =>
+        context.model.detokenize([token as Token], true),
+      )
+    // The library allocates the window, so it is never larger than the tokens that there can be.
+    const window = Math.min(
+      repeatWindow < 0 ? Number.POSITIVE_INFINITY : repeatWindow,
+      prompt.length + maxTokens,
+    )
+    this.#penalised = repeatPenalty === 1 ? [] : prompt.slice(-window)
     if (repeatPenalty === 1 && presencePenalty === 0 && frequencyPenalty === 0) return
     this.#penalties = {
       repeatPenalty: repeatPenalty > 0 ? repeatPenalty : 1,
-      repeatPenaltyMaxTokens: repeatPenalty === 1 ? maxTokens : REPEAT_WINDOW,
+      repeatPenaltyMaxTokens: repeatPenalty === 1 ? maxTokens : window,
       repeatPenaltyPresencePenalty: presencePenalty,
       repeatPenaltyFrequencyPenalty: frequencyPenalty,
     }
@@ -75,6 +93,7 @@ export class EmbeddedSampler implements Sampler {
   accept(token: number, { grammar }: TokenConstraint): void {
     if (grammar) advanceGrammar(this.context.model, grammar, token)
     this.#penalised.push(token)
+    this.#dry?.accept(token)
   }
 
   dispose(): void {
@@ -103,7 +122,7 @@ export class EmbeddedSampler implements Sampler {
     }
     // The library advances the grammar itself here.
     const token = await this.#run(row, { ...this.#drawing, ...adjusted, grammarEvaluationState: grammar })
-    this.#penalised.push(token)
+    this.accept(token, { banned: [] })
     return token
   }
 
@@ -135,7 +154,7 @@ export class EmbeddedSampler implements Sampler {
 
   /** The biases and penalties. The library counts a rejected pick too, so it gets the penalised tokens each time. */
   #adjustments(constraint: TokenConstraint): SamplerConfig {
-    if (this.#biases?.constraint !== constraint)
+    if (this.#dry || this.#biases?.constraint !== constraint)
       this.#biases = { constraint, config: this.#biasesWith(constraint.banned) }
     const penalties = this.#penalties && {
       ...this.#penalties,
@@ -149,6 +168,8 @@ export class EmbeddedSampler implements Sampler {
     for (const [token, bias] of Object.entries(this.settings.logitBias ?? {})) {
       biases.set(Number(token), bias <= -100 ? Number.NEGATIVE_INFINITY : bias)
     }
+    for (const [token, penalty] of this.#dry?.penalties() ?? [])
+      biases.set(token, (biases.get(token) ?? 0) - penalty)
     for (const token of banned) biases.set(token, Number.NEGATIVE_INFINITY)
     return {
       tokenBiasKeys: Uint32Array.from(biases.keys()),
