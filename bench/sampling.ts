@@ -9,7 +9,7 @@ import { scratchFolder } from "../test/support/processes.js"
 import { setup as makeScratch } from "../test/support/scratch.js"
 import { figure, median, printTable } from "./figures.js"
 
-// What one token costs outside the model, with a vocabulary as large as Gemma's. docs/drafting.md has the figures.
+// What one token costs outside the model, with a vocabulary as large as Gemma's.
 
 const WORDS = 262_144
 const DRAWS = 200
