@@ -16,8 +16,8 @@ export interface CacheUse {
   divergence?: { path?: string; earlier: string; later: string }
 }
 
-/** A step of a local model's work on a request. It lasts until the next one begins. */
-export type Phase = "load" | "prepare" | "queue" | "cache" | "prefill" | "decode"
+/** A step of a local model's work on a request, or a web search. It lasts until the next one begins. */
+export type Phase = "load" | "prepare" | "queue" | "cache" | "prefill" | "decode" | "search"
 
 /** What a backend was given, and what it did. It holds users' text, so only the inspector reads it. */
 export interface TraceEvent {

@@ -76,6 +76,8 @@ test("the timeline gives the engine's own count of drafted tokens", async () => 
   const logit_bias = Object.fromEntries(Array.from({ length: 26 }, (_, at) => [97 + at, 30]))
   const asked = { logit_bias, max_tokens: 200, temperature: 0 }
   const { content } = (await ask(server, "Write", asked)).body.choices[0].message
+  // Whether a draft pays depends on the times of earlier steps. A model that was just loaded tries one anyway.
+  await server.json("/admin/unload", { model: "coder" })
   const reply = await ask(server, "Write", { ...asked, prediction: { type: "content", content } })
   const { accepted_prediction_tokens: accepted, rejected_prediction_tokens: rejected } =
     reply.body.usage.completion_tokens_details

@@ -68,12 +68,15 @@ test("a request that a route sent to another model says why", async () => {
   await shows(".notice").toMatch(/route of small.*too long/)
 })
 
-test("a web search's failure is named", async () => {
+test("a web search has its own time in the timeline, and its failure is named", async () => {
   const turns = [{ calls: [["web_search", { query: "tides" }]] }, { text: "I could not look." }]
   provider.reply = (response) => response.end(writeTurn("openai-chat", turns.shift()))
   const reply = await ask("large", { tools: [{ type: "web_search_20250305", name: "web_search" }] })
   const { shows } = await open(pageOf(server, reply))
   await shows(".notice").toMatch(/web search failed.*HTTP 503/)
+  await shows("[aria-label=Timeline]").toContain("Search the web")
+  const { timeline } = (await server.json(`/inspector/requests/${reply.headers.get("request-id")}`)).body
+  expect(timeline.find(({ phase }) => phase === "search").ms).toBeGreaterThan(SEARCH_MS - 10)
 })
 
 test("after a provider's key was refused, the next try is said to have had the next key", async () => {

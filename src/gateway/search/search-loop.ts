@@ -101,6 +101,7 @@ export class SearchLoop {
     const id = randomId(this.hosted.dialect.idPrefix).slice(0, 36)
     const shown = this.#reply.beginSearch(id, query)
     if (shown.chunks.length > 0) yield shown.chunks
+    this.context.emit({ type: "trace", phases: [["search", Date.now()]] })
     const outcome = await this.#outcomeOf(query)
     this.context.emit({ type: "searched", failure: outcome.type === "failure" ? outcome.reason : undefined })
     const chunks = shown.end({ id, query, outcome })

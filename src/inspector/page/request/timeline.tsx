@@ -13,6 +13,7 @@ const TITLES: Record<Span["phase"], string> = {
   decode: "Decode",
   wait: "Wait for the provider",
   stream: "Stream",
+  search: "Search the web",
   failed: "Failed try",
   backoff: "Wait to retry",
 }
