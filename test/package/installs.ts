@@ -19,12 +19,15 @@ const programs = []
 afterAll(() => Promise.all(programs.map((program) => program.stop("SIGKILL"))))
 
 /** npm keeps the environment, since that is where its registry is set. What it installs gets none of it. */
-export async function npm(args, cwd, bin = NODES["this Node"]) {
+export function npmEnvironment(bin) {
   const inherited = Object.entries(process.env).filter(
     ([name]) => !/^npm_(package|lifecycle|config_(local_)?prefix)/.test(name),
   )
-  const env = { ...Object.fromEntries(inherited), PATH: bin + delimiter + process.env.PATH }
-  return (await promisify(execFile)("npm", args, { cwd, env })).stdout
+  return { ...Object.fromEntries(inherited), PATH: bin + delimiter + process.env.PATH }
+}
+
+export async function npm(args, cwd, bin = NODES["this Node"]) {
+  return (await promisify(execFile)("npm", args, { cwd, env: npmEnvironment(bin) })).stdout
 }
 
 /** Installs the package in an empty folder. */
