@@ -21,7 +21,7 @@ export type GenerateFields = Partial<
 >
 
 export type RequestBody = Omit<Sdk.ChatRequest, keyof ChatFields> &
-  (ChatFields | GenerateFields) & { truncate: boolean }
+  (ChatFields | GenerateFields) & { truncate: boolean; shift: boolean }
 
 /** Where a line has its text: in a message on /api/chat, and in fields of its own on /api/generate. */
 export type LineContent = { message: WireMessage } | Pick<Sdk.GenerateResponse, "response" | "thinking">

@@ -120,7 +120,16 @@ describe("Ollama", () => {
     expect(provider.requests.map(({ body }) => [body.options.num_ctx, body.truncate, body.think])).toEqual(
       [8192, 16_384, 16_384, 40_000].map((window) => [window, false, undefined]),
     )
+    expect(provider.last.body.shift).toBe(false)
     expect(provider.questions).toMatchObject([{ path: "/api/show", body: { model: "m" } }])
+  })
+
+  test("cuts a text to embed only for a client that expects it", async () => {
+    const { provider, server } = await start({}, shown)
+    provider.reply = { embeddings: [[1]] }
+    for (const path of ["/v1/embeddings", "/api/embed"])
+      await server.json(path, { model: "ollama/m", input: "a" })
+    expect(provider.requests.map(({ body }) => body.truncate ?? true)).toEqual([false, true])
   })
 
   test("gets a larger window if a prompt is longer than it looked, up to the model's own", async () => {

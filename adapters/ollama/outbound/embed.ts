@@ -10,21 +10,18 @@ import type { Target } from "../../wire.js"
 import { OLLAMA } from "../protocol.js"
 
 export function embed(
-  { inputs, dimensions, extra }: EmbeddingRequest,
+  { inputs, dimensions, truncate = false, extra }: EmbeddingRequest,
   { model }: Target,
   losses: Losses,
 ): UnaryCall<EmbeddingResponse> {
   reportExtra(extra, "", OLLAMA, losses)
+  // Ollama's default is to embed only the start of a long text.
+  const body: EmbedRequest = { model, input: textInputs(inputs, "input"), dimensions, truncate }
   return {
-    call: {
-      path: "/api/embed",
-      body: {
-        ...withExtra<EmbedRequest>(OLLAMA, { model, input: textInputs(inputs, "input"), dimensions }, extra),
-      },
-    },
-    read: (body) => ({
-      vectors: [...(body.embeddings as number[][])],
-      inputTokens: body.prompt_eval_count as number | undefined,
+    call: { path: "/api/embed", body: { ...withExtra<EmbedRequest>(OLLAMA, body, extra) } },
+    read: (reply) => ({
+      vectors: [...(reply.embeddings as number[][])],
+      inputTokens: reply.prompt_eval_count as number | undefined,
     }),
   }
 }

@@ -131,8 +131,9 @@ export function writeRequest(
       ...writeSettings(settings, OPTION_NAMES),
       num_ctx: own?.nested?.options?.num_ctx ? undefined : window,
     }),
-    // Without this, Ollama drops the start of a long prompt and says nothing.
+    // Without these, Ollama drops part of the prompt and says nothing: at the start, or once the answer fills the window.
     truncate: own?.fields.truncate === true,
+    shift: own?.fields.shift === true,
     keep_alive: settings.keepAlive,
     logprobs: settings.logprobs === undefined ? undefined : true,
     top_logprobs: settings.logprobs || undefined,
