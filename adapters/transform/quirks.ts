@@ -77,6 +77,8 @@ export const quirksSchema = z
     max_tokens_field: z.enum(["max_tokens", "max_completion_tokens"]),
     /** Chat: whether it knows the `developer` role. */
     developer_role: z.boolean(),
+    /** Chat: whether a message that only calls tools may have `null` for its content. Otherwise it has empty text. */
+    null_content: z.boolean(),
     /** Chat: the field in which it wants earlier thinking back. */
     reasoning_history: z.enum(["none", "reasoning_content", "reasoning"]),
     /** Chat: whether it wants that field in a tool loop even when there was no thinking. */

@@ -225,6 +225,9 @@ export const PRESETS: Record<string, Preset> = {
   },
   dynamo: selfHosted(8000, [...SAMPLERS, "min_tokens", "ignore_eos", "cache_salt"], {
     rejects: ["prompt_cache_key"],
+    rich_tools: false,
+    // It hands `null` to the model's template, and some fail on that with an error that names nothing.
+    null_content: false,
     shared_window: true,
   }),
 }

@@ -50,7 +50,7 @@ export const WORDINGS: Wording[] = [
   [/'stop': array too long\. Expected an array with maximum length (\d+)/, "stop", upTo("max_stop")],
   [/'tools'(?:: array too long\. Expected an array with maximum length| : maximum number of items is) (\d+)/, "tools", upTo("max_tools")],
   [/'n' ?: (?:number must be at most|integer above maximum value\. Expected a value <=) (\d+)/, "n", upTo("max_choices")],
-  [/only n ?= ?1 is supported|Multiple candidates is not enabled|Only one (?:candidate|completion choice)/i, "n", [{ max_choices: 1 }]],
+  [/only n ?= ?1 is supported|Multiple candidates is not enabled|Only one (?:candidate|completion choice)|n_cmpl cannot be greater/i, "n", [{ max_choices: 1 }]],
 
   // Sampling.
   [/`temperature` and `top_p` cannot both be specified/, "top_p", [{ one_sampler: true }]],

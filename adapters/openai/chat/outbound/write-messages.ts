@@ -55,7 +55,7 @@ function writeAssistant(
   return {
     role: "assistant",
     name,
-    content: content === "" && calls.length > 0 ? null : content,
+    content: content === "" && calls.length > 0 && quirks.null_content !== false ? null : content,
     ...writeHistoryThinking(message, quirks, hasTools || calls.length > 0),
     reasoning_details: reasoningDetails(parts),
     tool_calls: calls.length > 0 ? calls : undefined,
