@@ -323,13 +323,16 @@ test("opencode's cache marks, on whole messages, reach Anthropic, and stay as th
   const { body: sent, lost } = translate("openai-chat", "anthropic", { messages: marked })
   const blocks = [...sent.system, ...sent.messages.flatMap(({ content }) => content)]
   expect([blocks.map((block) => block.cache_control), lost]).toEqual([marked.map(() => cache_control), []])
-  for (const preset of [undefined, "openrouter", "mistral"])
+  for (const preset of [undefined, "openrouter"])
     expect(
       translate("openai-chat", "openai-chat", { messages: marked }, preset).body.messages.map((one) => [
         one.content,
         one.cache_control,
       ]),
     ).toEqual(marked.map((one) => [one.content, cache_control]))
+  // Mistral refuses any field that it does not know.
+  const { body } = translate("openai-chat", "openai-chat", { messages: marked }, "mistral")
+  expect(JSON.stringify(body)).not.toContain("cache_control")
 })
 
 test("Copilot CLI's tool_choice for a Gemini model is understood", () => {

@@ -23,7 +23,7 @@ export async function listen(handler) {
  * A request that the real provider would refuse gets that refusal instead, which is kept as its `refusal`.
  * Questions about its models are kept apart, in `questions`, and are answered with `models` or else a 404.
  */
-export async function scriptedProvider({ strict = false } = {}) {
+export async function scriptedProvider({ strict = true } = {}) {
   const provider = {
     requests: [],
     reply: undefined,

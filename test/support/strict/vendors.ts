@@ -19,7 +19,7 @@ function answer(response, { path, body }) {
 
 /** A strict provider that answers whatever it does not refuse. */
 export async function answeringProvider() {
-  const provider = await scriptedProvider({ strict: true })
+  const provider = await scriptedProvider()
   return Object.assign(provider, { reply: answer, answer })
 }
 
