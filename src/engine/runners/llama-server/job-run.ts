@@ -5,6 +5,7 @@ import type { CompletionPlan } from "../../generation/completion.js"
 import { callMarkerOf } from "../../grammar/constrained-decoding.js"
 import type { StreamedJob } from "../../scheduler/job.js"
 import type { CompletionEvent, ServerClient } from "./client.js"
+import type { PrefillOrder } from "./prefill-order.js"
 import { TokenReader } from "./read-tokens.js"
 import type { ServerSampling } from "./sampling.js"
 import type { ServerVocabulary } from "./vocabulary.js"
@@ -41,13 +42,14 @@ export class JobRun {
     private readonly job: StreamedJob,
     private readonly slot: Slot,
     private readonly connection: ServerConnection,
+    private readonly order: PrefillOrder,
   ) {
     this.#tokens = [...job.request.prompt]
   }
 
   /** Leaves the slot with exactly this many of the prompt's tokens, none of which may be an image's. */
   async prefill(length: number): Promise<void> {
-    for await (const _ of this.#complete({ prompt: this.#tokens.slice(0, length), n_predict: 0 }));
+    for await (const _ of this.#complete({ prompt: this.#tokens.slice(0, length), n_predict: 0 }, length));
   }
 
   async generate(afterToken: () => void): Promise<void> {
@@ -72,7 +74,7 @@ export class JobRun {
       prompt: this.#prompt(),
       stop,
     }
-    for await (const event of this.#complete(body, afterToken)) {
+    for await (const event of this.#complete(body, this.#tokens.length, afterToken)) {
       if (event.stop_type === "word") return
       if (event.stop_type || next.room === 0) return job.finish(event.stop_type === "eos" ? "stop" : "length")
       for (const token of reader.read(event)) {
@@ -88,10 +90,39 @@ export class JobRun {
   }
 
   /**
-   * Sends one request for this slot, and yields the events that follow its prefill. It never hangs up before the
-   * first event. The request could otherwise reach the slot late, when that is another key's.
+   * Yields the events that follow the prefill of a prompt of `length` tokens. To give way to a shorter prompt, it
+   * hangs up, and later asks again. The slot keeps what it has read.
    */
-  async *#complete(body: object, onProgress?: () => void): AsyncIterable<CompletionEvent> {
+  async *#complete(body: object, length: number, onProgress?: () => void): AsyncIterable<CompletionEvent> {
+    const { job, slot, order } = this
+    const prefill = { tokensLeft: () => length - slot.tokens.length }
+    order.begin(prefill)
+    try {
+      let gaveWay: boolean
+      do {
+        gaveWay = false
+        for await (const event of this.#send(body)) {
+          if (event.prompt_progress) {
+            onProgress?.()
+            gaveWay = order.mustGiveWay(prefill)
+          } else {
+            order.end(prefill)
+            yield event
+          }
+          if (gaveWay || job.cancelled) break
+        }
+        if (gaveWay) await order.waitForTurn(prefill)
+      } while (gaveWay && !job.cancelled)
+    } finally {
+      order.end(prefill)
+    }
+  }
+
+  /**
+   * Sends one request for this slot, and keeps the slot's record in step with its prefill. A caller must not hang up
+   * before the first event. The request could otherwise reach the slot late, when that is another key's.
+   */
+  async *#send(body: object): AsyncIterable<CompletionEvent> {
     const { job, slot } = this
     const events = this.connection.client.completionEvents({
       ...body,
@@ -108,9 +139,8 @@ export class JobRun {
         if (!this.#hasReportedReuse) job.correctReuse(progress.cache - slot.tokens.length)
         this.#hasReportedReuse = true
         slot.tokens = this.#tokens.slice(0, progress.processed)
-        onProgress?.()
-      } else yield event
-      if (job.cancelled) return
+      }
+      yield event
     }
   }
 

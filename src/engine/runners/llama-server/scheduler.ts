@@ -5,6 +5,7 @@ import type { Slot } from "../../cache/slot.js"
 import { commonPrefixLength } from "../../common-prefix.js"
 import type { JobScheduler, StreamedJob } from "../../scheduler/job.js"
 import { JobRun, type ServerConnection } from "./job-run.js"
+import { PrefillOrder } from "./prefill-order.js"
 
 /** The length of a job's system prompt, if that is long enough to save. */
 function systemLength({ boundaries }: StreamedJob): number {
@@ -18,6 +19,7 @@ export class ServerScheduler implements JobScheduler {
   readonly #running = new Set<StreamedJob>()
   /** The jobs whose system prompt is being computed, and will then be on disk. */
   readonly #readingSystem = new Set<StreamedJob>()
+  readonly #prefillOrder = new PrefillOrder()
   #closing = false
   /** Set by anything that may let a waiting job start. The loop could miss a notification while it awaits. */
   #changed = false
@@ -96,7 +98,7 @@ export class ServerScheduler implements JobScheduler {
   }
 
   async #compute(job: StreamedJob, slot: Slot): Promise<void> {
-    const run = new JobRun(job, slot, this.connection)
+    const run = new JobRun(job, slot, this.connection, this.#prefillOrder)
     const length = systemLength(job)
     // A slot can be saved only between requests, so the system prompt is a request of its own.
     if (length > slot.tokens.length) {
