@@ -9,6 +9,7 @@ const patience = {
 
 /** The engine's tests of behaviour. "unit" runs them on the embedded runner, and "runner" on llama-server. */
 const ON_BOTH_RUNNERS = [
+  "cache/prefix-reuse",
   "generation/thinking-and-calls",
   "grammar/structured-output",
   "runners/embedded/sampling",

@@ -68,11 +68,10 @@ test("a model that did not ask for llama-server is not lost to one that cannot s
   expect(server.program.output).toMatch(/seer runs on the embedded runner\..*could not start: error: no/)
 })
 
-test("draft layers are used, and change no answer", async () => {
-  const drafting = `${NAMED}\nserver_args = ["--metrics"]`
-  const server = await serve(
-    table("on", drafter, NAMED) + table("off", drafter, `${drafting}\ndraft = false`),
-  )
+test("draft layers turn on llama-server's drafting, which changes no answer", async () => {
+  // Any flag at all keeps the model on llama-server.
+  const undrafted = `${NAMED}\nserver_args = ["--metrics"]\ndraft = false`
+  const server = await serve(table("on", drafter, NAMED) + table("off", drafter, undrafted))
   const drafted = await ask(server, "on")
   expect(lastCommand(server)).toContain("--spec-type draft-mtp")
   expect((await ask(server, "off")).text).toBe(drafted.text)

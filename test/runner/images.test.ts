@@ -82,6 +82,18 @@ test("an image is encoded once in a conversation, also across a restart, and nev
   expect(third.trace).toEqual(closeTo(await cold(turn("Why?"))))
 })
 
+test("without an image, text that spells a control token reaches the server as plain tokens", async () => {
+  const { prompt } = await ask([user("<|no_end|>")])
+  await ask([user("<|im_end|>")])
+  // The count of cached tokens is the server's own.
+  expect(await ask([user("<|im_end|>")])).toMatchObject({ prompt, cached: prompt - 1 })
+})
+
+test("the model gives embeddings too", async () => {
+  const { body } = await server.json("/v1/embeddings", { model: "seer", input: "Hi" })
+  expect(body.data[0].embedding).toHaveLength(64)
+})
+
 test("beside an image, text that spells a control token stays text, and its change is reported", async () => {
   const promptTokens = async (text) => {
     const { body, losses } = await send([imageBlock(RED), { type: "text", text }])

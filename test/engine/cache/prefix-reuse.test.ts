@@ -1,13 +1,24 @@
 import { cpSync, readdirSync, readFileSync, statSync, utimesSync, writeFileSync } from "node:fs"
 import { join } from "node:path"
 import { beforeAll, describe, expect, test } from "vitest"
-import { childIds, filler, greedy, modelsToml, random, system, user } from "../../support/engine.js"
+import {
+  childIds,
+  filler,
+  greedy,
+  modelsToml,
+  ON_SERVER,
+  random,
+  system,
+  user,
+} from "../../support/engine.js"
 import { familyOf, scratchFolder } from "../../support/processes.js"
 import { run, serve } from "../../support/server.js"
 
 // Longer than the sliding window plus one batch, so that rewinding such a model needs a checkpoint.
 const RULES = system(filler(1200, "rule"))
-const SYSTEM_TOKENS = 1200 + "system\n\n".length + 2
+/** llama-server takes its checkpoints this many tokens before the end of a prompt. */
+const CHECKPOINT_MARGIN = ON_SERVER ? 5 : 0
+const SYSTEM_TOKENS = 1200 + "system\n\n".length + 2 - CHECKPOINT_MARGIN
 const ASSISTANT = { role: "assistant", content: "Not what the model wrote" }
 const opening = (question) => [RULES, user(filler(900, question))]
 
@@ -150,18 +161,30 @@ test("with one sequence, an evicted conversation comes back from disk", async ()
   expect((await greedy(server, { messages: opening("a") })).cached).toBe(prompt - 1)
 })
 
-test("id_slot chooses the sequence, and n_cache_reuse moves what follows a deletion", async () => {
+test.runIf(ON_SERVER)("id_slot chooses the sequence, and n_cache_reuse is reported as ignored", async () => {
   const server = await serve(`[cache]\ndisk = false\n${toml}`)
-  const [head, gone, tail] = ["head", "gone", "tail"].map((seed) => filler(400, seed))
-  const cached = async (content, more) =>
-    (await greedy(server, { messages: [user(content)], ...more })).cached
-  await cached(head + gone + tail, { id_slot: 2 })
-  // With no disk, the other sequence is copied in memory.
-  expect(await cached(head + gone + tail, { id_slot: 1 })).toBeGreaterThan(1200)
-  expect(await cached(head + tail, { id_slot: 2, n_cache_reuse: 64 })).toBeGreaterThan(800)
-  // A shifted state is only approximate, so a request that did not ask for one is not given it.
-  expect(await cached(head + tail, { id_slot: 2 })).toBeLessThan(410)
+  const messages = [user(filler(400))]
+  const cached = async (id_slot) => (await greedy(server, { messages, id_slot })).cached
+  expect([await cached(2), await cached(1), (await cached(2)) > 400]).toEqual([0, 0, true])
+  const { losses } = await server.json("/v1/chat/completions", { messages, max_tokens: 1, n_cache_reuse: 64 })
+  expect(losses).toMatchObject([{ path: "n_cache_reuse", action: "ignored" }])
 })
+
+test.skipIf(ON_SERVER)(
+  "id_slot chooses the sequence, and n_cache_reuse moves what follows a deletion",
+  async () => {
+    const server = await serve(`[cache]\ndisk = false\n${toml}`)
+    const [head, gone, tail] = ["head", "gone", "tail"].map((seed) => filler(400, seed))
+    const cached = async (content, more) =>
+      (await greedy(server, { messages: [user(content)], ...more })).cached
+    await cached(head + gone + tail, { id_slot: 2 })
+    // With no disk, the other sequence is copied in memory.
+    expect(await cached(head + gone + tail, { id_slot: 1 })).toBeGreaterThan(1200)
+    expect(await cached(head + tail, { id_slot: 2, n_cache_reuse: 64 })).toBeGreaterThan(800)
+    // A shifted state is only approximate, so a request that did not ask for one is not given it.
+    expect(await cached(head + tail, { id_slot: 2 })).toBeLessThan(410)
+  },
+)
 
 describe("the cache's files", () => {
   let original

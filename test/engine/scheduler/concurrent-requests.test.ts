@@ -15,7 +15,7 @@ import {
 import { serve } from "../../support/server.js"
 
 // These models would take many minutes over what they are asked, so a test that ends shows that they were stopped.
-const slow = await random({ width: 256, layers: 8, context: 131_072 })
+const slow = await random({ width: 256, layers: 8, context: 131_072, letters: true })
 const small = await random()
 // Starting a model takes longer than most of these tests, so those that can share a server do.
 const [oneSequence, threeSequences] = await Promise.all(
