@@ -1,5 +1,6 @@
 import { join } from "node:path"
 import type { Settings } from "../adapters/internal/settings.js"
+import { localModelSchema } from "../src/config/schema.js"
 import { loadModel, startLlama } from "../src/engine/runners/embedded/load.js"
 import { EmbeddedRunner } from "../src/engine/runners/embedded/runner.js"
 import { createSampling } from "../src/engine/runners/embedded/sampling.js"
@@ -40,7 +41,11 @@ async function medianOf(measure: () => Promise<number>): Promise<string> {
 const removeScratch = makeScratch()
 try {
   const path = await zipfModel(join(scratchFolder(), "zipf.gguf"), WORDS, 2)
-  const model = await loadModel(await startLlama(), { path, bytes: 0, config: { gguf: path } })
+  const model = await loadModel(await startLlama(), {
+    path,
+    bytes: 0,
+    config: localModelSchema.parse({ gguf: path }),
+  })
   const context = await model.createContext({ contextSize: 256, threads: 1 })
   const batch = [{ sequenceId: 0, position: 0, tokens: [0], logitsAt: [0] }]
   const row = (await new EmbeddedRunner(context, undefined).decode(batch))[0]?.[0] ?? 0

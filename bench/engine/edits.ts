@@ -2,6 +2,7 @@ import type { Message, Schema } from "./contestant.js"
 
 // What a coding agent asks for all day: a file written again, with a small change.
 
+// Its strings have single quotes. A small model changes double ones to avoid escapes, and then quotes nothing.
 const FILE = `import csv
 from collections import defaultdict
 
@@ -9,11 +10,11 @@ from collections import defaultdict
 def load_orders(path):
     """Read the orders from a CSV file, skipping rows that have no customer."""
     orders = []
-    with open(path, newline="") as handle:
+    with open(path, newline='') as handle:
         for row in csv.DictReader(handle):
-            if not row["customer"]:
+            if not row['customer']:
                 continue
-            orders.append((row["customer"], float(row["price"]), int(row["quantity"])))
+            orders.append((row['customer'], float(row['price']), int(row['quantity'])))
     return orders
 
 
@@ -32,9 +33,9 @@ def best_customers(totals, limit=3):
 
 
 def main():
-    totals = totals_by_customer(load_orders("orders.csv"))
+    totals = totals_by_customer(load_orders('orders.csv'))
     for customer, amount in best_customers(totals):
-        print(f"{customer:<20} {amount:>10.2f}")
+        print(f'{customer:<20} {amount:>10.2f}')
 `
 
 const TASK = `Rename the parameter limit to count, and change nothing else.\n\nreport.py:\n${FILE}`

@@ -1,7 +1,7 @@
 import type { StepCosts } from "./step-costs.js"
 
 /** With the token before them, these make batches of the sizes that kernels are quickest at. */
-const LENGTHS = [1, 2, 3, 5, 7, 11, 15, 23, 31]
+const LENGTHS = [1, 2, 3, 7, 11, 15, 23, 31, 63]
 export const MAX_DRAFT = Math.max(...LENGTHS)
 
 /** A draft must promise this much more speed than none, since both the chances and the costs are estimates. */

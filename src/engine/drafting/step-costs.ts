@@ -43,19 +43,29 @@ export class StepCosts {
     return Math.max(...this.#baseline(jobs))
   }
 
-  /** In milliseconds. The guess for a shape that is not measured is hopeful, so that a promising one gets tried. */
+  /**
+   * In milliseconds. For a shape that has been measured only once or not at all, the guess is hopeful. So a
+   * promising one gets tried, and one slow measurement does not rule it out.
+   */
   estimate(shape: StepShape): number {
-    const known = this.#measured.get(keyOf(shape))
-    if (known) return Math.min(...known.samples)
+    const samples = this.#measured.get(keyOf(shape))?.samples ?? []
+    return Math.min(...samples, samples.length > 1 ? Number.POSITIVE_INFINITY : this.#guess(shape))
+  }
+
+  /** The lowest line between a smaller step and a larger one. Past the largest, cost grows with the root of size. */
+  #guess(shape: StepShape): number {
     const size = sizeOf(shape)
-    let [nearestSize, guess] = [0, Number.POSITIVE_INFINITY]
-    for (const { shape: other, samples } of this.#measured.values()) {
-      const otherSize = sizeOf(other)
-      if (other.jobs !== shape.jobs || otherSize > size || otherSize < nearestSize) continue
-      nearestSize = otherSize
-      guess = Math.min(...samples) * Math.sqrt(size / otherSize)
-    }
-    return guess
+    const known = [...this.#measured.values()]
+      .filter((entry) => entry.shape.jobs === shape.jobs)
+      .map((entry) => ({ size: sizeOf(entry.shape), ms: Math.min(...entry.samples) }))
+      .sort((a, b) => a.size - b.size)
+    const [smaller, larger] = [known.filter((one) => one.size < size), known.filter((one) => one.size > size)]
+    const largest = smaller.at(-1)
+    if (largest && larger.length === 0) return largest.ms * Math.sqrt(size / largest.size)
+    const lines = smaller.flatMap((from) =>
+      larger.map((to) => from.ms + ((to.ms - from.ms) * (size - from.size)) / (to.size - from.size)),
+    )
+    return Math.min(...lines)
   }
 
   #baseline(jobs: number): number[] {
