@@ -126,6 +126,14 @@ describe("one user's odd request teaches nothing that harms another's", () => {
     expect((await ask("vllm/thinker", { temperature: 0 })).sent).toMatchObject([{ temperature: 0 }])
   })
 
+  test("a last message from the assistant that is not marked as a prefix", async () => {
+    refusing(() => undefined)
+    const ending = (more) => ({ messages: [...messages, { role: "assistant", content: "He", ...more }] })
+    expect((await ask("mistral/ministral-8b-latest", ending())).sent.at(-1).messages).toHaveLength(3)
+    const marked = ending({ prefix: true })
+    expect((await ask("mistral/ministral-8b-latest", marked)).sent).toMatchObject([marked])
+  })
+
   const anthropic = { path: "/v1/messages" }
 
   test("a field that needs a beta header", async () => {

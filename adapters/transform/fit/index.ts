@@ -55,7 +55,10 @@ export function fitRequest(
   const { known_fields, accepts = [], rejects, rejects_while_thinking } = quirks
   const known =
     sameProtocol && known_fields ? keepKnownFields(asked, [...known_fields, ...accepts], losses) : asked
-  let request = transformRequest(fitSchemas(known, quirks, losses), capabilities, losses)
+  // Mistral and DeepSeek continue a last message that says `prefix`, and no other.
+  const continued = sameProtocol && known.messages.at(-1)?.extra?.fields.prefix === true
+  const rules = continued ? { ...capabilities, noPrefill: false } : capabilities
+  let request = transformRequest(fitSchemas(known, quirks, losses), rules, losses)
   const { rewritten = {} } = asked
   const ownReasoning = sameProtocol && !rewritten.reasoning
   request.reasoning = fitReasoning(request.reasoning, quirks, ownReasoning, losses)

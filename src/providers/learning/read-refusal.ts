@@ -58,7 +58,8 @@ export function readRefusal(error: ProxyError, sent: Sent): Lesson[] {
   const worded = WORDINGS.flatMap(([says, field, tries, scope = "model"]) => {
     const [words, said = ""] = says.exec(message) ?? []
     if (!words) return []
-    const lessons = (Array.isArray(tries) ? tries : tries(said)).map((quirks) => ({ field, scope, quirks }))
+    const changes = Array.isArray(tries) ? tries : tries(said, body)
+    const lessons = changes.map((quirks) => ({ field, scope, quirks }))
     return heard(words, lessons)
   })
   const named = [...UNKNOWN_FIELD, /Unknown name "(\w+)"/].flatMap((says) => {

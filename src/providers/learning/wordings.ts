@@ -1,9 +1,12 @@
 import { EFFORTS } from "../../../adapters/internal/request.js"
+import { kindOf } from "../../../adapters/transform/fit/remove-fields.js"
 import type { Quirks } from "../../../adapters/transform/quirks.js"
+import { asList, type JsonObject } from "../../../adapters/util/json.js"
 import type { Scope } from "./lesson.js"
 
 /** A refusal's words, the field that it is about, and what to try, in order. `said` is the pattern's first group. */
-type Wording = [says: RegExp, field: string, tries: Quirks[] | ((said: string) => Quirks[]), scope?: Scope]
+type Wording = [says: RegExp, field: string, tries: Quirks[] | ReadTries, scope?: Scope]
+type ReadTries = (said: string, refused: JsonObject) => Quirks[]
 
 const upTo = (quirk: keyof Quirks & `max_${string}`) => (said: string) =>
   Number(said) > 0 ? [{ [quirk]: Number(said) }] : []
@@ -15,6 +18,10 @@ function listedEfforts(said: string): Quirks[] {
   // The first is enough unless the client asked for no thinking.
   return [{ efforts }, ...(listed.includes("none") ? [] : [{ efforts, thinks: "always" as const }])]
 }
+
+/** Groq wants plain text in other roles' messages at any model, so only a user's message shows that it cannot see. */
+const blindIfFromUser: ReadTries = (index, { messages }) =>
+  kindOf(asList(messages)[Number(index)]) === "user" ? [{ rejects: ["image"] }] : []
 
 /** Refusals that name a field which the model does not take at all. The first group is the field's path. */
 export const UNKNOWN_FIELD = [
@@ -67,7 +74,7 @@ export const WORDINGS: Wording[] = [
   [/Thinking level MINIMAL is not supported/, "reasoning", [{ efforts: ["low", "medium", "high"] }]],
   [/thinking[ _]budget.{0,40}(?:choose a value between|integers from) (\d+ (?:and|to) \d+)/i, "reasoning", (said) => [{ min_budget: Number.parseInt(said, 10), max_budget: Number(said.split(" ")[2]) }]],
   [/does not support effort level '\w+'\. Supported levels: (.+)/, "reasoning", (said) => listedEfforts(`${said} none`)],
-  [/(?:effort|'(?:none|minimal|low|medium|high|xhigh|max)' is not supported).{0,120}?(?:supported values(?: are)?:|must be one of) (.+)/i, "reasoning", listedEfforts],
+  [/(?:effort|'(?:none|minimal|low|medium|high|xhigh|max)' is not supported).{0,120}?(?:supported values(?::| are:?)|must be one of) (.+)/i, "reasoning", listedEfforts],
   [/does not support thinking|[Tt]hinking is not (?:supported|enabled)|Encrypted content is not supported/, "reasoning", [{ thinks: "never" }]],
   [/must be verified to generate reasoning summaries/, "reasoning.summary", [{ rejects: ["reasoning.summary"] }]],
   [/Function tools with reasoning_effort are not supported/, "reasoning", [{ chat_route: false }, { rejects: ["reasoning_effort"] }], "tools"],
@@ -104,5 +111,6 @@ export const WORDINGS: Wording[] = [
   // Media.
   [/does not support multimodal/, "media", [{ vision: false }]],
   [/vision not support|[Ii]mage input is not (?:supported|enabled)|image_url is only supported by|unknown variant `image_url`|support image input|is not a multimodal model/, "image", [{ rejects: ["image"] }]],
+  [/messages\[(\d+)\]\.content must be a string/, "image", blindIfFromUser],
   [/[Aa]udio input is not (?:supported|enabled)/, "audio", [{ rejects: ["audio"] }]],
 ]
