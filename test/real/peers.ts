@@ -16,11 +16,11 @@ export const QUESTION = "What is the capital of France?"
 const started = []
 afterAll(() => Promise.all(started.map((program) => program.stop("SIGKILL"))))
 
-export async function startLlamaServer(shape) {
+export async function startLlamaServer(shape, model = STARTER) {
   const port = await freePort()
   const url = `http://127.0.0.1:${port}`
   const flags = `--port ${port} ${shape} --threads 1 --temp 0 --predict 12`.split(" ")
-  const program = new Program(LLAMA_SERVER, ["--model", STARTER, ...flags])
+  const program = new Program(LLAMA_SERVER, ["--model", model, ...flags])
   started.push(program)
   await program.answering(`${url}/health`)
   return { url, program }

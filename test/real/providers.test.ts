@@ -1,0 +1,101 @@
+import { readFileSync, writeFileSync } from "node:fs"
+import { join } from "node:path"
+import { afterAll, describe, expect, test } from "vitest"
+import { CORPUS } from "../corpus/recorded.js"
+import { SHAPES } from "../providers/shapes.js"
+import { serveLibrary } from "../support/library-app.js"
+import { randomModel } from "../support/models.js"
+import { freePort, PEERS, Program, scratchFolder } from "../support/processes.js"
+import { startLlamaServer } from "./peers.js"
+
+// Real Ollama and llama-server as providers. Their model is tiny and has a token for each byte, so that long prompts are quick.
+
+const OLLAMA = join(PEERS, "ollama/bin/ollama")
+const CHATML =
+  "{{ range .Messages }}<|im_start|>{{ .Role }}\n{{ .Content }}<|im_end|>\n{{ end }}<|im_start|>assistant\n"
+
+const tinyModel = (template = undefined) =>
+  randomModel(join(scratchFolder(), "m.gguf"), { context: 16_384, letters: true, heads: 1, template })
+
+/** Ollama with its default window of 4,096 tokens, and one model, `m`. */
+async function startOllama(model) {
+  const home = scratchFolder()
+  const env = { HOME: home, OLLAMA_HOST: `127.0.0.1:${await freePort()}` }
+  const program = new Program(OLLAMA, ["serve"], env)
+  afterAll(() => program.stop())
+  const url = `http://${env.OLLAMA_HOST}`
+  await program.answering(`${url}/api/version`)
+  writeFileSync(join(home, "Modelfile"), `FROM ${model}\nTEMPLATE """${CHATML}"""\nPARAMETER num_thread 1\n`)
+  const create = new Program(OLLAMA, ["create", "m", "--file", join(home, "Modelfile")], env)
+  if ((await create.exited) !== 0) throw new Error(create.output)
+  return url
+}
+
+// Qwen3.5's template refuses a second system message, and a conversation with no user.
+const model = await tinyModel(
+  CORPUS ? readFileSync(join(CORPUS, "templates/Qwen3.5-4B.jinja"), "utf8") : undefined,
+)
+const ollama = await startOllama(model)
+const roomy = await startLlamaServer("--ctx-size 8192 --parallel 1", model)
+const small = await startLlamaServer("--ctx-size 4096 --parallel 1", model)
+const server = await serveLibrary(`
+  [providers.ollama]\npreset = "ollama"\nbase_url = "${ollama}"
+  [providers.roomy]\npreset = "llama-server"\nbase_url = "${roomy.url}/v1"
+  [providers.small]\npreset = "llama-server"\nbase_url = "${small.url}/v1"
+  [models.at-ollama]\nprovider = "ollama"\nmodel = "m"\noverrides = { max_tokens = 1 }
+  [models.at-llama-server]\nprovider = "roomy"\nmodel = "m"\noverrides = { max_tokens = 1 }
+  [models.narrow]\nprovider = "ollama"\nmodel = "m"\ncontext = 4096`)
+
+/** Several messages, since Ollama cuts a conversation by dropping the oldest. */
+const conversation = (tokens) =>
+  Array.from({ length: 5 }, (_, at) => ({
+    role: at % 2 === 0 ? "user" : "assistant",
+    content: String(at).repeat(tokens / 5),
+  }))
+const ask = async (model, tokens) =>
+  (await server.json("/v1/chat/completions", { model, max_tokens: 1, messages: conversation(tokens) })).body
+
+test("Ollama alone cuts a prompt of 6,000 tokens, and says nothing", async () => {
+  const body = JSON.stringify({
+    model: "m",
+    messages: conversation(6000),
+    stream: false,
+    options: { num_predict: 1 },
+  })
+  const reply = await fetch(`${ollama}/api/chat`, { method: "POST", body })
+  expect((await reply.json()).prompt_eval_count).toBeLessThanOrEqual(4096)
+})
+
+test.each(["ollama/m", "roomy/m"])("a prompt of 6,000 tokens reaches %s whole", async (model) => {
+  const { usage, error } = await ask(model, 6000)
+  expect(usage?.prompt_tokens, error?.message).toBeGreaterThan(6000)
+})
+
+test.each([
+  ["narrow", 6000],
+  ["small/m", 6000],
+  ["ollama/m", 20_000],
+])("%s has no room for %i tokens, and the client gets an overflow", async (model, tokens) => {
+  expect(await ask(model, tokens)).toMatchObject({ error: { code: "context_length_exceeded" } })
+})
+
+test("an answer that fills Ollama's window ends there, and does not push the prompt out", async () => {
+  const body = { model: "narrow", messages: conversation(4020), temperature: 0 }
+  const { choices, usage } = (await server.json("/v1/chat/completions", body)).body
+  expect(choices[0].finish_reason).toBe("length")
+  expect(usage.total_tokens).toBeLessThanOrEqual(4097)
+})
+
+test.each([
+  ["ollama/m", 16_384],
+  ["small/m", 4096],
+])("%s is reported with the window that its server gives", async (model, window) => {
+  expect((await server.json(`/v1/models/${model}`)).body.meta.n_ctx).toBe(window)
+})
+
+describe.each(["at-ollama", "at-llama-server"])("a model %s", (model) => {
+  test.each(Object.entries(SHAPES))("serves %s", async (_, [path, body]) => {
+    const reply = await server.json(path.replace("MODEL", model), { model, ...body })
+    expect(reply.status, JSON.stringify(reply.body)).toBe(200)
+  })
+})
