@@ -29,6 +29,8 @@ export async function open(url, options = {}) {
     permissions: ["clipboard-read", "clipboard-write"],
     ...options,
   })
+  // On a busy machine, a first page can take longer to open than the 30 seconds that Playwright allows.
+  context.setDefaultNavigationTimeout(90_000)
   const page = await context.newPage()
   page.on("pageerror", (error) => faults.push(error.message))
   page.on(
