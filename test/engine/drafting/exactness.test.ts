@@ -1,13 +1,18 @@
-import { afterAll, describe, expect, test, vi } from "vitest"
+import { afterAll, beforeEach, describe, expect, test, vi } from "vitest"
 import { StepCosts } from "../../../src/engine/drafting/step-costs.js"
 import { filler, random, user } from "../../support/engine.js"
 import { loadInProcess } from "../../support/in-process.js"
 
 // Drafts are made free, so that what is drafted does not depend on this machine's timing.
-const free = vi.spyOn(StepCosts.prototype, "estimate").mockReturnValue(1)
-afterAll(() => free.mockRestore())
+// A batch of 64 takes a kernel that rounds differently, and a random model has many near ties. It has its own test.
+const cost = vi.spyOn(StepCosts.prototype, "estimate")
+beforeEach(() => {
+  cost.mockImplementation(({ length }) => (length < 63 ? 1 : Number.POSITIVE_INFINITY))
+})
+afterAll(() => cost.mockRestore())
 
 const textsOf = ({ choices }) => choices.map(({ parts }) => parts.map(({ text }) => text).join(""))
+const logprobsOf = ({ choices }) => choices[0].logprobs.map(({ logprob }) => logprob)
 const predicted = (content) => ({ prediction: { type: "content", content } })
 /** Right for stretches, and wrong between them. */
 const damaged = (text) => text.replace(/(.{37})./g, "$1?")
@@ -41,8 +46,17 @@ describe.each([
       true,
       true,
     ])
-    const logprobsOf = ({ choices }) => choices[0].logprobs.map(({ logprob }) => logprob)
     expect(logprobsOf(drafted)).toEqual(logprobsOf(without).map((logprob) => expect.closeTo(logprob, 1)))
+  })
+
+  test("the longest drafts give each token of a forced answer the logprob that it has without them", async () => {
+    cost.mockImplementation(({ length }) => (length === 0 || length === 63 ? 1 : Number.POSITIVE_INFINITY))
+    const [text] = textsOf(await plain({ ...ASKED, seed: 8 }))
+    const asked = { ...ASKED, logprobs: true, grammar: `root ::= "${text}"` }
+    const drafted = await drafting({ ...asked, ...predicted(damaged(text)) })
+    expect(drafted.usage.draftTokens).toBeGreaterThanOrEqual(63)
+    const without = logprobsOf(await plain(asked))
+    expect(logprobsOf(drafted)).toEqual(without.map((logprob) => expect.closeTo(logprob, 1)))
   })
 
   test("a stop sequence inside a draft ends the answer there, and leaves a right state for the next turn", async () => {

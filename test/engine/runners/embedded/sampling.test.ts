@@ -1,5 +1,5 @@
 import { expect, test } from "vitest"
-import { greedy, modelsToml, random, scripted, user } from "../../../support/engine.js"
+import { greedy, modelsToml, ON_SERVER, random, scripted, user } from "../../../support/engine.js"
 import { serve } from "../../../support/server.js"
 
 const plain = await random()
@@ -107,4 +107,14 @@ test("n gives that many different answers, and counts the prompt once", async ()
   expect(distinct(six.choices.map(({ message }) => message.content))).toBe(6)
   expect(six.usage).toMatchObject({ prompt_tokens: one.usage.prompt_tokens, completion_tokens: 60 })
   expect(six.usage.extra.decode_tokens_per_s).toBeGreaterThan(0)
+})
+
+test.skipIf(ON_SERVER)("the usage and the log say how many drafted tokens were accepted", async () => {
+  const asked = { messages, max_tokens: 333, temperature: 0, logit_bias: { 65: 100 } }
+  const { usage } = (await server.json("/v1/chat/completions", asked)).body
+  const { accepted_prediction_tokens: accepted, rejected_prediction_tokens } = usage.completion_tokens_details
+  expect([accepted > 0, rejected_prediction_tokens]).toEqual([true, 0])
+  await expect
+    .poll(() => server.log().find(({ output_tokens }) => output_tokens === 333))
+    .toMatchObject({ draft_tokens: accepted, accepted_draft_tokens: accepted })
 })
