@@ -24,6 +24,7 @@ const { values: flags } = parseArgs({
     "warm-rounds": { type: "string", default: "1" },
     tokens: { type: "string", default: "1000" },
     "warm-tokens": { type: "string", default: "7000" },
+    "sub-agents": { type: "string", default: "4" },
     /** The start of a table's title, such as `throughput` or `warm`. */
     only: { type: "string", multiple: true, default: [""] },
     /** The start of a row's name in the table of throughput, such as `prose`. */
@@ -102,15 +103,16 @@ try {
   console.log(`${cpus()[0]?.model}, ${flags.threads} threads, Node ${process.version}`)
   for (const contestant of all) console.log(`${contestant.name}: ${contestant.build()}`)
   const [warmTokens, warmRounds] = [Number(flags["warm-tokens"]), Number(flags["warm-rounds"])]
+  const subAgents = Number(flags["sub-agents"])
   await compare("throughput", all, throughput(Number(flags.tokens) * 3.7, flags.row), Number(flags.rounds))
   await compare(
     "warm starts, plain model",
     warm(resolve(flags["warm-model"])),
-    warmStarts(warmTokens * 3.7),
+    warmStarts(warmTokens * 3.7, subAgents),
     warmRounds,
   )
   // Its vocabulary is bytes, so a character is a token.
-  await compare("warm starts, hybrid model", warm(hybrid), warmStarts(warmTokens), warmRounds)
+  await compare("warm starts, hybrid model", warm(hybrid), warmStarts(warmTokens, subAgents), warmRounds)
 } finally {
   removeScratch()
 }

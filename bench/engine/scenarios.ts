@@ -82,11 +82,14 @@ export function throughput(characters: number, starts: string[]): Scenario {
   }
 }
 
-export function warmStarts(characters: number): Scenario {
+/** `subAgents` requests read the system prompt together at first. A peer may compute it for each of them. */
+export function warmStarts(characters: number, subAgents = TOPICS.length): Scenario {
   return async (contestant, model, salt) => {
     const system = rules(salt, characters)
     const agents = await Promise.all(
-      TOPICS.map((topic) => contestant.ask(model, [system, user(`Look into ${topic}.`)], 1)),
+      TOPICS.slice(0, subAgents).map((topic) =>
+        contestant.ask(model, [system, user(`Look into ${topic}.`)], 1),
+      ),
     )
     await contestant.stop()
     await contestant.start()
@@ -95,7 +98,9 @@ export function warmStarts(characters: number): Scenario {
     await sleep(SETTLE_MS)
     const swapped = await contestant.ask(model, [system, user("What do you do last?")], 1)
     return {
-      "four sub-agents, last first token": Math.max(...agents.map(({ firstMs }) => firstMs)),
+      [`a new system prompt, asked by ${agents.length} at once, last first token`]: Math.max(
+        ...agents.map(({ firstMs }) => firstMs),
+      ),
       "new conversation after a restart": restarted.firstMs,
       "new conversation after a swap": swapped.firstMs,
     }
