@@ -65,7 +65,12 @@ export const MORE_ASSISTANTS = {
     ),
     settings: [
       ".config/kilo/kilo.json",
-      JSON.stringify({ $schema: "https://app.kilo.ai/config.json", model: "other/other" }),
+      // Kilo itself adds this permission to a file that has none.
+      JSON.stringify({
+        $schema: "https://app.kilo.ai/config.json",
+        model: "other/other",
+        permission: { bash: "allow" },
+      }),
     ],
   },
   continue: {

@@ -21,7 +21,8 @@ const NAMES = /team\/main.*large.*tiny/s
 
 /**
  * The clients whose picker is a dialog, which `/model` opens once `ready` is on the screen. `trust` is what
- * the user's files say of a folder that they have worked in, and `dialog` is a question to answer first.
+ * the user's files say of a folder that they have worked in, `dialog` is a question to answer first, and
+ * `menu` is a row that leads to the picker.
  */
 const DIALOGS = {
   claude: {
@@ -37,7 +38,11 @@ const DIALOGS = {
     ready: "? for shortcuts",
     picker: NAMES,
   },
-  gemini: { ready: "Tips for getting started", picker: /1\. team\/main.*2\. large.*3\. tiny/s },
+  gemini: {
+    ready: "Tips for getting started",
+    menu: "Manually select a model",
+    picker: /1\. team\/main.*2\. large.*3\. tiny/s,
+  },
   copilot: { dialog: ["Do you trust", "Enter"], ready: "MCP Servers", picker: NAMES },
   qwen: { ready: "Type your message", picker: /team\/main.*large.*tiny.*text · image.*64,000 tokens/s },
   cline: {
@@ -51,7 +56,7 @@ const DIALOGS = {
 }
 
 test.each(Object.keys(DIALOGS))("/model in %s offers every model", async (client) => {
-  const { trust, dialog, ready, picker, cleanUp } = DIALOGS[client]
+  const { trust, dialog, ready, menu, picker, cleanUp } = DIALOGS[client]
   const [{ env }, cwd] = [userWith(client), scratchFolder()]
   if (trust) appendFileSync(join(env.HOME, trust(cwd)[0]), trust(cwd)[1])
   if (cleanUp) onTestFinished(() => void execFileSync(client, cleanUp, { env }))
@@ -65,6 +70,10 @@ test.each(Object.keys(DIALOGS))("/model in %s offers every model", async (client
   terminal.type("/model")
   await terminal.shows(/[>❯›●] *\/model/)
   terminal.press("Enter")
+  if (menu) {
+    await terminal.shows(menu)
+    terminal.press("Enter")
+  }
   await terminal.shows(picker)
 })
 

@@ -21,9 +21,6 @@ const server = await serve(
 const env = { DRAGOMAN_API_KEY: "dummy-key" }
 const flagsFor = (protocol) => ["--url", server.url, "--model", `team/${protocol}`]
 
-/** These make a background request even without a terminal. */
-const WITH_BACKGROUND_WORK = ["crush", "kilo"]
-
 describe.each(Object.entries(MORE_ASSISTANTS).filter(([, { read }]) => read))("%s", (client, assistant) => {
   const user = userOf(client, assistant)
 
@@ -36,8 +33,8 @@ describe.each(Object.entries(MORE_ASSISTANTS).filter(([, { read }]) => read))("%
       expect([code, stdout], output).toEqual([0, expect.stringContaining("All is written.")])
       expectJoined()
       expect(readFileSync(user.settingsPath, "utf8")).toBe(assistant.settings[1])
-      if (WITH_BACKGROUND_WORK.includes(client))
-        expect(provider.requests.map(({ body }) => body.model)).toContain("small")
+      // Only Crush makes a background request in so short a run.
+      if (client === "crush") expect(provider.requests.map(({ body }) => body.model)).toContain("small")
     },
   )
 })
