@@ -41,12 +41,24 @@ export async function openVsCode(folder, { settings, groups }) {
     env: { HOME: scratchFolder(), PATH: "/usr/bin:/bin" },
   })
   afterAll(() => browser.close())
-  const page = await browser.newPage({ viewport: { width: 1100, height: 700 }, reducedMotion: "reduce" })
+  const page = await browser.newPage({ viewport: { width: 1400, height: 900 }, reducedMotion: "reduce" })
   page.setDefaultTimeout(PATIENCE_MS)
   await page.goto(`http://127.0.0.1:${port}/?folder=${encodeURIComponent(folder)}`)
-  // The picker has a model of ours once Copilot Chat has started.
-  await page.getByRole("button", { name: /^Models, (?!Auto)/ }).waitFor()
+  await manageModels(page, groups[0].models[0].name)
   return copilotChat(page)
+}
+
+/** Opens the list of models, as the printed instructions say. That makes Copilot Chat read its groups. */
+async function manageModels(page, awaited) {
+  // The status bar counts problems once the workbench has started.
+  await page.locator('[id="status.problems"]').waitFor()
+  await page.getByRole("button", { name: /^Models, / }).waitFor()
+  await page.keyboard.press("F1")
+  await page.keyboard.type("Manage Language Models")
+  await page.getByRole("option", { name: /^Chat: Manage Language Models/ }).click()
+  const dialog = page.locator(".monaco-modal-editor-block")
+  await dialog.getByText(awaited).first().waitFor()
+  await dialog.getByRole("button", { name: /Close/ }).last().click()
 }
 
 function copilotChat(page) {
