@@ -74,7 +74,11 @@ describe.concurrent("other programs' models", () => {
   })
 
   test.each([
-    [["pull", "hf:o/studio:UD-Q6_K_XL"], 0, `(in LM Studio's folder)\nReady: ${HOME}/.lmstudio`],
+    [
+      ["pull", "hf:o/studio:UD-Q6_K_XL"],
+      0,
+      `(in LM Studio's folder)\nIt reads images with ${HOME}/.lmstudio`,
+    ],
     [["pull", "hf:o/cached"], 0, `Ready: ${HOME}/${CACHE}/snapshots/abc/c-Q4_K_M.gguf`],
     [["pull", "hf:o/studio:Q6_K"], 1, "the hub refused o/studio"],
     [["pull", "ollama:plian"], 1, 'Did you mean "plain"?'],
