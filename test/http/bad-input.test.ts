@@ -112,9 +112,10 @@ describe("guards", () => {
     [{ origin: "https://site.example" }, 403],
     [{ origin: "http://localhost:5173" }, 403],
     [{ origin: "null" }, 403],
-  ])("%j is a %i on every route", async (headers, status) => {
-    for (const path of ["/v1/models", "/health", "/api/tags"])
+  ])("%j is a %i, but the health check takes any Host", async (headers, status) => {
+    for (const path of ["/v1/models", "/api/tags"])
       expect(await statusWith(server.url, headers, path)).toBe(status)
+    expect(await statusWith(server.url, headers, "/health")).toBe("host" in headers ? 200 : status)
   })
 
   test("listening beyond loopback without a key is refused", async () => {
