@@ -1,31 +1,18 @@
 import type { InternalRequest } from "../../adapters/internal/request.js"
 import type { StreamChunk, Usage } from "../../adapters/internal/response.js"
+import { sumUsage } from "../../adapters/internal/sum-usage.js"
 import { incompleteReplyError } from "../../adapters/stream/fold.js"
 
 type Batches = AsyncIterator<StreamChunk[]>
-type Counts = Omit<Usage, "billed">
-
-const COUNTS = [
-  "inputTokens",
-  "outputTokens",
-  "cacheReadTokens",
-  "cacheWriteTokens",
-  "reasoningTokens",
-] as const
-
-function sum(usages: readonly Counts[]): Counts {
-  const total: Counts = { inputTokens: 0, outputTokens: 0 }
-  for (const usage of usages)
-    for (const count of COUNTS)
-      if (usage[count] !== undefined) total[count] = (total[count] ?? 0) + usage[count]
-  return total
-}
 
 /** Each request is charged for the whole prompt, so the total counts it once for each. */
 function totalUsage(usages: readonly Usage[]): Usage | undefined {
   if (usages.length === 0) return undefined
   const differs = usages.some(({ billed }) => billed)
-  return { ...sum(usages), billed: differs ? sum(usages.map((usage) => usage.billed ?? usage)) : undefined }
+  return {
+    ...sumUsage(usages),
+    billed: differs ? sumUsage(usages.map((usage) => usage.billed ?? usage)) : undefined,
+  }
 }
 
 /** With one seed, every request would get the same answer. */

@@ -1,6 +1,7 @@
 import type { Extra } from "../../../adapters/internal/extra.js"
 import type { OutputPart } from "../../../adapters/internal/parts.js"
 import type { Finish, PartKey, StreamChunk, Usage } from "../../../adapters/internal/response.js"
+import { sumUsage } from "../../../adapters/internal/sum-usage.js"
 import {
   findCitations,
   type NativeValue,
@@ -9,23 +10,6 @@ import {
   type SearchDialect,
 } from "../../../adapters/search/web-search.js"
 import type { JsonObject } from "../../../adapters/util/json.js"
-
-const COUNTS = [
-  "inputTokens",
-  "outputTokens",
-  "cacheReadTokens",
-  "cacheWriteTokens",
-  "reasoningTokens",
-  "draftTokens",
-  "acceptedDraftTokens",
-] as const
-
-function sumUsage(rounds: readonly Usage[]): Usage {
-  const sum: Usage = { inputTokens: 0, outputTokens: 0 }
-  for (const usage of rounds)
-    for (const count of COUNTS) if (usage[count] !== undefined) sum[count] = (sum[count] ?? 0) + usage[count]
-  return sum
-}
 
 function mergeExtras(own: Extra | undefined, ours: Extra | undefined): Extra | undefined {
   if (!ours || own?.protocol !== ours.protocol) return ours ?? own
