@@ -8,7 +8,8 @@ import { variablesOf } from "../../src/clients/assistants/assistant.js"
 import { ASSISTANTS } from "../../src/clients/assistants/index.js"
 import { EDITORS } from "../../src/clients/editors.js"
 import { connectionGuides } from "../../src/clients/index.js"
-import { scratchFolder } from "../support/processes.js"
+import { freePort, scratchFolder } from "../support/processes.js"
+import { run } from "../support/server.js"
 
 const model = `it's "$(echo x)" \`y\` \\ #: {env:HOME} é\n\u007f- z`
 const connection = { url: "http://127.0.0.1:1/a'b", model, contextSize: 40_000, needsKey: true }
@@ -98,4 +99,13 @@ test("with an unknown window, assistants keep their default, and editors' settin
     expect([id, text.includes("guess")]).toEqual([id, id in EDITORS])
   }
   expect(guides).toHaveLength(17)
+})
+
+test("with no server running, a misspelt model in the configuration gets the nearest name, and no settings", async () => {
+  const home = scratchFolder()
+  const server = `[server]\nport = ${await freePort()}\nsmall_model = "tiny."`
+  writeFileSync(join(home, "dragoman.toml"), `${server}\n[models.tiny]\ngguf = "tiny.gguf"`)
+  const { code, output, stdout } = await run(["launch", "opencode", "--print"], { home })
+  expect([code, stdout]).toEqual([1, ""])
+  expect(output).toMatch(/server\.small_model: "tiny\." is not a model\. Did you mean "?tiny/)
 })

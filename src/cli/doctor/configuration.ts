@@ -1,22 +1,14 @@
 import { existsSync } from "node:fs"
 import { messageOf } from "../../../adapters/internal/errors.js"
-import type { Backend } from "../../backend.js"
-import { type Config, namesNothing } from "../../config/config.js"
+import { namesNothing } from "../../config/config.js"
 import { addCatchAllModel, applyFlags } from "../../config/flags.js"
 import { DEFAULT_MODEL } from "../../engine/defaults.js"
-import { Router } from "../../gateway/routing/router.js"
 import { inspectConfig } from "../../server/home.js"
-import { nodeTransport } from "../../server/node-transport.js"
 import { lacksKey } from "../../server/open-store.js"
+import { checkNames } from "../check-names.js"
 import { type Finding, findingsAbout } from "./finding.js"
 
 const { ok, warn, fail } = findingsAbout("configuration")
-
-/** Building a router checks every reference to a model. It gets no requests, so placeholders serve as backends. */
-function checkNames(config: Config): void {
-  const placeholders = new Map([...config.models.keys()].map((name) => [name, { name } as Backend]))
-  new Router(config, nodeTransport, placeholders)
-}
 
 /** Finds what would stop `serve` before it loads a model. `read` is absent if the configuration is invalid. */
 export async function checkConfiguration(

@@ -12,6 +12,7 @@ import { shellEnvironment } from "../../server/env-file.js"
 import { folders } from "../../server/home.js"
 import { notice } from "../../server/terminal.js"
 import { isLoopback } from "../../util/loopback.js"
+import { checkNames } from "../check-names.js"
 import { isInstalled } from "../installed.js"
 import { chooseServer, withServer } from "../server/choose-server.js"
 import type { ServerFlags } from "../server/find-server.js"
@@ -57,6 +58,7 @@ function bypassProxy(url: string): NodeJS.ProcessEnv {
 
 async function print(id: string, flags: LaunchFlags): Promise<void> {
   const { server, model, toStart } = await chooseServer(flags)
+  if (toStart) checkNames(toStart.config)
   const connection = toStart
     ? expectServer(server.url, toStart.config, model)
     : await describeServer(server, model)
