@@ -5,6 +5,7 @@ import { serve } from "../support/server.js"
 import { open, providerToml } from "./browser.js"
 
 const provider = await scriptedProvider()
+provider.models = { data: [{ id: "big-1" }, { id: "small-2" }] }
 const server = await serve(
   `${modelsToml({ coder: await scripted(["<think>", "Hm.", "</think>", "Bon", "jour."]) })}${providerToml("cloud", provider)}[models.smart]\nprovider = "cloud"`,
 )
@@ -12,7 +13,6 @@ const LAST = ".answer:last-child"
 const chats = () => provider.requests.filter(({ body }) => body)
 
 async function openPlayground(model, url = server.url) {
-  provider.reply = { data: [{ id: "big-1" }, { id: "small-2" }] }
   const opened = await open(`${url}/#playground`)
   const { page, choose, shows } = opened
   await shows("select").toContain("big-1")
@@ -119,7 +119,6 @@ test("it follows a long answer, until the reader scrolls up", async () => {
 
 test("with providers alone, the names to pick and to copy are those that the provider lists", async () => {
   const silent = await scriptedProvider()
-  silent.reply = { status: 404, body: "" }
   const bare = await serve(providerToml("cloud", provider) + providerToml("silent", silent))
   const { page, say, shows, choose, follow, copy } = await openPlayground(undefined, bare.url)
   expect(await page.getByLabel("Model", { exact: true }).locator("option").allInnerTexts()).toEqual([

@@ -1,6 +1,6 @@
 import { cpSync, readdirSync, readFileSync, statSync, utimesSync, writeFileSync } from "node:fs"
 import { join } from "node:path"
-import { beforeAll, describe, expect, test } from "vitest"
+import { beforeAll, describe, expect, test, vi } from "vitest"
 import {
   childIds,
   filler,
@@ -246,13 +246,19 @@ describe("the cache's files", () => {
     const ask = (seed) =>
       greedy(server, { messages: [system(filler(1200, seed)), user("Hi")], cache_prompt: true })
     for (const seed of ["x", "y", "z"]) await ask(seed)
-    const held = filesOf(server.home, ".json").map((path) =>
-      String.fromCharCode(JSON.parse(readFileSync(path, "utf8")).tokens[8]),
-    )
-    expect(held).not.toContain("x")
-    expect(held).toContain("z")
-    expect(filesOf(server.home).reduce((sum, path) => sum + statSync(path).size, 0)).toBeLessThanOrEqual(
-      1.5e6,
+    // A state's index is written, and older files are removed, in the background.
+    await vi.waitFor(
+      () => {
+        const held = filesOf(server.home, ".json").map((path) =>
+          String.fromCharCode(JSON.parse(readFileSync(path, "utf8")).tokens[8]),
+        )
+        expect(held).not.toContain("x")
+        expect(held).toContain("z")
+        expect(filesOf(server.home).reduce((sum, path) => sum + statSync(path).size, 0)).toBeLessThanOrEqual(
+          1.5e6,
+        )
+      },
+      { timeout: 10_000 },
     )
   })
 })
