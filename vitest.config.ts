@@ -7,17 +7,7 @@ const patience = {
   chaiConfig: { truncateThreshold: 400 },
 }
 
-/** The engine's tests that generate the most tokens. */
-const SLOW_ENGINE = [
-  "cache/prefix-reuse",
-  "grammar/call-grammar",
-  "grammar/structured-output",
-  "pool/loading",
-  "process/faults",
-  "scheduler/concurrent-requests",
-].map((name) => `test/engine/${name}.test.ts`)
-
-/** The engine's tests of behaviour. "unit" or "engine" runs them on the embedded runner, and "runner" on llama-server. */
+/** The engine's tests of behaviour. "engine" runs them on the embedded runner, and "runner" on llama-server. */
 const ON_BOTH_RUNNERS = [
   "cache/prefix-reuse",
   "generation/thinking-and-calls",
@@ -36,14 +26,12 @@ export default defineConfig({
         test: {
           name: "unit",
           include: ["test/**/*.test.ts"],
-          exclude: [
-            "test/{real,runner,clients,edge,browser,package,clouds,editors,postgres}/**",
-            ...SLOW_ENGINE,
-          ],
+          exclude: ["test/{engine,real,runner,clients,edge,browser,package,clouds,editors,postgres}/**"],
           ...patience,
         },
       },
-      { test: { name: "engine", include: SLOW_ENGINE, ...patience } },
+      // The embedded engine, on small models that the tests write.
+      { test: { name: "engine", include: ["test/engine/**/*.test.ts"], ...patience } },
       // Trained models, and a real llama-server. They want every core, so their files take turns.
       { test: { name: "real", include: ["test/real/*.test.ts"], fileParallelism: false, ...patience } },
       // A native llama-server as the runner, on small models that the tests write.
