@@ -7,7 +7,14 @@ import { scratchFolder } from "../test/support/processes.js"
 import { setup as makeScratch } from "../test/support/scratch.js"
 import { BareLoop } from "./engine/bare-loop.js"
 import type { Contestant, Setup } from "./engine/contestant.js"
-import { type Figures, type Scenario, SETTLE_MS, throughput, warmStarts } from "./engine/scenarios.js"
+import {
+  CHARACTERS_PER_TOKEN,
+  type Figures,
+  type Scenario,
+  SETTLE_MS,
+  throughput,
+  warmStarts,
+} from "./engine/scenarios.js"
 import { Dragoman, LlamaServer, Ollama } from "./engine/servers.js"
 import { figure, median, printTable } from "./figures.js"
 import { nativeLlamaServer, smolLm } from "./peers.js"
@@ -104,11 +111,16 @@ try {
   for (const contestant of all) console.log(`${contestant.name}: ${contestant.build()}`)
   const [warmTokens, warmRounds] = [Number(flags["warm-tokens"]), Number(flags["warm-rounds"])]
   const subAgents = Number(flags["sub-agents"])
-  await compare("throughput", all, throughput(Number(flags.tokens) * 3.7, flags.row), Number(flags.rounds))
+  await compare(
+    "throughput",
+    all,
+    throughput(Number(flags.tokens) * CHARACTERS_PER_TOKEN, flags.row),
+    Number(flags.rounds),
+  )
   await compare(
     "warm starts, plain model",
     warm(resolve(flags["warm-model"])),
-    warmStarts(warmTokens * 3.7, subAgents),
+    warmStarts(warmTokens * CHARACTERS_PER_TOKEN, subAgents),
     warmRounds,
   )
   // Its vocabulary is bytes, so a character is a token.

@@ -2,7 +2,7 @@ import { availableParallelism, cpus } from "node:os"
 import { parseArgs } from "node:util"
 import { setup as makeScratch } from "../test/support/scratch.js"
 import type { Contestant } from "./engine/contestant.js"
-import { essay, msPerToken, rules, user } from "./engine/scenarios.js"
+import { CHARACTERS_PER_TOKEN, essay, msPerToken, rules, user } from "./engine/scenarios.js"
 import { Dragoman, LlamaServer } from "./engine/servers.js"
 import { figure, median, printTable } from "./figures.js"
 import { nativeLlamaServer, smolLm } from "./peers.js"
@@ -10,7 +10,6 @@ import { nativeLlamaServer, smolLm } from "./peers.js"
 // Dragoman with llama-server as its runner, against that same llama-server alone.
 
 const ANSWER_TOKENS = 96
-const CHARACTERS_PER_TOKEN = 3.7
 
 const { values: flags } = parseArgs({
   options: {

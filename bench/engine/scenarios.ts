@@ -11,10 +11,13 @@ export type Scenario = (contestant: Contestant, model: string, salt: string) => 
 /** Long enough for a contestant's idle work, so that none of it lands in the next measurement. */
 export const SETTLE_MS = 3000
 
+/** In the prompt that `rules` writes, with SmolLM2's vocabulary. */
+export const CHARACTERS_PER_TOKEN = 3.7
+
 const ANSWER_TOKENS = 64
 const TOPICS = ["a lighthouse keeper", "the history of bread", "how rivers form", "a journey to the moon"]
 
-/** A system prompt of numbered rules. With the starter's vocabulary, 1,000 characters are about 250 tokens. */
+/** A system prompt of numbered rules. */
 export function rules(salt: string, characters: number): Message {
   const subjects = ["file", "test", "function", "branch", "module", "command", "message"]
   let content = `${salt} You are a careful coding assistant.\n`

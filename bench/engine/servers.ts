@@ -145,14 +145,16 @@ export class LlamaServer extends Server {
       context * Number(STREAMS),
       "--spec-type",
       this.drafting,
+      "--load-mode",
+      "none",
       "--port",
       port,
     ]
-    this.program = new Program(
-      this.path,
-      ["--model", models[this.#loaded] ?? "", ...shape.map(String)],
-      GPU_ENV,
-    )
+    // Like Dragoman, it reads the weights into huge pages, which a CPU decodes from sooner than from a mapped file.
+    this.program = new Program(this.path, ["--model", models[this.#loaded] ?? "", ...shape.map(String)], {
+      ...GPU_ENV,
+      GLIBC_TUNABLES: "glibc.malloc.hugetlb=1",
+    })
     await this.program.answering(`${this.url}/health`)
   }
 
