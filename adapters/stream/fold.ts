@@ -65,7 +65,7 @@ export class Fold {
         logprobs: choice.logprobs.length > 0 ? choice.logprobs : undefined,
       }
     })
-    return { ...this.#head, choices }
+    return { choices, ...this.#head }
   }
 }
 

@@ -54,7 +54,7 @@ async function pump(
     for await (const bytes of reply.body) {
       if (hasCounts) tail = (tail + decoder.decode(bytes.subarray(-TAIL_BYTES))).slice(-TAIL_BYTES)
       writer.write(bytes)
-      if (writer.blocked) await awaitClient({ incoming, options }, writer)
+      if (writer.isBlocked()) await awaitClient({ incoming, options }, writer)
       incoming.abort.signal.throwIfAborted()
     }
     incoming.emit({ type: "usage", usage: usageIn(tail) })

@@ -5,7 +5,7 @@ export interface ResponseWriter {
   /** What the route returns. */
   readonly response: Response
   /** Whether the client has yet to take what was written. */
-  readonly blocked: boolean
+  isBlocked(): boolean
   write(data: string | Uint8Array): void
   /** Resolves when it is no longer blocked, or is gone. */
   drained(): Promise<void>
@@ -46,9 +46,7 @@ export const openWebResponseWriter: OpenResponseWriter = (headers, hangUp) => {
   )
   return {
     response: new Response(body, { headers }),
-    get blocked() {
-      return (stream?.desiredSize ?? 1) <= 0
-    },
+    isBlocked: () => (stream?.desiredSize ?? 1) <= 0,
     write: (data) => stream?.enqueue(typeof data === "string" ? encoder.encode(data) : data),
     drained: () => drain.wait(),
     end(data) {

@@ -49,7 +49,7 @@ async function pump(
   const { incoming, formatter, encode = (text: string) => text } = reply
   let silent = true
   const heartbeat = setInterval(() => {
-    if (silent && !writer.blocked) writer.write(encode(formatter.keepAlive()))
+    if (silent && !writer.isBlocked()) writer.write(encode(formatter.keepAlive()))
     silent = true
   }, SILENCE_MS / 2)
   let started: StartedStream | undefined
@@ -64,7 +64,7 @@ async function pump(
       writer.write(encode(text))
       text = ""
       silent = false
-      if (writer.blocked) await awaitClient(reply, writer)
+      if (writer.isBlocked()) await awaitClient(reply, writer)
       incoming.abort.signal.throwIfAborted()
     }
     clearInterval(heartbeat)

@@ -101,7 +101,7 @@ export class Connection {
     this.signal.removeEventListener("abort", this.#abort)
     try {
       if (!whole) this.#abort()
-      else if (!this.#http?.complete) {
+      else if (!this.#http?.isComplete?.()) {
         this.#deadline.set(performance.now() + DRAIN_MS)
         while ((await this.#http?.read()) !== undefined);
       }

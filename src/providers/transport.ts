@@ -19,7 +19,7 @@ export interface HttpCall {
   /** After the head: the bytes that have come since the last read, or `undefined` at the end. */
   read(): Promise<Uint8Array | undefined>
   /** Whether the whole reply has arrived, read or not. */
-  readonly complete?: boolean
+  isComplete?(): boolean
   /** Closes the connection, and fails whatever waits on it. */
   abort(): void
 }

@@ -31,9 +31,7 @@ export function decompressed(call: HttpCall): HttpCall {
       return head
     }),
     read: () => (decoded ? decoded.next().then(({ value }) => value) : call.read()),
-    get complete() {
-      return call.complete
-    },
+    isComplete: () => call.isComplete?.() ?? false,
     abort() {
       call.abort()
       void decoded?.return?.()

@@ -8,9 +8,7 @@ export const openNodeResponseWriter: OpenResponseWriter = (headers, _, env) => {
   outgoing.writeHead(200, headers)
   return {
     response: RESPONSE_ALREADY_SENT,
-    get blocked() {
-      return outgoing.writableNeedDrain
-    },
+    isBlocked: () => outgoing.writableNeedDrain,
     write: (text) => void outgoing.write(text),
     drained: () => new Promise((resolve) => outgoing.once("drain", resolve)),
     end: (text) => void outgoing.end(text),

@@ -16,7 +16,7 @@ function encode(text: string): Buffer {
 /** Takes a reply from undici's lowest call, with no stream in between: that would double what each token costs. */
 class Reply implements HttpCall, Dispatcher.DispatchHandler {
   readonly head: Promise<HttpHead>
-  complete = false
+  #complete = false
   #unread: Buffer[] = []
   #unreadBytes = 0
   /** Of a body whose length is known. */
@@ -35,7 +35,7 @@ class Reply implements HttpCall, Dispatcher.DispatchHandler {
   }
 
   async read(): Promise<Uint8Array | undefined> {
-    if (this.#unread.length === 0 && !this.complete && !this.#error) await this.#arrival.wait()
+    if (this.#unread.length === 0 && !this.#complete && !this.#error) await this.#arrival.wait()
     const [first] = this.#unread
     if (!first) {
       if (this.#error) throw this.#error
@@ -48,8 +48,12 @@ class Reply implements HttpCall, Dispatcher.DispatchHandler {
     return bytes
   }
 
+  isComplete(): boolean {
+    return this.#complete
+  }
+
   abort(): void {
-    if (this.complete || this.#error) return
+    if (this.#complete || this.#error) return
     const error = new Error("The request was given up")
     this.onResponseError(undefined, error)
     this.#controller?.abort(error)
@@ -76,7 +80,7 @@ class Reply implements HttpCall, Dispatcher.DispatchHandler {
   }
 
   onResponseEnd(): void {
-    this.complete = true
+    this.#complete = true
     this.#arrival.notify()
   }
 

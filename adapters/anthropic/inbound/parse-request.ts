@@ -4,6 +4,7 @@ import type { InternalRequest, Message } from "../../internal/request.js"
 import { readSettings, tokenCap } from "../../internal/settings.js"
 import { readCacheHint } from "../../shared/cache-hint.js"
 import { isVsCode } from "../../shared/user-agents.js"
+import { copyWith } from "../../util/copy-with.js"
 import { omit, unlessBlank } from "../../util/json.js"
 import { check, checkOptional } from "../../util/validate.js"
 import { passHeaders, type WireRequest } from "../../wire.js"
@@ -47,7 +48,10 @@ export function parseRequest(request: WireRequest): InternalRequest {
         : choice && { type: choice.type === "any" ? "required" : choice.type },
     parallelToolCalls:
       choice?.disable_parallel_tool_use === undefined ? undefined : !choice.disable_parallel_tool_use,
-    settings: { ...readSettings(wire, SETTING_NAMES), maxTokens: tokenCap(wire.max_tokens), user: user_id },
+    settings: copyWith(readSettings(wire, SETTING_NAMES), {
+      maxTokens: tokenCap(wire.max_tokens),
+      user: user_id,
+    }),
     reasoning: mergeReasoning(
       thinking && { enabled: thinking.type !== "disabled", budget: thinking.budget_tokens },
       { effort: reasoningFromEffort(effort)?.effort },

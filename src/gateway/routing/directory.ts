@@ -1,3 +1,4 @@
+import { LRUCache } from "lru-cache"
 import type { Backend } from "../../backend.js"
 import type { Config } from "../../config/config.js"
 import { configError } from "../../config/errors.js"
@@ -24,6 +25,8 @@ export class Directory {
   /** The provider that is sent every name which nothing else claims. */
   readonly passThrough?: Provider
   readonly #aliases = new Aliases<Entry>()
+  /** Backends for names that the configuration does not list. Each works out its model's quirks once. */
+  readonly #recent = new LRUCache<string, Backend>({ max: 256 })
 
   /** `local` holds a backend for each local model of the configuration. */
   constructor(config: Config, transport: Transport, local: ReadonlyMap<string, Backend>) {
@@ -64,11 +67,11 @@ export class Directory {
       slash > 0 && slash < name.length - 1 ? this.providers.get(name.slice(0, slash)) : undefined
     return (
       this.models.get(name) ??
-      (provider && entryAt(provider, name.slice(slash + 1))) ??
+      (provider && this.#entryAt(provider, name.slice(slash + 1))) ??
       this.#aliases.find(name, wildcards) ??
       // Ollama's clients add this tag to a name that has none.
       this.models.get(name.replace(/:latest$/, "")) ??
-      (this.passThrough && entryAt(this.passThrough, name))
+      (this.passThrough && this.#entryAt(this.passThrough, name))
     )
   }
 
@@ -102,9 +105,11 @@ export class Directory {
     const reason = target ? "is this model itself" : `is not a model. ${this.known(undefined, other)}`
     throw configError(origin, `models.${name}.${key}`, `"${other}" ${reason}`)
   }
-}
 
-function entryAt(provider: Provider, id: string): Entry {
-  const backend = new ProviderBackend(provider, id)
-  return { model: backend.name, backend }
+  #entryAt(provider: Provider, id: string): Entry {
+    const key = `${provider.config.name}/${id}`
+    const backend = this.#recent.get(key) ?? new ProviderBackend(provider, id)
+    this.#recent.set(key, backend)
+    return { model: backend.name, backend }
+  }
 }

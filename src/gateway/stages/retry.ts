@@ -1,5 +1,6 @@
 import { type ProxyError, toProxyError } from "../../../adapters/internal/errors.js"
 import type { InternalRequest } from "../../../adapters/internal/request.js"
+import { copyWith } from "../../../adapters/util/copy-with.js"
 import type { Backend } from "../../backend.js"
 import type { Failure } from "../../config/schema.js"
 import { retryAfterMs } from "../../util/retry-after.js"
@@ -53,7 +54,7 @@ export async function withRetries<Result>(
     const member = members[tried % members.length] as Backend
     try {
       const own = member === backend ? chain : { ...chain, first: { ...chain.first, backend: member } }
-      return await attempt({ ...context, chain: own, conversation })
+      return await attempt(copyWith(context, { chain: own, conversation }))
     } catch (thrown) {
       const error = toProxyError(thrown)
       const nextKey = error.details.refusedKey !== undefined && keysTried++ < MOST_KEYS_TRIED

@@ -8,6 +8,7 @@ import type { Capsule } from "../../../seals/capsule.js"
 import { type PartWithCapsule, restoreChatSeals } from "../../../seals/seals.js"
 import { readCacheHint } from "../../../shared/cache-hint.js"
 import { OpenCalls } from "../../../shared/history.js"
+import { copyWith } from "../../../util/copy-with.js"
 import { positionalId } from "../../../util/ids.js"
 import { omit, unlessBlank } from "../../../util/json.js"
 import { check } from "../../../util/validate.js"
@@ -31,7 +32,10 @@ function parseCall(wire: z.infer<typeof toolCallSchema>, fallbackId: string, pat
       name,
       arguments: (called?.name ? called.arguments : custom?.input) ?? "{}",
       custom: called?.name ? undefined : true,
-      extra: extraOf(CHAT, { ...fields, extra_content: unlessBlank(omit(extra_content, ["dragoman"])) }),
+      extra: extraOf(
+        CHAT,
+        copyWith(fields, { extra_content: unlessBlank(omit(extra_content, ["dragoman"])) }),
+      ),
     },
     capsule,
   }

@@ -4,6 +4,7 @@ import { mergeReasoning, reasoningFromEffort } from "../../../internal/reasoning
 import type { InternalRequest, OutputFormat, Reasoning } from "../../../internal/request.js"
 import { readSettings, tokenCap } from "../../../internal/settings.js"
 import { isVsCode } from "../../../shared/user-agents.js"
+import { copyWith } from "../../../util/copy-with.js"
 import { isObject, omit, stringsUnder, tryParse, unlessBlank } from "../../../util/json.js"
 import { check, checkOptional } from "../../../util/validate.js"
 import type { WireRequest } from "../../../wire.js"
@@ -62,12 +63,12 @@ function parsePrediction(prediction: unknown): string | undefined {
 export function parseRequest(request: WireRequest): InternalRequest {
   const wire = check(requestSchema, request.body)
   const { logprobs, reasoning_effort, reasoning, thinking, enable_thinking, response_format } = wire
-  const extensions = parseExtensions(omit(wire, MODELLED), {
-    ...readSettings(wire, CHAT_SETTINGS),
+  const settings = copyWith(readSettings(wire, CHAT_SETTINGS), {
     maxTokens: tokenCap(wire.max_completion_tokens ?? wire.max_tokens),
     logprobs:
       typeof logprobs === "number" ? logprobs || undefined : logprobs ? (wire.top_logprobs ?? 0) : undefined,
   })
+  const extensions = parseExtensions(omit(wire, MODELLED), settings)
   const legacy = !wire.tools?.length && Boolean(wire.functions?.length)
   const tools = legacy
     ? (wire.functions ?? []).map((value, index) => parseFunction(value, `functions[${index}]`))
@@ -95,16 +96,15 @@ export function parseRequest(request: WireRequest): InternalRequest {
       thinkingField: isVsCode(request) ? "reasoning_text" : undefined,
     },
     extra: extraOf(CHAT, extensions.unknown, {
-      nested: { ...extensions.nested, stream_options: wire.stream ? streamOptions : {} },
-      said: {
-        ...extensions.said,
+      nested: copyWith(extensions.nested, { stream_options: wire.stream ? streamOptions : {} }),
+      said: copyWith(extensions.said, {
         reasoning_effort,
         reasoning,
         thinking,
         enable_thinking,
         logprobs: typeof logprobs === "number" ? logprobs : undefined,
         max_completion_tokens: tokenCap(wire.max_completion_tokens),
-      },
+      }),
     }),
   }
 }

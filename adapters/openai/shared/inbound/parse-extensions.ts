@@ -2,6 +2,7 @@ import * as z from "zod"
 import { mergeReasoning } from "../../../internal/reasoning.js"
 import type { Reasoning } from "../../../internal/request.js"
 import { readSettings, type Settings, tokenCap } from "../../../internal/settings.js"
+import { copyWith } from "../../../util/copy-with.js"
 import { type JsonObject, omit, pick, tryParse, unlessBlank } from "../../../util/json.js"
 import { anyObject, check, integer, opt } from "../../../util/validate.js"
 import { LLAMACPP_SETTINGS } from "../extensions.js"
@@ -73,9 +74,7 @@ export function parseExtensions(fields: JsonObject, base: Settings): Extensions 
   const safeNvext = omit(nvext, ["metadata_upload"])
   const thinking = typeof kwargs.enable_thinking === "boolean" ? kwargs.enable_thinking : undefined
   return {
-    settings: {
-      ...base,
-      ...readSettings(wire, LLAMACPP_SETTINGS),
+    settings: copyWith(base, {
       returnProgress: wire.return_progress,
       maxTokens: base.maxTokens ?? tokenCap(wire.n_predict),
       temperature: nvext.greed_sampling ? 0 : base.temperature,
@@ -92,9 +91,10 @@ export function parseExtensions(fields: JsonObject, base: Settings): Extensions 
       templateArguments: unlessBlank(omit(kwargs, ["enable_thinking"])),
       rawPrompt: nvext.use_raw_prompt,
       annotations: unlessBlank(nvext.annotations),
-    },
+      ...readSettings(wire, LLAMACPP_SETTINGS),
+    }),
     reasoning: mergeReasoning({ enabled: thinking, budget: nvext.max_thinking_tokens }),
-    said: { ...pick(fields, FIELDS), nvext: unlessBlank(safeNvext) },
+    said: copyWith(pick(fields, FIELDS), { nvext: unlessBlank(safeNvext) }),
     nested: { nvext: omit(safeNvext, Object.keys(nvextSchema.shape)) },
     unknown: omit(fields, FIELDS),
   }
