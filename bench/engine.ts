@@ -43,7 +43,7 @@ const { values: flags } = parseArgs({
 async function compare(
   title: string,
   contestants: Contestant[],
-  scenario: Scenario,
+  scenarios: Scenario[],
   rounds: number,
 ): Promise<void> {
   if (!flags.only.some((start) => title.startsWith(start))) return
@@ -51,22 +51,25 @@ async function compare(
   try {
     for (const contestant of contestants) await contestant.start()
     for (let round = 0; round < rounds; round++) {
-      for (let turn = 0; turn < contestants.length; turn++) {
-        const at = (round + turn) % contestants.length
-        const contestant = contestants[at] as Contestant
-        const figures = await scenario(contestant, "main", `${round}${round}${round}.`)
-        results[at]?.push(figures)
-        const listed = Object.entries(figures).map(([name, ms]) => `${name}: ${figure(ms)}`)
-        console.log(`${title}, round ${round + 1}, ${contestant.name}, in ms: ${listed.join("; ")}`)
-        await sleep(SETTLE_MS)
+      for (const scenario of scenarios) {
+        for (let turn = 0; turn < contestants.length; turn++) {
+          const at = (round + turn) % contestants.length
+          const contestant = contestants[at] as Contestant
+          const figures = await scenario(contestant, "main", `${round}${round}${round}.`)
+          results[at]?.push(figures)
+          const listed = Object.entries(figures).map(([name, ms]) => `${name}: ${figure(ms)}`)
+          console.log(`${title}, round ${round + 1}, ${contestant.name}, in ms: ${listed.join("; ")}`)
+          if (contestant instanceof Dragoman) await sleep(SETTLE_MS)
+        }
       }
     }
   } finally {
     for (const contestant of contestants) await contestant.stop()
   }
   const isOurs = contestants.map((contestant) => contestant instanceof Dragoman)
-  const rows = Object.keys(results[0]?.[0] ?? {}).map((name) => {
-    const medians = results.map((runs) => median(runs.map((run) => run[name] ?? 0)))
+  const names = new Set(results.flat().flatMap(Object.keys))
+  const rows = [...names].map((name) => {
+    const medians = results.map((runs) => median(runs.flatMap((run) => run[name] ?? [])))
     const [own = 0, ...undrafted] = medians.filter((_, at) => isOurs[at])
     const baselines = [Math.min(...medians.filter((_, at) => !isOurs[at])), ...undrafted]
     return [name, ...medians.map(figure), ...baselines.map((ms) => `${(ms / own).toFixed(2)}×`)]
@@ -120,11 +123,11 @@ try {
   await compare(
     "warm starts, plain model",
     warm(resolve(flags["warm-model"])),
-    warmStarts(warmTokens * CHARACTERS_PER_TOKEN, subAgents),
+    [warmStarts(warmTokens * CHARACTERS_PER_TOKEN, subAgents)],
     warmRounds,
   )
   // Its vocabulary is bytes, so a character is a token.
-  await compare("warm starts, hybrid model", warm(hybrid), warmStarts(warmTokens, subAgents), warmRounds)
+  await compare("warm starts, hybrid model", warm(hybrid), [warmStarts(warmTokens, subAgents)], warmRounds)
 } finally {
   removeScratch()
 }

@@ -8,7 +8,7 @@ export type Figures = Record<string, number>
 /** `salt` starts each prompt, so that no cache has seen it. It is the same for every contestant in a round. */
 export type Scenario = (contestant: Contestant, model: string, salt: string) => Promise<Figures>
 
-/** Long enough for a contestant's idle work, so that none of it lands in the next measurement. */
+/** Long enough for Dragoman's idle work, so that none of it lands in the next measurement. */
 export const SETTLE_MS = 3000
 
 /** In the prompt that `rules` writes, with SmolLM2's vocabulary. */
@@ -43,46 +43,61 @@ export function msPerToken(answers: Timed[]): number {
   return ms / answers.reduce((sum, { tokens }) => sum + tokens - 1, 0)
 }
 
-/** Measures the rows whose names have one of these starts. */
-export function throughput(characters: number, starts: string[]): Scenario {
+/** One figure, from the same arguments as a scenario's. */
+type Measure = (...asked: Parameters<Scenario>) => Promise<number>
+
+function prefill(characters: number): Measure {
+  return async (contestant, model, salt) =>
+    (await contestant.ask(model, [rules(salt, characters), user("Which rule is the first?")], 1)).firstMs
+}
+
+function secondTurn(characters: number): Measure {
   return async (contestant, model, salt) => {
-    const prefill = async (): Promise<number> =>
-      (await contestant.ask(model, [rules(salt, characters), user("Which rule is the first?")], 1)).firstMs
-    const secondTurn = async (): Promise<number> => {
-      const opening = [rules(salt, characters), user("Which rule is the last?")]
-      const { text } = await contestant.ask(model, opening, 16)
-      const followUp = user(
-        "Thank you. Now tell me, in one short sentence, why a careful assistant reads before it changes anything.",
-      )
-      const messages: Message[] = [...opening, { role: "assistant", content: text }, followUp]
-      return (await contestant.ask(model, messages, 1)).firstMs
-    }
-    const streams = async (count: number): Promise<number> => {
-      const asked = TOPICS.slice(0, count).map((topic, at) => essay(`${count}${at} ${salt}`, topic))
-      return msPerToken(
-        await Promise.all(asked.map((messages) => contestant.ask(model, messages, ANSWER_TOKENS))),
-      )
-    }
-    const copy = async (messages: Message[], schema?: Schema): Promise<number> => {
-      const answer = await contestant.ask(model, messages, COPY_TOKENS, schema)
-      if (!isCopy(answer.text))
-        console.log(`${contestant.name} did not copy the file: ${answer.text.slice(0, 300)}`)
-      return msPerToken([answer])
-    }
-    const rows = {
-      prefill,
-      "second turn, first token": secondTurn,
-      "prose, one stream, a token": () => streams(1),
-      "prose, two streams, a token": () => streams(2),
-      "prose, four streams, a token": () => streams(4),
-      "a file rewritten, a token": () => copy(rewrite(salt)),
-      "an edit call that quotes a file, a token": () => copy(editCall(salt), EDIT_SCHEMA),
-    }
-    const figures: Figures = {}
-    for (const [name, measure] of Object.entries(rows))
-      if (starts.some((start) => name.startsWith(start))) figures[name] = await measure()
-    return figures
+    const opening = [rules(salt, characters), user("Which rule is the last?")]
+    const { text } = await contestant.ask(model, opening, 16)
+    const followUp = user(
+      "Thank you. Now tell me, in one short sentence, why a careful assistant reads before it changes anything.",
+    )
+    const messages: Message[] = [...opening, { role: "assistant", content: text }, followUp]
+    return (await contestant.ask(model, messages, 1)).firstMs
   }
+}
+
+function prose(streams: number): Measure {
+  return async (contestant, model, salt) => {
+    const asked = TOPICS.slice(0, streams).map((topic, at) => essay(`${streams}${at} ${salt}`, topic))
+    return msPerToken(
+      await Promise.all(asked.map((messages) => contestant.ask(model, messages, ANSWER_TOKENS))),
+    )
+  }
+}
+
+function copy(conversation: (salt: string) => Message[], schema?: Schema): Measure {
+  return async (contestant, model, salt) => {
+    const answer = await contestant.ask(model, conversation(salt), COPY_TOKENS, schema)
+    if (!isCopy(answer.text))
+      console.log(`${contestant.name} did not copy the file: ${answer.text.slice(0, 300)}`)
+    return msPerToken([answer])
+  }
+}
+
+/**
+ * The rows whose names have one of these starts. Each is a scenario of its own, so that the figures which are
+ * compared are taken close together, under much the same load.
+ */
+export function throughput(characters: number, starts: string[]): Scenario[] {
+  const rows = {
+    prefill: prefill(characters),
+    "second turn, first token": secondTurn(characters),
+    "prose, one stream, a token": prose(1),
+    "prose, two streams, a token": prose(2),
+    "prose, four streams, a token": prose(4),
+    "a file rewritten, a token": copy(rewrite),
+    "an edit call that quotes a file, a token": copy(editCall, EDIT_SCHEMA),
+  }
+  return Object.entries(rows)
+    .filter(([name]) => starts.some((start) => name.startsWith(start)))
+    .map(([name, measure]) => async (...asked) => ({ [name]: await measure(...asked) }))
 }
 
 /** `subAgents` requests read the system prompt together at first. A peer may compute it for each of them. */
