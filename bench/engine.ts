@@ -13,6 +13,7 @@ import {
   type Scenario,
   SETTLE_MS,
   throughput,
+  user,
   warmStarts,
 } from "./engine/scenarios.js"
 import { Dragoman, LlamaServer, Ollama } from "./engine/servers.js"
@@ -39,7 +40,42 @@ const { values: flags } = parseArgs({
   },
 })
 
-/** Runs the rounds interleaved, in a rotating order, and prints each median with Dragoman's speed against the others'. */
+/**
+ * Each round has new processes. llama-server's n-gram drafting remembers earlier answers, and would otherwise
+ * draft a round's answers from those of the round before.
+ */
+async function runRound(
+  title: string,
+  contestants: Contestant[],
+  scenarios: Scenario[],
+  round: number,
+): Promise<Figures[]> {
+  const results = contestants.map((): Figures => ({}))
+  try {
+    for (const contestant of contestants) {
+      await contestant.start()
+      // Dragoman listens before its model has loaded.
+      await contestant.ask("main", [user("Hello")], 1)
+    }
+    await sleep(SETTLE_MS)
+    for (const scenario of scenarios) {
+      for (let turn = 0; turn < contestants.length; turn++) {
+        const at = (round + turn) % contestants.length
+        const contestant = contestants[at] as Contestant
+        const figures = await scenario(contestant, "main", `${round}${round}${round}.`)
+        results[at] = { ...results[at], ...figures }
+        const listed = Object.entries(figures).map(([name, ms]) => `${name}: ${figure(ms)}`)
+        console.log(`${title}, round ${round + 1}, ${contestant.name}, in ms: ${listed.join("; ")}`)
+        if (contestant instanceof Dragoman) await sleep(SETTLE_MS)
+      }
+    }
+  } finally {
+    for (const contestant of contestants) await contestant.stop()
+  }
+  return results
+}
+
+/** Prints each figure's median over the rounds, with Dragoman's speed against the others'. */
 async function compare(
   title: string,
   contestants: Contestant[],
@@ -47,29 +83,12 @@ async function compare(
   rounds: number,
 ): Promise<void> {
   if (!flags.only.some((start) => title.startsWith(start))) return
-  const results = contestants.map((): Figures[] => [])
-  try {
-    for (const contestant of contestants) await contestant.start()
-    for (let round = 0; round < rounds; round++) {
-      for (const scenario of scenarios) {
-        for (let turn = 0; turn < contestants.length; turn++) {
-          const at = (round + turn) % contestants.length
-          const contestant = contestants[at] as Contestant
-          const figures = await scenario(contestant, "main", `${round}${round}${round}.`)
-          results[at]?.push(figures)
-          const listed = Object.entries(figures).map(([name, ms]) => `${name}: ${figure(ms)}`)
-          console.log(`${title}, round ${round + 1}, ${contestant.name}, in ms: ${listed.join("; ")}`)
-          if (contestant instanceof Dragoman) await sleep(SETTLE_MS)
-        }
-      }
-    }
-  } finally {
-    for (const contestant of contestants) await contestant.stop()
-  }
+  const results: Figures[][] = []
+  for (let round = 0; round < rounds; round++)
+    results.push(await runRound(title, contestants, scenarios, round))
   const isOurs = contestants.map((contestant) => contestant instanceof Dragoman)
-  const names = new Set(results.flat().flatMap(Object.keys))
-  const rows = [...names].map((name) => {
-    const medians = results.map((runs) => median(runs.flatMap((run) => run[name] ?? [])))
+  const rows = Object.keys(results[0]?.[0] ?? {}).map((name) => {
+    const medians = contestants.map((_, at) => median(results.map((round) => round[at]?.[name] ?? 0)))
     const [own = 0, ...undrafted] = medians.filter((_, at) => isOurs[at])
     const baselines = [Math.min(...medians.filter((_, at) => !isOurs[at])), ...undrafted]
     return [name, ...medians.map(figure), ...baselines.map((ms) => `${(ms / own).toFixed(2)}×`)]

@@ -63,9 +63,10 @@ function secondTurn(characters: number): Measure {
   }
 }
 
-function prose(streams: number): Measure {
+/** One stream for each topic. No two rows share a topic, or a contestant could draft one answer from another. */
+function prose(topics: string[]): Measure {
   return async (contestant, model, salt) => {
-    const asked = TOPICS.slice(0, streams).map((topic, at) => essay(`${streams}${at} ${salt}`, topic))
+    const asked = topics.map((topic, at) => essay(`${topics.length}${at} ${salt}`, topic))
     return msPerToken(
       await Promise.all(asked.map((messages) => contestant.ask(model, messages, ANSWER_TOKENS))),
     )
@@ -89,9 +90,9 @@ export function throughput(characters: number, starts: string[]): Scenario[] {
   const rows = {
     prefill: prefill(characters),
     "second turn, first token": secondTurn(characters),
-    "prose, one stream, a token": prose(1),
-    "prose, two streams, a token": prose(2),
-    "prose, four streams, a token": prose(4),
+    "prose, one stream, a token": prose(["the first railways"]),
+    "prose, two streams, a token": prose(["why bees dance", "a winter in the mountains"]),
+    "prose, four streams, a token": prose(TOPICS),
     "a file rewritten, a token": copy(rewrite),
     "an edit call that quotes a file, a token": copy(editCall, EDIT_SCHEMA),
   }
