@@ -54,7 +54,7 @@ async function runRound(
   try {
     for (const contestant of contestants) {
       await contestant.start()
-      // Dragoman listens before its model has loaded.
+      // A process's first request is slower than the rest.
       await contestant.ask("main", [user("Hello")], 1)
     }
     await sleep(SETTLE_MS)

@@ -42,6 +42,12 @@ export class Cursor {
     return (yield* this.pastSpace(from)) >= this.buffer.length
   }
 
+  /** Whether the text so far, from this place on, is the start of one of the patterns. White space is skipped. */
+  endsInside(patterns: readonly Pattern[], from = 0): boolean {
+    const rest = this.buffer.slice(from).trimStart()
+    return patterns.some((pattern) => "restAt" in (matchAt(pattern, rest, 0, false) ?? {}))
+  }
+
   *skipSpace(): Reading {
     while (isSpace(yield* this.peek())) this.take(1)
   }

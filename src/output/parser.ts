@@ -60,8 +60,20 @@ export class OutputParser {
   /** `truncated` says that the token limit ended the text, and not the model. */
   end(truncated: boolean): void {
     for (const reader of this.#readers) reader.truncated = truncated
+    if (truncated && this.#endsInOpening()) this.#dropCutMarkup()
     this.#cursor.ended = true
     this.#reading.next()
+  }
+
+  /** Prose too can end in the first characters of an opening, so a whole tag must have come. */
+  #endsInOpening(): boolean {
+    const openings = this.#readers.flatMap((reader) => reader.openings)
+    return this.phase !== "calls" && /[>\]]/.test(this.heldBack) && this.#cursor.endsInside(openings)
+  }
+
+  #dropCutMarkup(): void {
+    this.#cursor.buffer = ""
+    this.#onMarkup()
   }
 
   *#read(): Reading {
@@ -140,6 +152,7 @@ export class OutputParser {
     this.phase = text === undefined ? "answer" : before
     if (text !== undefined) return this.#pass(text)
     this.hasCalled = true
+    if (reader.truncated) this.#dropCutMarkup()
     this.#onMarkup()
   }
 

@@ -100,9 +100,10 @@ export class CallReader {
   /** Whether arguments, or the call's end, follow a head. Anything else would be read as an empty call. */
   *#hasArguments({ end, values }: Match): Reading<boolean> {
     if (yield* this.cursor.lookAhead(this.#afterHead, end)) return true
+    if (this.truncated && this.cursor.endsInside(this.#afterHead, end)) return true
     if (!(yield* this.cursor.endsAt(end))) return false
     const parameters = this.tools.get(values.NAME ?? "")
-    return this.truncated || (parameters !== undefined && asList(parameters.required).length === 0)
+    return parameters !== undefined && asList(parameters.required).length === 0
   }
 
   *#readArguments(parameters: JsonObject): Reading<boolean> {

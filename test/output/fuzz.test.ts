@@ -61,3 +61,22 @@ test("damaged output is read alike however it is split", () => {
     2000,
   )
 })
+
+test.each(CALL_FORMAT_NAMES)(
+  "%s: once a call has begun, the token limit leaves no markup as text",
+  (name) => {
+    const call = { id: "1", name: "save", arguments: { text: "a", count: 1 } }
+    const format = CALL_FORMATS[name]
+    const whole = writeCalls(format.separator === undefined ? [call] : [call, call], format)
+    const cuts = [...whole].map((_, at) => parseOutput(whole.slice(0, at + 1), syntaxOf(name), [3], true))
+    const begun = cuts.slice(cuts.findIndex(({ calls }) => calls.length > 0))
+    expect(begun.length).toBeGreaterThan(10)
+    expect(begun.map(({ text }) => text).filter(Boolean)).toEqual([])
+  },
+)
+
+test("at the token limit an opening with a whole tag is dropped, and less is kept as text", () => {
+  const cutAt = (text) => parseOutput(text, syntaxOf("smollm2"), [1], true)
+  expect(cutAt('Yes.\n<tool_call>[{"name": "sa')).toMatchObject({ text: "Yes.", calls: [] })
+  expect(cutAt("So a <to").text).toBe("So a <to")
+})
