@@ -9,6 +9,15 @@ export interface StepShape {
 const SAMPLES = 3
 /** A measurement counts for this many steps. Costs change with the length of the context, and the machine's load. */
 const LIFETIME = 500
+/** A measurement from more steps ago than this may have been taken under another load. */
+const FRESH = 32
+
+interface Measured {
+  shape: StepShape
+  samples: number[]
+  /** The number of each sample's step. */
+  steps: number[]
+}
 
 function sizeOf({ jobs, drafting, length }: StepShape): number {
   return jobs + drafting * length
@@ -24,23 +33,34 @@ function keyOf({ jobs, drafting, length }: StepShape): string {
  */
 export class StepCosts {
   #steps = 0
-  readonly #measured = new Map<string, { shape: StepShape; samples: number[]; step: number }>()
+  readonly #measured = new Map<string, Measured>()
 
   record(shape: StepShape, ms: number): void {
     const step = ++this.#steps
-    const earlier = this.#measured.get(keyOf(shape))?.samples ?? []
-    this.#measured.set(keyOf(shape), { shape, samples: [...earlier, ms].slice(-SAMPLES), step })
-    for (const [key, entry] of this.#measured) if (step - entry.step > LIFETIME) this.#measured.delete(key)
+    const { samples = [], steps = [] } = this.#measured.get(keyOf(shape)) ?? {}
+    this.#measured.set(keyOf(shape), {
+      shape,
+      samples: [...samples, ms].slice(-SAMPLES),
+      steps: [...steps, step].slice(-SAMPLES),
+    })
+    for (const [key, entry] of this.#measured)
+      if (step - Math.max(...entry.steps) > LIFETIME) this.#measured.delete(key)
   }
 
   /** Whether a step of this many jobs without drafts has been measured often enough to compare others with. */
   hasBaseline(jobs: number): boolean {
-    return this.#baseline(jobs).length === SAMPLES
+    return this.#baseline(jobs)?.samples.length === SAMPLES
   }
 
-  /** The longest of the latest steps of this many jobs without drafts. */
-  slowest(jobs: number): number {
-    return Math.max(...this.#baseline(jobs))
+  /** The median of the latest steps of this many jobs without drafts. */
+  typical(jobs: number): number {
+    const sorted = this.#baseline(jobs)?.samples.toSorted((a, b) => a - b) ?? []
+    return sorted[Math.floor(sorted.length / 2)] ?? Number.POSITIVE_INFINITY
+  }
+
+  /** Whether all of those steps were recent. */
+  isFresh(jobs: number): boolean {
+    return this.#baseline(jobs)?.steps.every((step) => this.#steps - step < FRESH) ?? false
   }
 
   /**
@@ -68,7 +88,7 @@ export class StepCosts {
     return Math.min(...lines)
   }
 
-  #baseline(jobs: number): number[] {
-    return this.#measured.get(keyOf({ jobs, drafting: 0, length: 0 }))?.samples ?? []
+  #baseline(jobs: number): Measured | undefined {
+    return this.#measured.get(keyOf({ jobs, drafting: 0, length: 0 }))
   }
 }

@@ -11,6 +11,9 @@ export const MIN_CHUNK = 64
  */
 const STEP_MS = { alone: 1000, whileDecoding: 150 }
 
+/** A passing load can make a way of stepping seem this much slower than it is, so such a way is measured again. */
+const CLOSE_COSTS = 1.4
+
 /** The tokens that one job evaluates in a step. */
 export interface BatchPart {
   running: RunningJob
@@ -78,8 +81,12 @@ export function planBatch(jobs: readonly RunningJob[], { batchSize, tokensPerMs 
  */
 export function takesTurns(jobs: number, costs: StepCosts): boolean {
   if (jobs < 2 || !costs.hasBaseline(jobs)) return false
-  // Sharing steps is usually far quicker, so single steps must win even at their slowest.
-  return !costs.hasBaseline(1) || jobs * costs.slowest(1) < costs.estimate({ jobs, drafting: 0, length: 0 })
+  if (!costs.hasBaseline(1)) return true
+  const [apart, together] = [jobs * costs.typical(1), costs.typical(jobs)]
+  const isClose = Math.max(apart, together) < CLOSE_COSTS * Math.min(apart, together)
+  const isQuickerApart = apart < together
+  const retriesSlower = isClose && !costs.isFresh(isQuickerApart ? jobs : 1)
+  return retriesSlower ? !isQuickerApart : isQuickerApart
 }
 
 /** Adds drafts to a batch in which every job is decoding, where they promise more speed. */

@@ -126,6 +126,19 @@ describe("batching", () => {
     expect(jobs.map(({ output }) => output)).toEqual(prompts.map((prompt) => answerAlone(prompt, 40)))
   })
 
+  test("two decoding jobs take turns although their first single steps were slowed by a passing load", async () => {
+    let singles = 0
+    const { runner, submit, steps } = await setUp({
+      onDecode: (size) => vi.advanceTimersByTime(size > 1 ? 25 : singles++ < 3 ? 15 : 10),
+    })
+    for (const letter of "ab") submit(text(letter, 10), { length: 100 })
+    await steps(100)
+    const shared = runner.batches.map((batch) => 0 in batch && 1 in batch)
+    expect(shared.slice(10, 30)).toEqual(Array(20).fill(true))
+    expect(shared.slice(50, 100).filter(Boolean).length).toBeLessThan(7)
+    await steps()
+  })
+
   test("a short prompt is prefilled before a long one that came first", async () => {
     const { submit, steps } = await setUp()
     const [long, short] = [submit(text("a", 2000)), submit(text("b", 30))]
