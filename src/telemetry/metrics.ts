@@ -147,8 +147,8 @@ export class Metrics {
       usage.outputTokens,
       usage.cacheReadTokens,
     ].map(asCount)
-    this.#tokens.observe({ gen_ai_token_type: "input", ...labels }, input)
-    this.#tokens.observe({ gen_ai_token_type: "output", ...labels }, output)
+    this.#tokens.observe({ ...labels, gen_ai_token_type: "input" }, input)
+    this.#tokens.observe({ ...labels, gen_ai_token_type: "output" }, output)
     this.#cached.inc({ model }, cached)
     if (firstTokenMs !== undefined && output > 1 && sample.streamed)
       this.#perToken.observe(labels, (ms - firstTokenMs) / 1000 / (output - 1))
