@@ -1,5 +1,5 @@
 import { existsSync } from "node:fs"
-import { copyFile } from "node:fs/promises"
+import { copyFile, readFile, writeFile } from "node:fs/promises"
 import { availableParallelism, totalmem } from "node:os"
 import { join } from "node:path"
 import { lookup } from "../../../adapters/util/json.js"
@@ -19,6 +19,19 @@ const GPU_OPTIONS = { cuda: ["-DGGML_CUDA=ON"], vulkan: ["-DGGML_VULKAN=ON"] }
 /** What the compiler may take for one of llama.cpp's larger files. */
 const BYTES_PER_JOB = 2e9
 
+/**
+ * GCC 12's `_tile_loadconfig` claims to read only 8 of its 64 bytes, so the optimizer leaves the rest unwritten.
+ * On a Xeon with AMX, the server then dies of an illegal instruction. The same instruction, written out, is safe.
+ */
+async function patchAmxConfiguration(source: string): Promise<void> {
+  const path = join(source, "ggml/src/ggml-cpu/amx/mmq.cpp")
+  const code = await readFile(path, "utf8")
+  await writeFile(
+    path,
+    code.replace("_tile_loadconfig(&tc);", '__asm__ volatile("ldtilecfg %0" : : "m"(tc));'),
+  )
+}
+
 /** Compiles the git bundle of llama.cpp that node-llama-cpp ships. An interrupted build goes on where it stopped. */
 export function buildFromSource(bundle: string, gpu: string | undefined): Installer {
   return async (target, workFolder) => {
@@ -27,6 +40,7 @@ export function buildFromSource(bundle: string, gpu: string | undefined): Instal
     const jobs = Math.max(1, Math.min(availableParallelism(), Math.floor(totalmem() / BYTES_PER_JOB)))
     if (!existsSync(source))
       await runTool("git", ["-c", "advice.detachedHead=false", "clone", "--quiet", bundle, source])
+    await patchAmxConfiguration(source)
     await runTool("cmake", [
       ...["-S", source, "-B", build, `-DCMAKE_RUNTIME_OUTPUT_DIRECTORY_RELEASE=${output}`],
       ...CMAKE_OPTIONS,
