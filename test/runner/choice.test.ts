@@ -56,16 +56,18 @@ test("without llama-server the model is served all the same, and the log says on
   ).toHaveLength(1)
 })
 
-test("a model that did not ask for llama-server is not lost to one that cannot start", async () => {
+test.each([
+  ["reports an error", 'echo "error: no" >&2; exit 1', "error: no"],
+  ["crashes", "printf loading >&2; kill -ILL $$", "error: llama-server was ended by SIGILL"],
+])("a model that did not ask for llama-server is not lost to one that %s", async (_, failure, cause) => {
   const broken = join(scratchFolder(), "llama-server")
-  writeFileSync(
-    broken,
-    `#!/bin/sh\n[ $# = 1 ] && exec '${NATIVE_SERVER}' "$1"\necho "error: no" >&2\nexit 1\n`,
-  )
+  writeFileSync(broken, `#!/bin/sh\n[ $# = 1 ] && exec '${NATIVE_SERVER}' "$1"\n${failure}\n`)
   chmodSync(broken, 0o755)
   const server = await serve(table("seer", seer, `server_path = '${broken}'`))
   expect((await ask(server, "seer")).text).toHaveLength(24)
-  expect(server.program.output).toMatch(/seer runs on the embedded runner\..*could not start: error: no/)
+  expect(server.program.output).toMatch(
+    new RegExp(`seer runs on the embedded runner\\..*could not start: ${cause}`),
+  )
 })
 
 test("draft layers turn on llama-server's drafting, which changes no answer", async () => {
