@@ -1,6 +1,7 @@
 import { escapeJson } from "../../output/read-json.js"
 import { Acceptance } from "./acceptance.js"
-import { findLead, type Lead } from "./lookup.js"
+import { IndexedText, MAX_COMPARED } from "./indexed-text.js"
+import { codeAhead, type Fork, type Lead, type Voter, vote } from "./lookup.js"
 import { GAP } from "./outline.js"
 
 /** The texts that an answer may repeat, besides itself. */
@@ -15,12 +16,28 @@ export interface DraftSources {
 /** Tokenizes text that goes on from other text, so without a leading space of the tokenizer's own. */
 export type EncodeDraft = (text: string) => number[]
 
-/** The start of a prediction is trusted as much as a lead that agrees in this many characters. */
-const PREDICTION_TRUST = 48
-/** A lead that has agreed this far is followed without looking for a better one. */
-const SETTLED = 48
+/** The start of a prediction is trusted as much as a lead that has agreed this far. */
+const PREDICTION_TRUST = { agreed: MAX_COMPARED, run: 16 }
 /** More characters than a token usually has. */
 const LONG_TOKEN = 12
+
+/** A lead that fails is remembered if it had agreed in this many characters. */
+const WORTH_RESUMING = 12
+/** The most tokens of a word that replaces another. */
+const REPLACEMENT_TOKENS = 3
+/** A resumed lead that is sure to be right votes as one that has agreed in this many characters. */
+const RESUMED_AGREEMENT = 20
+/** A place this many characters back has about four fifths of the weight of the latest. */
+const RECENT = 500
+
+/** What agents' tools put before each line of a file. A model leaves it out when it copies the line. */
+const LINE_NUMBER = /\n *\d+(?:\t|→|[:|] ?)/g
+/** The start of a string that is a value in JSON, or a keyword argument in Python. */
+const STRING_OPENING = /(?:": ?\[?|[(,] ?\w+=)"/
+const WORD_END = /[\p{L}\d_]$/u
+/** Scripts without capitals mostly have no spaces either, so there it takes one character. */
+const NEXT_WORD = /^.?[\p{LC}\d_]*/su
+const LONG_WORD = 40
 
 /**
  * Guesses how one answer goes on, by finding its end in the texts that it may be copying. It compares text and
@@ -31,12 +48,21 @@ export class Drafter {
   drafted = 0
   accepted = 0
   readonly #acceptance = new Acceptance()
-  readonly #texts: string[]
-  /** What is searched only while a grammar is in force. */
-  #structured?: { escaped: string[]; outline: string }
-  #answer = ""
+  /** The prediction, the prompt and the answer so far. */
+  readonly #text: IndexedText
+  readonly #answerStart: number
   #answerTokens = 0
+  /** These two are made when they are first searched. */
+  #escaped?: IndexedText
+  #outline?: IndexedText
+  #underGrammar = false
+  /** Whether a quoted value has begun on this line, under a grammar. */
+  #inString = false
   #lead?: Lead
+  #forks: Fork[] = []
+  #hasSearched = false
+  /** The last good lead, where it failed, and how many tokens the answer had then. */
+  #failed?: { lead: Lead; answerTokens: number }
   /** The part of the last draft that has yet to be compared with the model's tokens. */
   #unverified: number[] = []
 
@@ -45,9 +71,10 @@ export class Drafter {
     private readonly encode: EncodeDraft,
     private readonly maxTokens: number,
   ) {
-    const { prediction, prompt } = sources
-    this.#texts = prediction ? [prediction, prompt] : [prompt]
-    if (prediction) this.#lead = { source: "copy", text: prediction, at: 0, agreed: PREDICTION_TRUST }
+    const { prediction = "", prompt } = sources
+    this.#text = new IndexedText(prediction + GAP + prompt.replace(LINE_NUMBER, "\n"))
+    this.#answerStart = this.#text.length
+    if (prediction) this.#lead = { kind: "copy", text: this.#text, at: 0, ...PREDICTION_TRUST }
   }
 
   /** Takes each token of the answer. A lead is judged by it whether or not it was drafted, which costs nothing. */
@@ -55,63 +82,144 @@ export class Drafter {
     const expected = this.#unverified.shift()
     if (expected === token) this.accepted++
     else this.#unverified = []
-    this.#answer += text
     this.#answerTokens++
-    const lead = this.#lead
-    const agrees = lead?.text.startsWith(text, lead.at) ?? false
-    if (lead && text !== "" && lead.text[lead.at] !== GAP)
-      this.#acceptance.record(lead.source, lead.agreed, expected === undefined ? agrees : expected === token)
-    const followed =
-      lead && agrees ? { ...lead, at: lead.at + text.length, agreed: lead.agreed + text.length } : undefined
-    const goesOn = followed && (followed.text[followed.at] ?? GAP) !== GAP
-    this.#lead =
-      goesOn && followed.agreed >= SETTLED
-        ? followed
-        : this.#search(underGrammar, goesOn ? followed : undefined)
+    // A token that holds only the start of a character has no text yet.
+    if (text === "") return
+    this.#text.append(text)
+    this.#hasSearched = false
+    this.#underGrammar = underGrammar
+    if (!underGrammar || text.includes("\n")) this.#inString = false
+    else if (text.includes('"')) this.#inString ||= STRING_OPENING.test(this.#answerEnd())
+    this.#follow(text, expected === undefined ? undefined : expected === token)
+    this.#lead ??= this.#resumeAfter(text)
   }
 
   /** For each of the next tokens that it could draft, the chance that this one and all before it are right. */
   chances(most: number): number[] {
-    const lead = this.#lead
+    const lead = this.#search()
     if (!lead) return []
-    const tokenLength = Math.max(1, this.#answer.length / Math.max(1, this.#answerTokens))
-    const available = Math.ceil(this.#textAhead(most).length / tokenLength)
+    const tokenLength = this.#tokenLength
+    const available = Math.ceil(this.#textAhead(Math.ceil(most * tokenLength)).length / tokenLength)
     // The step yields one token more than it accepts.
     const length = Math.min(most, available, this.maxTokens - this.#answerTokens - 1)
-    let all = 1
-    return Array.from({ length }, (_, at) => {
-      all *= this.#acceptance.chance(lead.source, lead.agreed + at * tokenLength)
-      return all
-    })
+    const chances: number[] = []
+    for (let index = 0, all = 1; index < length; index++) {
+      const start = lead.at + index * tokenLength
+      all *= this.#acceptance.chance(lead.kind, lead.run + index) * this.#shareOf(start, start + tokenLength)
+      chances.push(all)
+    }
+    return chances
   }
 
   /** The next tokens, up to this many. The caller must verify them in the next step. */
   draft(length: number): number[] {
-    const tokens = this.encode(this.#textAhead(length)).slice(0, length)
+    this.#search()
+    const tokens = this.#tokensAhead(length)
     this.drafted += tokens.length
     this.#unverified = [...tokens]
     return tokens
   }
 
-  #textAhead(tokens: number): string {
-    const { text = "", at = 0 } = this.#lead ?? {}
-    const [ahead = ""] = text.slice(at, at + (tokens + 1) * LONG_TOKEN).split(GAP, 1)
+  /** The mean number of characters in the answer's tokens, which starts from an assumed two tokens of four. */
+  get #tokenLength(): number {
+    return Math.max(1, (this.#text.length - this.#answerStart + 8) / (this.#answerTokens + 2))
+  }
+
+  #answerEnd(): string {
+    const { length } = this.#text
+    return this.#text.slice(Math.max(this.#answerStart, length - LONG_WORD), length)
+  }
+
+  #textAhead(characters: number): string {
+    if (!this.#lead) return ""
+    const { text, at } = this.#lead
+    const [ahead = ""] = text.slice(at, at + characters).split(GAP, 1)
     return ahead.toWellFormed()
   }
 
-  #search(underGrammar: boolean, current: Lead | undefined): Lead | undefined {
-    const answer = this.#answer
-    if (underGrammar)
-      this.#structured ??= { escaped: this.#texts.map(escapeJson), outline: this.sources.outline() }
-    const { escaped = [], outline = "" } = (underGrammar && this.#structured) || {}
-    const leads = [
-      current,
-      ...[...escaped, ...this.#texts, answer].map((text) => findLead("copy", text, answer)),
-      findLead("outline", outline, answer),
-    ].filter((lead) => lead !== undefined && lead.text[lead.at] !== GAP)
-    // An outline is what the grammar wants, so less of it has to agree.
-    const rank = (lead: Lead | undefined): number =>
-      lead ? lead.agreed * (lead.source === "outline" ? 2 : 1) : 0
-    return leads.reduce((best, lead) => (rank(lead) > rank(best) ? lead : best), undefined)
+  /** Tokenizing is the dearest part of a draft, so it first tries a text that is only just long enough. */
+  #tokensAhead(length: number): number[] {
+    const likely = Math.ceil((length + 3) * this.#tokenLength * 1.25)
+    const text = this.#textAhead(likely)
+    const tokens = this.encode(text)
+    // The last token may be the stump of a longer one.
+    const isEnough = tokens.length > length || text.length < likely
+    return (isEnough ? tokens : this.encode(this.#textAhead(likely + length * LONG_TOKEN))).slice(0, length)
+  }
+
+  /** The share of the votes that stayed with the lead through this stretch of its text. */
+  #shareOf(start: number, end: number): number {
+    let product = 1
+    for (const { at, share } of this.#forks) if (at >= start && at < end) product *= share
+    return product
+  }
+
+  /** Moves the lead past a token, or drops it. A draft can be wrong where its text is right, by splitting otherwise. */
+  #follow(text: string, draftWasRight: boolean | undefined): void {
+    const lead = this.#lead
+    if (!lead) return
+    const agrees = lead.text.hasAt(lead.at, text)
+    const share = this.#shareOf(lead.at, lead.at + text.length)
+    if (codeAhead(lead, 0) !== 0) this.#acceptance.record(lead.kind, lead.run, share, draftWasRight ?? agrees)
+    if (agrees) {
+      lead.at += text.length
+      lead.agreed += text.length
+      lead.run++
+      return
+    }
+    if (lead.agreed >= WORTH_RESUMING) this.#failed = { lead, answerTokens: this.#answerTokens }
+    this.#lead = undefined
+    this.#forks = []
+  }
+
+  /** Supposes that the answer has just replaced the word at which a good lead failed, and goes on after that word. */
+  #resumeAfter(written: string): Lead | undefined {
+    const failed = this.#failed
+    if (!failed || this.#answerTokens - failed.answerTokens >= REPLACEMENT_TOKENS) return undefined
+    if (!WORD_END.test(written)) return undefined
+    const { text, at } = failed.lead
+    const [replaced = ""] = NEXT_WORD.exec(text.slice(at, at + LONG_WORD)) ?? []
+    return { kind: "resumed", text, at: at + replaced.length, agreed: 0, run: 0 }
+  }
+
+  /** Lets the current lead and the places that agree with the answer's end choose a lead, once a step. */
+  #search(): Lead | undefined {
+    if (this.#hasSearched) return this.#lead
+    this.#hasSearched = true
+    const current = this.#lead
+    const tokenLength = this.#tokenLength
+    const voters: Voter[] = []
+    const enter = (lead: Lead): void => {
+      if (codeAhead(lead, 0) !== 0) voters.push({ lead, weight: this.#weightOf(lead) })
+    }
+    if (current) enter(current)
+    for (const text of this.#searchedTexts()) {
+      const kind = text === this.#outline ? "outline" : "copy"
+      for (const at of text.placesLike(this.#text)) {
+        const agreed = text === current?.text && at === current.at ? 0 : text.agreedBefore(at, this.#text)
+        if (agreed > 0) enter({ kind, text, at, agreed, run: agreed / tokenLength })
+      }
+    }
+    const { lead, forks } = vote(voters, current)
+    this.#lead = lead
+    this.#forks = forks
+    return lead
+  }
+
+  #searchedTexts(): IndexedText[] {
+    if (!this.#underGrammar) return [this.#text]
+    this.#outline ??= new IndexedText(this.sources.outline())
+    if (!this.#inString) return [this.#text, this.#outline]
+    this.#escaped ??= new IndexedText(escapeJson(this.#text.slice(0, this.#answerStart)))
+    return [this.#text, this.#outline, this.#escaped]
+  }
+
+  /** A long agreement outweighs many short ones, and a recent place counts more than an old one. */
+  #weightOf({ kind, text, at, agreed }: Lead): number {
+    const isResumed = kind === "resumed"
+    const credit = isResumed ? RESUMED_AGREEMENT * this.#acceptance.chance(kind, 0) : 0
+    const agreement = Math.min(agreed + credit, MAX_COMPARED)
+    const age = isResumed ? 0 : text.length - at
+    return (agreement * agreement * agreement) / Math.cbrt(1 + age / RECENT)
   }
 }

@@ -1,4 +1,4 @@
-import { expect, test } from "vitest"
+import { expect, test, vi } from "vitest"
 import { chooseDrafts, MAX_DRAFT } from "../../../src/engine/drafting/choose-drafts.js"
 import { Drafter } from "../../../src/engine/drafting/drafter.js"
 import { outlineOf } from "../../../src/engine/drafting/outline.js"
@@ -82,4 +82,108 @@ test("one job's draft does not slow the others down by more than it gains", () =
   expect(choose("gpu", [sure, []])).toEqual([MAX_DRAFT, 0])
   expect(choose("cpu", [sure, sure])).toEqual([MAX_DRAFT, MAX_DRAFT])
   expect(choose("cpu", [sure, []])[0]).toBeLessThan(8)
+})
+
+// The tests below have no costs: each step drafts all that it can, up to a cap.
+
+const words = (text) => text.match(/ ?\w+|\s+|./gs) ?? []
+const drafterOf = (prompt, maxTokens = 1e6, encode = words) =>
+  new Drafter({ prompt, outline: () => "" }, encode, maxTokens)
+
+function write(drafter, text, underGrammar = false) {
+  for (const token of words(text)) drafter.observe(token, token, underGrammar)
+  return drafter
+}
+
+function stepsOf(prompt, answer, cap) {
+  const drafter = drafterOf(prompt)
+  const tokens = words(answer)
+  const steps = []
+  for (let at = 0; at < tokens.length; ) {
+    const chances = drafter.chances(cap)
+    const draft = drafter.draft(chances.length)
+    const start = at
+    do drafter.observe(tokens[at], tokens[at], false)
+    while (tokens[at++] === draft.shift() && at < tokens.length)
+    steps.push({ chances, written: at - start })
+  }
+  return steps
+}
+
+const LIST = listOf(500, (at) => ` ${wordNumber(at + 1)}`)
+const changedEvery = (period) => LIST.map((word, at) => ((at + 1) % period ? word : " changed")).join("")
+const sum = (values) => values.reduce((total, value) => total + value, 0)
+
+test.each([
+  [12, 15, 11.5],
+  [60, 31, 27],
+])("a list with one word in %i changed takes no step to find its place again", (period, cap, least) => {
+  const steps = stepsOf(changedEvery(period), LIST.join(""), cap)
+  expect(LIST.length / steps.length).toBeGreaterThan(least)
+})
+
+test("the chances learn where runs end", () => {
+  const { chances } = stepsOf(changedEvery(12), LIST.join(""), 15).at(-3)
+  expect(chances[6]).toBeGreaterThan(0.75)
+  expect(chances[14]).toBeLessThan(0.35)
+})
+
+test("the chances are learnt from tokens that it did not draft", () => {
+  const drafter = write(drafterOf(changedEvery(12)), LIST.slice(0, 4).join(""))
+  drafter.chances(1)
+  write(drafter, LIST.slice(4, 240).join(""))
+  expect(drafter.chances(1)[0]).toBeGreaterThan(0.8)
+})
+
+test("a copy goes on at once after a new name of several tokens", () => {
+  const drafter = write(drafterOf("for (const item of list) count += weigh(item)"), "for (const item")
+  drafter.chances(1)
+  write(write(drafter, " of list) total"), "Weight")
+  expect(drafter.draft(4).join("")).toBe(" += weigh")
+})
+
+test("the chances of random words are low, and add up to about what is accepted", () => {
+  const steps = stepsOf(WORDS.join(" "), PROSE, 15)
+  const promised = sum(steps.flatMap(({ chances }) => chances)) / steps.length
+  const accepted = sum(steps.map(({ written }) => written - 1)) / steps.length
+  expect(promised).toBeLessThan(accepted + 0.1)
+  expect(steps.filter(({ chances }) => chances[0] > 0.7).length).toBeLessThan(steps.length / 50)
+})
+
+test("where places disagree, it drafts what most of them have, with a lower chance", () => {
+  const promptOf = (names) => names.map((name) => `please run the tool ${name} now\n`).join("")
+  const [agreed, contested] = [
+    ["read", "read", "read"],
+    ["read", "read", "edit"],
+  ].map((names) => write(drafterOf(`${promptOf(names)}So:`), " run the tool"))
+  expect(contested.draft(1)).toEqual([" read"])
+  expect(contested.chances(1)[0]).toBeLessThan(0.8 * agreed.chances(1)[0])
+})
+
+test.each(["\t", "→", ": ", "| "])("a file is copied without line numbers that end in %j", (mark) => {
+  const numbered = FILE.split("\n").map((line, at) => `\n${String(at + 1).padStart(4)}${mark}${line}`)
+  expect(stepsOf(numbered.join(""), FILE, 63).length).toBeLessThan(12)
+})
+
+test("a file is drafted with escapes in a JSON string, and without them between tags", () => {
+  const draftAfter = (opening) =>
+    write(drafterOf('say(greeting)\n"done"'), `${opening}say(greeting`, true).draft(9).join("")
+  expect(draftAfter('{"text": "')).toBe(')\\n\\"done\\"')
+  expect(draftAfter("<parameter=text>\n")).toMatch(/^\)\n"done"/)
+})
+
+test("a place at the start of a very long prompt is found, whatever its offset", () => {
+  const filler = listOf(60_000, (at) => wordNumber(at + 1000)).join(" ")
+  for (const padding of ["", " ", "  ", "   "]) {
+    const drafter = write(drafterOf(`${padding}Here, the needle is sharp. ${filler}`), "the needle is")
+    expect(drafter.draft(2)).toEqual([" sharp", "."])
+  }
+})
+
+test("the chances leave room for the step's own token, and do not tokenize", () => {
+  const encode = vi.fn(words)
+  const drafter = write(drafterOf(LIST.join(""), 10, encode), LIST.slice(0, 4).join(""))
+  expect(drafter.chances(63)).toHaveLength(5)
+  expect(write(drafter, LIST.slice(4, 10).join("")).chances(63)).toEqual([])
+  expect(encode).not.toHaveBeenCalled()
 })
