@@ -3,11 +3,19 @@ export interface Message {
   content: string
 }
 
-/** One greedy answer, timed from the moment of asking. */
-export interface Timed {
+/** An answer's tokens, as the server counts them. Not every server reports the optional ones. */
+export interface Counts {
+  tokens: number
+  promptTokens?: number
+  cachedTokens?: number
+  drafted?: number
+  accepted?: number
+}
+
+/** One answer, timed from the moment of asking. */
+export interface Timed extends Counts {
   firstMs: number
   lastMs: number
-  tokens: number
   text: string
 }
 
@@ -17,10 +25,15 @@ export type Schema = Record<string, unknown>
 export interface Setup {
   /** GGUF files by name. The first is loaded at the start. */
   models: Record<string, string>
-  threads: number
-  context: number
+  threads?: number
+  /** With this, every server gets four sequences of this many tokens. Without it, each keeps its defaults. */
+  context?: number
   /** More lines for each of Dragoman's `[models]` tables. */
   settings?: string
+  /** Dragoman's `main.js`, if not this checkout's. */
+  dragoman?: string
+  /** More environment variables for the servers. */
+  env?: Record<string, string>
 }
 
 /** One of the programs that are compared. */
@@ -30,6 +43,6 @@ export interface Contestant {
   build(): string
   start(): Promise<void>
   stop(): Promise<void>
-  /** Only one model is in memory at a time, so naming another swaps it in. */
+  /** Asks greedily. Only one model is in memory at a time, so naming another swaps it in. */
   ask(model: string, messages: Message[], maxTokens: number, schema?: Schema): Promise<Timed>
 }

@@ -1,15 +1,14 @@
 import { spawnSync } from "node:child_process"
-import { readdirSync, readFileSync, writeFileSync } from "node:fs"
+import { accessSync, constants, readdirSync, writeFileSync } from "node:fs"
 import { join } from "node:path"
-import { createParser } from "eventsource-parser"
-import { request } from "undici"
-import { CLI, freePort, PEERS, Program, ROOT, scratchFolder } from "../../test/support/processes.js"
+import { CLI, freePort, PEERS, Program, scratchFolder } from "../../test/support/processes.js"
 import { GPU_ENV } from "../peers.js"
+import { responseFormat, streamChat } from "./client.js"
 import type { Contestant, Message, Schema, Setup, Timed } from "./contestant.js"
+import { kill } from "./kill.js"
 
 const STREAMS = "4"
-
-export const LIBRARY = `node-llama-cpp ${JSON.parse(readFileSync(join(ROOT, "node_modules/node-llama-cpp/package.json"), "utf8")).version}`
+const STOP_LIMIT_MS = 60_000
 
 /** The conda package that a peer was installed from, which names its version and build. */
 function packageOf(peer: string, name: string): string {
@@ -20,16 +19,27 @@ function packageOf(peer: string, name: string): string {
   )
 }
 
-/** All the servers are asked through the same route, by the same client. */
-abstract class Server implements Contestant {
+/** What a program prints when it is run with these arguments. */
+export function outputOf(path: string, args: string[], env?: Record<string, string>): string {
+  const environment = { HOME: scratchFolder(), ...GPU_ENV, ...env }
+  const { stdout, stderr } = spawnSync(path, args, { encoding: "utf8", env: environment })
+  return `${stdout ?? ""}${stderr ?? ""}`
+}
+
+export abstract class Server implements Contestant {
   abstract readonly name: string
+  url = ""
   protected program?: Program
-  protected url = ""
 
   constructor(protected readonly setup: Setup) {}
 
   abstract build(): string
   protected abstract launch(port: number): Promise<void>
+
+  /** What the latest process has printed. */
+  get log(): string {
+    return this.program?.output ?? ""
+  }
 
   async start(): Promise<void> {
     const port = await freePort()
@@ -37,83 +47,78 @@ abstract class Server implements Contestant {
     await this.launch(port)
   }
 
+  /** Lets the server save what it wants to keep. */
   async stop(): Promise<void> {
-    // llama-server can hang at its end if it still has connections.
-    const killTimer = setTimeout(() => this.program?.stop("SIGKILL"), 60_000)
+    const killTimer = setTimeout(() => this.kill(), STOP_LIMIT_MS)
     await this.program?.stop()
     clearTimeout(killTimer)
+  }
+
+  async kill(): Promise<void> {
+    if (this.program) await kill(this.program)
   }
 
   async ask(model: string, messages: Message[], maxTokens: number, schema?: Schema): Promise<Timed> {
     const began = performance.now()
     await this.prepare(model)
-    const asked = {
-      model,
-      messages,
+    const preparedMs = performance.now() - began
+    const fields = {
       max_tokens: maxTokens,
       temperature: 0,
-      response_format: schema && { type: "json_schema", json_schema: { name: "call", schema } },
-      stream: true,
-      stream_options: { include_usage: true },
+      response_format: schema && responseFormat(schema),
     }
-    const { statusCode, body } = await request(`${this.url}/v1/chat/completions`, {
-      method: "POST",
-      headers: { "content-type": "application/json" },
-      body: JSON.stringify(asked),
-      headersTimeout: 0,
-      bodyTimeout: 0,
+    const timed = await streamChat(this.url, { model, messages, ...fields }).catch((cause: unknown) => {
+      throw new Error(`${this.name} failed. It wrote:\n${this.log.slice(-2000)}`, { cause })
     })
-    if (statusCode !== 200) throw new Error(`${this.name} answered ${statusCode}: ${await body.text()}`)
-    const timed = { firstMs: 0, lastMs: 0, tokens: 0, text: "" }
-    const parser = createParser({
-      onEvent({ data }) {
-        const { choices, usage } = data === "[DONE]" ? { choices: [], usage: undefined } : JSON.parse(data)
-        timed.tokens = usage?.completion_tokens ?? timed.tokens
-        if (!choices?.[0]?.delta?.content && !choices?.[0]?.finish_reason) return
-        timed.lastMs = performance.now() - began
-        timed.firstMs ||= timed.lastMs
-        timed.text += choices[0].delta?.content ?? ""
-      },
-    })
-    const decoder = new TextDecoder()
-    for await (const bytes of body) parser.feed(decoder.decode(bytes, { stream: true }))
-    if (timed.tokens === 0)
-      throw new Error(`${this.name} wrote nothing:\n${this.program?.output.slice(-2000)}`)
-    return timed
+    return { ...timed, firstMs: preparedMs + timed.firstMs, lastMs: preparedMs + timed.lastMs }
   }
 
   protected async prepare(_model: string): Promise<void> {}
 }
 
 export class Dragoman extends Server {
-  readonly name: string
   readonly #home = scratchFolder()
+  readonly #path = this.setup.dragoman ?? CLI
 
   constructor(
     setup: Setup,
-    private readonly draft = true,
+    private readonly draft?: boolean,
+    readonly name = draft === false ? "Dragoman, draft = false" : "Dragoman",
   ) {
     super(setup)
-    this.name = draft ? "Dragoman" : "Dragoman, draft = false"
   }
 
   build(): string {
-    return LIBRARY
+    return `${outputOf(process.execPath, [this.#path, "--version"]).trim()}, at ${this.#path}`
   }
 
   protected async launch(port: number): Promise<void> {
-    const { models, threads, context, settings = "" } = this.setup
-    const tables = Object.entries(models).map(
-      ([name, path]) =>
-        `[models.${name}]\ngguf = '${path}'\nthreads = ${threads}\ncontext = ${context}\nparallel = ${STREAMS}\ndraft = ${this.draft}\n${settings}`,
-    )
-    writeFileSync(join(this.#home, "dragoman.toml"), ["[server]\nmax_loaded = 1", ...tables].join("\n"))
-    this.program = new Program(process.execPath, [CLI, "serve", "--port", String(port)], {
+    const { models, threads, context, settings = "", env } = this.setup
+    const lines = Object.entries({ threads, context, parallel: context && STREAMS, draft: this.draft })
+      .filter(([, value]) => value !== undefined)
+      .map(([key, value]) => `${key} = ${value}`)
+    const tables = Object.entries(models).flatMap(([name, path]) => [
+      `[models.${name}]`,
+      `gguf = '${path}'`,
+      ...lines,
+      settings,
+    ])
+    const swapping = Object.keys(models).length > 1 ? ["[server]", "max_loaded = 1"] : []
+    writeFileSync(join(this.#home, "dragoman.toml"), [...swapping, ...tables].join("\n"))
+    this.program = new Program(process.execPath, [this.#path, "serve", "--port", String(port)], {
       ...GPU_ENV,
+      ...env,
       DRAGOMAN_HOME: this.#home,
     })
     await this.program.answering(`${this.url}/health`)
   }
+}
+
+export interface LlamaServerVariant {
+  name: string
+  flags: string[]
+  /** Reads the weights into huge pages, as Dragoman does. A CPU decodes from those sooner than from a mapped file. */
+  hugePages: boolean
 }
 
 export class LlamaServer extends Server {
@@ -123,37 +128,37 @@ export class LlamaServer extends Server {
   constructor(
     setup: Setup,
     private readonly path: string,
-    private readonly drafting: "none" | "ngram-mod" = "none",
+    private readonly variant: LlamaServerVariant = { name: "llama-server", flags: [], hugePages: true },
   ) {
     super(setup)
-    this.name = drafting === "none" ? "llama-server" : `llama-server, ${drafting}`
+    this.name = variant.name
   }
 
   build(): string {
-    const { stdout, stderr } = spawnSync(this.path, ["--version"], { encoding: "utf8", env: GPU_ENV })
-    return `${/version: .*/.exec(stdout + stderr)?.[0] ?? "unknown"}, at ${this.path}`
+    const version = /version: .*/.exec(outputOf(this.path, ["--version"], this.setup.env))?.[0]
+    return `${version ?? "unknown"}, at ${this.path}`
+  }
+
+  /** It keeps nothing across a restart, and can hang at its end if it still has connections. */
+  override stop(): Promise<void> {
+    return this.kill()
   }
 
   protected async launch(port: number): Promise<void> {
-    const { models, threads, context } = this.setup
-    const shape = [
-      "--threads",
-      threads,
-      "--parallel",
-      STREAMS,
-      "--ctx-size",
-      context * Number(STREAMS),
-      "--spec-type",
-      this.drafting,
-      "--load-mode",
-      "none",
-      "--port",
-      port,
+    const { models, threads, context, env } = this.setup
+    const { flags, hugePages } = this.variant
+    const args = [
+      ...["--model", models[this.#loaded] ?? "", "--port", port, "--offline"],
+      ...(threads ? ["--threads", threads] : []),
+      ...(context ? ["--parallel", STREAMS, "--ctx-size", context * Number(STREAMS)] : []),
+      ...(hugePages ? ["--load-mode", "none"] : []),
+      ...flags,
     ]
-    // Like Dragoman, it reads the weights into huge pages, which a CPU decodes from sooner than from a mapped file.
-    this.program = new Program(this.path, ["--model", models[this.#loaded] ?? "", ...shape.map(String)], {
+    accessSync(this.path, constants.X_OK)
+    this.program = new Program(this.path, args.map(String), {
       ...GPU_ENV,
-      GLIBC_TUNABLES: "glibc.malloc.hugetlb=1",
+      ...env,
+      ...(hugePages && { GLIBC_TUNABLES: "glibc.malloc.hugetlb=1" }),
     })
     await this.program.answering(`${this.url}/health`)
   }
