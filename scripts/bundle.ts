@@ -21,7 +21,16 @@ const FOR_NODE = {
   // Names stay, for the sake of stack traces.
   minifyWhitespace: true,
   lineLimit: 200,
-  external: ["@opentelemetry/*", "gpt-tokenizer", "node-llama-cpp", "prom-client", "undici", "ws", "yaml"],
+  external: [
+    "@opentelemetry/*",
+    "gpt-tokenizer",
+    "koffi",
+    "node-llama-cpp",
+    "prom-client",
+    "undici",
+    "ws",
+    "yaml",
+  ],
 } satisfies BuildOptions
 
 // As CommonJS it can be one file and still load each command's dependencies only when that is run.

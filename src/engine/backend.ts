@@ -23,6 +23,18 @@ interface EngineInstance extends ModelInstance {
 /** In characters, or in tokens. 100,000 characters take about a tenth of a second. */
 const TOKENIZER_INPUT = { inModelProcess: 100_000, longest: 4_000_000 }
 
+function describeShape({
+  capabilities,
+  sequences,
+  contextSize,
+  capacity,
+  draftLayers,
+}: LoadedModelInfo): string {
+  if (!capabilities.includes("completion")) return "encoder"
+  const isShared = capacity !== undefined && capacity < sequences * contextSize
+  return `${sequences} × ${contextSize} tokens${isShared ? `, ${capacity} in all` : ""}${draftLayers ? "; draft layers" : ""}`
+}
+
 /** One GGUF model in the engine, on either runner. Each call leases the model's process from the pool. */
 export class EngineBackend implements Backend {
   readonly name: string
@@ -192,10 +204,7 @@ export class EngineBackend implements Backend {
     const { process: child, info } = started
     this.options = started.options
     this.#info = info
-    const shape = info.capabilities.includes("completion")
-      ? `${info.sequences} × ${info.contextSize} tokens`
-      : "encoder"
-    this.log(`Loaded ${this.#model.name} on ${info.device}; ${shape}; process ${child.pid}`)
+    this.log(`Loaded ${this.#model.name} on ${info.device}; ${describeShape(info)}; process ${child.pid}`)
     return {
       info,
       process: child,

@@ -16,6 +16,8 @@ export interface LoadOptions {
   /** The size of all the model's shards together. */
   bytes: number
   projector?: string
+  /** The file that the configuration's `draft` names. */
+  draftPath?: string
   config: LocalModelConfig
   /** Set where llama-server is the runner. */
   server?: ServerBuild
@@ -32,7 +34,6 @@ export type ModelInfo = Required<Pick<ModelCard, "contextSize" | "architecture" 
 export interface ModelNeeds {
   isEncoder: boolean
   isMixture: boolean
-  hasDraftLayers: boolean
   /** The memory for its weights and its smallest likely context. */
   bytes: number
   /** The GPU that the embedded runner would give it. */
@@ -43,6 +44,10 @@ export interface LoadedModelInfo extends ModelInfo {
   device: string
   gpu?: GpuBackend
   sequences: number
+  /** The tokens that all sequences share. Absent if each has a window of its own. */
+  capacity?: number
+  /** Whether it drafts with draft layers. */
+  draftLayers?: boolean
   /** The tool-call format in use, or "generic" where the template has none. */
   toolFormat?: string
   template?: string

@@ -173,12 +173,14 @@ export class LocalModels {
     const { path, others = new Map<string, string>() } = files
     const named = config.mmproj ? await this.#store.obtain(parseSource(config.mmproj, base)) : undefined
     const projector = named ? (named.projector ?? named.path) : files.projector
+    const draft =
+      typeof config.draft === "string" ? await this.#store.obtain(parseSource(config.draft, base)) : undefined
     const cache = this.config.cache.disk ? cacheSettings(this.config) : undefined
     const backendFor = async (label: string, file: string): Promise<LocalBackend> => {
       const { bytes, modified } = await statModel(file)
       const loading = omit(config, GATEWAY_KEYS)
       const key = JSON.stringify([label, file, modified, projector, cache, Object.entries(loading).sort()])
-      const options = { path: file, bytes, projector, config, cache }
+      const options = { path: file, bytes, projector, draftPath: draft?.path, config, cache }
       const backend = this.#earlier.get(key) ?? (await this.#createBackend(label, options, modified))
       this.#byLoadSettings.set(key, backend)
       return backend

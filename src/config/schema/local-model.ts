@@ -14,7 +14,7 @@ export const localModelSchema = z.strictObject({
   tool_format: z.enum(CALL_FORMAT_NAMES).optional(),
   chat_template: z.string().min(1).optional(),
   thinking: z.boolean().optional(),
-  draft: z.boolean().optional(),
+  draft: z.union([z.boolean(), name]).optional(),
   pin: z.boolean().optional(),
   engine: z.enum(["embedded", "llama-server"]).optional(),
   server_path: name.optional(),

@@ -11,7 +11,7 @@ import { type CacheSettings, EXTENSIONS, listStates, prune, removeState } from "
 
 /** The JSON file beside each state file. */
 const indexSchema = z.object({
-  version: z.literal(1),
+  version: z.literal(2),
   /** A hash of what the state is valid for: the model file, the library and the context's shape. */
   engine: z.string(),
   /** A hash of the owner. */
@@ -19,6 +19,8 @@ const indexSchema = z.object({
   /** The state ends with a system prompt. It is kept when a conversation that extends it is saved. */
   shared: z.boolean(),
   checksum: z.number(),
+  /** How many tokens the file holds. Those after `tokens` are dropped when it is loaded. */
+  held: z.number(),
   tokens: z.array(z.number()),
 })
 
@@ -26,6 +28,7 @@ export type Snapshot = z.infer<typeof indexSchema> & { path: string }
 
 export interface SavedState {
   tokens: number[]
+  held: number
   owner: string
   shared: boolean
 }
@@ -48,6 +51,7 @@ export class DiskCache {
   #snapshots: Snapshot[] = []
   /** The states that are being stored, by the path that each will have. */
   readonly #writes = new Map<string, { state: SavedState; done: Promise<void> }>()
+  #lastWritten?: Promise<void>
 
   private constructor(
     private readonly settings: CacheSettings,
@@ -89,11 +93,12 @@ export class DiskCache {
   }
 
   /** Calls `load` with the snapshot's file if that is intact. If either fails, it removes the snapshot. */
-  async restore(snapshot: Snapshot, load: (path: string) => Promise<boolean>): Promise<boolean> {
+  async restore(snapshot: Snapshot, load: (path: string) => Promise<void>): Promise<boolean> {
     const { path, checksum } = snapshot
     try {
       // llama.cpp checks only a file's layout, and some damaged files make it abort the process.
-      if ((await checksumOf(path)) === checksum && (await load(path))) {
+      if ((await checksumOf(path)) === checksum) {
+        await load(path)
         await utimes(path, new Date(), new Date())
         return true
       }
@@ -105,12 +110,12 @@ export class DiskCache {
   }
 
   /**
-   * Stores the file that `save` writes, and resolves as soon as that is done. Its checksum, its index and the
-   * removal of older files follow in the background, so that they hold up no decoding.
+   * Resolves as soon as `save` has taken the state. The file, its checksum, its index and the removal of older files
+   * follow in the background, so that they hold up no decoding.
    */
   async store(
     state: SavedState,
-    save: (path: string) => Promise<void>,
+    save: (path: string) => Promise<{ written: Promise<void> }>,
     onError: (error: unknown) => void,
   ): Promise<void> {
     const path = join(this.folder, digest([this.engine, state.owner, state.tokens]) + EXTENSIONS.state)
@@ -118,8 +123,12 @@ export class DiskCache {
     const earlier = this.finishWrites()
     await new Promise<void>((onSaved) => {
       const done = this.withTempFile(async (tempPath) => {
-        await save(tempPath)
+        // A state waits in memory until it is written, so only one is taken at a time.
+        await this.#lastWritten
+        const { written } = await save(tempPath)
+        this.#lastWritten = written.catch(() => {})
         onSaved()
+        await written
         await earlier
         await this.#publish(state, tempPath, path)
       })
@@ -145,14 +154,14 @@ export class DiskCache {
   }
 
   /** Makes a written file a snapshot. It replaces the snapshots of earlier turns of the same conversation. */
-  async #publish({ tokens, owner, shared }: SavedState, tempPath: string, path: string): Promise<void> {
+  async #publish({ owner, ...state }: SavedState, tempPath: string, path: string): Promise<void> {
     const checksum = await checksumOf(tempPath)
-    const index = { version: 1 as const, engine: this.engine, owner: digest(owner), shared, checksum, tokens }
+    const index = { version: 2 as const, engine: this.engine, owner: digest(owner), checksum, ...state }
     await rename(tempPath, path)
     await writeFile(tempPath, JSON.stringify(index))
     await rename(tempPath, path + EXTENSIONS.index)
     const isEarlierTurn = (snapshot: Snapshot): boolean =>
-      !snapshot.shared && commonPrefixLength(snapshot.tokens, tokens) === snapshot.tokens.length
+      !snapshot.shared && commonPrefixLength(snapshot.tokens, state.tokens) === snapshot.tokens.length
     const replaced = this.#ownedBy(owner).filter(isEarlierTurn)
     this.#snapshots.push({ ...index, path })
     await this.#remove(replaced)

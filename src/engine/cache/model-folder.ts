@@ -5,6 +5,14 @@ import { digest } from "../../models/digest.js"
 import { DiskCache } from "./disk.js"
 import { type CacheSettings, folderName } from "./files.js"
 
+interface OpenOptions {
+  /** Set where a state loads only into a context with this many sequences, as in llama-server. */
+  sequences?: number
+  /** Records that count for the next run. */
+  rememberSequences?: boolean
+  warn(message: string): void
+}
+
 /** The folder in which the disk cache keeps one model's states. */
 export class ModelCacheFolder {
   readonly #path: string
@@ -25,19 +33,12 @@ export class ModelCacheFolder {
     return Number(await readFile(this.#sequencesFile, "utf8").catch(() => "")) || undefined
   }
 
-  /** `rememberSequences` records this context's sequence count for the next run. A failure is only a warning. */
-  async open(
-    { sequences, flashAttention }: { sequences: number; flashAttention?: unknown },
-    { rememberSequences, warn }: { rememberSequences: boolean; warn(message: string): void },
-  ): Promise<DiskCache | undefined> {
+  /** A failure is only a warning. */
+  async open({ sequences, rememberSequences, warn }: OpenOptions): Promise<DiskCache | undefined> {
     try {
       await mkdir(this.#path, { recursive: true })
       if (rememberSequences) await writeFile(this.#sequencesFile, String(sequences))
-      return await DiskCache.open(
-        this.settings,
-        this.#path,
-        digest([this.identity, sequences, flashAttention]),
-      )
+      return await DiskCache.open(this.settings, this.#path, digest([this.identity, sequences]))
     } catch (error) {
       warn(`The prefix cache cannot use the disk: ${messageOf(error)}`)
       return undefined

@@ -40,8 +40,12 @@ export const MIN_SAVED_TOKENS = 256
 export const IDLE_SAVE_MS = 2000
 /** Fewer tokens than this are not worth a copy, and losing them costs nothing. */
 const MIN_COPIED_TOKENS = 16
-/** Copying a token's state is about this many times quicker than computing it. */
-const COPY_SPEEDUP = { throughFile: 100, inMemory: 500 }
+/** Reading a token's state from a file is about this many times quicker than computing it. */
+const FILE_SPEEDUP = 100
+/** Taking the state of a system prompt of this many tokens would hold up its answer, so that waits for an idle moment. */
+const LONG_SYSTEM_PROMPT = 2048
+/** A request starts beside others only if each of them then has room for this many more tokens. */
+const HEADROOM = 256
 /** After this long unused, a conversation counts for half as much when a slot is chosen. */
 const HALF_VALUE_MS = 10 * 60_000
 
@@ -50,24 +54,32 @@ export class PrefixCache {
   readonly #slots: readonly Slot[]
   readonly #memory: ModelMemory
   readonly #contextSize: number
+  readonly #capacity: number
   readonly #locksBusySlots: boolean
-  readonly #copiesInMemory: boolean
+  readonly #forksInMemory: boolean
 
   constructor(
-    { sequences, memory, contextSize, locksBusySequences = false }: RunnerContext,
+    {
+      sequences,
+      memory,
+      contextSize,
+      capacity = Number.POSITIVE_INFINITY,
+      locksBusySequences = false,
+    }: RunnerContext,
     private readonly disk: DiskCache | undefined,
     private readonly warn: (message: string) => void,
   ) {
     this.#slots = sequences.map((sequence) => new Slot(sequence, memory))
     this.#memory = memory
     this.#contextSize = contextSize
+    this.#capacity = capacity
     this.#locksBusySlots = locksBusySequences
-    this.#copiesInMemory = sequences.every((sequence) => sequence.copyFrom)
+    this.#forksInMemory = sequences.every((sequence) => sequence.fork)
   }
 
   /** Whether one slot can copy another's prefix. A runner that copies through a file needs the disk cache. */
   get canFork(): boolean {
-    return this.#copiesInMemory || this.disk !== undefined
+    return this.#forksInMemory || this.disk !== undefined
   }
 
   /** Whether the model needs checkpoints to be rewound. */
@@ -77,6 +89,26 @@ export class PrefixCache {
 
   hasSlotFor(request: SlotRequest): boolean {
     return this.#freeSlots(request).length > 0
+  }
+
+  /** Whether a prompt fits beside the busy slots, which have yet to read `pending` tokens of their own prompts. */
+  hasRoomFor(request: SlotRequest, pending: number): boolean {
+    const busy = this.#slots.filter((slot) => slot.busy)
+    const shared = Math.max(0, ...busy.map((slot) => this.#reusableLength(slot, request)))
+    const wanted = pending + request.prompt.length - shared + HEADROOM * (busy.length + 1)
+    return busy.length === 0 || cellsOf(busy) + wanted <= this.#capacity
+  }
+
+  /** Evicts free slots, the least recently used first, until this many more tokens fit. False if they never would. */
+  async makeRoom(tokens: number): Promise<boolean> {
+    if (cellsOf(this.#slots) + tokens <= this.#capacity) return true
+    if (cellsOf(this.#slots.filter(({ busy }) => busy)) + tokens > this.#capacity) return false
+    for (const slot of this.#slots.filter(({ busy }) => !busy).sort((a, b) => a.lastUsed - b.lastUsed)) {
+      if (cellsOf(this.#slots) + tokens <= this.#capacity) break
+      await this.#save(slot)
+      slot.clear()
+    }
+    return true
   }
 
   /** The length of the longest prefix that any slot or file could provide. */
@@ -96,7 +128,10 @@ export class PrefixCache {
     const slot = this.#chooseSlot(request)
     const inSlot = this.#reusableLength(slot, request)
     const evictedTokens = slot.promptLength - inSlot
+    if (inSlot < slot.unsavedSystem || !canWaitToSave(slot.unsavedSystem, request))
+      await this.#saveSystem(slot)
     if (evictedTokens >= MIN_SAVED_TOKENS && !minShiftedChunk) await this.#saveConversation(slot)
+    const { unsavedSystem } = slot
     let source: Assignment["source"] | undefined
     try {
       source = await this.#loadLongerPrefix(slot, request, inSlot)
@@ -111,6 +146,8 @@ export class PrefixCache {
       slot.clear()
       throw error
     }
+    // A longer prefix from elsewhere starts with the same system prompt.
+    if (source) slot.unsavedSystem = unsavedSystem
     slot.busy = true
     slot.owner = owner
     slot.promptLength = prompt.length
@@ -126,16 +163,17 @@ export class PrefixCache {
   }
 
   /** Saves a slot that has just read a system prompt, so that new conversations can start from it. */
-  async saveSystemPrompt(slot: Slot): Promise<void> {
-    if (slot.tokens.length < MIN_SAVED_TOKENS || slot.isShifted) return
-    const state = { tokens: [...slot.tokens], owner: slot.owner, shared: true }
-    await this.disk?.store(state, (path) => slot.save(path), this.#warnOfDisk)
+  async saveSystemPrompt(slot: Slot, request: SlotRequest): Promise<void> {
+    slot.unsavedSystem = slot.tokens.length
+    if (!this.#forksInMemory || !canWaitToSave(slot.unsavedSystem, request)) await this.#saveSystem(slot)
   }
 
   /** Saves one free slot that has unsaved tokens. False if there was none. */
   async saveOne(): Promise<boolean> {
-    const slot = this.#slots.find(({ busy, unsaved }) => !busy && unsaved)
-    if (slot) await this.#saveConversation(slot)
+    const slot = this.#slots.find(
+      ({ busy, unsaved, unsavedSystem }) => !busy && (unsaved || unsavedSystem > 0),
+    )
+    if (slot) await this.#save(slot)
     return slot !== undefined
   }
 
@@ -186,27 +224,33 @@ export class PrefixCache {
     request: SlotRequest,
     inSlot: number,
   ): Promise<Assignment["source"] | undefined> {
-    const { disk } = this
     if (!this.canFork) return undefined
-    // However little is reused, a file carries a whole state, and a copy in memory the whole context.
-    const isWorthCopying = (length: number, stateLength: number, inMemory = false): boolean => {
-      const cost = inMemory
-        ? this.#contextSize / COPY_SPEEDUP.inMemory
-        : stateLength / COPY_SPEEDUP.throughFile
-      return length - inSlot >= Math.max(MIN_COPIED_TOKENS, cost)
-    }
-    const [live] = this.#slots
-      .filter(({ busy }) => !(busy && this.#locksBusySlots))
-      .map((source) => ({
-        source,
-        length: request.reuse ? source.reusableLength(request.prompt, request.owner) : 0,
-      }))
-      .filter(
-        ({ source, length }) =>
-          source !== slot && isWorthCopying(length, source.tokens.length, this.#copiesInMemory),
+    const atHand = Math.max(inSlot, this.#bestSource(slot, request, inSlot)?.length ?? 0)
+    if (await this.#loadFromDisk(slot, request, atHand)) return "disk"
+    // A file that failed to load may have emptied this slot, and evicted others.
+    const live = this.#bestSource(slot, request, this.#reusableLength(slot, request))
+    return live && (await this.#fork(live.source, slot, live.length)) ? "memory" : undefined
+  }
+
+  /** The other slot that has most of the prompt, if that is enough more than `inSlot` to be worth a copy. */
+  #bestSource(
+    slot: Slot,
+    request: SlotRequest,
+    inSlot: number,
+  ): { source: Slot; length: number } | undefined {
+    const { prompt, owner, reuse } = request
+    return this.#slots
+      .filter((source) => source !== slot && !(source.busy && this.#locksBusySlots))
+      .map((source) => ({ source, length: reuse ? source.reusableLength(prompt, owner) : 0 }))
+      .filter(({ source, length }) =>
+        isWorthCopying(length - inSlot, this.#forksInMemory ? 0 : source.tokens.length),
       )
-      .sort((a, b) => b.length - a.length || a.source.tokens.length - b.source.tokens.length)
-    const atHand = Math.max(inSlot, live?.length ?? 0)
+      .sort((a, b) => b.length - a.length || a.source.tokens.length - b.source.tokens.length)[0]
+  }
+
+  /** Fills a slot from the best file that has enough more of the prompt than is `atHand`. False if there is none. */
+  async #loadFromDisk(slot: Slot, request: SlotRequest, atHand: number): Promise<boolean> {
+    const { disk } = this
     await disk?.finishWrites(
       ({ tokens, owner }) =>
         owner === request.owner && commonPrefixLength(tokens, request.prompt) > atHand + MIN_COPIED_TOKENS,
@@ -214,49 +258,68 @@ export class PrefixCache {
     // A file that cannot be restored is removed, so each round finds the next best.
     for (let saved = this.#findOnDisk(request); saved; saved = this.#findOnDisk(request)) {
       const { snapshot, length } = saved
-      if (!isWorthCopying(length, snapshot.tokens.length) || length <= (live?.length ?? 0)) break
+      const busyCells = cellsOf(this.#slots.filter(({ busy }) => busy))
+      const fits = snapshot.held <= this.#contextSize && busyCells + snapshot.held <= this.#capacity
+      if (!fits || !isWorthCopying(length - atHand, snapshot.held)) break
       const restored = await disk?.restore(snapshot, async (path) => {
+        slot.clear()
+        await this.makeRoom(snapshot.held)
         await slot.load(path, snapshot.tokens)
-        return commonPrefixLength(slot.tokens, snapshot.tokens) === snapshot.tokens.length
       })
       if (!restored) continue
-      await trimLoadedState(slot, length)
-      return "disk"
+      await keepPrefix(slot, length)
+      return true
     }
-    if (!live || !(await this.#fork(live.source, slot))) return undefined
-    await trimLoadedState(slot, live.length)
-    return "memory"
+    return false
   }
 
-  /** Copies one slot's whole state to another. False if that failed. */
-  async #fork(source: Slot, target: Slot): Promise<boolean> {
+  /** Gives a slot the first `length` tokens of another. False if that failed. */
+  async #fork(source: Slot, target: Slot, length: number): Promise<boolean> {
     try {
-      if (this.#copiesInMemory) await target.copyFrom(source)
+      if (this.#forksInMemory) await target.forkFrom(source, length)
       else
         await this.disk?.withTempFile(async (path) => {
-          await source.save(path)
-          await target.load(path, source.tokens, source)
+          await (await source.save(path, source.tokens.length)).written
+          await target.load(path, source.tokens)
         })
-      return true
     } catch (error) {
       this.warn(`The prefix cache could not copy a prefix: ${messageOf(error)}`)
       return false
     }
+    await keepPrefix(target, length)
+    return true
+  }
+
+  async #save(slot: Slot): Promise<void> {
+    await this.#saveSystem(slot)
+    await this.#saveConversation(slot)
+  }
+
+  async #saveSystem(slot: Slot): Promise<void> {
+    const length = slot.unsavedSystem
+    slot.unsavedSystem = 0
+    await this.#store(slot, length, { shared: true })
   }
 
   async #saveConversation(slot: Slot): Promise<void> {
-    const { disk } = this
-    const wanted = slot.unsaved && !slot.isShifted
+    if (!slot.unsaved) return
     slot.unsaved = false
-    if (!disk || !wanted) return
-    // A file holds no checkpoints, so a model that needs them can reuse only a whole file. Clients often
-    // rewrite the last answer, so such a model's state is saved from before that answer.
-    const length = this.needsCheckpoints ? slot.lastCheckpointLength : slot.tokens.length
-    if (length < MIN_SAVED_TOKENS) return
-    const save = (path: string): Promise<void> =>
-      disk.withTempFile((tempPath) => slot.saveAt(length, path, tempPath))
-    const state = { tokens: slot.tokens.slice(0, length), owner: slot.owner, shared: false }
-    await disk.store(state, save, this.#warnOfDisk)
+    // A model that needs checkpoints can reuse only a whole file. Clients often rewrite the last answer, so such
+    // a model's state is saved from before that answer.
+    await this.#store(slot, this.needsCheckpoints ? slot.lastCheckpointLength : slot.tokens.length, {
+      shared: false,
+    })
+  }
+
+  async #store(slot: Slot, length: number, { shared }: { shared: boolean }): Promise<void> {
+    if (length < MIN_SAVED_TOKENS || slot.isShifted || !slot.canSaveAt(length)) return
+    const state = {
+      tokens: slot.tokens.slice(0, length),
+      held: slot.tokens.length,
+      owner: slot.owner,
+      shared,
+    }
+    await this.disk?.store(state, (path) => slot.save(path, length), this.#warnOfDisk)
   }
 
   /** Compares a prompt with all that its owner has cached. Of equally near prompts, the latest counts. */
@@ -279,8 +342,23 @@ export class PrefixCache {
   }
 }
 
-/** Rewinds a state that was just loaded to the part that is reused. Other prompts may diverge there too. */
-async function trimLoadedState(slot: Slot, length: number): Promise<void> {
+/** How many cells of the KV cache these slots take together. */
+function cellsOf(slots: readonly Slot[]): number {
+  return slots.reduce((sum, slot, at) => sum + slot.tokens.length - slot.sharedWith(slots.slice(0, at)), 0)
+}
+
+/** However little of a file is reused, all of its `fileTokens` are read. */
+function isWorthCopying(gainedTokens: number, fileTokens: number): boolean {
+  return gainedTokens >= Math.max(MIN_COPIED_TOKENS, fileTokens / FILE_SPEEDUP)
+}
+
+/** A system prompt's file also holds what follows it in its slot, so it is written before that is the larger part. */
+function canWaitToSave(systemLength: number, { prompt, minShiftedChunk }: SlotRequest): boolean {
+  return systemLength >= LONG_SYSTEM_PROMPT && prompt.length <= 2 * systemLength && !minShiftedChunk
+}
+
+/** Rewinds a state that was just copied to the part that is reused. Other prompts may diverge there too. */
+async function keepPrefix(slot: Slot, length: number): Promise<void> {
   await slot.rewind(length)
   await slot.checkpoint({ important: true })
 }

@@ -10,7 +10,7 @@ interface SlotCheckpoint {
   references: number
 }
 
-const MAX_CHECKPOINTS = 6
+export const MAX_CHECKPOINTS = 6
 
 /** One of the runner's sequences, with a record of the tokens that it holds and whose they are. */
 export class Slot {
@@ -24,7 +24,11 @@ export class Slot {
   busy = false
   /** It holds tokens that should be saved to disk, and have not been. */
   unsaved = false
+  /** The length of its system prompt, if that should be saved to disk and has not been. */
+  unsavedSystem = 0
   lastUsed = 0
+  /** For each slot that it has forked from or to, directly or not: how many tokens both hold in the same cells. */
+  readonly #sharedLengths = new Map<Slot, number>()
   /** In order of length. */
   #checkpoints: SlotCheckpoint[] = []
 
@@ -46,6 +50,11 @@ export class Slot {
     return this.shiftedFrom < this.tokens.length
   }
 
+  /** How many of its first tokens take no cells of their own, beside these slots. */
+  sharedWith(others: Iterable<Slot>): number {
+    return Math.max(0, ...Array.from(others, (other) => this.#sharedLengths.get(other) ?? 0))
+  }
+
   /** How many of a prompt's tokens it can provide. Never the last, which must be evaluated to get its logits. */
   reusableLength(prompt: readonly number[], owner: string, acceptShifted = false): number {
     if (owner !== this.owner) return 0
@@ -63,23 +72,26 @@ export class Slot {
   async rewind(wanted: number): Promise<void> {
     const length = this.rewindableTo(Math.min(wanted, this.tokens.length))
     if (length === this.tokens.length) return
-    const checkpoint = this.#checkpoints.find((candidate) => candidate.length === length)
     const rewound = this.#canTruncate(length)
       ? this.sequence.remove(length)
-      : await checkpoint?.state.restore(this.id, length)
+      : await this.#checkpointAt(length)?.restore(this.id, length)
     if (!rewound || length === 0) return this.clear()
+    this.#forgetFrom(length)
+  }
+
+  /** Removes the end of the batch that was just evaluated, if the model can do that with no checkpoint. */
+  takeBack(length: number): boolean {
+    if (this.memory.kind === "window" && !this.#canTruncate(length)) return false
+    if (!this.sequence.remove(length)) return false
     this.tokens.length = length
-    if (length <= this.shiftedFrom) this.shiftedFrom = Number.POSITIVE_INFINITY
-    this.#dropCheckpoints((candidate) => candidate.length > length)
+    return true
   }
 
   clear(): void {
     this.sequence.clear()
-    this.tokens = []
+    this.#forgetFrom(0)
     this.promptLength = 0
-    this.shiftedFrom = Number.POSITIVE_INFINITY
     this.unsaved = false
-    this.#dropCheckpoints(() => true)
   }
 
   /** Makes the current length one that it can be rewound to later. */
@@ -95,39 +107,35 @@ export class Slot {
     this.#dropCheckpoints((candidate) => candidate === evicted)
   }
 
-  save(path: string): Promise<void> {
-    return this.sequence.save(path, this.tokens)
+  /** Whether `save` can write the state at this length. */
+  canSaveAt(length: number): boolean {
+    return (
+      length <= this.tokens.length && (this.#savesWhole(length) || this.#checkpointAt(length) !== undefined)
+    )
   }
 
-  /** A file holds no checkpoints. If it was just saved from `source`, this slot shares that one's. */
-  load(path: string, tokens: readonly number[], source?: Slot): Promise<void> {
-    return this.#replace(() => this.sequence.load(path, tokens), source)
+  save(path: string, length: number): Promise<{ written: Promise<void> }> {
+    return this.sequence.save(path, length, this.#savesWhole(length) ? undefined : this.#checkpointAt(length))
   }
 
-  /** Takes another slot's whole state, in memory. The runner must be able to copy. */
-  copyFrom(source: Slot): Promise<void> {
-    return this.#replace(async () => {
-      await this.sequence.copyFrom?.(source.sequence, source.tokens.length)
-      return [...source.tokens]
-    }, source)
+  load(path: string, tokens: readonly number[]): Promise<void> {
+    return this.#replace(tokens, () => this.sequence.load(path, tokens.length))
   }
 
-  /** Saves the state as it was at an earlier length. The current state waits in `tempPath`, and is then put back. */
-  async saveAt(length: number, path: string, tempPath: string): Promise<void> {
-    if (length === this.tokens.length) return this.save(path)
-    const { promptLength } = this
-    const tokens = [...this.tokens]
-    await this.save(tempPath)
-    const retained = this.#retainCheckpoints()
-    try {
-      await this.rewind(length)
-      await this.save(path)
-    } finally {
-      await this.load(tempPath, tokens).finally(() => {
-        this.#checkpoints = this.tokens.length > 0 ? retained : []
-      })
-      this.promptLength = promptLength
-    }
+  /** Takes the first `length` tokens of another slot, which must be rewindable to them. The runner must be able to fork. */
+  async forkFrom(source: Slot, length: number): Promise<void> {
+    // With no checkpoint of that length, the source's whole state is taken, and then rewound.
+    const isWhole = this.memory.kind !== "plain" && !source.#checkpointAt(length)
+    const taken = isWhole ? source.tokens.length : length
+    const temporary = isWhole ? await source.sequence.checkpoint() : undefined
+    await this.#replace(source.tokens.slice(0, taken), async () => {
+      await this.sequence.fork?.(source.sequence, taken, temporary ?? source.#checkpointAt(length))
+    }).finally(() => temporary?.dispose())
+    this.#checkpoints = source.#checkpoints.filter((checkpoint) => checkpoint.length <= taken)
+    for (const checkpoint of this.#checkpoints) checkpoint.references++
+    for (const [other, shared] of [...source.#sharedLengths, [source, taken] as const])
+      this.#setShared(other, Math.min(shared, taken))
+    await this.rewind(length)
   }
 
   /**
@@ -139,33 +147,64 @@ export class Slot {
     let kept = Math.min(commonPrefixLength(this.tokens, prompt), prompt.length - 1)
     if (this.memory.kind !== "plain" || !this.memory.shiftable) return kept
     const { tokens, sequence } = this
+    const shared = this.sharedWith(this.#sharedLengths.keys())
+    this.#unshareFrom(kept)
     for (let from = kept; from < tokens.length && kept < prompt.length - 1; ) {
       let run = 0
       while (kept + run < prompt.length - 1 && tokens[from + run] === prompt[kept + run]) run++
-      if (run >= minChunk) {
+      // A cell has one position, so one that another slot holds too cannot move.
+      const moves = run >= minChunk && from >= shared
+      if (moves) {
         sequence.remove(kept, from)
         sequence.shift(from, from + run, kept - from)
         this.shiftedFrom = Math.min(this.shiftedFrom, kept)
         kept += run
       }
-      from += run >= minChunk ? run : 1
+      from += moves ? run : 1
     }
     sequence.remove(kept)
     this.tokens = prompt.slice(0, kept)
     return kept
   }
 
-  /** `fill` puts a state into the emptied sequence, and returns its tokens. */
-  async #replace(fill: () => Promise<number[]>, source?: Slot): Promise<void> {
-    const shared = source ? source.#retainCheckpoints() : []
+  /** `fill` puts the state of these tokens into the emptied sequence. */
+  async #replace(tokens: readonly number[], fill: () => Promise<void>): Promise<void> {
     this.clear()
-    this.#checkpoints = shared
     try {
-      this.tokens = await fill()
+      await fill()
     } catch (error) {
       this.clear()
       throw error
     }
+    this.tokens = [...tokens]
+  }
+
+  /** Updates its records after the sequence has lost the tokens from this position on. */
+  #forgetFrom(length: number): void {
+    this.tokens.length = length
+    if (length <= this.shiftedFrom) this.shiftedFrom = Number.POSITIVE_INFINITY
+    if (length < this.unsavedSystem) this.unsavedSystem = 0
+    this.#dropCheckpoints((checkpoint) => checkpoint.length > length || length === 0)
+    this.#unshareFrom(length)
+  }
+
+  #unshareFrom(length: number): void {
+    for (const [other, shared] of this.#sharedLengths) this.#setShared(other, Math.min(shared, length))
+  }
+
+  #setShared(other: Slot, length: number): void {
+    if (other === this) return
+    this.#sharedLengths.set(other, length)
+    other.#sharedLengths.set(this, length)
+  }
+
+  #checkpointAt(length: number): Checkpoint | undefined {
+    return this.#checkpoints.find((checkpoint) => checkpoint.length === length)?.state
+  }
+
+  /** Whether a file of the current state can be truncated to this length. It holds no more of a window than is needed. */
+  #savesWhole(length: number): boolean {
+    return this.memory.kind === "plain" || length === this.tokens.length
   }
 
   /** Whether it can be rewound to this length without a checkpoint. */
@@ -173,11 +212,6 @@ export class Slot {
     if (this.memory.kind === "plain" || length === this.tokens.length) return true
     if (this.memory.kind === "recurrent") return false
     return this.sequence.oldestPosition() <= Math.max(0, length - this.memory.size)
-  }
-
-  #retainCheckpoints(): SlotCheckpoint[] {
-    for (const checkpoint of this.#checkpoints) checkpoint.references++
-    return [...this.#checkpoints]
   }
 
   #dropCheckpoints(matches: (checkpoint: SlotCheckpoint) => boolean): void {

@@ -1,49 +1,118 @@
 import type { StepCosts } from "./step-costs.js"
 
 /** With the token before them, these make batches of the sizes that kernels are quickest at. */
-const LENGTHS = [1, 2, 3, 7, 11, 15, 23, 31, 63]
+const LENGTHS = [1, 2, 3, 5, 7, 11, 15, 23, 31, 63]
 export const MAX_DRAFT = Math.max(...LENGTHS)
+/** Draft layers take a pass of their own for each token, so they are never asked for more than this many. */
+export const MAX_DEPTH = 15
 
 /** A draft must promise this much more speed than none, since both the chances and the costs are estimates. */
 const MARGIN = 1.05
+/** The cost of changing a pass's shape is spread over this many steps, for which the new shape is likely to last. */
+const STEPS_PER_CHANGE = 6
 
-export interface DraftLimits {
-  batchSize: number
-  /** A rejected token makes the model evaluate the accepted ones again, as a hybrid model must. */
-  replays: boolean
+export type DraftSource = "copy" | "layers"
+
+/** What one job could draft. Each list has, for each token, the chance that it and all before it are right. */
+export interface DraftOffer extends Record<DraftSource, readonly number[]> {
+  /** How many drafted tokens still fit in its window. */
+  room: number
+}
+
+export interface DraftCosts {
+  passes: StepCosts
+  /** Of one pass of the draft layers. */
+  layers: StepCosts
+  maxDraft: number
+  /** The most rows of logits in one pass. */
+  maxRows: number
+  /** After a longer draft, a wrong token makes the model evaluate the accepted ones again. */
+  maxRollback: number
+}
+
+/** The jobs that draft share one pass, and the others share a second. */
+export interface DraftPlan {
+  /** Every draft is padded to this length, because a hybrid model evaluates sequences of unequal lengths apart. */
+  length: number
+  /** How many tokens the draft layers write. */
+  depth: number
+  /** The source of each job that drafts, by the job's index. */
+  sources: Map<number, DraftSource>
+}
+
+interface Choice {
+  job: number
+  source: DraftSource
+  /** How many tokens the job is expected to get in the step. */
+  tokens: number
+  allRight: number
+}
+
+function expectedTokens(chances: readonly number[], length: number): number {
+  let tokens = 1
+  for (let at = 0; at < length && at < chances.length; at++) tokens += chances[at] as number
+  return tokens
+}
+
+/** Each job's better source at this length and depth, the most promising job first. */
+function bestChoices(offers: readonly DraftOffer[], length: number, depth: number): Choice[] {
+  const choices: Choice[] = []
+  for (const [job, { copy, layers, room }] of offers.entries()) {
+    if (room < length) continue
+    const [copied, layered] = [expectedTokens(copy, length), expectedTokens(layers, depth)]
+    if (copied >= layered)
+      choices.push({ job, source: "copy", tokens: copied, allRight: copy[length - 1] ?? 0 })
+    else
+      choices.push({
+        job,
+        source: "layers",
+        tokens: layered,
+        allRight: (depth === length && layers[depth - 1]) || 0,
+      })
+  }
+  return choices.sort((a, b) => b.tokens - a.tokens)
+}
+
+/** What the model's own passes take in a step of `jobs` jobs, of which `drafting` verify a draft. */
+function passesMs(passes: StepCosts, jobs: number, drafting: number, length: number): number {
+  const shape = { jobs: drafting, length }
+  if (drafting === jobs) return passes.estimate(shape) + passes.changeMs(shape) / STEPS_PER_CHANGE
+  return (
+    passes.estimate(shape) + passes.estimate({ jobs: jobs - drafting, length: 0 }) + 2 * passes.settlingMs
+  )
 }
 
 /**
- * How many tokens each job should draft in the next step. `chances` has a list for each job, as `Drafter` gives it.
- * The jobs that draft all take one length, because llama.cpp evaluates sequences of unequal lengths apart.
+ * Chooses, for the next step, who drafts, from which source and how far.
  *
  * A longer step slows the jobs that gain nothing from it. So the choice is the best geometric mean of the jobs'
  * speeds, and not the best sum: one job may not double its speed by more than halving another's.
  */
-export function chooseDrafts(chances: readonly number[][], costs: StepCosts, limits: DraftLimits): number[] {
-  const jobs = chances.length
-  let best = {
-    length: 0,
-    chosen: new Set<number>(),
-    speed: MARGIN / costs.estimate({ jobs, drafting: 0, length: 0 }),
-  }
-  for (const length of costs.hasBaseline(jobs) ? LENGTHS : []) {
-    const candidates = chances
-      .flatMap((list, job) => {
-        const tokens = list.slice(0, length).reduce((sum, chance) => sum + chance, 1)
-        return list.length >= length ? [{ job, tokens, allRight: list[length - 1] ?? 0 }] : []
-      })
-      .sort((a, b) => b.tokens - a.tokens)
-    let [product, replays] = [1, 0]
-    for (const [at, { tokens, allRight }] of candidates.entries()) {
-      const drafting = at + 1
-      if (jobs + drafting * length > limits.batchSize) break
-      product *= tokens
-      if (limits.replays) replays += 1 - allRight
-      const speed = product ** (1 / jobs) / (costs.estimate({ jobs, drafting, length }) * (1 + replays))
-      if (speed > best.speed)
-        best = { length, chosen: new Set(candidates.slice(0, drafting).map(({ job }) => job)), speed }
+export function chooseDrafts(offers: readonly DraftOffer[], costs: DraftCosts): DraftPlan {
+  const { passes } = costs
+  const jobs = offers.length
+  const deepest = Math.max(...offers.map(({ layers }) => layers.length))
+  let best = { length: 0, depth: 0, choices: [] as Choice[], speed: MARGIN / passesMs(passes, jobs, jobs, 0) }
+  for (const length of LENGTHS.filter((length) => length <= costs.maxDraft)) {
+    const mostDrafting = Math.min(jobs, Math.floor(costs.maxRows / (1 + length)))
+    const passesByCount = Array.from({ length: mostDrafting }, (_, at) =>
+      passesMs(passes, jobs, at + 1, length),
+    )
+    const replayMs = length > costs.maxRollback ? passes.estimate({ jobs: 1, length }) : 0
+    for (const depth of [0, ...LENGTHS].filter((depth) => depth <= Math.min(length, deepest))) {
+      const choices = bestChoices(offers, length, depth).slice(0, mostDrafting)
+      let [product, replays, layerJobs] = [1, 0, 0]
+      for (const [at, { source, tokens, allRight }] of choices.entries()) {
+        product *= tokens
+        replays += 1 - allRight
+        if (source === "layers") layerJobs++
+        const layersMs = layerJobs > 0 ? depth * costs.layers.estimate({ jobs: layerJobs, length: 0 }) : 0
+        const speed = product ** (1 / jobs) / ((passesByCount[at] as number) + layersMs + replays * replayMs)
+        if (product > 1 && speed > best.speed)
+          best = { length, depth, choices: choices.slice(0, at + 1), speed }
+      }
     }
   }
-  return chances.map((_, job) => (best.chosen.has(job) ? best.length : 0))
+  const sources = new Map(best.choices.map(({ job, source }) => [job, source]))
+  return { length: best.length, depth: best.depth, sources }
 }

@@ -44,9 +44,6 @@ const LONG_WORD = 40
  * not tokens, so it also finds a file that is being copied into a JSON string.
  */
 export class Drafter {
-  /** How many tokens it has drafted, and how many of those the model has then written. */
-  drafted = 0
-  accepted = 0
   readonly #acceptance = new Acceptance()
   /** The prediction, the prompt and the answer so far. */
   readonly #text: IndexedText
@@ -80,8 +77,7 @@ export class Drafter {
   /** Takes each token of the answer. A lead is judged by it whether or not it was drafted, which costs nothing. */
   observe(token: number, text: string, underGrammar: boolean): void {
     const expected = this.#unverified.shift()
-    if (expected === token) this.accepted++
-    else this.#unverified = []
+    if (expected !== token) this.#unverified = []
     this.#answerTokens++
     // A token that holds only the start of a character has no text yet.
     if (text === "") return
@@ -115,7 +111,6 @@ export class Drafter {
   draft(length: number): number[] {
     this.#search()
     const tokens = this.#tokensAhead(length)
-    this.drafted += tokens.length
     this.#unverified = [...tokens]
     return tokens
   }

@@ -1,94 +1,129 @@
-/** A step in which `jobs` jobs decode, and `drafting` of them verify a draft of `length` tokens. */
-export interface StepShape {
+/** One pass over the weights, in which each of `jobs` jobs evaluates a token and a draft of `length` tokens. */
+export interface PassShape {
   jobs: number
-  drafting: number
   length: number
 }
 
 /** A shape's cost is the least of its latest measurements, since noise only ever adds time. */
 const SAMPLES = 3
-/** A measurement counts for this many steps. Costs change with the length of the context, and the machine's load. */
+/** A measurement counts for this many passes. Costs change with the length of the context, and the machine's load. */
 const LIFETIME = 500
-/** A measurement from more steps ago than this may have been taken under another load. */
+/** A measurement from more passes ago than this may have been taken under another load. */
 const FRESH = 32
+/** llama.cpp builds a new graph for the first pass of a shape, and CUDA records it during the second. */
+const SETTLING_PASSES = 2
+/** How much a new measurement of that counts, against all the earlier ones. */
+const SETTLING_WEIGHT = 0.25
 
 interface Measured {
-  shape: StepShape
-  samples: number[]
-  /** The number of each sample's step. */
-  steps: number[]
+  size: number
+  samples: { ms: number; pass: number }[]
+  least: number
 }
 
-function sizeOf({ jobs, drafting, length }: StepShape): number {
-  return jobs + drafting * length
+function sizeOf({ jobs, length }: PassShape): number {
+  return jobs * (1 + length)
 }
 
-function keyOf({ jobs, drafting, length }: StepShape): string {
-  return `${jobs} ${drafting} ${length}`
+function keyOf({ jobs, length }: PassShape): number {
+  return jobs * 1024 + length
 }
 
 /**
- * Measures what decoding steps take on this machine. A step of 8 tokens costs a GPU little more than a step of
- * one, and a CPU up to five times as much.
+ * Measures what passes of each shape take on this machine. A pass of 8 tokens costs a GPU little more than a pass
+ * of one, and a CPU up to five times as much.
  */
 export class StepCosts {
-  #steps = 0
-  readonly #measured = new Map<string, Measured>()
+  #passes = 0
+  readonly #measured = new Map<number, Measured>()
+  /** The shape of the latest passes, and what the first few of them took. */
+  #run?: { key: number; times: number[] }
+  #settlingMs = 0
 
-  record(shape: StepShape, ms: number): void {
-    const step = ++this.#steps
-    const { samples = [], steps = [] } = this.#measured.get(keyOf(shape)) ?? {}
-    this.#measured.set(keyOf(shape), {
-      shape,
-      samples: [...samples, ms].slice(-SAMPLES),
-      steps: [...steps, step].slice(-SAMPLES),
-    })
-    for (const [key, entry] of this.#measured)
-      if (step - Math.max(...entry.steps) > LIFETIME) this.#measured.delete(key)
+  record(shape: PassShape, ms: number): void {
+    const key = keyOf(shape)
+    const pass = ++this.#passes
+    const sample = { ms: this.#withoutSettling(key, ms), pass }
+    const samples = [...(this.#measured.get(key)?.samples ?? []), sample].slice(-SAMPLES)
+    this.#measured.set(key, { size: sizeOf(shape), samples, least: Math.min(...samples.map(({ ms }) => ms)) })
+    for (const [other, entry] of this.#measured)
+      if (pass - (entry.samples.at(-1)?.pass ?? 0) > LIFETIME) this.#measured.delete(other)
   }
 
-  /** Whether a step of this many jobs without drafts has been measured often enough to compare others with. */
+  /** Call it after a pass that is not measured here, such as one of prefill. */
+  interrupt(): void {
+    this.#run = undefined
+  }
+
+  /** The extra time that a pass takes when the pass before it had another shape. */
+  get settlingMs(): number {
+    return Math.max(0, this.#settlingMs)
+  }
+
+  /** The extra time that it takes to change to this shape, and then to stay with it. */
+  changeMs(shape: PassShape): number {
+    return this.#run?.key === keyOf(shape) ? 0 : SETTLING_PASSES * this.settlingMs
+  }
+
+  /** Whether a pass of this many jobs without drafts has been measured often enough to compare others with. */
   hasBaseline(jobs: number): boolean {
-    return this.#baseline(jobs)?.samples.length === SAMPLES
+    return this.#baseline(jobs).length === SAMPLES
   }
 
-  /** The median of the latest steps of this many jobs without drafts. */
+  /** The median of the latest passes of this many jobs without drafts. */
   typical(jobs: number): number {
-    const sorted = this.#baseline(jobs)?.samples.toSorted((a, b) => a - b) ?? []
-    return sorted[Math.floor(sorted.length / 2)] ?? Number.POSITIVE_INFINITY
+    const sorted = this.#baseline(jobs).toSorted((a, b) => a.ms - b.ms)
+    return sorted[Math.floor(sorted.length / 2)]?.ms ?? Number.POSITIVE_INFINITY
   }
 
-  /** Whether all of those steps were recent. */
+  /** Whether all of those passes were recent. */
   isFresh(jobs: number): boolean {
-    return this.#baseline(jobs)?.steps.every((step) => this.#steps - step < FRESH) ?? false
+    return this.#baseline(jobs).every(({ pass }) => this.#passes - pass < FRESH)
   }
 
   /**
-   * In milliseconds. For a shape that has been measured only once or not at all, the guess is hopeful. So a
-   * promising one gets tried, and one slow measurement does not rule it out.
+   * In milliseconds. For a shape that has yet to be measured three times, the guess is hopeful. So a promising one
+   * gets tried, and one slow measurement does not rule it out.
    */
-  estimate(shape: StepShape): number {
-    const samples = this.#measured.get(keyOf(shape))?.samples ?? []
-    return Math.min(...samples, samples.length > 1 ? Number.POSITIVE_INFINITY : this.#guess(shape))
+  estimate(shape: PassShape): number {
+    const { samples = [], least = Number.POSITIVE_INFINITY } = this.#measured.get(keyOf(shape)) ?? {}
+    return samples.length === SAMPLES ? least : Math.min(least, this.#guess(sizeOf(shape)))
   }
 
-  /** The lowest line between a smaller step and a larger one. Past the largest, cost grows with the root of size. */
-  #guess(shape: StepShape): number {
-    const size = sizeOf(shape)
-    const known = [...this.#measured.values()]
-      .filter((entry) => entry.shape.jobs === shape.jobs)
-      .map((entry) => ({ size: sizeOf(entry.shape), ms: Math.min(...entry.samples) }))
-      .sort((a, b) => a.size - b.size)
-    const [smaller, larger] = [known.filter((one) => one.size < size), known.filter((one) => one.size > size)]
-    const largest = smaller.at(-1)
-    if (largest && larger.length === 0) return largest.ms * Math.sqrt(size / largest.size)
-    const lines = smaller.flatMap((from) =>
-      larger.map((to) => from.ms + ((to.ms - from.ms) * (size - from.size)) / (to.size - from.size)),
-    )
-    return Math.min(...lines)
+  /**
+   * Between two measured sizes, cost follows a line. Past the largest, it grows with the root of the size. Below
+   * the smallest it is 0, so that such a shape is measured at once.
+   */
+  #guess(size: number): number {
+    let smaller: Measured | undefined
+    let larger: Measured | undefined
+    for (const entry of this.#measured.values()) {
+      if (entry.samples.length < SAMPLES) continue
+      if (entry.size <= size && entry.size > (smaller?.size ?? 0)) smaller = entry
+      if (entry.size > size && entry.size < (larger?.size ?? Number.POSITIVE_INFINITY)) larger = entry
+    }
+    if (!smaller) return 0
+    const extrapolated = smaller.least * Math.sqrt(size / smaller.size)
+    if (!larger) return extrapolated
+    const slope = (larger.least - smaller.least) / (larger.size - smaller.size)
+    return Math.min(extrapolated, smaller.least + slope * (size - smaller.size))
   }
 
-  #baseline(jobs: number): Measured | undefined {
-    return this.#measured.get(keyOf({ jobs, drafting: 0, length: 0 }))
+  /** Takes the cost of a change of shape out of a measurement, and learns that cost from runs of one shape. */
+  #withoutSettling(key: number, ms: number): number {
+    if (this.#run?.key !== key) this.#run = { key, times: [] }
+    const { times } = this.#run
+    if (times.length > SETTLING_PASSES) return ms
+    if (times.length === SETTLING_PASSES) {
+      const mean = times.reduce((sum, time) => sum + time) / SETTLING_PASSES
+      // The first pass of all also loads kernels, which can take a hundred times as long.
+      this.#settlingMs += SETTLING_WEIGHT * (Math.min(mean - ms, ms) - this.#settlingMs)
+    }
+    times.push(ms)
+    return times.length > SETTLING_PASSES ? ms : Math.max(ms / 2, ms - this.settlingMs)
+  }
+
+  #baseline(jobs: number): Measured["samples"] {
+    return this.#measured.get(keyOf({ jobs, length: 0 }))?.samples ?? []
   }
 }

@@ -129,6 +129,10 @@ export class ActiveRequest {
         this.#unsentTokens[index] ??= []
         this.#unsentTokens[index].push(token)
       },
+      onDraft: (drafted, accepted) => {
+        this.#usage.draftTokens = (this.#usage.draftTokens ?? 0) + drafted
+        this.#usage.acceptedDraftTokens = (this.#usage.acceptedDraftTokens ?? 0) + accepted
+      },
       onEnd: (completion, error) => this.#onJobEnd(completion, error),
     }
     return new ChoiceJob(plan, parent, response.written?.[index])
@@ -175,10 +179,6 @@ export class ActiveRequest {
     usage.outputTokens += completion?.outputTokens ?? 0
     if (completion?.thinkingTokens)
       usage.reasoningTokens = (usage.reasoningTokens ?? 0) + completion.thinkingTokens
-    if (completion?.drafter?.drafted) {
-      usage.draftTokens = (usage.draftTokens ?? 0) + completion.drafter.drafted
-      usage.acceptedDraftTokens = (usage.acceptedDraftTokens ?? 0) + completion.drafter.accepted
-    }
     if (error !== undefined && !this.cancelled) {
       this.cancelled = true
       response.fail(error)

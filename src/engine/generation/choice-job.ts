@@ -2,7 +2,7 @@ import type { Assignment, SlotRequest } from "../cache/prefix-cache.js"
 import type { Drafter } from "../drafting/drafter.js"
 import type { PromptBoundary } from "../prompt/boundaries.js"
 import { runawayError } from "../runaway.js"
-import type { LogitsRow } from "../runners/runner.js"
+import type { Logits } from "../sampling/logits.js"
 import type { StreamedJob } from "../scheduler/job.js"
 import type { Completion, CompletionPlan, NextToken } from "./completion.js"
 import type { WrittenToken } from "./written-tokens.js"
@@ -22,6 +22,7 @@ export interface JobParent {
   onStart(assignment: Assignment): void
   onReuseCorrected(tokens: number): void
   onToken(token: WrittenToken): void
+  onDraft(drafted: number, accepted: number): void
   onEnd(completion: Completion | undefined, error: unknown): void
 }
 
@@ -71,15 +72,32 @@ export class ChoiceJob implements StreamedJob {
     this.#completion ??= this.parent.createCompletion()
   }
 
-  async sample(row: LogitsRow): Promise<number | undefined> {
+  sample(row: Logits): number | undefined {
     const completion = this.#completion as Completion
     const began = performance.now()
     const done = this.parent.watchToken?.()
-    const token = await completion.sample(row).finally(done)
+    let token: WrittenToken | undefined
+    try {
+      token = completion.sample(row)
+    } finally {
+      done?.()
+    }
     if (performance.now() - began > SLOW_TOKENS.ms && ++this.#slowTokens >= SLOW_TOKENS.count)
       throw runawayError()
     if (token) this.parent.onToken(token)
     return completion.ended ? undefined : token?.id
+  }
+
+  guess(row: Logits, ahead: number): number {
+    return (this.#completion as Completion).guess(row, ahead)
+  }
+
+  get tokensLeft(): number {
+    return this.next.room
+  }
+
+  countDraft(drafted: number, accepted: number): void {
+    this.parent.onDraft(drafted, accepted)
   }
 
   get next(): NextToken {

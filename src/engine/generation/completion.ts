@@ -9,8 +9,8 @@ import { Drafter, type DraftSources, type EncodeDraft } from "../drafting/drafte
 import { ConstrainedDecoding, type DecodingRules } from "../grammar/constrained-decoding.js"
 import type { TokenizedPrompt } from "../prompt/prompt-tokenizer.js"
 import type { Vocabulary } from "../prompt/vocabulary.js"
-import type { LogitsRow } from "../runners/runner.js"
-import type { Sampler, Sampling, TokenConstraint } from "../runners/sampling.js"
+import type { Logits } from "../sampling/logits.js"
+import type { Sampler, Sampling, TokenConstraint } from "../sampling/sampling.js"
 import { Detokenizer } from "./detokenizer.js"
 import type { WrittenToken } from "./written-tokens.js"
 
@@ -71,7 +71,7 @@ export class Completion {
     this.#parser = new OutputParser(plan.syntax, this.#withStopSequences(sinkInto(choice)))
     this.#constraints = new ConstrainedDecoding(plan.rules, this.#parser, vocabulary, sampling)
     this.#constraint = this.#constraints.next(0)
-    this.#sampler = sampling.createSampler(plan.settings, plan.prompt.tokens, plan.maxTokens)
+    this.#sampler = sampling.createSampler(plan.settings, plan.prompt.tokens)
     this.#detokenizer = new Detokenizer(vocabulary, plan.prompt.tokens)
   }
 
@@ -86,17 +86,22 @@ export class Completion {
   }
 
   /** Takes one token from a row of logits, unless the limit allows none at all. */
-  async sample(row: LogitsRow): Promise<WrittenToken | undefined> {
+  sample(row: Logits): WrittenToken | undefined {
     const { settings, maxTokens } = this.plan
     const { vocabulary, sampling } = this.model
     if (maxTokens === 0) return void this.finish("length")
-    const id = this.#constraints.forcedTokens.shift() ?? (await this.#sampler.sample(row, this.#constraint))
+    const id = this.#constraints.forcedTokens.shift() ?? this.#sampler.sample(row, this.#constraint)
     if (id < 0) throw new ProxyError("invalid-request", "No token fits both the grammar and logit_bias")
     const token: WrittenToken = { id }
     if (settings.logprobs !== undefined && !vocabulary.endTokens.has(id))
-      token.logprob = await sampling.logprobs(row, id, settings.logprobs)
+      token.logprob = sampling.logprobs(row, id, settings.logprobs)
     this.#write(token)
     return token
+  }
+
+  /** What it would sample from the draft layers' logits, after `ahead` more tokens. */
+  guess(row: Logits, ahead: number): number {
+    return this.#constraints.forcedTokens[ahead] ?? this.#sampler.guess(row, ahead)
   }
 
   /** Writes a token that was sampled elsewhere, and satisfies `next`. */
@@ -108,8 +113,7 @@ export class Completion {
   /** Writes a token that an earlier process sampled. */
   replay(token: WrittenToken): void {
     const wasForced = this.#constraints.forcedTokens.shift() !== undefined
-    if (!wasForced && !this.model.vocabulary.endTokens.has(token.id))
-      this.#sampler.accept(token.id, this.#constraint)
+    if (!wasForced) this.#sampler.accept(token.id, this.#constraint)
     this.#write(token)
   }
 
@@ -122,7 +126,7 @@ export class Completion {
   }
 
   dispose(): void {
-    this.#sampler.dispose()
+    this.#constraints.dispose()
   }
 
   #write({ id, logprob }: WrittenToken): void {

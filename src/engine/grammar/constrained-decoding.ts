@@ -3,7 +3,7 @@ import type { OutputParser } from "../../output/parser.js"
 import { matchAt, type PartialMatch, type Pattern, pattern } from "../../output/pattern.js"
 import { openingsOf } from "../../output/read-calls.js"
 import type { Vocabulary } from "../prompt/vocabulary.js"
-import type { GrammarState, Sampling, TokenConstraint } from "../runners/sampling.js"
+import type { GrammarState, Sampling, TokenConstraint } from "../sampling/sampling.js"
 import type { RequestGrammar } from "./request-grammar.js"
 
 /** What a request allows its answer to be. */
@@ -65,7 +65,7 @@ export class ConstrainedDecoding {
     const { rules } = this
     const thinking = this.parser.phase === "thinking"
     if (thinking && this.#grammarAllowsThinking) {
-      this.#grammar = undefined
+      this.dispose()
       this.#grammarAllowsThinking = false
     }
     if (thinking && !this.#grammar && this.#thinkingTokens++ === rules.thinkingLimit?.tokens) {
@@ -92,6 +92,12 @@ export class ConstrainedDecoding {
       this.#constraint = { grammar: this.#grammar, banned }
     }
     return this.#constraint
+  }
+
+  /** Frees the grammar that is in force. */
+  dispose(): void {
+    this.#grammar?.dispose()
+    this.#grammar = undefined
   }
 
   #grammarForAnswer(outputTokens: number): string | undefined {

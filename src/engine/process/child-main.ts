@@ -3,13 +3,14 @@ import { serializeError, toProxyError } from "../../../adapters/internal/errors.
 import { Losses } from "../../../adapters/internal/losses.js"
 import type { InternalRequest } from "../../../adapters/internal/request.js"
 import type { ResponseWriter } from "../generation/active-request.js"
+import { startRuntimeAhead } from "../llama/runtime.js"
+import { checkModel } from "../model/check-model.js"
+import { detectHardware } from "../model/hardware.js"
+import { loadWithoutWeights } from "../model/load.js"
+import { readModelInfo } from "../model/model-info.js"
 import type { LoadOptions } from "../model.js"
 import { checkTokens, type Vocabulary } from "../prompt/vocabulary.js"
-import { checkModel } from "../runners/embedded/check-model.js"
-import { detectHardware } from "../runners/embedded/hardware.js"
-import { startLlamaAhead } from "../runners/embedded/load.js"
 import { EmbeddedModel } from "../runners/embedded/model.js"
-import { loadVocabulary, readModelInfo } from "../runners/embedded/model-info.js"
 import { ServerModel } from "../runners/llama-server/model.js"
 import { readNeeds } from "../runners/llama-server/needs.js"
 import type { RunnerModel } from "../runners/runner-model.js"
@@ -61,7 +62,7 @@ function watched<Result>(id: number, work: () => Result): Result {
 async function callMethod(call: MethodCall, losses: Losses, isCancelled: () => boolean): Promise<unknown> {
   switch (call.method) {
     case "startLibrary":
-      await startLlamaAhead()
+      await startRuntimeAhead()
       return null
     case "load":
       model = await loadModel(call.params)
@@ -71,7 +72,7 @@ async function callMethod(call: MethodCall, losses: Losses, isCancelled: () => b
       await model.warmUp?.()
       return null
     case "loadVocabulary":
-      vocabulary = await loadVocabulary(call.params)
+      vocabulary = (await loadWithoutWeights(call.params)).vocabulary
       return null
     case "readInfo":
       return readModelInfo(call.params)

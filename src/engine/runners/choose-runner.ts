@@ -46,11 +46,6 @@ const WANTS: Want[] = [
     without: "whole layers run on the CPU, and not only their experts",
   },
   {
-    applies: ({ config }, { hasDraftLayers }) => hasDraftLayers && config.draft !== false,
-    reason: "it has draft layers",
-    without: "its draft layers are not used",
-  },
-  {
     applies: ({ config }) => Boolean(config.server_args?.length),
     reason: "it has server_args",
     without: "its server_args have no effect",
@@ -76,7 +71,7 @@ function whyUnfit(program: ServerProgram | undefined): string {
 async function mayWantServer({ path, projector, config }: LoadOptions): Promise<boolean> {
   if (projector || config.server_args?.length) return true
   const keys = parseGgufKeys(await readStart(path))
-  return ["expert_count", "nextn_predict_layers"].some((name) => architectureCount(keys, name) > 0)
+  return architectureCount(keys, "expert_count") > 0
 }
 
 async function chooseUnasked(options: LoadOptions, probes: Probes): Promise<RunnerChoice> {

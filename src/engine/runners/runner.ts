@@ -1,3 +1,5 @@
+import type { Logits } from "../sampling/logits.js"
+
 // All that the scheduler and the prefix cache know of llama.cpp. A runner evaluates tokens and holds their
 // state. It makes no decisions: which tokens, in which sequence and when is up to its callers.
 
@@ -7,8 +9,11 @@ export type ModelMemory =
   | { kind: "plain"; shiftable: boolean }
   /** Some layers keep only the last `size` tokens. Rewinding past what they still hold needs a checkpoint. */
   | { kind: "window"; size: number }
-  /** Some layers keep one running state, as in hybrid models. Any rewinding needs a checkpoint. */
-  | { kind: "recurrent" }
+  /**
+   * Some layers keep one running state, as in hybrid models. Rewinding needs a checkpoint, except straight after a
+   * batch that gave the sequence no more than `snapshots` + 1 tokens. All but the first of those can be removed.
+   */
+  | { kind: "recurrent"; snapshots: number }
 
 /** A copy of the state of a sequence's sliding-window or recurrent layers. */
 export interface Checkpoint {
@@ -26,20 +31,23 @@ export interface Sequence {
   clear(): void
   /** Removes the tokens from position `start` up to `end`, or else all the rest. False if the model cannot. */
   remove(start: number, end?: number): boolean
-  /** Moves the tokens from `start` up to `end` by `delta` positions. The memory must be `shiftable`. */
+  /** Moves the tokens from `start` up to `end` by `delta` positions. The memory must be `shiftable`, and they not shared. */
   shift(start: number, end: number, delta: number): void
   /** The first position that the sliding-window layers still hold. */
   oldestPosition(): number
   checkpoint(): Promise<Checkpoint>
   /**
-   * Copies the whole state of another sequence, which holds `length` tokens, into this empty one. It may run a batch.
-   * Absent if the runner can copy only through a file.
+   * Makes this empty sequence start as another does, for `length` tokens, which the two then share in the KV cache.
+   * Unless the memory is plain, that takes a checkpoint of this length. Absent if the runner can copy only through a file.
    */
-  copyFrom?(source: Sequence, length: number): Promise<void>
-  /** Writes the state and its tokens to a file. */
-  save(path: string, tokens: readonly number[]): Promise<void>
-  /** Reads such a file into this sequence, which must be empty. Returns its tokens, which should be `expected`. */
-  load(path: string, expected: readonly number[]): Promise<number[]>
+  fork?(source: Sequence, length: number, checkpoint?: Checkpoint): Promise<void>
+  /**
+   * Saves the state as it was at `length`, which takes a checkpoint if the sequence cannot be truncated there.
+   * Once this resolves, the sequence may change. The file is complete when `written` resolves too.
+   */
+  save(path: string, length: number, checkpoint?: Checkpoint): Promise<{ written: Promise<void> }>
+  /** Reads a file that was saved at `length` into this sequence, which must be empty. */
+  load(path: string, length: number): Promise<void>
 }
 
 /** The tokens that one batch appends to one sequence. */
@@ -48,18 +56,37 @@ export interface BatchEntry {
   /** The position of the first token, which is the sequence's length. */
   position: number
   tokens: readonly number[]
-  /** The indexes, in `tokens`, of those whose logits are wanted. */
-  logitsAt: readonly number[]
+  /** For how many of the last tokens the logits are wanted. */
+  outputs: number
 }
 
-/** Names the logits that follow one token of the last batch. It is valid until the next batch. */
-export type LogitsRow = number
+export interface DraftRequest {
+  sequenceId: number
+  /** The token that follows the sequence's, and has yet to be evaluated. */
+  nextToken: number
+  /** Picks the token that comes `ahead` tokens after that one. */
+  guess(row: Logits, ahead: number): number
+}
+
+/** A model's draft layers, which guess its next tokens from its hidden states. */
+export interface DraftLayers {
+  /** While this is off they read nothing, and so cost nothing. They forget what they had read. */
+  active: boolean
+  /** Whether they have the hidden state of a sequence's last token. */
+  canDraft(sequenceId: number): boolean
+  /** Has them read what they have not yet, so that `draft` takes its usual time. */
+  catchUp(): Promise<void>
+  /** A draft of `depth` tokens for each request. It leaves the sequences as they were. */
+  draft(requests: readonly DraftRequest[], depth: number): Promise<number[][]>
+}
 
 /** One model's context, as every runner presents it to the prefix cache. */
 export interface RunnerContext {
   readonly memory: ModelMemory
   /** The most tokens that one sequence holds. */
   readonly contextSize: number
+  /** The most tokens of all sequences together, where shared ones count once. Absent if each has a window of its own. */
+  readonly capacity?: number
   readonly sequences: readonly Sequence[]
   /** Set if a sequence cannot be saved, and so cannot be copied, while a job is using it. */
   readonly locksBusySequences?: boolean
@@ -69,10 +96,13 @@ export interface RunnerContext {
 export interface Runner extends RunnerContext {
   /** The most tokens in one batch. */
   readonly batchSize: number
+  /** The most rows of logits in one batch, and for one sequence. */
+  readonly maxRows: { batch: number; sequence: number }
   readonly onCpu: boolean
+  readonly draftLayers?: DraftLayers
   /**
-   * Evaluates a batch, and returns each entry's rows of logits. The entries must be in the order of their
-   * sequence ids, or llama.cpp evaluates them apart. After a failure, their sequences must be cleared.
+   * Evaluates a batch in one pass over the weights, and returns each entry's rows of logits. The entries must have
+   * equally many tokens, and be in the order of their sequence ids. After a failure, their sequences must be cleared.
    */
-  decode(batch: readonly BatchEntry[]): Promise<LogitsRow[][]>
+  decode(batch: readonly BatchEntry[]): Promise<Logits[][]>
 }

@@ -1,10 +1,11 @@
 import type { Assignment, SlotRequest } from "../cache/prefix-cache.js"
 import type { Slot } from "../cache/slot.js"
 import type { Drafter } from "../drafting/drafter.js"
+import type { LayerAcceptance } from "../drafting/layer-acceptance.js"
 import type { CompletionPlan, NextToken } from "../generation/completion.js"
 import type { WrittenToken } from "../generation/written-tokens.js"
 import type { PromptBoundary } from "../prompt/boundaries.js"
-import type { LogitsRow } from "../runners/runner.js"
+import type { Logits } from "../sampling/logits.js"
 
 /** One completion for the scheduler to compute. A request has a job for each of its choices. */
 export interface Job {
@@ -17,10 +18,15 @@ export interface Job {
   readonly cancelled: boolean
   /** Absent if the job drafts nothing. */
   readonly drafter?: Pick<Drafter, "chances" | "draft">
-  /** Called when the job has its slot. */
+  /** How many more tokens its answer may have. */
+  readonly tokensLeft: number
+  /** Called when the job first has a slot. */
   start(assignment: Assignment): void
   /** Samples from a row of logits. Returns the token to evaluate next, or `undefined` if the job is complete. */
-  sample(row: LogitsRow): Promise<number | undefined>
+  sample(row: Logits): number | undefined
+  /** The token that it would sample from the draft layers' logits, after `ahead` more tokens. */
+  guess(row: Logits, ahead: number): number
+  countDraft(drafted: number, accepted: number): void
   /** Called exactly once, however the job ends, and also if it never started. */
   end(error?: unknown): void
 }
@@ -43,9 +49,16 @@ export interface JobScheduler {
   close(): Promise<void>
 }
 
-export interface RunningJob {
+export interface WaitingJob {
   job: Job
+  /** The job's own, unless it had to give up a slot. Then the prompt also has the answer so far. */
+  request: SlotRequest
+}
+
+export interface RunningJob extends WaitingJob {
   slot: Slot
+  /** How often the draft layers have been right in this answer. Set once it is decoding. */
+  acceptance?: LayerAcceptance
   /** The sampled token that has yet to be evaluated. Unset during prefill. */
   nextToken?: number
 }

@@ -1,36 +1,45 @@
 import type { Slot } from "../cache/slot.js"
 import type { Checkpoint, Runner } from "../runners/runner.js"
 
+/** The longest draft that can be taken back without evaluating its accepted tokens again. */
+export function maxRollback({ memory }: Runner): number {
+  return memory.kind === "recurrent" ? memory.snapshots : Number.POSITIVE_INFINITY
+}
+
 /** Removes the rejected part of a draft from a slot. */
 export class Rollback {
   private constructor(
     private readonly runner: Runner,
     private readonly slot: Slot,
-    /** A hybrid model's state, and the slot's length, from before the draft. */
+    /** For a draft that is longer than a hybrid model's snapshots: its state, and the slot's length, from before. */
     private readonly before?: { state: Checkpoint; length: number },
   ) {}
 
-  /** Call it before the step that evaluates the draft. */
-  static async prepare(runner: Runner, slot: Slot): Promise<Rollback> {
+  /** Call it before the pass that evaluates the draft. */
+  static async prepare(runner: Runner, slot: Slot, draftLength: number): Promise<Rollback> {
     // This checkpoint is not one of the slot's, where it would evict one that the next turn needs.
     const state =
-      runner.memory.kind === "recurrent" ? await runner.sequences[slot.id]?.checkpoint() : undefined
+      draftLength > maxRollback(runner) ? await runner.sequences[slot.id]?.checkpoint() : undefined
     return new Rollback(runner, slot, state && { state, length: slot.tokens.length })
   }
 
-  /** Leaves the slot with its first `length` tokens. It may run a batch, which invalidates all rows of logits. */
-  async keep(length: number): Promise<void> {
+  /** Leaves the slot with its first `length` tokens, if that takes no replay. No other pass may come before it. */
+  takeBack(length: number): boolean {
+    return length === this.slot.tokens.length || (!this.before && this.slot.takeBack(length))
+  }
+
+  /** Does the same by going further back, and evaluating tokens again. That invalidates all rows of logits. */
+  async replay(length: number): Promise<void> {
     const { runner, slot, before } = this
-    if (length === slot.tokens.length) return
-    const from = before?.length ?? slot.rewindableTo(length)
     const kept = slot.tokens.slice(0, length)
-    if (!before) await slot.rewind(from)
-    else if (await before.state.restore(slot.id, from)) slot.tokens.length = from
+    if (!before) await slot.rewind(length)
+    else if (await before.state.restore(slot.id, before.length)) slot.tokens.length = before.length
     else slot.clear()
     while (slot.tokens.length < length) {
       const position = slot.tokens.length
       const tokens = kept.slice(position, position + runner.batchSize)
-      await runner.decode([{ sequenceId: slot.id, position, tokens, logitsAt: [] }])
+      // Draft layers that share the model's cache need the last token's output.
+      await runner.decode([{ sequenceId: slot.id, position, tokens, outputs: 1 }])
       slot.tokens.push(...tokens)
     }
   }

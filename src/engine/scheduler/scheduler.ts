@@ -1,46 +1,34 @@
 import { setImmediate } from "node:timers/promises"
 import { Notifier } from "../../util/notifier.js"
 import { within } from "../../util/timers.js"
-import type { PrefixCache } from "../cache/prefix-cache.js"
+import { IDLE_SAVE_MS, type PrefixCache, type SlotRequest } from "../cache/prefix-cache.js"
 import type { Slot } from "../cache/slot.js"
 import { commonPrefixLength } from "../common-prefix.js"
-import { StepCosts } from "../drafting/step-costs.js"
-import type { BatchEntry, LogitsRow, Runner } from "../runners/runner.js"
-import type { Job, RunningJob } from "./job.js"
-import { type BatchPart, MIN_CHUNK, planBatch, shapeOf, takesTurns, withDrafts } from "./plan-batch.js"
-import { Rollback } from "./rollback.js"
+import type { Runner } from "../runners/runner.js"
+import { type Outcome, runDecodePass, sampleRows } from "./decode-pass.js"
+import { DecodePlanner } from "./decode-planner.js"
+import type { Job, RunningJob, WaitingJob } from "./job.js"
+import { MIN_CHUNK, planPrefill, promptTokensLeft } from "./plan-prefill.js"
 
 /** Past about this many tokens in a sequence, attention is most of a step's work. */
 const LONG_CONTEXT = 4096
 /** A job waits for another's prefix only if that saves it this many tokens. */
 const MIN_SHARED_TOKENS = 64
-/** How long the scheduler must be idle before it saves conversations to disk. */
-const IDLE_SAVE_MS = 2000
 
-function toBatchEntry({ running: { job, slot }, tokens, drafted = 0 }: BatchPart): BatchEntry {
-  const position = slot.tokens.length
-  const isPastPrompt = position + tokens.length >= job.request.prompt.length
-  const logitsAt = isPastPrompt ? [...tokens.keys()].slice(-1 - drafted) : []
-  return { sequenceId: slot.id, position, tokens, logitsAt }
+function sum(numbers: Iterable<number>): number {
+  return [...numbers].reduce((total, number) => total + number, 0)
 }
 
-/** What a step has done for one job. `length` is how many of its slot's tokens are right. */
-interface Outcome {
-  running: RunningJob
-  length: number
-  ended: boolean
-  error?: unknown
-}
-
-/** Continuous batching: one loop steps all running jobs together, so that they share each pass over the weights. */
+/**
+ * Continuous batching: one loop steps all running jobs. In each step, those that are decoding share a pass over the
+ * weights, and then the others prefill a chunk.
+ */
 export class Scheduler {
-  #queue: Job[] = []
-  /** In the order of their slots' ids, as a batch must be. */
+  #queue: WaitingJob[] = []
+  /** In the order in which they started. */
   #running: RunningJob[] = []
   #tokensPerMs = 0
-  readonly #stepCosts = new StepCosts()
-  /** How many steps a job has had to itself, while others were decoding too. */
-  #turns = 0
+  readonly #planner: DecodePlanner
   #closing = false
   readonly #wakeUp = new Notifier()
   readonly #loop: Promise<void>
@@ -50,11 +38,12 @@ export class Scheduler {
     private readonly cache: PrefixCache,
     private readonly afterStep: () => void,
   ) {
+    this.#planner = new DecodePlanner(runner)
     this.#loop = this.#run()
   }
 
   submit(jobs: readonly Job[]): void {
-    this.#queue = [...this.#queue, ...jobs].sort((a, b) => Number(b.urgent) - Number(a.urgent))
+    this.#setQueue([...this.#queue, ...jobs.map((job) => ({ job, request: job.request }))])
     this.#wakeUp.notify()
   }
 
@@ -65,13 +54,21 @@ export class Scheduler {
     return this.#loop
   }
 
+  #setQueue(queue: WaitingJob[]): void {
+    this.#queue = queue.sort((a, b) => Number(b.job.urgent) - Number(a.job.urgent))
+  }
+
   async #run(): Promise<void> {
     for (;;) {
       for (const running of this.#running) if (running.job.cancelled) this.#finish(running)
       if (this.#queue.length > 0) await this.#admitJobs()
       if (this.#running.length > 0) await this.#step()
       this.afterStep()
-      if (this.#running.length > 0 || this.#queue.length > 0) continue
+      if (this.#running.length > 0 || this.#queue.length > 0) {
+        // A step on a GPU may never yield to the event loop, which brings new requests and cancellations.
+        await setImmediate()
+        continue
+      }
       if (!this.#closing) await this.#waitForJobs(IDLE_SAVE_MS)
       while (this.#queue.length === 0 && (await this.cache.saveOne()));
       if (this.#queue.length > 0) continue
@@ -87,22 +84,29 @@ export class Scheduler {
   }
 
   async #admitJobs(): Promise<void> {
-    for (const job of [...this.#queue]) {
-      if (!job.cancelled && (!this.cache.hasSlotFor(job.request) || this.#waitsForSharedPrefix(job))) continue
-      this.#queue = this.#queue.filter((other) => other !== job)
+    // Once a prompt lacks room, none goes ahead of it, or a long one might wait for ever.
+    let isFull = false
+    for (const waiting of [...this.#queue]) {
+      const { job, request } = waiting
+      if (!job.cancelled) {
+        if (isFull || !this.cache.hasSlotFor(request) || this.#waitsForSharedPrefix(request)) continue
+        isFull = !this.cache.hasRoomFor(request, sum(this.#running.map(promptTokensLeft)))
+        if (isFull) continue
+      }
+      this.#queue = this.#queue.filter((other) => other !== waiting)
       if (job.cancelled) job.end()
-      else await this.#start(job)
+      else await this.#start(waiting)
     }
   }
 
-  async #start(job: Job): Promise<void> {
+  async #start({ job, request }: WaitingJob): Promise<void> {
     let running: RunningJob | undefined
     try {
-      const assignment = await this.cache.assign(job.request)
-      running = { job, slot: assignment.slot }
-      this.#running = [...this.#running, running].sort((a, b) => a.slot.id - b.slot.id)
-      await this.#lengthenShortPrefill(running.slot, job.request.prompt)
-      job.start(assignment)
+      const assignment = await this.cache.assign(request)
+      running = { job, request, slot: assignment.slot }
+      this.#running = [...this.#running, running]
+      await this.#lengthenShortPrefill(running.slot, request.prompt)
+      if (request === job.request) job.start(assignment)
     } catch (error) {
       if (running) this.#finish(running, error)
       else job.end(error)
@@ -119,18 +123,18 @@ export class Scheduler {
   }
 
   /**
-   * Whether a running job is about to compute this job's prefix, which this one should then wait for and copy.
+   * Whether a running job is about to compute this request's prefix, which it should then wait for and share.
    * If so, that job gets a boundary where the two prompts diverge.
    */
-  #waitsForSharedPrefix({ request }: Job): boolean {
-    if (!request.reuse || !this.cache.canFork) return false
+  #waitsForSharedPrefix(request: SlotRequest): boolean {
+    const prefilling = this.#running.filter((running) => promptTokensLeft(running) > 0)
+    if (prefilling.length === 0 || !request.reuse || !this.cache.canFork) return false
     const cached = this.cache.cachedLength(request)
-    for (const { job, slot } of this.#running) {
-      const { prompt, owner } = job.request
-      if (owner !== request.owner) continue
+    for (const { job, slot, request: other } of prefilling) {
+      if (other.owner !== request.owner) continue
       const shared = Math.min(
-        commonPrefixLength(prompt, request.prompt),
-        prompt.length - 1,
+        commonPrefixLength(other.prompt, request.prompt),
+        other.prompt.length - 1,
         request.prompt.length - 1,
       )
       if (shared <= slot.tokens.length || shared - cached < MIN_SHARED_TOKENS) continue
@@ -141,85 +145,72 @@ export class Scheduler {
   }
 
   async #step(): Promise<void> {
-    const { batchSize, memory } = this.runner
-    const planned = planBatch(this.#running, { batchSize, tokensPerMs: this.#tokensPerMs })
-    const isPrefilling = this.#running.some(({ nextToken }) => nextToken === undefined)
-    const limits = { batchSize, replays: memory.kind === "recurrent" }
-    const batch = isPrefilling ? planned : withDrafts(this.#partsToDecode(planned), this.#stepCosts, limits)
-    const rollbacks = new Map<RunningJob, Rollback>()
-    try {
-      const rows = await this.#evaluate(batch, rollbacks, isPrefilling)
+    const decoding = this.#running.filter(({ nextToken }) => nextToken !== undefined)
+    const chunks = planPrefill(this.#running, this.runner, this.#tokensPerMs)
+    const mostTokens =
+      sum(chunks.values()) + sum(decoding.map((running) => this.#planner.mostTokens(running)))
+    if (!(await this.cache.makeRoom(mostTokens))) return this.#preemptLatest()
+    if (decoding.length > 0) await this.#decode(decoding.sort((a, b) => a.slot.id - b.slot.id))
+    for (const [running, length] of chunks)
+      await this.#attempt([running], () => this.#prefill(running, length))
+  }
+
+  /** The KV cache is full. So the job that started last gives up its slot, and later goes on from where it was. */
+  #preemptLatest(): void {
+    const running = this.#running.at(-1) as RunningJob
+    const { job, request, slot, nextToken } = running
+    this.#release(running)
+    const prompt = nextToken === undefined ? request.prompt : [...slot.tokens, nextToken]
+    this.#setQueue([{ job, request: { ...request, prompt } }, ...this.#queue])
+  }
+
+  async #decode(decoding: readonly RunningJob[]): Promise<void> {
+    await this.#attempt(decoding, async () => {
       const outcomes: Outcome[] = []
-      for (const [at, part] of batch.entries()) outcomes.push(await this.#advance(part, rows[at] ?? []))
-      // A rollback may run a batch of its own, so all of them wait until every row has been sampled.
-      for (const { running, length, ended, error } of outcomes) {
-        await rollbacks.get(running)?.keep(length)
-        if (ended) this.#finish(running, error)
-      }
-    } catch (error) {
-      for (const { running } of batch.filter((part) => this.#running.includes(part.running))) {
-        running.slot.clear()
-        this.#finish(running, error)
-      }
-    } finally {
-      for (const rollback of rollbacks.values()) rollback.dispose()
-    }
+      for (const pass of await this.#planner.plan(decoding))
+        outcomes.push(...(await runDecodePass(this.runner, this.#planner, pass)))
+      return outcomes
+    })
   }
 
-  #partsToDecode(parts: BatchPart[]): BatchPart[] {
-    if (!takesTurns(parts.length, this.#stepCosts)) return parts
-    const at = this.#turns++ % parts.length
-    return parts.slice(at, at + 1)
-  }
-
-  /** Runs a batch, and measures it. `rollbacks` gets one for each job that has a draft. */
-  async #evaluate(
-    batch: readonly BatchPart[],
-    rollbacks: Map<RunningJob, Rollback>,
-    isPrefilling: boolean,
-  ): Promise<LogitsRow[][]> {
+  async #prefill(running: RunningJob, length: number): Promise<Outcome[]> {
+    const { job, request, slot } = running
+    const position = slot.tokens.length
+    const tokens = request.prompt.slice(position, position + length)
+    const endsPrompt = position + length === request.prompt.length
+    this.#planner.beforePrefill()
     const began = performance.now()
-    for (const { running, drafted } of batch)
-      if (drafted) rollbacks.set(running, await Rollback.prepare(this.runner, running.slot))
-    const rows = await this.runner.decode(batch.map(toBatchEntry))
-    const ms = performance.now() - began
-    const size = batch.reduce((sum, { tokens }) => sum + tokens.length, 0)
-    if (!isPrefilling) this.#stepCosts.record(shapeOf(batch), ms)
-    else if (size >= MIN_CHUNK) this.#tokensPerMs = size / ms
-    return rows
-  }
-
-  /**
-   * Samples a job's rows in order, for as long as each token is the drafted one. Every token is sampled from the
-   * logits that it would have had without the draft, by the same sampler, so the draft cannot change the answer.
-   */
-  async #advance({ running, tokens, drafted = 0 }: BatchPart, rows: readonly LogitsRow[]): Promise<Outcome> {
-    const { job, slot } = running
+    const [rows = []] = await this.runner.decode([
+      { sequenceId: slot.id, position, tokens, outputs: endsPrompt ? 1 : 0 },
+    ])
+    if (length >= MIN_CHUNK) this.#tokensPerMs = length / (performance.now() - began)
     slot.tokens.push(...tokens)
-    let length = slot.tokens.length - drafted
-    try {
-      if (rows.length === 0) await this.#keepStateAtBoundary(running)
-      for (const row of rows) {
-        running.nextToken = await job.sample(row)
-        if (running.nextToken === undefined) return { running, length, ended: true }
-        if (running.nextToken !== slot.tokens[length]) break
-        length++
-      }
-      return { running, length, ended: false }
-    } catch (error) {
-      return { running, length, ended: true, error }
-    }
-  }
-
-  async #keepStateAtBoundary({ job, slot }: RunningJob): Promise<void> {
+    if (endsPrompt) return [sampleRows(running, rows, [])]
     const boundary = job.boundaries.get(slot.tokens.length)
     if (boundary) await slot.checkpoint({ important: boundary === "system" || boundary === "turn" })
-    if (boundary === "system") await this.cache.saveSystemPrompt(slot)
+    if (boundary === "system") await this.cache.saveSystemPrompt(slot, request)
+    return []
+  }
+
+  /** Does some jobs' part of a step, and ends those that are complete. If the runner fails, it ends them all. */
+  async #attempt(jobs: readonly RunningJob[], work: () => Promise<Outcome[]>): Promise<void> {
+    let outcomes: Pick<Outcome, "running" | "ended" | "error">[]
+    try {
+      outcomes = await work()
+    } catch (error) {
+      for (const { slot } of jobs) slot.clear()
+      outcomes = jobs.map((running) => ({ running, ended: true, error }))
+    }
+    for (const { running, ended, error } of outcomes) if (ended) this.#finish(running, error)
+  }
+
+  #release(running: RunningJob): void {
+    this.#running = this.#running.filter((other) => other !== running)
+    this.cache.release(running.slot, { save: running.request.reuse })
   }
 
   #finish(running: RunningJob, error?: unknown): void {
-    this.#running = this.#running.filter((other) => other !== running)
-    this.cache.release(running.slot, { save: running.job.request.reuse })
+    this.#release(running)
     running.job.end(error)
   }
 }

@@ -1,43 +1,38 @@
 import { setImmediate } from "node:timers/promises"
-import type { LlamaContext, LlamaModel } from "node-llama-cpp"
 import pLimit from "p-limit"
 import { contextOverflow, invalid, ProxyError } from "../../../../adapters/internal/errors.js"
 import type { EmbeddingRequest } from "../../../../adapters/internal/request.js"
 import type { EmbeddingResponse, Ranking } from "../../../../adapters/internal/response.js"
 import { normalised } from "../../../util/vectors.js"
-import { checkTokens, type Vocabulary } from "../../prompt/vocabulary.js"
-import { fromLlama } from "./failures.js"
-import { metadataOf, numberOf } from "./metadata.js"
-import { createPoolingContext, nativeContext } from "./native.js"
+import { Context } from "../../llama/context.js"
+import { CONSTANTS } from "../../llama/structs.js"
+import type { CpuThreads } from "../../llama/threads.js"
+import type { LoadedModel } from "../../model/load.js"
+import { checkTokens } from "../../prompt/vocabulary.js"
 
 /** An input is evaluated in one batch, whose working memory grows with the square of the input's length. */
 const LARGEST_INPUT = 8192
 /** Real text has three to five characters for each token. */
 const MAX_CHARACTERS_PER_TOKEN = 32
 
-/** Whether a model turns whole inputs into vectors or scores, and writes no text. */
-export function isEncoder(model: LlamaModel): boolean {
-  return Boolean(numberOf(model, "ARCH.pooling_type")) || metadataOf(model, "ARCH.attention.causal") === false
-}
-
 /** Embeddings and reranking with one loaded model. */
 export class Encoder {
   readonly isReranker: boolean
   readonly contextSize: number
-  #context?: LlamaContext
+  #context?: Context
   /** The context evaluates one input at a time. */
   readonly #exclusively = pLimit(1)
 
   constructor(
-    private readonly model: LlamaModel,
-    private readonly vocabulary: Vocabulary,
-    private readonly threads: number,
+    private readonly model: LoadedModel,
+    private readonly threads: CpuThreads,
     configuredSize: number | undefined,
   ) {
-    this.isReranker = model.fileInfo.fullTensorInfo?.some(({ name }) => name.startsWith("cls.")) ?? false
+    const { file } = model
+    this.isReranker = file.hasTensor(/^cls\./)
     this.contextSize = Math.min(
-      model.trainContextSize,
-      configuredSize ?? (isEncoder(model) ? LARGEST_INPUT : 2048),
+      file.trainedContext ?? LARGEST_INPUT,
+      configuredSize ?? (file.isEncoder ? LARGEST_INPUT : 2048),
     )
   }
 
@@ -46,8 +41,8 @@ export class Encoder {
     isCancelled: () => boolean,
   ): Promise<EmbeddingResponse> {
     if (this.isReranker) throw invalid("model", "is a reranker, and gives no embeddings")
-    if ((dimensions ?? 0) > this.model.embeddingVectorSize) {
-      throw invalid("dimensions", `must be at most ${this.model.embeddingVectorSize} for this model`)
+    if ((dimensions ?? 0) > this.model.native.width) {
+      throw invalid("dimensions", `must be at most ${this.model.native.width} for this model`)
     }
     const prompts = await this.#tokenizeAll(inputs, isCancelled, (input) => {
       if (typeof input !== "string") return truncate ? input.slice(0, this.contextSize) : input
@@ -76,7 +71,8 @@ export class Encoder {
   /** Tokenizing blocks the event loop, so a text that cannot fit is refused without it. */
   #encode(text: string): number[] {
     const { contextSize } = this
-    if (text.length <= contextSize * MAX_CHARACTERS_PER_TOKEN) return this.vocabulary.encode(text, false)
+    if (text.length <= contextSize * MAX_CHARACTERS_PER_TOKEN)
+      return this.model.vocabulary.encode(text, false)
     const reason = `${text.length} characters do not fit in the maximum of ${contextSize} tokens`
     throw new ProxyError("context-overflow", `prompt is too long: ${reason}`)
   }
@@ -88,16 +84,16 @@ export class Encoder {
   }
 
   #withSpecialTokens(tokens: number[]): number[] {
-    const { bos, eos, sep, shouldAppendEosToken } = this.model.tokens
-    if (this.model.vocabularyType === "wpm") return [bos ?? [], tokens, sep ?? []].flat()
-    return [...this.vocabulary.withBos(tokens), ...(shouldAppendEosToken && eos !== null ? [eos] : [])]
+    const { special, addsEos, isWordPiece } = this.model.native.tokenizer
+    const { bos, eos, sep } = special
+    if (isWordPiece) return [bos ?? [], tokens, sep ?? []].flat()
+    return [...this.model.vocabulary.withBos(tokens), ...(addsEos && eos !== undefined ? [eos] : [])]
   }
 
   #rerankPrompt(query: string, document: string): number[] {
-    const { vocabulary, model } = this
+    const { vocabulary, file, native } = this.model
     const template =
-      metadataOf(model, "tokenizer.chat_template.rerank") ??
-      metadataOf(model, "tokenizer.chat_template_rerank")
+      file.value("tokenizer.chat_template.rerank") ?? file.value("tokenizer.chat_template_rerank")
     if (typeof template === "string") {
       const texts: Record<string, string> = { "{query}": query, "{document}": document }
       return template
@@ -106,10 +102,10 @@ export class Encoder {
           piece in texts ? this.#encode(texts[piece] as string) : vocabulary.encode(piece, true),
         )
     }
-    const { sep, eos } = model.tokens
-    const wordPiece = model.vocabularyType === "wpm"
+    const { sep, eos } = native.tokenizer.special
+    const wordPiece = native.tokenizer.isWordPiece
     // llama.cpp gives every token the first segment's embedding, so our importer adds a second vocabulary.
-    const offset = numberOf(model, "dragoman.second_segment_offset") ?? 0
+    const offset = file.number("dragoman.second_segment_offset") ?? 0
     const second = [
       wordPiece ? [] : (sep ?? []),
       this.#encode(document),
@@ -130,7 +126,7 @@ export class Encoder {
       const tokens = tokenize(input)
       if (tokens.length === 0) throw invalid("input", "holds an empty text")
       if (tokens.length > this.contextSize) throw contextOverflow(tokens.length, this.contextSize)
-      checkTokens(tokens, this.vocabulary, "input")
+      checkTokens(tokens, this.model.vocabulary, "input")
       prompts.push(tokens)
       await setImmediate()
     }
@@ -148,14 +144,17 @@ export class Encoder {
   }
 
   async #evaluate(tokens: readonly number[]): Promise<number[]> {
-    this.#context ??= await fromLlama(
-      createPoolingContext(this.model, this.contextSize, this.threads, this.isReranker),
-    )
-    const context = nativeContext(this.#context)
-    context.disposeSequence(0)
-    context.initBatch(tokens.length)
-    context.addToBatch(0, 0, Uint32Array.from(tokens), Uint32Array.from(tokens.keys()))
-    await fromLlama(context.decodeBatch())
-    return [...context.getEmbedding(tokens.length)]
+    const { native } = this.model
+    this.#context ??= await this.#createContext()
+    this.#context.memory.remove(0)
+    await this.#context.start([{ sequenceId: 0, position: 0, tokens, outputs: tokens.length }])
+    return [...(await this.#context.embedding(this.isReranker ? native.scoreCount : native.width))]
+  }
+
+  /** A context that pools a whole input into one vector, or into one score. */
+  #createContext(): Promise<Context> {
+    const pooling = this.isReranker && { pooling_type: CONSTANTS.LLAMA_POOLING_TYPE_RANK }
+    const params = { n_ctx: this.contextSize, n_batch: this.contextSize, embeddings: true, ...pooling }
+    return Context.create(this.model.native, { params, threads: this.threads })
   }
 }

@@ -1,6 +1,6 @@
 import type { Settings } from "../../../../adapters/internal/settings.js"
 import type { LoadOptions } from "../../model.js"
-import type { ContextShape } from "../embedded/fit-context.js"
+import type { ContextShape } from "./fit-context.js"
 
 type Flags = Record<string, string | number | undefined>
 

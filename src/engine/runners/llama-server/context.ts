@@ -31,13 +31,13 @@ class ServerSequence implements Sequence {
   }
 
   /** The file must be in the folder that the server was started with. */
-  async save(path: string): Promise<void> {
+  async save(path: string): Promise<{ written: Promise<void> }> {
     await this.client.json(`/slots/${this.id}?action=save`, { filename: basename(path) })
+    return { written: Promise.resolve() }
   }
 
-  async load(path: string, expected: readonly number[]): Promise<number[]> {
+  async load(path: string): Promise<void> {
     await this.client.json(`/slots/${this.id}?action=restore`, { filename: basename(path) })
-    return [...expected]
   }
 }
 

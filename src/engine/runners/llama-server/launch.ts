@@ -1,12 +1,11 @@
 import { stat } from "node:fs/promises"
 import type { DiskCache } from "../../cache/disk.js"
 import { ModelCacheFolder } from "../../cache/model-folder.js"
+import type { ModelFile } from "../../model/model-file.js"
+import { samplingDefaults } from "../../model/sampling-defaults.js"
 import type { LoadedModelInfo, LoadOptions, ServerBuild } from "../../model.js"
-import { samplingDefaults } from "../embedded/create-generator.js"
-import type { LlamaModel } from "../embedded/metadata.js"
 import { type RunnerSetup, runnerArguments } from "./arguments.js"
 import { ServerClient } from "./client.js"
-import { hasDraftLayers } from "./needs.js"
 import { planContext } from "./plan-context.js"
 import { listGpus, type ServerGpu } from "./query.js"
 import { type RunningServer, startServer } from "./server.js"
@@ -38,7 +37,7 @@ async function cacheFolderFor(
   gpus: readonly ServerGpu[],
 ): Promise<ModelCacheFolder | undefined> {
   if (!cache) return undefined
-  const files = await Promise.all((projector ? [path, projector] : [path]).map((file) => stat(file)))
+  const files = await Promise.all((projector ? [path, projector] : [path]).map((one) => stat(one)))
   const stamps = files.map(({ size, mtimeMs }) => [size, mtimeMs])
   const names = gpus.map(({ name }) => name)
   const identity = [path, stamps, build, names, config.kv_type, config.draft, config.server_args]
@@ -54,7 +53,7 @@ function environment(): NodeJS.ProcessEnv {
 
 /** Starts llama-server as the runner of a model, which is loaded here without its weights. */
 export async function launchServer(
-  model: LlamaModel,
+  file: ModelFile,
   options: LoadOptions,
   build: ServerBuild,
   warn: (message: string) => void,
@@ -63,12 +62,12 @@ export async function launchServer(
   const gpus = config.gpu_layers === 0 ? [] : await listGpus(build.path)
   const freeVram = gpus.length > 0 ? sumOf(gpus, "freeBytes") : undefined
   const folder = await cacheFolderFor(options, build, gpus)
-  const shape = await planContext(model, options, freeVram, await folder?.readSequenceCount())
-  const disk = await folder?.open(shape, { rememberSequences: !config.parallel, warn })
-  const drafting = hasDraftLayers(model) ? "draft-mtp" : "ngram-simple"
+  const shape = await planContext(file, options, freeVram, await folder?.readSequenceCount())
+  const disk = await folder?.open({ sequences: shape.sequences, rememberSequences: !config.parallel, warn })
+  const drafting = file.hasDraftLayers ? "draft-mtp" : "ngram-simple"
   const setup: RunnerSetup = {
     shape,
-    defaults: samplingDefaults(model, config),
+    defaults: samplingDefaults(file, config),
     drafting: config.draft === false ? undefined : drafting,
     onCpu: freeVram === undefined,
     stateFolder: disk?.folder,

@@ -1,12 +1,12 @@
 import type { Losses } from "../../../../adapters/internal/losses.js"
 import type { InternalRequest } from "../../../../adapters/internal/request.js"
 import { TextGenerator } from "../../generation/text-generator.js"
+import { createPrompter, templateOf } from "../../model/chat-template.js"
+import { type LoadedModel, loadWeights, loadWithoutWeights } from "../../model/load.js"
+import { capabilitiesOf } from "../../model/model-info.js"
 import type { LoadedModelInfo, LoadOptions, ServerBuild } from "../../model.js"
-import { createPrompter, templateOf } from "../embedded/chat-template.js"
 import { Encoder } from "../embedded/encoder.js"
-import { loadModel, threadCount } from "../embedded/load.js"
-import type { LlamaModel } from "../embedded/metadata.js"
-import { capabilitiesOf, loadWithoutWeights } from "../embedded/model-info.js"
+import { startThreads } from "../embedded/start-threads.js"
 import type { RunnerContext } from "../runner.js"
 import type { RunnerModel } from "../runner-model.js"
 import { serverContext } from "./context.js"
@@ -28,15 +28,15 @@ export class ServerModel implements RunnerModel {
   #encoder?: Promise<Encoder>
 
   private constructor(
-    private readonly model: LlamaModel,
+    private readonly model: LoadedModel,
     private readonly options: LoadOptions,
     private readonly launched: LaunchedServer,
     warn: ServerEvents["warn"],
   ) {
     const { client, mediaMarker, readsImages, contextSize, sequences, disk } = launched
     const [vocabulary, sampling] = [
-      new ServerVocabulary(model, client, readsImages),
-      new ServerSampling(model),
+      new ServerVocabulary(model.native.tokenizer, client, readsImages),
+      new ServerSampling(model.native.tokenizer),
     ]
     const connection = { client, vocabulary, sampling, mediaMarker }
     this.vocabulary = vocabulary
@@ -46,7 +46,7 @@ export class ServerModel implements RunnerModel {
         createScheduler: (cache, afterStep) => new ServerScheduler(connection, cache, afterStep),
         sampling,
         vocabulary,
-        prompter: createPrompter(model, vocabulary, options.config),
+        prompter: createPrompter({ ...model, vocabulary }, options.config),
         // The server has them as flags, which `server_args` can change.
         defaults: {},
         disk,
@@ -61,7 +61,7 @@ export class ServerModel implements RunnerModel {
     { warn, onExit }: ServerEvents,
   ): Promise<ServerModel> {
     const model = await loadWithoutWeights(options)
-    const launched = await launchServer(model, options, build, warn)
+    const launched = await launchServer(model.file, options, build, warn)
     void launched.server.exited.then(onExit)
     return new ServerModel(model, options, launched, warn)
   }
@@ -77,10 +77,9 @@ export class ServerModel implements RunnerModel {
 
   /** A llama-server either generates or embeds. So for embeddings, the weights are loaded here too, on the CPU. */
   get encoder(): Promise<Encoder> {
-    const { llama } = this.model
-    const config = { ...this.options.config, gpu_layers: 0 }
-    this.#encoder ??= loadModel(llama, { ...this.options, config }).then(
-      (loaded) => new Encoder(loaded, this.vocabulary, threadCount(llama, config), config.context),
+    const config = { ...this.options.config, gpu_layers: 0, draft: false }
+    this.#encoder ??= loadWeights(this.model.file, { ...this.options, config }).then(
+      (loaded) => new Encoder(loaded, startThreads(loaded, config), config.context),
     )
     return this.#encoder
   }
@@ -91,7 +90,7 @@ export class ServerModel implements RunnerModel {
     const { prompter } = this.generator.model
     return {
       device: `${device}, in llama-server`,
-      architecture: model.architecture,
+      architecture: model.file.architecture,
       contextSize,
       sequences,
       capabilities: [
@@ -99,7 +98,7 @@ export class ServerModel implements RunnerModel {
         ...(readsImages ? (["vision"] as const) : []),
       ],
       toolFormat: prompter.traits.callFormat ?? "generic",
-      template: templateOf(model, this.options.config),
+      template: templateOf(model.file, this.options.config),
       vram,
     }
   }

@@ -1,10 +1,9 @@
 import { AGENT_CONTEXT } from "../../context-sizes.js"
 import { availableMemory } from "../../memory.js"
+import { estimateContextBytes } from "../../model/context-bytes.js"
+import type { ModelFile } from "../../model/model-file.js"
 import type { LoadOptions } from "../../model.js"
-import { estimateContextBytes } from "../embedded/context-bytes.js"
-import { type ContextShape, fitContext } from "../embedded/fit-context.js"
-import type { LlamaModel } from "../embedded/metadata.js"
-import { numberOf } from "../embedded/metadata.js"
+import { type ContextShape, fitContext } from "./fit-context.js"
 
 /** What llama-server's `--fit` leaves free on a GPU. */
 const GPU_MARGIN = 1024 ** 3
@@ -17,19 +16,18 @@ export function contextBudget(weights: number, freeVram: number | undefined, fre
   return Math.max(freeVram - weights - GPU_MARGIN, freeVram / 4)
 }
 
-/** Shares out the memory by the same rules as the embedded runner. */
 export function planContext(
-  model: LlamaModel,
+  file: ModelFile,
   { bytes, config }: LoadOptions,
   freeVram: number | undefined,
   rememberedSequences: number | undefined,
 ): Promise<ContextShape> {
   const budget = contextBudget(bytes, freeVram, availableMemory())
   const limits = {
-    trainedContext: numberOf(model, "ARCH.context_length") ?? AGENT_CONTEXT,
+    trainedContext: file.trainedContext ?? AGENT_CONTEXT,
     contextSize: config.context,
     sequences: config.parallel,
     rememberedSequences,
   }
-  return fitContext(limits, async (shape) => estimateContextBytes(model, config, shape) <= budget)
+  return fitContext(limits, async (shape) => estimateContextBytes(file, config, shape) <= budget)
 }

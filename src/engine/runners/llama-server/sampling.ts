@@ -1,9 +1,9 @@
 import { ProxyError } from "../../../../adapters/internal/errors.js"
 import type { Settings } from "../../../../adapters/internal/settings.js"
 import type { NextToken } from "../../generation/completion.js"
-import type { LlamaModel } from "../embedded/metadata.js"
-import { startGrammar } from "../embedded/native.js"
-import type { GrammarState, Sampler, Sampling } from "../sampling.js"
+import { NativeGrammar } from "../../llama/grammar.js"
+import type { Tokenizer } from "../../llama/tokenizer.js"
+import type { GrammarState, Sampler, Sampling } from "../../sampling/sampling.js"
 
 const onServer = (): never => {
   throw new Error("llama-server has the logits, and samples by itself")
@@ -11,12 +11,12 @@ const onServer = (): never => {
 
 const SAMPLER: Sampler = {
   sample: onServer,
+  guess: onServer,
   accept(_, { grammar }) {
     // A request to the server can only start a grammar from its beginning.
     if (grammar)
       throw new ProxyError("internal", "The model's process was restarted during a constrained answer")
   },
-  dispose() {},
 }
 
 /** llama-server refuses an empty list of breakers, and no text holds this one. */
@@ -36,12 +36,11 @@ function repetitionFields(settings: Settings, most: number): object {
   }
 }
 
-/** Tells llama-server how to sample. It keeps the text of each grammar, since that is what the server takes. */
+/** Tells llama-server how to sample. */
 export class ServerSampling implements Sampling {
   readonly logprobs = onServer
-  readonly #grammars = new WeakMap<GrammarState, string>()
 
-  constructor(private readonly model: LlamaModel) {}
+  constructor(private readonly tokenizer: Tokenizer) {}
 
   createSampler(): Sampler {
     return SAMPLER
@@ -49,9 +48,7 @@ export class ServerSampling implements Sampling {
 
   /** It is parsed here too, so that a bad grammar is refused as on the embedded runner. */
   startGrammar(gbnf: string): GrammarState {
-    const state = startGrammar(this.model, gbnf)
-    this.#grammars.set(state, gbnf)
-    return state
+    return new NativeGrammar(this.tokenizer, gbnf)
   }
 
   /** The sampling fields of a request to `/completion`. One that is left out has the value of the server's flag. */
@@ -77,7 +74,7 @@ export class ServerSampling implements Sampling {
       ...repetitionFields(settings, promptLength + room),
       logit_bias: [...biases],
       n_probs: logprobs === undefined ? 0 : Math.max(1, logprobs),
-      grammar: constraint.grammar && this.#grammars.get(constraint.grammar),
+      grammar: constraint.grammar?.gbnf,
     }
   }
 }

@@ -104,7 +104,7 @@ export class ServerScheduler implements JobScheduler {
     if (length > slot.tokens.length) {
       if (this.cache.canFork) this.#readingSystem.add(job)
       await run.prefill(length)
-      if (!job.cancelled) await this.cache.saveSystemPrompt(slot)
+      if (!job.cancelled) await this.cache.saveSystemPrompt(slot, job.request)
       this.#readingSystem.delete(job)
       this.#notify()
     }

@@ -1,7 +1,7 @@
+import type { Tokenizer } from "../../llama/tokenizer.js"
+import { EmbeddedVocabulary } from "../../model/vocabulary.js"
 import { escaperFor } from "../../prompt/escape.js"
 import { isImageToken, withZeroWidthBreaks } from "../../prompt/images.js"
-import type { LlamaModel } from "../embedded/metadata.js"
-import { EmbeddedVocabulary } from "../embedded/vocabulary.js"
 import type { ServerClient } from "./client.js"
 import { ServerImages } from "./images.js"
 
@@ -10,12 +10,10 @@ export class ServerVocabulary extends EmbeddedVocabulary {
   readonly images?: ServerImages
   /** The spelling of the token that the server puts before a prompt that it gets as text, if it puts one. */
   readonly addedBos: string
-  readonly #model: LlamaModel
   readonly #escape = escaperFor(this.control)
 
-  constructor(model: LlamaModel, client: ServerClient, readsImages: boolean) {
-    super(model)
-    this.#model = model
+  constructor(tokenizer: Tokenizer, client: ServerClient, readsImages: boolean) {
+    super(tokenizer)
     const bos = this.withBos([])
     this.addedBos = bos.map((id) => this.controlText.get(id)).join("")
     this.images = readsImages ? new ServerImages(client, bos.length) : undefined
@@ -24,11 +22,6 @@ export class ServerVocabulary extends EmbeddedVocabulary {
   override decode(tokens: readonly number[], before?: readonly number[]): string {
     const isText = (token: number): boolean => !isImageToken(token)
     return super.decode(tokens.filter(isText), before?.filter(isText))
-  }
-
-  /** Encodes text from the middle of an answer, before which no space is implied. */
-  encodeContinuation(text: string): number[] {
-    return this.#model.tokenize(text, true, "trimLeadingSpace")
   }
 
   /** The text of an answer's tokens, in which the server finds a control token only where they have one. */

@@ -1,9 +1,9 @@
 import { getLlamaGpuTypes } from "node-llama-cpp"
-import type { Hardware } from "../../diagnostics.js"
-import { startLlama } from "./load.js"
+import type { Hardware } from "../diagnostics.js"
+import { startRuntime } from "../llama/runtime.js"
 
 export async function detectHardware(): Promise<Hardware> {
-  const llama = await startLlama()
+  const { llama } = await startRuntime()
   const drivers = (await getLlamaGpuTypes("supported")).filter((kind) => kind !== false)
   const hardware = { release: llama.llamaCppRelease.release, drivers }
   if (!llama.gpu) return hardware

@@ -15,9 +15,8 @@ export async function gpuMemory(llama: Llama): Promise<GpuMemory> {
   const { total, free, unifiedSize } = await llama.getVramState()
   const discrete = total - unifiedSize
   if (unifiedSize === 0 || discrete === 0) return { total, free, shared: unifiedSize > 0 }
-  // No figure says how much of the discrete GPU other programs use, so only our own share is subtracted.
-  const { gpuVram } = await llama.getLlamaMemoryUsage()
-  return { total: discrete, free: Math.min(free, discrete - gpuVram), shared: false }
+  // The sum does not say which GPU's memory is in use, so all of that is taken to be the discrete one's.
+  return { total: discrete, free: Math.max(0, discrete - (total - free)), shared: false }
 }
 
 /** Makes node-llama-cpp plan a model's layers for that memory too. */

@@ -1,6 +1,4 @@
-import type { Settings } from "../../../../adapters/internal/settings.js"
-
-// node-llama-cpp has a DRY sampler too. It cannot be shown the prompt, and it counts the picks that a grammar rejects.
+import type { Settings } from "../../../adapters/internal/settings.js"
 
 /** A repetition is followed back this far, which bounds the work for one token. */
 const LONGEST_MATCH = 64

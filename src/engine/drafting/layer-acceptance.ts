@@ -1,0 +1,46 @@
+/** What published draft layers reach for a token, before anything has been measured. */
+const ASSUMED = 0.75
+/** What is assumed counts as much as this many tokens. */
+const ASSUMED_WEIGHT = 8
+/** Each step makes the earlier measurements count this much. So layers that once did badly get another try. */
+const DECAY = { answer: 0.97, model: 0.998 }
+
+/** Measures how often the draft layers are right: about a draft's first token, and about each later one. */
+export class LayerAcceptance {
+  readonly #counts = { first: { hits: 0, tries: 0 }, later: { hits: 0, tries: 0 } }
+
+  /** One answer's figures start from those of the whole `model`, and add to them. */
+  constructor(private readonly model?: LayerAcceptance) {}
+
+  /** For each token of a draft, the chance that this one and all before it are right. */
+  chances(depth: number): number[] {
+    const [first, later] = [this.#rate("first"), this.#rate("later")]
+    return Array.from({ length: Math.max(0, depth) }, (_, at) => first * later ** at)
+  }
+
+  record(drafted: number, accepted: number): void {
+    const { first, later } = this.#counts
+    // The tokens after a wrong one were never compared.
+    const compared = Math.min(drafted, accepted + 1)
+    first.tries += 1
+    first.hits += Math.min(1, accepted)
+    later.tries += compared - 1
+    later.hits += Math.max(0, accepted - 1)
+    this.model?.record(drafted, accepted)
+  }
+
+  /** Call it at each step. */
+  age(): void {
+    const decay = this.model ? DECAY.answer : DECAY.model
+    for (const counts of Object.values(this.#counts)) {
+      counts.hits *= decay
+      counts.tries *= decay
+    }
+  }
+
+  #rate(place: "first" | "later"): number {
+    const { hits, tries } = this.#counts[place]
+    const assumed = this.model ? this.model.#rate(place) : ASSUMED
+    return (hits + assumed * ASSUMED_WEIGHT) / (tries + ASSUMED_WEIGHT)
+  }
+}

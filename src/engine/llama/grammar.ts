@@ -1,0 +1,41 @@
+import koffi from "koffi"
+import { invalid } from "../../../adapters/internal/errors.js"
+import type { Pointer } from "./structs.js"
+import type { Tokenizer } from "./tokenizer.js"
+
+/** A `llama_token_data` is this many 32-bit words: the id, the logit and the probability. */
+const WORDS = koffi.sizeof("llama_token_data") / 4
+
+/** A grammar in llama.cpp, and the position reached in it. */
+export class NativeGrammar {
+  readonly #sampler: Pointer<"llama_sampler">
+
+  /** A grammar comes from the request, so one that llama.cpp refuses is the client's error, and no fallback's business. */
+  constructor(
+    private readonly tokenizer: Tokenizer,
+    readonly gbnf: string,
+  ) {
+    const sampler = tokenizer.c.llama_sampler_init_grammar(tokenizer.pointer, gbnf, "root")
+    if (!sampler) throw invalid("grammar", "llama.cpp refuses it, as it does a rule that starts with itself")
+    this.#sampler = sampler
+  }
+
+  /** For each of these tokens, whether it may come next. */
+  allows(tokens: ArrayLike<number>): boolean[] {
+    const data = new Int32Array(tokens.length * WORDS)
+    for (let at = 0; at < tokens.length; at++) data[at * WORDS] = tokens[at] as number
+    const candidates = { data, size: tokens.length, selected: -1, sorted: false }
+    this.tokenizer.c.llama_sampler_apply(this.#sampler, candidates)
+    // The logit of a refused token goes from 0 to minus infinity.
+    return Array.from(tokens, (_, at) => data[at * WORDS + 1] === 0)
+  }
+
+  /** Moves past a token. One that is not allowed aborts the process. */
+  accept(token: number): void {
+    this.tokenizer.c.llama_sampler_accept(this.#sampler, token)
+  }
+
+  dispose(): void {
+    this.tokenizer.c.llama_sampler_free(this.#sampler)
+  }
+}

@@ -1,0 +1,51 @@
+import { forgetLoggedErrors, llamaFailure } from "./failures.js"
+import { inBackground, type Library } from "./library.js"
+import { CONSTANTS, type Pointer, type Struct } from "./structs.js"
+import { Tokenizer } from "./tokenizer.js"
+
+/** A GGUF that llama.cpp has loaded. It stays until the process ends. */
+export class Model {
+  readonly tokenizer: Tokenizer
+
+  private constructor(
+    readonly c: Library,
+    readonly pointer: Pointer<"llama_model">,
+  ) {
+    this.tokenizer = new Tokenizer(c, c.llama_model_get_vocab(pointer))
+  }
+
+  static async load(c: Library, path: string, params: Partial<Struct<"llama_model_params">>): Promise<Model> {
+    forgetLoggedErrors()
+    const pointer = await inBackground(c.llama_model_load_from_file, path, {
+      ...c.llama_model_default_params(),
+      lazy_mode: CONSTANTS.LLAMA_LAZY_MODE_OFF,
+      ...params,
+    })
+    if (!pointer) throw await llamaFailure("Failed to load model")
+    return new Model(c, pointer)
+  }
+
+  /** The length of an embedding, and of a hidden state. */
+  get width(): number {
+    return this.c.llama_model_n_embd_out(this.pointer)
+  }
+
+  /** How many scores a reranker gives. */
+  get scoreCount(): number {
+    return this.c.llama_model_n_cls_out(this.pointer)
+  }
+
+  /** Whether every layer keeps a running state, and none a KV cache. */
+  get isRecurrent(): boolean {
+    return this.c.llama_model_is_recurrent(this.pointer)
+  }
+
+  get isHybrid(): boolean {
+    return this.c.llama_model_is_hybrid(this.pointer)
+  }
+
+  /** The size of its sliding window, or 0 if it has none. */
+  get slidingWindow(): number {
+    return this.c.llama_model_n_swa(this.pointer)
+  }
+}

@@ -1,0 +1,46 @@
+import { basename, dirname } from "node:path"
+import { getLlama, getLlamaGpuTypes, type Llama, LlamaLogLevel } from "node-llama-cpp"
+import type { LoadOptions } from "../model.js"
+import { fromLlama, onErrorLogged } from "./failures.js"
+import { type Library, openLibrary } from "./library.js"
+
+/** llama.cpp, started in this process. */
+export interface Runtime {
+  /** node-llama-cpp, which has chosen the libraries and loaded their backends. */
+  llama: Llama
+  c: Library
+}
+
+let startedAhead: Promise<Runtime | undefined> | undefined
+
+/** Starts the library before a model is known. With a GPU it does not, since that would take video memory. */
+export async function startRuntimeAhead(): Promise<void> {
+  startedAhead = getLlamaGpuTypes("supported").then((kinds) => (kinds.some(Boolean) ? undefined : start()))
+  await startedAhead
+}
+
+export async function startRuntime(options?: LoadOptions): Promise<Runtime> {
+  const ready = await startedAhead
+  return ready && !options?.config.gpu ? ready : start(options)
+}
+
+async function start(options?: LoadOptions): Promise<Runtime> {
+  const llama = await fromLlama(
+    getLlama({
+      // CUDA, Metal or Vulkan, whichever has a binary that works here. Never a build from source at start-up.
+      gpu: options?.config.gpu ?? { type: "auto", exclude: options?.failedGpus },
+      build: "never",
+      maxThreads: 0,
+      progressLogs: false,
+      logLevel: LlamaLogLevel.error,
+      logger: (_, message) => onErrorLogged(message.trim()),
+    }),
+  )
+  return { llama, c: openLibrary(libraryFolder()) }
+}
+
+/** node-llama-cpp does not say which package it chose. The libraries lie beside the addon that it loaded last. */
+function libraryFolder(): string {
+  const { sharedObjects } = process.report.getReport() as { sharedObjects: string[] }
+  return dirname(sharedObjects.findLast((path) => basename(path) === "llama-addon.node") as string)
+}

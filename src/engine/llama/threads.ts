@@ -1,0 +1,53 @@
+import koffi from "koffi"
+import pLimit from "p-limit"
+import type { Library } from "./library.js"
+import { CONSTANTS, type Pointer } from "./structs.js"
+
+const THREADPOOL_NEW = koffi.proto("ggml_threadpool *", ["ggml_threadpool_params *"])
+
+/** The CPU threads of one model. They last between batches, and its contexts share them, one batch at a time. */
+export class CpuThreads {
+  readonly #pool: Pointer<"ggml_threadpool">
+  readonly #contexts: Pointer<"llama_context">[] = []
+  readonly #exclusively = pLimit(1)
+  #inUse: number
+
+  /** `freeCores` is asked before each batch. Without it, every batch gets `count` threads. */
+  constructor(
+    private readonly c: Library,
+    readonly count: number,
+    private readonly freeCores?: () => number,
+  ) {
+    // The function is in whichever of the CPU's libraries suits this processor.
+    const cpu = c.ggml_backend_dev_by_type(CONSTANTS.GGML_BACKEND_DEVICE_TYPE_CPU)
+    const backend = c.ggml_backend_dev_backend_reg(cpu as NonNullable<typeof cpu>)
+    const create = c.ggml_backend_reg_get_proc_address(backend, "ggml_threadpool_new")
+    this.#pool = koffi.call(create, THREADPOOL_NEW, c.ggml_threadpool_params_default(count))
+    this.#inUse = count
+  }
+
+  attach(context: Pointer<"llama_context">): void {
+    this.#contexts.push(context)
+    this.c.llama_attach_threadpool(context, this.#pool, this.#pool)
+    this.c.llama_set_n_threads(context, this.#inUse, this.#inUse)
+  }
+
+  /** Lends the threads to one batch. An embedding may be asked for while an answer is being written. */
+  use<Result>(evaluate: () => Result | Promise<Result>): Promise<Result> {
+    return this.#exclusively(() => {
+      this.#adjust()
+      return evaluate()
+    })
+  }
+
+  /**
+   * The threads spin while they wait for each other, hundreds of times in a batch. If one has to share its core,
+   * each wait lasts one of the operating system's time slices. So a batch gets no more threads than free cores.
+   */
+  #adjust(): void {
+    const wanted = Math.max(1, Math.min(this.count, this.freeCores?.() ?? this.count))
+    if (wanted === this.#inUse) return
+    this.#inUse = wanted
+    for (const context of this.#contexts) this.c.llama_set_n_threads(context, wanted, wanted)
+  }
+}

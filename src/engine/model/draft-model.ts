@@ -1,0 +1,45 @@
+import { basename } from "node:path"
+import { ProxyError } from "../../../adapters/internal/errors.js"
+import { Model } from "../llama/model.js"
+import type { LoadOptions } from "../model.js"
+import { type LoadedModel, usesOwnDraftLayers } from "./load.js"
+import { ModelFile } from "./model-file.js"
+
+/** Gemma 4's draft layers are a model of this architecture, which attends to the main model's KV cache. */
+const GEMMA_ASSISTANT = "gemma4-assistant"
+
+/** The weights of a model's draft layers. They are the model's own, unless they came in a file of their own. */
+export interface DraftModel {
+  native: Model
+  sharesCache: boolean
+}
+
+/** Why a file cannot draft for a model, if it cannot. llama.cpp would abort on most of these. */
+function whyUnfit(draft: ModelFile, model: ModelFile): string | undefined {
+  const isAssistant = draft.architecture === GEMMA_ASSISTANT
+  if (!isAssistant && !draft.hasDraftLayers)
+    return "it holds no multi-token prediction (MTP) layers. Small models, EAGLE-3 and DFlash files are not supported"
+  if ((isAssistant ? "gemma4" : draft.architecture) !== model.architecture)
+    return `it is for another architecture, ${draft.architecture}`
+  return undefined
+}
+
+/** Loads the file that the configuration's `draft` names. Without one, it takes the model's own layers, if it has any. */
+export async function loadDraftModel(
+  { file, native, gpuLayers }: LoadedModel,
+  { draftPath, config }: LoadOptions,
+): Promise<DraftModel | undefined> {
+  if (!draftPath) return usesOwnDraftLayers(file, config) ? { native, sharesCache: false } : undefined
+  const refuse = (reason: string): ProxyError =>
+    new ProxyError("internal", `Its draft, ${basename(draftPath)}, cannot be used: ${reason}`)
+  const draftFile = await ModelFile.read(file.runtime, draftPath)
+  const reason = whyUnfit(draftFile, file)
+  if (reason) throw refuse(reason)
+  const draft = await Model.load(native.c, draftPath, {
+    load_mtp: true,
+    n_gpu_layers: gpuLayers > 0 ? -1 : 0,
+  })
+  if (draft.width !== native.width || draft.tokenizer.size !== native.tokenizer.size)
+    throw refuse("it is for a model of another size, or with another vocabulary")
+  return { native: draft, sharesCache: draftFile.architecture === GEMMA_ASSISTANT }
+}

@@ -1,0 +1,75 @@
+import { type GgufFileInfo, GgufInsights, readGgufFileInfo } from "node-llama-cpp"
+import { isObject } from "../../../adapters/util/json.js"
+import { fromLlama } from "../llama/failures.js"
+import type { Runtime } from "../llama/runtime.js"
+
+/** llama.cpp reads the vocabulary itself. */
+const UNREAD_KEYS = ["tokens", "scores", "token_type", "merges"].map((name) => `tokenizer.ggml.${name}`)
+
+/** The architectures whose draft layers llama.cpp v0.9.0 can run. Others have such layers too, which it skips. */
+const DRAFTING_ARCHITECTURES = (
+  "qwen3next qwen35 qwen35moe qwen4exp cohere2moe deepseek2 deepseek32 deepseek4 deepseek41 " +
+  "glm4moe glm-dsa nemotron_h_moe bailingmoe3 hy_v3 mimo2 step35 glm5-next mellum"
+).split(" ")
+
+/** The hybrids of which llama.cpp v0.9.0 can keep snapshots. For others it would ignore the request for them. */
+const SNAPSHOT_ARCHITECTURES = /^(qwen35|qwen4exp|lfm[23]|nemotron_h|glm5-next|kimi-k3|clover|bailingmoe3)/
+
+/** What a GGUF's header says. */
+export class ModelFile {
+  private constructor(
+    readonly runtime: Runtime,
+    readonly path: string,
+    private readonly info: GgufFileInfo,
+    /** node-llama-cpp's estimates of its memory. */
+    readonly insights: GgufInsights,
+  ) {}
+
+  static async read(runtime: Runtime, path: string): Promise<ModelFile> {
+    const info = await fromLlama(
+      readGgufFileInfo(path, { sourceType: "filesystem", ignoreKeys: UNREAD_KEYS }),
+    )
+    return new ModelFile(runtime, path, info, await GgufInsights.from(info, runtime.llama))
+  }
+
+  get architecture(): string {
+    return this.info.metadata.general.architecture
+  }
+
+  get trainedContext(): number | undefined {
+    return this.number("ARCH.context_length") || undefined
+  }
+
+  get chatTemplate(): string | undefined {
+    return this.info.metadata.tokenizer?.chat_template
+  }
+
+  /** Whether it turns whole inputs into vectors or scores, and writes no text. */
+  get isEncoder(): boolean {
+    return Boolean(this.number("ARCH.pooling_type")) || this.value("ARCH.attention.causal") === false
+  }
+
+  /** A header may count draft layers whose tensors the publisher has left out, so the tensors decide. */
+  get hasDraftLayers(): boolean {
+    return DRAFTING_ARCHITECTURES.includes(this.architecture) && this.hasTensor(/\.nextn\.eh_proj\.weight$/)
+  }
+
+  get keepsSnapshots(): boolean {
+    return SNAPSHOT_ARCHITECTURES.test(this.architecture)
+  }
+
+  hasTensor(name: RegExp): boolean {
+    return this.info.fullTensorInfo?.some((tensor) => name.test(tensor.name)) ?? false
+  }
+
+  /** A value by its dotted key, in which `ARCH` stands for the architecture. */
+  value(key: string): unknown {
+    const steps = key.replace("ARCH", this.architecture).split(".")
+    return steps.reduce<unknown>((at, step) => (isObject(at) ? at[step] : undefined), this.info.metadata)
+  }
+
+  number(key: string): number | undefined {
+    const value = this.value(key)
+    return typeof value === "number" ? value : undefined
+  }
+}

@@ -1,0 +1,146 @@
+/** Some tokens with their logits, in no particular order. Its methods change it in place, in linear time. */
+export class Candidates {
+  length: number
+
+  constructor(
+    readonly tokens: Int32Array,
+    readonly logits: Float32Array,
+  ) {
+    this.length = tokens.length
+  }
+
+  /** The `count` highest of a whole row's logits. */
+  static top(row: Float32Array, count: number): Candidates {
+    const room = Math.min(4 * count, row.length)
+    const found = new Candidates(new Int32Array(room), new Float32Array(room))
+    const { tokens, logits } = found
+    let length = 0
+    let floor = Number.NEGATIVE_INFINITY
+    for (let token = 0; token < row.length; token++) {
+      const logit = row[token] as number
+      if (!(logit > floor)) continue
+      tokens[length] = token
+      logits[length++] = logit
+      if (length < room) continue
+      found.length = length
+      length = found.keepTop(count).length
+      floor = found.lowest()
+    }
+    found.length = length
+    return found.keepTop(count)
+  }
+
+  /** The tokens of a whole row whose logit is `floor` or more. */
+  static above(row: Float32Array, floor: number): Candidates {
+    let count = 0
+    for (let token = 0; token < row.length; token++) if ((row[token] as number) >= floor) count++
+    const found = new Candidates(new Int32Array(count), new Float32Array(count))
+    for (let token = 0, at = 0; at < count; token++) {
+      if (!((row[token] as number) >= floor)) continue
+      found.tokens[at] = token
+      found.logits[at++] = row[token] as number
+    }
+    return found
+  }
+
+  copy(): Candidates {
+    return new Candidates(this.tokens.slice(0, this.length), this.logits.slice(0, this.length))
+  }
+
+  /** A new list of the `count` highest. */
+  best(count: number): Candidates {
+    const best = Candidates.top(this.logits.subarray(0, this.length), count)
+    for (let at = 0; at < best.length; at++)
+      best.tokens[at] = this.tokens[best.tokens[at] as number] as number
+    return best
+  }
+
+  highest(): number {
+    let highest = Number.NEGATIVE_INFINITY
+    for (let at = 0; at < this.length; at++) highest = Math.max(highest, this.logits[at] as number)
+    return highest
+  }
+
+  lowest(): number {
+    let lowest = Number.POSITIVE_INFINITY
+    for (let at = 0; at < this.length; at++) lowest = Math.min(lowest, this.logits[at] as number)
+    return lowest
+  }
+
+  /** The sum of exp(logit - base). */
+  totalWeight(base: number): number {
+    let sum = 0
+    for (let at = 0; at < this.length; at++) sum += Math.exp((this.logits[at] as number) - base)
+    return sum
+  }
+
+  /** The highest logit first, and of equal ones the lowest token. This alone takes more than linear time. */
+  sorted(): { token: number; logit: number }[] {
+    return Array.from({ length: this.length }, (_, at) => ({
+      token: this.tokens[at] as number,
+      logit: this.logits[at] as number,
+    })).sort((a, b) => b.logit - a.logit || a.token - b.token)
+  }
+
+  keep(isKept: (logit: number, token: number, at: number) => boolean): this {
+    const { tokens, logits } = this
+    let kept = 0
+    for (let at = 0; at < this.length; at++) {
+      if (!isKept(logits[at] as number, tokens[at] as number, at)) continue
+      tokens[kept] = tokens[at] as number
+      logits[kept++] = logits[at] as number
+    }
+    this.length = kept
+    return this
+  }
+
+  keepTop(count: number): this {
+    return count < this.length ? this.keepLikeliest(count, () => 1) : this
+  }
+
+  /** Keeps the fewest of the likeliest tokens whose weights add up to `total`, and at least one. It is a quickselect. */
+  keepLikeliest(total: number, weightOf: (logit: number) => number): this {
+    // Those before `start` are kept, those from `end` on are dropped, and `missing` must come from between.
+    let [start, end, missing] = [0, this.length, Math.max(total, Number.MIN_VALUE)]
+    while (start < end) {
+      const pivot = this.#partition(start, end)
+      let weightAbove = 0
+      for (let at = start; at < pivot; at++) weightAbove += weightOf(this.logits[at] as number)
+      if (weightAbove >= missing) end = pivot
+      else {
+        missing -= weightAbove + weightOf(this.logits[pivot] as number)
+        start = pivot + 1
+        if (missing <= 0) break
+      }
+    }
+    this.length = start
+    return this
+  }
+
+  /** Puts a candidate of the range after all that come before it in `sorted`, and returns its index. */
+  #partition(start: number, end: number): number {
+    const { tokens, logits } = this
+    // A random pivot keeps it linear whatever the order. Which candidates are kept does not depend on the pivot.
+    this.#swap(start + Math.floor(Math.random() * (end - start)), end - 1)
+    const pivotLogit = logits[end - 1] as number
+    const pivotToken = tokens[end - 1] as number
+    let border = start
+    for (let at = start; at < end - 1; at++) {
+      const logit = logits[at] as number
+      if (logit > pivotLogit || (logit === pivotLogit && (tokens[at] as number) < pivotToken))
+        this.#swap(at, border++)
+    }
+    this.#swap(border, end - 1)
+    return border
+  }
+
+  #swap(a: number, b: number): void {
+    const { tokens, logits } = this
+    const token = tokens[a] as number
+    const logit = logits[a] as number
+    tokens[a] = tokens[b] as number
+    logits[a] = logits[b] as number
+    tokens[b] = token
+    logits[b] = logit
+  }
+}

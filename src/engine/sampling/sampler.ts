@@ -1,0 +1,111 @@
+import { randomInt } from "node:crypto"
+import type { Settings } from "../../../adapters/internal/settings.js"
+import type { Adjustments } from "./adjustments.js"
+import { Candidates } from "./candidates.js"
+import { type Logits, SHORTLIST_SIZE } from "./logits.js"
+import { Noise } from "./noise.js"
+import type { GrammarState, Sampler, TokenConstraint } from "./sampling.js"
+import { Truncation } from "./truncation.js"
+
+/** Trying a grammar on a whole vocabulary takes up to 100 ms, so it is tried on this many tokens first. */
+const GRAMMAR_TRIES = [1, SHORTLIST_SIZE, 1024, Number.POSITIVE_INFINITY]
+
+/**
+ * Samples by the Gumbel-max trick: each candidate's logit gets noise of its own, and the highest wins. Since the
+ * noise is fixed by the seed, draft layers can be given the very noise that the model will get. Where they agree
+ * with the model on the probabilities, they then draft the token that it draws, at any temperature.
+ */
+export class TokenSampler implements Sampler {
+  readonly #truncation: Truncation
+  readonly #temperature: number
+  readonly #seed: number
+  /** How many tokens it has sampled. */
+  #place = 0
+
+  /** `scratchRow` has room for a whole row. Samplers may share one. */
+  constructor(
+    settings: Settings,
+    private readonly adjustments: Adjustments,
+    private readonly endTokens: ReadonlySet<number>,
+    private readonly scratchRow: Float32Array,
+  ) {
+    const { temperature = 1, seed = -1 } = settings
+    this.#truncation = new Truncation(settings)
+    this.#temperature = temperature
+    this.#seed = seed === -1 ? randomInt(2 ** 48 - 1) : seed
+  }
+
+  sample(row: Logits, constraint: TokenConstraint): number {
+    const { grammar } = constraint
+    const noise = new Noise(this.#seed, this.#place)
+    this.adjustments.ban(constraint.banned)
+    const shortlist = row.shortlist()
+    // No token outside the shortlist has a higher logit than this, even after its adjustment.
+    const ceiling = shortlist.lowest() + this.adjustments.largestRise
+    this.adjustments.applyTo(shortlist)
+    const isSettled = this.#truncation.isSettledBy(shortlist, ceiling)
+    const candidates = isSettled ? shortlist.copy() : this.#truncation.candidatesIn(this.#adjusted(row))
+    let token = this.#draw(candidates, noise, grammar)
+    if (token < 0 && grammar) token = this.#drawAgain(row, { shortlist, ceiling }, noise, grammar)
+    if (token >= 0) this.accept(token, constraint)
+    return token
+  }
+
+  accept(token: number, { grammar }: TokenConstraint): void {
+    if (!this.endTokens.has(token)) grammar?.accept(token)
+    this.adjustments.accept(token)
+    this.#place++
+  }
+
+  guess(row: Logits, ahead: number): number {
+    const shortlist = row.shortlist()
+    this.adjustments.applyTo(shortlist)
+    return Math.max(0, this.#draw(shortlist, new Noise(this.#seed, this.#place + ahead)))
+  }
+
+  #adjusted(row: Logits): Float32Array {
+    return this.adjustments.copyRow(row.all(), this.scratchRow)
+  }
+
+  /** Draws one of the tokens that survive truncation and that the grammar allows. Returns -1 if there is none. */
+  #draw(candidates: Candidates, noise: Noise, grammar?: GrammarState): number {
+    const { tokens, logits, length } = this.#truncation.apply(candidates, noise.uniform(-1))
+    const highest = candidates.highest()
+    for (let at = 0; this.#temperature > 0 && at < length; at++)
+      logits[at] = ((logits[at] as number) - highest) / this.#temperature + noise.gumbel(tokens[at] as number)
+    for (const count of GRAMMAR_TRIES) {
+      const best = candidates.best(count)
+      const [winner] = (grammar ? keepAllowed(best, grammar) : best).best(1).sorted()
+      if (winner || count >= length) return winner?.token ?? -1
+    }
+    return -1
+  }
+
+  /** The grammar refuses all that truncation has left. So what it refuses is dropped first, the likeliest first. */
+  #drawAgain(
+    row: Logits,
+    { shortlist, ceiling }: { shortlist: Candidates; ceiling: number },
+    noise: Noise,
+    grammar: GrammarState,
+  ): number {
+    if (this.#truncation.isSettledBy(keepAllowed(shortlist, grammar), ceiling))
+      return this.#draw(shortlist, noise)
+    const logits = this.#adjusted(row)
+    for (const count of GRAMMAR_TRIES.slice(1)) {
+      const { tokens, length } = Candidates.top(logits, count)
+      const allowed = grammar.allows(tokens.subarray(0, length))
+      for (let at = 0; at < length; at++)
+        if (!allowed[at]) logits[tokens[at] as number] = Number.NEGATIVE_INFINITY
+      const token = allowed.includes(true)
+        ? this.#draw(this.#truncation.candidatesIn(logits), noise, grammar)
+        : -1
+      if (token >= 0) return token
+    }
+    return -1
+  }
+}
+
+function keepAllowed(candidates: Candidates, grammar: GrammarState): Candidates {
+  const allowed = grammar.allows(candidates.tokens.subarray(0, candidates.length))
+  return candidates.keep((_logit, _token, at) => allowed[at] === true)
+}

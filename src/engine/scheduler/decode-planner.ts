@@ -1,0 +1,155 @@
+import {
+  chooseDrafts,
+  type DraftCosts,
+  type DraftOffer,
+  type DraftPlan,
+  type DraftSource,
+  MAX_DEPTH,
+  MAX_DRAFT,
+} from "../drafting/choose-drafts.js"
+import { LayerAcceptance } from "../drafting/layer-acceptance.js"
+import { StepCosts } from "../drafting/step-costs.js"
+import type { Runner } from "../runners/runner.js"
+import type { RunningJob } from "./job.js"
+import { maxRollback } from "./rollback.js"
+
+/** Timing noise can reach this factor, so two ways of stepping whose costs are within it are measured again. */
+const CLOSE_COSTS = 1.4
+
+export interface Draft {
+  source: DraftSource
+  tokens: readonly number[]
+}
+
+/** One pass over the weights. Each job evaluates its next token, and then its draft, padded to `length`. */
+export interface DecodePass {
+  length: number
+  parts: { running: RunningJob; draft?: Draft }[]
+}
+
+/** Decides what the decoding jobs evaluate in each step, from what earlier steps cost and what came of their drafts. */
+export class DecodePlanner {
+  readonly #costs: DraftCosts
+  readonly #acceptance = new LayerAcceptance()
+  /** How many steps a job has had to itself, while others were decoding too. */
+  #turns = 0
+
+  constructor(private readonly runner: Runner) {
+    this.#costs = {
+      passes: new StepCosts(),
+      layers: new StepCosts(),
+      maxDraft: Math.min(MAX_DRAFT, runner.maxRows.sequence - 1),
+      maxRows: Math.min(runner.maxRows.batch, runner.batchSize),
+      maxRollback: maxRollback(runner),
+    }
+  }
+
+  /** The most tokens that a step can add to a decoding job's slot. */
+  mostTokens({ job, slot }: RunningJob): number {
+    return Math.min(
+      1 + (job.drafter ? this.#costs.maxDraft : 0),
+      this.runner.contextSize - slot.tokens.length,
+    )
+  }
+
+  /** The passes of the next step. It runs the draft layers if they are chosen. */
+  async plan(decoding: readonly RunningJob[]): Promise<DecodePass[]> {
+    const jobs = this.#takesTurns(decoding.length)
+      ? decoding.slice(this.#turns % decoding.length, (this.#turns++ % decoding.length) + 1)
+      : decoding
+    const { draftLayers } = this.runner
+    if (draftLayers && !draftLayers.active) draftLayers.active = this.#layersPay()
+    this.#acceptance.age()
+    const plan = chooseDrafts(
+      jobs.map((running) => this.#offerOf(running)),
+      this.#costs,
+    )
+    const drafting = await this.#draft(jobs, plan)
+    const others = jobs.filter((_, at) => !plan.sources.has(at)).map((running) => ({ running }))
+    const passes = [
+      { length: plan.length, parts: drafting },
+      { length: 0, parts: others },
+    ]
+    return passes.filter(({ parts }) => parts.length > 0)
+  }
+
+  recordPass({ parts, length }: DecodePass, ms: number): void {
+    this.#costs.passes.record({ jobs: parts.length, length }, ms)
+  }
+
+  recordDraft({ job, acceptance }: RunningJob, { source, tokens }: Draft, accepted: number): void {
+    if (tokens.length === 0) return
+    job.countDraft(tokens.length, accepted)
+    if (source === "layers") acceptance?.record(tokens.length, accepted)
+  }
+
+  /** Draft layers read every prompt too, which takes a few hundredths of its time. So they rest where they do not pay. */
+  beforePrefill(): void {
+    this.#costs.passes.interrupt()
+    if (this.runner.draftLayers?.active) this.runner.draftLayers.active = this.#layersPay()
+  }
+
+  /** Whether the draft layers would speed up a lone job that has nothing to copy, or have yet to be measured. */
+  #layersPay(): boolean {
+    const { passes, layers } = this.#costs
+    const single = { jobs: 1, length: 0 }
+    if (layers.estimate(single) === 0 || passes.estimate(single) === 0)
+      return this.runner.draftLayers?.active ?? false
+    const offer = { copy: [], layers: this.#acceptance.chances(MAX_DEPTH), room: MAX_DRAFT }
+    return chooseDrafts([offer], this.#costs).length > 0
+  }
+
+  #offerOf(running: RunningJob): DraftOffer {
+    const { job, slot } = running
+    const room = this.mostTokens(running) - 1
+    running.acceptance ??= new LayerAcceptance(this.#acceptance)
+    running.acceptance.age()
+    // A step yields one token more than it accepts.
+    const depth = this.runner.draftLayers?.canDraft(slot.id) ? Math.min(MAX_DEPTH, job.tokensLeft - 1) : 0
+    return { copy: job.drafter?.chances(room) ?? [], layers: running.acceptance.chances(depth), room }
+  }
+
+  async #draft(
+    jobs: readonly RunningJob[],
+    { length, depth, sources }: DraftPlan,
+  ): Promise<DecodePass["parts"]> {
+    const layerJobs = jobs.filter((_, at) => sources.get(at) === "layers")
+    const layered = layerJobs.length > 0 ? await this.#runLayers(layerJobs, depth) : []
+    return jobs.flatMap((running, at) => {
+      const source = sources.get(at)
+      if (!source) return []
+      const tokens =
+        source === "copy" ? running.job.drafter?.draft(length) : layered[layerJobs.indexOf(running)]
+      return [{ running, draft: { source, tokens: tokens?.slice(0, running.job.tokensLeft - 1) ?? [] } }]
+    })
+  }
+
+  async #runLayers(jobs: readonly RunningJob[], depth: number): Promise<number[][]> {
+    const { draftLayers } = this.runner
+    const requests = jobs.map(({ job, slot, nextToken }) => ({
+      sequenceId: slot.id,
+      nextToken: nextToken as number,
+      guess: job.guess.bind(job),
+    }))
+    await draftLayers?.catchUp()
+    const began = performance.now()
+    const drafts = (await draftLayers?.draft(requests, depth)) ?? []
+    this.#costs.layers.record({ jobs: jobs.length, length: 0 }, (performance.now() - began) / depth)
+    return drafts
+  }
+
+  /**
+   * Whether the jobs should step one at a time. On some processors a pass of two tokens takes longer than two passes
+   * of one. On a CPU it is also true until single passes have been measured.
+   */
+  #takesTurns(jobs: number): boolean {
+    const costs = this.#costs.passes
+    if (!this.runner.onCpu || jobs < 2 || !costs.hasBaseline(jobs)) return false
+    if (!costs.hasBaseline(1)) return true
+    const [apart, together] = [jobs * costs.typical(1), costs.typical(jobs)]
+    const isClose = Math.max(apart, together) < CLOSE_COSTS * Math.min(apart, together)
+    const isQuickerApart = apart < together
+    const retriesSlower = isClose && !costs.isFresh(isQuickerApart ? jobs : 1)
+    return retriesSlower ? !isQuickerApart : isQuickerApart
+  }
+}

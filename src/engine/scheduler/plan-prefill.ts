@@ -1,0 +1,49 @@
+import type { Runner } from "../runners/runner.js"
+import type { RunningJob } from "./job.js"
+
+/** On a CPU, llama.cpp's fast attention kernel needs a batch of this many tokens. */
+export const MIN_CHUNK = 64
+
+/**
+ * How long a step's prefill should take, alone and while other jobs are decoding. A long one delays those jobs and
+ * any cancellation. But short chunks are slower for each token: a little on a CPU, and much on a GPU.
+ */
+const STEP_MS = { alone: 1000, whileDecoding: { cpu: 150, gpu: 400 } }
+
+export function promptTokensLeft({ request, slot, nextToken }: RunningJob): number {
+  return nextToken === undefined ? request.prompt.length - slot.tokens.length : 0
+}
+
+/** How many tokens a job can prefill before its next boundary, or else the end of its prompt. */
+function tokensUntilPause(running: RunningJob): number {
+  const from = running.slot.tokens.length
+  const distances = [...running.job.boundaries.keys()].filter((at) => at > from).map((at) => at - from)
+  return Math.min(promptTokensLeft(running), ...distances)
+}
+
+/**
+ * How many tokens each job prefills in the next step. Urgent prompts come first, and then the shortest. Only the
+ * first may be cut short of its next pause. `tokensPerMs` is the measured speed, or 0 before the first measurement.
+ */
+export function planPrefill(
+  jobs: readonly RunningJob[],
+  { batchSize, onCpu }: Runner,
+  tokensPerMs: number,
+): Map<RunningJob, number> {
+  const inOrder = jobs
+    .filter(({ nextToken }) => nextToken === undefined)
+    .sort((a, b) => Number(b.job.urgent) - Number(a.job.urgent) || promptTokensLeft(a) - promptTokensLeft(b))
+  const stepMs = inOrder.length < jobs.length ? STEP_MS.whileDecoding[onCpu ? "cpu" : "gpu"] : STEP_MS.alone
+  let budget = Math.min(batchSize, Math.max(1, Math.round((tokensPerMs * stepMs) / MIN_CHUNK)) * MIN_CHUNK)
+  const chunks = new Map<RunningJob, number>()
+  for (const running of inOrder) {
+    const isFirst = chunks.size === 0
+    const wanted = tokensUntilPause(running)
+    // The first may overrun the budget, since a remainder below MIN_CHUNK would be slow in a step of its own.
+    const length = Math.min(wanted, isFirst && wanted < budget + MIN_CHUNK ? batchSize : budget)
+    if (length <= 0 || (!isFirst && length < wanted)) break
+    chunks.set(running, length)
+    budget -= length
+  }
+  return chunks
+}
