@@ -20,6 +20,8 @@ export interface SlotRequest {
 export interface Divergence {
   at: number
   earlier: number[]
+  /** How many of them were its prompt. */
+  earlierLength: number
 }
 
 export interface Assignment {
@@ -334,7 +336,12 @@ export class PrefixCache {
     if (!nearest) return { shared: 0 }
     const { cached, shared } = nearest
     const diverges = shared < Math.min(cached.promptLength, prompt.length)
-    return { shared, divergence: diverges ? { at: shared, earlier: [...cached.tokens] } : undefined }
+    return {
+      shared,
+      divergence: diverges
+        ? { at: shared, earlier: [...cached.tokens], earlierLength: cached.promptLength }
+        : undefined,
+    }
   }
 
   readonly #warnOfDisk = (error: unknown): void => {

@@ -1,6 +1,6 @@
 import type { Assignment, SlotRequest } from "../cache/prefix-cache.js"
 import type { Drafter } from "../drafting/drafter.js"
-import type { PromptBoundary } from "../prompt/boundaries.js"
+import { moveBeforeNote, type PromptBoundary } from "../prompt/boundaries.js"
 import { runawayError } from "../runaway.js"
 import type { Logits } from "../sampling/logits.js"
 import type { StreamedJob } from "../scheduler/job.js"
@@ -68,6 +68,9 @@ export class ChoiceJob implements StreamedJob {
   }
 
   start(assignment: Assignment): void {
+    const { at: divergedAt, earlierLength } = assignment.divergence ?? {}
+    if (divergedAt && earlierLength)
+      moveBeforeNote(this.boundaries, { length: this.request.prompt.length, divergedAt, earlierLength })
     this.parent.onStart(assignment)
     this.#completion ??= this.parent.createCompletion()
   }

@@ -8,3 +8,29 @@ export type PromptBoundary =
   | "tool-result"
   /** The end of what a waiting prompt has in common with this one. */
   | "shared-prefix"
+
+// Many agents end each request with a note, such as the turns or tokens that are left, which the next request drops.
+// A hybrid model's checkpoint must lie before the note, or the next request could reuse nothing of the conversation.
+
+/** A wrong guess costs the next request a note's tokens. So a note is assumed to be short, unless one has been seen. */
+export const LONGEST_NOTE = { assumed: 256, seen: 4096 }
+/** For the markup round a note, and for one that grows. */
+export const NOTE_MARGIN = 16
+
+/**
+ * Moves a prompt's last boundary to before its note. The conversation's previous prompt, of `earlierLength` tokens,
+ * has turned out to differ from this one at token `divergedAt`, so this one's end is likely to be dropped likewise.
+ */
+export function moveBeforeNote(
+  boundaries: Map<number, PromptBoundary>,
+  { length, divergedAt, earlierLength }: { length: number; divergedAt: number; earlierLength: number },
+): void {
+  const [last, kind] = [...boundaries].find(([, kind]) => kind === "turn" || kind === "tool-result") ?? []
+  const [systemEnd = 0] = [...boundaries].find(([, kind]) => kind === "system") ?? []
+  const noteLength = earlierLength - divergedAt
+  const noteStart = length - noteLength
+  const isSameConversation = divergedAt > systemEnd + NOTE_MARGIN && noteStart - NOTE_MARGIN > divergedAt
+  if (!last || !kind || last <= noteStart || !isSameConversation || noteLength > LONGEST_NOTE.seen) return
+  boundaries.delete(last)
+  boundaries.set(noteStart - NOTE_MARGIN, kind)
+}

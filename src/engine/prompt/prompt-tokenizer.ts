@@ -1,8 +1,8 @@
 import { invalid } from "../../../adapters/internal/errors.js"
 import type { Losses } from "../../../adapters/internal/losses.js"
 import { joinText } from "../../../adapters/internal/parts.js"
-import type { FunctionTool, InternalRequest, RawPrompt } from "../../../adapters/internal/request.js"
-import type { PromptBoundary } from "./boundaries.js"
+import type { FunctionTool, InternalRequest, Message, RawPrompt } from "../../../adapters/internal/request.js"
+import { LONGEST_NOTE, NOTE_MARGIN, type PromptBoundary } from "./boundaries.js"
 import { withoutBreaks } from "./escape.js"
 import { encodeMixedPrompt, ImageMarkers, type MixedPrompt } from "./images.js"
 import type { Prompter, RenderedPrompt } from "./prompter.js"
@@ -51,12 +51,26 @@ export class PromptTokenizer {
     this.#refuseHuge([chat.text])
     if (markers && !markers.isEmpty) return this.#withImages(chat, markers.split(chat.text, losses))
     const { tokens, tokensBefore } = this.vocabulary.encodePrompt(chat.text)
+    const systemEnd = tokensBefore(chat.systemEnd)
     const inToolLoop = messages.at(-1)?.parts.some(({ type }) => type === "tool-result")
     const boundaries: TokenizedPrompt["boundaries"] = [
-      [tokensBefore(chat.historyEnd), inToolLoop ? "tool-result" : "turn"],
-      [tokensBefore(chat.systemEnd), "system"],
+      [
+        Math.max(systemEnd, tokensBefore(chat.historyEnd) - this.#noteLength(messages)),
+        inToolLoop ? "tool-result" : "turn",
+      ],
+      [systemEnd, "system"],
     ]
     return { tokens, boundaries, chat, text: () => withoutBreaks(chat.text) }
+  }
+
+  /** The tokens of a short last message that follows another of the user's, or a tool's result. See boundaries.ts. */
+  #noteLength(messages: readonly Message[]): number {
+    const [previous, last] = [messages.at(-2), messages.at(-1)]
+    if (previous?.role !== "user" || !last || last.role === "assistant") return 0
+    const text = last.parts.every(({ type }) => type === "text") ? joinText(last.parts) : ""
+    if (text === "" || text.length > 8 * LONGEST_NOTE.assumed) return 0
+    const { length } = this.vocabulary.encode(text, false)
+    return length <= LONGEST_NOTE.assumed ? length + NOTE_MARGIN : 0
   }
 
   #withImages(chat: RenderedPrompt, mixed: MixedPrompt): TokenizedPrompt {
