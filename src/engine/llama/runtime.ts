@@ -1,3 +1,4 @@
+import { realpathSync } from "node:fs"
 import { basename, dirname } from "node:path"
 import { getLlama, getLlamaGpuTypes, type Llama, LlamaLogLevel } from "node-llama-cpp"
 import type { LoadOptions } from "../model.js"
@@ -9,6 +10,15 @@ export interface Runtime {
   /** node-llama-cpp, which has chosen the libraries and loaded their backends. */
   llama: Llama
   c: Library
+}
+
+/** node-llama-cpp does not say which package it chose. The libraries lie beside the addon that it loaded last. */
+let libraryFolder = ""
+const { dlopen } = process
+process.dlopen = (module, file, ...flags) => {
+  dlopen.call(process, module, file, ...flags)
+  // On Windows, `file` has the prefix of a long path, which this takes off.
+  if (basename(file) === "llama-addon.node") libraryFolder = realpathSync.native(dirname(file))
 }
 
 let startedAhead: Promise<Runtime | undefined> | undefined
@@ -36,11 +46,5 @@ async function start(options?: LoadOptions): Promise<Runtime> {
       logger: (_, message) => onErrorLogged(message.trim()),
     }),
   )
-  return { llama, c: openLibrary(libraryFolder()) }
-}
-
-/** node-llama-cpp does not say which package it chose. The libraries lie beside the addon that it loaded last. */
-function libraryFolder(): string {
-  const { sharedObjects } = process.report.getReport() as { sharedObjects: string[] }
-  return dirname(sharedObjects.findLast((path) => basename(path) === "llama-addon.node") as string)
+  return { llama, c: openLibrary(libraryFolder) }
 }

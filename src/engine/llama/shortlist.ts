@@ -3,6 +3,7 @@ import { Candidates } from "../sampling/candidates.js"
 import { type Logits, SHORTLIST_SIZE } from "../sampling/logits.js"
 import type { Library } from "./library.js"
 import type { Pointer, Struct } from "./structs.js"
+import "./structs.js"
 
 type Tensor = Pointer<"ggml_tensor">
 type GraphContext = Pointer<"ggml_context">
