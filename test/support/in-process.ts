@@ -1,6 +1,8 @@
+import { vi } from "vitest"
 import { Losses } from "../../adapters/internal/losses.js"
 import { providerAdapters } from "../../adapters/registry.js"
 import { fold } from "../../adapters/stream/fold.js"
+import { Context } from "../../src/engine/llama/context.js"
 import { startRuntime } from "../../src/engine/llama/runtime.js"
 import { loadDraftModel } from "../../src/engine/model/draft-model.js"
 import { loadWeights } from "../../src/engine/model/load.js"
@@ -14,16 +16,36 @@ import { startThreads } from "../../src/engine/runners/embedded/start-threads.js
 export const runtime = await startRuntime()
 export const { llama } = runtime
 
+/**
+ * Gives the contexts that are created from now on a KV cache of 32-bit floats. With 16 bits, the way in which tokens
+ * are batched moves a logit by some hundredths, which would hide small faults and decide near ties.
+ */
+export function useExactCaches() {
+  const { create } = Context
+  // ggml's type 0 is a 32-bit float. Flash attention would round it to 16 bits.
+  const exact = { type_k: 0, type_v: 0, flash_attn_type: 0 }
+  return vi
+    .spyOn(Context, "create")
+    .mockImplementation((model, options) =>
+      create(model, { ...options, params: { ...options.params, ...exact } }),
+    )
+}
+
+/** The largest difference between two rows of logits. It is NaN if either has one. */
+export function distance(a, b) {
+  return a.reduce((most, logit, token) => Math.max(most, Math.abs(logit - b[token])), 0)
+}
+
 export async function loadInProcess(path, draftPath = undefined) {
   const optionsFor = (config) => ({ path, draftPath, bytes: 0, config: { threads: 1, ...config } })
   const model = await loadWeights(await ModelFile.read(runtime, path), optionsFor({}))
   const threads = startThreads(model, optionsFor({}).config)
+  const draft = await loadDraftModel(model, optionsFor({}))
 
   /** `overrides` replace parts of the plan for memory. */
   async function runner(config = {}, overrides = {}) {
-    const options = optionsFor(config)
-    const draft = config.draft === false ? undefined : await loadDraftModel(model, options)
-    return (await createRunner({ model, draft, threads, overrides }, options)).runner
+    const parts = { model, draft: config.draft === false ? undefined : draft, threads, overrides }
+    return (await createRunner(parts, optionsFor(config))).runner
   }
 
   async function generator(config, overrides = {}) {
@@ -42,5 +64,5 @@ export async function loadInProcess(path, draftPath = undefined) {
         )
       })
   }
-  return { model, threads, runner, generator }
+  return { model, draft, threads, runner, generator }
 }

@@ -1,8 +1,7 @@
 import { type Metadata, type TargetTensor, writeGguf } from "../../src/models/import/gguf-writer.js"
+import { type LayoutOptions, layOut, type Shapes, type Vectors } from "./architectures.js"
 
 // Real GGUF files, small enough to write and load in a moment. Their vocabulary is the 256 bytes and a few markers.
-
-export type Architecture = "llama" | "gemma3" | "lfm2" | "glm4moe"
 
 const CHATML_TEMPLATE =
   "{% for m in messages %}<|im_start|>{{ m.role }}\n{{ m.content }}<|im_end|>\n{% endfor %}{% if add_generation_prompt %}<|im_start|>assistant\n{% endif %}"
@@ -42,18 +41,10 @@ const BYTE_CHARS = ((): string[] => {
 const spell = (piece: string | Uint8Array): string =>
   [...Buffer.from(piece)].map((byte) => BYTE_CHARS[byte]).join("")
 
-export interface ModelOptions {
-  architecture?: Architecture
+export interface ModelOptions extends LayoutOptions {
   template?: string
-  context?: number
-  width?: number
-  layers?: number
   /** Its likeliest token is always a letter. llama-server fails a reply that ends in half a character. */
   letters?: boolean
-  /** Fewer attention heads make the prefill of a long prompt quicker. */
-  heads?: number
-  /** Of a `glm4moe` model: its last layer is a draft layer. */
-  draftLayer?: boolean
   /** More control tokens. */
   control?: string[]
   metadata?: Metadata
@@ -61,33 +52,18 @@ export interface ModelOptions {
 
 type Fill = (name: string, count: number) => Float32Array
 
-const EXPERTS = 4
-
-function feedForwardShapes(isMixture: boolean, width: number, hidden: number): Record<string, number[]> {
-  const [up, down] = [
-    [hidden, width],
-    [width, hidden],
-  ]
-  if (!isMixture) return { ffn_norm: [width], ffn_gate: up, ffn_up: up, ffn_down: down }
-  return {
-    post_attention_norm: [width],
-    ffn_gate_inp: [EXPERTS, width],
-    "exp_probs_b.bias": [EXPERTS],
-    ffn_gate_exps: [EXPERTS, ...up],
-    ffn_up_exps: [EXPERTS, ...up],
-    ffn_down_exps: [EXPERTS, ...down],
-  }
-}
-
-/** A name that does not end in `.bias` is a weight's. Vectors are all ones. */
-function toTensors(shapes: Record<string, number[]>, exact: boolean, fill: Fill): TargetTensor[] {
+/** Most names get the ending `.weight`. Each vector has one value throughout. */
+function toTensors(shapes: Shapes, exact: boolean, fill: Fill, vectors: Vectors = {}): TargetTensor[] {
   return Object.entries(shapes).map(([name, shape]) => {
     const count = shape.reduce((a, b) => a * b)
+    const kind = name.slice(name.lastIndexOf(".") + 1)
     return {
-      name: name.endsWith(".bias") ? name : `${name}.weight`,
+      name: ["bias", "ssm_a"].includes(kind) ? name : `${name}.weight`,
       shape,
       exact,
-      pieces: () => [shape.length === 1 ? new Float32Array(count).fill(1) : fill(name, count)],
+      pieces: () => [
+        shape.length === 1 ? new Float32Array(count).fill(vectors[kind] ?? 1) : fill(name, count),
+      ],
     }
   })
 }
@@ -107,78 +83,13 @@ async function writeModel(
   pieces: string[],
   fill: Fill,
 ): Promise<string> {
-  const {
-    architecture: arch = "llama",
-    template = CHATML_TEMPLATE,
-    context = 4096,
-    width = 64,
-    control = [],
-  } = options
-  const { layers = arch === "gemma3" ? 6 : 2 } = options
+  const { template = CHATML_TEMPLATE, width = 64, control = [] } = options
   const tokens = [...BYTE_CHARS, ...CONTROL, ...USER_DEFINED, ...control, ...pieces]
   const typeOf = (token: string): number =>
     USER_DEFINED.includes(token) ? 4 : [...CONTROL, ...control].includes(token) ? 3 : 1
-  const [headSize, hidden] = [32, 2 * width]
-  const { heads = width / headSize } = options
-  const attends = (layer: number): boolean => arch !== "lfm2" || layer % 2 === 1
-  const shapes: Record<string, number[]> = {
-    token_embd: [tokens.length, width],
-    output: [tokens.length, width],
-  }
-  shapes[arch === "lfm2" ? "token_embd_norm" : "output_norm"] = [width]
-  for (let layer = 0; layer < layers; layer++) {
-    const [square, toHeads] = [
-      [width, width],
-      [heads * headSize, width],
-    ]
-    const own = {
-      attn_norm: [width],
-      ...feedForwardShapes(arch === "glm4moe", width, hidden),
-      ...(attends(layer) && {
-        attn_q: toHeads,
-        attn_k: toHeads,
-        attn_v: toHeads,
-        attn_output: toHeads.toReversed(),
-      }),
-      ...(attends(layer) && arch !== "llama" && { attn_q_norm: [headSize], attn_k_norm: [headSize] }),
-      ...(!attends(layer) && {
-        "shortconv.conv": [width, 3],
-        "shortconv.in_proj": [3 * width, width],
-        "shortconv.out_proj": square,
-      }),
-      ...(arch === "gemma3" && { post_attention_norm: [width], post_ffw_norm: [width] }),
-      ...(options.draftLayer &&
-        layer === layers - 1 && {
-          "nextn.eh_proj": [width, 2 * width],
-          "nextn.enorm": [width],
-          "nextn.hnorm": [width],
-        }),
-    }
-    for (const [name, shape] of Object.entries(own)) shapes[`blk.${layer}.${name}`] = shape
-  }
+  const { shapes, vectors, header } = layOut(options, tokens.length)
   const metadata: Metadata = {
-    "general.architecture": arch,
-    [`${arch}.context_length`]: context,
-    [`${arch}.embedding_length`]: width,
-    [`${arch}.feed_forward_length`]: hidden,
-    [`${arch}.block_count`]: layers,
-    [`${arch}.attention.head_count`]: heads,
-    [`${arch}.attention.head_count_kv`]:
-      arch === "lfm2"
-        ? Int32Array.from({ length: layers }, (_, layer) => (attends(layer) ? heads : 0))
-        : heads,
-    [`${arch}.attention.key_length`]: headSize,
-    [`${arch}.attention.value_length`]: headSize,
-    [`${arch}.attention.layer_norm_rms_epsilon`]: { float: 1e-5 },
-    [`${arch}.attention.sliding_window`]: arch === "gemma3" ? 64 : undefined,
-    [`${arch}.shortconv.l_cache`]: arch === "lfm2" ? 3 : undefined,
-    ...(arch === "glm4moe" && {
-      "glm4moe.expert_count": EXPERTS,
-      "glm4moe.expert_used_count": 2,
-      "glm4moe.expert_shared_count": 0,
-      "glm4moe.expert_feed_forward_length": hidden,
-      "glm4moe.nextn_predict_layers": options.draftLayer ? 1 : undefined,
-    }),
+    ...header,
     "tokenizer.ggml.model": "gpt2",
     "tokenizer.ggml.pre": "gpt-2",
     "tokenizer.ggml.tokens": tokens,
@@ -191,7 +102,7 @@ async function writeModel(
     "tokenizer.chat_template": template,
     ...options.metadata,
   }
-  await writeGguf(path, metadata, toTensors(shapes, width <= 64, fill))
+  await writeGguf(path, metadata, toTensors(shapes, width <= 64, fill, vectors))
   return path
 }
 
@@ -206,6 +117,21 @@ export function randomModel(path: string, options: ModelOptions = {}): Promise<s
       options.letters && muted(name, at) ? 0 : next() * scale,
     ),
   )
+}
+
+/**
+ * A `qwen35` model whose logits depend on the last token alone, since its layers are zero. Its draft layer passes a
+ * token's embedding straight on, and so has the model's very distribution.
+ */
+export function bigramModel(path: string): Promise<string> {
+  const width = 64
+  const next = seededNoise()
+  return writeModel(path, { architecture: "qwen35", draftLayer: true, width }, [], (name, count) => {
+    if (!name.startsWith("blk.")) return Float32Array.from({ length: count }, () => next() / 4)
+    const values = new Float32Array(count)
+    if (name.endsWith("eh_proj")) for (let row = 0; row < width; row++) values[row * 2 * width + row] = 1
+    return values
+  })
 }
 
 /** A vision projector of Gemma 3's kind, with random weights, for a model of the default width. */

@@ -1,31 +1,29 @@
-import { afterAll, beforeEach, describe, expect, test, vi } from "vitest"
+import { beforeEach, describe, expect, test, vi } from "vitest"
 import { StepCosts } from "../../../src/engine/drafting/step-costs.js"
-import { filler, random, user } from "../../support/engine.js"
-import { loadInProcess } from "../../support/in-process.js"
+import { ASKED, logprobsOf, textsOf } from "../../support/answers.js"
+import { random, user } from "../../support/engine.js"
+import { loadInProcess, useExactCaches } from "../../support/in-process.js"
 
+// Drafts that are copied from the request. Those of draft layers are in runners/embedded/draft-layers.test.ts.
+
+useExactCaches()
 // Drafts are made free, so that what is drafted does not depend on this machine's timing.
-// A batch of 64 takes a kernel that rounds differently, and a random model has many near ties. It has its own test.
+// The longest ones leave no rows for a second stream, and have their own test.
+vi.spyOn(StepCosts.prototype, "record").mockImplementation(() => {})
 const cost = vi.spyOn(StepCosts.prototype, "estimate")
 beforeEach(() => {
   cost.mockImplementation(({ length }) => (length < 63 ? 1 : Number.POSITIVE_INFINITY))
 })
-afterAll(() => cost.mockRestore())
 
-const textsOf = ({ choices }) => choices.map(({ parts }) => parts.map(({ text }) => text).join(""))
-const logprobsOf = ({ choices }) => choices[0].logprobs.map(({ logprob }) => logprob)
 const predicted = (content) => ({ prediction: { type: "content", content } })
 /** Right for stretches, and wrong between them. */
 const damaged = (text) => text.replace(/(.{37})./g, "$1?")
 
-/** The letters alone, so that each token is one character of the answer. */
-const LETTERS = Object.fromEntries(Array.from({ length: 26 }, (_, at) => [97 + at, 30]))
-// The prompt is longer than the sliding window.
-const ASKED = { messages: [user(filler(100))], max_tokens: 150, logit_bias: LETTERS, cache_prompt: false }
-
 describe.each([
   ["plain", "llama"],
   ["sliding-window", "gemma3"],
-  ["hybrid", "lfm2"],
+  ["convolutional hybrid", "lfm2"],
+  ["delta-net hybrid", "qwen35"],
 ])("on a %s model", async (_, architecture) => {
   const { generator } = await loadInProcess(await random({ architecture }))
   const [plain, drafting] = [await generator({ draft: false, parallel: 2 }), await generator({ parallel: 2 })]
@@ -46,7 +44,7 @@ describe.each([
       true,
       true,
     ])
-    expect(logprobsOf(drafted)).toEqual(logprobsOf(without).map((logprob) => expect.closeTo(logprob, 1)))
+    expect(logprobsOf(drafted)).toEqual(logprobsOf(without).map((logprob) => expect.closeTo(logprob, 2)))
   })
 
   test("the longest drafts give each token of a forced answer the logprob that it has without them", async () => {
@@ -56,21 +54,14 @@ describe.each([
     const drafted = await drafting({ ...asked, ...predicted(damaged(text)) })
     expect(drafted.usage.draftTokens).toBeGreaterThanOrEqual(63)
     const without = logprobsOf(await plain(asked))
-    expect(logprobsOf(drafted)).toEqual(without.map((logprob) => expect.closeTo(logprob, 1)))
+    expect(logprobsOf(drafted)).toEqual(without.map((logprob) => expect.closeTo(logprob, 2)))
   })
 
-  // When the second stream joins the batch depends on timing, and so does the rounding. A draw that falls on the
-  // border between two letters may then go to either, and the answers part there.
-  test("two streams are the same with drafts, up to a numerical tie", async () => {
+  test("two streams are the same with drafts", async () => {
     const asked = { ...ASKED, seed: 5, n: 2, ignore_eos: true }
     const without = textsOf(await plain(asked))
     const drafted = await drafting({ ...asked, ...predicted(damaged(without[0])) })
-    expect([textsOf(drafted).length, drafted.usage.acceptedDraftTokens > 20]).toEqual([2, true])
-    for (const [choice, text] of textsOf(drafted).entries()) {
-      const at = [...text].findIndex((letter, index) => letter !== without[choice][index])
-      expect(text).toHaveLength(ASKED.max_tokens)
-      if (at >= 0) expect(Math.abs(text.charCodeAt(at) - without[choice].charCodeAt(at))).toBe(1)
-    }
+    expect([textsOf(drafted), drafted.usage.acceptedDraftTokens > 20]).toEqual([without, true])
   })
 
   test("a stop sequence inside a draft ends the answer there, and leaves a right state for the next turn", async () => {
