@@ -5,9 +5,6 @@ import type { LoadOptions } from "../model.js"
 import { type LoadedModel, usesOwnDraftLayers } from "./load.js"
 import { ModelFile } from "./model-file.js"
 
-/** Gemma 4's draft layers are a model of this architecture, which attends to the main model's KV cache. */
-const GEMMA_ASSISTANT = "gemma4-assistant"
-
 /** The weights of a model's draft layers. They are the model's own, unless they came in a file of their own. */
 export interface DraftModel {
   native: Model
@@ -16,10 +13,9 @@ export interface DraftModel {
 
 /** Why a file cannot draft for a model, if it cannot. llama.cpp would abort on most of these. */
 function whyUnfit(draft: ModelFile, model: ModelFile): string | undefined {
-  const isAssistant = draft.architecture === GEMMA_ASSISTANT
-  if (!isAssistant && !draft.hasDraftLayers)
+  if (!draft.isGemmaAssistant && !draft.hasDraftLayers)
     return "it holds no multi-token prediction (MTP) layers. Small models, EAGLE-3 and DFlash files are not supported"
-  if ((isAssistant ? "gemma4" : draft.architecture) !== model.architecture)
+  if ((draft.isGemmaAssistant ? "gemma4" : draft.architecture) !== model.architecture)
     return `it is for another architecture, ${draft.architecture}`
   return undefined
 }
@@ -41,5 +37,5 @@ export async function loadDraftModel(
   })
   if (draft.width !== native.width || draft.tokenizer.size !== native.tokenizer.size)
     throw refuse("it is for a model of another size, or with another vocabulary")
-  return { native: draft, sharesCache: draftFile.architecture === GEMMA_ASSISTANT }
+  return { native: draft, sharesCache: draftFile.isGemmaAssistant }
 }

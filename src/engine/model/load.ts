@@ -1,3 +1,4 @@
+import { ProxyError } from "../../../adapters/internal/errors.js"
 import type { LocalModelConfig } from "../../config/schema.js"
 import { CODING_CONTEXT } from "../context-sizes.js"
 import { fromLlama } from "../llama/failures.js"
@@ -39,6 +40,11 @@ export function usesOwnDraftLayers(file: ModelFile, { draft = true }: LocalModel
 
 export async function loadWeights(file: ModelFile, options: LoadOptions): Promise<LoadedModel> {
   const { llama, c } = file.runtime
+  if (file.isDraftOnly)
+    throw new ProxyError(
+      "internal",
+      "it holds only draft layers. Name it as the draft of the model that it is for",
+    )
   const { gpuLayers, useMmap } = await placeLayers(file, options)
   // A mapped file gets no huge pages, so on Linux a model that fits with ease is read in instead.
   const isReadIn =

@@ -54,6 +54,16 @@ export class ModelFile {
     return DRAFTING_ARCHITECTURES.includes(this.architecture) && this.hasTensor(/\.nextn\.eh_proj\.weight$/)
   }
 
+  /** Gemma 4's draft layers are a model of their own, which attends to the main model's KV cache. */
+  get isGemmaAssistant(): boolean {
+    return this.architecture === "gemma4-assistant"
+  }
+
+  /** Whether it holds draft layers, and not the model that they are for. */
+  get isDraftOnly(): boolean {
+    return this.isGemmaAssistant || (this.hasDraftLayers && !this.hasTensor(/^blk\.0\./))
+  }
+
   get keepsSnapshots(): boolean {
     return SNAPSHOT_ARCHITECTURES.test(this.architecture)
   }

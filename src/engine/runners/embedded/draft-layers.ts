@@ -3,8 +3,8 @@ import type { HostBuffer } from "../../llama/host-buffer.js"
 import type { Logits } from "../../sampling/logits.js"
 import type { BatchEntry, DraftLayers, DraftRequest } from "../runner.js"
 
-/** This many unread tokens are read along with the next draft's first token. More get a batch of their own. */
-const SHORT_BACKLOG = 32
+/** Up to this many unread tokens of a sequence wait until it drafts again. */
+const SHORT_BACKLOG = 64
 
 /** The tokens of one sequence that the model has evaluated, and the draft layers have yet to read. */
 interface Backlog {
@@ -108,7 +108,7 @@ export class EmbeddedDraftLayers implements DraftLayers {
   async fork(sourceId: number, targetId: number): Promise<void> {
     const source = this.#backlogs.get(sourceId)
     if (!source) return
-    await this.#read(sourceId, source)
+    await this.#read([sourceId])
     if (!this.sharesCache) this.context.memory.share(sourceId, targetId, source.start)
     this.#backlogs.set(targetId, emptyBacklog(source.start, source.hiddenStates[0]))
   }
@@ -117,9 +117,8 @@ export class EmbeddedDraftLayers implements DraftLayers {
     sequenceId: number,
     allocate: (bytes: number) => HostBuffer,
   ): Promise<HostBuffer | undefined> {
-    const backlog = this.#backlogs.get(sequenceId)
-    if (!backlog || this.sharesCache) return undefined
-    await this.#read(sequenceId, backlog)
+    if (!this.#backlogs.has(sequenceId) || this.sharesCache) return undefined
+    await this.#read([sequenceId])
     return this.context.memory.read(sequenceId, "whole", allocate)
   }
 
@@ -132,13 +131,13 @@ export class EmbeddedDraftLayers implements DraftLayers {
 
   async catchUp(): Promise<void> {
     for (const [id, backlog] of this.#backlogs)
-      if (backlog.tokens.length > SHORT_BACKLOG) await this.#read(id, backlog)
+      if (backlog.tokens.length > SHORT_BACKLOG) await this.#read([id])
   }
 
   async draft(requests: readonly DraftRequest[], depth: number): Promise<number[][]> {
     const drafts = requests.map((): number[] => [])
     let batch = await this.#firstBatch(requests)
-    const positions = batch.map(({ position, tokens }) => position + tokens.length - 1)
+    const positions = batch.map(({ position }) => position)
     try {
       for (let ahead = 0; ahead < depth; ahead++) {
         const rows = await this.context.decode(batch)
@@ -159,34 +158,27 @@ export class EmbeddedDraftLayers implements DraftLayers {
     return drafts
   }
 
-  /** Each sequence's backlog, and then its next token. */
+  /**
+   * Each sequence's next token. The backlog gets a pass of its own, because most architectures' draft layers give
+   * the hidden states of a batch's first tokens where those of its outputs are asked for.
+   */
   async #firstBatch(requests: readonly DraftRequest[]): Promise<ContextEntry[]> {
-    const backlogs = requests.map(({ sequenceId }) => this.#backlogs.get(sequenceId) as Backlog)
-    const lengths = new Set(backlogs.map(({ tokens }) => tokens.length))
-    const size = backlogs.reduce((sum, { tokens }) => sum + tokens.length + 1, 0)
-    // A batch is sure to be one pass only if its entries are equally long.
-    if (this.sharesCache || lengths.size > 1 || size > this.context.batchSize)
-      await this.#readAll(requests.map(({ sequenceId }, at) => [sequenceId, backlogs[at] as Backlog]))
-    return requests.map(({ sequenceId, nextToken }, at) => {
-      const backlog = backlogs[at] as Backlog
-      const last = backlog.hiddenStates.at(-1) ?? this.#zeros
-      const { position, tokens, hiddenStates = [] } = this.#take(sequenceId, backlog, backlog.tokens.length)
+    await this.#read(requests.map(({ sequenceId }) => sequenceId))
+    return requests.map(({ sequenceId, nextToken }) => {
+      const { start, hiddenStates } = this.#backlogs.get(sequenceId) as Backlog
       return {
         sequenceId,
-        position,
-        tokens: [...tokens, nextToken],
+        position: start,
+        tokens: [nextToken],
         outputs: 1,
-        hiddenStates: [...hiddenStates, last],
+        hiddenStates: [hiddenStates[0] ?? this.#zeros],
       }
     })
   }
 
-  #read(sequenceId: number, backlog: Backlog): Promise<void> {
-    return this.#readAll([[sequenceId, backlog]])
-  }
-
-  /** Empties these backlogs. On a GPU, the last batch is still running when this resolves. */
-  async #readAll(backlogs: readonly [number, Backlog][]): Promise<void> {
+  /** Empties these sequences' backlogs. On a GPU, the last batch is still running when this resolves. */
+  async #read(sequenceIds: readonly number[]): Promise<void> {
+    const backlogs = [...this.#backlogs].filter(([id]) => sequenceIds.includes(id))
     while (backlogs.some(([, { tokens }]) => tokens.length > 0)) {
       let room = this.context.batchSize
       const batch = backlogs.flatMap(([id, backlog]) => {

@@ -147,6 +147,10 @@ describe("a draft file that does not fit", async () => {
     expect(error.message).toMatch(/^Its draft, random-\d+\.gguf, cannot be used: /)
     expect(error.message).toMatch(reason)
   })
+
+  test.each([ofQwen, assistant])("is refused as the model itself: %o", async (options) => {
+    await expect(loadInProcess(await random(options))).rejects.toThrow(/holds only draft layers/)
+  })
 })
 
 describe("through a server", async () => {

@@ -1,5 +1,6 @@
 import { describe, expect, test, vi } from "vitest"
 import { StepCosts } from "../../../../src/engine/drafting/step-costs.js"
+import { GpuShortlists } from "../../../../src/engine/llama/shortlist.js"
 import { SHORTLIST_SIZE } from "../../../../src/engine/sampling/logits.js"
 import { ASKED, logprobsOf, textsOf } from "../../../support/answers.js"
 import { ALL_KINDS } from "../../../support/draft-models.js"
@@ -13,8 +14,6 @@ vi.spyOn(StepCosts.prototype, "record").mockImplementation(() => {})
 vi.spyOn(StepCosts.prototype, "estimate").mockImplementation(({ length }) =>
   length <= 3 ? 1 + length / 100 : Number.POSITIVE_INFINITY,
 )
-// This module needs llama.cpp's structs, which the imports above have declared.
-const { GpuShortlists } = await import("../../../../src/engine/llama/shortlist.js")
 const read = vi.spyOn(GpuShortlists.prototype, "read")
 
 const PLAN = { contextSize: 512, capacity: 1024, sequences: 4, batchSize: 128, snapshots: 3 }
