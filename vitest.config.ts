@@ -12,7 +12,7 @@ const ON_BOTH_RUNNERS = [
   "cache/prefix-reuse",
   "generation/thinking-and-calls",
   "grammar/structured-output",
-  "runners/embedded/sampling",
+  "sampling/sampling",
   "scheduler/concurrent-requests",
 ].map((name) => `test/engine/${name}.test.ts`)
 

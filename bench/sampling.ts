@@ -1,10 +1,13 @@
 import { join } from "node:path"
 import type { Settings } from "../adapters/internal/settings.js"
 import { localModelSchema } from "../src/config/schema.js"
-import { loadModel, startLlama } from "../src/engine/runners/embedded/load.js"
-import { EmbeddedRunner } from "../src/engine/runners/embedded/runner.js"
-import { createSampling } from "../src/engine/runners/embedded/sampling.js"
-import { EmbeddedVocabulary } from "../src/engine/runners/embedded/vocabulary.js"
+import { startRuntime } from "../src/engine/llama/runtime.js"
+import { loadWeights } from "../src/engine/model/load.js"
+import { ModelFile } from "../src/engine/model/model-file.js"
+import { createRunner } from "../src/engine/runners/embedded/create-runner.js"
+import { startThreads } from "../src/engine/runners/embedded/start-threads.js"
+import { createSampling } from "../src/engine/sampling/create-sampling.js"
+import type { Logits } from "../src/engine/sampling/logits.js"
 import { zipfModel } from "../test/support/models.js"
 import { scratchFolder } from "../test/support/processes.js"
 import { setup as makeScratch } from "../test/support/scratch.js"
@@ -26,42 +29,41 @@ const SETTINGS: Record<string, Settings> = {
   "top_k 64, a penalty": { topK: 64, presencePenalty: 0.1 },
 }
 
-async function timed(work: () => Promise<unknown>): Promise<number> {
+function timed(work: () => unknown): number {
   const began = performance.now()
-  await work()
+  work()
   return performance.now() - began
 }
 
-async function medianOf(measure: () => Promise<number>): Promise<string> {
-  const times: number[] = []
-  while (times.length < DRAWS) times.push(await measure())
-  return figure(median(times))
+function medianOf(measure: () => number): string {
+  return figure(median(Array.from({ length: DRAWS }, measure)))
 }
 
 const removeScratch = makeScratch()
 try {
   const path = await zipfModel(join(scratchFolder(), "zipf.gguf"), WORDS, 2)
-  const model = await loadModel(await startLlama(), {
-    path,
-    bytes: 0,
-    config: localModelSchema.parse({ gguf: path }),
-  })
-  const context = await model.createContext({ contextSize: 256, threads: 1 })
-  const batch = [{ sequenceId: 0, position: 0, tokens: [0], logitsAt: [0] }]
-  const row = (await new EmbeddedRunner(context, undefined).decode(batch))[0]?.[0] ?? 0
-  const sampling = createSampling(context, new EmbeddedVocabulary(model))
+  const config = localModelSchema.parse({ gguf: path, context: 256, parallel: 1, threads: 1 })
+  const options = { path, bytes: 0, config }
+  const model = await loadWeights(await ModelFile.read(await startRuntime(), path), options)
+  const { runner } = await createRunner({ model, threads: startThreads(model, config) }, options)
+  const row = (
+    await runner.decode([{ sequenceId: 0, position: 0, tokens: [0], outputs: 1 }])
+  )[0]?.[0] as Logits
+  const sampling = createSampling(model.native.tokenizer, model.vocabulary)
   const rows: string[][] = []
   for (const [name, settings] of Object.entries(SETTINGS)) {
-    const sampler = sampling.createSampler(settings, [], 2 * DRAWS)
-    const sampled = (gbnf?: string): Promise<string> =>
+    const sampler = sampling.createSampler(settings, [])
+    const sampled = (gbnf?: string): string =>
       medianOf(() => {
         const constraint = { grammar: gbnf ? sampling.startGrammar(gbnf) : undefined, banned: [] }
-        return timed(() => sampler.sample(row, constraint))
+        const ms = timed(() => sampler.sample(row, constraint))
+        constraint.grammar?.dispose()
+        return ms
       })
-    rows.push([name, await sampled(), await sampled(REFUSING)])
+    rows.push([name, sampled(), sampled(REFUSING)])
   }
-  const best = await sampling.createSampler({ temperature: 0 }, [], 1).sample(row, { banned: [] })
-  rows.push(["20 logprobs", await medianOf(() => timed(() => sampling.logprobs(row, best, 20))), ""])
+  const best = sampling.createSampler({ temperature: 0 }, []).sample(row, { banned: [] })
+  rows.push(["20 logprobs", medianOf(() => timed(() => sampling.logprobs(row, best, 20))), ""])
   printTable(`Milliseconds a token, median of ${DRAWS}`, ["", "free", "the first pick rejected"], rows)
 } finally {
   removeScratch()

@@ -29,7 +29,7 @@ export const conversations = fc
     }
   })
 
-export const runnerFailures = fc.constantFrom("copy", "save", "load", "restore")
+export const runnerFailures = fc.constantFrom("fork", "save", "write", "load", "restore")
 
 /** What a slot may hold when it is assigned to a request. Returns the rules that it breaks. */
 export function brokenRules({ prompt, owner, reuse, minShiftedChunk }, slot, { cells, tokens }) {

@@ -5,7 +5,7 @@ import { scratchFolder } from "../support/processes.js"
 export const MEMORIES = {
   plain: { kind: "plain", shiftable: true },
   "sliding-window": { kind: "window", size: 64 },
-  hybrid: { kind: "recurrent" },
+  hybrid: { kind: "recurrent", snapshots: 3 },
 }
 
 /** Different tokens for each name, and a name's longer text extends its shorter one. */
@@ -20,8 +20,35 @@ export const openDisk = (folder = scratchFolder()) =>
 const tokensOf = (cells) => cells.map((cell) => cell?.token)
 const same = (a, b) => a.length === b.length && a.every((token, at) => token === b[at])
 
+class FakeCheckpoint {
+  constructor(sequence) {
+    this.runner = sequence.runner
+    this.tokens = sequence.tokens
+    this.oldest = sequence.oldestNeeded
+    this.runner.checkpoints.add(this)
+  }
+
+  /** Refuses a use with any other tokens than those that it was taken of. */
+  check(tokens) {
+    this.runner.require(this.runner.checkpoints.has(this), "a disposed checkpoint was used")
+    this.runner.require(same(tokens, this.tokens), "a checkpoint of other tokens was used")
+  }
+
+  async restore(id, length) {
+    const target = this.runner.sequences[id]
+    this.check(target.tokens.slice(0, length))
+    const corrupt = this.runner.failures.delete("restore")
+    target.replace({ cells: target.cells.slice(0, length), oldest: this.oldest, corrupt })
+    return !corrupt
+  }
+
+  dispose() {
+    this.runner.require(this.runner.checkpoints.delete(this), "a checkpoint was disposed of twice")
+  }
+}
+
 class FakeSequence {
-  /** By position: `{token, owner, approximate}`. A removed token leaves a hole. */
+  /** By position: `{token, owner, approximate}`. A removed token leaves a hole. Forks hold the very same objects. */
   cells = []
   /** The first position that the sliding-window layers still hold. */
   oldest = 0
@@ -29,6 +56,8 @@ class FakeSequence {
   corrupt = false
   /** Set by the test, and stamped on each token that is computed here. */
   owner = ""
+  /** The shortest length of which a hybrid model has a snapshot. */
+  firstSnapshot = Number.POSITIVE_INFINITY
 
   constructor(id, runner) {
     this.id = id
@@ -39,27 +68,40 @@ class FakeSequence {
     return tokensOf([...this.cells])
   }
 
+  /** Like llama.cpp's, its checkpoints and files have only what the window still needs. */
+  get oldestNeeded() {
+    return Math.max(this.oldest, this.cells.length - this.runner.window)
+  }
+
+  replace({ cells, oldest = this.oldest, corrupt = this.corrupt }) {
+    Object.assign(this, { cells, oldest, corrupt, firstSnapshot: Number.POSITIVE_INFINITY })
+  }
+
   clear() {
-    Object.assign(this, { cells: [], oldest: 0, corrupt: false })
+    this.replace({ cells: [], oldest: 0, corrupt: false })
   }
 
   remove(start, end) {
-    const { memory } = this.runner
+    const hasState = start === 0 || start >= Math.min(this.cells.length, this.firstSnapshot)
     this.runner.require(
-      memory.kind !== "recurrent" || start === 0 || start >= this.cells.length,
-      "a hybrid model was rewound without a checkpoint",
+      this.runner.memory.kind !== "recurrent" || hasState,
+      "a hybrid model was rewound without a checkpoint or a snapshot",
     )
-    if (end === undefined) this.cells = this.cells.slice(0, start)
-    else this.cells.fill(undefined, start, end)
+    this.replace({
+      cells: end === undefined ? this.cells.slice(0, start) : this.cells.fill(undefined, start, end),
+    })
     return true
   }
 
   shift(start, end, delta) {
-    this.runner.require(this.runner.memory.shiftable, "this model's tokens cannot be shifted")
+    const { runner } = this
     const moved = this.cells.slice(start, end)
+    const ofOthers = new Set(runner.sequences.flatMap((other) => (other === this ? [] : other.cells)))
+    runner.require(runner.memory.shiftable, "this model's tokens cannot be shifted")
+    runner.require(!moved.some((cell) => ofOthers.has(cell)), "a shared cell was shifted")
     this.cells.fill(undefined, start, end)
     for (const [at, cell] of moved.entries()) {
-      this.runner.require(!this.cells[start + delta + at], "a token was shifted onto another")
+      runner.require(!this.cells[start + delta + at], "a token was shifted onto another")
       this.cells[start + delta + at] = { ...cell, approximate: true }
     }
   }
@@ -68,53 +110,52 @@ class FakeSequence {
     return this.oldest
   }
 
-  async checkpoint() {
-    const { runner, tokens, oldest } = this
-    const checkpoint = {
-      restore: async (id, length) => {
-        const target = runner.sequences[id]
-        runner.require(runner.checkpoints.has(checkpoint), "a disposed checkpoint was restored")
-        runner.require(
-          same(target.tokens.slice(0, length), tokens),
-          "a checkpoint of other tokens was restored",
-        )
-        target.corrupt = runner.failures.delete("restore")
-        Object.assign(target, { cells: target.cells.slice(0, length), oldest })
-        return !target.corrupt
-      },
-      dispose: () =>
-        runner.require(runner.checkpoints.delete(checkpoint), "a checkpoint was disposed of twice"),
-    }
-    runner.checkpoints.add(checkpoint)
-    return checkpoint
+  checkpoint() {
+    this.runner.require(!this.corrupt, "a checkpoint was taken after a failure")
+    return this.runner.perform("checkpoint", () => new FakeCheckpoint(this))
   }
 
-  copyFrom(source, length) {
-    this.runner.require(this.cells.length === 0, "a state was copied into a sequence that was not empty")
-    this.runner.require(!source.corrupt && source.cells.length === length, "a wrong state was copied")
+  fork(source, length, checkpoint) {
+    const { runner } = this
+    runner.require(this.cells.length === 0, "a sequence that was not empty became a fork")
+    runner.require(!source.corrupt && length <= source.cells.length, "a wrong state was forked")
+    runner.require(checkpoint || runner.memory.kind === "plain", "a fork lacks its checkpoint")
+    checkpoint?.check(source.tokens.slice(0, length))
     this.corrupt = true
-    return this.runner.perform("copy", () => {
-      // A sliding window goes through a checkpoint, which has only what the window still needs.
-      const oldest = Math.max(source.oldest, length - this.runner.window)
-      Object.assign(this, { cells: [...source.cells], oldest, corrupt: false })
+    return runner.perform("fork", () =>
+      this.replace({ cells: source.cells.slice(0, length), oldest: checkpoint?.oldest ?? 0, corrupt: false }),
+    )
+  }
+
+  save(path, length, checkpoint) {
+    const { runner } = this
+    return runner.perform("save", () => {
+      const canTruncate = runner.memory.kind === "plain" || length === this.cells.length
+      runner.require(!this.corrupt && length <= this.cells.length, "a wrong state was saved")
+      runner.require(checkpoint || canTruncate, "an earlier state was saved without its checkpoint")
+      checkpoint?.check(this.tokens.slice(0, length))
+      const json = JSON.stringify({
+        cells: this.cells,
+        length,
+        oldest: checkpoint?.oldest ?? this.oldestNeeded,
+      })
+      const written = Promise.all([writeFile(path, json), runner.writesEnd]).then(() =>
+        runner.failIfTold("write"),
+      )
+      return { written }
     })
   }
 
-  save(path, tokens) {
-    return this.runner.perform("save", () => {
-      this.runner.require(!this.corrupt && same(this.tokens, tokens), "a state was saved under other tokens")
-      // Like llama.cpp, it writes only what the window still needs.
-      const oldest = Math.max(this.oldest, tokens.length - this.runner.window)
-      return writeFile(path, JSON.stringify({ cells: this.cells, oldest }))
-    })
-  }
-
-  load(path) {
-    this.runner.require(this.cells.length === 0, "a file was loaded into a sequence that was not empty")
+  load(path, length) {
+    const { runner } = this
+    runner.require(this.cells.length === 0, "a file was loaded into a sequence that was not empty")
     this.corrupt = true
-    return this.runner.perform("load", async () => {
-      Object.assign(this, JSON.parse(await readFile(path, "utf8")), { corrupt: false })
-      return this.tokens
+    return runner.perform("load", async () => {
+      const saved = JSON.parse(await readFile(path, "utf8"))
+      runner.require(saved.length === length, "a file was loaded at another length than it was saved at")
+      // All that the file holds is loaded before any of it is dropped.
+      runner.requireRoom(saved.cells.length)
+      this.replace({ cells: saved.cells.slice(0, length), oldest: saved.oldest, corrupt: false })
     })
   }
 
@@ -126,8 +167,56 @@ class FakeSequence {
     runner.require(this.oldest <= Math.max(0, position - runner.window), "the sliding window has a gap")
     const approximate = cells.at(-1)?.approximate ?? false
     for (const token of tokens) cells.push({ token, owner: this.owner, approximate })
+    if (tokens.length <= runner.memory.snapshots + 1) this.firstSnapshot = position + 1
     // llama.cpp's window cache has some room to spare, so a short rewind needs no checkpoint.
     this.oldest = Math.max(this.oldest, cells.length - 2 * runner.window)
+  }
+}
+
+/** `isRight(position)` says which tokens they guess rightly. `onDraft(jobs, depth)` is told of each draft. */
+class FakeDraftLayers {
+  /** The cells whose hidden states they have. */
+  #known = new WeakSet()
+  #active = true
+
+  constructor(runner, { isRight = () => true, onDraft }) {
+    Object.assign(this, { runner, isRight, onDraft })
+  }
+
+  get active() {
+    return this.#active
+  }
+
+  set active(active) {
+    this.#active = active
+    if (!active) this.#known = new WeakSet()
+  }
+
+  read(cells) {
+    if (this.#active) for (const cell of cells) this.#known.add(cell)
+  }
+
+  canDraft(sequenceId) {
+    return this.#known.has(this.runner.sequences[sequenceId].cells.at(-1))
+  }
+
+  async catchUp() {}
+
+  draft(requests, depth) {
+    const { runner } = this
+    runner.require(depth > 0 && requests.length > 0, "an empty draft was asked for")
+    this.onDraft?.(requests.length, depth)
+    return runner.perform("draft", () => requests.map((request) => this.#draftFor(request, depth)))
+  }
+
+  #draftFor({ sequenceId, nextToken, guess }, depth) {
+    const { runner } = this
+    const tokens = [...runner.sequences[sequenceId].tokens, nextToken]
+    runner.require(this.canDraft(sequenceId), "the draft layers lack a hidden state")
+    runner.require(tokens.length + depth <= runner.contextSize, "a draft overflows the context")
+    for (let ahead = 0; ahead < depth; ahead++)
+      tokens.push(guess(runner.rowOf(tokenAfter(tokens) + (this.isRight(tokens.length) ? 0 : 1)), ahead))
+    return tokens.slice(-depth)
   }
 }
 
@@ -137,20 +226,38 @@ class FakeSequence {
  */
 export class FakeRunner {
   violations = []
-  /** Add "decode", "copy", "save", "load" or "restore" to make the next such operation fail. */
+  /** Add "decode", "fork", "save", "write", "load" or "restore" to make the next such operation fail. */
   failures = new Set()
   /** Those not yet disposed of. */
   checkpoints = new Set()
   /** For each batch, the number of tokens that each sequence had in it. */
   batches = []
-  #logits = new Map()
-  #nextRow = 0
+  /** Set it to a promise to keep files from being complete until that resolves. */
+  writesEnd = undefined
+  maxRows = { batch: 64, sequence: 32 }
+  /** The token that each valid row of logits stands for. */
+  #rows = new Map()
   #working = false
 
-  constructor({ memory = MEMORIES.plain, sequences = 2, batchSize = 512, onCpu = true, onDecode } = {}) {
-    Object.assign(this, { memory, batchSize, onCpu, onDecode, contextSize: 8192 })
+  constructor({
+    memory = MEMORIES.plain,
+    sequences = 2,
+    batchSize = 512,
+    contextSize = 8192,
+    capacity = sequences * contextSize,
+    onCpu = true,
+    onDecode,
+    draftLayers,
+  } = {}) {
+    Object.assign(this, { memory, batchSize, contextSize, capacity, onCpu, onDecode })
     this.window = memory.size ?? Number.POSITIVE_INFINITY
     this.sequences = Array.from({ length: sequences }, (_, id) => new FakeSequence(id, this))
+    this.draftLayers = draftLayers && new FakeDraftLayers(this, draftLayers)
+  }
+
+  /** How many cells of the KV cache are taken. */
+  get usedCells() {
+    return new Set(this.sequences.flatMap(({ cells }) => cells).filter(Boolean)).size
   }
 
   require(condition, violation) {
@@ -159,12 +266,22 @@ export class FakeRunner {
     throw new Error(violation)
   }
 
+  requireRoom(tokens) {
+    const room = this.capacity - tokens
+    const unshared = this.sequences.reduce((sum, { cells }) => sum + cells.length, 0)
+    this.require(unshared <= room || this.usedCells <= room, "the KV cache overflows")
+  }
+
+  failIfTold(operation) {
+    if (this.failures.delete(operation)) throw new Error(`${operation} failed`)
+  }
+
   async perform(operation, work) {
     this.require(!this.#working, "two operations overlap")
     this.#working = true
     try {
       await new Promise(setImmediate)
-      if (this.failures.delete(operation)) throw new Error(`${operation} failed`)
+      this.failIfTold(operation)
       return await work()
     } finally {
       this.#working = false
@@ -173,10 +290,9 @@ export class FakeRunner {
 
   async decode(batch) {
     const size = batch.reduce((sum, { tokens }) => sum + tokens.length, 0)
-    const isInOrder = batch.every(({ sequenceId }, at) => at === 0 || sequenceId > batch[at - 1].sequenceId)
-    this.require(size > 0 && size <= this.batchSize, `a batch has ${size} tokens`)
-    this.require(isInOrder, "a batch's sequences are out of order")
-    this.#logits.clear()
+    this.#check(batch, size)
+    this.#rows.clear()
+    for (const sequence of this.sequences) sequence.firstSnapshot = Number.POSITIVE_INFINITY
     this.batches.push(Object.fromEntries(batch.map(({ sequenceId, tokens }) => [sequenceId, tokens.length])))
     this.onDecode?.(size)
     try {
@@ -187,18 +303,40 @@ export class FakeRunner {
     }
   }
 
-  sample(row) {
-    this.require(this.#logits.has(row), "logits were read that the last batch did not produce")
-    return this.#logits.get(row)
+  /** A row of logits that gives this token. Only `sample` can read it. */
+  rowOf(token) {
+    const row = {}
+    this.#rows.set(row, token)
+    return row
   }
 
-  #evaluate({ sequenceId, position, tokens, logitsAt }) {
+  sample(row) {
+    this.require(this.#rows.has(row), "logits were read that the last batch did not produce")
+    return this.#rows.get(row)
+  }
+
+  #check(batch, size) {
+    const rows = batch.reduce((sum, { outputs }) => sum + outputs, 0)
+    this.require(size > 0 && size <= this.batchSize, `a batch has ${size} tokens`)
+    this.require(rows <= this.maxRows.batch, `a batch has ${rows} rows of logits`)
+    this.requireRoom(size)
+    for (const [at, { sequenceId, tokens, outputs }] of batch.entries()) {
+      this.require(at === 0 || sequenceId > batch[at - 1].sequenceId, "a batch's sequences are out of order")
+      this.require(tokens.length === size / batch.length, "a batch's entries differ in length")
+      this.require(
+        outputs <= Math.min(tokens.length, this.maxRows.sequence),
+        `an entry has ${outputs} rows of logits`,
+      )
+    }
+  }
+
+  #evaluate({ sequenceId, position, tokens, outputs }) {
     const sequence = this.sequences[sequenceId]
     sequence.append(position, tokens)
-    return logitsAt.map((at) => {
-      this.require(at >= 0 && at < tokens.length, "logits were asked for outside the batch")
-      this.#logits.set(this.#nextRow, tokenAfter(sequence.tokens.slice(0, position + at + 1)))
-      return this.#nextRow++
-    })
+    this.draftLayers?.read(sequence.cells.slice(position))
+    const all = sequence.tokens
+    return Array.from({ length: outputs }, (_, at) =>
+      this.rowOf(tokenAfter(all.slice(0, all.length - outputs + at + 1))),
+    )
   }
 }

@@ -70,10 +70,12 @@ test.each([
   )
 })
 
-test("draft layers turn on llama-server's drafting, which changes no answer", async () => {
-  // Any flag at all keeps the model on llama-server.
-  const undrafted = `${NAMED}\nserver_args = ["--metrics"]\ndraft = false`
-  const server = await serve(table("on", drafter, NAMED) + table("off", drafter, undrafted))
+test("on llama-server, draft layers turn on its drafting, which changes no answer", async () => {
+  // Any flag at all puts the model on llama-server.
+  const flagged = `${NAMED}\nserver_args = ["--metrics"]`
+  const server = await serve(
+    table("on", drafter, flagged) + table("off", drafter, `${flagged}\ndraft = false`),
+  )
   const drafted = await ask(server, "on")
   expect(lastCommand(server)).toContain("--spec-type draft-mtp")
   expect((await ask(server, "off")).text).toBe(drafted.text)

@@ -1,9 +1,9 @@
-import { readdirSync, writeFileSync } from "node:fs"
-import { extname } from "node:path"
+import { readFileSync, writeFileSync } from "node:fs"
 import fc from "fast-check"
 import { afterEach, describe, expect, test } from "vitest"
-import { listStates } from "../../../src/engine/cache/files.js"
+import { EXTENSIONS, listStates } from "../../../src/engine/cache/files.js"
 import { PrefixCache } from "../../../src/engine/cache/prefix-cache.js"
+import { FUZZ_SCALE } from "../../support/fuzz.js"
 import { scratchFolder } from "../../support/processes.js"
 import { brokenRules, conversations, oneIn, runnerFailures } from "../arbitraries.js"
 import { FakeRunner, MEMORIES, openDisk, text } from "../fake-runner.js"
@@ -12,15 +12,16 @@ const runners = []
 afterEach(() => expect(runners.splice(0).flatMap(({ violations }) => violations)).toEqual([]))
 
 /** A cache on a fake runner. Without a folder it has no disk. */
-async function setUp({ folder, copies = true, ...options } = {}) {
+async function setUp({ folder, forks = true, ...options } = {}) {
   const runner = new FakeRunner({ batchSize: 8192, ...options })
-  if (!copies) for (const sequence of runner.sequences) sequence.copyFrom = undefined
+  if (!forks) for (const sequence of runner.sequences) sequence.fork = undefined
   const warnings = []
   const cache = new PrefixCache(runner, folder && (await openDisk(folder)), (line) => warnings.push(line))
   runners.push(runner)
 
   async function append(slot, tokens) {
-    await runner.decode([{ sequenceId: slot.id, position: slot.tokens.length, tokens, logitsAt: [] }])
+    expect(await cache.makeRoom(tokens.length)).toBe(true)
+    await runner.decode([{ sequenceId: slot.id, position: slot.tokens.length, tokens, outputs: 0 }])
     slot.tokens.push(...tokens)
   }
 
@@ -34,7 +35,7 @@ async function setUp({ folder, copies = true, ...options } = {}) {
     for (const [at, kind] of boundaries.filter(([at]) => at > cached)) {
       await append(slot, request.prompt.slice(slot.tokens.length, at))
       await slot.checkpoint({ important: kind !== "tool-result" })
-      if (kind === "system") await cache.saveSystemPrompt(slot)
+      if (kind === "system") await cache.saveSystemPrompt(slot, request)
     }
     await append(slot, [...request.prompt.slice(slot.tokens.length), ...answer])
     return { slot, cached, divergence, release: () => cache.release(slot, { save: request.reuse }) }
@@ -126,11 +127,8 @@ describe.each(Object.keys(MEMORIES))("with a disk, a %s model", (kind) => {
   /** A model that needs checkpoints is saved at the last of them. */
   const savedLength = kind === "plain" ? 599 : 590
 
-  test.each([
-    ["in memory, even with no disk", { folder: undefined }],
-    ["through a file, if the runner cannot copy", { copies: false }],
-  ])("copies a prefix from a busy slot %s, and leaves that as it is", async (_, options) => {
-    const { ask, start, runner } = await withDisk(options)
+  test("forks a prefix from a busy slot, even with no disk, and leaves that slot as it is", async () => {
+    const { ask, start, runner } = await withDisk({ folder: undefined })
     const { slot } = await start({ prompt: FIRST, owner: "alice", reuse: true }, [[300, "turn"]])
     expect((await ask(OTHER)).cached).toBe(300)
     expect(runner.sequences[slot.id].tokens).toEqual(FIRST)
@@ -170,6 +168,13 @@ describe("the disk", () => {
     expect(await listStates(folder)).toEqual([])
   })
 
+  test("carries a busy slot's prefix to another slot, if the runner cannot fork", async () => {
+    const { ask, start, runner } = await setUp({ folder: scratchFolder(), forks: false })
+    const { slot } = await start({ prompt: FIRST, owner: "alice", reuse: true })
+    expect((await ask(OTHER)).cached).toBe(300)
+    expect(runner.sequences[slot.id].tokens).toEqual(FIRST)
+  })
+
   test("does not get a state that n_cache_reuse has shifted", async () => {
     const folder = scratchFolder()
     const { ask, cache } = await setUp({ folder, sequences: 1 })
@@ -182,12 +187,18 @@ describe("the disk", () => {
 
   test("finishes a write in the background, and only a request that needs it waits", async () => {
     const folder = scratchFolder()
-    const { ask, cache } = await setUp({ folder, sequences: 1 })
+    const { ask, cache, runner } = await setUp({ folder, sequences: 1 })
+    let endWrites
+    runner.writesEnd = new Promise((resolve) => {
+      endWrites = resolve
+    })
     await ask(FIRST)
     await cache.saveOne()
-    expect(readdirSync(folder).map(extname)).toEqual([".tmp"])
     await ask(text("x", 10))
-    expect((await ask(FIRST)).cached).toBe(599)
+    expect(await listStates(folder)).toEqual([])
+    const needy = ask(FIRST)
+    setTimeout(endWrites, 20)
+    expect((await needy).cached).toBe(599)
   })
 
   test("removes a damaged file, and falls back on the next best", async () => {
@@ -202,12 +213,92 @@ describe("the disk", () => {
     expect(await listStates(folder)).toHaveLength(1)
   })
 
-  test("gives a warning when a write fails, and the request goes on", async () => {
-    const { ask, runner, warnings } = await setUp({ folder: scratchFolder() })
-    runner.failures.add("save")
+  test.each(["save", "write"])("gives a warning when a %s fails, and the request goes on", async (step) => {
+    const { ask, cache, runner, warnings } = await setUp({ folder: scratchFolder() })
+    runner.failures.add(step)
     await ask(FIRST, AT_SYSTEM)
-    expect(warnings).toEqual(["The prefix cache could not write to disk: save failed"])
+    await cache.finishWrites()
+    expect(warnings).toEqual([`The prefix cache could not write to disk: ${step} failed`])
     expect((await ask(FIRST)).cached).toBe(599)
+  })
+})
+
+describe("in one KV cache", () => {
+  const requestFor = (prompt, more) => ({ prompt, owner: "alice", reuse: true, ...more })
+
+  test("room is made by evicting the slot that was used longest ago, which is saved first", async () => {
+    const { ask, runner } = await setUp({ folder: scratchFolder(), sequences: 4, capacity: 2000 })
+    for (const name of "abcad") await ask(text(name, 600))
+    const held = runner.sequences.map(({ tokens }) => tokens[0]).filter(Boolean)
+    expect(held.sort()).toEqual([..."acd"].map((name) => text(name, 1)[0]).sort())
+    expect((await ask(text("b", 600))).cached).toBe(599)
+  })
+
+  test("a prefix counts once for as long as any fork holds it, and nothing is evicted in vain", async () => {
+    const { ask, start, cache, runner } = await setUp({ sequences: 3, capacity: 1200 })
+    await ask(FIRST)
+    await start(requestFor(OTHER))
+    await start(requestFor([...SYSTEM, ...text("c", 300)]))
+    expect([await cache.makeRoom(301), runner.usedCells]).toEqual([false, 1200])
+    expect([await cache.makeRoom(300), runner.usedCells]).toEqual([true, 900])
+  })
+
+  test("a prompt has room if what it does not share with a busy slot fits, with some to spare", async () => {
+    const { start, cache } = await setUp({ capacity: 1500 })
+    expect(cache.hasRoomFor(requestFor(text("x", 1499)), 0)).toBe(true)
+    await start(requestFor(FIRST))
+    expect(cache.hasRoomFor(requestFor(OTHER), 0)).toBe(true)
+    expect(cache.hasRoomFor(requestFor(OTHER), 200)).toBe(false)
+    for (const more of [{ owner: "bob" }, { reuse: false }])
+      expect(cache.hasRoomFor(requestFor(OTHER, more), 0)).toBe(false)
+  })
+
+  test("n_cache_reuse does not shift what another slot holds too", async () => {
+    const { ask, start } = await setUp()
+    const long = [...FIRST, ...text("b", 300)]
+    await start(requestFor(long))
+    await ask(long)
+    expect((await ask(OTHER, { minShiftedChunk: 64 })).cached).toBe(300)
+  })
+})
+
+describe.each(Object.keys(MEMORIES))("a %s model's long system prompt", (kind) => {
+  const LONG = text("S", 2048)
+  const turn = (name, length = 100) => [...LONG, ...text(name, length)]
+  const AT_LONG = { boundaries: [[2048, "system"]] }
+
+  /** Reads it in one request, goes on with `next`, and says how much of it a restart would find on disk. */
+  async function savedAfter(next, { first = turn("a"), ...options } = {}) {
+    const shape = { memory: MEMORIES[kind], folder: scratchFolder(), sequences: 1, ...options }
+    const engine = await setUp(shape)
+    await engine.ask(first, AT_LONG)
+    await next(engine)
+    await engine.cache.finishWrites()
+    const indexes = (await listStates(shape.folder)).map(({ path }) =>
+      JSON.parse(readFileSync(path + EXTENSIONS.index, "utf8")),
+    )
+    const hasOwnFile = indexes.some(({ shared, tokens }) => shared && tokens.length === 2048)
+    const { cached } = await (await setUp(shape)).ask(turn("z"))
+    return { cached, hasOwnFile }
+  }
+
+  test.each([
+    ["its own answer", () => {}],
+    ["the next turn", ({ ask }) => ask(turn("a", 200))],
+  ])("does not hold up %s", async (_, next) => {
+    expect(await savedAfter(next)).toEqual({ cached: 0, hasOwnFile: false })
+  })
+
+  test.each([
+    ["when the engine is idle", ({ cache }) => cache.saveOne()],
+    ["before its slot is given to another prompt", ({ ask }) => ask(text("x", 10))],
+    ["before its slot is given to another owner", ({ ask }) => ask(turn("a"), { owner: "bob" })],
+    ["before it is evicted for room", ({ ask }) => ask(text("x", 1000)), { sequences: 2, capacity: 3000 }],
+    ["before the conversation outgrows it", ({ ask }) => ask(turn("a", 2049))],
+    ["at once, if the conversation is the larger part", () => {}, { first: turn("a", 2049) }],
+    ["at once, if the runner forks through files", () => {}, { forks: false }],
+  ])("is saved %s", async (_, next, options) => {
+    expect(await savedAfter(next, options)).toEqual({ cached: 2048, hasOwnFile: true })
   })
 })
 
@@ -228,9 +319,15 @@ test.each(Object.keys(MEMORIES))(
     const property = fc.asyncProperty(
       fc.integer({ min: 1, max: 3 }),
       oneIn(3),
+      fc.constantFrom(undefined, 1400, 2000),
       actions,
-      async (sequences, diskOff, script) => {
-        const options = { memory: MEMORIES[kind], sequences, folder: diskOff ? undefined : scratchFolder() }
+      async (sequences, diskOff, capacity, script) => {
+        const options = {
+          memory: MEMORIES[kind],
+          sequences,
+          capacity,
+          folder: diskOff ? undefined : scratchFolder(),
+        }
         let engine = await setUp(options)
         let busy = []
         const releaseAll = () => {
@@ -238,7 +335,9 @@ test.each(Object.keys(MEMORIES))(
         }
         for (const { ask, answer, staysBusy, fail, idle, restart } of script) {
           if (fail) engine.runner.failures.add(fail)
-          if (idle || restart || (ask && !engine.cache.hasSlotFor(ask.request))) releaseAll()
+          const mustWait =
+            ask && !(engine.cache.hasSlotFor(ask.request) && engine.cache.hasRoomFor(ask.request, 0))
+          if (idle || restart || mustWait) releaseAll()
           if (idle || restart) while (await engine.cache.saveOne());
           if (restart) await engine.cache.finishWrites()
           if (restart) engine = await setUp(options)
@@ -254,7 +353,7 @@ test.each(Object.keys(MEMORIES))(
         expect(runners.splice(0).flatMap(({ violations }) => violations)).toEqual([])
       },
     )
-    await fc.assert(property, { seed: 1, numRuns: 30 })
+    await fc.assert(property, { seed: 1, numRuns: 30 * FUZZ_SCALE })
     // A cache that reused nothing would keep every rule.
     expect(reused).toBeGreaterThan(10_000)
   },

@@ -178,8 +178,11 @@ test.skipIf(ON_SERVER)(
     const cached = async (content, more) =>
       (await greedy(server, { messages: [user(content)], ...more })).cached
     await cached(head + gone + tail, { id_slot: 2 })
-    // With no disk, the other sequence is copied in memory.
+    // With no disk, the other sequence is forked in memory.
     expect(await cached(head + gone + tail, { id_slot: 1 })).toBeGreaterThan(1200)
+    // What the two share cannot be moved, until one of them lets go of it.
+    expect(await cached(head + tail, { id_slot: 1, n_cache_reuse: 64 })).toBeLessThan(410)
+    await cached("Something else", { id_slot: 1 })
     expect(await cached(head + tail, { id_slot: 2, n_cache_reuse: 64 })).toBeGreaterThan(800)
     // A shifted state is only approximate, so a request that did not ask for one is not given it.
     expect(await cached(head + tail, { id_slot: 2 })).toBeLessThan(410)
@@ -220,11 +223,11 @@ describe("the cache's files", () => {
     expect(await verifiedCachedTokens(await serve(toml, { home }), opening("a"))).toBe(0)
   })
 
-  test("that were saved with another sequence count are a miss", async () => {
-    const home = copyOfWarmHome()
-    expect(
-      (await greedy(await serve(`${toml}parallel = 2`, { home }), { messages: opening("a") })).cached,
-    ).toBe(0)
+  test("that were saved with another sequence count are used, except by llama-server", async () => {
+    const server = await serve(`${toml}parallel = 2`, { home: copyOfWarmHome() })
+    const cached = await verifiedCachedTokens(server, opening("a"))
+    if (ON_SERVER) expect(cached).toBe(0)
+    else expect(cached).toBeGreaterThan(SYSTEM_TOKENS)
   })
 
   test("can be read by this user alone, can be shown and cleared, and expire", async () => {

@@ -19,21 +19,31 @@ const PROSE = listOf(500, (at) => WORDS[Number.parseInt(wordNumber(at * at + 7).
   " ",
 )
 
+/** A model without draft layers, that can take back a draft of any length. */
+const copyingCosts = (passes) => ({
+  passes,
+  layers: new StepCosts(),
+  maxDraft: MAX_DRAFT,
+  maxRows: 512,
+  maxRollback: MAX_DRAFT,
+})
+const offerOf = (copy) => ({ copy, layers: [], room: MAX_DRAFT })
+
 function replay(answer, sources, machine, underGrammar = false) {
   const tokens = split(answer)
   const drafter = new Drafter({ prompt: "", outline: () => "", ...sources }, split, tokens.length)
   const costs = new StepCosts()
-  let spent = 0
-  for (let at = 0; at < tokens.length; ) {
-    const [length] = chooseDrafts([drafter.chances(MAX_DRAFT)], costs, { batchSize: 512, replays: false })
+  let [spent, steps] = [0, 0]
+  for (let at = 0; at < tokens.length; steps++) {
+    const { length } = chooseDrafts([offerOf(drafter.chances(MAX_DRAFT))], copyingCosts(costs))
     const draft = length ? drafter.draft(length) : []
-    const cost = MACHINES[machine](1 + draft.length)
-    costs.record({ jobs: 1, drafting: Math.sign(draft.length), length: draft.length }, cost)
+    const cost = MACHINES[machine](1 + length)
+    costs.record({ jobs: 1, length }, cost)
     spent += cost
     do drafter.observe(tokens[at], tokens[at], underGrammar)
     while (tokens[at++] === draft.shift() && at < tokens.length)
   }
-  return { speedUp: (tokens.length * MACHINES[machine](1)) / spent, drafter }
+  return { speedUp: (tokens.length * MACHINES[machine](1)) / spent, accepted: tokens.length - steps }
 }
 
 const EDITED = FILE.replace(wordNumber(20), "renamed")
@@ -47,11 +57,10 @@ test.each([
   expect(replay(answer, sources, "gpu", underGrammar).speedUp).toBeGreaterThan(10)
 })
 
-test("an answer that repeats itself is drafted from itself, and the counts add up", () => {
-  const { speedUp, drafter } = replay(FILE + FILE, {}, "gpu")
+test("an answer that repeats itself is drafted from itself", () => {
+  const { speedUp, accepted } = replay(FILE + FILE, {}, "gpu")
   expect(speedUp).toBeGreaterThan(1.7)
-  expect(drafter.accepted).toBeGreaterThan(split(FILE).length * 0.9)
-  expect(drafter.drafted).toBeGreaterThan(drafter.accepted)
+  expect(accepted).toBeGreaterThan(split(FILE).length * 0.9)
 })
 
 test("text that cannot be guessed loses next to nothing, even with a wrong prediction", () => {
@@ -66,22 +75,22 @@ test("the markup and the keys of a call are drafted from its schema", () => {
   const calls = { formats: [CALL_FORMATS.hermes], tools: new Map([["book_a_flight", schema]]) }
   const answer =
     '<tool_call>\n{"name": "book_a_flight", "arguments": {"departure_airport": "Oslo", "number_of_passengers": 2}}\n</tool_call>'
-  const { drafter } = replay(answer, { outline: () => outlineOf(calls) }, "gpu", true)
-  expect(drafter.accepted).toBeGreaterThan(split(answer).length / 2)
+  const { accepted } = replay(answer, { outline: () => outlineOf(calls) }, "gpu", true)
+  expect(accepted).toBeGreaterThan(split(answer).length / 2)
 })
 
 test("one job's draft does not slow the others down by more than it gains", () => {
   const sure = Array(MAX_DRAFT).fill(1)
   const choose = (machine, chances) => {
     const costs = new StepCosts()
-    for (const length of [0, 0, 0, ...listOf(MAX_DRAFT, (at) => at + 1)])
-      for (const drafting of length ? [1, 2] : [0])
-        costs.record({ jobs: 2, drafting, length }, MACHINES[machine](2 + drafting * length))
-    return chooseDrafts(chances, costs, { batchSize: 512, replays: false })
+    for (let length = 0; length <= MAX_DRAFT; length++)
+      for (const jobs of [1, 1, 1, 2, 2, 2])
+        costs.record({ jobs, length }, MACHINES[machine](jobs * (1 + length)))
+    return chooseDrafts(chances.map(offerOf), copyingCosts(costs))
   }
-  expect(choose("gpu", [sure, []])).toEqual([MAX_DRAFT, 0])
-  expect(choose("cpu", [sure, sure])).toEqual([MAX_DRAFT, MAX_DRAFT])
-  expect(choose("cpu", [sure, []])[0]).toBeLessThan(8)
+  expect(choose("gpu", [sure, []]).length).toBe(MAX_DRAFT)
+  expect(choose("cpu", [sure, sure])).toMatchObject({ length: MAX_DRAFT, sources: { size: 2 } })
+  expect(choose("cpu", [sure, []]).length).toBeLessThan(8)
 })
 
 // The tests below have no costs: each step drafts all that it can, up to a cap.

@@ -4,7 +4,8 @@ import { Losses } from "../../../adapters/internal/losses.js"
 import { providerAdapters } from "../../../adapters/registry.js"
 import { RequestGrammar } from "../../../src/engine/grammar/request-grammar.js"
 import { writeCalls } from "../../../src/engine/prompt/write-calls.js"
-import { startGrammar } from "../../../src/engine/runners/embedded/native.js"
+import "../../../src/engine/llama/structs.js"
+import { NativeGrammar } from "../../../src/engine/llama/grammar.js"
 import { CALL_FORMAT_NAMES, CALL_FORMATS } from "../../../src/output/formats.js"
 import { matchAt, pattern } from "../../../src/output/pattern.js"
 import { openingsOf } from "../../../src/output/read-calls.js"
@@ -95,7 +96,11 @@ test.skipIf(!CORPUS)("every tool schema in the recorded traffic compiles, in eac
   for (const [text, schema] of schemas) {
     for (const name of ["hermes", "qwen3-coder", "gemma4"]) {
       expect(
-        () => startGrammar(model, grammarFor(name, [["tool", schema]]).forAnswer(true)),
+        () =>
+          new NativeGrammar(
+            model.native.tokenizer,
+            grammarFor(name, [["tool", schema]]).forAnswer(true),
+          ).dispose(),
         `${name}: ${text}`,
       ).not.toThrow()
     }

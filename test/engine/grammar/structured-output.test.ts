@@ -19,6 +19,16 @@ const server = await serve(
 
 /** A bias towards `"`, `]` and `}`. A random model would seldom close a string or a list by itself. */
 const CLOSING_BIAS = { 34: 4, 93: 2, 125: 1 }
+/**
+ * Bans the bytes that can start ill-formed UTF-8, such as an overlong form. llama.cpp's grammar counts that as one
+ * character, and it is decoded as several.
+ */
+const WELL_FORMED = Object.fromEntries(
+  [0xc0, 0xc1, 0xe0, 0xed, 0xf0, ...Array.from({ length: 12 }, (_, at) => 0xf4 + at)].map((byte) => [
+    byte,
+    -100,
+  ]),
+)
 const chat = (body) =>
   server.json("/v1/chat/completions", { messages: [user("Go")], seed: 1, reasoning_effort: "none", ...body })
 const format = (schema) => ({ type: "json_schema", json_schema: { name: "x", schema } })
@@ -86,7 +96,7 @@ test.each(Object.entries(SCHEMAS))(
       response_format: format(schema),
       n: 16,
       max_tokens: 1500,
-      logit_bias: CLOSING_BIAS,
+      logit_bias: { ...CLOSING_BIAS, ...WELL_FORMED },
     })
     const finished = body.choices.filter(({ finish_reason }) => finish_reason === "stop")
     expect([losses, finished.length > 8]).toEqual([[], true])

@@ -12,42 +12,44 @@ function hurryWatchdog() {
   globalThis.setInterval = (tick, ms) => setInterval(tick, ms / 3)
 }
 
-function injectFaults(addon) {
-  const { AddonGrammar, AddonContext } = addon
-  addon.AddonGrammar = new Proxy(AddonGrammar, {
-    construct(_, [gbnf, options]) {
-      if (gbnf.includes("ABORT")) {
-        writeSync(
-          2,
-          `${"error: an old and harmless one\n".repeat(1000)}ggml.c:1: GGML_ASSERT(cause) failed\n`,
-        )
-        process.abort()
-      }
-      const swapped = { RUNAWAY: AMBIGUOUS, REFUSE: "root ::= root" }[/RUNAWAY|REFUSE/.exec(gbnf)?.[0]]
-      return new AddonGrammar(swapped || gbnf, options)
-    },
-  })
-  addon.AddonContext = new Proxy(AddonContext, {
-    construct(_, parameters) {
-      const context = new AddonContext(...parameters)
-      const { addToBatch } = context
-      function faulty(sequence, position, tokens, logits) {
-        const text = Buffer.from([...tokens]).toString("latin1")
-        if (text.includes("BUG")) throw new TypeError("a bug of ours")
-        // llama.cpp fails a batch that has an unknown token.
-        const given = text.includes("FAIL") ? tokens.map(() => 1e6) : tokens
-        return addToBatch.call(context, sequence, position, given, logits)
-      }
-      return Object.defineProperty(context, "addToBatch", { value: faulty })
-    },
-  })
+/** Replacements for llama.cpp's functions, each made from the real one. */
+const FAULTY = {
+  llama_sampler_init_grammar: (real) => (vocabulary, gbnf, root) => {
+    if (gbnf.includes("ABORT")) {
+      writeSync(2, `${"error: an old and harmless one\n".repeat(1000)}ggml.c:1: GGML_ASSERT(cause) failed\n`)
+      process.abort()
+    }
+    const swapped = { RUNAWAY: AMBIGUOUS, REFUSE: "root ::= root" }[/RUNAWAY|REFUSE/.exec(gbnf)?.[0]]
+    return real(vocabulary, swapped || gbnf, root)
+  },
+  llama_batch_ext_add_token(real) {
+    let latest = ""
+    return (batch, sequence, token) => {
+      latest = latest.slice(-3) + String.fromCharCode(token)
+      if (latest.endsWith("BUG")) throw new TypeError("a bug of ours")
+      // llama.cpp fails a batch that has an unknown token.
+      return real(batch, sequence, latest === "FAIL" ? 1e6 : token)
+    }
+  },
+}
+
+function injectFaults(koffi) {
+  const { load } = koffi
+  koffi.load = (...args) => {
+    const library = load(...args)
+    function func(name, ...types) {
+      const real = library.func(name, ...types)
+      return FAULTY[name]?.(real) ?? real
+    }
+    return Object.create(library, { func: { value: func } })
+  }
 }
 
 if (!isMainThread) hurryWatchdog()
 else if (process.argv[1].endsWith("engine.mjs")) {
   const { dlopen } = process
-  process.dlopen = (module, ...rest) => {
-    dlopen(module, ...rest)
-    if (module.exports.AddonGrammar) injectFaults(module.exports)
+  process.dlopen = (module, path, ...rest) => {
+    dlopen(module, path, ...rest)
+    if (path.endsWith("koffi.node")) injectFaults(module.exports)
   }
 }

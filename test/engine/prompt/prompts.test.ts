@@ -276,6 +276,6 @@ test("editors learn the window and the capabilities, also of a model that is not
   expect((await fresh.json("/api/ps")).body.models.map(({ name }) => name)).toEqual(["first"])
   expect((await fresh.json("/props")).body).toMatchObject({
     default_generation_settings: { n_ctx: 4096 },
-    total_slots: 4,
+    total_slots: 8,
   })
 })

@@ -5,7 +5,7 @@ import { TOOLS_TEMPLATE } from "../../support/models.js"
 
 const { model, generator } = await loadInProcess(await random({ template: TOOLS_TEMPLATE }))
 const ask = await generator({})
-const tokenize = vi.spyOn(model, "tokenize")
+const tokenize = vi.spyOn(model.native.tokenizer, "tokenize")
 
 const HUGE = "word ".repeat(400_000)
 const call = (json) => ({

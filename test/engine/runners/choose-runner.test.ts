@@ -5,6 +5,7 @@ import { random } from "../../support/engine.js"
 
 const GB = 1e9
 const [dense, mixture] = [await random(), await random({ architecture: "glm4moe" })]
+const drafting = await random({ architecture: "glm4moe", draftLayer: true })
 const CURRENT = { path: "/bin/llama-server", state: "current", version: "0.9.0" }
 const OLDER = { ...CURRENT, state: "older" }
 const SMALL_GPU = { memory: 8 * GB, unified: false }
@@ -24,7 +25,6 @@ function choose({ path = dense, projector, config = {}, needs = {}, program = CU
 test.each([
   ["a projector", SEER, "llama-server", /vision projector/],
   ["a mixture larger than the GPU", BIG_MIXTURE, "llama-server", /does not fit the GPU/],
-  ["draft layers", { path: mixture, needs: { hasDraftLayers: true } }, "llama-server", /draft layers/],
   ["server_args", { config: { server_args: ["--cpu-moe"] } }, "llama-server", /server_args/],
   ["engine set", { config: ASKED }, "llama-server", /engine = "llama-server"/],
   ["a projector, and engine set", { ...SEER, config: { engine: "embedded" } }, "embedded", /engine =/],
@@ -44,7 +44,7 @@ test.each([
     { path: mixture, needs: { ...BIG_MIXTURE.needs, gpu: { memory: GB, unified: true } } },
   ],
   ["a mixture that is placed by hand", { ...BIG_MIXTURE, config: { gpu_layers: 10 } }],
-  ["draft layers that are off", { path: mixture, needs: { hasDraftLayers: true }, config: { draft: false } }],
+  ["a model with draft layers", { path: drafting, needs: { ...BIG_MIXTURE.needs, bytes: 6 * GB } }],
 ])("%s stays on the embedded runner, with no advice", async (_, given) => {
   expect(await choose(given)).toEqual({ runner: "embedded", reason: expect.stringMatching(/needs nothing/) })
 })

@@ -1,91 +1,21 @@
 import fc from "fast-check"
-import { afterEach, beforeEach, describe, expect, test, vi } from "vitest"
+import { describe, expect, test, vi } from "vitest"
 import { listStates } from "../../../src/engine/cache/files.js"
-import { PrefixCache } from "../../../src/engine/cache/prefix-cache.js"
-import { Scheduler } from "../../../src/engine/scheduler/scheduler.js"
-import { Notifier } from "../../../src/util/notifier.js"
+import { FUZZ_SCALE } from "../../support/fuzz.js"
 import { scratchFolder } from "../../support/processes.js"
-import { brokenRules, conversations, oneIn, runnerFailures } from "../arbitraries.js"
-import { FakeRunner, MEMORIES, openDisk, text, tokenAfter } from "../fake-runner.js"
-
-const runners = []
-// The scheduler sizes its batches by the clock, so only the runner moves that.
-beforeEach(() => vi.useFakeTimers({ toFake: ["performance", "setTimeout", "clearTimeout"] }))
-afterEach(() => {
-  vi.useRealTimers()
-  expect(runners.splice(0).flatMap(({ violations }) => violations)).toEqual([])
-})
-
-/** What the fake model writes when it has a prompt to itself. */
-function answerAlone(prompt, length) {
-  const tokens = [...prompt]
-  while (tokens.length < prompt.length + length) tokens.push(tokenAfter(tokens))
-  return tokens.slice(prompt.length)
-}
-
-/** A scheduler on a fake runner. Without a folder it has no disk. */
-async function setUp({ folder, msPerToken = 1, ...options } = {}) {
-  const runner = new FakeRunner({ onDecode: (size) => vi.advanceTimersByTime(size * msPerToken), ...options })
-  const cache = new PrefixCache(runner, folder && (await openDisk(folder)), () => {})
-  const stepped = new Notifier()
-  const scheduler = new Scheduler(runner, cache, () => stepped.notify())
-  const jobs = []
-  const startOrder = []
-  runners.push(runner)
-
-  /** Submits a job that writes `length` tokens. `throwsIn` names a callback that throws. */
-  function submit(prompt, { length = 3, boundaries, urgent = false, throwsIn, ...more } = {}) {
-    const job = {
-      request: { prompt, owner: "alice", reuse: true, ...more },
-      boundaries: new Map(boundaries),
-      urgent,
-      cancelled: false,
-      output: [],
-      /** The argument of each call of `end`. */
-      ends: [],
-      start({ slot }) {
-        const sequence = runner.sequences[slot.id]
-        runner.violations.push(...brokenRules(job.request, slot, sequence))
-        sequence.owner = job.request.owner
-        job.cached = slot.tokens.length
-        startOrder.push(job)
-        if (throwsIn === "start") throw new Error("start failed")
-      },
-      async sample(row) {
-        runner.require(job.ends.length === 0, "a job was stepped after its end")
-        if (throwsIn === "sample") throw new Error("sample failed")
-        job.output.push(runner.sample(row))
-        return job.output.length < length ? job.output.at(-1) : undefined
-      },
-      end: (error) => job.ends.push(error?.message),
-    }
-    jobs.push(job)
-    scheduler.submit([job])
-    return job
-  }
-
-  /** Waits for this many steps, or until every job has ended. */
-  async function steps(count = Number.POSITIVE_INFINITY) {
-    for (let left = count; left > 0 && jobs.some(({ ends }) => ends.length === 0); left--)
-      await stepped.wait()
-  }
-
-  return { runner, cache, scheduler, startOrder, submit, steps }
-}
+import { conversations, oneIn, runnerFailures } from "../arbitraries.js"
+import { MEMORIES, text } from "../fake-runner.js"
+import { answerAlone, setUp } from "./set-up.js"
 
 const ENDLESS = { length: 1000 }
 
 describe("batching", () => {
-  test("jobs that arrive together share every batch", async () => {
+  test("jobs that arrive together prefill one by one, and share every later batch", async () => {
     const { runner, submit, steps } = await setUp()
     submit(text("a", 10))
     submit(text("b", 20))
     await steps()
-    expect(runner.batches).toEqual([
-      { 0: 10, 1: 20 },
-      { 0: 1, 1: 1 },
-      { 0: 1, 1: 1 },
-    ])
+    expect(runner.batches).toEqual([{ 0: 10 }, { 1: 20 }, { 0: 1, 1: 1 }, { 0: 1, 1: 1 }])
   })
 
   test.each([
@@ -105,7 +35,11 @@ describe("batching", () => {
     await steps(1)
     submit(text("b", 384), { length: 1 })
     await steps()
-    expect(runner.batches.filter((batch) => batch[1])).toEqual(Array(3).fill({ 0: 1, 1: 128 }))
+    expect(runner.batches.slice(1, 7)).toEqual(
+      Array(3)
+        .fill([{ 0: 1 }, { 1: 128 }])
+        .flat(),
+    )
   })
 
   test.each([
@@ -192,6 +126,90 @@ describe("the queue", () => {
   })
 })
 
+describe.each(Object.keys(MEMORIES))("in a %s model's one KV cache", (kind) => {
+  const small = (more) =>
+    setUp({ memory: MEMORIES[kind], sequences: 4, contextSize: 2048, capacity: 2048, ...more })
+  const outputsOf = (jobs) => jobs.map(({ output }) => output)
+
+  test("eight jobs with one system prompt run together in little more than one window", async () => {
+    const { runner, submit, steps } = await small({
+      sequences: 8,
+      contextSize: 8192,
+      capacity: 9000,
+      onCpu: false,
+    })
+    const prompts = [..."abcdefgh"].map((name) => [...text("S", 6000), ...text(name, 50)])
+    const jobs = prompts.map((prompt) => submit(prompt, { length: 30, boundaries: [[6000, "system"]] }))
+    await steps()
+    expect(Math.max(...runner.batches.map((batch) => Object.keys(batch).length))).toBe(8)
+    expect(runner.usedCells).toBe(6000 + 8 * (50 + 29))
+    expect(outputsOf(jobs)).toEqual(prompts.map((prompt) => answerAlone(prompt, 30)))
+  })
+
+  test("a prompt that lacks room waits, and a short one does not overtake it", async () => {
+    const { submit, steps, startOrder } = await small()
+    const jobs = [text("a", 1000), text("b", 1000), text("c", 10)].map((prompt) =>
+      submit(prompt, { length: 20 }),
+    )
+    await steps(10)
+    expect(startOrder).toHaveLength(1)
+    await steps()
+    expect(startOrder.map((job) => jobs.indexOf(job))).toEqual([0, 1, 2])
+  })
+
+  test("a growing answer evicts an idle slot, and only once it needs the room", async () => {
+    const { runner, submit, steps } = await small()
+    submit(text("a", 1000))
+    await steps()
+    const job = submit(text("b", 1000), { length: 100 })
+    await steps(20)
+    expect(runner.sequences[0].tokens).toHaveLength(1002)
+    await steps()
+    expect([runner.sequences[0].tokens, job.output]).toEqual([[], answerAlone(text("b", 1000), 100)])
+  })
+
+  test.each([
+    ["computes its tokens again", false],
+    ["reads its tokens from disk", true],
+  ])("when it is full, the latest job gives way, and later %s and goes on", async (_, hasDisk) => {
+    const { runner, submit, steps, assigned } = await small({
+      folder: hasDisk ? scratchFolder() : undefined,
+      onCpu: false,
+    })
+    const prompts = [text("a", 700), text("b", 700)]
+    const jobs = prompts.map((prompt) => submit(prompt, { length: 400, boundaries: [[690, "turn"]] }))
+    await steps(380)
+    expect(jobs[0].output.length - jobs[1].output.length).toBeGreaterThan(40)
+    await steps()
+    expect(assigned.map(({ prompt }) => prompt[0])).toEqual([0, 1, 1].map((at) => prompts[at][0]))
+    expect(outputsOf(jobs)).toEqual(prompts.map((prompt) => answerAlone(prompt, 400)))
+    const evaluated = runner.batches.flatMap(Object.values).reduce((sum, size) => sum + size)
+    expect(evaluated - 2 * 1100 > 700).toBe(!hasDisk)
+  })
+
+  test("a job that gave way does not come back for a prefix that it has in cells of its own", async () => {
+    const { submit, steps, assigned } = await small({ onCpu: false })
+    const [prompt, boundaries] = [text("S", 950), [[940, "turn"]]]
+    for (const slotId of [0, 1]) submit(prompt, { slotId, boundaries, reuse: false })
+    await steps()
+    const jobs = [0, 1].map((slotId) => submit(prompt, { slotId, boundaries, length: 200 }))
+    await steps()
+    expect(assigned.length).toBeLessThanOrEqual(5)
+    expect(outputsOf(jobs)).toEqual(Array(2).fill(answerAlone(prompt, 200)))
+  })
+
+  test("a job that gave way can be cancelled while it waits", async () => {
+    const { submit, steps } = await small({ onCpu: false })
+    const [first, second] = [..."ab"].map((name) => submit(text(name, 700), ENDLESS))
+    await steps(380)
+    second.cancelled = true
+    await steps(1)
+    expect([first.ends, second.ends]).toEqual([[], [undefined]])
+    first.cancelled = true
+    await steps()
+  })
+})
+
 describe("the end of a job", () => {
   test("a cancelled job ends within a step, whether it is decoding, in prefill or queued", async () => {
     const { submit, steps } = await setUp()
@@ -252,6 +270,17 @@ describe("saving", () => {
     await expect.poll(() => listStates(folder), { interval: 5 }).toHaveLength(2)
   })
 
+  test("a long system prompt is not saved during its answer, but is on closing", async () => {
+    const folder = scratchFolder()
+    const { cache, scheduler, submit, steps } = await setUp({ folder })
+    submit(text("a", 2400), { boundaries: [[2048, "system"]] })
+    await steps()
+    await cache.finishWrites()
+    expect(await listStates(folder)).toEqual([])
+    await scheduler.close()
+    expect(await listStates(folder)).toHaveLength(2)
+  })
+
   test("closing finishes the jobs and saves their conversations", async () => {
     const folder = scratchFolder()
     const { scheduler, submit } = await setUp({ folder })
@@ -267,11 +296,17 @@ const machines = fc.record({
   batchSize: fc.constantFrom(512, 100),
   msPerToken: fc.constantFrom(0.1, 2),
   diskOff: oneIn(3),
+  onCpu: fc.boolean(),
+  contextSize: fc.constant(1600),
+  capacity: fc.constantFrom(1600, 1600, 1600, undefined),
+  draftLayers: fc.constantFrom(undefined, { isRight: (position) => position % 5 > 0 }),
 })
 
 const newJobs = fc.record({
   conversation: conversations,
-  length: fc.integer({ min: 1, max: 6 }),
+  // The long answers outgrow the room that a job is admitted with.
+  length: fc.oneof(fc.integer({ min: 1, max: 6 }), fc.constantFrom(40, 700, 700)),
+  copies: fc.constantFrom(undefined, {}, { wrongEvery: 3 }, { wrongEvery: 20 }),
   urgent: oneIn(5),
   throwsIn: fc.constantFrom(...Array(12).fill(undefined), "start", "sample"),
 })
@@ -290,11 +325,24 @@ const events = fc.array(
 )
 
 test.each(Object.keys(MEMORIES))(
-  "in any mix of jobs, cancellations and failures on a %s model, each job ends once, with the output that it has alone",
+  "in any mix of jobs, drafts, cancellations and failures on a %s model, each job ends once, with the output that it has alone",
   async (kind) => {
+    const seen = { preemptions: 0, accepted: 0, rejected: 0 }
     const property = fc.asyncProperty(machines, events, async ({ diskOff, ...machine }, script) => {
       const folder = diskOff ? undefined : scratchFolder()
-      const { runner, scheduler, submit, steps } = await setUp({ memory: MEMORIES[kind], folder, ...machine })
+      // Drafts pay, as on a GPU.
+      const onDecode = (size) => vi.advanceTimersByTime(20 + size * machine.msPerToken)
+      const draftLayers = machine.draftLayers && {
+        ...machine.draftLayers,
+        onDraft: () => vi.advanceTimersByTime(1),
+      }
+      const { runner, scheduler, submit, steps, assigned, startOrder } = await setUp({
+        memory: MEMORIES[kind],
+        folder,
+        ...machine,
+        onDecode,
+        draftLayers,
+      })
       const added = []
       for (const [delay, { add, cancel, fail }] of script) {
         await steps(delay)
@@ -303,18 +351,23 @@ test.each(Object.keys(MEMORIES))(
         if (!add) continue
         const { conversation, ...options } = add
         const { prompt, ...request } = conversation.request
+        options.length = Math.min(options.length, runner.contextSize - prompt.length)
         const job = submit(prompt, { ...request, ...options, boundaries: conversation.boundaries })
         added.unshift({ job, prompt, ...options })
       }
       await scheduler.close()
-      expect(runners.pop().violations).toEqual([])
+      expect(runner.violations.splice(0)).toEqual([])
+      seen.preemptions += assigned.length - startOrder.length
       for (const { job, prompt, length, throwsIn } of added) {
         expect(job.ends).toHaveLength(1)
         expect([undefined, "decode failed", `${throwsIn} failed`]).toContain(job.ends[0])
         const endedEarly = job.cancelled || job.ends[0] !== undefined
         expect(job.output).toEqual(answerAlone(prompt, endedEarly ? job.output.length : length))
+        seen.accepted += job.drafts.accepted
+        seen.rejected += job.drafts.drafted - job.drafts.accepted
       }
     })
-    await fc.assert(property, { seed: 1, numRuns: 25 })
+    await fc.assert(property, { seed: 1, numRuns: 25 * FUZZ_SCALE })
+    expect(Object.keys(seen).filter((what) => seen[what] === 0)).toEqual([])
   },
 )

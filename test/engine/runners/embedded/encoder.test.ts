@@ -1,16 +1,19 @@
 import { expect, test, vi } from "vitest"
+import { onErrorLogged } from "../../../../src/engine/llama/failures.js"
 import { Encoder } from "../../../../src/engine/runners/embedded/encoder.js"
-import { EmbeddedVocabulary } from "../../../../src/engine/runners/embedded/vocabulary.js"
 import { filler, random } from "../../../support/engine.js"
 import { loadInProcess } from "../../../support/in-process.js"
 
-const { model } = await loadInProcess(await random())
-const vocabulary = new EmbeddedVocabulary(model)
+const { model, threads } = await loadInProcess(await random())
+const { vocabulary } = model
 const never = () => false
 
 test("a context that could not be created is tried again, and its failure is llama.cpp's and no bug", async () => {
-  const encoder = new Encoder(model, vocabulary, 1, 64)
-  vi.spyOn(model, "createContext").mockRejectedValueOnce(new Error("failed to allocate"))
+  const encoder = new Encoder(model, threads, 64)
+  vi.spyOn(model.native.c.llama_init_from_model, "async").mockImplementationOnce((_model, _params, done) => {
+    onErrorLogged("failed to allocate")
+    done(null, null)
+  })
   await expect(encoder.embed({ inputs: ["Hi"] }, never)).rejects.toMatchObject({
     kind: "internal",
     details: { code: "out_of_memory" },
@@ -19,8 +22,8 @@ test("a context that could not be created is tried again, and its failure is lla
 })
 
 test("a text that cannot fit is refused without being tokenized, as an input, a query or a document", async () => {
-  const encoder = new Encoder(model, vocabulary, 1, 64)
-  const reranker = Object.assign(new Encoder(model, vocabulary, 1, 64), { isReranker: true })
+  const encoder = new Encoder(model, threads, 64)
+  const reranker = Object.assign(new Encoder(model, threads, 64), { isReranker: true })
   const encode = vi.spyOn(vocabulary, "encode")
   const long = filler(10_000)
   for (const call of [
@@ -38,6 +41,6 @@ test("other work gets its turn while a long list of inputs is tokenized", async 
   setImmediate(() => {
     cancelled = true
   })
-  await new Encoder(model, vocabulary, 1, 64).embed({ inputs: Array(1000).fill("Hi") }, () => cancelled)
+  await new Encoder(model, threads, 64).embed({ inputs: Array(1000).fill("Hi") }, () => cancelled)
   expect(encode).toHaveBeenCalledTimes(1)
 })

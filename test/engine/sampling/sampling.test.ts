@@ -1,6 +1,6 @@
 import { expect, test } from "vitest"
-import { greedy, modelsToml, ON_SERVER, random, scripted, user } from "../../../support/engine.js"
-import { serve } from "../../../support/server.js"
+import { greedy, modelsToml, ON_SERVER, random, scripted, user } from "../../support/engine.js"
+import { serve } from "../../support/server.js"
 
 const plain = await random()
 const advised = await random({ metadata: { "general.sampling.top_k": 1 } })

@@ -1,5 +1,5 @@
 import { expect, test } from "vitest"
-import { gpuMemory, ignoreUnusedGpu } from "../../../../src/engine/runners/embedded/gpu-memory.js"
+import { gpuMemory, ignoreUnusedGpu } from "../../../src/engine/model/gpu-memory.js"
 
 // The figures stand for gigabytes, summed over every GPU as node-llama-cpp reports them.
 test.each([
@@ -10,7 +10,13 @@ test.each([
     { total: 16, free: 9, shared: true },
     undefined,
   ],
-  ["both", { total: 24, free: 21, unifiedSize: 16 }, { total: 8, free: 6, shared: false }, 7],
+  ["both", { total: 24, free: 21, unifiedSize: 16 }, { total: 8, free: 5, shared: false }, 7],
+  [
+    "both, and more in use than the discrete one has",
+    { total: 24, free: 10, unifiedSize: 16 },
+    { total: 8, free: 0, shared: false },
+    7,
+  ],
 ])(
   "with %s, a model is fitted to the memory that llama.cpp uses",
   async (_, state, expected, expectedCap) => {
@@ -18,7 +24,6 @@ test.each([
     const llama = {
       vramPaddingSize: 1,
       getVramState: async () => state,
-      getLlamaMemoryUsage: async () => ({ gpuVram: 2 }),
       setVramCap: async (bytes) => caps.push(bytes),
     }
     await ignoreUnusedGpu(llama)

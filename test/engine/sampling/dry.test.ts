@@ -1,5 +1,5 @@
 import { expect, test } from "vitest"
-import { DryPenalty } from "../../../../src/engine/runners/embedded/dry.js"
+import { DryPenalty } from "../../../src/engine/sampling/dry.js"
 
 /** Each character is a token. */
 function penaltiesAfter(text, more = {}) {

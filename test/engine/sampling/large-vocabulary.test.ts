@@ -1,35 +1,37 @@
 import { join } from "node:path"
 import { expect, test } from "vitest"
-import { EmbeddedRunner } from "../../../../src/engine/runners/embedded/runner.js"
-import { createSampling } from "../../../../src/engine/runners/embedded/sampling.js"
-import { EmbeddedVocabulary } from "../../../../src/engine/runners/embedded/vocabulary.js"
-import { loadInProcess } from "../../../support/in-process.js"
-import { zipfModel, zipfWord } from "../../../support/models.js"
-import { scratchFolder } from "../../../support/processes.js"
+import "../../../src/engine/llama/structs.js"
+import { createSampling } from "../../../src/engine/sampling/create-sampling.js"
+import { loadInProcess } from "../../support/in-process.js"
+import { zipfModel, zipfWord } from "../../support/models.js"
+import { scratchFolder } from "../../support/processes.js"
 
 // The sampler takes short cuts through the likeliest tokens. These compare it with the model's known distribution.
 
 const [WORDS, EXPONENT, DRAWS] = [3000, 1.2, 600]
-const { model } = await loadInProcess(await zipfModel(join(scratchFolder(), "zipf.gguf"), WORDS, EXPONENT))
-const context = await model.createContext({ contextSize: 256, threads: 1 })
-const [[row]] = await new EmbeddedRunner(context).decode([
-  { sequenceId: 0, position: 0, tokens: [0], logitsAt: [0] },
+const { model, runner } = await loadInProcess(
+  await zipfModel(join(scratchFolder(), "zipf.gguf"), WORDS, EXPONENT),
+)
+const { vocabulary } = model
+const [[row]] = await (await runner({ context: 256, parallel: 1 })).decode([
+  { sequenceId: 0, position: 0, tokens: [0], outputs: 1 },
 ])
-const sampling = createSampling(context, new EmbeddedVocabulary(model))
+const sampling = createSampling(model.native.tokenizer, vocabulary)
 const ranks = Array.from({ length: WORDS }, (_, rank) => rank)
 const rankOf = new Map(ranks.map((rank) => [zipfWord(rank), rank]))
-const idOf = (rank) => model.fileInfo.metadata.tokenizer.ggml.tokens.indexOf(zipfWord(rank))
+const ids = new Map(Array.from({ length: vocabulary.size }, (_, id) => [vocabulary.decode([id]), id]))
+const idOf = (rank) => ids.get(zipfWord(rank))
 const sum = (list) => list.reduce((a, b) => a + b, 0)
 const weightOf = (some, temperature = 1) => sum(some.map((rank) => (rank + 1) ** (-EXPONENT / temperature)))
 
-async function draw(count, settings, gbnf) {
-  const sampler = sampling.createSampler({ seed: 1, ...settings }, [], count)
-  const drawn = []
-  while (drawn.length < count) {
-    const token = await sampler.sample(row, { grammar: gbnf && sampling.startGrammar(gbnf), banned: [] })
-    drawn.push(rankOf.get(model.detokenize([token])))
-  }
-  return drawn
+function draw(count, settings, gbnf) {
+  const sampler = sampling.createSampler({ seed: 1, ...settings }, [])
+  return Array.from({ length: count }, () => {
+    const grammar = gbnf && sampling.startGrammar(gbnf)
+    const token = sampler.sample(row, { grammar, banned: [] })
+    grammar?.dispose()
+    return rankOf.get(vocabulary.decode([token]))
+  })
 }
 
 const nucleus = ranks.slice(
@@ -48,10 +50,10 @@ test.each([
     "root ::= [c-z] [a-z0]*",
     ranks.filter((rank) => zipfWord(rank)[0] !== "b"),
   ],
-])("with %s, words are drawn as often as they should be", async (_, settings, gbnf, allowed) => {
-  const drawn = await draw(DRAWS, settings, gbnf)
+])("with %s, words are drawn as often as they should be", (_, settings, gbnf, allowed) => {
+  const drawn = draw(DRAWS, settings, gbnf)
   expect(drawn.filter((rank) => !allowed.includes(rank))).toEqual([])
-  for (const from of [1, 4, 10, 48, 200, 1024]) {
+  for (const from of [1, 4, 10, 96, 200, 1024]) {
     const expected =
       weightOf(
         allowed.filter((rank) => rank >= from),
@@ -69,21 +71,21 @@ test.each([
   ["c", 26],
   ["m", 286],
   ["[d-z] [a-z] [a-z]", 2002],
-])("greedy decoding finds the likeliest word that fits %s", async (start, rank) => {
+])("greedy decoding finds the likeliest word that fits %s", (start, rank) => {
   const banned = ranks.filter((other) => other < 650 && rank > 650).map(idOf)
   const logitBias = Object.fromEntries(banned.map((token) => [token, -100]))
   const gbnf = `root ::= ${start.length === 1 ? `"${start}"` : start} [a-z0]*`
-  expect(await draw(1, { temperature: 0, logitBias }, gbnf)).toEqual([rank])
+  expect(draw(1, { temperature: 0, logitBias }, gbnf)).toEqual([rank])
 })
 
-test("a penalty counts the words that were written, and not those that the grammar refused", async () => {
-  const drawn = await draw(6, { temperature: 0, presencePenalty: 50 }, "root ::= [a-z]+")
+test("a penalty counts the words that were written, and not those that the grammar refused", () => {
+  const drawn = draw(6, { temperature: 0, presencePenalty: 50 }, "root ::= [a-z]+")
   expect(drawn).toEqual(withoutDigit.slice(0, 6))
 })
 
-test.each([0, 2500])("the log probability of the word at rank %i is the model's", async (rank) => {
+test.each([0, 2500])("the log probability of the word at rank %i is the model's", (rank) => {
   const token = idOf(rank)
-  const { logprob, top } = await sampling.logprobs(row, token, 3)
+  const { logprob, top } = sampling.logprobs(row, token, 3)
   expect(logprob).toBeCloseTo(Math.log(weightOf([rank]) / weightOf(ranks)), 2)
   expect(top.map((one) => one.token)).toEqual([0, 1, 2].map(zipfWord))
 })

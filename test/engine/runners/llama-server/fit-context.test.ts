@@ -1,5 +1,5 @@
 import { expect, test } from "vitest"
-import { fitContext } from "../../../../src/engine/runners/embedded/fit-context.js"
+import { fitContext } from "../../../../src/engine/runners/llama-server/fit-context.js"
 
 const K = 1024
 
