@@ -93,10 +93,13 @@ export class PrefixCache {
     return this.#freeSlots(request).length > 0
   }
 
-  /** Whether a prompt fits beside the busy slots, which have yet to read `pending` tokens of their own prompts. */
+  /**
+   * Whether a prompt fits beside the busy slots, which have yet to read `pending` tokens of their own prompts.
+   * Check `hasSlotFor` first.
+   */
   hasRoomFor(request: SlotRequest, pending: number): boolean {
     const busy = this.#slots.filter((slot) => slot.busy)
-    const shared = Math.max(0, ...busy.map((slot) => this.#reusableLength(slot, request)))
+    const shared = this.#wouldShare(request, busy)
     const wanted = pending + request.prompt.length - shared + HEADROOM * (busy.length + 1)
     return busy.length === 0 || cellsOf(busy) + wanted <= this.#capacity
   }
@@ -211,6 +214,14 @@ export class PrefixCache {
       (a, b) => a.cost - b.cost || b.reused - a.reused || a.slot.tokens.length - b.slot.tokens.length,
     )
     return rated[0]?.slot as Slot
+  }
+
+  /** How many tokens a request would hold in the busy slots' cells. Equal tokens that were computed apart do not count. */
+  #wouldShare(request: SlotRequest, busy: readonly Slot[]): number {
+    const slot = this.#chooseSlot(request)
+    const inSlot = this.#reusableLength(slot, request)
+    const { source, length } = this.#bestSource(slot, request, inSlot) ?? { source: slot, length: inSlot }
+    return source.busy ? length : Math.min(length, source.sharedWith(busy))
   }
 
   /** The tokens that a request can reuse only by taking this very slot, since no other could copy them. */

@@ -36,6 +36,8 @@ function keyOf({ jobs, length }: PassShape): number {
 export class StepCosts {
   #passes = 0
   readonly #measured = new Map<number, Measured>()
+  /** The shapes that have all their samples, the smallest first. */
+  #known: Measured[] = []
   /** The shape of the latest passes, and what the first few of them took. */
   #run?: { key: number; times: number[] }
   #settlingMs = 0
@@ -48,6 +50,9 @@ export class StepCosts {
     this.#measured.set(key, { size: sizeOf(shape), samples, least: Math.min(...samples.map(({ ms }) => ms)) })
     for (const [other, entry] of this.#measured)
       if (pass - (entry.samples.at(-1)?.pass ?? 0) > LIFETIME) this.#measured.delete(other)
+    this.#known = [...this.#measured.values()]
+      .filter(({ samples }) => samples.length === SAMPLES)
+      .sort((a, b) => a.size - b.size)
   }
 
   /** Call it after a pass that is not measured here, such as one of prefill. */
@@ -91,22 +96,20 @@ export class StepCosts {
   }
 
   /**
-   * Between two measured sizes, cost follows a line. Past the largest, it grows with the root of the size. Below
-   * the smallest it is 0, so that such a shape is measured at once.
+   * Cost follows the line through the two nearest measured sizes, but grows no faster than the root of the size.
+   * Below the smallest it is 0, so that such a shape is measured at once.
    */
   #guess(size: number): number {
-    let smaller: Measured | undefined
-    let larger: Measured | undefined
-    for (const entry of this.#measured.values()) {
-      if (entry.samples.length < SAMPLES) continue
-      if (entry.size <= size && entry.size > (smaller?.size ?? 0)) smaller = entry
-      if (entry.size > size && entry.size < (larger?.size ?? Number.POSITIVE_INFINITY)) larger = entry
-    }
+    const known = this.#known
+    const smaller = known.findLast((entry) => entry.size <= size)
     if (!smaller) return 0
-    const extrapolated = smaller.least * Math.sqrt(size / smaller.size)
-    if (!larger) return extrapolated
-    const slope = (larger.least - smaller.least) / (larger.size - smaller.size)
-    return Math.min(extrapolated, smaller.least + slope * (size - smaller.size))
+    const byRoot = smaller.least * Math.sqrt(size / smaller.size)
+    const other =
+      known.find((entry) => entry.size > size) ?? known.findLast((entry) => entry.size < smaller.size)
+    // With one size known, the next is hoped to cost the same. Otherwise a job among many would never try a draft.
+    if (!other) return size <= 2 * smaller.size ? smaller.least : byRoot
+    const slope = Math.max(0, (other.least - smaller.least) / (other.size - smaller.size))
+    return Math.min(byRoot, smaller.least + slope * (size - smaller.size))
   }
 
   /** Takes the cost of a change of shape out of a measurement, and learns that cost from runs of one shape. */

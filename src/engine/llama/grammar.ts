@@ -1,5 +1,6 @@
 import koffi from "koffi"
 import { invalid } from "../../../adapters/internal/errors.js"
+import "./structs.js"
 import type { Pointer } from "./structs.js"
 import type { Tokenizer } from "./tokenizer.js"
 

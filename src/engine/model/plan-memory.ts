@@ -90,7 +90,8 @@ export function planMemory(inputs: PlanInputs): MemoryPlan {
   raiseSequences(8)
   raiseSnapshots(15)
   raise("contextSize", inputs.contextSize ?? Math.min(trainedContext, LARGEST_CONTEXT), AGENT_CONTEXT)
-  const usualCapacity = Math.min(USUAL_WINDOWS * plan.contextSize, LARGEST_CAPACITY[onGpu ? "gpu" : "cpu"])
+  const windows = Math.min(USUAL_WINDOWS, plan.sequences)
+  const usualCapacity = Math.min(windows * plan.contextSize, LARGEST_CAPACITY[onGpu ? "gpu" : "cpu"])
   raise("capacity", inputs.sequences ? inputs.sequences * plan.contextSize : usualCapacity, SMALLEST_CONTEXT)
   if (onGpu) raiseSnapshots(31)
   return plan

@@ -68,8 +68,8 @@ export class EmbeddedVocabulary implements Vocabulary {
   decode(tokens: readonly number[], before: readonly number[] = []): string {
     const context = before.slice(-DECODING_CONTEXT)
     const start = context.length > 0 ? this.tokenizer.detokenize(context) : ""
-    const whole = start && this.tokenizer.detokenize([...context, ...tokens])
-    return start && whole.startsWith(start) ? whole.slice(start.length) : this.tokenizer.detokenize(tokens)
+    const whole = this.tokenizer.detokenize([...context, ...tokens])
+    return whole.startsWith(start) ? whole.slice(start.length) : this.tokenizer.detokenize(tokens)
   }
 
   withBos(tokens: number[]): number[] {

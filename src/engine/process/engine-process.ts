@@ -20,13 +20,15 @@ const CLOSE_TIMEOUT_MS = 30_000
 /** With glibc, large allocations then get huge pages, which makes loading and CPU decoding quicker. */
 const HUGE_PAGES = { GLIBC_TUNABLES: "glibc.malloc.hugetlb=1" }
 
-/** The folder of node-llama-cpp. Throws if that optional dependency is not installed. */
+/** The folder of node-llama-cpp. Throws if the engine's optional dependencies are not installed. */
 export function requireEngine(): string {
   try {
-    return join(createRequire(ENTRY).resolve("node-llama-cpp"), "..", "..")
+    const { resolve } = createRequire(ENTRY)
+    resolve("koffi")
+    return join(resolve("node-llama-cpp"), "..", "..")
   } catch {
     throw new SetupError(
-      "Local models need the optional package node-llama-cpp. Install Dragoman again without --omit=optional.",
+      "Local models need the optional packages node-llama-cpp and koffi. Install Dragoman again without --omit=optional.",
     )
   }
 }

@@ -49,10 +49,12 @@ export class Candidates {
 
   /** A new list of the `count` highest. */
   best(count: number): Candidates {
-    const best = Candidates.top(this.logits.subarray(0, this.length), count)
+    const logits = this.logits.subarray(0, this.length)
+    // All that tie with the last are taken at first, since their tokens decide between them and not their places.
+    const best = Candidates.above(logits, Candidates.top(logits, count).lowest())
     for (let at = 0; at < best.length; at++)
       best.tokens[at] = this.tokens[best.tokens[at] as number] as number
-    return best
+    return best.keepTop(count)
   }
 
   highest(): number {

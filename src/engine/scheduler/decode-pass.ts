@@ -10,6 +10,8 @@ export interface Outcome {
   /** How many tokens of its draft were right. */
   accepted: number
   ended: boolean
+  /** Set if its slot has lost tokens that were right. These are all of them, for a prefill to restore. */
+  lostTokens?: number[]
   error?: unknown
 }
 
@@ -63,7 +65,12 @@ export async function runDecodePass(
       const outcome = sampleRows(running, rows[at] ?? [], draft?.tokens ?? [])
       if (draft) planner.recordDraft(running, draft, outcome.accepted)
       const length = position + 1 + outcome.accepted
-      if (!rollback.takeBack(length)) replays.push(() => rollback.replay(length))
+      if (!rollback.takeBack(length))
+        replays.push(async () => {
+          const kept = running.slot.tokens.slice(0, length)
+          await rollback.replay(length)
+          if (running.slot.tokens.length < length) outcome.lostTokens = kept
+        })
       return outcome
     })
     for (const replay of replays) await replay()

@@ -28,20 +28,17 @@ export class Rollback {
     return length === this.slot.tokens.length || (!this.before && this.slot.takeBack(length))
   }
 
-  /** Does the same by going further back, and evaluating tokens again. That invalidates all rows of logits. */
+  /**
+   * Does the same by going back to before the draft, and evaluating its accepted tokens again. That invalidates all
+   * rows of logits. Where the model cannot go back to there, the slot is left shorter than `length`.
+   */
   async replay(length: number): Promise<void> {
     const { runner, slot, before } = this
-    const kept = slot.tokens.slice(0, length)
-    if (!before) await slot.rewind(length)
-    else if (await before.state.restore(slot.id, before.length)) slot.tokens.length = before.length
-    else slot.clear()
-    while (slot.tokens.length < length) {
-      const position = slot.tokens.length
-      const tokens = kept.slice(position, position + runner.batchSize)
-      // Draft layers that share the model's cache need the last token's output.
-      await runner.decode([{ sequenceId: slot.id, position, tokens, outputs: 1 }])
-      slot.tokens.push(...tokens)
-    }
+    if (!before) return slot.rewind(length)
+    if (!(await before.state.restore(slot.id, before.length))) return slot.clear()
+    const tokens = slot.tokens.slice(before.length, length)
+    await runner.decode([{ sequenceId: slot.id, position: before.length, tokens, outputs: 0 }])
+    slot.tokens.length = length
   }
 
   dispose(): void {

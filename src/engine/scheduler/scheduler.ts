@@ -149,18 +149,21 @@ export class Scheduler {
     const chunks = planPrefill(this.#running, this.runner, this.#tokensPerMs)
     const mostTokens =
       sum(chunks.values()) + sum(decoding.map((running) => this.#planner.mostTokens(running)))
-    if (!(await this.cache.makeRoom(mostTokens))) return this.#preemptLatest()
+    if (!(await this.cache.makeRoom(mostTokens))) {
+      // The KV cache is full, so the job that started last gives way.
+      this.#requeue(this.#running.at(-1) as RunningJob)
+      return this.#step()
+    }
     if (decoding.length > 0) await this.#decode(decoding.sort((a, b) => a.slot.id - b.slot.id))
     for (const [running, length] of chunks)
       await this.#attempt([running], () => this.#prefill(running, length))
   }
 
-  /** The KV cache is full. So the job that started last gives up its slot, and later goes on from where it was. */
-  #preemptLatest(): void {
-    const running = this.#running.at(-1) as RunningJob
-    const { job, request, slot, nextToken } = running
+  /** Takes a job's slot away. It later goes on from where it was: after `evaluated`, and its next token. */
+  #requeue(running: RunningJob, evaluated = running.slot.tokens): void {
+    const { job, request, nextToken } = running
     this.#release(running)
-    const prompt = nextToken === undefined ? request.prompt : [...slot.tokens, nextToken]
+    const prompt = nextToken === undefined ? request.prompt : [...evaluated, nextToken]
     this.#setQueue([{ job, request: { ...request, prompt } }, ...this.#queue])
   }
 
@@ -194,14 +197,17 @@ export class Scheduler {
 
   /** Does some jobs' part of a step, and ends those that are complete. If the runner fails, it ends them all. */
   async #attempt(jobs: readonly RunningJob[], work: () => Promise<Outcome[]>): Promise<void> {
-    let outcomes: Pick<Outcome, "running" | "ended" | "error">[]
+    let outcomes: Omit<Outcome, "accepted">[]
     try {
       outcomes = await work()
     } catch (error) {
       for (const { slot } of jobs) slot.clear()
       outcomes = jobs.map((running) => ({ running, ended: true, error }))
     }
-    for (const { running, ended, error } of outcomes) if (ended) this.#finish(running, error)
+    for (const { running, ended, lostTokens, error } of outcomes) {
+      if (ended) this.#finish(running, error)
+      else if (lostTokens) this.#requeue(running, lostTokens)
+    }
   }
 
   #release(running: RunningJob): void {

@@ -1,6 +1,5 @@
 import { join } from "node:path"
 import { expect, test } from "vitest"
-import "../../../src/engine/llama/structs.js"
 import { createSampling } from "../../../src/engine/sampling/create-sampling.js"
 import { loadInProcess } from "../../support/in-process.js"
 import { zipfModel, zipfWord } from "../../support/models.js"

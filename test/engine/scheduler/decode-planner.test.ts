@@ -113,3 +113,17 @@ test("two jobs draft in one pass, each from its own source", async () => {
     prompts.map((prompt, at) => answerAlone(prompt, lengths[at])),
   )
 })
+
+test.each([3, 4])(
+  "a job copies in long drafts among %i, though the others have nothing to draft",
+  async (count) => {
+    const { submit, steps } = await machine("gpu", { sequences: count })
+    const jobs = [..."abcd"]
+      .slice(0, count)
+      .map((name, at) => submit(text(name, 10), { length: 2000, copies: at > 0 ? NOTHING_TO_COPY : {} }))
+    await steps(100)
+    expect(jobs[0].output.length).toBeGreaterThan(700)
+    for (const job of jobs) job.cancelled = true
+    await steps()
+  },
+)
