@@ -13,7 +13,7 @@ const USUAL_ODDS: Record<LeadKind, (run: number) => number> = {
 /** The usual odds count as much as this many hits and misses of a kind. */
 const USUAL_WEIGHT = 2
 /** What a kind's record suggests counts as much as this many tokens of a group. */
-const KIND_WEIGHT = 4
+const KIND_WEIGHT = 2
 /** Each token makes the earlier ones of its tally count this much, so that a change of habit shows. */
 const DECAY = 0.98
 /** However well a lead has done, it may end. */
@@ -42,9 +42,9 @@ class Tally {
 
 const chanceOf = (odds: number): number => odds / (odds + 1)
 
-/** Runs are grouped by their length: one by one up to 4, and then in two groups for each doubling, up to 256. */
+/** Runs are grouped by their length: one by one up to 16, and then in four groups for each doubling, up to 256. */
 function groupOf(run: number): number {
-  return Math.floor(run < 4 ? run : 2 * Math.log2(Math.min(run, 256)))
+  return Math.floor(run < 16 ? run : 4 * Math.log2(Math.min(run, 256)))
 }
 
 /**

@@ -1,7 +1,7 @@
 /** What published draft layers reach for a token, before anything has been measured. */
 const ASSUMED = 0.75
-/** What is assumed counts as much as this many tokens. */
-const ASSUMED_WEIGHT = 8
+/** What is assumed counts as much as this many tokens. An answer assumes the model's figures, which are measured. */
+const ASSUMED_WEIGHT = { answer: 24, model: 8 }
 /** Each step makes the earlier measurements count this much. So layers that once did badly get another try. */
 const DECAY = { answer: 0.97, model: 0.998 }
 
@@ -41,6 +41,7 @@ export class LayerAcceptance {
   #rate(place: "first" | "later"): number {
     const { hits, tries } = this.#counts[place]
     const assumed = this.model ? this.model.#rate(place) : ASSUMED
-    return (hits + assumed * ASSUMED_WEIGHT) / (tries + ASSUMED_WEIGHT)
+    const weight = this.model ? ASSUMED_WEIGHT.answer : ASSUMED_WEIGHT.model
+    return (hits + assumed * weight) / (tries + weight)
   }
 }

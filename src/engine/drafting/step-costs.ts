@@ -10,6 +10,8 @@ const SAMPLES = 3
 const LIFETIME = 500
 /** A measurement from more passes ago than this may have been taken under another load. */
 const FRESH = 32
+/** A passing load can make a measurement this many times too high. */
+export const TIMING_NOISE = 1.4
 /** llama.cpp builds a new graph for the first pass of a shape, and CUDA records it during the second. */
 const SETTLING_PASSES = 2
 /** How much a new measurement of that counts, against all the earlier ones. */
@@ -92,24 +94,32 @@ export class StepCosts {
    */
   estimate(shape: PassShape): number {
     const { samples = [], least = Number.POSITIVE_INFINITY } = this.#measured.get(keyOf(shape)) ?? {}
-    return samples.length === SAMPLES ? least : Math.min(least, this.#guess(sizeOf(shape)))
+    if (samples.length < SAMPLES) {
+      const guess = this.#guess(sizeOf(shape))
+      const lowest = guess > 0 && samples.length > 1 ? least / TIMING_NOISE : 0
+      return Math.min(least, Math.max(lowest, guess))
+    }
+    // Drafts that only seem to pay, because plain passes were measured under load, would otherwise go on for long.
+    const isStale = shape.length === 0 && this.#passes - (samples.at(-1)?.pass ?? 0) > FRESH
+    return isStale ? least / TIMING_NOISE : least
   }
 
   /**
-   * Cost follows the line through the two nearest measured sizes, but grows no faster than the root of the size.
-   * Below the smallest it is 0, so that such a shape is measured at once.
+   * Cost follows a line through two measured sizes, but twice the size is hoped to cost at most 1.4
+   * times as much. Below the smallest it is 0, so that such a shape is measured at once.
    */
   #guess(size: number): number {
     const known = this.#known
     const smaller = known.findLast((entry) => entry.size <= size)
     if (!smaller) return 0
-    const byRoot = smaller.least * Math.sqrt(size / smaller.size)
-    const other =
-      known.find((entry) => entry.size > size) ?? known.findLast((entry) => entry.size < smaller.size)
+    const ratio = size / smaller.size
+    const hoped = smaller.least * Math.max(Math.sqrt(ratio), ratio / Math.SQRT2)
+    // Past the largest size, the line starts from the smallest, since noise would tilt one through two neighbours.
+    const other = known.find((entry) => entry.size > size) ?? known.find((entry) => entry.size < smaller.size)
     // With one size known, the next is hoped to cost the same. Otherwise a job among many would never try a draft.
-    if (!other) return size <= 2 * smaller.size ? smaller.least : byRoot
+    if (!other) return size <= 2 * smaller.size ? smaller.least : hoped
     const slope = Math.max(0, (other.least - smaller.least) / (other.size - smaller.size))
-    return Math.min(byRoot, smaller.least + slope * (size - smaller.size))
+    return Math.min(hoped, smaller.least + slope * (size - smaller.size))
   }
 
   /** Takes the cost of a change of shape out of a measurement, and learns that cost from runs of one shape. */

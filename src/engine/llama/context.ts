@@ -8,8 +8,10 @@ import { GpuShortlists } from "./shortlist.js"
 import { CONSTANTS, floatsAt, type Pointer, type Struct } from "./structs.js"
 import type { CpuThreads } from "./threads.js"
 
-/** A GPU takes a few milliseconds for a batch of up to this many tokens, so the event loop can wait for it. */
-const SHORT_BATCH = 64
+/** A batch of decoding is over soon, and a hand-over to another thread would slow it. So the event loop waits for it. */
+function isShort(batch: readonly BatchEntry[]): boolean {
+  return batch.every(({ tokens }) => tokens.length <= 32)
+}
 
 export interface ContextEntry extends BatchEntry {
   /** For draft layers: for each token, the hidden state of the token before it. */
@@ -85,8 +87,7 @@ export class Context {
 
   /** Waits for the batch that was started last, and returns what `decode` does. */
   async finish(batch: readonly ContextEntry[]): Promise<Logits[][]> {
-    const size = batch.reduce((sum, { tokens }) => sum + tokens.length, 0)
-    if (size <= SHORT_BATCH) this.#c.llama_synchronize(this.pointer)
+    if (isShort(batch)) this.#c.llama_synchronize(this.pointer)
     else await inBackground(this.#c.llama_synchronize, this.pointer)
     const rows = this.#rowsOf(batch)
     return batch.map(({ outputs }) => rows.splice(0, outputs))
@@ -99,7 +100,7 @@ export class Context {
     if (!this.#fill(batch)) throw await llamaFailure("llama.cpp refuses a batch")
     const call = [this.pointer, CONSTANTS.LLAMA_PROCESS_TYPE_DECODE, this.#batch] as const
     const status = await this.threads.use(() =>
-      this.shortlists ? c.llama_process(...call) : inBackground(c.llama_process, ...call),
+      this.shortlists || isShort(batch) ? c.llama_process(...call) : inBackground(c.llama_process, ...call),
     )
     if (status !== 0) throw await llamaFailure(`llama.cpp failed to evaluate a batch (status ${status})`)
   }

@@ -7,6 +7,10 @@ import type { Tokenizer } from "./tokenizer.js"
 /** A `llama_token_data` is this many 32-bit words: the id, the logit and the probability. */
 const WORDS = koffi.sizeof("llama_token_data") / 4
 
+const LONG_LIST = 16_384
+/** A rule that names a token by its id, and not by its text. */
+const TOKEN_RULE = /<\[\d+\]>/
+
 /** A grammar in llama.cpp, and the position reached in it. */
 export class NativeGrammar {
   readonly #sampler: Pointer<"llama_sampler">
@@ -23,6 +27,22 @@ export class NativeGrammar {
 
   /** For each of these tokens, whether it may come next. */
   allows(tokens: ArrayLike<number>): boolean[] {
+    if (tokens.length < LONG_LIST || TOKEN_RULE.test(this.gbnf)) return this.#tryAll(tokens)
+    // Where a token's first character or two are refused, so is the token. A few thousand tries then settle most of them.
+    const { stems, stemOf } = this.tokenizer.stems()
+    const isStemAllowed = this.#tryAll(stems)
+    const allowed = new Array<boolean>(tokens.length).fill(false)
+    const open: number[] = []
+    for (let at = 0; at < tokens.length; at++) {
+      const stem = stemOf[tokens[at] as number] as number
+      if (stem < 0 || isStemAllowed[stem]) open.push(at)
+    }
+    const verdicts = this.#tryAll(open.map((at) => tokens[at] as number))
+    for (const [index, at] of open.entries()) allowed[at] = verdicts[index] === true
+    return allowed
+  }
+
+  #tryAll(tokens: ArrayLike<number>): boolean[] {
     const data = new Int32Array(tokens.length * WORDS)
     for (let at = 0; at < tokens.length; at++) data[at * WORDS] = tokens[at] as number
     const candidates = { data, size: tokens.length, selected: -1, sorted: false }

@@ -22,7 +22,8 @@ export class CpuThreads {
     const cpu = c.ggml_backend_dev_by_type(CONSTANTS.GGML_BACKEND_DEVICE_TYPE_CPU)
     const backend = c.ggml_backend_dev_backend_reg(cpu as NonNullable<typeof cpu>)
     const create = c.ggml_backend_reg_get_proc_address(backend, "ggml_threadpool_new")
-    this.#pool = koffi.call(create, THREADPOOL_NEW, c.ggml_threadpool_params_default(count))
+    // Between batches the threads sleep. If they polled, they would take the cores that `#adjust` leaves to others.
+    this.#pool = koffi.call(create, THREADPOOL_NEW, { ...c.ggml_threadpool_params_default(count), poll: 0 })
     this.#inUse = count
   }
 

@@ -4,7 +4,16 @@ import { CONSTANTS, type Pointer } from "./structs.js"
 /** The text of most tokens, and of most runs of a few, fits in this many bytes. */
 const USUAL_BYTES = 256
 
+const STEM = /^([ -~]{2}|[^\0\uFFFD])$/
+
 export type TokenKind = "control" | "user-defined" | "ordinary"
+
+export interface Stems {
+  /** The tokens of one whole character, or of two in ASCII. */
+  stems: number[]
+  /** For each token, the index of the longest of those that it starts with, or else -1. */
+  stemOf: Int32Array
+}
 
 /** A model's tokenizer, as llama.cpp runs it. A token id outside the vocabulary aborts the process. */
 export class Tokenizer {
@@ -15,6 +24,7 @@ export class Tokenizer {
   readonly addsEos: boolean
   readonly isWordPiece: boolean
   readonly #scratch = Buffer.alloc(USUAL_BYTES)
+  #stems?: Stems
 
   constructor(
     readonly c: Library,
@@ -56,9 +66,13 @@ export class Tokenizer {
 
   /** The bytes that a token adds to a text, which may be part of a character. */
   bytesOf(token: number): number[] {
-    return [
-      ...this.#read((text) => this.c.llama_token_to_piece(this.pointer, token, text, text.length, 0, true)),
-    ]
+    return [...this.#pieceOf(token)]
+  }
+
+  /** Takes a few tenths of a second the first time. */
+  stems(): Stems {
+    this.#stems ??= this.#findStems()
+    return this.#stems
   }
 
   /** How the vocabulary spells a token. For a special token, that is its text. */
@@ -75,6 +89,26 @@ export class Tokenizer {
 
   endsGeneration(token: number): boolean {
     return this.c.llama_vocab_is_eog(this.pointer, token)
+  }
+
+  #findStems(): Stems {
+    const stems: number[] = []
+    const indexOf = new Map<string, number>()
+    const starts = Array.from({ length: this.size }, (_, token) => {
+      // llama.cpp has rules of its own for end tokens, empty tokens and parts of characters.
+      const text = this.endsGeneration(token) ? "" : this.#pieceOf(token).toString()
+      if (STEM.test(text)) indexOf.set(text, stems.push(token) - 1)
+      return text.slice(0, 2)
+    })
+    const stemOf = Int32Array.from(
+      starts,
+      (start) => indexOf.get(start) ?? indexOf.get(start.charAt(0)) ?? -1,
+    )
+    return { stems, stemOf }
+  }
+
+  #pieceOf(token: number): Buffer {
+    return this.#read((text) => this.c.llama_token_to_piece(this.pointer, token, text, text.length, 0, true))
   }
 
   /** `write` returns the bytes that it wrote, or minus those that it needs. The result is valid until the next call. */

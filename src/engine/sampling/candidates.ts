@@ -1,3 +1,18 @@
+/** The first index from `from` on whose value is `floor` or more, or else the row's length. */
+function nextAtLeast(row: Float32Array, from: number, floor: number): number {
+  let at = from
+  // Nearly all of a row is skipped, and V8 does that much faster in strides.
+  for (const end = row.length - 4; at <= end; at += 4) {
+    if ((row[at] as number) >= floor || (row[at + 1] as number) >= floor) break
+    if ((row[at + 2] as number) >= floor || (row[at + 3] as number) >= floor) break
+  }
+  while (at < row.length && !((row[at] as number) >= floor)) at++
+  return at
+}
+
+/** Working memory, which is kept since a fresh megabyte costs more than a pass over it. */
+let foundTokens = new Int32Array(0)
+
 /** Some tokens with their logits, in no particular order. Its methods change it in place, in linear time. */
 export class Candidates {
   length: number
@@ -15,16 +30,19 @@ export class Candidates {
     const found = new Candidates(new Int32Array(room), new Float32Array(room))
     const { tokens, logits } = found
     let length = 0
-    let floor = Number.NEGATIVE_INFINITY
-    for (let token = 0; token < row.length; token++) {
-      const logit = row[token] as number
-      if (!(logit > floor)) continue
+    let floor = -Number.MAX_VALUE
+    for (
+      let token = nextAtLeast(row, 0, floor);
+      token < row.length;
+      token = nextAtLeast(row, token + 1, floor)
+    ) {
       tokens[length] = token
-      logits[length++] = logit
+      logits[length++] = row[token] as number
       if (length < room) continue
       found.length = length
       length = found.keepTop(count).length
-      floor = found.lowest()
+      // A later token that only ties with the lowest would lose to it.
+      floor = found.lowest() + Math.max(Math.abs(found.lowest()) * Number.EPSILON, Number.MIN_VALUE)
     }
     found.length = length
     return found.keepTop(count)
@@ -32,14 +50,16 @@ export class Candidates {
 
   /** The tokens of a whole row whose logit is `floor` or more. */
   static above(row: Float32Array, floor: number): Candidates {
+    if (foundTokens.length < row.length) foundTokens = new Int32Array(row.length)
     let count = 0
-    for (let token = 0; token < row.length; token++) if ((row[token] as number) >= floor) count++
-    const found = new Candidates(new Int32Array(count), new Float32Array(count))
-    for (let token = 0, at = 0; at < count; token++) {
-      if (!((row[token] as number) >= floor)) continue
-      found.tokens[at] = token
-      found.logits[at++] = row[token] as number
-    }
+    for (
+      let token = nextAtLeast(row, 0, floor);
+      token < row.length;
+      token = nextAtLeast(row, token + 1, floor)
+    )
+      foundTokens[count++] = token
+    const found = new Candidates(foundTokens.slice(0, count), new Float32Array(count))
+    for (let at = 0; at < count; at++) found.logits[at] = row[foundTokens[at] as number] as number
     return found
   }
 

@@ -8,13 +8,10 @@ import {
   MAX_DRAFT,
 } from "../drafting/choose-drafts.js"
 import { LayerAcceptance } from "../drafting/layer-acceptance.js"
-import { StepCosts } from "../drafting/step-costs.js"
+import { StepCosts, TIMING_NOISE } from "../drafting/step-costs.js"
 import type { Runner } from "../runners/runner.js"
 import type { RunningJob } from "./job.js"
 import { maxRollback } from "./rollback.js"
-
-/** Timing noise can reach this factor, so two ways of stepping whose costs are within it are measured again. */
-const CLOSE_COSTS = 1.4
 
 export interface Draft {
   source: DraftSource
@@ -89,12 +86,10 @@ export class DecodePlanner {
     if (this.runner.draftLayers?.active) this.runner.draftLayers.active = this.#layersPay()
   }
 
-  /** Whether the draft layers would speed up a lone job that has nothing to copy, or have yet to be measured. */
+  /** Whether the draft layers would speed up a lone job that has nothing to copy. */
   #layersPay(): boolean {
-    const { passes, layers } = this.#costs
-    const single = { jobs: 1, length: 0 }
-    if (layers.estimate(single) === 0 || passes.estimate(single) === 0)
-      return this.runner.draftLayers?.active ?? false
+    const isMeasured = this.#costs.passes.estimate({ jobs: 1, length: 0 }) > 0
+    if (!isMeasured) return this.runner.draftLayers?.active ?? false
     const offer = { copy: [], layers: this.#acceptance.chances(MAX_DEPTH), room: MAX_DRAFT }
     return chooseDrafts([offer], this.#costs).length > 0
   }
@@ -147,7 +142,7 @@ export class DecodePlanner {
     if (!this.runner.onCpu || jobs < 2 || !costs.hasBaseline(jobs)) return false
     if (!costs.hasBaseline(1)) return true
     const [apart, together] = [jobs * costs.typical(1), costs.typical(jobs)]
-    const isClose = Math.max(apart, together) < CLOSE_COSTS * Math.min(apart, together)
+    const isClose = Math.max(apart, together) < TIMING_NOISE * Math.min(apart, together)
     const isQuickerApart = apart < together
     const retriesSlower = isClose && !costs.isFresh(isQuickerApart ? jobs : 1)
     return retriesSlower ? !isQuickerApart : isQuickerApart

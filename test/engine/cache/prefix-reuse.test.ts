@@ -119,6 +119,40 @@ test("a prefix is reused up to where it changes, and the log says in which messa
   await expect.poll(() => sharedServer.log()[1]?.cache_miss).toEqual({ token: cached, path: "messages[3]" })
 })
 
+describe.skipIf(ON_SERVER)(
+  "a hybrid model reuses a conversation whose requests end in a passing note",
+  async () => {
+    const server = await serve(modelsToml({ main: await random({ architecture: "lfm2" }) }))
+    /** For each turn after the first: how many tokens of the turn before, without its note, it read again. */
+    async function readAgain(salt, withNote) {
+      const [history, counts] = [opening("a"), []]
+      let before
+      for (const turn of [1, 2, 3]) {
+        const messages = withNote(history, `This is turn ${turn} of 100`)
+        const cached = await verifiedCachedTokens(server, messages, { cache_salt: salt })
+        if (before) counts.push(before - cached)
+        before = JSON.stringify(history.map(({ content }) => content)).length
+        history.push(ASSISTANT, user(filler(200, `result${turn}`)))
+      }
+      return counts
+    }
+
+    test("in a message of its own, from the second turn", async () => {
+      const counts = await readAgain("own", (history, note) => [...history, user(note)])
+      expect(Math.max(...counts)).toBeLessThan(20)
+    })
+
+    test("inside the last message, once it has seen that happen", async () => {
+      const [second, third] = await readAgain("inside", (history, note) => [
+        ...history.slice(0, -1),
+        user(`${history.at(-1).content} ${note}`),
+      ])
+      expect(second).toBeGreaterThan(800)
+      expect(third).toBeLessThan(20)
+    })
+  },
+)
+
 test("Claude Code's changing billing line does not cause a cache miss", async () => {
   const ask = async (line) =>
     (

@@ -128,9 +128,22 @@ describe("the costs of passes", () => {
 
   test("are guessed hopefully until a shape has been measured three times", () => {
     const costs = record(new StepCosts(), FOUR, 10, 10, 10)
-    expect([costs.estimate(ONE), costs.estimate(SIXTEEN)]).toEqual([0, 20])
-    expect(record(costs, SIXTEEN, 40, 40).estimate(SIXTEEN)).toBe(20)
-    expect(record(costs, SIXTEEN, 40).estimate(SIXTEEN)).toBe(40)
+    expect([costs.estimate(ONE), costs.estimate(SIXTEEN)]).toEqual([0, expect.closeTo(28.3, 1)])
+    expect(record(costs, SIXTEEN, 70).estimate(SIXTEEN)).toBeCloseTo(28.3, 1)
+    expect(record(costs, SIXTEEN, 70).estimate(SIXTEEN)).toBeCloseTo(50)
+    expect(record(costs, SIXTEEN, 70).estimate(SIXTEEN)).toBe(70)
+  })
+
+  test("do not make a huge pass seem cheap because noise made two smaller ones equal", () => {
+    const costs = record(new StepCosts(), ONE, 30, 30, 30)
+    record(record(costs, { jobs: 1, length: 11 }, 240, 240, 240), SIXTEEN, 240, 240, 240)
+    expect(costs.estimate({ jobs: 1, length: 63 })).toBeGreaterThan(600)
+  })
+
+  test("of plain passes are doubted once they are old, until one more is measured", () => {
+    const costs = record(record(new StepCosts(), ONE, 70, 70, 70), FOUR, ...Array(40).fill(90))
+    expect(costs.estimate(ONE)).toBeCloseTo(50)
+    expect(record(costs, ONE, 70).estimate(ONE)).toBe(70)
   })
 
   test("follow a line between two measured sizes", () => {
@@ -141,7 +154,7 @@ describe("the costs of passes", () => {
   test("are forgotten in time, so that a shape which was slow is tried again", () => {
     const costs = record(new StepCosts(), FOUR, 90, 90, 90)
     expect(record(costs, ONE, ...Array(400).fill(10)).estimate(FOUR)).toBe(90)
-    expect(record(costs, ONE, ...Array(200).fill(10)).estimate(FOUR)).toBe(20)
+    expect(record(costs, ONE, ...Array(200).fill(10)).estimate(FOUR)).toBeCloseTo(28.3, 1)
   })
 
   test("count a change of shape apart from the shape, also after a prefill", () => {
