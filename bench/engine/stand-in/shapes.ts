@@ -19,7 +19,7 @@ export const SHAPES = {
     kvHeads: 1,
     feedForward: 1024,
     valueHeads: 16,
-    vocabulary: 152_064,
+    vocabulary: 248_320,
   },
   "0.8b": {
     width: 1024,

@@ -92,6 +92,8 @@ export function chooseDrafts(offers: readonly DraftOffer[], costs: DraftCosts): 
   const { passes } = costs
   const jobs = offers.length
   const deepest = Math.max(...offers.map(({ layers }) => layers.length))
+  if (deepest === 0 && offers.every(({ copy }) => copy.length === 0))
+    return { length: 0, depth: 0, sources: new Map() }
   let best = { length: 0, depth: 0, choices: [] as Choice[], speed: MARGIN / passesMs(passes, jobs, jobs, 0) }
   for (const length of LENGTHS.filter((length) => length <= costs.maxDraft)) {
     const mostDrafting = Math.min(jobs, Math.floor(costs.maxRows / (1 + length)))

@@ -39,6 +39,8 @@ export class GpuShortlists {
   /** Of the graph that was built last, which is the one that ran last. */
   #tensors?: { all: Tensor; tokens: Tensor; logits: Tensor }
   readonly #wholeRow: Float32Array
+  /** The last batch's shortlists, one after another. */
+  #fetched = new Candidates(new Int32Array(), new Float32Array())
 
   constructor(
     private readonly c: Library,
@@ -80,10 +82,12 @@ export class GpuShortlists {
     const tensors = this.#tensors
     if (!tensors || c.ggml_nrows(tensors.all) !== rowCount) throw new Error("llama.cpp has split a batch")
     const size = this.#size
-    const tokens = new Int32Array(rowCount * size)
-    const logits = new Float32Array(rowCount * size)
-    c.ggml_backend_tensor_get(tensors.tokens, tokens, 0, tokens.byteLength)
-    c.ggml_backend_tensor_get(tensors.logits, logits, 0, logits.byteLength)
+    const count = rowCount * size
+    if (this.#fetched.length < count)
+      this.#fetched = new Candidates(new Int32Array(count), new Float32Array(count))
+    const { tokens, logits } = this.#fetched
+    c.ggml_backend_tensor_get(tensors.tokens, tokens, 0, count * tokens.BYTES_PER_ELEMENT)
+    c.ggml_backend_tensor_get(tensors.logits, logits, 0, count * logits.BYTES_PER_ELEMENT)
     return Array.from({ length: rowCount }, (_, row) => {
       const [start, end] = [row * size, (row + 1) * size]
       return {

@@ -1,5 +1,4 @@
 import koffi from "koffi"
-import pLimit from "p-limit"
 import type { Library } from "./library.js"
 import { CONSTANTS, type Pointer } from "./structs.js"
 
@@ -9,7 +8,8 @@ const THREADPOOL_NEW = koffi.proto("ggml_threadpool *", ["ggml_threadpool_params
 export class CpuThreads {
   readonly #pool: Pointer<"ggml_threadpool">
   readonly #contexts: Pointer<"llama_context">[] = []
-  readonly #exclusively = pLimit(1)
+  /** Set while a batch has the threads. */
+  #batch?: Promise<unknown>
   #inUse: number
 
   /** `freeCores` is asked before each batch. Without it, every batch gets `count` threads. */
@@ -34,11 +34,16 @@ export class CpuThreads {
   }
 
   /** Lends the threads to one batch. An embedding may be asked for while an answer is being written. */
-  use<Result>(evaluate: () => Result | Promise<Result>): Promise<Result> {
-    return this.#exclusively(() => {
-      this.#adjust()
-      return evaluate()
-    })
+  async use(evaluate: () => number | Promise<number>): Promise<number> {
+    while (this.#batch) await this.#batch
+    this.#adjust()
+    const status = evaluate()
+    if (typeof status === "number") return status
+    const release = (): void => {
+      this.#batch = undefined
+    }
+    this.#batch = status.then(release, release)
+    return status
   }
 
   /**

@@ -67,14 +67,17 @@ export class Candidates {
     return new Candidates(this.tokens.slice(0, this.length), this.logits.slice(0, this.length))
   }
 
-  /** A new list of the `count` highest. */
-  best(count: number): Candidates {
-    const logits = this.logits.subarray(0, this.length)
-    // All that tie with the last are taken at first, since their tokens decide between them and not their places.
-    const best = Candidates.above(logits, Candidates.top(logits, count).lowest())
-    for (let at = 0; at < best.length; at++)
-      best.tokens[at] = this.tokens[best.tokens[at] as number] as number
-    return best.keepTop(count)
+  /** The first in `sorted`, or -1 if there is none. */
+  bestToken(): number {
+    let best = -1
+    let highest = Number.NEGATIVE_INFINITY
+    for (let at = 0; at < this.length; at++) {
+      const logit = this.logits[at] as number
+      if (logit < highest || (logit === highest && (this.tokens[at] as number) > best)) continue
+      best = this.tokens[at] as number
+      highest = logit
+    }
+    return best
   }
 
   highest(): number {
@@ -123,7 +126,9 @@ export class Candidates {
   /** Keeps the fewest of the likeliest tokens whose weights add up to `total`, and at least one. It is a quickselect. */
   keepLikeliest(total: number, weightOf: (logit: number) => number): this {
     // Those before `start` are kept, those from `end` on are dropped, and `missing` must come from between.
-    let [start, end, missing] = [0, this.length, Math.max(total, Number.MIN_VALUE)]
+    let start = 0
+    let end = this.length
+    let missing = Math.max(total, Number.MIN_VALUE)
     while (start < end) {
       const pivot = this.#partition(start, end)
       let weightAbove = 0

@@ -8,7 +8,7 @@ import type { GrammarState, Sampler, TokenConstraint } from "./sampling.js"
 import { Truncation } from "./truncation.js"
 
 /** Trying a grammar on a whole vocabulary takes up to 100 ms, so it is tried on this many tokens first. */
-const GRAMMAR_TRIES = [1, SHORTLIST_SIZE, 1024, Number.POSITIVE_INFINITY]
+const GRAMMAR_TRIES = [SHORTLIST_SIZE, 1024, Number.POSITIVE_INFINITY]
 
 /**
  * Samples by the Gumbel-max trick: each candidate's logit gets noise of its own, and the highest wins. Since the
@@ -39,14 +39,9 @@ export class TokenSampler implements Sampler {
     const { grammar } = constraint
     const noise = new Noise(this.#seed, this.#place)
     this.adjustments.ban(constraint.banned)
-    const shortlist = row.shortlist()
-    // No token outside the shortlist has a higher logit than this, even after its adjustment.
-    const ceiling = shortlist.lowest() + this.adjustments.largestRise
-    this.adjustments.applyTo(shortlist)
-    const isSettled = this.#truncation.isSettledBy(shortlist, ceiling)
-    const candidates = isSettled ? shortlist.copy() : this.#truncation.candidatesIn(this.#adjusted(row))
+    const candidates = this.#settlingShortlist(row) ?? this.#truncation.candidatesIn(this.#adjusted(row))
     let token = this.#draw(candidates, noise, grammar)
-    if (token < 0 && grammar) token = this.#drawAgain(row, { shortlist, ceiling }, noise, grammar)
+    if (token < 0 && grammar) token = this.#drawAgain(row, noise, grammar)
     if (token >= 0) this.accept(token, constraint)
     return token
   }
@@ -63,6 +58,16 @@ export class TokenSampler implements Sampler {
     return Math.max(0, this.#draw(shortlist, new Noise(this.#seed, this.#place + ahead)))
   }
 
+  /** The row's shortlist, adjusted and without what `grammar` refuses, unless the draw could need other tokens too. */
+  #settlingShortlist(row: Logits, grammar?: GrammarState): Candidates | undefined {
+    const shortlist = row.shortlist()
+    // No token outside the shortlist has a higher logit than this, even after its adjustment.
+    const ceiling = shortlist.lowest() + this.adjustments.largestRise
+    this.adjustments.applyTo(shortlist)
+    if (grammar) keepAllowed(shortlist, grammar)
+    return this.#truncation.isSettledBy(shortlist, ceiling) ? shortlist : undefined
+  }
+
   #adjusted(row: Logits): Float32Array {
     return this.adjustments.copyRow(row.all(), this.scratchRow)
   }
@@ -73,25 +78,21 @@ export class TokenSampler implements Sampler {
     const highest = candidates.highest()
     for (let at = 0; this.#temperature > 0 && at < length; at++)
       logits[at] = ((logits[at] as number) - highest) / this.#temperature + noise.gumbel(tokens[at] as number)
+    const winner = candidates.bestToken()
+    if (!grammar || winner < 0 || grammar.allows([winner])[0]) return winner
     for (const count of GRAMMAR_TRIES) {
-      const best = candidates.best(count)
-      const [winner] = (grammar ? keepAllowed(best, grammar) : best).best(1).sorted()
-      if (winner || count >= length) return winner?.token ?? -1
+      const allowed = keepAllowed(candidates.copy().keepTop(count), grammar)
+      if (allowed.length > 0 || count >= length) return allowed.bestToken()
     }
     return -1
   }
 
   /** The grammar refuses all that truncation has left. So what it refuses is dropped first, the likeliest first. */
-  #drawAgain(
-    row: Logits,
-    { shortlist, ceiling }: { shortlist: Candidates; ceiling: number },
-    noise: Noise,
-    grammar: GrammarState,
-  ): number {
-    if (this.#truncation.isSettledBy(keepAllowed(shortlist, grammar), ceiling))
-      return this.#draw(shortlist, noise)
+  #drawAgain(row: Logits, noise: Noise, grammar: GrammarState): number {
+    const shortlist = this.#settlingShortlist(row, grammar)
+    if (shortlist) return this.#draw(shortlist, noise)
     const logits = this.#adjusted(row)
-    for (const count of GRAMMAR_TRIES.slice(1)) {
+    for (const count of GRAMMAR_TRIES) {
       const { tokens, length } = Candidates.top(logits, count)
       const allowed = grammar.allows(tokens.subarray(0, length))
       for (let at = 0; at < length; at++)
