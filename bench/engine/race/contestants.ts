@@ -13,7 +13,8 @@ const BOTH_DRAFTERS = "--spec-type draft-mtp,ngram-mod"
 
 function peerFlags(device: Device): Record<string, string> {
   // A GPU checks a fourth drafted token almost for free. A CPU pays for each one, so there the default of three stays.
-  const forDevice = device === "gpu" ? `${FOR_A_GPU} --spec-draft-n-max 4` : ""
+  // This one samples on the CPU, since the other two try that on the backend.
+  const forDevice = device === "gpu" ? "-ub 2048 --spec-draft-n-max 4" : ""
   return {
     [DEFAULT_PEER]: "",
     ngram: `${FOR_A_GPU} --spec-type ngram-mod`,

@@ -41,6 +41,8 @@ const CHAIN_BIAS = 1
 /** Two rows share the chains, and none is recited twice: llama-server would draft it from its earlier answer. */
 const COPY_ROUNDS = CHAINS / 2
 
+const JSON_TRIES = 12
+
 const scaled = ({ scale }: Trial, tokens: number): number => Math.max(2, Math.ceil(tokens * scale))
 const tokensPerSecond = (answers: Timed[]): number => 1000 / msPerToken(answers)
 
@@ -53,12 +55,22 @@ function systemPrompt(trial: Trial, tokens: number): Message {
   return { role: "system", content: randomText(trial, tokens) }
 }
 
-function prose(streams: number, fields: object = {}): Measure {
+function prose(streams: number): Measure {
   return async (trial) => {
     const prompts = Array.from({ length: streams }, () => user(`Write about ${randomText(trial, 30)}`))
-    const asked = prompts.map((prompt) => trial.chat([prompt], { max_tokens: scaled(trial, 200), ...fields }))
+    const asked = prompts.map((prompt) => trial.chat([prompt], { max_tokens: scaled(trial, 200) }))
     return tokensPerSecond(await Promise.all(asked))
   }
+}
+
+/** A stand-in may close the string at once, and such an answer times only its opening. So it is asked again. */
+async function json(trial: Trial): Promise<number> {
+  const fields = { max_tokens: scaled(trial, 200), response_format: responseFormat(TEXT_SCHEMA) }
+  for (let tries = 0; tries < JSON_TRIES; tries++) {
+    const answer = await trial.chat([user(`Write about ${randomText(trial, 30)}`)], fields)
+    if (answer.tokens >= fields.max_tokens) return tokensPerSecond([answer])
+  }
+  throw new Error(`${JSON_TRIES} answers in a row ended early`)
 }
 
 /** An edit of a file: the prompt holds the answer, except for one word in every `period`. */
@@ -113,7 +125,7 @@ export const ROWS: Row[] = [
   { name: "prose-1", unit: "tokens/s", measure: prose(1) },
   { name: "prose-4", unit: "tokens/s", measure: prose(4) },
   { name: "prose-8", unit: "tokens/s", mostRounds: 1, measure: prose(8) },
-  { name: "json", unit: "tokens/s", measure: prose(1, { response_format: responseFormat(TEXT_SCHEMA) }) },
+  { name: "json", unit: "tokens/s", measure: json },
   { name: "copy-60", unit: "tokens/s", mostRounds: COPY_ROUNDS, measure: copy(60, 0) },
   { name: "copy-12", unit: "tokens/s", mostRounds: COPY_ROUNDS, measure: copy(12, COPY_ROUNDS) },
   {

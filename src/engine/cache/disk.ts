@@ -51,7 +51,6 @@ export class DiskCache {
   #snapshots: Snapshot[] = []
   /** The states that are being stored, by the path that each will have. */
   readonly #writes = new Map<string, { state: SavedState; done: Promise<void> }>()
-  #lastWritten?: Promise<void>
 
   private constructor(
     private readonly settings: CacheSettings,
@@ -123,10 +122,7 @@ export class DiskCache {
     const earlier = this.finishWrites()
     await new Promise<void>((onSaved) => {
       const done = this.withTempFile(async (tempPath) => {
-        // A state waits in memory until it is written, so only one is taken at a time.
-        await this.#lastWritten
         const { written } = await save(tempPath)
-        this.#lastWritten = written.catch(() => {})
         onSaved()
         await written
         await earlier

@@ -8,8 +8,12 @@ export const MAX_DEPTH = 15
 
 /** A draft must promise this much more speed than none, since both the chances and the costs are estimates. */
 const MARGIN = 1.05
+/** Our own time in a step, whatever its shape. */
+const STEP_MS = 0.3
+/** Before they draft, the layers read the accepted tokens, which takes about this much of a pass. */
+export const READING_PASSES = 0.5
 /** The cost of changing a pass's shape is spread over this many steps, for which the new shape is likely to last. */
-const STEPS_PER_CHANGE = 6
+const STEPS_PER_CHANGE = 10
 
 export type DraftSource = "copy" | "layers"
 
@@ -37,8 +41,10 @@ export interface DraftPlan {
   /** How many tokens the draft layers write. */
   depth: number
   /** The source of each job that drafts, by the job's index. */
-  sources: Map<number, DraftSource>
+  sources: ReadonlyMap<number, DraftSource>
 }
+
+const NO_DRAFTS: DraftPlan = { length: 0, depth: 0, sources: new Map() }
 
 interface Choice {
   job: number
@@ -76,10 +82,9 @@ function bestChoices(offers: readonly DraftOffer[], length: number, depth: numbe
 /** What the model's own passes take in a step of `jobs` jobs, of which `drafting` verify a draft. */
 function passesMs(passes: StepCosts, jobs: number, drafting: number, length: number): number {
   const shape = { jobs: drafting, length }
-  if (drafting === jobs) return passes.estimate(shape) + passes.changeMs(shape) / STEPS_PER_CHANGE
-  return (
-    passes.estimate(shape) + passes.estimate({ jobs: jobs - drafting, length: 0 }) + 2 * passes.settlingMs
-  )
+  if (drafting === jobs) return STEP_MS + passes.estimate(shape) + passes.changeMs(shape) / STEPS_PER_CHANGE
+  const others = passes.estimate({ jobs: jobs - drafting, length: 0 })
+  return STEP_MS + passes.estimate(shape) + others + 2 * passes.settlingMs
 }
 
 /**
@@ -92,8 +97,9 @@ export function chooseDrafts(offers: readonly DraftOffer[], costs: DraftCosts): 
   const { passes } = costs
   const jobs = offers.length
   const deepest = Math.max(...offers.map(({ layers }) => layers.length))
-  if (deepest === 0 && offers.every(({ copy }) => copy.length === 0))
-    return { length: 0, depth: 0, sources: new Map() }
+  if (deepest === 0 && offers.every(({ copy }) => copy.length === 0)) return NO_DRAFTS
+  // A step without drafts is the yardstick, so it is measured first.
+  if (passes.estimate({ jobs, length: 0 }) === 0) return NO_DRAFTS
   let best = { length: 0, depth: 0, choices: [] as Choice[], speed: MARGIN / passesMs(passes, jobs, jobs, 0) }
   for (const length of LENGTHS.filter((length) => length <= costs.maxDraft)) {
     const mostDrafting = Math.min(jobs, Math.floor(costs.maxRows / (1 + length)))
@@ -108,7 +114,8 @@ export function chooseDrafts(offers: readonly DraftOffer[], costs: DraftCosts): 
         product *= tokens
         replays += 1 - allRight
         if (source === "layers") layerJobs++
-        const layersMs = layerJobs > 0 ? depth * costs.layers.estimate({ jobs: layerJobs, length: 0 }) : 0
+        const layersMs =
+          layerJobs > 0 ? (depth + READING_PASSES) * costs.layers.estimate({ jobs: layerJobs, length: 0 }) : 0
         const speed = product ** (1 / jobs) / ((passesByCount[at] as number) + layersMs + replays * replayMs)
         if (product > 1 && speed > best.speed)
           best = { length, depth, choices: choices.slice(0, at + 1), speed }

@@ -10,12 +10,12 @@ const SAMPLES = 3
 const LIFETIME = 500
 /** A measurement from more passes ago than this may have been taken under another load. */
 const FRESH = 32
-/** A passing load can make a measurement this many times too high. */
+/** A passing load can make a measurement on a CPU this many times too high. */
 export const TIMING_NOISE = 1.4
 /** llama.cpp builds a new graph for the first pass of a shape, and CUDA records it during the second. */
 const SETTLING_PASSES = 2
-/** How much a new measurement of that counts, against all the earlier ones. */
-const SETTLING_WEIGHT = 0.25
+/** The cost of that is a mean of about this many of the latest measurements. */
+const SETTLING_SAMPLES = 4
 
 interface Measured {
   size: number
@@ -43,13 +43,22 @@ export class StepCosts {
   /** The shape of the latest passes, and what the first few of them took. */
   #run?: { key: number; times: number[] }
   #settlingMs = 0
+  #settlingSamples = 0
+
+  /** `isNoisy` is for a CPU, which other programs can slow. */
+  constructor(private readonly isNoisy = true) {}
 
   record(shape: PassShape, ms: number): void {
     const key = keyOf(shape)
-    const pass = ++this.#passes
-    const sample = { ms: this.#withoutSettling(key, ms), pass }
+    const sample = { ms: this.#withoutSettling(key, ms), pass: this.#passes + 1 }
     const samples = [...(this.#measured.get(key)?.samples ?? []), sample].slice(-SAMPLES)
     this.#measured.set(key, { size: sizeOf(shape), samples, least: Math.min(...samples.map(({ ms }) => ms)) })
+    this.age()
+  }
+
+  /** Counts a pass. Call it for one that could have been measured here, and was not run. */
+  age(): void {
+    const pass = ++this.#passes
     for (const [other, entry] of this.#measured)
       if (pass - (entry.samples.at(-1)?.pass ?? 0) > LIFETIME) this.#measured.delete(other)
     this.#known = [...this.#measured.values()]
@@ -96,11 +105,11 @@ export class StepCosts {
     const { samples = [], least = Number.POSITIVE_INFINITY } = this.#measured.get(keyOf(shape)) ?? {}
     if (samples.length < SAMPLES) {
       const guess = this.#guess(sizeOf(shape))
-      const lowest = guess > 0 && samples.length > 1 ? least / TIMING_NOISE : 0
+      const lowest = this.isNoisy && guess > 0 && samples.length > 1 ? least / TIMING_NOISE : 0
       return Math.min(least, Math.max(lowest, guess))
     }
     // Drafts that only seem to pay, because plain passes were measured under load, would otherwise go on for long.
-    const isStale = shape.length === 0 && this.#passes - (samples.at(-1)?.pass ?? 0) > FRESH
+    const isStale = this.isNoisy && shape.length === 0 && this.#passes - (samples.at(-1)?.pass ?? 0) > FRESH
     return isStale ? least / TIMING_NOISE : least
   }
 
@@ -130,7 +139,8 @@ export class StepCosts {
     if (times.length === SETTLING_PASSES) {
       const mean = times.reduce((sum, time) => sum + time) / SETTLING_PASSES
       // The first pass of all also loads kernels, which can take a hundred times as long.
-      this.#settlingMs += SETTLING_WEIGHT * (Math.min(mean - ms, ms) - this.#settlingMs)
+      this.#settlingSamples = Math.min(SETTLING_SAMPLES, this.#settlingSamples + 1)
+      this.#settlingMs += (Math.min(mean - ms, ms) - this.#settlingMs) / this.#settlingSamples
     }
     times.push(ms)
     return times.length > SETTLING_PASSES ? ms : Math.max(ms / 2, ms - this.settlingMs)

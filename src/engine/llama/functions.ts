@@ -222,9 +222,6 @@ const BACKENDS = {
   ggml_backend_reg_get_proc_address: fn<(backend: Pointer<"ggml_backend_reg">, name: string) => Pointer>(
     "void *(ggml_backend_reg *, const char *)",
   ),
-  ggml_backend_dev_host_buffer_type: fn<(device: Device) => BufferType | null>(
-    "ggml_backend_buffer_type *(ggml_backend_device *)",
-  ),
   ggml_backend_cpu_buffer_type: fn<() => BufferType>("ggml_backend_buffer_type *()"),
   ggml_backend_buft_alloc_buffer: fn<(type: BufferType, bytes: number) => BackendBuffer | null>(
     "ggml_backend_buffer *(ggml_backend_buffer_type *, size_t)",

@@ -38,7 +38,8 @@ export class NativeGrammar {
       if (stem < 0 || isStemAllowed[stem]) open.push(at)
     }
     const verdicts = this.#tryAll(open.map((at) => tokens[at] as number))
-    for (const [index, at] of open.entries()) allowed[at] = verdicts[index] === true
+    for (let index = 0; index < open.length; index++)
+      allowed[open[index] as number] = verdicts[index] === true
     return allowed
   }
 
@@ -48,7 +49,9 @@ export class NativeGrammar {
     const candidates = { data, size: tokens.length, selected: -1, sorted: false }
     this.tokenizer.c.llama_sampler_apply(this.#sampler, candidates)
     // The logit of a refused token goes from 0 to minus infinity.
-    return Array.from(tokens, (_, at) => data[at * WORDS + 1] === 0)
+    const allowed: boolean[] = []
+    for (let at = 0; at < tokens.length; at++) allowed.push(data[at * WORDS + 1] === 0)
+    return allowed
   }
 
   /** Moves past a token. One that is not allowed aborts the process. */

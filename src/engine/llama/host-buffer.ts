@@ -1,7 +1,7 @@
 import koffi from "koffi"
 import { ProxyError } from "../../../adapters/internal/errors.js"
 import type { Library } from "./library.js"
-import { CONSTANTS, type Pointer } from "./structs.js"
+import type { Pointer } from "./structs.js"
 
 /** A buffer is handed to JavaScript in pieces of this size, since a `Buffer` holds 4 GiB at most. */
 const PIECE_BYTES = 64 * 1024 * 1024
@@ -11,35 +11,15 @@ export class HostBuffer {
   readonly address: Pointer
   readonly #buffer: Pointer<"ggml_backend_buffer">
 
-  /** `pinned` memory is slower to allocate, and several times quicker for a GPU to copy to and from. */
   constructor(
     private readonly c: Library,
     readonly bytes: number,
-    { pinned = false } = {},
   ) {
-    const gpu = pinned ? c.ggml_backend_dev_by_type(CONSTANTS.GGML_BACKEND_DEVICE_TYPE_GPU) : null
-    const type = (gpu && c.ggml_backend_dev_host_buffer_type(gpu)) || c.ggml_backend_cpu_buffer_type()
-    const buffer = c.ggml_backend_buft_alloc_buffer(type, Math.max(1, bytes))
+    const buffer = c.ggml_backend_buft_alloc_buffer(c.ggml_backend_cpu_buffer_type(), Math.max(1, bytes))
     if (!buffer)
       throw new ProxyError("internal", `Failed to allocate ${bytes} bytes`, { code: "out_of_memory" })
     this.#buffer = buffer
     this.address = c.ggml_backend_buffer_get_base(buffer)
-  }
-
-  /** A copy of these arrays' bytes, one after another. */
-  static from(c: Library, parts: readonly (Uint8Array | Float32Array)[]): HostBuffer {
-    const buffer = new HostBuffer(
-      c,
-      parts.reduce((sum, { byteLength }) => sum + byteLength, 0),
-    )
-    let { address } = buffer as { address: bigint }
-    for (const part of parts) {
-      new Uint8Array(koffi.view(address, part.byteLength)).set(
-        new Uint8Array(part.buffer, part.byteOffset, part.byteLength),
-      )
-      address += BigInt(part.byteLength)
-    }
-    return buffer
   }
 
   /** Its content, with no copy. */

@@ -50,18 +50,16 @@ export class SequenceMemory {
     return this.c.llama_memory_seq_pos_max(this.#memory, sequence)
   }
 
-  /** Copies a sequence's state into a buffer from `allocate`. */
-  async read(
-    sequence: number,
-    part: StatePart,
-    allocate: (bytes: number) => HostBuffer,
-  ): Promise<HostBuffer> {
+  stateBytes(sequence: number, part: StatePart): number {
+    return this.c.llama_state_seq_get_size_ext(this.context, sequence, FLAGS[part])
+  }
+
+  /** Copies a sequence's state into a buffer of `stateBytes`, and returns that. */
+  async read(sequence: number, part: StatePart, buffer: HostBuffer): Promise<HostBuffer> {
     const { c, context } = this
-    const buffer = allocate(c.llama_state_seq_get_size_ext(context, sequence, FLAGS[part]))
     const { address, bytes } = buffer
     if (await inBackground(c.llama_state_seq_get_data_ext, context, address, bytes, sequence, FLAGS[part]))
       return buffer
-    buffer.free()
     throw await llamaFailure("llama.cpp could not hand over a state")
   }
 

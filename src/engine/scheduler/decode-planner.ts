@@ -6,6 +6,7 @@ import {
   type DraftSource,
   MAX_DEPTH,
   MAX_DRAFT,
+  READING_PASSES,
 } from "../drafting/choose-drafts.js"
 import { LayerAcceptance } from "../drafting/layer-acceptance.js"
 import { StepCosts, TIMING_NOISE } from "../drafting/step-costs.js"
@@ -33,8 +34,8 @@ export class DecodePlanner {
 
   constructor(private readonly runner: Runner) {
     this.#costs = {
-      passes: new StepCosts(),
-      layers: new StepCosts(),
+      passes: new StepCosts(runner.onCpu),
+      layers: new StepCosts(runner.onCpu),
       maxDraft: Math.min(MAX_DRAFT, runner.maxRows.sequence - 1),
       maxRows: Math.min(runner.maxRows.batch, runner.batchSize),
       maxRollback: maxRollback(runner),
@@ -109,6 +110,7 @@ export class DecodePlanner {
     { length, depth, sources }: DraftPlan,
   ): Promise<DecodePass["parts"]> {
     const layerJobs = jobs.filter((_, at) => sources.get(at) === "layers")
+    if (layerJobs.length === 0 && this.runner.draftLayers?.active) this.#costs.layers.age()
     const layered = layerJobs.length > 0 ? await this.#runLayers(layerJobs, depth) : []
     return jobs.flatMap((running, at) => {
       const source = sources.get(at)
@@ -129,7 +131,10 @@ export class DecodePlanner {
     await draftLayers?.catchUp()
     const began = performance.now()
     const drafts = (await draftLayers?.draft(requests, depth)) ?? []
-    this.#costs.layers.record({ jobs: jobs.length, length: 0 }, (performance.now() - began) / depth)
+    this.#costs.layers.record(
+      { jobs: jobs.length, length: 0 },
+      (performance.now() - began) / (depth + READING_PASSES),
+    )
     return drafts
   }
 

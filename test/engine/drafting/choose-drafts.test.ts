@@ -49,7 +49,7 @@ describe("the choice of drafts", () => {
     expect(plans.map(sourcesOf)).toEqual(Array(3).fill({ 0: "layers" }))
     expect(plans.map(({ length, depth }) => [length, depth])).toEqual([
       [2, 2],
-      [3, 3],
+      [5, 5],
       [11, 11],
     ])
   })
@@ -85,7 +85,7 @@ describe("the choice of drafts", () => {
       }
       return chooseDrafts([offer(0.8, 0)], costs).length
     }
-    expect([lengthAfter(0), lengthAfter(8)]).toEqual([15, 5])
+    expect([lengthAfter(0), lengthAfter(14)]).toEqual([15, 5])
   })
 
   test("keeps within every limit", () => {
@@ -171,6 +171,8 @@ describe("the costs of passes", () => {
   })
 
   test("are not thrown off by a first pass that loads kernels", () => {
-    expect(record(new StepCosts(), ONE, 2000, 10, 10).settlingMs).toBeLessThan(3)
+    const costs = record(new StepCosts(), ONE, 2000, 10, 10)
+    expect(costs.settlingMs).toBe(10)
+    expect(record(record(costs, FOUR, 10, 10, 10), ONE, 10, 10, 10).settlingMs).toBeLessThan(4)
   })
 })

@@ -21,6 +21,8 @@ const MAX_ROWS = 64
 /** On a GPU, llama.cpp calls into JavaScript for each row that any sequence could have, whenever it builds a graph. */
 const MAX_ROWS_PER_SEQUENCE = { cpu: 64, gpu: 32 }
 const DRAFT_BATCH_SIZE = 512
+/** A GPU computes a few more rows of logits in less time than another pass of the draft layers takes. */
+const DRAFT_ROWS_ON_GPU = 8
 /** llama.cpp rounds a KV cache up to a multiple of this. */
 const CACHE_PADDING = 256
 
@@ -96,19 +98,17 @@ export async function createRunner(
   const context = await Context.create(model.native, { params, threads, shortlistsOnGpu })
 
   async function createDraftLayers({ native, sharesCache }: DraftModel): Promise<EmbeddedDraftLayers> {
+    const maxRows = shortlistsOnGpu && !sharesCache ? DRAFT_ROWS_ON_GPU : 1
     const params = {
       ...common,
       ctx_type: CONSTANTS.LLAMA_CONTEXT_TYPE_MTP,
       ctx_other: context.pointer,
       n_batch: DRAFT_BATCH_SIZE,
-      n_outputs_max: sequences,
-      n_outputs_max_per_seq: 1,
+      n_outputs_max: Math.max(sequences, maxRows),
+      n_outputs_max_per_seq: maxRows,
     }
-    return new EmbeddedDraftLayers(
-      context,
-      await Context.create(native, { params, threads, shortlistsOnGpu }),
-      sharesCache,
-    )
+    const own = await Context.create(native, { params, threads, shortlistsOnGpu })
+    return new EmbeddedDraftLayers(context, own, { sharesCache, maxRows })
   }
 
   const shape = {

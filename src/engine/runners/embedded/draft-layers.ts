@@ -1,5 +1,6 @@
 import type { Context, ContextEntry } from "../../llama/context.js"
 import type { HostBuffer } from "../../llama/host-buffer.js"
+import type { SequenceMemory } from "../../llama/memory.js"
 import type { Logits } from "../../sampling/logits.js"
 import type { BatchEntry, DraftLayers, DraftRequest } from "../runner.js"
 
@@ -13,6 +14,13 @@ interface Backlog {
   tokens: number[]
   /** The hidden state before each token, and then the one after the last. Undefined where it was lost. */
   hiddenStates: (Float32Array | undefined)[]
+}
+
+export interface DraftLayerOptions {
+  /** Gemma 4's layers attend to the model's own KV cache. They read no tokens, and keep nothing. */
+  sharesCache: boolean
+  /** The most rows of logits that their context gives one sequence. */
+  maxRows: number
 }
 
 function emptyBacklog(start: number, hiddenState?: Float32Array): Backlog {
@@ -29,13 +37,17 @@ export class EmbeddedDraftLayers implements DraftLayers {
   readonly #backlogs = new Map<number, Backlog>()
   /** Stands for a hidden state that was lost, and for the one before a sequence's first token. */
   readonly #zeros: Float32Array
+  /**
+   * Where each sequence's last draft starts, while that is still in the cache. llama.cpp visits every cell to remove
+   * any, so the removal waits until the GPU is busy with the model's next pass.
+   */
+  readonly #draftStarts = new Map<number, number>()
   #active = false
 
-  /** Gemma 4's layers attend to the model's own KV cache. With `sharesCache` they read no tokens, and keep nothing. */
   constructor(
     private readonly target: Context,
     private readonly context: Context,
-    private readonly sharesCache: boolean,
+    private readonly options: DraftLayerOptions,
   ) {
     this.#zeros = new Float32Array(target.model.width)
     context.keepHiddenStates("outputs")
@@ -49,7 +61,7 @@ export class EmbeddedDraftLayers implements DraftLayers {
   set active(isActive: boolean) {
     if (isActive === this.#active) return
     this.#active = isActive
-    this.target.keepHiddenStates(isActive ? (this.sharesCache ? "outputs" : "all") : "none")
+    this.target.keepHiddenStates(isActive ? (this.options.sharesCache ? "outputs" : "all") : "none")
     for (const id of this.#backlogs.keys()) this.#removeFromCache(id, 0)
     this.#backlogs.clear()
   }
@@ -72,7 +84,8 @@ export class EmbeddedDraftLayers implements DraftLayers {
   record(batch: readonly BatchEntry[]): void {
     if (!this.#active) return
     const { width } = this.target.model
-    const keptOf = ({ tokens, outputs }: BatchEntry): number => (this.sharesCache ? outputs : tokens.length)
+    const keptOf = ({ tokens, outputs }: BatchEntry): number =>
+      this.options.sharesCache ? outputs : tokens.length
     const count = batch.reduce((sum, entry) => sum + keptOf(entry), 0)
     const states = count > 0 ? this.target.hiddenStates(count).slice() : this.#zeros
     let offset = 0
@@ -109,7 +122,7 @@ export class EmbeddedDraftLayers implements DraftLayers {
     const source = this.#backlogs.get(sourceId)
     if (!source) return
     await this.#read([sourceId])
-    if (!this.sharesCache) this.context.memory.share(sourceId, targetId, source.start)
+    if (!this.options.sharesCache) this.#cache.share(sourceId, targetId, source.start)
     this.#backlogs.set(targetId, emptyBacklog(source.start, source.hiddenStates[0]))
   }
 
@@ -117,67 +130,77 @@ export class EmbeddedDraftLayers implements DraftLayers {
     sequenceId: number,
     allocate: (bytes: number) => HostBuffer,
   ): Promise<HostBuffer | undefined> {
-    if (!this.#backlogs.has(sequenceId) || this.sharesCache) return undefined
+    if (!this.#backlogs.has(sequenceId) || this.options.sharesCache) return undefined
     await this.#read([sequenceId])
-    return this.context.memory.read(sequenceId, "whole", allocate)
+    return this.#cache.read(sequenceId, "whole", allocate(this.#cache.stateBytes(sequenceId, "whole")))
   }
 
   /** Loads what `readCache` gave into an empty sequence. The caller then truncates it. */
   async writeCache(sequenceId: number, cache: HostBuffer | undefined): Promise<void> {
     if (!cache || !this.#active) return
-    if (!(await this.context.memory.write(sequenceId, "whole", cache))) this.#removeFromCache(sequenceId, 0)
+    if (!(await this.#cache.write(sequenceId, "whole", cache))) this.#removeFromCache(sequenceId, 0)
     this.#backlogs.set(sequenceId, emptyBacklog(this.#cacheEnd(sequenceId)))
   }
 
-  async catchUp(): Promise<void> {
-    for (const [id, backlog] of this.#backlogs)
-      if (backlog.tokens.length > SHORT_BACKLOG) await this.#read([id])
+  async catchUp(tolerated = SHORT_BACKLOG): Promise<void> {
+    this.#removeDrafts()
+    for (const [id, backlog] of this.#backlogs) if (backlog.tokens.length > tolerated) await this.#read([id])
   }
 
   async draft(requests: readonly DraftRequest[], depth: number): Promise<number[][]> {
     const drafts = requests.map((): number[] => [])
+    const { width } = this.target.model
     let batch = await this.#firstBatch(requests)
-    const positions = batch.map(({ position }) => position)
-    try {
-      for (let ahead = 0; ahead < depth; ahead++) {
-        const rows = await this.context.decode(batch)
-        const states = this.context.hiddenStates(requests.length)
-        const width = states.length / requests.length
-        batch = requests.map(({ sequenceId, guess }, at) => {
-          const token = guess(rows[at]?.[0] as Logits, ahead)
-          drafts[at]?.push(token)
-          const position = (positions[at] as number) + (this.sharesCache ? 0 : ahead + 1)
-          const hiddenStates = [states.subarray(at * width, (at + 1) * width)]
-          return { sequenceId, position, tokens: [token], outputs: 1, hiddenStates }
-        })
-      }
-    } finally {
-      for (const [at, { sequenceId }] of requests.entries())
-        this.#removeFromCache(sequenceId, positions[at] as number)
+    const positions = batch.map(({ position, tokens }) => position + tokens.length - 1)
+    for (const [at, { sequenceId }] of requests.entries())
+      this.#draftStarts.set(sequenceId, positions[at] as number)
+    for (let ahead = 0; ahead < depth; ahead++) {
+      const rows = await this.context.decode(batch)
+      const outputs = batch[0]?.outputs ?? 1
+      const states = this.context.hiddenStates(requests.length * outputs)
+      batch = requests.map(({ sequenceId, guess }, at) => {
+        const token = guess(rows[at]?.at(-1) as Logits, ahead)
+        drafts[at]?.push(token)
+        const position = (positions[at] as number) + (this.options.sharesCache ? 0 : ahead + 1)
+        const end = (at + 1) * outputs * width
+        return {
+          sequenceId,
+          position,
+          tokens: [token],
+          outputs: 1,
+          hiddenStates: [states.subarray(end - width, end)],
+        }
+      })
     }
     return drafts
   }
 
   /**
-   * Each sequence's next token. The backlog gets a pass of its own, because most architectures' draft layers give
-   * the hidden states of a batch's first tokens where those of its outputs are asked for.
+   * Each sequence's next token. Every token of this batch must be an output, because most architectures' draft layers
+   * give the hidden states of a batch's first tokens where those of its outputs are asked for. So only a lone and short
+   * backlog joins it. Any other gets a pass of its own.
    */
   async #firstBatch(requests: readonly DraftRequest[]): Promise<ContextEntry[]> {
-    await this.#read(requests.map(({ sequenceId }) => sequenceId))
-    return requests.map(({ sequenceId, nextToken }) => {
-      const { start, hiddenStates } = this.#backlogs.get(sequenceId) as Backlog
+    const backlogs = requests.map(({ sequenceId }) => this.#backlogs.get(sequenceId) as Backlog)
+    const joins =
+      backlogs.length === 1 && backlogs.every(({ tokens }) => tokens.length < this.options.maxRows)
+    await this.#read(joins ? [] : requests.map(({ sequenceId }) => sequenceId))
+    return requests.map(({ sequenceId, nextToken }, at) => {
+      const backlog = backlogs[at] as Backlog
+      const { position, tokens, hiddenStates = [] } = this.#take(sequenceId, backlog, backlog.tokens.length)
       return {
         sequenceId,
-        position: start,
-        tokens: [nextToken],
-        outputs: 1,
-        hiddenStates: [hiddenStates[0] ?? this.#zeros],
+        position,
+        tokens: [...tokens, nextToken],
+        outputs: tokens.length + 1,
+        hiddenStates: [...hiddenStates, backlog.hiddenStates[0] ?? this.#zeros],
       }
     })
   }
 
   /** Empties these sequences' backlogs. On a GPU, the last batch is still running when this resolves. */
   async #read(sequenceIds: readonly number[]): Promise<void> {
+    this.#removeDrafts()
     const backlogs = [...this.#backlogs].filter(([id]) => sequenceIds.includes(id))
     while (backlogs.some(([, { tokens }]) => tokens.length > 0)) {
       let room = this.context.batchSize
@@ -186,7 +209,7 @@ export class EmbeddedDraftLayers implements DraftLayers {
         room -= count
         return count > 0 ? [this.#take(id, backlog, count)] : []
       })
-      if (!this.sharesCache) await this.context.start(batch)
+      if (!this.options.sharesCache) await this.context.start(batch)
     }
   }
 
@@ -206,11 +229,22 @@ export class EmbeddedDraftLayers implements DraftLayers {
     return this.#backlogs.get(sequenceId) as Backlog
   }
 
+  get #cache(): SequenceMemory {
+    this.#removeDrafts()
+    return this.context.memory
+  }
+
+  #removeDrafts(): void {
+    if (!this.options.sharesCache)
+      for (const [id, start] of this.#draftStarts) this.context.memory.remove(id, start)
+    this.#draftStarts.clear()
+  }
+
   #cacheEnd(sequenceId: number): number {
-    return this.context.memory.newestPosition(sequenceId) + 1
+    return this.#cache.newestPosition(sequenceId) + 1
   }
 
   #removeFromCache(sequenceId: number, from: number): void {
-    if (!this.sharesCache) this.context.memory.remove(sequenceId, from)
+    if (!this.options.sharesCache) this.#cache.remove(sequenceId, from)
   }
 }

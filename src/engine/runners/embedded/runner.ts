@@ -4,6 +4,8 @@ import type { BatchEntry, ModelMemory, Runner, Sequence } from "../runner.js"
 import type { EmbeddedDraftLayers } from "./draft-layers.js"
 import { EmbeddedSequence, SequenceResources } from "./sequence.js"
 
+const SHORT_CHUNK = 256
+
 export interface RunnerShape extends Pick<Runner, "memory" | "contextSize" | "maxRows" | "onCpu"> {
   sequences: number
 }
@@ -35,8 +37,12 @@ export class EmbeddedRunner implements Runner {
 
   async decode(batch: readonly BatchEntry[]): Promise<Logits[][]> {
     await this.context.start(batch)
-    // The GPU is busy now, so handing the last batch to the draft layers costs it no time.
-    await this.draftLayers?.catchUp()
+    // The GPU is busy now, so it need not wait while the last batch goes to the draft layers. But a prompt's short
+    // last chunks would take several times as long, and the first token is due.
+    const isPromptsEnd = batch.every(
+      ({ tokens, outputs }) => outputs < tokens.length && tokens.length < SHORT_CHUNK,
+    )
+    await this.draftLayers?.catchUp(isPromptsEnd ? this.batchSize + SHORT_CHUNK : undefined)
     const rows = await this.context.finish(batch)
     this.draftLayers?.record(batch)
     return rows

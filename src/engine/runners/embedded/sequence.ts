@@ -3,13 +3,14 @@ import { HostBuffer } from "../../llama/host-buffer.js"
 import { availableMemory } from "../../memory.js"
 import type { Checkpoint, Sequence } from "../runner.js"
 import type { EmbeddedDraftLayers } from "./draft-layers.js"
-import { freeState, readState, type SequenceState, writeState } from "./state-file.js"
+import { freeState, PendingWrites, readState, writeState } from "./state-file.js"
 
 /** This many buffers of disposed checkpoints are kept for the next ones. Fresh memory costs more than the copy. */
 const SPARE_BUFFERS = 2
 
 /** What all of a context's sequences use. */
 export class SequenceResources {
+  readonly writes = new PendingWrites()
   readonly #spareBuffers: HostBuffer[] = []
 
   constructor(
@@ -37,6 +38,8 @@ export class SequenceResources {
 }
 
 class EmbeddedCheckpoint implements Checkpoint {
+  #references = 1
+
   constructor(
     private readonly resources: SequenceResources,
     readonly state: HostBuffer,
@@ -49,8 +52,13 @@ class EmbeddedCheckpoint implements Checkpoint {
     return this.resources.rewind(sequenceId, length, this.state)
   }
 
+  /** Keeps it for one more call of `dispose`. */
+  retain(): void {
+    this.#references++
+  }
+
   dispose(): void {
-    this.resources.recycle(this.state)
+    if (--this.#references === 0) this.resources.recycle(this.state)
   }
 }
 
@@ -82,9 +90,11 @@ export class EmbeddedSequence implements Sequence {
 
   async checkpoint(): Promise<Checkpoint> {
     const { resources } = this
-    const state = await resources.context.memory.read(this.id, "partial", (bytes) =>
-      resources.checkpointBuffer(bytes),
-    )
+    const state = resources.checkpointBuffer(resources.context.memory.stateBytes(this.id, "partial"))
+    await resources.context.memory.read(this.id, "partial", state).catch((error: unknown) => {
+      resources.recycle(state)
+      throw error
+    })
     return new EmbeddedCheckpoint(resources, state, resources.draftLayers?.lastHiddenState(this.id)?.slice())
   }
 
@@ -98,27 +108,41 @@ export class EmbeddedSequence implements Sequence {
   }
 
   async save(path: string, length: number, checkpoint?: Checkpoint): Promise<{ written: Promise<void> }> {
-    const { context, draftLayers } = this.resources
-    const { c } = context.model
+    const { context, draftLayers, writes } = this.resources
     const at = checkpoint as EmbeddedCheckpoint | undefined
+    const buffers: HostBuffer[] = []
     function allocate(bytes: number): HostBuffer {
       if (bytes > availableMemory())
         throw new Error(`too little memory is free for a state of ${bytes} bytes`)
-      return new HostBuffer(c, bytes)
+      const buffer = new HostBuffer(context.model.c, bytes)
+      buffers.push(buffer)
+      return buffer
     }
-    const state: SequenceState = {}
+    function release(): void {
+      for (const buffer of buffers) buffer.free()
+      at?.dispose()
+    }
+    await writes.waitForRoom()
+    at?.retain()
     try {
-      state.whole = await context.memory.read(this.id, "whole", allocate)
-      // The checkpoint may be disposed of before the file is written.
-      state.checkpoint = at && HostBuffer.from(c, [...at.state.pieces()])
-      const hiddenState = at ? at.hiddenState : draftLayers?.hiddenStateBefore(this.id, length)
-      state.hiddenState = hiddenState && HostBuffer.from(c, [hiddenState])
-      state.draftCache = await draftLayers?.readCache(this.id, allocate)
+      const whole = await context.memory.read(
+        this.id,
+        "whole",
+        allocate(context.memory.stateBytes(this.id, "whole")),
+      )
+      const hidden = at ? at.hiddenState : draftLayers?.hiddenStateBefore(this.id, length)
+      const hiddenState = hidden && allocate(hidden.byteLength)
+      hiddenState?.floats().set(hidden ?? [])
+      const draftCache = await draftLayers?.readCache(this.id, allocate)
+      const written = writeState(path, { whole, checkpoint: at?.state, draftCache, hiddenState }).finally(
+        release,
+      )
+      writes.add(written, whole.bytes)
+      return { written }
     } catch (error) {
-      freeState(state)
+      release()
       throw error
     }
-    return { written: writeState(path, state).finally(() => freeState(state)) }
   }
 
   async load(path: string, length: number): Promise<void> {

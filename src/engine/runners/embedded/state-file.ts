@@ -1,6 +1,7 @@
 import { open, writeFile } from "node:fs/promises"
 import { HostBuffer } from "../../llama/host-buffer.js"
 import type { Library } from "../../llama/library.js"
+import { availableMemory } from "../../memory.js"
 
 /** A file starts with the size of each of these sections, as a 64-bit float, and then has them in this order. */
 const SECTIONS = ["whole", "checkpoint", "draftCache", "hiddenState"] as const
@@ -16,6 +17,23 @@ export function writeState(path: string, state: SequenceState): Promise<void> {
   const sizes = Float64Array.from(SECTIONS, (name) => state[name]?.bytes ?? 0)
   const pieces = SECTIONS.flatMap((name) => [...(state[name]?.pieces() ?? [])])
   return writeFile(path, [new Uint8Array(sizes.buffer), ...pieces])
+}
+
+/** The states that wait in memory while they are written. */
+export class PendingWrites {
+  readonly #bytes = new Map<Promise<void>, number>()
+
+  add(written: Promise<void>, bytes: number): void {
+    const forget = (): void => void this.#bytes.delete(settled)
+    const settled = written.then(forget, forget)
+    this.#bytes.set(settled, bytes)
+  }
+
+  /** Waits for them if they take more than a quarter of what memory is left. */
+  async waitForRoom(): Promise<void> {
+    const total = [...this.#bytes.values()].reduce((sum, bytes) => sum + bytes, 0)
+    if (total > availableMemory() / 4) await Promise.all(this.#bytes.keys())
+  }
 }
 
 /** The caller must free the result. */

@@ -4,7 +4,7 @@ import { GpuShortlists } from "../../../../src/engine/llama/shortlist.js"
 import { SHORTLIST_SIZE } from "../../../../src/engine/sampling/logits.js"
 import { ASKED, logprobsOf, textsOf } from "../../../support/answers.js"
 import { ALL_KINDS } from "../../../support/draft-models.js"
-import { loadInProcess, useExactCaches } from "../../../support/in-process.js"
+import { distance, loadInProcess, useExactCaches } from "../../../support/in-process.js"
 
 // The GPU's way of reading logits, run on the CPU beside the plain way.
 
@@ -41,12 +41,13 @@ const SHAPES = [
 const tokensAt = (id, position, length) =>
   Array.from({ length }, (_, at) => (id + 37 * (position + at)) % 256)
 
-/** The row as bytes, since the two ways must agree to the last bit. */
+/** A whole row, whose shortlist must be its highest logits to the last bit. */
 function contentOf(row) {
-  return {
-    shortlist: row.shortlist().sorted(),
-    all: Buffer.from(row.all().slice().buffer).toString("base64"),
-  }
+  const shortlist = row.shortlist().sorted()
+  const all = row.all().slice()
+  const sorted = Array.from(all, (logit, token) => ({ token, logit })).sort((a, b) => b.logit - a.logit)
+  expect(shortlist).toEqual(sorted.slice(0, SHORTLIST_SIZE))
+  return all
 }
 
 describe.each(Object.keys(ALL_KINDS).filter((kind) => !kind.includes("file")))("%s", async (kind) => {
@@ -62,8 +63,9 @@ describe.each(Object.keys(ALL_KINDS).filter((kind) => !kind.includes("file")))("
       expect(read.mock.calls.length > 0).toBe(shortlistsOnGpu)
       results.push(rows)
     }
-    expect(results[1][0].shortlist).toHaveLength(SHORTLIST_SIZE)
-    expect(results[1].map((row) => JSON.stringify(row))).toEqual(results[0].map((row) => JSON.stringify(row)))
+    // The draft layers group their tokens into other batches on a GPU, and so round differently.
+    expect(results[1]).toHaveLength(results[0].length)
+    expect(Math.max(...results[1].map((row, at) => distance(row, results[0][at])))).toBeLessThan(5e-5)
   }
 
   test("every shape of batch gives the same rows, also in the draft layers", () =>
