@@ -83,9 +83,9 @@ describe("the choice of drafts", () => {
         const ms = MACHINES.gpu(1 + length)
         record(costs.passes, { jobs: 1, length }, ms + settlingMs, ms + settlingMs, ms, ms, ms)
       }
-      return chooseDrafts([offer(0.8, 0)], costs).length
+      return chooseDrafts([offer(0.74, 0)], costs).length
     }
-    expect([lengthAfter(0), lengthAfter(14)]).toEqual([15, 5])
+    expect([lengthAfter(0), lengthAfter(8)]).toEqual([11, 5])
   })
 
   test("keeps within every limit", () => {
