@@ -1,6 +1,5 @@
 import { expect, test } from "vitest"
 import { Context } from "../../../src/engine/llama/context.js"
-import { HostBuffer } from "../../../src/engine/llama/host-buffer.js"
 import { contextCosts, KV_TYPES } from "../../../src/engine/model/context-bytes.js"
 import { random } from "../../support/engine.js"
 import { loadInProcess } from "../../support/in-process.js"
@@ -18,9 +17,7 @@ async function measure({ model, threads }, kvType) {
   const sizes = []
   for (const position of [0, 200]) {
     await context.decode([{ sequenceId: 0, position, tokens: Array(200).fill(65), outputs: 0 }])
-    const state = await context.memory.read(0, "whole", (bytes) => new HostBuffer(model.native.c, bytes))
-    sizes.push(state.bytes)
-    state.free()
+    sizes.push(context.memory.stateBytes(0, "whole"))
   }
   return { token: (sizes[1] - sizes[0]) / 200, state: 2 * sizes[0] - sizes[1] }
 }
