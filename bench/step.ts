@@ -23,7 +23,7 @@ const SAMPLED = { temperature: 1, top_k: 20, top_p: 0.95, max_tokens: 400 }
 const TEXT = { type: "object", properties: { text: { type: "string" } }, required: ["text"] }
 
 const vocabulary = new Vocabulary(join(PEERS, "ggml-vocab-qwen35.gguf"))
-const path = standInFile({ shape: "tiny", vocabulary, draftMisses: 0.2 }, join(PEERS, "stand-ins"))
+const path = await standInFile({ shape: "tiny", vocabulary, draftMisses: 0.2 }, join(PEERS, "stand-ins"))
 const runtime = await startRuntime()
 
 const realNow = performance.now.bind(performance)

@@ -19,7 +19,7 @@ export async function runOnStandIns(part: Part, options: Options): Promise<void>
   const { draftMisses, scale = DEFAULTS[device].scale } = options
   const vocabulary = new Vocabulary(options.vocabulary)
   for (const shape of options.shapes.length > 0 ? options.shapes : [DEFAULTS[device].shape]) {
-    const model = standInFile({ shape, vocabulary, draftMisses }, options.models)
+    const model = await standInFile({ shape, vocabulary, draftMisses }, options.models)
     console.log(model)
     if (part === "stand-ins") continue
     const workload = part === "race" ? new Race(options, vocabulary, scale) : new AgentPerf(options)

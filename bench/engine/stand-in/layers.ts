@@ -1,6 +1,11 @@
+import {
+  byteLength,
+  bytesOf,
+  type EncodedTensor,
+  TENSOR_TYPES,
+} from "../../../src/models/import/gguf-writer.js"
 import { quantizeQ8 } from "../../../src/models/import/quantize.js"
 import { Random } from "../random.js"
-import { byteLength, bytesOf, TENSOR_TYPES, type Tensor } from "./gguf.js"
 import { FULL_ATTENTION_INTERVAL, HEAD_SIZE, LINEAR, type Shape } from "./shapes.js"
 import { EMBEDDING_SIZE } from "./token-tables.js"
 
@@ -16,7 +21,7 @@ function randomBlocks(random: Random): Uint8Array {
   return bytes
 }
 
-export function constant(name: string, dimensions: number[], value = 1): Tensor {
+export function constant(name: string, dimensions: number[], value = 1): EncodedTensor {
   const count = dimensions.reduce((product, size) => product * size)
   return { name, dimensions, type: "F32", pieces: () => [bytesOf(new Float32Array(count).fill(value))] }
 }
@@ -29,7 +34,7 @@ export class Layers {
   constructor(private readonly shape: Shape) {}
 
   /** The model's own layers, and then the draft layer. */
-  tensors(): Tensor[] {
+  tensors(): EncodedTensor[] {
     const layers = Array.from({ length: this.shape.layers }, (_, index) => [
       ...((index + 1) % FULL_ATTENTION_INTERVAL === 0 ? this.#fullAttention() : this.#linearAttention()),
       ...this.#feedForward(),
@@ -40,7 +45,7 @@ export class Layers {
     )
   }
 
-  #fullAttention(): Tensor[] {
+  #fullAttention(): EncodedTensor[] {
     const { width, heads, kvHeads } = this.shape
     return [
       constant("attn_norm.weight", [width]),
@@ -54,7 +59,7 @@ export class Layers {
     ]
   }
 
-  #linearAttention(): Tensor[] {
+  #linearAttention(): EncodedTensor[] {
     const { width, valueHeads } = this.shape
     const values = valueHeads * LINEAR.headSize
     const queriesKeysAndValues = 2 * LINEAR.keyHeads * LINEAR.headSize + values
@@ -72,7 +77,7 @@ export class Layers {
     ]
   }
 
-  #feedForward(): Tensor[] {
+  #feedForward(): EncodedTensor[] {
     const { width, feedForward } = this.shape
     return [
       constant("post_attention_norm.weight", [width]),
@@ -83,7 +88,7 @@ export class Layers {
   }
 
   /** A draft layer reads a token's embedding beside a hidden state. This projection passes on only the embedding. */
-  #draftInput(): Tensor[] {
+  #draftInput(): EncodedTensor[] {
     const { width } = this.shape
     function* pieces(): Iterable<Uint8Array> {
       for (let row = 0; row < width; row++) {
@@ -97,7 +102,7 @@ export class Layers {
   }
 
   /** Runs round the same random blocks, from a start of its own. */
-  #matrix(name: string, inputs: number, outputs: number): Tensor {
+  #matrix(name: string, inputs: number, outputs: number): EncodedTensor {
     const layout = { dimensions: [inputs, outputs], type: "Q4_K" as const }
     const noise = this.#noise
     const start = this.#random.below(NOISE_BLOCKS) * TENSOR_TYPES.Q4_K.blockBytes

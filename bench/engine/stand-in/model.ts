@@ -1,6 +1,10 @@
 import { existsSync, mkdirSync, renameSync } from "node:fs"
 import { join } from "node:path"
-import { type Tensor, type Value, writeBlocks } from "./gguf.js"
+import {
+  type EncodedTensor,
+  type Metadata,
+  writeEncodedGguf,
+} from "../../../src/models/import/gguf-writer.js"
 import { constant, Layers } from "./layers.js"
 import { FULL_ATTENTION_INTERVAL, HEAD_SIZE, LINEAR, SHAPES, type Shape, type ShapeName } from "./shapes.js"
 import { TEMPLATE } from "./template.js"
@@ -18,7 +22,7 @@ export interface StandIn {
   draftMisses: number
 }
 
-function architecture(shape: Shape): Record<string, Value> {
+function architecture(shape: Shape): Metadata {
   const keys = {
     block_count: shape.layers + 1,
     nextn_predict_layers: 1,
@@ -43,7 +47,7 @@ function architecture(shape: Shape): Record<string, Value> {
   return Object.fromEntries(Object.entries(keys).map(([key, value]) => [`qwen35.${key}`, value]))
 }
 
-function tensorsOf({ shape: name, vocabulary, draftMisses }: StandIn): Tensor[] {
+function tensorsOf({ shape: name, vocabulary, draftMisses }: StandIn): EncodedTensor[] {
   const shape = SHAPES[name]
   const tables = new TokenTables(shape, vocabulary.words)
   const draftEmbeddings = `blk.${shape.layers}.nextn.embed_tokens.weight`
@@ -58,7 +62,7 @@ function tensorsOf({ shape: name, vocabulary, draftMisses }: StandIn): Tensor[] 
 }
 
 /** The path of a stand-in's GGUF file in `folder`. It is written unless it is there. */
-export function standInFile(standIn: StandIn, folder: string): string {
+export async function standInFile(standIn: StandIn, folder: string): Promise<string> {
   const { shape, vocabulary, draftMisses } = standIn
   const path = join(folder, `stand-in-${shape}-misses-${draftMisses}.gguf`)
   if (existsSync(path)) return path
@@ -70,7 +74,7 @@ export function standInFile(standIn: StandIn, folder: string): string {
     "tokenizer.chat_template": TEMPLATE,
   }
   mkdirSync(folder, { recursive: true })
-  writeBlocks(`${path}.partial`, metadata, tensorsOf(standIn))
+  await writeEncodedGguf(`${path}.partial`, metadata, tensorsOf(standIn))
   renameSync(`${path}.partial`, path)
   return path
 }

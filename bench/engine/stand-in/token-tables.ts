@@ -1,6 +1,6 @@
+import { byteLength, type EncodedTensor } from "../../../src/models/import/gguf-writer.js"
 import { quantizeQ8 } from "../../../src/models/import/quantize.js"
 import { Random } from "../random.js"
-import { byteLength, type Tensor } from "./gguf.js"
 import type { Shape } from "./shapes.js"
 import { CHAIN_LENGTH, type Word } from "./vocabulary.js"
 
@@ -74,7 +74,7 @@ export class TokenTables {
   }
 
   /** This share of the words get another word's embedding. A draft layer that reads them guesses wrong after those. */
-  embeddings(name: string, mistakenShare = 0): Tensor {
+  embeddings(name: string, mistakenShare = 0): EncodedTensor {
     const random = new Random("mistaken words")
     const signs = [...this.#signs]
     const mistaken = random.shuffled([...signs.keys()]).slice(0, Math.round(mistakenShare * signs.length))
@@ -90,7 +90,7 @@ export class TokenTables {
    * A word is the likeliest successor of the word before it, and a less likely one of two random words. A chain's
    * first word is also likeliest after any token that is not a word, such as the end of a prompt.
    */
-  output(): Tensor {
+  output(): EncodedTensor {
     const random = new Random("successors")
     const [second, third] = [random.shuffled(this.#signs), random.shuffled(this.#signs)]
     const wordRows = this.#signs.map((_, at) => {
@@ -107,7 +107,7 @@ export class TokenTables {
   }
 
   /** A row for each token. One that is not a word gets any of `otherRows`. */
-  #table(name: string, wordRows: Uint8Array[], otherRows: Uint8Array[]): Tensor {
+  #table(name: string, wordRows: Uint8Array[], otherRows: Uint8Array[]): EncodedTensor {
     const { width, vocabulary } = this.shape
     const random = new Random(name)
     const rows = Array.from({ length: vocabulary }, () => random.pick(otherRows))

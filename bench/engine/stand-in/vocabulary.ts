@@ -1,4 +1,5 @@
-import { readMetadata, type Value } from "./gguf.js"
+import type { Metadata } from "../../../src/models/import/gguf-writer.js"
+import { readMetadata } from "./read-metadata.js"
 
 export const CHAINS = 8
 export const CHAIN_LENGTH = 1000
@@ -18,7 +19,7 @@ export interface Word {
 export class Vocabulary {
   /** All that a stand-in writes. Each is one token when it follows a space, and each `CHAIN_LENGTH` are a chain. */
   readonly words: Word[]
-  readonly #source: Record<string, Value>
+  readonly #source: Metadata
   readonly #tokens: string[]
 
   constructor(path: string) {
@@ -35,7 +36,7 @@ export class Vocabulary {
   }
 
   /** The tokenizer's keys, for a model of `size` tokens. */
-  metadata(size: number): Record<string, Value> {
+  metadata(size: number): Metadata {
     const named = [...this.#tokens, ...MARKERS.filter((marker) => !this.#tokens.includes(marker))]
     const types = new Int32Array(size).fill(TOKEN_TYPE.userDefined).fill(TOKEN_TYPE.unused, named.length)
     types.set(this.#source["tokenizer.ggml.token_type"] as Int32Array)

@@ -17,11 +17,27 @@ export interface TargetTensor {
   pieces(): AsyncIterable<Float32Array> | Iterable<Float32Array>
 }
 
-const VALUE_TYPE = { uint32: 4, int32: 5, float32: 6, bool: 7, string: 8, array: 9 }
-const TENSOR_TYPE = { f32: 0, q8_0: 8 }
+/** A tensor as the file holds it. */
+export interface EncodedTensor {
+  name: string
+  /** The length of a row comes first. */
+  dimensions: number[]
+  type: keyof typeof TENSOR_TYPES
+  /** Its bytes in order. A piece is written before the next is asked for, so pieces may share a buffer. */
+  pieces(): AsyncIterable<Uint8Array> | Iterable<Uint8Array>
+}
+
+type OnProgress = (done: number, total: number) => void
+
+export const VALUE_TYPE = { uint32: 4, int32: 5, float32: 6, bool: 7, string: 8, array: 9 }
+export const TENSOR_TYPES = {
+  F32: { id: 0, blockValues: 1, blockBytes: 4 },
+  Q8_0: { id: 8, blockValues: BLOCK, blockBytes: BLOCK_BYTES },
+  Q4_K: { id: 12, blockValues: 256, blockBytes: 144 },
+}
 const ALIGNMENT = 32
 
-const bytesOf = (view: ArrayBufferView): Uint8Array =>
+export const bytesOf = (view: ArrayBufferView): Uint8Array =>
   new Uint8Array(view.buffer, view.byteOffset, view.byteLength)
 const uint32 = (value: number): Uint8Array => bytesOf(Uint32Array.of(value))
 const uint64 = (value: number): Uint8Array => bytesOf(BigUint64Array.of(BigInt(value)))
@@ -43,27 +59,22 @@ function typedValue(value: NonNullable<MetadataValue>): Uint8Array[] {
   return [uint32(VALUE_TYPE.array), uint32(type), uint64(value.length), items]
 }
 
-function isQuantized({ shape, exact }: TargetTensor): boolean {
-  return !exact && shape.length === 2 && (shape[1] ?? 0) % BLOCK === 0
+export function byteLength({ dimensions, type }: Pick<EncodedTensor, "dimensions" | "type">): number {
+  const { blockValues, blockBytes } = TENSOR_TYPES[type]
+  return (dimensions.reduce((product, size) => product * size, 1) / blockValues) * blockBytes
 }
 
-function byteLength(tensor: TargetTensor): number {
-  const count = tensor.shape.reduce((product, size) => product * size, 1)
-  return isQuantized(tensor) ? (count / BLOCK) * BLOCK_BYTES : count * 4
-}
-
-function header(metadata: Metadata, tensors: readonly TargetTensor[]): Uint8Array {
+function header(metadata: Metadata, tensors: readonly EncodedTensor[]): Uint8Array {
   const entries = Object.entries(metadata).flatMap(([key, value]) =>
     value === undefined ? [] : [[string(key), ...typedValue(value)]],
   )
   let offset = 0
   const infos = tensors.flatMap((tensor) => {
-    const type = isQuantized(tensor) ? TENSOR_TYPE.q8_0 : TENSOR_TYPE.f32
     const info = [
       string(tensor.name),
-      uint32(tensor.shape.length),
-      ...tensor.shape.toReversed().map(uint64),
-      uint32(type),
+      uint32(tensor.dimensions.length),
+      ...tensor.dimensions.map(uint64),
+      uint32(TENSOR_TYPES[tensor.type].id),
       uint64(offset),
     ]
     offset += byteLength(tensor) + padding(byteLength(tensor)).length
@@ -80,12 +91,11 @@ function header(metadata: Metadata, tensors: readonly TargetTensor[]): Uint8Arra
   return Buffer.concat([bytes, padding(bytes.length)])
 }
 
-/** Writes a GGUF file whose matrices are Q8_0. */
-export async function writeGguf(
+export async function writeEncodedGguf(
   path: string,
   metadata: Metadata,
-  tensors: readonly TargetTensor[],
-  onProgress?: (done: number, total: number) => void,
+  tensors: readonly EncodedTensor[],
+  onProgress?: OnProgress,
 ): Promise<void> {
   const total = tensors.reduce((sum, tensor) => sum + byteLength(tensor), 0)
   const file = await open(path, "w", 0o600)
@@ -93,8 +103,7 @@ export async function writeGguf(
     await file.appendFile(header(metadata, tensors))
     let done = 0
     for (const tensor of tensors) {
-      for await (const values of tensor.pieces()) {
-        const bytes = isQuantized(tensor) ? quantizeQ8(values) : bytesOf(values)
+      for await (const bytes of tensor.pieces()) {
         await file.appendFile(bytes)
         done += bytes.length
         onProgress?.(done, total)
@@ -105,4 +114,27 @@ export async function writeGguf(
   } finally {
     await file.close()
   }
+}
+
+function encode(tensor: TargetTensor): EncodedTensor {
+  const { name, shape, exact } = tensor
+  const isQuantized = !exact && shape.length === 2 && (shape[1] ?? 0) % BLOCK === 0
+  return {
+    name,
+    dimensions: shape.toReversed(),
+    type: isQuantized ? "Q8_0" : "F32",
+    async *pieces() {
+      for await (const values of tensor.pieces()) yield isQuantized ? quantizeQ8(values) : bytesOf(values)
+    },
+  }
+}
+
+/** Writes a GGUF file whose matrices are Q8_0. */
+export function writeGguf(
+  path: string,
+  metadata: Metadata,
+  tensors: readonly TargetTensor[],
+  onProgress?: OnProgress,
+): Promise<void> {
+  return writeEncodedGguf(path, metadata, tensors.map(encode), onProgress)
 }
