@@ -22,5 +22,7 @@ export interface ModelCheck {
   bytes: number
   contextSize: number
   trainedContext?: number
+  /** Why its draft file cannot be used. */
+  draftFault?: string
   template: TemplateCheck
 }

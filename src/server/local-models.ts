@@ -17,6 +17,7 @@ import { PassthroughBackend } from "../engine/runners/llama-server/passthrough.j
 import type { Router } from "../gateway/routing/router.js"
 import { PATCHES_ADVICE } from "../models/external/ollama.js"
 import { HubError } from "../models/hub.js"
+import type { ModelFiles } from "../models/manifest.js"
 import { parseSource } from "../models/source.js"
 import { folders } from "./home.js"
 import type { LocalEngine } from "./local-engine.js"
@@ -50,6 +51,18 @@ const GATEWAY_KEYS = [
 ] as const
 
 type LocalBackend = EngineBackend | PassthroughBackend
+
+/** The keys that name a file which is loaded beside the model's own. */
+type CompanionKey = "mmproj" | "draft"
+
+class CompanionError extends SetupError {
+  constructor(
+    readonly key: CompanionKey,
+    cause: unknown,
+  ) {
+    super(messageOf(cause))
+  }
+}
 
 /** Downloads one configuration's local models if need be, and makes a backend for each. */
 export class LocalModels {
@@ -171,16 +184,24 @@ export class LocalModels {
     const config = await withTemplateText({ ...given, ...this.overrides }, base)
     const files = await this.#store.obtainModel(parseSource(config.gguf, base))
     const { path, others = new Map<string, string>() } = files
-    const named = config.mmproj ? await this.#store.obtain(parseSource(config.mmproj, base)) : undefined
+    const named = await this.#obtainCompanion(config, "mmproj", base)
     const projector = named ? (named.projector ?? named.path) : files.projector
-    const draft =
-      typeof config.draft === "string" ? await this.#store.obtain(parseSource(config.draft, base)) : undefined
+    const draftPath = (await this.#obtainCompanion(config, "draft", base))?.path
+    const draftStamp = draftPath && (await statModel(draftPath))
     const cache = this.config.cache.disk ? cacheSettings(this.config) : undefined
     const backendFor = async (label: string, file: string): Promise<LocalBackend> => {
       const { bytes, modified } = await statModel(file)
       const loading = omit(config, GATEWAY_KEYS)
-      const key = JSON.stringify([label, file, modified, projector, cache, Object.entries(loading).sort()])
-      const options = { path: file, bytes, projector, draftPath: draft?.path, config, cache }
+      const key = JSON.stringify([
+        label,
+        file,
+        modified,
+        projector,
+        draftStamp,
+        cache,
+        Object.entries(loading).sort(),
+      ])
+      const options = { path: file, bytes, projector, draftPath, config, cache }
       const backend = this.#earlier.get(key) ?? (await this.#createBackend(label, options, modified))
       this.#byLoadSettings.set(key, backend)
       return backend
@@ -192,6 +213,20 @@ export class LocalModels {
       if (this.config.models.has(other)) continue
       this.config.models.set(other, { ...config, aliases: [], pin: false })
       this.backends.set(other, file === path ? main : await backendFor(other, file))
+    }
+  }
+
+  async #obtainCompanion(
+    config: LocalModelConfig,
+    key: CompanionKey,
+    base: string,
+  ): Promise<ModelFiles | undefined> {
+    const source = config[key]
+    if (typeof source !== "string") return undefined
+    try {
+      return await this.#store.obtain(parseSource(source, base))
+    } catch (error) {
+      throw new CompanionError(key, error)
     }
   }
 
@@ -226,7 +261,8 @@ export class LocalModels {
   async #asConfigError(name: string, work: () => Promise<unknown>): Promise<void> {
     const [origin, key] = this.#origins.get(name) ?? [this.config.origin, `models.${name}`]
     await work().catch((error: unknown) => {
-      throw configError(origin, key, messageOf(error))
+      const faultyKey = error instanceof CompanionError ? `models.${name}.${error.key}` : key
+      throw configError(origin, faultyKey, messageOf(error))
     })
   }
 }

@@ -122,6 +122,19 @@ describe.concurrent("commands", () => {
     expect(await run(args)).toMatchObject({ code: 1, output: expect.stringContaining(reason) })
   })
 
+  test.each(["draft", "mmproj"])("a missing file is blamed on the key that names it: %s", async (key) => {
+    const home = scratchFolder()
+    writeFileSync(
+      join(home, "dragoman.toml"),
+      `[models.m]\ngguf = '${await scripted(["Hi"])}'\n${key} = "gone.gguf"`,
+    )
+    const { code, output } = await run(["serve", "--port", "0"], { home })
+    expect([code, output]).toEqual([
+      1,
+      expect.stringContaining(`models.m.${key}: ${join(home, "gone.gguf")} does not`),
+    ])
+  })
+
   test("a closed pipe ends a command quietly", async () => {
     const program = dragoman(["service", "--print"])
     program.child.stdout.destroy()

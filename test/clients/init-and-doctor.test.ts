@@ -39,6 +39,8 @@ test("doctor finds every fault in one run, says what to do about each, and shows
   const toml = [
     modelsToml({ good, cut, lost: "lost.gguf", later: "hf:owner/repo:Q4_K_M" }),
     modelsToml({ huge: plain }, "context = 100000000\nparallel = 64"),
+    modelsToml({ undrafted: good }, 'draft = "gone.gguf"'),
+    modelsToml({ misdrafted: good }, `draft = '${plain}'`),
     '[models.typo]\nprovider = "fine"\n',
     provider("fine", url, "RIGHT"),
     provider("locked", url, "WRONG"),
@@ -57,10 +59,12 @@ test("doctor finds every fault in one run, says what to do about each, and shows
     /^FAIL +model huge: needs about .*\n +→ Lower its context/m,
     /^warn +model huge: was trained for 4096/m,
     /^warn +model huge: .* no known tool format.*\n +→ .*tool_format/m,
+    /^FAIL +model undrafted: .*gone.gguf does not exist\n +→ Set its draft/m,
+    /^FAIL +model misdrafted: .*holds no multi-token prediction.*\n +→ Set its draft/m,
     /^ok +provider fine .*lists 1 model\nwarn +model typo: .*\n +→ .*there/m,
     /^FAIL +provider locked .*\n +→ Put a valid key/m,
     /^FAIL +provider down .*\n +→ Check its base_url/m,
-    /^Failures: 6\./m,
+    /^Failures: 8\./m,
   ])
     expect(output).toMatch(line)
   expect([code, /right-key|wrong-key/.test(output)]).toEqual([1, false])

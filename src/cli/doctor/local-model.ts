@@ -25,6 +25,7 @@ import { type Finding, findingsAbout, type Report } from "./finding.js"
 type MemoryNeed = Pick<ModelCheck, "bytes" | "contextSize">
 
 const HOW_TO_SHRINK = 'Lower its context or parallel, set kv_type = "q8_0", or take a smaller quantisation.'
+const HOW_TO_MEND_DRAFT = "Set its draft to a file of this model's draft layers, or remove that key."
 
 export function checkMemoryFit(
   report: Report,
@@ -93,9 +94,16 @@ function checkUndownloaded(
   ]
 }
 
+/** The draft file that the configuration names, if it is on this disk. */
+async function findDraft({ draft }: LocalModelConfig, base: string): Promise<string | undefined> {
+  const [files] = typeof draft === "string" ? await filesOf(parseSource(draft, base)) : []
+  if (files) await checkGguf(files.path)
+  return files?.path
+}
+
 async function checkFile(
   report: Report,
-  { path, projector }: ModelFiles,
+  { path, projector, draftPath }: ModelFiles & { draftPath?: string },
   config: LocalModelConfig,
   hardware?: Hardware,
 ): Promise<Finding[]> {
@@ -105,6 +113,7 @@ async function checkFile(
     path,
     bytes: (await statModel(path)).bytes,
     projector: config.mmproj ?? projector,
+    draftPath,
     config,
   }
   const { runner, reason, advice } = await chooseRunner(options, runnerProbes)
@@ -122,6 +131,7 @@ async function checkFile(
     checkMemoryFit(report, found, totalMemory(), config.gpu_layers === 0 ? undefined : hardware.gpu),
     ...(contextSize > trainedContext ? [pastTrainedContext] : []),
     checkTemplate(report, found),
+    ...(found.draftFault ? [report.fail(found.draftFault, HOW_TO_MEND_DRAFT)] : []),
     aboutRunner,
   ]
 }
@@ -143,12 +153,16 @@ export async function checkLocalModel(
         "Run dragoman pull llama-server, or set server_path.",
       ),
     )
+  const draftPath = await findDraft(config, base).catch((error: unknown) => {
+    findings.push(report.fail(messageOf(error), HOW_TO_MEND_DRAFT))
+    return undefined
+  })
   try {
     const models = await filesOf(parseSource(config.gguf, base))
     if (models.length === 0) findings.push(...checkUndownloaded(report, config, hardware))
     for (const files of models) {
       const about = models.length > 1 ? findingsAbout(`model ${files.path}`) : report
-      findings.push(...(await checkFile(about, files, config, hardware)))
+      findings.push(...(await checkFile(about, { ...files, draftPath }, config, hardware)))
     }
   } catch (error) {
     findings.push(report.fail(messageOf(error), "Correct its gguf, or get the file again."))

@@ -5,6 +5,7 @@ import type { ModelCheck, TemplateCheck } from "../diagnostics.js"
 import type { LoadOptions } from "../model.js"
 import { createPrompter } from "./chat-template.js"
 import { estimateContextBytes } from "./context-bytes.js"
+import { readDraftFile } from "./draft-model.js"
 import { type LoadedModel, loadWithoutWeights } from "./load.js"
 import { likelyContextSize } from "./model-info.js"
 
@@ -22,18 +23,20 @@ function checkTemplate(model: LoadedModel, { config }: LoadOptions): TemplateChe
 
 /** For `doctor`: estimates a model's memory and tries its template, without loading its weights. */
 export async function checkModel(options: LoadOptions): Promise<ModelCheck> {
-  const { bytes, config } = options
+  const { bytes, config, draftPath } = options
   const model = await loadWithoutWeights(options).catch(() => {
     throw new Error(
       `llama.cpp cannot read ${options.path}: it is damaged, or of an architecture that is too new`,
     )
   })
   const { file } = model
+  const draftFault = draftPath && (await readDraftFile(draftPath, file).then(() => undefined, messageOf))
   const contextSize = likelyContextSize(file, options)
   return {
     bytes: bytes + estimateContextBytes(file, config, { contextSize, sequences: 1 }),
     contextSize,
     trainedContext: file.trainedContext,
+    draftFault,
     template: checkTemplate(model, options),
   }
 }

@@ -20,22 +20,30 @@ function whyUnfit(draft: ModelFile, model: ModelFile): string | undefined {
   return undefined
 }
 
+function refusal(draftPath: string, reason: string): ProxyError {
+  return new ProxyError("internal", `Its draft, ${basename(draftPath)}, cannot be used: ${reason}`)
+}
+
+/** Reads a draft file's header, and throws if that shows it cannot draft for the model. */
+export async function readDraftFile(draftPath: string, model: ModelFile): Promise<ModelFile> {
+  const draft = await ModelFile.read(model.runtime, draftPath)
+  const reason = whyUnfit(draft, model)
+  if (reason) throw refusal(draftPath, reason)
+  return draft
+}
+
 /** Loads the file that the configuration's `draft` names. Without one, it takes the model's own layers, if it has any. */
 export async function loadDraftModel(
   { file, native, gpuLayers }: LoadedModel,
   { draftPath, config }: LoadOptions,
 ): Promise<DraftModel | undefined> {
   if (!draftPath) return usesOwnDraftLayers(file, config) ? { native, sharesCache: false } : undefined
-  const refuse = (reason: string): ProxyError =>
-    new ProxyError("internal", `Its draft, ${basename(draftPath)}, cannot be used: ${reason}`)
-  const draftFile = await ModelFile.read(file.runtime, draftPath)
-  const reason = whyUnfit(draftFile, file)
-  if (reason) throw refuse(reason)
+  const draftFile = await readDraftFile(draftPath, file)
   const draft = await Model.load(native.c, draftPath, {
     load_mtp: true,
     n_gpu_layers: gpuLayers > 0 ? -1 : 0,
   })
   if (draft.width !== native.width || draft.tokenizer.size !== native.tokenizer.size)
-    throw refuse("it is for a model of another size, or with another vocabulary")
+    throw refusal(draftPath, "it is for a model of another size, or with another vocabulary")
   return { native: draft, sharesCache: draftFile.isGemmaAssistant }
 }
