@@ -52,9 +52,7 @@ export class DecodePlanner {
 
   /** The passes of the next step. It runs the draft layers if they are chosen. */
   async plan(decoding: readonly RunningJob[]): Promise<DecodePass[]> {
-    const jobs = this.#takesTurns(decoding.length)
-      ? decoding.slice(this.#turns % decoding.length, (this.#turns++ % decoding.length) + 1)
-      : decoding
+    const jobs = this.#takesTurns(decoding.length) ? [this.#nextInTurn(decoding)] : decoding
     const { draftLayers } = this.runner
     if (draftLayers && !draftLayers.active) draftLayers.active = this.#layersPay()
     this.#acceptance.age()
@@ -136,6 +134,11 @@ export class DecodePlanner {
       (performance.now() - began) / (depth + READING_PASSES),
     )
     return drafts
+  }
+
+  #nextInTurn(jobs: readonly RunningJob[]): RunningJob {
+    this.#turns++
+    return jobs[this.#turns % jobs.length] as RunningJob
   }
 
   /**

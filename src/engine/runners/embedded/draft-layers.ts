@@ -1,8 +1,8 @@
 import type { Context, ContextEntry } from "../../llama/context.js"
 import type { HostBuffer } from "../../llama/host-buffer.js"
-import type { SequenceMemory } from "../../llama/memory.js"
 import type { Logits } from "../../sampling/logits.js"
 import type { BatchEntry, DraftLayers, DraftRequest } from "../runner.js"
+import { DraftCache } from "./draft-cache.js"
 
 /** Up to this many unread tokens of a sequence wait until it drafts again. */
 const SHORT_BACKLOG = 64
@@ -37,11 +37,8 @@ export class EmbeddedDraftLayers implements DraftLayers {
   readonly #backlogs = new Map<number, Backlog>()
   /** Stands for a hidden state that was lost, and for the one before a sequence's first token. */
   readonly #zeros: Float32Array
-  /**
-   * Where each sequence's last draft starts, while that is still in the cache. llama.cpp visits every cell to remove
-   * any, so the removal waits until the GPU is busy with the model's next pass.
-   */
-  readonly #draftStarts = new Map<number, number>()
+  /** Absent where the layers attend to the model's cache. */
+  readonly #cache?: DraftCache
   #active = false
 
   constructor(
@@ -50,6 +47,7 @@ export class EmbeddedDraftLayers implements DraftLayers {
     private readonly options: DraftLayerOptions,
   ) {
     this.#zeros = new Float32Array(target.model.width)
+    if (!options.sharesCache) this.#cache = new DraftCache(context)
     context.keepHiddenStates("outputs")
     this.active = true
   }
@@ -61,8 +59,8 @@ export class EmbeddedDraftLayers implements DraftLayers {
   set active(isActive: boolean) {
     if (isActive === this.#active) return
     this.#active = isActive
-    this.target.keepHiddenStates(isActive ? (this.options.sharesCache ? "outputs" : "all") : "none")
-    for (const id of this.#backlogs.keys()) this.#removeFromCache(id, 0)
+    this.target.keepHiddenStates(isActive ? (this.#cache ? "all" : "outputs") : "none")
+    for (const id of this.#backlogs.keys()) this.#cache?.clear(id)
     this.#backlogs.clear()
   }
 
@@ -84,8 +82,7 @@ export class EmbeddedDraftLayers implements DraftLayers {
   record(batch: readonly BatchEntry[]): void {
     if (!this.#active) return
     const { width } = this.target.model
-    const keptOf = ({ tokens, outputs }: BatchEntry): number =>
-      this.options.sharesCache ? outputs : tokens.length
+    const keptOf = ({ tokens, outputs }: BatchEntry): number => (this.#cache ? tokens.length : outputs)
     const count = batch.reduce((sum, entry) => sum + keptOf(entry), 0)
     const states = count > 0 ? this.target.hiddenStates(count).slice() : this.#zeros
     let offset = 0
@@ -111,9 +108,7 @@ export class EmbeddedDraftLayers implements DraftLayers {
       backlog.hiddenStates[kept] ??= hiddenState
       return
     }
-    this.#removeFromCache(sequenceId, length)
-    // llama.cpp takes no gap in a sequence's positions, though it may start at any.
-    if (this.#cacheEnd(sequenceId) !== length) this.#removeFromCache(sequenceId, 0)
+    this.#cache?.truncate(sequenceId, length)
     this.#backlogs.set(sequenceId, emptyBacklog(length, hiddenState))
   }
 
@@ -122,7 +117,7 @@ export class EmbeddedDraftLayers implements DraftLayers {
     const source = this.#backlogs.get(sourceId)
     if (!source) return
     await this.#read([sourceId])
-    if (!this.options.sharesCache) this.#cache.share(sourceId, targetId, source.start)
+    this.#cache?.share(sourceId, targetId, source.start)
     this.#backlogs.set(targetId, emptyBacklog(source.start, source.hiddenStates[0]))
   }
 
@@ -130,20 +125,20 @@ export class EmbeddedDraftLayers implements DraftLayers {
     sequenceId: number,
     allocate: (bytes: number) => HostBuffer,
   ): Promise<HostBuffer | undefined> {
-    if (!this.#backlogs.has(sequenceId) || this.options.sharesCache) return undefined
+    if (!this.#backlogs.has(sequenceId)) return undefined
     await this.#read([sequenceId])
-    return this.#cache.read(sequenceId, "whole", allocate(this.#cache.stateBytes(sequenceId, "whole")))
+    return this.#cache?.read(sequenceId, allocate)
   }
 
   /** Loads what `readCache` gave into an empty sequence. The caller then truncates it. */
-  async writeCache(sequenceId: number, cache: HostBuffer | undefined): Promise<void> {
-    if (!cache || !this.#active) return
-    if (!(await this.#cache.write(sequenceId, "whole", cache))) this.#removeFromCache(sequenceId, 0)
-    this.#backlogs.set(sequenceId, emptyBacklog(this.#cacheEnd(sequenceId)))
+  async writeCache(sequenceId: number, state: HostBuffer | undefined): Promise<void> {
+    if (!state || !this.#cache || !this.#active) return
+    await this.#cache.write(sequenceId, state)
+    this.#backlogs.set(sequenceId, emptyBacklog(this.#cache.end(sequenceId)))
   }
 
   async catchUp(tolerated = SHORT_BACKLOG): Promise<void> {
-    this.#removeDrafts()
+    this.#cache?.removeDrafts()
     for (const [id, backlog] of this.#backlogs) if (backlog.tokens.length > tolerated) await this.#read([id])
   }
 
@@ -153,7 +148,7 @@ export class EmbeddedDraftLayers implements DraftLayers {
     let batch = await this.#firstBatch(requests)
     const positions = batch.map(({ position, tokens }) => position + tokens.length - 1)
     for (const [at, { sequenceId }] of requests.entries())
-      this.#draftStarts.set(sequenceId, positions[at] as number)
+      this.#cache?.markDraft(sequenceId, positions[at] as number)
     for (let ahead = 0; ahead < depth; ahead++) {
       const rows = await this.context.decode(batch)
       const outputs = batch[0]?.outputs ?? 1
@@ -161,7 +156,7 @@ export class EmbeddedDraftLayers implements DraftLayers {
       batch = requests.map(({ sequenceId, guess }, at) => {
         const token = guess(rows[at]?.at(-1) as Logits, ahead)
         drafts[at]?.push(token)
-        const position = (positions[at] as number) + (this.options.sharesCache ? 0 : ahead + 1)
+        const position = (positions[at] as number) + (this.#cache ? ahead + 1 : 0)
         const end = (at + 1) * outputs * width
         return {
           sequenceId,
@@ -200,7 +195,7 @@ export class EmbeddedDraftLayers implements DraftLayers {
 
   /** Empties these sequences' backlogs. On a GPU, the last batch is still running when this resolves. */
   async #read(sequenceIds: readonly number[]): Promise<void> {
-    this.#removeDrafts()
+    this.#cache?.removeDrafts()
     const backlogs = [...this.#backlogs].filter(([id]) => sequenceIds.includes(id))
     while (backlogs.some(([, { tokens }]) => tokens.length > 0)) {
       let room = this.context.batchSize
@@ -209,7 +204,7 @@ export class EmbeddedDraftLayers implements DraftLayers {
         room -= count
         return count > 0 ? [this.#take(id, backlog, count)] : []
       })
-      if (!this.options.sharesCache) await this.context.start(batch)
+      if (this.#cache) await this.context.start(batch)
     }
   }
 
@@ -227,24 +222,5 @@ export class EmbeddedDraftLayers implements DraftLayers {
   #backlogEndingAt(sequenceId: number, position: number): Backlog {
     this.truncate(sequenceId, position)
     return this.#backlogs.get(sequenceId) as Backlog
-  }
-
-  get #cache(): SequenceMemory {
-    this.#removeDrafts()
-    return this.context.memory
-  }
-
-  #removeDrafts(): void {
-    if (!this.options.sharesCache)
-      for (const [id, start] of this.#draftStarts) this.context.memory.remove(id, start)
-    this.#draftStarts.clear()
-  }
-
-  #cacheEnd(sequenceId: number): number {
-    return this.#cache.newestPosition(sequenceId) + 1
-  }
-
-  #removeFromCache(sequenceId: number, from: number): void {
-    if (!this.options.sharesCache) this.#cache.remove(sequenceId, from)
   }
 }
