@@ -68,11 +68,12 @@ async function compare(
   const isOurs = contestants.map((contestant) => contestant instanceof Dragoman)
   const rows = Object.keys(results[0]?.[0] ?? {}).map((name) => {
     const medians = contestants.map((_, at) => median(results.map((round) => round[at]?.[name] ?? 0)))
-    const [own = 0, ...undrafted] = medians.filter((_, at) => isOurs[at])
-    const baselines = [Math.min(...medians.filter((_, at) => !isOurs[at])), ...undrafted]
+    const [own = 0, ...others] = medians.filter((_, at) => isOurs[at])
+    const baselines = [Math.min(...medians.filter((_, at) => !isOurs[at])), ...others]
     return [name, ...medians.map(figure), ...baselines.map((ms) => `${(ms / own).toFixed(2)}×`)]
   })
-  const ratios = ["against the fastest peer", "against draft = false"].slice(0, isOurs.filter(Boolean).length)
+  const otherBuilds = contestants.filter((_, at) => isOurs[at]).slice(1)
+  const ratios = ["the fastest peer", ...otherBuilds.map(({ name }) => name)].map((name) => `against ${name}`)
   const head = ["ms", ...contestants.map(({ name }) => name), ...ratios]
   printTable(`${title}, median of ${rounds}`, head, rows)
 }
@@ -84,7 +85,10 @@ function setupOf(options: Options, models: Setup["models"], context: number): Se
 
 function serversOf(options: Options, setup: Setup): Contestant[] {
   const ollama = options.ollama ? [new Ollama(setup)] : []
-  return [new Dragoman(setup), new LlamaServer(setup, options.llamaServer), ...ollama]
+  const baseline = options.baseline
+    ? [new Dragoman({ ...setup, dragoman: options.baseline }, undefined, "baseline")]
+    : []
+  return [new Dragoman(setup), ...baseline, new LlamaServer(setup, options.llamaServer), ...ollama]
 }
 
 export async function compareThroughput(options: Options): Promise<void> {

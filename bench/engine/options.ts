@@ -47,6 +47,8 @@ const FLAGS = {
   turns: { type: "string", default: "40" },
 
   // For the trained models.
+  /** Another build's `dist/src/cli/main.js`, which then takes its turns too. */
+  baseline: { type: "string" },
   model: { type: "string", default: smolLm("1.7B") },
   "warm-model": { type: "string", default: smolLm("135M") },
   /** `ollama`, which comes from `scripts/fetch-peers ollama`. */
@@ -103,6 +105,7 @@ export function readOptions() {
     python: flags.python,
     tasks: listOf(flags.task),
     turns: numberOf("turns", flags.turns),
+    baseline: flags.baseline && resolve(flags.baseline),
     model: resolve(flags.model),
     warmModel: resolve(flags["warm-model"]),
     ollama: choicesOf("also", flags.also, ["ollama"]).length > 0,
