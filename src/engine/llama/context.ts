@@ -1,11 +1,12 @@
 import type { BatchEntry } from "../runners/runner.js"
 import { hostLogits, type Logits } from "../sampling/logits.js"
 import { forgetLoggedErrors, llamaFailure } from "./failures.js"
+import { FloatViews } from "./float-views.js"
 import { inBackground, type Library } from "./library.js"
 import { SequenceMemory } from "./memory.js"
 import type { Model } from "./model.js"
 import { GpuShortlists } from "./shortlist.js"
-import { CONSTANTS, floatsAt, type Pointer, type Struct } from "./structs.js"
+import { CONSTANTS, type Pointer, type Struct } from "./structs.js"
 import type { CpuThreads } from "./threads.js"
 
 /** A batch of decoding is over soon, and a hand-over to another thread would slow it. So the event loop waits for it. */
@@ -30,6 +31,7 @@ export class Context {
   readonly memory: SequenceMemory
   readonly #c: Library
   readonly #batch: Pointer<"llama_batch_ext">
+  readonly #outputs = new FloatViews()
   /** Models with several dimensions of position read four numbers. */
   readonly #position = new Int32Array(4)
 
@@ -112,14 +114,14 @@ export class Context {
 
   /** The first `count` hidden states that the last batch kept, one after another. Valid until the next batch. */
   hiddenStates(count: number): Float32Array {
-    return floatsAt(this.#c.llama_get_embeddings_nextn(this.pointer), count * this.model.width)
+    return this.#outputs.at(this.#c.llama_get_embeddings_nextn(this.pointer), count * this.model.width)
   }
 
   /** The last batch's pooled output or, if the model does not pool, that of its last token. */
   async embedding(length: number): Promise<Float32Array> {
     await inBackground(this.#c.llama_synchronize, this.pointer)
     const pooled = this.#c.llama_get_embeddings_seq(this.pointer, 0)
-    return floatsAt(pooled ?? this.#c.llama_get_embeddings_ith(this.pointer, -1), length)
+    return this.#outputs.at(pooled ?? this.#c.llama_get_embeddings_ith(this.pointer, -1), length)
   }
 
   /** False if llama.cpp refuses a token, or the batch is full. */
@@ -152,7 +154,7 @@ export class Context {
     if (this.shortlists) return this.shortlists.read(indexes.length)
     const { size } = this.model.tokenizer
     return indexes.map((index) =>
-      hostLogits(floatsAt(this.#c.llama_get_logits_ith(this.pointer, index), size)),
+      hostLogits(this.#outputs.at(this.#c.llama_get_logits_ith(this.pointer, index), size)),
     )
   }
 }

@@ -166,8 +166,3 @@ const STACK_BYTES = 8 * 1024 * 1024
 koffi.config({ sync_stack_size: STACK_BYTES, async_stack_size: STACK_BYTES })
 for (const name of OPAQUE_TYPES) koffi.opaque(name)
 for (const [name, members] of Object.entries(STRUCTS)) koffi.struct(name, members)
-
-/** Native memory as an array, with no copy. It is valid for as long as that memory is. */
-export function floatsAt(address: Pointer<"float">, count: number): Float32Array {
-  return new Float32Array(koffi.view(address, count * Float32Array.BYTES_PER_ELEMENT))
-}
