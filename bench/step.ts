@@ -29,11 +29,15 @@ const runtime = await startRuntime()
 const realNow = performance.now.bind(performance)
 let [nativeMs, shownMs, batchTokens] = [0, 0, 0]
 performance.now = () => realNow() - nativeMs + shownMs
-/** Dragoman's own time at each pass of the model. */
-let passTimes: number[] = []
+/** Dragoman's own time at each pass of the model: all of it, and that during which no batch was running. */
+let passTimes: { own: number; waited: number }[] = []
+/** Of its own time, what it has spent between starting a pass of the model and asking for the result. */
+let overlappedMs = 0
+let passStartedAt: number | undefined
+const ownMs = (): number => realNow() - nativeMs
 
 const { c } = runtime
-const { llama_process: evaluate, llama_batch_ext_add_token: addToken } = c
+const { llama_process: evaluate, llama_synchronize: synchronize, llama_batch_ext_add_token: addToken } = c
 let modelContext: bigint | undefined
 Object.assign(c, {
   llama_batch_ext_add_token: (...args: Parameters<typeof addToken>) => {
@@ -41,15 +45,26 @@ Object.assign(c, {
     return addToken(...args)
   },
   llama_process: (...args: Parameters<typeof evaluate>) => {
-    const began = realNow()
     modelContext ??= args[0]
-    if (args[0] === modelContext) passTimes.push(began - nativeMs)
-    shownMs += PASS_MS[args[0] === modelContext ? "model" : "draftLayers"](batchTokens)
+    const isModel = args[0] === modelContext
+    if (isModel) {
+      passStartedAt = ownMs()
+      passTimes.push({ own: passStartedAt, waited: passStartedAt - overlappedMs })
+    }
+    shownMs += PASS_MS[isModel ? "model" : "draftLayers"](batchTokens)
     batchTokens = 0
+    const began = realNow()
     const status = evaluate(...args)
     nativeMs += realNow() - began
     return status
   },
+  llama_synchronize: Object.assign(
+    (...args: Parameters<typeof synchronize>) => {
+      if (args[0] === modelContext && passStartedAt) overlappedMs += ownMs() - passStartedAt
+      return synchronize(...args)
+    },
+    { async: synchronize.async },
+  ),
 })
 
 const options = { path, bytes: 0, config: localModelSchema.parse({ gguf: path, context: 4096, parallel: 1 }) }
@@ -80,9 +95,10 @@ async function measure(kind: keyof typeof runners, content: string, fields: obje
   }
   await generator.close()
   for (const sequence of runners[kind].sequences) sequence.clear()
-  const stepMs = median(passTimes.slice(1).map((time, at) => time - (passTimes[at] as number)))
+  const stepMs = (kind: "own" | "waited"): number =>
+    median(passTimes.slice(1).map((times, at) => times[kind] - (passTimes[at]?.[kind] ?? 0)))
   const tokens = (request.settings.maxTokens ?? 0) / passTimes.length
-  return [figure(stepMs), figure(tokens), figure(stepMs / tokens)]
+  return [stepMs("own"), stepMs("waited"), tokens, stepMs("waited") / tokens].map(figure)
 }
 
 const chain = vocabulary.chain(0)
@@ -91,7 +107,7 @@ const copying = { temperature: 0, logit_bias: { [String(chain[0]?.token)]: 1 }, 
 const json = { response_format: { type: "json_schema", json_schema: { name: "answer", schema: TEXT } } }
 printTable(
   "Dragoman's own time, with 248,320 tokens in the vocabulary",
-  ["", "ms a step", "tokens a step", "ms a token"],
+  ["", "ms a step", "of which a GPU waits", "tokens a step", "ms waited a token"],
   [
     ["prose, without drafts", ...(await measure("plain", "Write", SAMPLED))],
     ["JSON, without drafts", ...(await measure("plain", "Write", { ...SAMPLED, ...json }))],

@@ -288,7 +288,7 @@ export class FakeRunner {
     }
   }
 
-  async decode(batch) {
+  async decode(batch, whileGpuWorks) {
     const size = batch.reduce((sum, { tokens }) => sum + tokens.length, 0)
     this.#check(batch, size)
     this.#rows.clear()
@@ -296,7 +296,10 @@ export class FakeRunner {
     this.batches.push(Object.fromEntries(batch.map(({ sequenceId, tokens }) => [sequenceId, tokens.length])))
     this.onDecode?.(size)
     try {
-      return await this.perform("decode", () => batch.map((entry) => this.#evaluate(entry)))
+      return await this.perform("decode", async () => {
+        if (!this.onCpu) await whileGpuWorks?.()
+        return batch.map((entry) => this.#evaluate(entry))
+      })
     } catch (error) {
       for (const { sequenceId } of batch) this.sequences[sequenceId].corrupt = true
       throw error
@@ -322,7 +325,8 @@ export class FakeRunner {
     this.requireRoom(size)
     for (const [at, { sequenceId, tokens, outputs }] of batch.entries()) {
       this.require(at === 0 || sequenceId > batch[at - 1].sequenceId, "a batch's sequences are out of order")
-      this.require(tokens.length === size / batch.length, "a batch's entries differ in length")
+      const fitsPass = this.memory.kind !== "recurrent" || tokens.length === size / batch.length
+      this.require(fitsPass, "a hybrid model's entries differ in length")
       this.require(
         outputs <= Math.min(tokens.length, this.maxRows.sequence),
         `an entry has ${outputs} rows of logits`,

@@ -32,13 +32,31 @@ function keyOf({ jobs, length }: PassShape): number {
 }
 
 /**
+ * Cost follows a line through two measured sizes, but twice the size is hoped to cost at most 1.4
+ * times as much. Below the smallest it is 0, so that such a shape is measured at once.
+ */
+function guessMs(known: readonly Measured[], size: number): number {
+  const smaller = known.findLast((entry) => entry.size <= size)
+  if (!smaller) return 0
+  const ratio = size / smaller.size
+  const hoped = smaller.least * Math.max(Math.sqrt(ratio), ratio / Math.SQRT2)
+  // Past the largest size, the line starts from the smallest, since noise would tilt one through two neighbours.
+  const other = known.find((entry) => entry.size > size) ?? known.find((entry) => entry.size < smaller.size)
+  // With one size known, the next is hoped to cost the same. Otherwise a job among many would never try a draft.
+  if (!other) return size <= 2 * smaller.size ? smaller.least : hoped
+  const slope = Math.max(0, (other.least - smaller.least) / (other.size - smaller.size))
+  return Math.min(hoped, smaller.least + slope * (size - smaller.size))
+}
+
+/**
  * Measures what passes of each shape take on this machine. A pass of 8 tokens costs a GPU little more than a pass
  * of one, and a CPU up to five times as much.
  */
 export class StepCosts {
   #passes = 0
   readonly #measured = new Map<number, Measured>()
-  /** The shapes that have all their samples, the smallest first. */
+  /** The shapes that have any samples, and those that have all, the smallest first. */
+  #tried: Measured[] = []
   #known: Measured[] = []
   /** The shape of the latest passes, and what the first few of them took. */
   #run?: { key: number; times: number[] }
@@ -61,9 +79,8 @@ export class StepCosts {
     const pass = ++this.#passes
     for (const [other, entry] of this.#measured)
       if (pass - (entry.samples.at(-1)?.pass ?? 0) > LIFETIME) this.#measured.delete(other)
-    this.#known = [...this.#measured.values()]
-      .filter(({ samples }) => samples.length === SAMPLES)
-      .sort((a, b) => a.size - b.size)
+    this.#tried = [...this.#measured.values()].sort((a, b) => a.size - b.size)
+    this.#known = this.#tried.filter(({ samples }) => samples.length === SAMPLES)
   }
 
   /** Call it after a pass that is not measured here, such as one of prefill. */
@@ -92,9 +109,9 @@ export class StepCosts {
     return sorted[Math.floor(sorted.length / 2)]?.ms ?? Number.POSITIVE_INFINITY
   }
 
-  /** Whether all of those passes were recent. */
-  isFresh(jobs: number): boolean {
-    return this.#baseline(jobs).every(({ pass }) => this.#passes - pass < FRESH)
+  /** How many passes ago the oldest of those was. */
+  ageOf(jobs: number): number {
+    return this.#passes - (this.#baseline(jobs)[0]?.pass ?? 0)
   }
 
   /**
@@ -104,31 +121,17 @@ export class StepCosts {
   estimate(shape: PassShape): number {
     const { samples = [], least = Number.POSITIVE_INFINITY } = this.#measured.get(keyOf(shape)) ?? {}
     if (samples.length < SAMPLES) {
-      const guess = this.#guess(sizeOf(shape))
+      const size = sizeOf(shape)
+      // A smaller shape's first measurement may be too slow, so it can only make the guess more hopeful.
+      const early =
+        samples.length === 0 && this.#known.length > 0 ? guessMs(this.#tried, size) : Number.POSITIVE_INFINITY
+      const guess = Math.min(guessMs(this.#known, size), early)
       const lowest = this.isNoisy && guess > 0 && samples.length > 1 ? least / TIMING_NOISE : 0
       return Math.min(least, Math.max(lowest, guess))
     }
     // Drafts that only seem to pay, because plain passes were measured under load, would otherwise go on for long.
     const isStale = this.isNoisy && shape.length === 0 && this.#passes - (samples.at(-1)?.pass ?? 0) > FRESH
     return isStale ? least / TIMING_NOISE : least
-  }
-
-  /**
-   * Cost follows a line through two measured sizes, but twice the size is hoped to cost at most 1.4
-   * times as much. Below the smallest it is 0, so that such a shape is measured at once.
-   */
-  #guess(size: number): number {
-    const known = this.#known
-    const smaller = known.findLast((entry) => entry.size <= size)
-    if (!smaller) return 0
-    const ratio = size / smaller.size
-    const hoped = smaller.least * Math.max(Math.sqrt(ratio), ratio / Math.SQRT2)
-    // Past the largest size, the line starts from the smallest, since noise would tilt one through two neighbours.
-    const other = known.find((entry) => entry.size > size) ?? known.find((entry) => entry.size < smaller.size)
-    // With one size known, the next is hoped to cost the same. Otherwise a job among many would never try a draft.
-    if (!other) return size <= 2 * smaller.size ? smaller.least : hoped
-    const slope = Math.max(0, (other.least - smaller.least) / (other.size - smaller.size))
-    return Math.min(hoped, smaller.least + slope * (size - smaller.size))
   }
 
   /** Takes the cost of a change of shape out of a measurement, and learns that cost from runs of one shape. */

@@ -1,4 +1,4 @@
-import type { Assignment, SlotRequest } from "../cache/prefix-cache.js"
+import { type Assignment, MIN_SAVED_TOKENS, type SlotRequest } from "../cache/prefix-cache.js"
 import type { Drafter } from "../drafting/drafter.js"
 import { moveBeforeNote, type PromptBoundary } from "../prompt/boundaries.js"
 import { runawayError } from "../runaway.js"
@@ -50,7 +50,9 @@ export class ChoiceJob implements StreamedJob {
       minShiftedChunk: cacheReuse > 0 ? cacheReuse : undefined,
       slotId: slot >= 0 ? slot : undefined,
     }
-    const boundaries = prompt.boundaries.filter(([, kind]) => parent.needsCheckpoints || kind === "system")
+    const boundaries = prompt.boundaries.filter(
+      ([at, kind]) => parent.needsCheckpoints || (kind === "system" && at >= MIN_SAVED_TOKENS),
+    )
     this.boundaries = new Map(cachePrompt ? boundaries : [])
     this.urgent = prompt.infill ?? false
     if (!written) return

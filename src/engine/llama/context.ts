@@ -72,6 +72,11 @@ export class Context {
     return this.#c.llama_n_ctx(this.pointer)
   }
 
+  /** If so, `start` returns while its batch is still being evaluated. */
+  get isAllOnGpu(): boolean {
+    return this.shortlists !== undefined
+  }
+
   get batchSize(): number {
     return this.#c.llama_n_batch(this.pointer)
   }
@@ -102,7 +107,7 @@ export class Context {
     if (!this.#fill(batch)) throw await llamaFailure("llama.cpp refuses a batch")
     const call = [this.pointer, CONSTANTS.LLAMA_PROCESS_TYPE_DECODE, this.#batch] as const
     const status = await this.threads.use(() =>
-      this.shortlists || isShort(batch) ? c.llama_process(...call) : inBackground(c.llama_process, ...call),
+      this.isAllOnGpu || isShort(batch) ? c.llama_process(...call) : inBackground(c.llama_process, ...call),
     )
     if (status !== 0) throw await llamaFailure(`llama.cpp failed to evaluate a batch (status ${status})`)
   }

@@ -6,12 +6,15 @@ import { Tokenizer } from "./tokenizer.js"
 /** A GGUF that llama.cpp has loaded. It stays until the process ends. */
 export class Model {
   readonly tokenizer: Tokenizer
+  /** The length of an embedding, and of a hidden state. */
+  readonly width: number
 
   private constructor(
     readonly c: Library,
     readonly pointer: Pointer<"llama_model">,
   ) {
     this.tokenizer = new Tokenizer(c, c.llama_model_get_vocab(pointer))
+    this.width = c.llama_model_n_embd_out(pointer)
   }
 
   static async load(c: Library, path: string, params: Partial<Struct<"llama_model_params">>): Promise<Model> {
@@ -23,11 +26,6 @@ export class Model {
     })
     if (!pointer) throw await llamaFailure("Failed to load model")
     return new Model(c, pointer)
-  }
-
-  /** The length of an embedding, and of a hidden state. */
-  get width(): number {
-    return this.c.llama_model_n_embd_out(this.pointer)
   }
 
   /** How many scores a reranker gives. */

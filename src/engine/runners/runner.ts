@@ -101,8 +101,9 @@ export interface Runner extends RunnerContext {
   readonly onCpu: boolean
   readonly draftLayers?: DraftLayers
   /**
-   * Evaluates a batch in one pass over the weights, and returns each entry's rows of logits. The entries must have
-   * equally many tokens, and be in the order of their sequence ids. After a failure, their sequences must be cleared.
+   * Evaluates a batch in one pass over the weights, and returns each entry's rows of logits. The entries must be in
+   * the order of their sequence ids and, if the memory is recurrent, equally long. After a failure, their sequences
+   * must be cleared. `whileGpuWorks` is called only where a GPU does all the work, and must not use the runner.
    */
-  decode(batch: readonly BatchEntry[]): Promise<Logits[][]>
+  decode(batch: readonly BatchEntry[], whileGpuWorks?: () => Promise<void>): Promise<Logits[][]>
 }

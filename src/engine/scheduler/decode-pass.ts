@@ -48,6 +48,7 @@ export async function runDecodePass(
   runner: Runner,
   planner: DecodePlanner,
   pass: DecodePass,
+  whileGpuWorks?: () => Promise<void>,
 ): Promise<Outcome[]> {
   const batch = pass.parts.map((part) => entryOf(part, pass.length))
   const rollbacks: Rollback[] = []
@@ -55,7 +56,7 @@ export async function runDecodePass(
     const began = performance.now()
     for (const { running } of pass.parts)
       rollbacks.push(await Rollback.prepare(runner, running.slot, pass.length))
-    const rows = await runner.decode(batch)
+    const rows = await runner.decode(batch, whileGpuWorks)
     planner.recordPass(pass, performance.now() - began)
     const replays: (() => Promise<void>)[] = []
     const outcomes = pass.parts.map(({ running, draft }, at) => {

@@ -9,10 +9,11 @@ import {
   READING_PASSES,
 } from "../drafting/choose-drafts.js"
 import { LayerAcceptance } from "../drafting/layer-acceptance.js"
-import { StepCosts, TIMING_NOISE } from "../drafting/step-costs.js"
+import { StepCosts } from "../drafting/step-costs.js"
 import type { Runner } from "../runners/runner.js"
 import type { RunningJob } from "./job.js"
 import { maxRollback } from "./rollback.js"
+import { TurnTaking } from "./turn-taking.js"
 
 export interface Draft {
   source: DraftSource
@@ -29,8 +30,7 @@ export interface DecodePass {
 export class DecodePlanner {
   readonly #costs: DraftCosts
   readonly #acceptance = new LayerAcceptance()
-  /** How many steps a job has had to itself, while others were decoding too. */
-  #turns = 0
+  readonly #turns: TurnTaking
 
   constructor(private readonly runner: Runner) {
     this.#costs = {
@@ -40,6 +40,7 @@ export class DecodePlanner {
       maxRows: Math.min(runner.maxRows.batch, runner.batchSize),
       maxRollback: maxRollback(runner),
     }
+    this.#turns = new TurnTaking(this.#costs.passes)
   }
 
   /** The most tokens that a step can add to a decoding job's slot. */
@@ -52,7 +53,7 @@ export class DecodePlanner {
 
   /** The passes of the next step. It runs the draft layers if they are chosen. */
   async plan(decoding: readonly RunningJob[]): Promise<DecodePass[]> {
-    const jobs = this.#takesTurns(decoding.length) ? [this.#nextInTurn(decoding)] : decoding
+    const jobs = this.runner.onCpu ? this.#turns.jobsOfStep(decoding) : decoding
     const { draftLayers } = this.runner
     if (draftLayers && !draftLayers.active) draftLayers.active = this.#layersPay()
     this.#acceptance.age()
@@ -134,25 +135,5 @@ export class DecodePlanner {
       (performance.now() - began) / (depth + READING_PASSES),
     )
     return drafts
-  }
-
-  #nextInTurn(jobs: readonly RunningJob[]): RunningJob {
-    this.#turns++
-    return jobs[this.#turns % jobs.length] as RunningJob
-  }
-
-  /**
-   * Whether the jobs should step one at a time. On some processors a pass of two tokens takes longer than two passes
-   * of one. On a CPU it is also true until single passes have been measured.
-   */
-  #takesTurns(jobs: number): boolean {
-    const costs = this.#costs.passes
-    if (!this.runner.onCpu || jobs < 2 || !costs.hasBaseline(jobs)) return false
-    if (!costs.hasBaseline(1)) return true
-    const [apart, together] = [jobs * costs.typical(1), costs.typical(jobs)]
-    const isClose = Math.max(apart, together) < TIMING_NOISE * Math.min(apart, together)
-    const isQuickerApart = apart < together
-    const retriesSlower = isClose && !costs.isFresh(isQuickerApart ? jobs : 1)
-    return retriesSlower ? !isQuickerApart : isQuickerApart
   }
 }

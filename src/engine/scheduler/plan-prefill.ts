@@ -10,6 +10,12 @@ export const MIN_CHUNK = 64
  */
 const STEP_MS = { alone: 1000, whileDecoding: { cpu: 150, gpu: 400 } }
 
+/** The next `length` tokens of a job's prompt. */
+export interface PrefillChunk {
+  running: RunningJob
+  length: number
+}
+
 export function promptTokensLeft({ request, slot, nextToken }: RunningJob): number {
   return nextToken === undefined ? request.prompt.length - slot.tokens.length : 0
 }
@@ -29,21 +35,31 @@ export function planPrefill(
   jobs: readonly RunningJob[],
   { batchSize, onCpu }: Runner,
   tokensPerMs: number,
-): Map<RunningJob, number> {
+): PrefillChunk[] {
   const inOrder = jobs
     .filter(({ nextToken }) => nextToken === undefined)
     .sort((a, b) => Number(b.job.urgent) - Number(a.job.urgent) || promptTokensLeft(a) - promptTokensLeft(b))
   const stepMs = inOrder.length < jobs.length ? STEP_MS.whileDecoding[onCpu ? "cpu" : "gpu"] : STEP_MS.alone
   let budget = Math.min(batchSize, Math.max(1, Math.round((tokensPerMs * stepMs) / MIN_CHUNK)) * MIN_CHUNK)
-  const chunks = new Map<RunningJob, number>()
+  const chunks: PrefillChunk[] = []
   for (const running of inOrder) {
-    const isFirst = chunks.size === 0
+    const isFirst = chunks.length === 0
     const wanted = tokensUntilPause(running)
     // The first may overrun the budget, since a remainder below MIN_CHUNK would be slow in a step of its own.
     const length = Math.min(wanted, isFirst && wanted < budget + MIN_CHUNK ? batchSize : budget)
     if (length <= 0 || (!isFirst && length < wanted)) break
-    chunks.set(running, length)
+    chunks.push({ running, length })
     budget -= length
   }
   return chunks
+}
+
+/** Short chunks are slow for each token, so they share a pass. On a hybrid model only those of one length can. */
+export function groupIntoPasses(chunks: readonly PrefillChunk[], { memory }: Runner): PrefillChunk[][] {
+  const passes = new Map<number, PrefillChunk[]>()
+  for (const chunk of chunks.toSorted((a, b) => a.running.slot.id - b.running.slot.id)) {
+    const key = memory.kind === "recurrent" ? chunk.length : 0
+    passes.set(key, [...(passes.get(key) ?? []), chunk])
+  }
+  return [...passes.values()]
 }

@@ -5,18 +5,25 @@ import { IDLE_SAVE_MS, type PrefixCache, type SlotRequest } from "../cache/prefi
 import type { Slot } from "../cache/slot.js"
 import { commonPrefixLength } from "../common-prefix.js"
 import type { Runner } from "../runners/runner.js"
-import { type Outcome, runDecodePass, sampleRows } from "./decode-pass.js"
+import { type Outcome, runDecodePass } from "./decode-pass.js"
 import { DecodePlanner } from "./decode-planner.js"
 import type { Job, RunningJob, WaitingJob } from "./job.js"
-import { MIN_CHUNK, planPrefill, promptTokensLeft } from "./plan-prefill.js"
+import {
+  groupIntoPasses,
+  MIN_CHUNK,
+  type PrefillChunk,
+  planPrefill,
+  promptTokensLeft,
+} from "./plan-prefill.js"
+import { finishPrefillPass, prefillEntry } from "./prefill-pass.js"
 
 /** Past about this many tokens in a sequence, attention is most of a step's work. */
 const LONG_CONTEXT = 4096
 /** A job waits for another's prefix only if that saves it this many tokens. */
 const MIN_SHARED_TOKENS = 64
 
-function sum(numbers: Iterable<number>): number {
-  return [...numbers].reduce((total, number) => total + number, 0)
+function sum(numbers: readonly number[]): number {
+  return numbers.reduce((total, number) => total + number, 0)
 }
 
 /**
@@ -29,6 +36,11 @@ export class Scheduler {
   #running: RunningJob[] = []
   #tokensPerMs = 0
   readonly #planner: DecodePlanner
+  /**
+   * Set by a step on a GPU in which every job decodes, and none ends. What they have written can then be sent during
+   * the next step's pass, so that the GPU does not wait for it.
+   */
+  #isSteady = false
   #closing = false
   readonly #wakeUp = new Notifier()
   readonly #loop: Promise<void>
@@ -62,19 +74,31 @@ export class Scheduler {
     for (;;) {
       for (const running of this.#running) if (running.job.cancelled) this.#finish(running)
       if (this.#queue.length > 0) await this.#admitJobs()
+      this.#isSteady = false
       if (this.#running.length > 0) await this.#step()
-      this.afterStep()
+      if (this.#isSteady) continue
       if (this.#running.length > 0 || this.#queue.length > 0) {
-        // A step on a GPU may never yield to the event loop, which brings new requests and cancellations.
-        await setImmediate()
+        await this.#attend()
         continue
       }
+      this.afterStep()
       if (!this.#closing) await this.#waitForJobs(IDLE_SAVE_MS)
       while (this.#queue.length === 0 && (await this.cache.saveOne()));
       if (this.#queue.length > 0) continue
       if (this.#closing) return this.cache.finishWrites()
       await this.#waitForJobs()
     }
+  }
+
+  /** Sends what the jobs have written, and yields to the event loop, which brings new requests and cancellations. */
+  async #attend(): Promise<void> {
+    this.afterStep()
+    await setImmediate()
+  }
+
+  readonly #whileGpuWorks = (): Promise<void> => {
+    this.#isSteady = true
+    return this.#attend()
   }
 
   async #waitForJobs(timeoutMs?: number): Promise<void> {
@@ -148,15 +172,20 @@ export class Scheduler {
     const decoding = this.#running.filter(({ nextToken }) => nextToken !== undefined)
     const chunks = planPrefill(this.#running, this.runner, this.#tokensPerMs)
     const mostTokens =
-      sum(chunks.values()) + sum(decoding.map((running) => this.#planner.mostTokens(running)))
+      sum(chunks.map(({ length }) => length)) +
+      sum(decoding.map((running) => this.#planner.mostTokens(running)))
     if (!(await this.cache.makeRoom(mostTokens))) {
       // The KV cache is full, so the job that started last gives way.
       this.#requeue(this.#running.at(-1) as RunningJob)
       return this.#step()
     }
-    if (decoding.length > 0) await this.#decode(decoding.sort((a, b) => a.slot.id - b.slot.id))
-    for (const [running, length] of chunks)
-      await this.#attempt([running], () => this.#prefill(running, length))
+    decoding.sort((a, b) => a.slot.id - b.slot.id)
+    if (decoding.length > 0)
+      await this.#decode(decoding, chunks.length === 0 ? this.#whileGpuWorks : undefined)
+    for (const pass of groupIntoPasses(chunks, this.runner)) {
+      const jobs = pass.map(({ running }) => running)
+      await this.#attempt(jobs, () => this.#prefill(pass))
+    }
   }
 
   /** Takes a job's slot away. It later goes on from where it was: after `evaluated`, and its next token. */
@@ -167,32 +196,22 @@ export class Scheduler {
     this.#setQueue([{ job, request: { ...request, prompt } }, ...this.#queue])
   }
 
-  async #decode(decoding: readonly RunningJob[]): Promise<void> {
+  async #decode(decoding: readonly RunningJob[], whileGpuWorks?: () => Promise<void>): Promise<void> {
     await this.#attempt(decoding, async () => {
       const outcomes: Outcome[] = []
       for (const pass of await this.#planner.plan(decoding))
-        outcomes.push(...(await runDecodePass(this.runner, this.#planner, pass)))
+        outcomes.push(...(await runDecodePass(this.runner, this.#planner, pass, whileGpuWorks)))
       return outcomes
     })
   }
 
-  async #prefill(running: RunningJob, length: number): Promise<Outcome[]> {
-    const { job, request, slot } = running
-    const position = slot.tokens.length
-    const tokens = request.prompt.slice(position, position + length)
-    const endsPrompt = position + length === request.prompt.length
+  async #prefill(chunks: readonly PrefillChunk[]): Promise<Outcome[]> {
     this.#planner.beforePrefill()
     const began = performance.now()
-    const [rows = []] = await this.runner.decode([
-      { sequenceId: slot.id, position, tokens, outputs: endsPrompt ? 1 : 0 },
-    ])
-    if (length >= MIN_CHUNK) this.#tokensPerMs = length / (performance.now() - began)
-    slot.tokens.push(...tokens)
-    if (endsPrompt) return [sampleRows(running, rows, [])]
-    const boundary = job.boundaries.get(slot.tokens.length)
-    if (boundary) await slot.checkpoint({ important: boundary === "system" || boundary === "turn" })
-    if (boundary === "system") await this.cache.saveSystemPrompt(slot, request)
-    return []
+    const rows = await this.runner.decode(chunks.map(prefillEntry))
+    const tokens = sum(chunks.map(({ length }) => length))
+    if (tokens >= MIN_CHUNK) this.#tokensPerMs = tokens / (performance.now() - began)
+    return finishPrefillPass(chunks, rows, this.cache)
   }
 
   /** Does some jobs' part of a step, and ends those that are complete. If the runner fails, it ends them all. */
@@ -211,6 +230,7 @@ export class Scheduler {
   }
 
   #release(running: RunningJob): void {
+    this.#isSteady = false
     this.#running = this.#running.filter((other) => other !== running)
     this.cache.release(running.slot, { save: running.request.reuse })
   }

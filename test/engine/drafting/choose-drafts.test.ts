@@ -134,6 +134,11 @@ describe("the costs of passes", () => {
     expect(record(costs, SIXTEEN, 70).estimate(SIXTEEN)).toBe(70)
   })
 
+  test("of a larger shape are guessed lower after one quick measurement, and never higher after a slow one", () => {
+    const after = (ms) => record(record(new StepCosts(), ONE, 10, 10, 10), FOUR, ms).estimate(SIXTEEN)
+    expect([after(12), after(500)]).toEqual([expect.closeTo(20, 1), expect.closeTo(113.1, 1)])
+  })
+
   test("do not make a huge pass seem cheap because noise made two smaller ones equal", () => {
     const costs = record(new StepCosts(), ONE, 30, 30, 30)
     record(record(costs, { jobs: 1, length: 11 }, 240, 240, 240), SIXTEEN, 240, 240, 240)

@@ -93,7 +93,9 @@ test("a job goes on drafting while another prefills", async () => {
   const { submit, steps } = await machine("gpu")
   const copying = submit(text("a", 10), { length: 1000, copies: {} })
   await steps(10)
-  const [before, reading] = [copying.output.length, submit(text("b", 5000))]
+  const reading = submit(text("b", 5000))
+  await steps(1)
+  const before = copying.output.length
   await steps(5)
   expect([reading.output.length, copying.output.length - before]).toEqual([0, 5 * 32])
   await steps()

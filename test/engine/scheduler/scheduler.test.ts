@@ -10,12 +10,36 @@ import { answerAlone, setUp } from "./set-up.js"
 const ENDLESS = { length: 1000 }
 
 describe("batching", () => {
-  test("jobs that arrive together prefill one by one, and share every later batch", async () => {
-    const { runner, submit, steps } = await setUp()
-    submit(text("a", 10))
-    submit(text("b", 20))
+  test.each([
+    ["plain", [{ 0: 10, 1: 10, 2: 20 }]],
+    ["hybrid", [{ 0: 10, 1: 10 }, { 2: 20 }]],
+  ])("short prompts share the passes that a %s model allows, and every later batch", async (kind, passes) => {
+    const { runner, submit, steps } = await setUp({ memory: MEMORIES[kind], sequences: 3 })
+    const prompts = [text("a", 10), text("b", 10), text("c", 20)]
+    const jobs = prompts.map((prompt) => submit(prompt))
     await steps()
-    expect(runner.batches).toEqual([{ 0: 10 }, { 1: 20 }, { 0: 1, 1: 1 }, { 0: 1, 1: 1 }])
+    expect(runner.batches).toEqual([...passes, ...Array(2).fill({ 0: 1, 1: 1, 2: 1 })])
+    expect(jobs.map(({ output }) => output)).toEqual(prompts.map((prompt) => answerAlone(prompt, 3)))
+  })
+
+  test("on a GPU, an answer's first and last tokens are sent at once, and the others during the next pass", async () => {
+    const { runner, submit, steps } = await setUp({ onCpu: false })
+    const job = submit(text("a", 10), { length: 5 })
+    const sent = []
+    while (job.ends.length === 0) {
+      await steps(1)
+      sent.push(`${job.output.length} tokens, pass ${runner.batches.length}`)
+    }
+    expect(sent).toEqual(
+      [
+        [1, 1],
+        [1, 2],
+        [2, 3],
+        [3, 4],
+        [4, 5],
+        [5, 5],
+      ].map(([tokens, pass]) => `${tokens} tokens, pass ${pass}`),
+    )
   })
 
   test.each([
@@ -71,6 +95,17 @@ describe("batching", () => {
     expect(shared.slice(10, 30)).toEqual(Array(20).fill(true))
     expect(shared.slice(50, 100).filter(Boolean).length).toBeLessThan(7)
     await steps()
+  })
+
+  test("two decoding jobs try the slower way ever more rarely", async () => {
+    const { runner, submit, steps } = await setUp({
+      onDecode: (size) => vi.advanceTimersByTime(size > 1 ? 25 : 10),
+    })
+    for (const letter of "ab") submit(text(letter, 10), { length: 200 })
+    await steps()
+    const shared = runner.batches.filter((batch) => batch[0] === 1 && batch[1] === 1)
+    // The first measurement, and three retries, of three passes each.
+    expect(shared.length).toBe(12)
   })
 
   test("a short prompt is prefilled before a long one that came first", async () => {

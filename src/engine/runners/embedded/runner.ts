@@ -35,7 +35,7 @@ export class EmbeddedRunner implements Runner {
     this.sequences = Array.from({ length: shape.sequences }, (_, id) => new EmbeddedSequence(id, resources))
   }
 
-  async decode(batch: readonly BatchEntry[]): Promise<Logits[][]> {
+  async decode(batch: readonly BatchEntry[], whileGpuWorks?: () => Promise<void>): Promise<Logits[][]> {
     await this.context.start(batch)
     // The GPU is busy now, so it need not wait while the last batch goes to the draft layers. But a prompt's short
     // last chunks would take several times as long, and the first token is due.
@@ -43,6 +43,7 @@ export class EmbeddedRunner implements Runner {
       ({ tokens, outputs }) => outputs < tokens.length && tokens.length < SHORT_CHUNK,
     )
     await this.draftLayers?.catchUp(isPromptsEnd ? this.batchSize + SHORT_CHUNK : undefined)
+    if (this.context.isAllOnGpu) await whileGpuWorks?.()
     const rows = await this.context.finish(batch)
     this.draftLayers?.record(batch)
     return rows

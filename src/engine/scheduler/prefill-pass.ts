@@ -1,0 +1,38 @@
+import type { PrefixCache } from "../cache/prefix-cache.js"
+import type { BatchEntry } from "../runners/runner.js"
+import type { Logits } from "../sampling/logits.js"
+import { type Outcome, sampleRows } from "./decode-pass.js"
+import type { RunningJob } from "./job.js"
+import type { PrefillChunk } from "./plan-prefill.js"
+
+export function prefillEntry({ running: { request, slot }, length }: PrefillChunk): BatchEntry {
+  const position = slot.tokens.length
+  const tokens = request.prompt.slice(position, position + length)
+  const endsPrompt = position + length === request.prompt.length
+  return { sequenceId: slot.id, position, tokens, outputs: endsPrompt ? 1 : 0 }
+}
+
+/** Keeps a job's state if it has come to one of its prompt's boundaries. */
+async function keepAtBoundary({ job, request, slot }: RunningJob, cache: PrefixCache): Promise<void> {
+  const boundary = job.boundaries.get(slot.tokens.length)
+  if (boundary) await slot.checkpoint({ important: boundary === "system" || boundary === "turn" })
+  if (boundary === "system") await cache.saveSystemPrompt(slot, request)
+}
+
+/** Takes in a pass that has been evaluated. A job whose prompt it has ended samples its first token. */
+export async function finishPrefillPass(
+  chunks: readonly PrefillChunk[],
+  rows: readonly Logits[][],
+  cache: PrefixCache,
+): Promise<Outcome[]> {
+  const outcomes: Outcome[] = []
+  const unfinished: RunningJob[] = []
+  for (const [at, chunk] of chunks.entries()) {
+    const { tokens, outputs } = prefillEntry(chunk)
+    chunk.running.slot.tokens.push(...tokens)
+    if (outputs > 0) outcomes.push(sampleRows(chunk.running, rows[at] ?? [], []))
+    else unfinished.push(chunk.running)
+  }
+  for (const running of unfinished) await keepAtBoundary(running, cache)
+  return outcomes
+}
