@@ -42,7 +42,15 @@ export interface Contestant {
   /** Its version, for the report. */
   build(): string
   start(): Promise<void>
+  /** Waits for what it does once it is idle, so that none of that lands in the next measurement. */
+  settle(): Promise<void>
   stop(): Promise<void>
   /** Asks greedily. Only one model is in memory at a time, so naming another swaps it in. */
   ask(model: string, messages: Message[], maxTokens: number, schema?: Schema): Promise<Timed>
+}
+
+/** The order of a round's turns. Each round starts with the next contestant. */
+export function rotated<T>(contestants: readonly T[], round: number): T[] {
+  const first = round % contestants.length
+  return [...contestants.slice(first), ...contestants.slice(0, first)]
 }

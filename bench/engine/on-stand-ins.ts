@@ -13,7 +13,7 @@ const DEFAULTS: Record<Device, { shape: ShapeName; scale: number }> = {
   gpu: { shape: "4b", scale: 1 },
 }
 
-/** Runs a part of the benchmark on each stand-in. One server runs at a time, so that each has the whole machine. */
+/** Runs a part of the benchmark on each stand-in. */
 export async function runOnStandIns(part: Part, options: Options): Promise<void> {
   const device = deviceOf(options)
   const { draftMisses, scale = DEFAULTS[device].scale } = options
@@ -26,10 +26,11 @@ export async function runOnStandIns(part: Part, options: Options): Promise<void>
     const servers = contestantsOf(options, device, model)
     const conditions = { part, device, shape, draftMisses, ...(part === "race" && { scale }) }
     const board = new Scoreboard(conditions, servers, options.results)
-    for (const server of servers) {
-      const entrant = new Entrant(server, board, options)
-      await workload.run(entrant).finally(() => entrant.finish())
-    }
+    const entrants = servers.map((server) => new Entrant(server, board, options))
+    // A shared CPU's speed drifts, so there all take turns. On a GPU each server needs all of the memory.
+    const heats = device === "cpu" ? [entrants] : entrants.map((entrant) => [entrant])
+    for (const heat of heats)
+      await workload.run(heat).finally(() => Promise.all(heat.map((entrant) => entrant.finish())))
     board.print()
     if (board.failures > 0) process.exitCode = 1
   }

@@ -4,7 +4,7 @@ import { setTimeout as sleep } from "node:timers/promises"
 import { randomModel } from "../../test/support/models.js"
 import { scratchFolder } from "../../test/support/processes.js"
 import { figure, median, printTable } from "../figures.js"
-import type { Contestant, Setup } from "./contestant.js"
+import { type Contestant, rotated, type Setup } from "./contestant.js"
 import type { Options } from "./options.js"
 import {
   CHARACTERS_PER_TOKEN,
@@ -38,14 +38,12 @@ async function runRound(
     }
     await sleep(SETTLE_MS)
     for (const scenario of scenarios) {
-      for (let turn = 0; turn < contestants.length; turn++) {
-        const at = (round + turn) % contestants.length
-        const contestant = contestants[at] as Contestant
+      for (const [at, contestant] of rotated([...contestants.entries()], round)) {
         const figures = await scenario(contestant, "main", `${round}${round}${round}.`)
         results[at] = { ...results[at], ...figures }
         const listed = Object.entries(figures).map(([name, ms]) => `${name}: ${figure(ms)}`)
         console.log(`${title}, round ${round + 1}, ${contestant.name}, in ms: ${listed.join("; ")}`)
-        if (contestant instanceof Dragoman) await sleep(SETTLE_MS)
+        await contestant.settle()
       }
     }
   } finally {

@@ -1,11 +1,13 @@
 import { spawnSync } from "node:child_process"
 import { accessSync, constants, readdirSync, writeFileSync } from "node:fs"
 import { join } from "node:path"
+import { setTimeout as sleep } from "node:timers/promises"
 import { CLI, freePort, PEERS, Program, scratchFolder } from "../../test/support/processes.js"
 import { GPU_ENV } from "../peers.js"
 import { responseFormat, streamChat } from "./client.js"
 import type { Contestant, Message, Schema, Setup, Timed } from "./contestant.js"
 import { kill } from "./kill.js"
+import { SETTLE_MS } from "./scenarios.js"
 
 const STREAMS = "4"
 const STOP_LIMIT_MS = 60_000
@@ -46,6 +48,8 @@ export abstract class Server implements Contestant {
     this.url = `http://127.0.0.1:${port}`
     await this.launch(port)
   }
+
+  async settle(): Promise<void> {}
 
   /** Lets the server save what it wants to keep. */
   async stop(): Promise<void> {
@@ -90,6 +94,10 @@ export class Dragoman extends Server {
 
   build(): string {
     return `${outputOf(process.execPath, [this.#path, "--version"]).trim()}, at ${this.#path}`
+  }
+
+  override settle(): Promise<void> {
+    return sleep(SETTLE_MS)
   }
 
   protected async launch(port: number): Promise<void> {

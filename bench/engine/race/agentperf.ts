@@ -63,7 +63,11 @@ export class AgentPerf {
     this.#manifest = writeExcerpt(options)
   }
 
-  run(entrant: Entrant): Promise<void> {
+  async run(entrants: Entrant[]): Promise<void> {
+    for (const entrant of entrants) await this.#measure(entrant).finally(() => entrant.finish())
+  }
+
+  #measure(entrant: Entrant): Promise<void> {
     return entrant.attempt("replay", async () => {
       const summary = await this.#replay(entrant.server.url)
       const { totals } = summary

@@ -8,7 +8,7 @@ import type { Measurement, Scoreboard } from "./scoreboard.js"
 
 const SAMPLING = { temperature: 1, top_k: 20, top_p: 0.95, min_p: 0 }
 
-/** One server's turn on the machine. It starts the server when it is needed, and again after a failure. */
+/** One server's part in a race. It starts the server when it is needed, and again after a failure. */
 export class Entrant {
   #state: "stopped" | "running" | "unable to start" = "stopped"
   #logIsSaved = true

@@ -1,4 +1,4 @@
-import type { Counts, Timed } from "../contestant.js"
+import { type Counts, rotated, type Timed } from "../contestant.js"
 import type { Options } from "../options.js"
 import { Random } from "../random.js"
 import type { Vocabulary } from "../stand-in/vocabulary.js"
@@ -28,12 +28,18 @@ export class Race {
       throw new Error(`The race's rows are ${ROWS.map(({ name }) => name).join(", ")}`)
   }
 
-  async run(entrant: Entrant): Promise<void> {
+  /** The entrants take turns at each round of each row, in a rotating order. */
+  async run(entrants: Entrant[]): Promise<void> {
     for (const row of this.#rows) {
       const rounds = Math.min(this.options.rounds, row.mostRounds ?? Number.POSITIVE_INFINITY)
-      await entrant.attempt(row.name, async () => {
-        for (let round = 0; round < rounds; round++) entrant.record(await this.#measure(entrant, row, round))
-      })
+      for (let round = 0; round < rounds; round++) {
+        for (const entrant of rotated(entrants, round)) {
+          await entrant.attempt(row.name, async () =>
+            entrant.record(await this.#measure(entrant, row, round)),
+          )
+          if (entrants.length > 1) await entrant.server.settle()
+        }
+      }
     }
   }
 

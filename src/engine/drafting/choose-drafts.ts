@@ -97,7 +97,8 @@ export function chooseDrafts(offers: readonly DraftOffer[], costs: DraftCosts): 
   const { passes } = costs
   const jobs = offers.length
   const deepest = Math.max(...offers.map(({ layers }) => layers.length))
-  if (deepest === 0 && offers.every(({ copy }) => copy.length === 0)) return NO_DRAFTS
+  // Most steps of prose have only an unlikely copy to offer, which would not pay even if it cost nothing.
+  if (deepest === 0 && offers.every(({ copy }) => expectedTokens(copy, MAX_DRAFT) < MARGIN)) return NO_DRAFTS
   // A step without drafts is the yardstick, so it is measured first.
   if (passes.estimate({ jobs, length: 0 }) === 0) return NO_DRAFTS
   let best = { length: 0, depth: 0, choices: [] as Choice[], speed: MARGIN / passesMs(passes, jobs, jobs, 0) }

@@ -1,4 +1,5 @@
 import koffi from "koffi"
+import type { FreeCores } from "./free-cores.js"
 import type { Library } from "./library.js"
 import { CONSTANTS, type Pointer } from "./structs.js"
 
@@ -12,11 +13,11 @@ export class CpuThreads {
   #batch?: Promise<unknown>
   #inUse: number
 
-  /** `freeCores` is asked before each batch. Without it, every batch gets `count` threads. */
+  /** Without `freeCores`, every batch gets `count` threads. */
   constructor(
     private readonly c: Library,
     readonly count: number,
-    private readonly freeCores?: () => number,
+    private readonly freeCores?: FreeCores,
   ) {
     // The function is in whichever of the CPU's libraries suits this processor.
     const cpu = c.ggml_backend_dev_by_type(CONSTANTS.GGML_BACKEND_DEVICE_TYPE_CPU)
@@ -38,11 +39,12 @@ export class CpuThreads {
     while (this.#batch) await this.#batch
     this.#adjust()
     const status = evaluate()
-    if (typeof status === "number") return status
     const release = (): void => {
       this.#batch = undefined
+      this.freeCores?.afterBatch()
     }
-    this.#batch = status.then(release, release)
+    if (typeof status === "number") release()
+    else this.#batch = status.then(release, release)
     return status
   }
 
@@ -51,7 +53,7 @@ export class CpuThreads {
    * each wait lasts one of the operating system's time slices. So a batch gets no more threads than free cores.
    */
   #adjust(): void {
-    const wanted = Math.max(1, Math.min(this.count, this.freeCores?.() ?? this.count))
+    const wanted = Math.max(1, Math.min(this.count, this.freeCores?.beforeBatch() ?? this.count))
     if (wanted === this.#inUse) return
     this.#inUse = wanted
     for (const context of this.#contexts) this.c.llama_set_n_threads(context, wanted, wanted)

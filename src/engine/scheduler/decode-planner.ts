@@ -15,6 +15,9 @@ import type { RunningJob } from "./job.js"
 import { maxRollback } from "./rollback.js"
 import { TurnTaking } from "./turn-taking.js"
 
+/** Resting draft layers are considered again this often. Doing so takes longer than the rest of a step's planning. */
+const STEPS_BETWEEN_CHECKS = 16
+
 export interface Draft {
   source: DraftSource
   tokens: readonly number[]
@@ -31,6 +34,7 @@ export class DecodePlanner {
   readonly #costs: DraftCosts
   readonly #acceptance = new LayerAcceptance()
   readonly #turns: TurnTaking
+  #restedSteps = 0
 
   constructor(private readonly runner: Runner) {
     this.#costs = {
@@ -54,8 +58,7 @@ export class DecodePlanner {
   /** The passes of the next step. It runs the draft layers if they are chosen. */
   async plan(decoding: readonly RunningJob[]): Promise<DecodePass[]> {
     const jobs = this.runner.onCpu ? this.#turns.jobsOfStep(decoding) : decoding
-    const { draftLayers } = this.runner
-    if (draftLayers && !draftLayers.active) draftLayers.active = this.#layersPay()
+    this.#wakeLayersIfTheyPay()
     this.#acceptance.age()
     const plan = chooseDrafts(
       jobs.map((running) => this.#offerOf(running)),
@@ -84,6 +87,13 @@ export class DecodePlanner {
   beforePrefill(): void {
     this.#costs.passes.interrupt()
     if (this.runner.draftLayers?.active) this.runner.draftLayers.active = this.#layersPay()
+  }
+
+  #wakeLayersIfTheyPay(): void {
+    const { draftLayers } = this.runner
+    if (!draftLayers || draftLayers.active) return
+    this.#restedSteps++
+    if (this.#restedSteps % STEPS_BETWEEN_CHECKS === 0) draftLayers.active = this.#layersPay()
   }
 
   /** Whether the draft layers would speed up a lone job that has nothing to copy. */

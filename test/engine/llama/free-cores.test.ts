@@ -1,19 +1,20 @@
 import { afterEach, beforeEach, expect, test, vi } from "vitest"
-import { watchFreeCores } from "../../../../src/engine/runners/embedded/start-threads.js"
+import { FreeCores } from "../../../src/engine/llama/free-cores.js"
 
 beforeEach(() => vi.useFakeTimers({ toFake: ["performance"] }))
 afterEach(() => vi.useRealTimers())
 
-/** `after` lets time pass, with so many cores busy for this process and for others, and asks how many are free. */
+/** `after` lets a batch or a pause pass, with so many cores busy for this process and for others, and asks how many are free. */
 function machine(cores = 8) {
   const times = { cores, busyMs: 0, ownMs: 0 }
   const read = vi.fn(() => ({ ...times, atMs: performance.now() }))
-  const freeCores = watchFreeCores(read)
-  function after(ms, { own = 0, others = 0 }) {
+  const freeCores = new FreeCores(read)
+  function after(ms, { own = 0, others = 0, isPause = false }) {
     vi.advanceTimersByTime(ms)
     times.ownMs += own * ms
     times.busyMs += (own + others) * ms
-    return freeCores()
+    if (!isPause) freeCores.afterBatch()
+    return freeCores.beforeBatch()
   }
   return { after, read }
 }
@@ -39,10 +40,14 @@ test("the system is not asked again until enough time has passed to measure", ()
   expect([after(1, { others: 4 }), after(399, {}), read.mock.calls.length]).toEqual([4, 4, 2])
 })
 
-test("the load during a long pause does not count", () => {
-  const { after } = machine()
-  expect([after(500, {}), after(60_000, { others: 6 }), after(500, { others: 1 })]).toEqual([8, 8, 7])
-})
+test.each([500, 5000, 60_000])(
+  "the load during a pause of %i ms takes no cores, but can give them back",
+  (ms) => {
+    const { after } = machine()
+    const pause = (others) => after(ms, { others, isPause: true })
+    expect([after(500, {}), pause(6), after(500, { others: 3 }), pause(6), pause(1)]).toEqual([8, 8, 5, 5, 7])
+  },
+)
 
 test("a system that lists no cores sets no limit", () => {
   expect(machine(0).after(500, {})).toBe(Number.POSITIVE_INFINITY)
