@@ -9,6 +9,8 @@ export const DEFAULT_PEER = "llama-server"
 
 /** Sampling on the backend, and larger batches for the prompt. */
 const FOR_A_GPU = "-bs -ub 2048"
+/** On a CPU all the servers are in memory together, and the model's whole window would take each 3 GB. */
+const WINDOW_ON_A_CPU = "--ctx-size 65536"
 const BOTH_DRAFTERS = "--spec-type draft-mtp,ngram-mod"
 
 function peerFlags(device: Device): Record<string, string> {
@@ -50,7 +52,9 @@ export function contestantsOf(options: Options, device: Device, model: string): 
         name,
       )
     }
-    const flags = `${peers[kind]} ${extra}`.split(" ").filter(Boolean)
+    const flags = `${peers[kind]} ${device === "cpu" ? WINDOW_ON_A_CPU : ""} ${extra}`
+      .split(" ")
+      .filter(Boolean)
     const hugePages = kind === "tuned" && device === "cpu"
     return new LlamaServer(setup, options.llamaServer, { name, flags, hugePages })
   })
