@@ -100,6 +100,8 @@ export class AgentPerf {
         "--no-power",
         "--no-progress",
       ],
+      // Without the tools' recorded time between turns, the client reuses a connection that llama-server is closing.
+      ...["--tool-mode", "fixed_delay"],
       // A stand-in never ends its turn, so it writes the recorded length without `ignore_eos`. The default policy
       // would first spend 1,024 tokens on probing for that field.
       ...["--output-token-policy", "recorded", "--output-token-margin", "0"],

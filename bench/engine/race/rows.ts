@@ -63,12 +63,15 @@ function prose(streams: number): Measure {
   }
 }
 
-/** A stand-in may close the string at once, and such an answer times only its opening. So it is asked again. */
+/**
+ * The time includes the short prompt, because llama-server sends nothing for the tokens that it writes before the JSON.
+ * A stand-in may close the string at once, and such an answer times only its opening. So it is asked again.
+ */
 async function json(trial: Trial): Promise<number> {
   const fields = { max_tokens: scaled(trial, 200), response_format: responseFormat(TEXT_SCHEMA) }
   for (let tries = 0; tries < JSON_TRIES; tries++) {
     const answer = await trial.chat([user(`Write about ${randomText(trial, 30)}`)], fields)
-    if (answer.tokens >= fields.max_tokens) return tokensPerSecond([answer])
+    if (answer.tokens >= fields.max_tokens) return (1000 * answer.tokens) / answer.lastMs
   }
   throw new Error(`${JSON_TRIES} answers in a row ended early`)
 }

@@ -6,6 +6,8 @@ export interface PassShape {
 
 /** A shape's cost is the least of its latest measurements, since noise only ever adds time. */
 const SAMPLES = 3
+/** Passes without drafts are the yardstick. On a CPU they keep more, or a brief load would make drafts seem to pay. */
+const BASELINE_SAMPLES = 8
 /** A measurement counts for this many passes. Costs change with the length of the context, and the machine's load. */
 const LIFETIME = 500
 /** A measurement from more passes ago than this may have been taken under another load. */
@@ -69,7 +71,8 @@ export class StepCosts {
   record(shape: PassShape, ms: number): void {
     const key = keyOf(shape)
     const sample = { ms: this.#withoutSettling(key, ms), pass: this.#passes + 1 }
-    const samples = [...(this.#measured.get(key)?.samples ?? []), sample].slice(-SAMPLES)
+    const kept = this.isNoisy && shape.length === 0 ? BASELINE_SAMPLES : SAMPLES
+    const samples = [...(this.#measured.get(key)?.samples ?? []), sample].slice(-kept)
     this.#measured.set(key, { size: sizeOf(shape), samples, least: Math.min(...samples.map(({ ms }) => ms)) })
     this.age()
   }
@@ -80,7 +83,7 @@ export class StepCosts {
     for (const [other, entry] of this.#measured)
       if (pass - (entry.samples.at(-1)?.pass ?? 0) > LIFETIME) this.#measured.delete(other)
     this.#tried = [...this.#measured.values()].sort((a, b) => a.size - b.size)
-    this.#known = this.#tried.filter(({ samples }) => samples.length === SAMPLES)
+    this.#known = this.#tried.filter(({ samples }) => samples.length >= SAMPLES)
   }
 
   /** Call it after a pass that is not measured here, such as one of prefill. */
@@ -150,6 +153,6 @@ export class StepCosts {
   }
 
   #baseline(jobs: number): Measured["samples"] {
-    return this.#measured.get(keyOf({ jobs, length: 0 }))?.samples ?? []
+    return this.#measured.get(keyOf({ jobs, length: 0 }))?.samples.slice(-SAMPLES) ?? []
   }
 }

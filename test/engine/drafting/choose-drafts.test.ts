@@ -121,9 +121,14 @@ describe("the costs of passes", () => {
   const [ONE, FOUR, SIXTEEN] = [0, 3, 15].map((length) => ({ jobs: 1, length }))
 
   test("are the least of the last three measurements", () => {
-    const costs = record(new StepCosts(), ONE, 10, 10, 10, 50, 12)
-    expect(costs.estimate(ONE)).toBe(10)
-    expect(record(costs, ONE, 30).estimate(ONE)).toBe(12)
+    const costs = record(new StepCosts(), FOUR, 10, 10, 10, 50, 12)
+    expect(costs.estimate(FOUR)).toBe(10)
+    expect(record(costs, FOUR, 30).estimate(FOUR)).toBe(12)
+  })
+
+  test("of plain passes outlast a brief load on a CPU", () => {
+    const costs = record(new StepCosts(), ONE, 10, 10, 10, ...Array(7).fill(15))
+    expect([costs.estimate(ONE), record(costs, ONE, 15).estimate(ONE)]).toEqual([10, 15])
   })
 
   test("are guessed hopefully until a shape has been measured three times", () => {
