@@ -25,32 +25,32 @@ export class NativeGrammar {
     this.#sampler = sampler
   }
 
-  /** For each of these tokens, whether it may come next. */
-  allows(tokens: ArrayLike<number>): boolean[] {
+  /** For each of these tokens, 1 if it may come next, and else 0. */
+  allows(tokens: Int32Array): Uint8Array {
     if (tokens.length < LONG_LIST || TOKEN_RULE.test(this.gbnf)) return this.#tryAll(tokens)
     // Where a token's first character or two are refused, so is the token. A few thousand tries then settle most of them.
     const { stems, stemOf } = this.tokenizer.stems()
     const isStemAllowed = this.#tryAll(stems)
-    const allowed = new Array<boolean>(tokens.length).fill(false)
     const open: number[] = []
     for (let at = 0; at < tokens.length; at++) {
       const stem = stemOf[tokens[at] as number] as number
-      if (stem < 0 || isStemAllowed[stem]) open.push(at)
+      if (stem < 0 || isStemAllowed[stem] === 1) open.push(at)
     }
-    const verdicts = this.#tryAll(open.map((at) => tokens[at] as number))
+    const verdicts = this.#tryAll(new Int32Array(open).map((at) => tokens[at] as number))
+    const allowed = new Uint8Array(tokens.length)
     for (let index = 0; index < open.length; index++)
-      allowed[open[index] as number] = verdicts[index] === true
+      allowed[open[index] as number] = verdicts[index] as number
     return allowed
   }
 
-  #tryAll(tokens: ArrayLike<number>): boolean[] {
+  #tryAll(tokens: Int32Array): Uint8Array {
     const data = new Int32Array(tokens.length * WORDS)
     for (let at = 0; at < tokens.length; at++) data[at * WORDS] = tokens[at] as number
     const candidates = { data, size: tokens.length, selected: -1, sorted: false }
     this.tokenizer.c.llama_sampler_apply(this.#sampler, candidates)
     // The logit of a refused token goes from 0 to minus infinity.
-    const allowed: boolean[] = []
-    for (let at = 0; at < tokens.length; at++) allowed.push(data[at * WORDS + 1] === 0)
+    const allowed = new Uint8Array(tokens.length)
+    for (let at = 0; at < tokens.length; at++) if (data[at * WORDS + 1] === 0) allowed[at] = 1
     return allowed
   }
 

@@ -10,7 +10,7 @@ export type TokenKind = "control" | "user-defined" | "ordinary"
 
 export interface Stems {
   /** The tokens of one whole character, or of two in ASCII. */
-  stems: number[]
+  stems: Int32Array
   /** For each token, the index of the longest of those that it starts with, or else -1. */
   stemOf: Int32Array
 }
@@ -104,7 +104,7 @@ export class Tokenizer {
       starts,
       (start) => indexOf.get(start) ?? indexOf.get(start.charAt(0)) ?? -1,
     )
-    return { stems, stemOf }
+    return { stems: Int32Array.from(stems), stemOf }
   }
 
   #pieceOf(token: number): Buffer {

@@ -79,7 +79,7 @@ export class TokenSampler implements Sampler {
     for (let at = 0; this.#temperature > 0 && at < length; at++)
       logits[at] = ((logits[at] as number) - highest) / this.#temperature + noise.gumbel(tokens[at] as number)
     const winner = candidates.bestToken()
-    if (!grammar || winner < 0 || grammar.allows([winner])[0]) return winner
+    if (!grammar || winner < 0 || grammar.allows(Int32Array.of(winner))[0]) return winner
     for (const count of GRAMMAR_TRIES) {
       const allowed = keepAllowed(candidates.copy().keepTop(count), grammar)
       if (allowed.length > 0 || count >= length) return allowed.bestToken()
@@ -93,20 +93,35 @@ export class TokenSampler implements Sampler {
     if (shortlist) return this.#draw(shortlist, noise)
     const logits = this.#adjusted(row)
     for (const count of GRAMMAR_TRIES) {
-      const { tokens, length } = Candidates.top(logits, count)
-      const allowed = grammar.allows(tokens.subarray(0, length))
-      for (let at = 0; at < length; at++)
-        if (!allowed[at]) logits[tokens[at] as number] = Number.NEGATIVE_INFINITY
-      const token = allowed.includes(true)
-        ? this.#draw(this.#truncation.candidatesIn(logits), noise, grammar)
-        : -1
+      if (!dropRefused(logits, likeliestTokens(logits, count), grammar)) continue
+      const token = this.#draw(this.#truncation.candidatesIn(logits), noise, grammar)
       if (token >= 0) return token
     }
     return -1
   }
 }
 
+/** The numbers from 0 up, for as many tokens as any vocabulary has needed. */
+let everyToken = new Int32Array(0)
+
+function likeliestTokens(logits: Float32Array, count: number): Int32Array {
+  if (count < logits.length) {
+    const { tokens, length } = Candidates.top(logits, count)
+    return tokens.subarray(0, length)
+  }
+  if (everyToken.length < logits.length) everyToken = new Int32Array(logits.length).map((_, token) => token)
+  return everyToken.subarray(0, logits.length)
+}
+
+/** Rules out those of `tokens` that the grammar refuses. False if it refuses them all. */
+function dropRefused(logits: Float32Array, tokens: Int32Array, grammar: GrammarState): boolean {
+  const allowed = grammar.allows(tokens)
+  for (let at = 0; at < tokens.length; at++)
+    if (allowed[at] === 0) logits[tokens[at] as number] = Number.NEGATIVE_INFINITY
+  return allowed.includes(1)
+}
+
 function keepAllowed(candidates: Candidates, grammar: GrammarState): Candidates {
   const allowed = grammar.allows(candidates.tokens.subarray(0, candidates.length))
-  return candidates.keep((_logit, _token, at) => allowed[at] === true)
+  return candidates.keep((_logit, _token, at) => allowed[at] === 1)
 }

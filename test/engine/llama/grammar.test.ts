@@ -34,7 +34,7 @@ test.each([
   `root ::= <[${tokenizer.size - 10}]>`,
 ])("a long list of tokens gets the verdicts that a short one does from %s", (gbnf) => {
   const grammar = new NativeGrammar(tokenizer, gbnf)
-  const verdicts = grammar.allows(all)
+  const verdicts = grammar.allows(Int32Array.from(all))
   expect(new Set(verdicts).size).toBe(2)
-  expect(grammar.allows(Array(100).fill(all).flat()).slice(0, all.length)).toEqual(verdicts)
+  expect(grammar.allows(Int32Array.from(Array(100).fill(all).flat())).slice(0, all.length)).toEqual(verdicts)
 })

@@ -17,7 +17,7 @@ function samplerOf(settings, size, prompt = []) {
 }
 
 function grammarOf(allows) {
-  return { allows: (tokens) => Array.from(tokens, allows), accept: vi.fn() }
+  return { allows: (tokens) => Uint8Array.from(tokens, allows), accept: vi.fn() }
 }
 
 /** An empty shortlist settles nothing, so the sampler has to read all of this row. */
