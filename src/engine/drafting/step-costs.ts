@@ -125,10 +125,9 @@ export class StepCosts {
     const { samples = [], least = Number.POSITIVE_INFINITY } = this.#measured.get(keyOf(shape)) ?? {}
     if (samples.length < SAMPLES) {
       const size = sizeOf(shape)
-      // A smaller shape's first measurement may be too slow, so it can only make the guess more hopeful.
-      const early =
-        samples.length === 0 && this.#known.length > 0 ? guessMs(this.#tried, size) : Number.POSITIVE_INFINITY
-      const guess = Math.min(guessMs(this.#known, size), early)
+      const fromKnown = guessMs(this.#known, size)
+      // Another shape's first measurement may be too slow, so it can only make the guess more hopeful.
+      const guess = samples.length === 0 ? Math.min(fromKnown, guessMs(this.#tried, size)) : fromKnown
       const lowest = this.isNoisy && guess > 0 && samples.length > 1 ? least / TIMING_NOISE : 0
       return Math.min(least, Math.max(lowest, guess))
     }
@@ -146,7 +145,8 @@ export class StepCosts {
       const mean = times.reduce((sum, time) => sum + time) / SETTLING_PASSES
       // The first pass of all also loads kernels, which can take a hundred times as long.
       this.#settlingSamples = Math.min(SETTLING_SAMPLES, this.#settlingSamples + 1)
-      this.#settlingMs += (Math.min(mean - ms, ms) - this.#settlingMs) / this.#settlingSamples
+      const extraMs = Math.max(-mean, Math.min(mean - ms, ms))
+      this.#settlingMs += (extraMs - this.#settlingMs) / this.#settlingSamples
     }
     times.push(ms)
     return times.length > SETTLING_PASSES ? ms : Math.max(ms / 2, ms - this.settlingMs)
