@@ -22,16 +22,17 @@ async function keepAtBoundary({ job, request, slot }: RunningJob, cache: PrefixC
 /** Takes in a pass that has been evaluated. A job whose prompt it has ended samples its first token. */
 export async function finishPrefillPass(
   chunks: readonly PrefillChunk[],
+  batch: readonly BatchEntry[],
   rows: readonly Logits[][],
   cache: PrefixCache,
 ): Promise<Outcome[]> {
   const outcomes: Outcome[] = []
   const unfinished: RunningJob[] = []
-  for (const [at, chunk] of chunks.entries()) {
-    const { tokens, outputs } = prefillEntry(chunk)
-    chunk.running.slot.tokens.push(...tokens)
-    if (outputs > 0) outcomes.push(sampleRows(chunk.running, rows[at] ?? [], []))
-    else unfinished.push(chunk.running)
+  for (const [at, { running }] of chunks.entries()) {
+    const { tokens, outputs } = batch[at] as BatchEntry
+    running.slot.tokens.push(...tokens)
+    if (outputs > 0) outcomes.push(sampleRows(running, rows[at] ?? [], []))
+    else unfinished.push(running)
   }
   for (const running of unfinished) await keepAtBoundary(running, cache)
   return outcomes

@@ -206,12 +206,13 @@ export class Scheduler {
   }
 
   async #prefill(chunks: readonly PrefillChunk[]): Promise<Outcome[]> {
+    const batch = chunks.map(prefillEntry)
     this.#planner.beforePrefill()
     const began = performance.now()
-    const rows = await this.runner.decode(chunks.map(prefillEntry))
+    const rows = await this.runner.decode(batch)
     const tokens = sum(chunks.map(({ length }) => length))
     if (tokens >= MIN_CHUNK) this.#tokensPerMs = tokens / (performance.now() - began)
-    return finishPrefillPass(chunks, rows, this.cache)
+    return finishPrefillPass(chunks, batch, rows, this.cache)
   }
 
   /** Does some jobs' part of a step, and ends those that are complete. If the runner fails, it ends them all. */
