@@ -1,7 +1,7 @@
 import type { BatchEntry } from "../runners/runner.js"
 import { hostLogits, type Logits } from "../sampling/logits.js"
 import { forgetLoggedErrors, llamaFailure } from "./failures.js"
-import { FloatViews } from "./float-views.js"
+import { FloatViews, floatsAt } from "./float-views.js"
 import { inBackground, type Library } from "./library.js"
 import { SequenceMemory } from "./memory.js"
 import type { Model } from "./model.js"
@@ -126,7 +126,7 @@ export class Context {
   async embedding(length: number): Promise<Float32Array> {
     await inBackground(this.#c.llama_synchronize, this.pointer)
     const pooled = this.#c.llama_get_embeddings_seq(this.pointer, 0)
-    return this.#outputs.at(pooled ?? this.#c.llama_get_embeddings_ith(this.pointer, -1), length)
+    return floatsAt(pooled ?? this.#c.llama_get_embeddings_ith(this.pointer, -1), length)
   }
 
   /** False if llama.cpp refuses a token, or the batch is full. */
