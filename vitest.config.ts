@@ -7,15 +7,6 @@ const patience = {
   chaiConfig: { truncateThreshold: 400 },
 }
 
-/** The engine's tests of behaviour. "engine" runs them on the embedded runner, and "runner" on llama-server. */
-const ON_BOTH_RUNNERS = [
-  "cache/prefix-reuse",
-  "generation/thinking-and-calls",
-  "grammar/structured-output",
-  "sampling/sampling",
-  "scheduler/concurrent-requests",
-].map((name) => `test/engine/${name}.test.ts`)
-
 export default defineConfig({
   test: {
     globalSetup: "test/support/scratch.ts",
@@ -26,7 +17,7 @@ export default defineConfig({
         test: {
           name: "unit",
           include: ["test/**/*.test.ts"],
-          exclude: ["test/{engine,real,runner,clients,edge,browser,package,clouds,editors,postgres}/**"],
+          exclude: ["test/{engine,real,clients,edge,browser,package,clouds,editors,postgres}/**"],
           ...patience,
         },
       },
@@ -34,15 +25,6 @@ export default defineConfig({
       { test: { name: "engine", include: ["test/engine/**/*.test.ts"], ...patience } },
       // Trained models, and a real llama-server. They want every core, so their files take turns.
       { test: { name: "real", include: ["test/real/*.test.ts"], fileParallelism: false, ...patience } },
-      // A native llama-server as the runner, on small models that the tests write.
-      {
-        test: {
-          name: "runner",
-          include: ["test/runner/*.test.ts", ...ON_BOTH_RUNNERS],
-          env: { DRAGOMAN_TEST_RUNNER: "llama-server" },
-          ...patience,
-        },
-      },
       // Replicas on a real PostgreSQL.
       { test: { name: "postgres", include: ["test/postgres/*.test.ts"], ...patience } },
       // Real editors, and more assistants. These programs are slow to start.

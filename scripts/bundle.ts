@@ -47,7 +47,6 @@ await build({
   entryPoints: {
     engine: "src/engine/process/child-main.ts",
     "runaway-watchdog": "src/engine/process/runaway-thread.ts",
-    watchdog: "src/engine/runners/llama-server/watchdog.ts",
   },
   format: "esm",
   outExtension: { ".js": ".mjs" },

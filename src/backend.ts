@@ -50,8 +50,6 @@ export interface LocalModelStatus {
   running: number
   queued: number
   cacheBytes?: number
-  /** What computes it, and why that was chosen. */
-  runner?: { name: "embedded" | "llama-server" | "passthrough"; reason: string }
 }
 
 /** One model that can answer: in the embedded engine, or at a provider. */

@@ -1,4 +1,3 @@
-import { describeRunner } from "../engine/runners/choose-runner.js"
 import { type ServerStatus, statusSchema } from "../server/admin-pages.js"
 import { say, size } from "../server/terminal.js"
 import { findServer, type ServerFlags } from "./server/find-server.js"
@@ -24,6 +23,4 @@ export async function ps(flags: ServerFlags): Promise<void> {
   say(`Dragoman is running at ${server.url}, as process ${pid}.`)
   if (models.length === 0) return say("No local model is loaded.")
   printTable([["MODEL", "STATE", "DEVICE", "MEMORY", "WINDOW", "REQUESTS", "UNLOADS"], ...models.map(rowOf)])
-  for (const { name, runner } of models)
-    if (runner) say(`${name} ${describeRunner(runner.name, runner.reason)}.`)
 }

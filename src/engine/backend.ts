@@ -1,11 +1,10 @@
 import pLimit from "p-limit"
-import { messageOf, ProxyError } from "../../adapters/internal/errors.js"
+import { ProxyError } from "../../adapters/internal/errors.js"
 import type { EmbeddingRequest, InternalRequest, RerankRequest } from "../../adapters/internal/request.js"
 import type { EmbeddingResponse, Ranking, StreamChunk } from "../../adapters/internal/response.js"
 import type { LocalModel, ModelCard } from "../../adapters/routes.js"
 import type { Backend, LocalModelStatus, RequestContext } from "../backend.js"
 import { isStateOf, listStates } from "./cache/files.js"
-import { isOutOfMemory } from "./memory.js"
 import type { LoadedModelInfo, LoadOptions, ModelInfo } from "./model.js"
 import type { ModelPool } from "./pool/pool.js"
 import type { ModelInstance, PooledModel } from "./pool/pooled-model.js"
@@ -13,7 +12,7 @@ import { EngineProcess } from "./process/engine-process.js"
 import { isRestart } from "./process/exit-errors.js"
 import type { GenerateParams, Methods } from "./process/protocol.js"
 import type { SpareProcess } from "./process/spare-process.js"
-import { type StartedModel, startModel } from "./process/start-model.js"
+import { startModel } from "./process/start-model.js"
 
 interface EngineInstance extends ModelInstance {
   info: LoadedModelInfo
@@ -35,7 +34,7 @@ function describeShape({
   return `${sequences} × ${contextSize} tokens${isShared ? `, ${capacity} in all` : ""}${draftLayers ? "; draft layers" : ""}`
 }
 
-/** One GGUF model in the engine, on either runner. Each call leases the model's process from the pool. */
+/** One GGUF model in the engine. Each call leases the model's process from the pool. */
 export class EngineBackend implements Backend {
   readonly name: string
   readonly isLocal = true
@@ -47,8 +46,6 @@ export class EngineBackend implements Backend {
   constructor(
     name: string,
     private options: LoadOptions,
-    /** Why it has its runner. */
-    private reason: string,
     /** When its file was written, in Unix time. */
     private readonly created: number,
     private readonly pool: ModelPool,
@@ -123,14 +120,12 @@ export class EngineBackend implements Backend {
     return {
       ...this.pool.statusOf(this.#model),
       cacheBytes: own?.reduce((sum, { bytes }) => sum + bytes, 0),
-      runner: { name: this.options.server ? "llama-server" : "embedded", reason: this.reason },
     }
   }
 
   async describe(thorough: boolean): Promise<Omit<ModelCard, "name">> {
     if (thorough && !this.#info) {
       const fromHeader = await EngineProcess.use((child) => child.call("readInfo", this.options))
-      if (this.options.server && this.options.projector) fromHeader.capabilities.push("vision")
       this.#info ??= fromHeader
     }
     const { contextSize = this.options.config.context, architecture, capabilities } = this.#info ?? {}
@@ -182,25 +177,8 @@ export class EngineBackend implements Backend {
     })
   }
 
-  /** A model that never asked for llama-server must not be lost to it. */
-  async #start(signal: AbortSignal): Promise<StartedModel<EngineProcess>> {
-    const start = (options: LoadOptions): Promise<StartedModel<EngineProcess>> =>
-      startModel(() => this.spare.take(), options, signal, this.log)
-    try {
-      return await start(this.options)
-    } catch (error) {
-      const { server, config } = this.options
-      const askedForServer = config.engine ?? config.mmproj ?? config.server_args
-      if (!server || askedForServer || signal.aborted || isOutOfMemory(error)) throw error
-      const started = await start({ ...this.options, server: undefined })
-      this.reason = "llama-server could not start with it"
-      this.log(`${this.#model.name} runs on the embedded runner. ${messageOf(error)}`)
-      return started
-    }
-  }
-
   async #load(signal: AbortSignal): Promise<EngineInstance> {
-    const started = await this.#start(signal)
+    const started = await startModel(() => this.spare.take(), this.options, signal, this.log)
     const { process: child, info } = started
     this.options = started.options
     this.#info = info

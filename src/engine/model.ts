@@ -1,15 +1,8 @@
 import type { ModelCard } from "../../adapters/routes.js"
 import type { LocalModelConfig } from "../config/schema.js"
 import type { CacheSettings } from "./cache/files.js"
-import type { Hardware } from "./diagnostics.js"
 
 export type GpuBackend = NonNullable<LocalModelConfig["gpu"]>
-
-/** A llama-server that is new enough to be a runner. */
-export interface ServerBuild {
-  path: string
-  version: string
-}
 
 export interface LoadOptions {
   path: string
@@ -19,8 +12,6 @@ export interface LoadOptions {
   /** The file that the configuration's `draft` names. */
   draftPath?: string
   config: LocalModelConfig
-  /** Set where llama-server is the runner. */
-  server?: ServerBuild
   /** Absent when the disk cache is off. */
   cache?: CacheSettings
   /** The backends that have failed to run this model. */
@@ -29,16 +20,6 @@ export interface LoadOptions {
 
 /** What a model file's header says, which can be read without loading the weights. */
 export type ModelInfo = Required<Pick<ModelCard, "contextSize" | "architecture" | "capabilities">>
-
-/** What the choice of a model's runner depends on. */
-export interface ModelNeeds {
-  isEncoder: boolean
-  isMixture: boolean
-  /** The memory for its weights and its smallest likely context. */
-  bytes: number
-  /** The GPU that the embedded runner would give it. */
-  gpu?: Hardware["gpu"]
-}
 
 export interface LoadedModelInfo extends ModelInfo {
   device: string

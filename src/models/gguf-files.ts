@@ -1,3 +1,4 @@
+import { stat } from "node:fs/promises"
 import { basename } from "node:path"
 import { lookup } from "../../adapters/util/json.js"
 import { SetupError } from "../config/errors.js"
@@ -35,6 +36,20 @@ export function ggufModels(paths: readonly string[]): Map<string, string[]> {
 
 export function hasAllShards(shards: string[]): boolean {
   return shards.length >= Number(SHARD.exec(shards[0] ?? "")?.[1] ?? 1)
+}
+
+/** The size of all of a model's shards, and when the first was written, in Unix time. */
+export async function statModel(path: string): Promise<{ bytes: number; modified: number }> {
+  const count = SHARD.exec(path)?.[1] ?? "1"
+  const shards = await Promise.all(
+    Array.from({ length: Number(count) }, (_, index) =>
+      stat(path.replace(SHARD, `-${String(index + 1).padStart(count.length, "0")}-of-${count}`)),
+    ),
+  )
+  return {
+    bytes: shards.reduce((sum, { size }) => sum + size, 0),
+    modified: Math.floor((shards[0]?.mtimeMs ?? 0) / 1000),
+  }
 }
 
 /** What the quantisations of one model have in common: `m-Q8_0` and `m-UD-Q4_K_M` are both `m-`. */

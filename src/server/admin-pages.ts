@@ -16,7 +16,6 @@ export const statusSchema = z.object({
       name: z.string(),
       state: z.string(),
       device: z.string().optional(),
-      runner: z.object({ name: z.string(), reason: z.string() }).optional(),
       memoryBytes: z.number().optional(),
       contextSize: z.number().optional(),
       running: z.number(),

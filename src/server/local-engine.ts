@@ -1,11 +1,6 @@
 import type { Config } from "../config/config.js"
-import { PRESETS } from "../config/presets.js"
 import { ModelPool } from "../engine/pool/pool.js"
 import { SpareProcess } from "../engine/process/spare-process.js"
-import type { Connect } from "../engine/runners/llama-server/passthrough.js"
-import { ProviderBackend } from "../providers/backend.js"
-import { Provider } from "../providers/provider.js"
-import { nodeTransport } from "./node-transport.js"
 import { say } from "./terminal.js"
 
 /** The part of the engine that outlives a reload of the configuration: the loaded models, and a spare process. */
@@ -15,13 +10,12 @@ export class LocalEngine {
     this.spare.prepare(() => this.pool.awaitsSwap),
   )
 
-  constructor(private config: Config) {
+  constructor(config: Config) {
     this.configure(config)
   }
 
   configure(config: Config): void {
     const { server, limits } = config
-    this.config = config
     this.pool.settings = {
       idleMs: server.idle_minutes * 60_000,
       maxLoaded: server.max_loaded,
@@ -32,19 +26,5 @@ export class LocalEngine {
 
   async close(): Promise<void> {
     await Promise.all([this.pool.close(), this.spare.close()])
-  }
-
-  readonly connect: Connect = (baseUrl, apiKey, vision) => {
-    const name = "llama-server"
-    const quirks = { ...PRESETS[name]?.quirks, vision }
-    const settings = {
-      name,
-      protocol: "openai-chat" as const,
-      baseUrls: [baseUrl],
-      apiKey,
-      issuer: name,
-      quirks,
-    }
-    return new ProviderBackend(new Provider(settings, nodeTransport, this.config), "default")
   }
 }

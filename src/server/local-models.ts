@@ -1,4 +1,3 @@
-import { stat } from "node:fs/promises"
 import { messageOf } from "../../adapters/internal/errors.js"
 import { omit } from "../../adapters/util/json.js"
 import type { Config } from "../config/config.js"
@@ -7,35 +6,23 @@ import { addCatchAllModel, nameOfSource } from "../config/flags.js"
 import { type LocalModelConfig, localModelSchema } from "../config/schema.js"
 import { EngineBackend } from "../engine/backend.js"
 import type { CacheSettings } from "../engine/cache/files.js"
-import { DEFAULT_MODEL, STARTER_MODEL } from "../engine/defaults.js"
 import { isOutOfMemory, totalMemory } from "../engine/memory.js"
-import type { LoadOptions } from "../engine/model.js"
 import { requireEngine } from "../engine/process/engine-process.js"
 import { withTemplateText } from "../engine/prompt/template-file.js"
-import { chooseRunner, describeRunner } from "../engine/runners/choose-runner.js"
-import { PassthroughBackend } from "../engine/runners/llama-server/passthrough.js"
 import type { Router } from "../gateway/routing/router.js"
+import { DEFAULT_MODEL, STARTER_MODEL } from "../models/default-models.js"
 import { PATCHES_ADVICE } from "../models/external/ollama.js"
+import { statModel } from "../models/gguf-files.js"
 import { HubError } from "../models/hub.js"
 import type { ModelFiles } from "../models/manifest.js"
 import { parseSource } from "../models/source.js"
 import { folders } from "./home.js"
 import type { LocalEngine } from "./local-engine.js"
 import { openModelStore } from "./model-store.js"
-import { runnerProbes } from "./runner-probes.js"
 import { say, size } from "./terminal.js"
 
 function cacheSettings({ cache }: Config): CacheSettings {
   return { folder: folders.cache(), maxBytes: cache.max_gb * 1e9, maxAgeMs: cache.max_days * 86_400_000 }
-}
-
-/** A model's size and modification time. A split model's shards are taken to be as large as the first. */
-export async function statModel(path: string): Promise<{ bytes: number; modified: number }> {
-  const { size: bytes, mtimeMs } = await stat(path)
-  return {
-    bytes: bytes * Number(/-of-(\d{5})\.gguf$/.exec(path)?.[1] ?? 1),
-    modified: Math.floor(mtimeMs / 1000),
-  }
 }
 
 /** The keys of a model that only the gateway reads. A change to one leaves the model loaded. */
@@ -49,8 +36,6 @@ const GATEWAY_KEYS = [
   "extra_body",
   "price",
 ] as const
-
-type LocalBackend = EngineBackend | PassthroughBackend
 
 /** The keys that name a file which is loaded beside the model's own. */
 type CompanionKey = "mmproj" | "draft"
@@ -66,10 +51,10 @@ class CompanionError extends SetupError {
 
 /** Downloads one configuration's local models if need be, and makes a backend for each. */
 export class LocalModels {
-  readonly backends = new Map<string, LocalBackend>()
+  readonly backends = new Map<string, EngineBackend>()
   /** Keyed by every setting that affects loading. A reload reuses a backend with the same key, so it stays loaded. */
-  readonly #byLoadSettings = new Map<string, LocalBackend>()
-  readonly #earlier: ReadonlyMap<string, LocalBackend>
+  readonly #byLoadSettings = new Map<string, EngineBackend>()
+  readonly #earlier: ReadonlyMap<string, EngineBackend>
   /** The model that `addUnnamed` chose, which a reload keeps. */
   #unnamed?: [source: string, settings?: Partial<LocalModelConfig>]
   readonly #pulled = new Set<string>()
@@ -93,7 +78,7 @@ export class LocalModels {
     for (const [name, model] of [...this.config.models]) {
       if (!("gguf" in model)) continue
       // Checked first, so that gigabytes are not downloaded in vain.
-      if (model.engine !== "llama-server") requireEngine()
+      requireEngine()
       const byFlag = flagged !== undefined && name === nameOfSource(flagged)
       this.#origins.set(name, byFlag ? ["--model", ""] : [this.config.origin, `models.${name}.gguf`])
       await this.#asConfigError(name, () => this.#add(name, model, byFlag ? "." : configFolder))
@@ -158,10 +143,12 @@ export class LocalModels {
   }
 
   async #tryDefault(): Promise<string | undefined> {
-    const { source, memory } = DEFAULT_MODEL
+    const { source, memory, downloadBytes } = DEFAULT_MODEL
     if (totalMemory() < memory)
       return `it needs ${size(memory)} of memory, and this machine has ${size(totalMemory())}`
-    say(`No model or provider is named, so Dragoman takes its default model, ${source} (2.7 GB).`)
+    say(
+      `No model or provider is named, so Dragoman takes its default model, ${source} (${size(downloadBytes)}).`,
+    )
     try {
       await this.#addCatchAll(source)
       return undefined
@@ -189,7 +176,7 @@ export class LocalModels {
     const draftPath = (await this.#obtainCompanion(config, "draft", base))?.path
     const draftStamp = draftPath && (await statModel(draftPath))
     const cache = this.config.cache.disk ? cacheSettings(this.config) : undefined
-    const backendFor = async (label: string, file: string): Promise<LocalBackend> => {
+    const backendFor = async (label: string, file: string): Promise<EngineBackend> => {
       const { bytes, modified } = await statModel(file)
       const loading = omit(config, GATEWAY_KEYS)
       const key = JSON.stringify([
@@ -202,7 +189,8 @@ export class LocalModels {
         Object.entries(loading).sort(),
       ])
       const options = { path: file, bytes, projector, draftPath, config, cache }
-      const backend = this.#earlier.get(key) ?? (await this.#createBackend(label, options, modified))
+      const { pool, spare } = this.engine
+      const backend = this.#earlier.get(key) ?? new EngineBackend(label, options, modified, pool, spare, say)
       this.#byLoadSettings.set(key, backend)
       return backend
     }
@@ -228,23 +216,6 @@ export class LocalModels {
     } catch (error) {
       throw new CompanionError(key, error)
     }
-  }
-
-  async #createBackend(name: string, options: LoadOptions, modified: number): Promise<LocalBackend> {
-    const { pool, spare, connect } = this.engine
-    const choice = await chooseRunner(options, runnerProbes)
-    if (choice.advice) say(`${name} ${describeRunner(choice.runner, choice.reason)}. ${choice.advice}`)
-    if (choice.runner === "passthrough") {
-      // An old build may not know a projector that was found, and not named.
-      const projector = options.config.mmproj && options.projector
-      return new PassthroughBackend(name, { ...options, projector }, choice, modified, {
-        pool,
-        connect,
-        log: say,
-      })
-    }
-    const server = choice.runner === "llama-server" ? choice.build : undefined
-    return new EngineBackend(name, { ...options, server }, choice.reason, modified, pool, spare, say)
   }
 
   /** A header shows only some of the models that need Ollama's patches. The others fail here. */

@@ -5,7 +5,7 @@ import { checkMemoryFit } from "../../src/cli/doctor/local-model.js"
 import { draftConfig } from "../../src/cli/init/draft.js"
 import { parseConfig } from "../../src/config/config.js"
 import { PRESETS } from "../../src/config/presets.js"
-import { CODING_MODELS, chooseModel } from "../../src/engine/coding-models.js"
+import { CODING_MODELS, chooseModel } from "../../src/models/coding-models.js"
 
 const GB = 2 ** 30
 

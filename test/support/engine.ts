@@ -1,13 +1,9 @@
 import { join } from "node:path"
 import { randomModel, scriptedModel } from "./models.js"
-import { NATIVE_SERVER, scratchFolder } from "./processes.js"
+import { scratchFolder } from "./processes.js"
 
 const folder = scratchFolder()
 let count = 0
-
-/** The project "runner" sets this, and so runs the engine's tests of behaviour on llama-server too. */
-export const ON_SERVER = process.env.DRAGOMAN_TEST_RUNNER === "llama-server"
-const RUNNER = ON_SERVER ? `engine = "llama-server"\nserver_path = '${NATIVE_SERVER}'\n` : ""
 
 export const random = (options = {}) => randomModel(join(folder, `random-${count++}.gguf`), options)
 export const scripted = (script, options = {}) =>
@@ -16,7 +12,7 @@ export const scripted = (script, options = {}) =>
 /** One thread each, since test files run side by side and llama.cpp's threads spin while they wait. */
 export function modelsToml(models, more = "") {
   return Object.entries(models)
-    .map(([name, path]) => `[models.${name}]\ngguf = '${path}'\nthreads = 1\n${RUNNER}${more}\n`)
+    .map(([name, path]) => `[models.${name}]\ngguf = '${path}'\nthreads = 1\n${more}\n`)
     .join("")
 }
 

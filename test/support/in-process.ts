@@ -7,9 +7,9 @@ import { startRuntime } from "../../src/engine/llama/runtime.js"
 import { loadDraftModel } from "../../src/engine/model/draft-model.js"
 import { loadWeights } from "../../src/engine/model/load.js"
 import { ModelFile } from "../../src/engine/model/model-file.js"
-import { createGenerator } from "../../src/engine/runners/embedded/create-generator.js"
-import { createRunner } from "../../src/engine/runners/embedded/create-runner.js"
-import { startThreads } from "../../src/engine/runners/embedded/start-threads.js"
+import { createGenerator } from "../../src/engine/runner/create-generator.js"
+import { createRunner } from "../../src/engine/runner/create-runner.js"
+import { startThreads } from "../../src/engine/runner/start-threads.js"
 
 // The real engine without its process or a server, for tests that need it set up in dozens of ways.
 

@@ -5,19 +5,16 @@ import { messageOf } from "../../../adapters/internal/errors.js"
 import { asList } from "../../../adapters/util/json.js"
 import { shellWord } from "../../clients/quote.js"
 import type { LocalModelConfig } from "../../config/schema.js"
-import { CODING_MODELS, memoryFor } from "../../engine/coding-models.js"
-import { AGENT_CONTEXT } from "../../engine/context-sizes.js"
 import type { Hardware, ModelCheck } from "../../engine/diagnostics.js"
 import { totalMemory } from "../../engine/memory.js"
-import { chooseRunner, describeRunner } from "../../engine/runners/choose-runner.js"
-import { checkGguf, checkIsModel, ggufModels } from "../../models/gguf-files.js"
+import { CODING_MODELS, memoryFor } from "../../models/coding-models.js"
+import { AGENT_CONTEXT } from "../../models/context-sizes.js"
+import { checkGguf, checkIsModel, ggufModels, statModel } from "../../models/gguf-files.js"
 import { isWeightsFile } from "../../models/import/safetensors.js"
 import type { ModelFiles } from "../../models/manifest.js"
 import { projectorBeside } from "../../models/projector.js"
 import { parseSource, type Source } from "../../models/source.js"
-import { statModel } from "../../server/local-models.js"
 import { openModelStore } from "../../server/model-store.js"
-import { runnerProbes } from "../../server/runner-probes.js"
 import { size } from "../../server/terminal.js"
 import { askEngine } from "../ask-engine.js"
 import { type Finding, findingsAbout, type Report } from "./finding.js"
@@ -116,10 +113,6 @@ async function checkFile(
     draftPath,
     config,
   }
-  const { runner, reason, advice } = await chooseRunner(options, runnerProbes)
-  const chosen = describeRunner(runner, reason)
-  const aboutRunner = advice ? report.warn(chosen, advice) : report.ok(chosen)
-  if (runner === "passthrough") return [aboutRunner]
   if (!hardware) return []
   const found = await askEngine("checkModel", options)
   const { contextSize, trainedContext = contextSize } = found
@@ -132,7 +125,6 @@ async function checkFile(
     ...(contextSize > trainedContext ? [pastTrainedContext] : []),
     checkTemplate(report, found),
     ...(found.draftFault ? [report.fail(found.draftFault, HOW_TO_MEND_DRAFT)] : []),
-    aboutRunner,
   ]
 }
 
@@ -145,14 +137,6 @@ export async function checkLocalModel(
 ): Promise<Finding[]> {
   const report = findingsAbout(`model ${name}`)
   const findings: Finding[] = []
-  const { engine, server_path: server } = config
-  if (engine === "llama-server" && ((await runnerProbes.findProgram(server))?.state ?? "broken") === "broken")
-    findings.push(
-      report.fail(
-        `${server ?? "llama-server"} is not installed`,
-        "Run dragoman pull llama-server, or set server_path.",
-      ),
-    )
   const draftPath = await findDraft(config, base).catch((error: unknown) => {
     findings.push(report.fail(messageOf(error), HOW_TO_MEND_DRAFT))
     return undefined

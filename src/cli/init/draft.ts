@@ -1,5 +1,5 @@
 import type { Preset } from "../../config/presets.js"
-import type { CodingModel } from "../../engine/coding-models.js"
+import type { CodingModel } from "../../models/coding-models.js"
 import { size } from "../../server/terminal.js"
 
 /** What `init` found on this machine. */

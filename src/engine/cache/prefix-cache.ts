@@ -1,6 +1,6 @@
 import { messageOf } from "../../../adapters/internal/errors.js"
 import { commonPrefixLength } from "../common-prefix.js"
-import type { ModelMemory, RunnerContext } from "../runners/runner.js"
+import type { ModelMemory, RunnerContext } from "../runner.js"
 import type { DiskCache, DiskMatch } from "./disk.js"
 import { Slot } from "./slot.js"
 

@@ -1,5 +1,5 @@
 import { commonPrefixLength } from "../common-prefix.js"
-import type { Checkpoint, ModelMemory, Sequence } from "../runners/runner.js"
+import type { Checkpoint, ModelMemory, Sequence } from "../runner.js"
 
 interface SlotCheckpoint {
   length: number

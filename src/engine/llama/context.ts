@@ -1,4 +1,4 @@
-import type { BatchEntry } from "../runners/runner.js"
+import type { BatchEntry } from "../runner.js"
 import { hostLogits, type Logits } from "../sampling/logits.js"
 import { forgetLoggedErrors, llamaFailure } from "./failures.js"
 import { FloatViews, floatsAt } from "./float-views.js"

@@ -17,7 +17,7 @@ type BufferType = Pointer<"ggml_backend_buffer_type">
 type BackendBuffer = Pointer<"ggml_backend_buffer">
 type Threadpool = Pointer<"ggml_threadpool">
 
-export interface Declaration<Signature = unknown> {
+export interface Declaration<Signature = (...args: never[]) => unknown> {
   /** The C types of its result and its parameters, such as `int32_t(llama_vocab *)`. */
   type: string
   /** Set for a C++ function, whose symbol depends on the compiler. */
@@ -26,7 +26,7 @@ export interface Declaration<Signature = unknown> {
   signature?: Signature
 }
 
-function fn<Signature>(type: string, mangled?: Declaration["mangled"]): Declaration<Signature> {
+export function fn<Signature>(type: string, mangled?: Declaration["mangled"]): Declaration<Signature> {
   return { type, mangled }
 }
 
@@ -215,6 +215,14 @@ const GRAPHS = {
   >("void(ggml_tensor *, void *, size_t, size_t)"),
 }
 
+const DEVICES = {
+  ggml_backend_dev_type: fn<(device: Device) => number>("int(ggml_backend_device *)"),
+  ggml_backend_dev_description: fn<(device: Device) => string>("const char *(ggml_backend_device *)"),
+  ggml_backend_dev_memory: fn<(device: Device, free: BigUint64Array, total: BigUint64Array) => void>(
+    "void(ggml_backend_device *, size_t *, size_t *)",
+  ),
+}
+
 const BACKENDS = {
   ggml_backend_dev_backend_reg: fn<(device: Device) => Pointer<"ggml_backend_reg">>(
     "ggml_backend_reg *(ggml_backend_device *)",
@@ -236,8 +244,12 @@ const BACKENDS = {
 /** The functions of each shared library. Windows finds a symbol only in the library that defines it. */
 export const FUNCTIONS = {
   llama: { ...MODEL, ...VOCABULARY, ...CONTEXT, ...BATCH, ...MEMORY, ...SAMPLERS },
-  ggml: { ggml_backend_dev_by_type: fn<(type: number) => Device | null>("ggml_backend_device *(int)") },
-  "ggml-base": { ...GRAPHS, ...BACKENDS },
+  ggml: {
+    ggml_backend_dev_count: fn<() => number>("size_t()"),
+    ggml_backend_dev_get: fn<(index: number) => Device>("ggml_backend_device *(size_t)"),
+    ggml_backend_dev_by_type: fn<(type: number) => Device | null>("ggml_backend_device *(int)"),
+  },
+  "ggml-base": { ...GRAPHS, ...DEVICES, ...BACKENDS },
 }
 
 /** Splits a declaration's type into those of its result and its parameters. */

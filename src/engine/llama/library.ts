@@ -6,12 +6,15 @@ import { LLAMA_CPP_RELEASE } from "../../models/llama-server/installed.js"
 import { type Declaration, FUNCTIONS, symbolOf, typesOf } from "./functions.js"
 import "./structs.js"
 
-type Declarations = typeof FUNCTIONS.llama & typeof FUNCTIONS.ggml & (typeof FUNCTIONS)["ggml-base"]
+type Declarations = Record<string, Declaration>
 
-/** llama.cpp's C interface. Each call blocks, unless it is made through `inBackground`. */
-export type Library = {
-  [Name in keyof Declarations]: KoffiFunc<NonNullable<Declarations[Name]["signature"]>>
+/** Declared functions, ready to call. Each call blocks, unless it is made through `inBackground`. */
+export type Bound<Functions extends Declarations> = {
+  [Name in keyof Functions]: KoffiFunc<NonNullable<Functions[Name]["signature"]>>
 }
+
+/** llama.cpp's C interface. */
+export type Library = Bound<typeof FUNCTIONS.llama & typeof FUNCTIONS.ggml & (typeof FUNCTIONS)["ggml-base"]>
 
 /** The packages spell a library in several ways: `libllama.cuda.v0.9.0.so`, `llama.dll` or `libllama.dylib`. */
 export function findLibraryFile(files: readonly string[], name: string): string | undefined {
@@ -50,14 +53,25 @@ function checkVersion(library: LibraryHandle, folder: string): void {
   )
 }
 
+/** Binds the functions of one of a folder's libraries. */
+export function bindLibrary<Functions extends Declarations>(
+  folder: string,
+  libraryName: string,
+  functions: Functions,
+): Bound<Functions> {
+  const library = open(folder, libraryName)
+  const bound = Object.entries(functions).map(([name, declared]) => [name, bind(library, name, declared)])
+  return Object.fromEntries(bound)
+}
+
 /** Binds the libraries in a folder. Their backends must have been loaded already. */
 export function openLibrary(folder: string): Library {
   checkVersion(open(folder, "llama"), folder)
-  const functions = Object.entries(FUNCTIONS).flatMap(([libraryName, declarations]) => {
-    const library = open(folder, libraryName)
-    return Object.entries(declarations).map(([name, declaration]) => [name, bind(library, name, declaration)])
-  })
-  return Object.fromEntries(functions)
+  return {
+    ...bindLibrary(folder, "llama", FUNCTIONS.llama),
+    ...bindLibrary(folder, "ggml", FUNCTIONS.ggml),
+    ...bindLibrary(folder, "ggml-base", FUNCTIONS["ggml-base"]),
+  }
 }
 
 /** Makes a call on one of Node's worker threads, so that the event loop goes on. */

@@ -1,7 +1,7 @@
 import { realpathSync } from "node:fs"
 import { basename, dirname } from "node:path"
 import { getLlama, getLlamaGpuTypes, type Llama, LlamaLogLevel } from "node-llama-cpp"
-import type { LoadOptions } from "../model.js"
+import type { GpuBackend, LoadOptions } from "../model.js"
 import { fromLlama, onErrorLogged } from "./failures.js"
 import { type Library, openLibrary } from "./library.js"
 
@@ -10,6 +10,14 @@ export interface Runtime {
   /** node-llama-cpp, which has chosen the libraries and loaded their backends. */
   llama: Llama
   c: Library
+  /** The folder of the libraries. */
+  folder: string
+  /** The folder that holds the `mtmd` library, which reads images, if there is one. */
+  mtmdFolder?: string
+  /** The GPU backend that is loaded. */
+  gpu?: GpuBackend
+  /** The physical cores that suit matrix arithmetic. */
+  mathCores: number
 }
 
 /** node-llama-cpp does not say which package it chose. The libraries lie beside the addon that it loaded last. */
@@ -46,5 +54,11 @@ async function start(options?: LoadOptions): Promise<Runtime> {
       logger: (_, message) => onErrorLogged(message.trim()),
     }),
   )
-  return { llama, c: openLibrary(libraryFolder) }
+  return {
+    llama,
+    c: openLibrary(libraryFolder),
+    folder: libraryFolder,
+    gpu: llama.gpu || undefined,
+    mathCores: llama.cpuMathCores,
+  }
 }

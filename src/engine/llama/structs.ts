@@ -147,6 +147,8 @@ export const CONSTANTS = {
   GGML_TYPE_Q4_0: 2,
   GGML_TYPE_Q8_0: 8,
   GGML_BACKEND_DEVICE_TYPE_CPU: 0,
+  GGML_BACKEND_DEVICE_TYPE_GPU: 1,
+  GGML_BACKEND_DEVICE_TYPE_IGPU: 2,
 } as const
 
 type MemberValue<Type> = Type extends "bool"

@@ -1,6 +1,6 @@
 import { ProxyError } from "../../../adapters/internal/errors.js"
 import type { LocalModelConfig } from "../../config/schema.js"
-import { CODING_CONTEXT } from "../context-sizes.js"
+import { CODING_CONTEXT } from "../../models/context-sizes.js"
 import { fromLlama } from "../llama/failures.js"
 import { Model } from "../llama/model.js"
 import { startRuntime } from "../llama/runtime.js"

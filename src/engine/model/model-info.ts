@@ -1,5 +1,5 @@
+import { AGENT_CONTEXT } from "../../models/context-sizes.js"
 import { THINKING_FORMATS } from "../../output/thinking-formats.js"
-import { AGENT_CONTEXT } from "../context-sizes.js"
 import type { LoadOptions, ModelInfo } from "../model.js"
 import { templateOf } from "./chat-template.js"
 import { type LoadedModel, loadWithoutWeights } from "./load.js"

@@ -1,5 +1,5 @@
+import { AGENT_CONTEXT, CODING_CONTEXT } from "../../models/context-sizes.js"
 import { MAX_CHECKPOINTS } from "../cache/slot.js"
-import { AGENT_CONTEXT, CODING_CONTEXT } from "../context-sizes.js"
 import type { Bytes, ContextCosts } from "./context-bytes.js"
 
 /** How a model's context is laid out. */

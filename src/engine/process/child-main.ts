@@ -1,19 +1,13 @@
-import { writeSync } from "node:fs"
 import { serializeError, toProxyError } from "../../../adapters/internal/errors.js"
 import { Losses } from "../../../adapters/internal/losses.js"
-import type { InternalRequest } from "../../../adapters/internal/request.js"
 import type { ResponseWriter } from "../generation/active-request.js"
 import { startRuntimeAhead } from "../llama/runtime.js"
 import { checkModel } from "../model/check-model.js"
 import { detectHardware } from "../model/hardware.js"
 import { loadWithoutWeights } from "../model/load.js"
 import { readModelInfo } from "../model/model-info.js"
-import type { LoadOptions } from "../model.js"
 import { checkTokens, type Vocabulary } from "../prompt/vocabulary.js"
-import { EmbeddedModel } from "../runners/embedded/model.js"
-import { ServerModel } from "../runners/llama-server/model.js"
-import { readNeeds } from "../runners/llama-server/needs.js"
-import type { RunnerModel } from "../runners/runner-model.js"
+import { EmbeddedModel } from "../runner/model.js"
 import type { FromChild, MethodCall, Reply, ToChild } from "./protocol.js"
 import { RunawayWatchdog } from "./runaway-watchdog.js"
 
@@ -24,7 +18,7 @@ import { RunawayWatchdog } from "./runaway-watchdog.js"
 const ORPHAN_GRACE_MS = 3000
 
 const watchdog = new RunawayWatchdog()
-let model: RunnerModel
+let model: EmbeddedModel
 let vocabulary: Vocabulary
 /** The ids of the method calls that are in progress and not cancelled. */
 const activeCalls = new Set<number>()
@@ -36,17 +30,6 @@ function send(message: FromChild): void {
 /** An orderly exit would wait for llama.cpp's threads. */
 function die(): void {
   process.kill(process.pid, "SIGKILL")
-}
-
-function loadModel(options: LoadOptions): Promise<RunnerModel> {
-  const warn = (warning: string): void => send({ warning })
-  if (!options.server) return EmbeddedModel.load(options, warn)
-  // This process ends with its llama-server, so that the pool sees a crash the same way on either runner.
-  function onExit(log: string): void {
-    writeSync(2, log)
-    die()
-  }
-  return ServerModel.load(options, options.server, { warn, onExit })
 }
 
 /** Watches the part of a call that blocks the event loop. */
@@ -65,19 +48,17 @@ async function callMethod(call: MethodCall, losses: Losses, isCancelled: () => b
       await startRuntimeAhead()
       return null
     case "load":
-      model = await loadModel(call.params)
+      model = await EmbeddedModel.load(call.params, (warning) => send({ warning }))
       vocabulary = model.vocabulary
       return model.info()
     case "warmUp":
-      await model.warmUp?.()
+      await model.warmUp()
       return null
     case "loadVocabulary":
       vocabulary = (await loadWithoutWeights(call.params)).vocabulary
       return null
     case "readInfo":
       return readModelInfo(call.params)
-    case "readNeeds":
-      return readNeeds(call.params)
     case "detectHardware":
       return detectHardware()
     case "checkModel":
@@ -99,19 +80,13 @@ async function callMethod(call: MethodCall, losses: Losses, isCancelled: () => b
       checkTokens(call.params, vocabulary, "tokens")
       return vocabulary.decode(call.params)
     case "embed":
-      return (await model.encoder).embed(call.params, isCancelled)
+      return model.encoder.embed(call.params, isCancelled)
     case "rerank":
-      return (await model.encoder).rerank(call.params.query, call.params.documents, isCancelled)
+      return model.encoder.rerank(call.params.query, call.params.documents, isCancelled)
     case "close":
       await model?.generator?.close()
       return null
   }
-}
-
-/** The request that a call renders as a prompt, if it renders one. */
-function requestOf(message: ToChild): InternalRequest | undefined {
-  if (message.method === "generate") return message.params.request
-  return message.method === "countTokens" || message.method === "render" ? message.params : undefined
 }
 
 async function handle(message: ToChild): Promise<void> {
@@ -129,9 +104,6 @@ async function handle(message: ToChild): Promise<void> {
   const fail = (thrown: unknown): void => reply({ error: serializeError(toProxyError(thrown)) })
   activeCalls.add(id)
   try {
-    const request = requestOf(message)
-    if (request && model.prepare) await model.prepare(request, losses)
-    if (!activeCalls.has(id)) return
     if (message.method === "generate") {
       const { params } = message
       const response: ResponseWriter = {

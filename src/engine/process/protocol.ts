@@ -5,7 +5,7 @@ import type { EmbeddingResponse, Ranking, StreamChunk } from "../../../adapters/
 import type { TraceEvent } from "../../telemetry/events.js"
 import type { Hardware, ModelCheck } from "../diagnostics.js"
 import type { WrittenTokens } from "../generation/written-tokens.js"
-import type { LoadedModelInfo, LoadOptions, ModelInfo, ModelNeeds } from "../model.js"
+import type { LoadedModelInfo, LoadOptions, ModelInfo } from "../model.js"
 
 // The messages between the server and a model's child process.
 
@@ -30,7 +30,6 @@ export interface Methods {
   loadVocabulary(options: LoadOptions): null
   /** Loads no weights. The context size is the least that the model is likely to get. */
   readInfo(options: LoadOptions): ModelInfo
-  readNeeds(options: LoadOptions): ModelNeeds
   detectHardware(params: null): Hardware
   checkModel(options: LoadOptions): ModelCheck
   countTokens(request: InternalRequest): number

@@ -1,4 +1,4 @@
-import type { BatchEntry, Runner } from "../runners/runner.js"
+import type { BatchEntry, Runner } from "../runner.js"
 import type { Logits } from "../sampling/logits.js"
 import type { DecodePass, DecodePlanner } from "./decode-planner.js"
 import type { RunningJob } from "./job.js"

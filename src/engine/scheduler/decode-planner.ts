@@ -10,7 +10,7 @@ import {
 } from "../drafting/choose-drafts.js"
 import { LayerAcceptance } from "../drafting/layer-acceptance.js"
 import { StepCosts } from "../drafting/step-costs.js"
-import type { Runner } from "../runners/runner.js"
+import type { Runner } from "../runner.js"
 import type { RunningJob } from "./job.js"
 import { maxRollback } from "./rollback.js"
 import { TurnTaking } from "./turn-taking.js"

@@ -1,4 +1,4 @@
-import type { Runner } from "../runners/runner.js"
+import type { Runner } from "../runner.js"
 import type { RunningJob } from "./job.js"
 
 /** On a CPU, llama.cpp's fast attention kernel needs a batch of this many tokens. */

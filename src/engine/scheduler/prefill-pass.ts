@@ -1,5 +1,5 @@
 import type { PrefixCache } from "../cache/prefix-cache.js"
-import type { BatchEntry } from "../runners/runner.js"
+import type { BatchEntry } from "../runner.js"
 import type { Logits } from "../sampling/logits.js"
 import { type Outcome, sampleRows } from "./decode-pass.js"
 import type { RunningJob } from "./job.js"

@@ -1,5 +1,5 @@
 import type { Slot } from "../cache/slot.js"
-import type { Checkpoint, Runner } from "../runners/runner.js"
+import type { Checkpoint, Runner } from "../runner.js"
 
 /** The longest draft that can be taken back without evaluating its accepted tokens again. */
 export function maxRollback({ memory }: Runner): number {

@@ -1,24 +1,13 @@
 import { cpSync, readdirSync, readFileSync, statSync, utimesSync, writeFileSync } from "node:fs"
 import { join } from "node:path"
 import { beforeAll, describe, expect, test, vi } from "vitest"
-import {
-  childIds,
-  filler,
-  greedy,
-  modelsToml,
-  ON_SERVER,
-  random,
-  system,
-  user,
-} from "../../support/engine.js"
+import { childIds, filler, greedy, modelsToml, random, system, user } from "../../support/engine.js"
 import { familyOf, scratchFolder } from "../../support/processes.js"
 import { run, serve } from "../../support/server.js"
 
 // Longer than the sliding window plus one batch, so that rewinding such a model needs a checkpoint.
 const RULES = system(filler(1200, "rule"))
-/** llama-server takes its checkpoints this many tokens before the end of a prompt. */
-const CHECKPOINT_MARGIN = ON_SERVER ? 5 : 0
-const SYSTEM_TOKENS = 1200 + "system\n\n".length + 2 - CHECKPOINT_MARGIN
+const SYSTEM_TOKENS = 1200 + "system\n\n".length + 2
 const ASSISTANT = { role: "assistant", content: "Not what the model wrote" }
 const opening = (question) => [RULES, user(filler(900, question))]
 
@@ -119,39 +108,36 @@ test("a prefix is reused up to where it changes, and the log says in which messa
   await expect.poll(() => sharedServer.log()[1]?.cache_miss).toEqual({ token: cached, path: "messages[3]" })
 })
 
-describe.skipIf(ON_SERVER)(
-  "a hybrid model reuses a conversation whose requests end in a passing note",
-  async () => {
-    const server = await serve(modelsToml({ main: await random({ architecture: "lfm2" }) }))
-    /** For each turn after the first: how many tokens of the turn before, without its note, it read again. */
-    async function readAgain(salt, withNote) {
-      const [history, counts] = [opening("a"), []]
-      let before
-      for (const turn of [1, 2, 3]) {
-        const messages = withNote(history, `This is turn ${turn} of 100`)
-        const cached = await verifiedCachedTokens(server, messages, { cache_salt: salt })
-        if (before) counts.push(before - cached)
-        before = JSON.stringify(history.map(({ content }) => content)).length
-        history.push(ASSISTANT, user(filler(200, `result${turn}`)))
-      }
-      return counts
+describe("a hybrid model reuses a conversation whose requests end in a passing note", async () => {
+  const server = await serve(modelsToml({ main: await random({ architecture: "lfm2" }) }))
+  /** For each turn after the first: how many tokens of the turn before, without its note, it read again. */
+  async function readAgain(salt, withNote) {
+    const [history, counts] = [opening("a"), []]
+    let before
+    for (const turn of [1, 2, 3]) {
+      const messages = withNote(history, `This is turn ${turn} of 100`)
+      const cached = await verifiedCachedTokens(server, messages, { cache_salt: salt })
+      if (before) counts.push(before - cached)
+      before = JSON.stringify(history.map(({ content }) => content)).length
+      history.push(ASSISTANT, user(filler(200, `result${turn}`)))
     }
+    return counts
+  }
 
-    test("in a message of its own, from the second turn", async () => {
-      const counts = await readAgain("own", (history, note) => [...history, user(note)])
-      expect(Math.max(...counts)).toBeLessThan(20)
-    })
+  test("in a message of its own, from the second turn", async () => {
+    const counts = await readAgain("own", (history, note) => [...history, user(note)])
+    expect(Math.max(...counts)).toBeLessThan(20)
+  })
 
-    test("inside the last message, once it has seen that happen", async () => {
-      const [second, third] = await readAgain("inside", (history, note) => [
-        ...history.slice(0, -1),
-        user(`${history.at(-1).content} ${note}`),
-      ])
-      expect(second).toBeGreaterThan(800)
-      expect(third).toBeLessThan(20)
-    })
-  },
-)
+  test("inside the last message, once it has seen that happen", async () => {
+    const [second, third] = await readAgain("inside", (history, note) => [
+      ...history.slice(0, -1),
+      user(`${history.at(-1).content} ${note}`),
+    ])
+    expect(second).toBeGreaterThan(800)
+    expect(third).toBeLessThan(20)
+  })
+})
 
 test("Claude Code's changing billing line does not cause a cache miss", async () => {
   const ask = async (line) =>
@@ -195,33 +181,21 @@ test("with one sequence, an evicted conversation comes back from disk", async ()
   expect((await greedy(server, { messages: opening("a") })).cached).toBe(prompt - 1)
 })
 
-test.runIf(ON_SERVER)("id_slot chooses the sequence, and n_cache_reuse is reported as ignored", async () => {
+test("id_slot chooses the sequence, and n_cache_reuse moves what follows a deletion", async () => {
   const server = await serve(`[cache]\ndisk = false\n${toml}`)
-  const messages = [user(filler(400))]
-  const cached = async (id_slot) => (await greedy(server, { messages, id_slot })).cached
-  expect([await cached(2), await cached(1), (await cached(2)) > 400]).toEqual([0, 0, true])
-  const { losses } = await server.json("/v1/chat/completions", { messages, max_tokens: 1, n_cache_reuse: 64 })
-  expect(losses).toMatchObject([{ path: "n_cache_reuse", action: "ignored" }])
+  const [head, gone, tail] = ["head", "gone", "tail"].map((seed) => filler(400, seed))
+  const cached = async (content, more) =>
+    (await greedy(server, { messages: [user(content)], ...more })).cached
+  await cached(head + gone + tail, { id_slot: 2 })
+  // With no disk, the other sequence is forked in memory.
+  expect(await cached(head + gone + tail, { id_slot: 1 })).toBeGreaterThan(1200)
+  // What the two share cannot be moved, until one of them lets go of it.
+  expect(await cached(head + tail, { id_slot: 1, n_cache_reuse: 64 })).toBeLessThan(410)
+  await cached("Something else", { id_slot: 1 })
+  expect(await cached(head + tail, { id_slot: 2, n_cache_reuse: 64 })).toBeGreaterThan(800)
+  // A shifted state is only approximate, so a request that did not ask for one is not given it.
+  expect(await cached(head + tail, { id_slot: 2 })).toBeLessThan(410)
 })
-
-test.skipIf(ON_SERVER)(
-  "id_slot chooses the sequence, and n_cache_reuse moves what follows a deletion",
-  async () => {
-    const server = await serve(`[cache]\ndisk = false\n${toml}`)
-    const [head, gone, tail] = ["head", "gone", "tail"].map((seed) => filler(400, seed))
-    const cached = async (content, more) =>
-      (await greedy(server, { messages: [user(content)], ...more })).cached
-    await cached(head + gone + tail, { id_slot: 2 })
-    // With no disk, the other sequence is forked in memory.
-    expect(await cached(head + gone + tail, { id_slot: 1 })).toBeGreaterThan(1200)
-    // What the two share cannot be moved, until one of them lets go of it.
-    expect(await cached(head + tail, { id_slot: 1, n_cache_reuse: 64 })).toBeLessThan(410)
-    await cached("Something else", { id_slot: 1 })
-    expect(await cached(head + tail, { id_slot: 2, n_cache_reuse: 64 })).toBeGreaterThan(800)
-    // A shifted state is only approximate, so a request that did not ask for one is not given it.
-    expect(await cached(head + tail, { id_slot: 2 })).toBeLessThan(410)
-  },
-)
 
 describe("the cache's files", () => {
   let original
@@ -260,8 +234,7 @@ describe("the cache's files", () => {
   test("that were saved with another sequence count are used, except by llama-server", async () => {
     const server = await serve(`${toml}parallel = 2`, { home: copyOfWarmHome() })
     const cached = await verifiedCachedTokens(server, opening("a"))
-    if (ON_SERVER) expect(cached).toBe(0)
-    else expect(cached).toBeGreaterThan(SYSTEM_TOKENS)
+    expect(cached).toBeGreaterThan(SYSTEM_TOKENS)
   })
 
   test("can be read by this user alone, can be shown and cleared, and expire", async () => {

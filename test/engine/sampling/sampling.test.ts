@@ -1,5 +1,5 @@
 import { expect, test } from "vitest"
-import { greedy, modelsToml, ON_SERVER, random, scripted, user } from "../../support/engine.js"
+import { greedy, modelsToml, random, scripted, user } from "../../support/engine.js"
 import { serve } from "../../support/server.js"
 
 const plain = await random()
@@ -109,7 +109,7 @@ test("n gives that many different answers, and counts the prompt once", async ()
   expect(six.usage.extra.decode_tokens_per_s).toBeGreaterThan(0)
 })
 
-test.skipIf(ON_SERVER)("the usage and the log say how many drafted tokens were accepted", async () => {
+test("the usage and the log say how many drafted tokens were accepted", async () => {
   const asked = { messages, max_tokens: 333, temperature: 0, logit_bias: { 65: 100 } }
   const { usage } = (await server.json("/v1/chat/completions", asked)).body
   const { accepted_prediction_tokens: accepted, rejected_prediction_tokens } = usage.completion_tokens_details

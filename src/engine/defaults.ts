@@ -1,9 +1,0 @@
-/** Served when no model is named. `memory` covers its 2.7 GB, a context for an agent and the system itself. */
-export const DEFAULT_MODEL = { source: "hf:unsloth/Qwen3.5-4B-GGUF:Q4_K_M", memory: 5.5e9 }
-
-/** Served when the default model cannot be. It runs on any machine, but only shows that everything works. */
-export const STARTER_MODEL = {
-  source: "hf:HuggingFaceTB/SmolLM2-135M-Instruct",
-  // What its model card uses. At temperature 1 it rambles.
-  sampling: { temperature: 0.2, top_p: 0.9 },
-}
