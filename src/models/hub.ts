@@ -1,8 +1,11 @@
+import { setTimeout as sleep } from "node:timers/promises"
 import { Dispatcher, fetch, type Response } from "undici"
 import * as z from "zod"
 import { messageOf } from "../../adapters/internal/errors.js"
 import { SetupError } from "../config/errors.js"
 import type { Environment } from "../config/provider.js"
+import { retryAfterMs } from "../util/retry-after.js"
+import { type HubToken, hubToken } from "./external/hub-home.js"
 
 export interface HubFile {
   path: string
@@ -25,6 +28,10 @@ export class HubError extends SetupError {
 
 const IDLE_TIMEOUT_MS = 60_000
 const MAX_PAGES = 50
+/** How often a request is sent again after a 429 or a 5xx. */
+const RETRIES = 4
+/** The hub counts requests in windows of five minutes, so a longer wait is not for its rate limit. */
+const LONGEST_WAIT_MS = 300_000
 
 const listingSchema = z.array(
   z.object({
@@ -45,10 +52,21 @@ export function headersFrom(byte: number): Record<string, string> {
   return { "accept-encoding": "identity", ...(byte > 0 && { range: `bytes=${byte}-` }) }
 }
 
+/** How long to wait before a request is sent again, or nothing if waiting would not help. */
+function retryDelayMs({ status, headers }: Response, retries: number): number | undefined {
+  if (retries >= RETRIES || (status !== 429 && status < 500)) return undefined
+  // The hub's own header reads `"api";r=0;t=55`, where `t` is the seconds until the limit is reset.
+  const reset = status === 429 ? /;\s*t=(\d+)/.exec(headers.get("ratelimit") ?? "")?.[1] : undefined
+  const delay = retryAfterMs(headers.get("retry-after") ?? reset) || 1000 * 2 ** retries
+  return delay <= LONGEST_WAIT_MS ? delay : undefined
+}
+
 export interface HubOptions {
   /** The connection pool for an origin, which decides whether an HTTP proxy is used. */
   dispatcherFor(origin: string): Dispatcher
   signal?: AbortSignal
+  /** Called before each wait for a hub that is busy. */
+  onBusy?(status: number, waitMs: number): void
 }
 
 /** Downloads are redirected to other hosts, so the pool is chosen anew for each hop. */
@@ -66,15 +84,17 @@ export class PerOrigin extends Dispatcher {
 /** Hugging Face, or the mirror that `HF_ENDPOINT` names. */
 export class Hub {
   readonly #endpoint: string
-  readonly #token?: string
+  readonly #token?: HubToken
+  #isTokenRefused = false
   readonly #dispatcher: Dispatcher
-  readonly #signal?: AbortSignal
 
-  constructor(env: Environment, { dispatcherFor, signal }: HubOptions) {
-    this.#dispatcher = new PerOrigin(dispatcherFor)
-    this.#signal = signal
+  constructor(
+    env: Environment,
+    private readonly options: HubOptions,
+  ) {
+    this.#dispatcher = new PerOrigin(options.dispatcherFor)
     this.#endpoint = (env.HF_ENDPOINT?.trim() || "https://huggingface.co").replace(/\/+$/, "")
-    this.#token = env.HF_TOKEN?.trim() || undefined
+    this.#token = hubToken(env)
   }
 
   async list(repo: string): Promise<HubFile[]> {
@@ -103,21 +123,55 @@ export class Hub {
     return this.#get(`${this.#endpoint}/${repo}/resolve/main/${path}`, repo, headersFrom(from))
   }
 
-  /** `fetch` drops the token when a redirect leaves the hub's origin. */
   async #get(url: string, repo: string, headers: Record<string, string> = {}): Promise<Response> {
-    const authorization = this.#token && { authorization: `Bearer ${this.#token}` }
+    const { signal, onBusy } = this.options
+    for (let retries = 0; ; retries++) {
+      const response = await this.#send(url, headers)
+      if (response.ok) return response
+      const delay = retryDelayMs(response, retries)
+      if (delay === undefined) throw this.#refusal(response, repo)
+      onBusy?.(response.status, delay)
+      // A cancelled wait ends early, and the next request reports the cancellation.
+      await sleep(delay, undefined, { signal }).catch(() => {})
+    }
+  }
+
+  /** `fetch` drops the token when a redirect leaves the hub's origin. */
+  async #send(url: string, headers: Record<string, string>): Promise<Response> {
+    const { signal } = this.options
+    const token = this.#isTokenRefused ? undefined : this.#token
     const response = await fetch(url, {
-      headers: { ...headers, ...authorization },
+      headers: { ...headers, ...(token && { authorization: `Bearer ${token.value}` }) },
       dispatcher: this.#dispatcher,
-      signal: this.#signal,
+      signal,
     }).catch((error: unknown) => {
-      if (this.#signal?.aborted) throw new HubError("the download was cancelled", false)
+      if (signal?.aborted) throw new HubError("the download was cancelled", false)
       throw new HubError(`${this.#endpoint} cannot be reached (${causeOf(error)})`, true)
     })
-    if (response.ok) return response
-    await response.body?.cancel()
-    const { status } = response
-    const advice = status === 401 || status === 403 ? "; a private or gated repository needs HF_TOKEN" : ""
-    throw new HubError(`the hub refused ${repo} (HTTP ${status}${advice})`, status === 429 || status >= 500)
+    if (!response.ok) await response.body?.cancel()
+    if (response.status !== 401 || !token) return response
+    // With a token that has expired, the hub refuses even a public repository.
+    this.#isTokenRefused = true
+    return this.#send(url, headers)
+  }
+
+  #refusal({ status, headers }: Response, repo: string): HubError {
+    const explanation = this.#explain(status, headers.get("x-error-code"), repo)
+    return new HubError(`the hub refused ${repo} (HTTP ${status})${explanation}`, false)
+  }
+
+  #explain(status: number, code: string | null, repo: string): string {
+    if (code === "GatedRepo")
+      return `: it is gated. Accept its terms at ${this.#endpoint}/${repo}. ${this.#tokenAdvice()}`
+    // Without a token, a repository that does not exist gets a 401, so that private names stay secret.
+    if (status === 401 || code === "RepoNotFound") return `: not found, or private. ${this.#tokenAdvice()}`
+    if (status === 403) return `: access is denied. ${this.#tokenAdvice()}`
+    return status === 429 ? ": too many requests. Try again later" : ""
+  }
+
+  #tokenAdvice(): string {
+    if (!this.#token) return 'To log in, run "hf auth login" or set HF_TOKEN'
+    const problem = this.#isTokenRefused ? "is wrong or has expired" : "gives no access to it"
+    return `The token in ${this.#token.origin} ${problem}`
   }
 }

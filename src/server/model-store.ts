@@ -16,6 +16,8 @@ export function openModelStore(progress: Progress = progressBar, signal?: AbortS
   return new ModelStore(folders.models(), process.env, progress, {
     ...downloadOptions,
     signal,
+    onBusy: (status, waitMs) =>
+      notice(`The hub is busy (HTTP ${status}). Trying again in ${Math.ceil(waitMs / 1000)} s.`),
     onWait: () => notice("Waiting for another download of this model."),
   })
 }

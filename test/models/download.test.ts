@@ -120,7 +120,7 @@ describe("serve, with nothing named", () => {
     const hub = await scriptedHub({ [STARTER]: llamaFiles() })
     const first = await serve("", { env: { HF_ENDPOINT: hub.url } })
     expect(first.program.output).toMatch(
-      /cannot be used: the hub refused .*403.*too small for coding assistants.*--model.*Loaded SmolLM2/s,
+      /cannot be used: the hub refused .*401.*too small for coding assistants.*--model.*Loaded SmolLM2/s,
     )
     expect(filesUnder(join(first.home, "models"))).toEqual([
       "SmolLM2-135M-Instruct-Q8_0.gguf",

@@ -5,10 +5,11 @@ import { listen } from "./provider.js"
 
 /**
  * A model hub on loopback. Like the real one, it lists files a page at a time and redirects downloads to
- * another origin. `tamper` may take over a download, and says so by returning true.
+ * another origin. It knows one token, "token", which the files of the `gated` repositories need. `tamper` may take
+ * over a download, and says so by returning true. Each `[status, headers]` in `refusals` answers one request.
  */
-export async function scriptedHub(repos) {
-  const hub = { requests: [], tamper: undefined, url: "" }
+export async function scriptedHub(repos, { gated = [] } = {}) {
+  const hub = { requests: [], refusals: [], tamper: undefined, url: "" }
   const record = (where, { url, headers }) =>
     hub.requests.push({ where, url, range: headers.range, token: headers.authorization })
   const fileAt = (url) => {
@@ -24,8 +25,14 @@ export async function scriptedHub(repos) {
   hub.url = await listen((request, response) => {
     record("hub", request)
     const [, repo, page] = /^\/api\/models\/(.*)\/tree\/main.*?(\d*)$/.exec(request.url) ?? []
+    const { authorization } = request.headers
+    const refuse = (status, headers = {}) => response.writeHead(status, headers).end()
+    if (hub.refusals.length > 0) return refuse(...hub.refusals.shift())
+    if (authorization && authorization !== "Bearer token") return refuse(401)
+    if (!authorization && gated.some((name) => request.url.startsWith(`/${name}/`)))
+      return refuse(401, { "x-error-code": "GatedRepo" })
     if (!repo) return response.writeHead(302, { location: storage + request.url }).end()
-    if (!repos[repo]) return response.writeHead(403).end()
+    if (!repos[repo]) return authorization ? refuse(404, { "x-error-code": "RepoNotFound" }) : refuse(401)
     const files = Object.entries(repos[repo]).map(([path, content]) => ({
       ...{ type: "file", path, size: Buffer.byteLength(content), oid: "0" },
       lfs: { oid: createHash("sha256").update(content).digest("hex") },

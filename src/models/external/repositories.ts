@@ -2,6 +2,7 @@ import { readdir, readFile } from "node:fs/promises"
 import { homedir } from "node:os"
 import { join } from "node:path"
 import type { Environment } from "../../config/provider.js"
+import { hubCacheFolder } from "./hub-home.js"
 
 /** Another program's copy of a Hugging Face repository. It holds only the files that were asked for. */
 export interface RepositoryCopy {
@@ -16,11 +17,6 @@ function namesIn(folder: string): Promise<string[]> {
     (names) => names.sort(),
     () => [],
   )
-}
-
-function hubCacheFolder(env: Environment): string {
-  const home = env.HF_HOME || join(env.XDG_CACHE_HOME || join(homedir(), ".cache"), "huggingface")
-  return env.HF_HUB_CACHE || join(home, "hub")
 }
 
 /** Each file is in the snapshot of the commit at which it was fetched. The one of `main` comes first. */
