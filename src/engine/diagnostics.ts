@@ -2,15 +2,6 @@ import type { CallFormatName } from "../output/formats.js"
 
 // What `init` and `doctor` learn from the engine. None of it needs a model's weights to be loaded.
 
-export interface Hardware {
-  /** The release of llama.cpp. */
-  release: string
-  /** `memory` is the GPU's own or, on a Mac, its share of the main memory. */
-  gpu?: { kind: string; names: string[]; memory: number; unified: boolean }
-  /** The kinds of GPU whose drivers are installed. */
-  drivers: string[]
-}
-
 export type TemplateCheck =
   | { kind: "encoder" }
   | { kind: "broken"; reason: string }

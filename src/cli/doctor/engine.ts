@@ -1,6 +1,6 @@
 import { messageOf } from "../../../adapters/internal/errors.js"
 import { lookup } from "../../../adapters/util/json.js"
-import type { Hardware } from "../../engine/diagnostics.js"
+import type { Hardware } from "../../engine/hardware.js"
 import { totalMemory } from "../../engine/memory.js"
 import { size } from "../../server/terminal.js"
 import { askEngine } from "../ask-engine.js"

@@ -1,11 +1,11 @@
 import { getLlamaGpuTypes } from "node-llama-cpp"
-import type { Hardware } from "../diagnostics.js"
+import type { Hardware } from "../hardware.js"
 import { startRuntime } from "../llama/runtime.js"
 
 export async function detectHardware(): Promise<Hardware> {
-  const { llama } = await startRuntime()
+  const { llama, mtmdFolder } = await startRuntime()
   const drivers = (await getLlamaGpuTypes("supported")).filter((kind) => kind !== false)
-  const hardware = { release: llama.llamaCppRelease.release, drivers }
+  const hardware = { release: llama.llamaCppRelease.release, drivers, readsImages: mtmdFolder !== undefined }
   if (!llama.gpu) return hardware
   const { total, unifiedSize } = await llama.getVramState()
   const unified = llama.gpu === "metal"

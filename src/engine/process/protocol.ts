@@ -3,8 +3,9 @@ import type { Loss } from "../../../adapters/internal/losses.js"
 import type { EmbeddingRequest, InternalRequest } from "../../../adapters/internal/request.js"
 import type { EmbeddingResponse, Ranking, StreamChunk } from "../../../adapters/internal/response.js"
 import type { TraceEvent } from "../../telemetry/events.js"
-import type { Hardware, ModelCheck } from "../diagnostics.js"
+import type { ModelCheck } from "../diagnostics.js"
 import type { WrittenTokens } from "../generation/written-tokens.js"
+import type { Hardware } from "../hardware.js"
 import type { LoadedModelInfo, LoadOptions, ModelInfo } from "../model.js"
 
 // The messages between the server and a model's child process.
