@@ -38,9 +38,9 @@ export interface Sequence {
   checkpoint(): Promise<Checkpoint>
   /**
    * Makes this empty sequence start as another does, for `length` tokens, which the two then share in the KV cache.
-   * Unless the memory is plain, that takes a checkpoint of this length. Absent if the runner can copy only through a file.
+   * Unless the memory is plain, that takes a checkpoint of this length.
    */
-  fork?(source: Sequence, length: number, checkpoint?: Checkpoint): Promise<void>
+  fork(source: Sequence, length: number, checkpoint?: Checkpoint): Promise<void>
   /**
    * Saves the state as it was at `length`, which takes a checkpoint if the sequence cannot be truncated there.
    * Once this resolves, the sequence may change. The file is complete when `written` resolves too.
@@ -80,20 +80,14 @@ export interface DraftLayers {
   draft(requests: readonly DraftRequest[], depth: number): Promise<number[][]>
 }
 
-/** One model's context, as every runner presents it to the prefix cache. */
-export interface RunnerContext {
+/** One model's context, stepped one batch at a time. Its callers make one call at a time, and wait for it to finish. */
+export interface Runner {
   readonly memory: ModelMemory
   /** The most tokens that one sequence holds. */
   readonly contextSize: number
-  /** The most tokens of all sequences together, where shared ones count once. Absent if each has a window of its own. */
-  readonly capacity?: number
+  /** The most tokens of all sequences together, where shared ones count once. */
+  readonly capacity: number
   readonly sequences: readonly Sequence[]
-  /** Set if a sequence cannot be saved, and so cannot be copied, while a job is using it. */
-  readonly locksBusySequences?: boolean
-}
-
-/** A context that is stepped one batch at a time. Its callers make one call at a time, and wait for it to finish. */
-export interface Runner extends RunnerContext {
   /** The most tokens in one batch. */
   readonly batchSize: number
   /** The most rows of logits in one batch, and for one sequence. */

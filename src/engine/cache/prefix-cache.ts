@@ -1,6 +1,6 @@
 import { messageOf } from "../../../adapters/internal/errors.js"
 import { commonPrefixLength } from "../common-prefix.js"
-import type { ModelMemory, RunnerContext } from "../runner.js"
+import type { ModelMemory, Runner } from "../runner.js"
 import type { DiskCache, DiskMatch } from "./disk.js"
 import { Slot } from "./slot.js"
 
@@ -57,17 +57,9 @@ export class PrefixCache {
   readonly #memory: ModelMemory
   readonly #contextSize: number
   readonly #capacity: number
-  readonly #locksBusySlots: boolean
-  readonly #forksInMemory: boolean
 
   constructor(
-    {
-      sequences,
-      memory,
-      contextSize,
-      capacity = Number.POSITIVE_INFINITY,
-      locksBusySequences = false,
-    }: RunnerContext,
+    { sequences, memory, contextSize, capacity }: Runner,
     private readonly disk: DiskCache | undefined,
     private readonly warn: (message: string) => void,
   ) {
@@ -75,13 +67,6 @@ export class PrefixCache {
     this.#memory = memory
     this.#contextSize = contextSize
     this.#capacity = capacity
-    this.#locksBusySlots = locksBusySequences
-    this.#forksInMemory = sequences.every((sequence) => sequence.fork)
-  }
-
-  /** Whether one slot can copy another's prefix. A runner that copies through a file needs the disk cache. */
-  get canFork(): boolean {
-    return this.#forksInMemory || this.disk !== undefined
   }
 
   /** Whether the model needs checkpoints to be rewound. */
@@ -170,7 +155,7 @@ export class PrefixCache {
   /** Saves a slot that has just read a system prompt, so that new conversations can start from it. */
   async saveSystemPrompt(slot: Slot, request: SlotRequest): Promise<void> {
     slot.unsavedSystem = slot.tokens.length
-    if (!this.#forksInMemory || !canWaitToSave(slot.unsavedSystem, request)) await this.#saveSystem(slot)
+    if (!canWaitToSave(slot.unsavedSystem, request)) await this.#saveSystem(slot)
   }
 
   /** Saves one free slot that has unsaved tokens. False if there was none. */
@@ -227,8 +212,7 @@ export class PrefixCache {
   /** The tokens that a request can reuse only by taking this very slot, since no other could copy them. */
   #tokensOnlyIn(slot: Slot, { minShiftedChunk, owner }: SlotRequest, reused: number): number {
     // Chunks are shifted within a slot, and any of its tokens may turn out to be in one.
-    if (minShiftedChunk && slot.owner === owner && reused > 0) return slot.promptLength
-    return this.canFork ? 0 : reused
+    return minShiftedChunk && slot.owner === owner && reused > 0 ? slot.promptLength : 0
   }
 
   /** Fills a slot from disk or from another slot, if either has enough more than `inSlot`, and says from which. */
@@ -237,7 +221,6 @@ export class PrefixCache {
     request: SlotRequest,
     inSlot: number,
   ): Promise<Assignment["source"] | undefined> {
-    if (!this.canFork) return undefined
     const atHand = Math.max(inSlot, this.#bestSource(slot, request, inSlot)?.length ?? 0)
     if (await this.#loadFromDisk(slot, request, atHand)) return "disk"
     // A file that failed to load may have emptied this slot, and evicted others.
@@ -253,11 +236,9 @@ export class PrefixCache {
   ): { source: Slot; length: number } | undefined {
     const { prompt, owner, reuse } = request
     return this.#slots
-      .filter((source) => source !== slot && !(source.busy && this.#locksBusySlots))
+      .filter((source) => source !== slot)
       .map((source) => ({ source, length: reuse ? source.reusableLength(prompt, owner) : 0 }))
-      .filter(({ source, length }) =>
-        isWorthCopying(length - inSlot, this.#forksInMemory ? 0 : source.tokens.length),
-      )
+      .filter(({ length }) => length - inSlot >= MIN_COPIED_TOKENS)
       .sort((a, b) => b.length - a.length || a.source.tokens.length - b.source.tokens.length)[0]
   }
 
@@ -273,7 +254,7 @@ export class PrefixCache {
       const { snapshot, length } = saved
       const busyCells = cellsOf(this.#slots.filter(({ busy }) => busy))
       const fits = snapshot.held <= this.#contextSize && busyCells + snapshot.held <= this.#capacity
-      if (!fits || !isWorthCopying(length - atHand, snapshot.held)) break
+      if (!fits || !isWorthReading(length - atHand, snapshot.held)) break
       const restored = await disk?.restore(snapshot, async (path) => {
         slot.clear()
         await this.makeRoom(snapshot.held)
@@ -289,12 +270,7 @@ export class PrefixCache {
   /** Gives a slot the first `length` tokens of another. False if that failed. */
   async #fork(source: Slot, target: Slot, length: number): Promise<boolean> {
     try {
-      if (this.#forksInMemory) await target.forkFrom(source, length)
-      else
-        await this.disk?.withTempFile(async (path) => {
-          await (await source.save(path, source.tokens.length)).written
-          await target.load(path, source.tokens)
-        })
+      await target.forkFrom(source, length)
     } catch (error) {
       this.warn(`The prefix cache could not copy a prefix: ${messageOf(error)}`)
       return false
@@ -366,7 +342,7 @@ function cellsOf(slots: readonly Slot[]): number {
 }
 
 /** However little of a file is reused, all of its `fileTokens` are read. */
-function isWorthCopying(gainedTokens: number, fileTokens: number): boolean {
+function isWorthReading(gainedTokens: number, fileTokens: number): boolean {
   return gainedTokens >= Math.max(MIN_COPIED_TOKENS, fileTokens / FILE_SPEEDUP)
 }
 

@@ -122,14 +122,14 @@ export class Slot {
     return this.#replace(tokens, () => this.sequence.load(path, tokens.length))
   }
 
-  /** Takes the first `length` tokens of another slot, which must be rewindable to them. The runner must be able to fork. */
+  /** Takes the first `length` tokens of another slot, which must be rewindable to them. */
   async forkFrom(source: Slot, length: number): Promise<void> {
     // With no checkpoint of that length, the source's whole state is taken, and then rewound.
     const isWhole = this.memory.kind !== "plain" && !source.#checkpointAt(length)
     const taken = isWhole ? source.tokens.length : length
     const temporary = isWhole ? await source.sequence.checkpoint() : undefined
     await this.#replace(source.tokens.slice(0, taken), async () => {
-      await this.sequence.fork?.(source.sequence, taken, temporary ?? source.#checkpointAt(length))
+      await this.sequence.fork(source.sequence, taken, temporary ?? source.#checkpointAt(length))
     }).finally(() => temporary?.dispose())
     this.#checkpoints = source.#checkpoints.filter((checkpoint) => checkpoint.length <= taken)
     for (const checkpoint of this.#checkpoints) checkpoint.references++

@@ -4,7 +4,7 @@ import type { ReplyWriter } from "../../../adapters/stream/reply-writer.js"
 import type { TraceEvent } from "../../telemetry/events.js"
 import type { Assignment } from "../cache/prefix-cache.js"
 import type { TokenizedPrompt } from "../prompt/prompt-tokenizer.js"
-import type { StreamedJob } from "../scheduler/job.js"
+import type { Job } from "../scheduler/job.js"
 import { describeCacheMiss } from "./cache-miss.js"
 import { ChoiceJob, type JobParent } from "./choice-job.js"
 import { Completion, type CompletionModel, type CompletionPlan } from "./completion.js"
@@ -44,7 +44,7 @@ export interface ActiveRequestOptions {
 
 /** One request inside the engine. It has a job for each choice, and joins their output into one reply. */
 export class ActiveRequest {
-  readonly jobs: StreamedJob[]
+  readonly jobs: Job[]
   cancelled = false
   readonly #usage: Usage
   #unfinishedJobs: number
@@ -97,7 +97,7 @@ export class ActiveRequest {
   }
 
   /** `copy` counts the choices of one prompt, and `index` those of the whole reply. */
-  #createJob(plan: CompletionPlan, index: number, copy: number): StreamedJob {
+  #createJob(plan: CompletionPlan, index: number, copy: number): Job {
     const { request, owner, model, needsCheckpoints, reply, response } = this.options
     const { prompt, settings } = plan
     const choice = reply.choice(index)
@@ -119,9 +119,6 @@ export class ActiveRequest {
         return completion
       },
       onStart: (assignment) => copy === 0 && this.#recordCacheUse(prompt, assignment),
-      onReuseCorrected: (tokens) => {
-        if (copy === 0) this.#usage.cacheReadTokens = (this.#usage.cacheReadTokens ?? 0) + tokens
-      },
       onToken: (token) => {
         if (this.#firstTokenAt === undefined)
           response.onTrace?.({ type: "trace", phases: [["decode", Date.now()]] })

@@ -3,8 +3,8 @@ import type { Drafter } from "../drafting/drafter.js"
 import { moveBeforeNote, type PromptBoundary } from "../prompt/boundaries.js"
 import { runawayError } from "../runaway.js"
 import type { Logits } from "../sampling/logits.js"
-import type { StreamedJob } from "../scheduler/job.js"
-import type { Completion, CompletionPlan, NextToken } from "./completion.js"
+import type { Job } from "../scheduler/job.js"
+import type { Completion, CompletionPlan } from "./completion.js"
 import type { WrittenToken } from "./written-tokens.js"
 
 /** Every other answer waits while a token is sampled. A job fails when that has taken this long this many times. */
@@ -20,14 +20,13 @@ export interface JobParent {
   createCompletion(): Completion
   watchToken?(): () => void
   onStart(assignment: Assignment): void
-  onReuseCorrected(tokens: number): void
   onToken(token: WrittenToken): void
   onDraft(drafted: number, accepted: number): void
   onEnd(completion: Completion | undefined, error: unknown): void
 }
 
 /** The scheduler's job for one choice of a request. */
-export class ChoiceJob implements StreamedJob {
+export class ChoiceJob implements Job {
   readonly request: SlotRequest
   readonly boundaries: Map<number, PromptBoundary>
   readonly urgent: boolean
@@ -37,7 +36,7 @@ export class ChoiceJob implements StreamedJob {
 
   /** `written` is given if an earlier process had started this choice. */
   constructor(
-    readonly plan: CompletionPlan,
+    plan: CompletionPlan,
     private readonly parent: JobParent,
     written?: readonly WrittenToken[],
   ) {
@@ -98,28 +97,11 @@ export class ChoiceJob implements StreamedJob {
   }
 
   get tokensLeft(): number {
-    return this.next.room
+    return (this.#completion as Completion).tokensLeft
   }
 
   countDraft(drafted: number, accepted: number): void {
     this.parent.onDraft(drafted, accepted)
-  }
-
-  get next(): NextToken {
-    return (this.#completion as Completion).next
-  }
-
-  accept(token: WrittenToken): void {
-    this.#completion?.accept(token)
-    this.parent.onToken(token)
-  }
-
-  finish(reason: "stop" | "length"): void {
-    this.#completion?.finish(reason)
-  }
-
-  correctReuse(tokens: number): void {
-    this.parent.onReuseCorrected(tokens)
   }
 
   end(error?: unknown): void {

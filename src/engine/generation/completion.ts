@@ -34,16 +34,6 @@ export interface CompletionModel {
   encodeDraft?: EncodeDraft
 }
 
-/** What the next token must satisfy, for a runner that samples by itself. */
-export interface NextToken {
-  settings: Settings
-  constraint: TokenConstraint
-  /** Set if the token is not to be sampled. */
-  forced?: number
-  /** How many more tokens the answer may have. */
-  room: number
-}
-
 /** Writes one choice: it samples tokens, turns them into text, and parses that into thinking, text and calls. */
 export class Completion {
   outputTokens = 0
@@ -79,17 +69,15 @@ export class Completion {
     return this.choice.finish !== undefined
   }
 
-  get next(): NextToken {
-    const { settings, maxTokens } = this.plan
-    const [forced] = this.#constraints.forcedTokens
-    return { settings, constraint: this.#constraint, forced, room: maxTokens - this.outputTokens }
+  get tokensLeft(): number {
+    return this.plan.maxTokens - this.outputTokens
   }
 
   /** Takes one token from a row of logits, unless the limit allows none at all. */
   sample(row: Logits): WrittenToken | undefined {
     const { settings, maxTokens } = this.plan
     const { vocabulary, sampling } = this.model
-    if (maxTokens === 0) return void this.finish("length")
+    if (maxTokens === 0) return void this.#finish("length")
     const id = this.#constraints.forcedTokens.shift() ?? this.#sampler.sample(row, this.#constraint)
     if (id < 0) throw new ProxyError("invalid-request", "No token fits both the grammar and logit_bias")
     const token: WrittenToken = { id }
@@ -104,12 +92,6 @@ export class Completion {
     return this.#constraints.forcedTokens[ahead] ?? this.#sampler.guess(row, ahead)
   }
 
-  /** Writes a token that was sampled elsewhere, and satisfies `next`. */
-  accept(token: WrittenToken): void {
-    this.#constraints.forcedTokens.shift()
-    this.#write(token)
-  }
-
   /** Writes a token that an earlier process sampled. */
   replay(token: WrittenToken): void {
     const wasForced = this.#constraints.forcedTokens.shift() !== undefined
@@ -117,7 +99,7 @@ export class Completion {
     this.#write(token)
   }
 
-  finish(reason: Finish["reason"]): void {
+  #finish(reason: Finish["reason"]): void {
     this.choice.finish = { reason }
     this.#parser.end(reason === "length")
     this.choice.write("text", this.#stops.flush())
@@ -133,7 +115,7 @@ export class Completion {
     const { syntax, maxTokens } = this.plan
     const { vocabulary } = this.model
     this.outputTokens++
-    if (vocabulary.endTokens.has(id)) return this.finish("stop")
+    if (vocabulary.endTokens.has(id)) return this.#finish("stop")
     if (logprob) this.choice.addLogprobs([logprob])
     if (this.#parser.phase === "thinking") this.thinkingTokens++
     // The parser gets only those control tokens that are markup. The others never show.
@@ -142,8 +124,8 @@ export class Completion {
     const text = isShown ? this.#detokenizer.push(id) : ""
     if (isShown) this.#parser.push(text)
     this.drafter?.observe(id, control ?? text, this.#constraint.grammar !== undefined)
-    if (this.#stops.found !== undefined) return this.finish("stop")
-    if (this.outputTokens >= maxTokens || this.#endsLineTooLate(text)) return this.finish("length")
+    if (this.#stops.found !== undefined) return this.#finish("stop")
+    if (this.outputTokens >= maxTokens || this.#endsLineTooLate(text)) return this.#finish("length")
     this.#constraint = this.#constraints.next(this.outputTokens)
   }
 

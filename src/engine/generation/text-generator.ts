@@ -11,17 +11,15 @@ import { PrefixCache } from "../cache/prefix-cache.js"
 import type { GenerateParams } from "../process/protocol.js"
 import type { TokenizedPrompt } from "../prompt/prompt-tokenizer.js"
 import type { Prompter } from "../prompt/prompter.js"
-import type { Runner, RunnerContext } from "../runner.js"
-import type { JobScheduler } from "../scheduler/job.js"
+import type { Runner } from "../runner.js"
+import { Scheduler } from "../scheduler/scheduler.js"
 import { ActiveRequest, type ResponseWriter } from "./active-request.js"
 import type { CompletionModel } from "./completion.js"
 import { Planner } from "./planner.js"
 
 /** The parts of a loaded model that generating text needs. */
-export interface TextModel<Context extends RunnerContext> extends CompletionModel {
-  runner: Context
-  /** The scheduler calls `afterStep` whenever its jobs may have written something. */
-  createScheduler(cache: PrefixCache, afterStep: () => void): JobScheduler
+export interface TextModel extends CompletionModel {
+  runner: Runner
   prompter: Prompter
   /** The sampling settings for a request that gives none. */
   defaults: Settings
@@ -30,15 +28,15 @@ export interface TextModel<Context extends RunnerContext> extends CompletionMode
 }
 
 /** Answers one model's generation requests: it plans each, and hands its jobs to the scheduler. */
-export class TextGenerator<Context extends RunnerContext = Runner> {
+export class TextGenerator {
   readonly #capabilities: Capabilities
   readonly #planner: Planner
   readonly #cache: PrefixCache
-  readonly #scheduler: JobScheduler
+  readonly #scheduler: Scheduler
   readonly #requests = new Map<number, ActiveRequest>()
 
   constructor(
-    readonly model: TextModel<Context>,
+    readonly model: TextModel,
     warn: (message: string) => void,
   ) {
     const { runner, prompter, defaults, disk, vocabulary } = model
@@ -48,7 +46,7 @@ export class TextGenerator<Context extends RunnerContext = Runner> {
     }
     this.#planner = new Planner(model, prompter, defaults, runner.contextSize)
     this.#cache = new PrefixCache(runner, disk, warn)
-    this.#scheduler = model.createScheduler(this.#cache, () => this.#flush())
+    this.#scheduler = new Scheduler(runner, this.#cache, () => this.#flush())
   }
 
   /** The prompts that a request would be given. */

@@ -18,7 +18,7 @@ export class NativeGrammar {
   /** A grammar comes from the request, so one that llama.cpp refuses is the client's error, and no fallback's business. */
   constructor(
     private readonly tokenizer: Tokenizer,
-    readonly gbnf: string,
+    private readonly gbnf: string,
   ) {
     const sampler = tokenizer.c.llama_sampler_init_grammar(tokenizer.pointer, gbnf, "root")
     if (!sampler) throw invalid("grammar", "llama.cpp refuses it, as it does a rule that starts with itself")

@@ -1,7 +1,10 @@
-import { stat } from "node:fs/promises"
+import { mkdir, stat } from "node:fs/promises"
+import { join } from "node:path"
+import { messageOf } from "../../../adapters/internal/errors.js"
+import { digest } from "../../models/digest.js"
 import { LLAMA_CPP_RELEASE } from "../../models/llama-server/installed.js"
-import type { DiskCache } from "../cache/disk.js"
-import { ModelCacheFolder } from "../cache/model-folder.js"
+import { DiskCache } from "../cache/disk.js"
+import { folderName } from "../cache/files.js"
 import { TextGenerator } from "../generation/text-generator.js"
 import { createPrompter } from "../model/chat-template.js"
 import type { LoadedModel } from "../model/load.js"
@@ -9,7 +12,6 @@ import { samplingDefaults } from "../model/sampling-defaults.js"
 import type { LoadOptions } from "../model.js"
 import type { Runner } from "../runner.js"
 import { createSampling } from "../sampling/create-sampling.js"
-import { Scheduler } from "../scheduler/scheduler.js"
 
 /** Changes with the layout of a state's file. */
 const STATE_FORMAT = 2
@@ -22,8 +24,15 @@ async function openDiskCache(
   if (!cache) return undefined
   const files = await Promise.all((draftPath ? [path, draftPath] : [path]).map((one) => stat(one)))
   const stamps = files.map(({ size, mtimeMs }) => [size, mtimeMs])
-  const identity = [STATE_FORMAT, path, stamps, LLAMA_CPP_RELEASE, file.runtime.gpu, config.kv_type]
-  return new ModelCacheFolder(cache, path, identity).open({ warn })
+  const identity = digest([STATE_FORMAT, path, stamps, LLAMA_CPP_RELEASE, file.runtime.gpu, config.kv_type])
+  const folder = join(cache.folder, folderName(path, identity))
+  try {
+    await mkdir(folder, { recursive: true })
+    return await DiskCache.open(cache, folder, identity)
+  } catch (error) {
+    warn(`The prefix cache cannot use the disk: ${messageOf(error)}`)
+    return undefined
+  }
 }
 
 /** Opens a model's disk cache, and builds a text generator on it and the runner. */
@@ -38,7 +47,6 @@ export async function createGenerator(
   return new TextGenerator(
     {
       runner,
-      createScheduler: (cache, afterStep) => new Scheduler(runner, cache, afterStep),
       sampling: createSampling(native.tokenizer, vocabulary),
       encodeDraft: config.draft === false ? undefined : (text) => vocabulary.encodeContinuation(text),
       vocabulary,

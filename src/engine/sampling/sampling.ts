@@ -4,7 +4,6 @@ import type { Logits } from "./logits.js"
 
 /** A grammar and the position reached in it. */
 export interface GrammarState {
-  readonly gbnf: string
   /** For each of these tokens, 1 if it may come next, and else 0. */
   allows(tokens: Int32Array): Uint8Array
   /** Moves past a token that it allows. */

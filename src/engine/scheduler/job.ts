@@ -2,8 +2,6 @@ import type { Assignment, SlotRequest } from "../cache/prefix-cache.js"
 import type { Slot } from "../cache/slot.js"
 import type { Drafter } from "../drafting/drafter.js"
 import type { LayerAcceptance } from "../drafting/layer-acceptance.js"
-import type { CompletionPlan, NextToken } from "../generation/completion.js"
-import type { WrittenToken } from "../generation/written-tokens.js"
 import type { PromptBoundary } from "../prompt/boundaries.js"
 import type { Logits } from "../sampling/logits.js"
 
@@ -29,24 +27,6 @@ export interface Job {
   countDraft(drafted: number, accepted: number): void
   /** Called exactly once, however the job ends, and also if it never started. */
   end(error?: unknown): void
-}
-
-/** A job as a runner that samples by itself sees it. Such a runner calls these in place of `sample`. */
-export interface StreamedJob extends Job {
-  readonly plan: CompletionPlan
-  readonly next: NextToken
-  accept(token: WrittenToken): void
-  /** Ends the answer where the runner has ended it. */
-  finish(reason: "stop" | "length"): void
-  /** The runner has reused this many more tokens than the job's slot held at its start. It may be negative. */
-  correctReuse(tokens: number): void
-}
-
-/** Computes the jobs of one model. */
-export interface JobScheduler {
-  submit(jobs: readonly StreamedJob[]): void
-  /** Resolves when every job has ended and the cache is saved. */
-  close(): Promise<void>
 }
 
 export interface WaitingJob {

@@ -48,6 +48,7 @@ export class Scheduler {
   constructor(
     private readonly runner: Runner,
     private readonly cache: PrefixCache,
+    /** Called whenever the jobs may have written something. */
     private readonly afterStep: () => void,
   ) {
     this.#planner = new DecodePlanner(runner)
@@ -152,7 +153,7 @@ export class Scheduler {
    */
   #waitsForSharedPrefix(request: SlotRequest): boolean {
     const prefilling = this.#running.filter((running) => promptTokensLeft(running) > 0)
-    if (prefilling.length === 0 || !request.reuse || !this.cache.canFork) return false
+    if (prefilling.length === 0 || !request.reuse) return false
     const cached = this.cache.cachedLength(request)
     for (const { job, slot, request: other } of prefilling) {
       if (other.owner !== request.owner) continue

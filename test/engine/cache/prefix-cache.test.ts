@@ -12,9 +12,8 @@ const runners = []
 afterEach(() => expect(runners.splice(0).flatMap(({ violations }) => violations)).toEqual([]))
 
 /** A cache on a fake runner. Without a folder it has no disk. */
-async function setUp({ folder, forks = true, ...options } = {}) {
+async function setUp({ folder, ...options } = {}) {
   const runner = new FakeRunner({ batchSize: 8192, ...options })
-  if (!forks) for (const sequence of runner.sequences) sequence.fork = undefined
   const warnings = []
   const cache = new PrefixCache(runner, folder && (await openDisk(folder)), (line) => warnings.push(line))
   runners.push(runner)
@@ -168,13 +167,6 @@ describe("the disk", () => {
     expect(await listStates(folder)).toEqual([])
   })
 
-  test("carries a busy slot's prefix to another slot, if the runner cannot fork", async () => {
-    const { ask, start, runner } = await setUp({ folder: scratchFolder(), forks: false })
-    const { slot } = await start({ prompt: FIRST, owner: "alice", reuse: true })
-    expect((await ask(OTHER)).cached).toBe(300)
-    expect(runner.sequences[slot.id].tokens).toEqual(FIRST)
-  })
-
   test("does not get a state that n_cache_reuse has shifted", async () => {
     const folder = scratchFolder()
     const { ask, cache } = await setUp({ folder, sequences: 1 })
@@ -296,7 +288,6 @@ describe.each(Object.keys(MEMORIES))("a %s model's long system prompt", (kind) =
     ["before it is evicted for room", ({ ask }) => ask(text("x", 1000)), { sequences: 2, capacity: 3000 }],
     ["before the conversation outgrows it", ({ ask }) => ask(turn("a", 2049))],
     ["at once, if the conversation is the larger part", () => {}, { first: turn("a", 2049) }],
-    ["at once, if the runner forks through files", () => {}, { forks: false }],
   ])("is saved %s", async (_, next, options) => {
     expect(await savedAfter(next, options)).toEqual({ cached: 2048, hasOwnFile: true })
   })

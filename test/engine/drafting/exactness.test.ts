@@ -4,7 +4,7 @@ import { ASKED, logprobsOf, textsOf } from "../../support/answers.js"
 import { random, user } from "../../support/engine.js"
 import { loadInProcess, useExactCaches } from "../../support/in-process.js"
 
-// Drafts that are copied from the request. Those of draft layers are in runners/embedded/draft-layers.test.ts.
+// Drafts that are copied from the request. Those of draft layers are in runner/draft-layers.test.ts.
 
 useExactCaches()
 // Drafts are made free, so that what is drafted does not depend on this machine's timing.
