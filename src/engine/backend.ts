@@ -183,6 +183,7 @@ export class EngineBackend implements Backend {
     this.options = started.options
     this.#info = info
     this.log(`Loaded ${this.#model.name} on ${info.device}; ${describeShape(info)}; process ${child.pid}`)
+    if (info.imageObstacle) this.log(`${this.#model.name} cannot read images. ${info.imageObstacle}`)
     return {
       info,
       process: child,

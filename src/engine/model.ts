@@ -25,10 +25,12 @@ export interface LoadedModelInfo extends ModelInfo {
   device: string
   gpu?: GpuBackend
   sequences: number
-  /** The tokens that all sequences share. Absent if each has a window of its own. */
+  /** The tokens that all sequences share. Absent for an encoder. */
   capacity?: number
   /** Whether it drafts with draft layers. */
   draftLayers?: boolean
+  /** Why it reads no images, though it has a projector. */
+  imageObstacle?: string
   /** The tool-call format in use, or "generic" where the template has none. */
   toolFormat?: string
   template?: string

@@ -25,7 +25,10 @@ export interface Checkpoint {
   dispose(): void
 }
 
-/** One conversation's state in the KV cache. Its tokens stand at positions 0, 1, 2 and so on. */
+/**
+ * One conversation's state in the KV cache. Its tokens stand at positions 0, 1, 2 and so on, but several tokens of an
+ * image may share one. Every length here counts positions.
+ */
 export interface Sequence {
   readonly id: number
   clear(): void
@@ -80,6 +83,41 @@ export interface DraftLayers {
   draft(requests: readonly DraftRequest[], depth: number): Promise<number[][]>
 }
 
+/** A PNG, JPEG or GIF of a request. */
+export interface ImageFile {
+  bytes: Buffer
+  width: number
+  height: number
+  /** Its message, such as `messages[2]`. */
+  path: string
+}
+
+export interface PlacedImage {
+  file: ImageFile
+  /** How many tokens lie between the previous image, or the prompt's start, and this one. */
+  textLength: number
+}
+
+/** A part of an image that is encoded as a whole. Some models cut an image into many, and others take it as one. */
+export interface ImageTile {
+  /** Its tokens. */
+  length: number
+  /** How many positions they take. In Qwen's models, a tile of 30 × 20 tokens takes 30. */
+  positions: number
+  /** Encodes it, and appends it to a sequence. After a failure, the sequence must be cleared. */
+  evaluate(sequenceId: number, position: number): Promise<void>
+}
+
+/** What an image becomes in a prompt: its tiles, and the tokens that frame them. */
+export type ImageLayout = (number | ImageTile)[]
+
+export interface ImageReader {
+  /** Set if the model's projector cannot be used. It says why, and `layOut` refuses every image. */
+  readonly obstacle?: string
+  /** Takes all of a prompt's images, in order. */
+  layOut(images: readonly PlacedImage[]): ImageLayout[]
+}
+
 /** One model's context, stepped one batch at a time. Its callers make one call at a time, and wait for it to finish. */
 export interface Runner {
   readonly memory: ModelMemory
@@ -94,6 +132,8 @@ export interface Runner {
   readonly maxRows: { batch: number; sequence: number }
   readonly onCpu: boolean
   readonly draftLayers?: DraftLayers
+  /** Set if the model has a projector. */
+  readonly images?: ImageReader
   /**
    * Evaluates a batch in one pass over the weights, and returns each entry's rows of logits. The entries must be in
    * the order of their sequence ids and, if the memory is recurrent, equally long. After a failure, their sequences

@@ -1,5 +1,6 @@
 import { messageOf } from "../../../adapters/internal/errors.js"
 import { commonPrefixLength } from "../common-prefix.js"
+import { isImageToken } from "../image-tokens.js"
 import type { ModelMemory, Runner } from "../runner.js"
 import type { DiskCache, DiskMatch } from "./disk.js"
 import { Slot } from "./slot.js"
@@ -117,10 +118,9 @@ export class PrefixCache {
     const { shared, divergence } = this.#compareWithCached(request)
     const slot = this.#chooseSlot(request)
     const inSlot = this.#reusableLength(slot, request)
-    const evictedTokens = slot.promptLength - inSlot
     if (inSlot < slot.unsavedSystem || !canWaitToSave(slot.unsavedSystem, request))
       await this.#saveSystem(slot)
-    if (evictedTokens >= MIN_SAVED_TOKENS && !minShiftedChunk) await this.#saveConversation(slot)
+    if (isWorthSaving(slot, inSlot, slot.promptLength) && !minShiftedChunk) await this.#saveConversation(slot)
     const { unsavedSystem } = slot
     let source: Assignment["source"] | undefined
     try {
@@ -149,7 +149,7 @@ export class PrefixCache {
     slot.busy = false
     slot.lastUsed = performance.now()
     slot.promptLength = Math.min(slot.promptLength, slot.tokens.length)
-    slot.unsaved = save && slot.tokens.length >= MIN_SAVED_TOKENS
+    slot.unsaved = save && isWorthSaving(slot, 0, slot.tokens.length)
   }
 
   /** Saves a slot that has just read a system prompt, so that new conversations can start from it. */
@@ -301,7 +301,7 @@ export class PrefixCache {
   }
 
   async #store(slot: Slot, length: number, { shared }: { shared: boolean }): Promise<void> {
-    if (length < MIN_SAVED_TOKENS || slot.isShifted || !slot.canSaveAt(length)) return
+    if (!isWorthSaving(slot, 0, length) || slot.isShifted || !slot.canSaveAt(length)) return
     const state = {
       tokens: slot.tokens.slice(0, length),
       held: slot.tokens.length,
@@ -339,6 +339,11 @@ export class PrefixCache {
 /** How many cells of the KV cache these slots take together. */
 function cellsOf(slots: readonly Slot[]): number {
   return slots.reduce((sum, slot, at) => sum + slot.tokens.length - slot.sharedWith(slots.slice(0, at)), 0)
+}
+
+/** Whether a slot's tokens from `start` to `end` are slow to compute again, as even a short image is. */
+function isWorthSaving({ tokens }: Slot, start: number, end: number): boolean {
+  return end - start >= MIN_SAVED_TOKENS || tokens.slice(start, end).some(isImageToken)
 }
 
 /** However little of a file is reused, all of its `fileTokens` are read. */

@@ -1,4 +1,5 @@
 import { commonPrefixLength } from "../common-prefix.js"
+import { countSharedPositions, startOfTile } from "../image-tokens.js"
 import type { Checkpoint, ModelMemory, Sequence } from "../runner.js"
 
 interface SlotCheckpoint {
@@ -29,6 +30,8 @@ export class Slot {
   lastUsed = 0
   /** For each slot that it has forked from or to, directly or not: how many tokens both hold in the same cells. */
   readonly #sharedLengths = new Map<Slot, number>()
+  /** How many of its tokens are an image's, and take no position of their own. */
+  #sharedPositions = 0
   /** In order of length. */
   #checkpoints: SlotCheckpoint[] = []
 
@@ -39,6 +42,23 @@ export class Slot {
 
   get id(): number {
     return this.sequence.id
+  }
+
+  /** The position of the next token. */
+  get position(): number {
+    return this.tokens.length - this.#sharedPositions
+  }
+
+  /** The position that follows its first `length` tokens. */
+  positionAt(length: number): number {
+    if (this.#sharedPositions === 0) return length
+    return length - this.#sharedPositions + countSharedPositions(this.tokens.slice(length))
+  }
+
+  /** Takes note of tokens that the sequence has been given. */
+  append(tokens: readonly number[]): void {
+    for (const token of tokens) this.tokens.push(token)
+    this.#sharedPositions += countSharedPositions(tokens)
   }
 
   get lastCheckpointLength(): number {
@@ -63,7 +83,8 @@ export class Slot {
   }
 
   /** The greatest length, up to this one, that it can be rewound to. */
-  rewindableTo(length: number): number {
+  rewindableTo(wanted: number): number {
+    const length = startOfTile(this.tokens, wanted)
     if (this.#canTruncate(length)) return length
     return this.#checkpoints.findLast((checkpoint) => checkpoint.length <= length)?.length ?? 0
   }
@@ -72,9 +93,10 @@ export class Slot {
   async rewind(wanted: number): Promise<void> {
     const length = this.rewindableTo(Math.min(wanted, this.tokens.length))
     if (length === this.tokens.length) return
+    const position = this.positionAt(length)
     const rewound = this.#canTruncate(length)
-      ? this.sequence.remove(length)
-      : await this.#checkpointAt(length)?.restore(this.id, length)
+      ? this.sequence.remove(position)
+      : await this.#checkpointAt(length)?.restore(this.id, position)
     if (!rewound || length === 0) return this.clear()
     this.#forgetFrom(length)
   }
@@ -82,7 +104,7 @@ export class Slot {
   /** Removes the end of the batch that was just evaluated, if the model can do that with no checkpoint. */
   takeBack(length: number): boolean {
     if (this.memory.kind === "window" && !this.#canTruncate(length)) return false
-    if (!this.sequence.remove(length)) return false
+    if (!this.sequence.remove(this.positionAt(length))) return false
     this.tokens.length = length
     return true
   }
@@ -115,11 +137,12 @@ export class Slot {
   }
 
   save(path: string, length: number): Promise<{ written: Promise<void> }> {
-    return this.sequence.save(path, length, this.#savesWhole(length) ? undefined : this.#checkpointAt(length))
+    const checkpoint = this.#savesWhole(length) ? undefined : this.#checkpointAt(length)
+    return this.sequence.save(path, this.positionAt(length), checkpoint)
   }
 
   load(path: string, tokens: readonly number[]): Promise<void> {
-    return this.#replace(tokens, () => this.sequence.load(path, tokens.length))
+    return this.#replace(tokens, (end) => this.sequence.load(path, end))
   }
 
   /** Takes the first `length` tokens of another slot, which must be rewindable to them. */
@@ -128,9 +151,9 @@ export class Slot {
     const isWhole = this.memory.kind !== "plain" && !source.#checkpointAt(length)
     const taken = isWhole ? source.tokens.length : length
     const temporary = isWhole ? await source.sequence.checkpoint() : undefined
-    await this.#replace(source.tokens.slice(0, taken), async () => {
-      await this.sequence.fork(source.sequence, taken, temporary ?? source.#checkpointAt(length))
-    }).finally(() => temporary?.dispose())
+    await this.#replace(source.tokens.slice(0, taken), (end) =>
+      this.sequence.fork(source.sequence, end, temporary ?? source.#checkpointAt(length)),
+    ).finally(() => temporary?.dispose())
     this.#checkpoints = source.#checkpoints.filter((checkpoint) => checkpoint.length <= taken)
     for (const checkpoint of this.#checkpoints) checkpoint.references++
     for (const [other, shared] of [...source.#sharedLengths, [source, taken] as const])
@@ -167,20 +190,19 @@ export class Slot {
     return kept
   }
 
-  /** `fill` puts the state of these tokens into the emptied sequence. */
-  async #replace(tokens: readonly number[], fill: () => Promise<void>): Promise<void> {
+  /** `fill` puts the state of these tokens into the emptied sequence. It is given the position that follows them. */
+  async #replace(tokens: readonly number[], fill: (end: number) => Promise<void>): Promise<void> {
     this.clear()
-    try {
-      await fill()
-    } catch (error) {
+    this.append(tokens)
+    await fill(this.position).catch((error: unknown) => {
       this.clear()
       throw error
-    }
-    this.tokens = [...tokens]
+    })
   }
 
   /** Updates its records after the sequence has lost the tokens from this position on. */
   #forgetFrom(length: number): void {
+    this.#sharedPositions = length - this.positionAt(length)
     this.tokens.length = length
     if (length <= this.shiftedFrom) this.shiftedFrom = Number.POSITIVE_INFINITY
     if (length < this.unsavedSystem) this.unsavedSystem = 0
@@ -211,7 +233,7 @@ export class Slot {
   #canTruncate(length: number): boolean {
     if (this.memory.kind === "plain" || length === this.tokens.length) return true
     if (this.memory.kind === "recurrent") return false
-    return this.sequence.oldestPosition() <= Math.max(0, length - this.memory.size)
+    return this.sequence.oldestPosition() <= Math.max(0, this.positionAt(length) - this.memory.size)
   }
 
   #dropCheckpoints(matches: (checkpoint: SlotCheckpoint) => boolean): void {

@@ -1,6 +1,7 @@
 import { joinText } from "../../../adapters/internal/parts.js"
 import type { Message } from "../../../adapters/internal/request.js"
 import type { Divergence } from "../cache/prefix-cache.js"
+import { withoutImages } from "../image-tokens.js"
 import type { TokenizedPrompt } from "../prompt/prompt-tokenizer.js"
 import type { Vocabulary } from "../prompt/vocabulary.js"
 
@@ -36,7 +37,7 @@ export function describeCacheMiss(
   vocabulary: Vocabulary,
 ): CacheMiss {
   const text = (tokens: number[], from: number, to: number): string =>
-    vocabulary.decode(tokens.slice(Math.max(0, from), to))
+    vocabulary.decode(withoutImages(tokens.slice(Math.max(0, from), to)))
   return {
     token: at,
     path: messageAt(text(prompt.tokens, 0, at).length, prompt.text(), messages),

@@ -30,6 +30,7 @@ export class ChoiceJob implements Job {
   readonly request: SlotRequest
   readonly boundaries: Map<number, PromptBoundary>
   readonly urgent: boolean
+  readonly tiles: Job["tiles"]
   /** Made when the job starts, since a sampler takes memory and a request may queue many choices. */
   #completion?: Completion
   #slowTokens = 0
@@ -46,13 +47,15 @@ export class ChoiceJob implements Job {
       prompt: written ? [...prompt.tokens, ...written.map(({ id }) => id)] : prompt.tokens,
       owner: parent.owner,
       reuse: cachePrompt,
-      minShiftedChunk: cacheReuse > 0 ? cacheReuse : undefined,
+      // A shifted run could start or end inside an image.
+      minShiftedChunk: cacheReuse > 0 && !prompt.tiles ? cacheReuse : undefined,
       slotId: slot >= 0 ? slot : undefined,
     }
     const boundaries = prompt.boundaries.filter(
       ([at, kind]) => parent.needsCheckpoints || (kind === "system" && at >= MIN_SAVED_TOKENS),
     )
     this.boundaries = new Map(cachePrompt ? boundaries : [])
+    this.tiles = prompt.tiles
     this.urgent = prompt.infill ?? false
     if (!written) return
     this.#completion = parent.createCompletion()

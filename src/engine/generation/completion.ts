@@ -7,6 +7,7 @@ import { type Sink, sinkInto } from "../../output/sink.js"
 import { StopFilter } from "../../output/stop-filter.js"
 import { Drafter, type DraftSources, type EncodeDraft } from "../drafting/drafter.js"
 import { ConstrainedDecoding, type DecodingRules } from "../grammar/constrained-decoding.js"
+import { withoutImages } from "../image-tokens.js"
 import type { TokenizedPrompt } from "../prompt/prompt-tokenizer.js"
 import type { Vocabulary } from "../prompt/vocabulary.js"
 import type { Logits } from "../sampling/logits.js"
@@ -61,8 +62,9 @@ export class Completion {
     this.#parser = new OutputParser(plan.syntax, this.#withStopSequences(sinkInto(choice)))
     this.#constraints = new ConstrainedDecoding(plan.rules, this.#parser, vocabulary, sampling)
     this.#constraint = this.#constraints.next(0)
-    this.#sampler = sampling.createSampler(plan.settings, plan.prompt.tokens)
-    this.#detokenizer = new Detokenizer(vocabulary, plan.prompt.tokens)
+    const textTokens = plan.prompt.tiles ? withoutImages(plan.prompt.tokens) : plan.prompt.tokens
+    this.#sampler = sampling.createSampler(plan.settings, textTokens)
+    this.#detokenizer = new Detokenizer(vocabulary, textTokens)
   }
 
   get ended(): boolean {

@@ -11,6 +11,7 @@ import { RequestGrammar } from "../grammar/request-grammar.js"
 import { PromptTokenizer, type TokenizedPrompt } from "../prompt/prompt-tokenizer.js"
 import type { Prompter } from "../prompt/prompter.js"
 import { checkTokens } from "../prompt/vocabulary.js"
+import type { ImageReader } from "../runner.js"
 import type { CompletionModel, CompletionPlan } from "./completion.js"
 
 const MAX_TOP_LOGPROBS = 100
@@ -34,10 +35,11 @@ export class Planner {
     private readonly prompter: Prompter,
     private readonly defaults: Settings,
     private readonly contextSize: number,
+    images?: ImageReader,
   ) {
     const { vocabulary } = model
     const markup = JSON.stringify([prompter.format, prompter.thinking]).replaceAll('\\"', '"')
-    this.#tokenizer = new PromptTokenizer(vocabulary, prompter, contextSize)
+    this.#tokenizer = new PromptTokenizer(vocabulary, prompter, contextSize, images)
     this.#markupTokens = vocabulary.control.filter((token) => markup.includes(token))
     this.#otherControlTokens = [...vocabulary.controlText]
       .filter(([id, text]) => !vocabulary.endTokens.has(id) && !this.#markupTokens.includes(text))

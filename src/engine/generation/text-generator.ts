@@ -9,6 +9,7 @@ import { omit } from "../../../adapters/util/json.js"
 import type { DiskCache } from "../cache/disk.js"
 import { PrefixCache } from "../cache/prefix-cache.js"
 import type { GenerateParams } from "../process/protocol.js"
+import { isReadableImage } from "../prompt/image-file.js"
 import type { TokenizedPrompt } from "../prompt/prompt-tokenizer.js"
 import type { Prompter } from "../prompt/prompter.js"
 import type { Runner } from "../runner.js"
@@ -39,12 +40,12 @@ export class TextGenerator {
     readonly model: TextModel,
     warn: (message: string) => void,
   ) {
-    const { runner, prompter, defaults, disk, vocabulary } = model
+    const { runner, prompter, defaults, disk } = model
     this.#capabilities = {
       ...prompter.capabilities,
-      media: (part) => vocabulary.images?.canRead(part) ?? false,
+      media: (part) => runner.images !== undefined && isReadableImage(part),
     }
-    this.#planner = new Planner(model, prompter, defaults, runner.contextSize)
+    this.#planner = new Planner(model, prompter, defaults, runner.contextSize, runner.images)
     this.#cache = new PrefixCache(runner, disk, warn)
     this.#scheduler = new Scheduler(runner, this.#cache, () => this.#flush())
   }

@@ -5,13 +5,17 @@ import { templateOf } from "./chat-template.js"
 import { type LoadedModel, loadWithoutWeights } from "./load.js"
 import type { ModelFile } from "./model-file.js"
 
-export function capabilitiesOf({ file, native }: LoadedModel, canThink: boolean): ModelInfo["capabilities"] {
+export function capabilitiesOf(
+  { file, native }: LoadedModel,
+  { thinks, sees }: { thinks: boolean; sees: boolean },
+): ModelInfo["capabilities"] {
   if (file.isEncoder) return ["embedding"]
   const hasInfill = native.tokenizer.special.middle !== undefined
   return [
     "completion",
     "tools",
-    ...(canThink ? (["thinking"] as const) : []),
+    ...(thinks ? (["thinking"] as const) : []),
+    ...(sees ? (["vision"] as const) : []),
     ...(hasInfill ? (["insert"] as const) : []),
   ]
 }
@@ -27,9 +31,9 @@ export async function readModelInfo(options: LoadOptions): Promise<ModelInfo> {
   return {
     architecture: model.file.architecture,
     contextSize: likelyContextSize(model.file, options),
-    capabilities: capabilitiesOf(
-      model,
-      Object.values(THINKING_FORMATS).some(({ open }) => template.includes(open)),
-    ),
+    capabilities: capabilitiesOf(model, {
+      thinks: Object.values(THINKING_FORMATS).some(({ open }) => template.includes(open)),
+      sees: Boolean(options.projector && model.file.runtime.mtmdFolder),
+    }),
   }
 }

@@ -78,11 +78,11 @@ export class EmbeddedVocabulary implements Vocabulary {
   }
 
   /** Cuts the text before each control token. No token spans such a cut, so the pieces give the same tokens. */
-  encodePrompt(text: string): PromptTokens {
+  encodePrompt(text: string, addsBos = true): PromptTokens {
     const starts = [0, ...[...text.matchAll(this.#controlPattern)].map(({ index }) => index).filter(Boolean)]
     const pieces = starts.map((start, at) => this.#tokenizePiece(text.slice(start, starts[at + 1])))
     const body = pieces.flat()
-    const tokens = this.withBos(body)
+    const tokens = addsBos ? this.withBos(body) : body
     return {
       tokens,
       tokensBefore(offset) {

@@ -6,6 +6,8 @@ export type PromptBoundary =
   | "turn"
   /** The end of a tool's result. */
   | "tool-result"
+  /** The end of the last image, which another question about it would not have to encode again. */
+  | "image"
   /** The end of what a waiting prompt has in common with this one. */
   | "shared-prefix"
 

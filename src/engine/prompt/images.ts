@@ -1,24 +1,22 @@
-import { randomUUID } from "node:crypto"
-import type { Losses } from "../../../adapters/internal/losses.js"
+import { createHash, randomUUID } from "node:crypto"
+import { invalid } from "../../../adapters/internal/errors.js"
 import type { ContentPart, Part } from "../../../adapters/internal/parts.js"
 import type { Message } from "../../../adapters/internal/request.js"
-import { splitAtBreaks } from "./escape.js"
-import type { ImageReader, PromptImage, Vocabulary } from "./vocabulary.js"
+import { isImageToken, tokensOfTile } from "../image-tokens.js"
+import type { ImageFile, ImageLayout, ImageReader, ImageTile } from "../runner.js"
+import { readImageFile } from "./image-file.js"
+import type { PromptTokens, Vocabulary } from "./vocabulary.js"
 
-/** A prompt with images. There is a text before each image, and one after the last. */
-export interface MixedPrompt {
-  texts: string[]
-  images: PromptImage[]
-}
+const MAX_IMAGES = 100
 
-export const isImageToken = (token: number): boolean => token < 0
-
-/**
- * llama-server takes a prompt with images only as text, in which it finds every control token. A zero-width space
- * inside a token's spelling keeps it text.
- */
-export function withZeroWidthBreaks(text: string): string {
-  return splitAtBreaks(text).join("\u200B")
+/** A prompt with images. */
+export interface MixedPrompt extends PromptTokens {
+  /** By the index of each one's first token. */
+  tiles: Map<number, ImageTile>
+  /** How many tokens reach to the end of the last image. */
+  imagesEnd: number
+  /** With `<image>` in place of each image. */
+  text: string
 }
 
 /** Carries one conversation's images through a chat template, each as a marker in the text. */
@@ -26,47 +24,83 @@ export class ImageMarkers {
   /** No user's text can hold a marker, since this is new for each request. */
   readonly #name = `image-${randomUUID()}`
   readonly #pattern = new RegExp(`\\(${this.#name}-(\\d+)\\)`, "g")
-  readonly #images: PromptImage[] = []
+  readonly #files: ImageFile[] = []
 
   constructor(private readonly reader: ImageReader) {}
 
-  get isEmpty(): boolean {
-    return this.#images.length === 0
-  }
-
+  /** The messages must have been through `transformRequest`, which leaves only the images that can be read. */
   mark(messages: readonly Message[]): Message[] {
-    const markPart = (part: Part): Part => {
-      if (part.type === "media") return this.#markContent(part)
-      if (part.type !== "tool-result") return part
-      return { ...part, content: part.content.map((item) => this.#markContent(item)) }
-    }
-    return messages.map((message) => ({ ...message, parts: message.parts.map(markPart) }))
+    const marked = messages.map((message) => ({
+      ...message,
+      parts: message.parts.map((part) => this.#markPart(part, message.path ?? "messages")),
+    }))
+    const { length } = this.#files
+    if (length > MAX_IMAGES)
+      throw invalid("messages", `hold ${length} images, and a local model takes at most ${MAX_IMAGES}`)
+    return marked
   }
 
-  /** Cuts a rendered prompt at its markers. */
-  split(rendered: string, losses: Losses): MixedPrompt {
-    if (splitAtBreaks(rendered).length > 1) losses.add("messages", "changed", "control-text")
-    const pieces = withZeroWidthBreaks(rendered).split(this.#pattern)
+  /** Encodes what a chat template rendered. Undefined if that has no image. */
+  encodePrompt(rendered: string, vocabulary: Vocabulary): MixedPrompt | undefined {
+    const markers = this.#files.length > 0 ? [...rendered.matchAll(this.#pattern)] : []
+    if (markers.length === 0) return undefined
+    // There is a text before each image, and one after the last.
+    const offsets = [0, ...markers.map((marker) => marker.index + marker[0].length)]
+    const texts = offsets.map((offset, at) =>
+      vocabulary.encodePrompt(rendered.slice(offset, markers[at]?.index), at === 0),
+    )
+    const images = markers.map(([, index], at) => ({
+      file: this.#files[Number(index)] as ImageFile,
+      textLength: texts[at]?.tokens.length ?? 0,
+    }))
+    const layouts = this.reader.layOut(images)
+    const prompt = { tokens: [] as number[], tiles: new Map<number, ImageTile>() }
+    const starts = texts.map((text, at) => {
+      const image = images[at - 1]
+      if (image) appendImage(prompt, image.file, layouts[at - 1] as ImageLayout)
+      const start = prompt.tokens.length
+      for (const token of text.tokens) prompt.tokens.push(token)
+      return start
+    })
+    if (isImageToken(prompt.tokens.at(-1) as number))
+      throw invalid("messages", "end in an image, after which this model's chat template puts no text")
     return {
-      texts: pieces.filter((_, at) => at % 2 === 0),
-      images: pieces
-        .filter((_, at) => at % 2 === 1)
-        .map((index) => this.#images[Number(index)] as PromptImage),
+      ...prompt,
+      imagesEnd: starts.at(-1) as number,
+      text: rendered.replace(this.#pattern, "<image>"),
+      tokensBefore(offset) {
+        const at = offsets.findLastIndex((start) => start <= offset)
+        return (starts[at] ?? 0) + (texts[at]?.tokensBefore(offset - (offsets[at] ?? 0)) ?? 0)
+      },
     }
   }
 
-  #markContent(part: ContentPart): ContentPart {
-    if (part.type !== "media") return part
-    const index = this.#images.push(this.reader.imageOf(part)) - 1
+  #markPart(part: Part, path: string): Part {
+    if (part.type === "media") return this.#markContent(part, path)
+    if (part.type !== "tool-result") return part
+    return { ...part, content: part.content.map((item) => this.#markContent(item, path)) }
+  }
+
+  #markContent(part: ContentPart, path: string): ContentPart {
+    if (part.type !== "media" || part.source.type !== "base64") return part
+    const index = this.#files.push(readImageFile(part.source.data, path)) - 1
     return { type: "text", text: `(${this.#name}-${index})` }
   }
 }
 
-export function encodeMixedPrompt({ texts, images }: MixedPrompt, vocabulary: Vocabulary): number[] {
-  const bosLength = vocabulary.withBos([]).length
-  return texts.flatMap((text, at) => {
-    const { tokens } = vocabulary.encodePrompt(text)
-    const image = images[at - 1]
-    return image ? [...Array<number>(image.length).fill(image.id), ...tokens.slice(bosLength)] : tokens
-  })
+function appendImage(
+  { tokens, tiles }: Pick<MixedPrompt, "tokens" | "tiles">,
+  file: ImageFile,
+  layout: ImageLayout,
+): void {
+  const content = createHash("sha256").update(file.bytes)
+  for (const piece of layout) {
+    if (typeof piece === "number") tokens.push(piece)
+    else {
+      tiles.set(tokens.length, piece)
+      // How an image is cut up depends on the batch size too, which may differ after a restart.
+      const digest = content.copy().update(`${piece.length} ${piece.positions}`).digest()
+      for (const token of tokensOfTile(piece, digest)) tokens.push(token)
+    }
+  }
 }

@@ -2,9 +2,10 @@ import { invalid } from "../../../adapters/internal/errors.js"
 import type { Losses } from "../../../adapters/internal/losses.js"
 import { joinText } from "../../../adapters/internal/parts.js"
 import type { FunctionTool, InternalRequest, Message, RawPrompt } from "../../../adapters/internal/request.js"
+import type { ImageReader, ImageTile } from "../runner.js"
 import { LONGEST_NOTE, NOTE_MARGIN, type PromptBoundary } from "./boundaries.js"
 import { withoutBreaks } from "./escape.js"
-import { encodeMixedPrompt, ImageMarkers, type MixedPrompt } from "./images.js"
+import { ImageMarkers } from "./images.js"
 import type { Prompter, RenderedPrompt } from "./prompter.js"
 import { refuseHugeText, textsOf } from "./size-limit.js"
 import { checkTokens, type Vocabulary } from "./vocabulary.js"
@@ -16,8 +17,8 @@ export interface TokenizedPrompt {
   text(): string
   /** Set where a chat template made it. */
   chat?: RenderedPrompt
-  /** Set if it has images. */
-  mixed?: MixedPrompt
+  /** Set if it has images: their tiles, by the index of the first token of each. */
+  tiles?: ReadonlyMap<number, ImageTile>
   infill?: boolean
 }
 
@@ -27,6 +28,7 @@ export class PromptTokenizer {
     private readonly vocabulary: Vocabulary,
     private readonly prompter: Prompter,
     private readonly contextSize: number,
+    private readonly images?: ImageReader,
   ) {}
 
   /** It makes one prompt at a time, so a caller that refuses one saves the work on the rest. */
@@ -45,12 +47,12 @@ export class PromptTokenizer {
   #chat(request: InternalRequest, shownTools: readonly FunctionTool[], losses: Losses): TokenizedPrompt {
     const { messages } = request
     this.#refuseHuge(textsOf(messages))
-    const markers = this.vocabulary.images && new ImageMarkers(this.vocabulary.images)
+    const markers = this.images && new ImageMarkers(this.images)
     const marked = { ...request, messages: markers?.mark(messages) ?? messages }
     const chat = this.prompter.prompt(marked, shownTools, losses)
     this.#refuseHuge([chat.text])
-    if (markers && !markers.isEmpty) return this.#withImages(chat, markers.split(chat.text, losses))
-    const { tokens, tokensBefore } = this.vocabulary.encodePrompt(chat.text)
+    const mixed = markers?.encodePrompt(chat.text, this.vocabulary)
+    const { tokens, tokensBefore } = mixed ?? this.vocabulary.encodePrompt(chat.text)
     const systemEnd = tokensBefore(chat.systemEnd)
     const inToolLoop = messages.at(-1)?.parts.some(({ type }) => type === "tool-result")
     const boundaries: TokenizedPrompt["boundaries"] = [
@@ -60,7 +62,15 @@ export class PromptTokenizer {
       ],
       [systemEnd, "system"],
     ]
-    return { tokens, boundaries, chat, text: () => withoutBreaks(chat.text) }
+    // A later boundary takes the place of one at the same token.
+    if (mixed) boundaries.unshift([mixed.imagesEnd, "image"])
+    return {
+      tokens,
+      boundaries,
+      chat,
+      tiles: mixed?.tiles,
+      text: () => withoutBreaks(mixed?.text ?? chat.text),
+    }
   }
 
   /** The tokens of a short last message that follows another of the user's, or a tool's result. See boundaries.ts. */
@@ -71,17 +81,6 @@ export class PromptTokenizer {
     if (text === "" || text.length > 8 * LONGEST_NOTE.assumed) return 0
     const { length } = this.vocabulary.encode(text, false)
     return length <= LONGEST_NOTE.assumed ? length + NOTE_MARGIN : 0
-  }
-
-  #withImages(chat: RenderedPrompt, mixed: MixedPrompt): TokenizedPrompt {
-    const { tokensBefore } = this.vocabulary.encodePrompt(mixed.texts[0] ?? "")
-    return {
-      tokens: encodeMixedPrompt(mixed, this.vocabulary),
-      boundaries: [[tokensBefore(chat.systemEnd), "system"]],
-      chat,
-      mixed,
-      text: () => mixed.texts.join("<image>"),
-    }
   }
 
   /** The client has applied its own template to a raw prompt, so control tokens in its text are read as such. */

@@ -1,5 +1,4 @@
 import { invalid } from "../../../adapters/internal/errors.js"
-import type { MediaPart } from "../../../adapters/internal/parts.js"
 
 /** The spelling of a model's special tokens. */
 export interface SpecialTokens {
@@ -16,25 +15,6 @@ export interface PromptTokens {
   tokensBefore(offset: number): number
 }
 
-/** An image as a prompt holds it. */
-export interface PromptImage {
-  /** The file, in base64. */
-  data: string
-  /**
-   * A negative number made from its content. The prompt's tokens have it at each position that the image takes,
-   * so the prefix cache compares images as it compares text.
-   */
-  id: number
-  /** How many positions it takes. */
-  length: number
-}
-
-/** What a model that reads images knows of those in a request. */
-export interface ImageReader {
-  canRead(part: MediaPart): boolean
-  imageOf(part: MediaPart): PromptImage
-}
-
 /** A model's tokenizer. */
 export interface Vocabulary extends SpecialTokens {
   readonly size: number
@@ -44,14 +24,12 @@ export interface Vocabulary extends SpecialTokens {
   readonly endTokens: ReadonlySet<number>
   /** The fill-in-the-middle tokens, if the model has all three. */
   readonly infill?: { prefix: number; suffix: number; middle: number }
-  /** Set if the model reads images. */
-  readonly images?: ImageReader
   /** The id of the control or user-defined token that has this spelling. */
   specialToken(text: string): number | undefined
   /** With `special` off, text that spells a control token stays text. */
   encode(text: string, special: boolean): number[]
-  /** Encodes what a chat template rendered, which has breaks in it (see escape.ts), and adds the BOS token. */
-  encodePrompt(text: string): PromptTokens
+  /** Encodes what a chat template rendered, which has breaks in it (see escape.ts). It adds the BOS token, unless told not to. */
+  encodePrompt(text: string, addsBos?: boolean): PromptTokens
   /** `before` holds the preceding tokens, which decide on a leading space. An unknown id aborts the process. */
   decode(tokens: readonly number[], before?: readonly number[]): string
   /** The tokens with the BOS token in front, if the model wants one and they lack it. */

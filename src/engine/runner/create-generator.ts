@@ -18,11 +18,11 @@ const STATE_FORMAT = 2
 
 async function openDiskCache(
   { file }: LoadedModel,
-  { cache, path, draftPath, config }: LoadOptions,
+  { cache, path, draftPath, projector, config }: LoadOptions,
   warn: (message: string) => void,
 ): Promise<DiskCache | undefined> {
   if (!cache) return undefined
-  const files = await Promise.all((draftPath ? [path, draftPath] : [path]).map((one) => stat(one)))
+  const files = await Promise.all([path, draftPath, projector].flatMap((one) => (one ? stat(one) : [])))
   const stamps = files.map(({ size, mtimeMs }) => [size, mtimeMs])
   const identity = digest([STATE_FORMAT, path, stamps, LLAMA_CPP_RELEASE, file.runtime.gpu, config.kv_type])
   const folder = join(cache.folder, folderName(path, identity))

@@ -11,6 +11,7 @@ import { bytesFor, type MemoryPlan, planMemory } from "../model/plan-memory.js"
 import type { LoadOptions } from "../model.js"
 import type { ModelMemory } from "../runner.js"
 import { EmbeddedDraftLayers } from "./draft-layers.js"
+import { loadImageReader } from "./load-image-reader.js"
 import { EmbeddedRunner } from "./runner.js"
 import { isAllOnGpu } from "./start-threads.js"
 
@@ -111,6 +112,7 @@ export async function createRunner(
     return new EmbeddedDraftLayers(context, own, { sharesCache, maxRows })
   }
 
+  const images = await loadImageReader(model, context, threads, options)
   const shape = {
     memory: memoryOf(model, context),
     contextSize,
@@ -119,7 +121,7 @@ export async function createRunner(
     onCpu: model.gpuLayers === 0,
   }
   return {
-    runner: new EmbeddedRunner(context, draft && (await createDraftLayers(draft)), shape),
+    runner: new EmbeddedRunner(context, draft && (await createDraftLayers(draft)), images, shape),
     bytes: planned.bytes,
   }
 }

@@ -93,7 +93,11 @@ export class EmbeddedModel {
       sequences: runner?.sequences.length ?? 1,
       capacity: runner?.capacity,
       draftLayers: runner?.draftLayers !== undefined,
-      capabilities: capabilitiesOf(model, prompter?.thinking !== undefined),
+      capabilities: capabilitiesOf(model, {
+        thinks: prompter?.thinking !== undefined,
+        sees: runner?.images !== undefined && !runner.images.obstacle,
+      }),
+      imageObstacle: runner?.images?.obstacle,
       toolFormat: prompter && (prompter.traits.callFormat ?? "generic"),
       template: prompter?.source,
     }

@@ -1,5 +1,5 @@
 import type { Context } from "../llama/context.js"
-import type { BatchEntry, ModelMemory, Runner, Sequence } from "../runner.js"
+import type { BatchEntry, ImageReader, ModelMemory, Runner, Sequence } from "../runner.js"
 import type { Logits } from "../sampling/logits.js"
 import type { EmbeddedDraftLayers } from "./draft-layers.js"
 import { EmbeddedSequence, SequenceResources } from "./sequence.js"
@@ -23,6 +23,7 @@ export class EmbeddedRunner implements Runner {
   constructor(
     private readonly context: Context,
     readonly draftLayers: EmbeddedDraftLayers | undefined,
+    readonly images: ImageReader | undefined,
     shape: RunnerShape,
   ) {
     const resources = new SequenceResources(context, draftLayers)

@@ -40,7 +40,7 @@ function entryOf(
 ): BatchEntry {
   const tokens = [nextToken, ...(draft?.tokens ?? [])]
   while (tokens.length <= length) tokens.push(nextToken)
-  return { sequenceId: slot.id, position: slot.tokens.length, tokens, outputs: tokens.length }
+  return { sequenceId: slot.id, position: slot.position, tokens, outputs: tokens.length }
 }
 
 /** Evaluates a pass, samples its rows, and takes back what was drafted wrongly. */
@@ -60,12 +60,13 @@ export async function runDecodePass(
     planner.recordPass(pass, performance.now() - began)
     const replays: (() => Promise<void>)[] = []
     const outcomes = pass.parts.map(({ running, draft }, at) => {
-      const { position, tokens } = batch[at] as BatchEntry
+      const { tokens } = batch[at] as BatchEntry
       const rollback = rollbacks[at] as Rollback
-      running.slot.tokens.push(...tokens)
+      const start = running.slot.tokens.length
+      running.slot.append(tokens)
       const outcome = sampleRows(running, rows[at] ?? [], draft?.tokens ?? [])
       if (draft) planner.recordDraft(running, draft, outcome.accepted)
-      const length = position + 1 + outcome.accepted
+      const length = start + 1 + outcome.accepted
       if (!rollback.takeBack(length))
         replays.push(async () => {
           const kept = running.slot.tokens.slice(0, length)

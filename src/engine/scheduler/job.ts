@@ -3,6 +3,7 @@ import type { Slot } from "../cache/slot.js"
 import type { Drafter } from "../drafting/drafter.js"
 import type { LayerAcceptance } from "../drafting/layer-acceptance.js"
 import type { PromptBoundary } from "../prompt/boundaries.js"
+import type { ImageTile } from "../runner.js"
 import type { Logits } from "../sampling/logits.js"
 
 /** One completion for the scheduler to compute. A request has a job for each of its choices. */
@@ -10,6 +11,8 @@ export interface Job {
   readonly request: SlotRequest
   /** Prefill pauses at these token counts, so that the state there can be kept. The scheduler may add more. */
   readonly boundaries: Map<number, PromptBoundary>
+  /** The tiles of its prompt's images, by the index of the first token of each. */
+  readonly tiles?: ReadonlyMap<number, ImageTile>
   /** It goes ahead of other jobs. Fill-in-the-middle does, since an editor discards a late suggestion. */
   readonly urgent: boolean
   /** Once this is true, the job ends before the next step. */

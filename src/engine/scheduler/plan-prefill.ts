@@ -1,4 +1,4 @@
-import type { Runner } from "../runner.js"
+import type { ImageTile, Runner } from "../runner.js"
 import type { RunningJob } from "./job.js"
 
 /** On a CPU, llama.cpp's fast attention kernel needs a batch of this many tokens. */
@@ -14,16 +14,21 @@ const STEP_MS = { alone: 1000, whileDecoding: { cpu: 150, gpu: 400 } }
 export interface PrefillChunk {
   running: RunningJob
   length: number
+  /** Set if they are a tile of an image. Such a chunk is the only one of its step. */
+  tile?: ImageTile
 }
 
 export function promptTokensLeft({ request, slot, nextToken }: RunningJob): number {
   return nextToken === undefined ? request.prompt.length - slot.tokens.length : 0
 }
 
-/** How many tokens a job can prefill before its next boundary, or else the end of its prompt. */
+/** How many tokens a job can prefill before its next boundary or tile, or else the end of its prompt. */
 function tokensUntilPause(running: RunningJob): number {
   const from = running.slot.tokens.length
-  const distances = [...running.job.boundaries.keys()].filter((at) => at > from).map((at) => at - from)
+  const { boundaries, tiles } = running.job
+  const distances = [...boundaries.keys(), ...(tiles?.keys() ?? [])]
+    .filter((at) => at > from)
+    .map((at) => at - from)
   return Math.min(promptTokensLeft(running), ...distances)
 }
 
@@ -44,6 +49,8 @@ export function planPrefill(
   const chunks: PrefillChunk[] = []
   for (const running of inOrder) {
     const isFirst = chunks.length === 0
+    const tile = running.job.tiles?.get(running.slot.tokens.length)
+    if (tile) return isFirst ? [{ running, length: tile.length, tile }] : chunks
     const wanted = tokensUntilPause(running)
     // The first may overrun the budget, since a remainder below MIN_CHUNK would be slow in a step of its own.
     const length = Math.min(wanted, isFirst && wanted < budget + MIN_CHUNK ? batchSize : budget)

@@ -6,10 +6,10 @@ import type { RunningJob } from "./job.js"
 import type { PrefillChunk } from "./plan-prefill.js"
 
 export function prefillEntry({ running: { request, slot }, length }: PrefillChunk): BatchEntry {
-  const position = slot.tokens.length
-  const tokens = request.prompt.slice(position, position + length)
-  const endsPrompt = position + length === request.prompt.length
-  return { sequenceId: slot.id, position, tokens, outputs: endsPrompt ? 1 : 0 }
+  const start = slot.tokens.length
+  const tokens = request.prompt.slice(start, start + length)
+  const endsPrompt = start + length === request.prompt.length
+  return { sequenceId: slot.id, position: slot.position, tokens, outputs: endsPrompt ? 1 : 0 }
 }
 
 /** Keeps a job's state if it has come to one of its prompt's boundaries. */
@@ -30,7 +30,7 @@ export async function finishPrefillPass(
   const unfinished: RunningJob[] = []
   for (const [at, { running }] of chunks.entries()) {
     const { tokens, outputs } = batch[at] as BatchEntry
-    running.slot.tokens.push(...tokens)
+    running.slot.append(tokens)
     if (outputs > 0) outcomes.push(sampleRows(running, rows[at] ?? [], []))
     else unfinished.push(running)
   }

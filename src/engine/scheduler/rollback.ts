@@ -35,9 +35,10 @@ export class Rollback {
   async replay(length: number): Promise<void> {
     const { runner, slot, before } = this
     if (!before) return slot.rewind(length)
-    if (!(await before.state.restore(slot.id, before.length))) return slot.clear()
+    const position = slot.positionAt(before.length)
+    if (!(await before.state.restore(slot.id, position))) return slot.clear()
     const tokens = slot.tokens.slice(before.length, length)
-    await runner.decode([{ sequenceId: slot.id, position: before.length, tokens, outputs: 0 }])
+    await runner.decode([{ sequenceId: slot.id, position, tokens, outputs: 0 }])
     slot.tokens.length = length
   }
 

@@ -4,7 +4,7 @@ import { within } from "../../util/timers.js"
 import { IDLE_SAVE_MS, type PrefixCache, type SlotRequest } from "../cache/prefix-cache.js"
 import type { Slot } from "../cache/slot.js"
 import { commonPrefixLength } from "../common-prefix.js"
-import type { Runner } from "../runner.js"
+import type { BatchEntry, Runner } from "../runner.js"
 import { type Outcome, runDecodePass } from "./decode-pass.js"
 import { DecodePlanner } from "./decode-planner.js"
 import type { Job, RunningJob, WaitingJob } from "./job.js"
@@ -209,6 +209,12 @@ export class Scheduler {
   async #prefill(chunks: readonly PrefillChunk[]): Promise<Outcome[]> {
     const batch = chunks.map(prefillEntry)
     this.#planner.beforePrefill()
+    const tile = chunks[0]?.tile
+    if (tile) {
+      const { sequenceId, position } = batch[0] as BatchEntry
+      await tile.evaluate(sequenceId, position)
+      return finishPrefillPass(chunks, batch, [], this.cache)
+    }
     const began = performance.now()
     const rows = await this.runner.decode(batch)
     const tokens = sum(chunks.map(({ length }) => length))

@@ -1,0 +1,32 @@
+import { imageDimensionsFromData } from "image-dimensions"
+import { invalid, ProxyError } from "../../../adapters/internal/errors.js"
+import type { MediaPart } from "../../../adapters/internal/parts.js"
+import type { ImageFile } from "../runner.js"
+
+const LIMITS = { bytes: 20e6, pixels: 50e6, aspectRatio: 200 }
+/** How PNG, JPEG and GIF files start, in base64. A client's own word on the type is often wrong. */
+const READABLE = /^\s*(iVBORw|\/9j\/|R0lGOD)/
+
+export function isReadableImage({ kind, source }: MediaPart): boolean {
+  return kind === "image" && source.type === "base64" && READABLE.test(source.data)
+}
+
+/** Reads only the header. A small file can claim billions of pixels, for which the decoder would find memory. */
+export function readImageFile(base64: string, path: string): ImageFile {
+  const bytes = Buffer.from(base64, "base64")
+  const tooLarge = (reason: string): ProxyError =>
+    new ProxyError("too-large", `${path}: an image ${reason}`, { param: path })
+  if (bytes.length > LIMITS.bytes)
+    throw tooLarge(`has ${bytes.length} bytes, and a local model takes at most ${LIMITS.bytes / 1e6} MB`)
+  const { width = 0, height = 0 } = imageDimensionsFromData(bytes) ?? {}
+  if (width * height === 0) throw invalid(path, "an image is damaged: its size cannot be read")
+  const size = `has ${width} × ${height} pixels`
+  if (width * height > LIMITS.pixels)
+    throw tooLarge(`${size}, and a local model takes at most ${LIMITS.pixels / 1e6} million`)
+  if (Math.max(width / height, height / width) > LIMITS.aspectRatio)
+    throw invalid(
+      path,
+      `an image ${size}, and may be at most ${LIMITS.aspectRatio} times as long as it is wide`,
+    )
+  return { bytes, width, height, path }
+}
