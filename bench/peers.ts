@@ -8,10 +8,10 @@ export function smolLm(size: "135M" | "1.7B"): string {
   return join(PEERS, "home/models/HuggingFaceTB", name, `${name}-Q8_0.gguf`)
 }
 
-/** The llama-server that scripts/build-llama-server has built for this machine. */
+/** The llama-server that scripts/build-native-server has built for this machine. */
 export function nativeLlamaServer(): string {
   const path = join(PEERS, "native/llama-server")
-  if (!existsSync(path)) throw new Error(`${path} is missing. Run scripts/build-llama-server.`)
+  if (!existsSync(path)) throw new Error(`${path} is missing. Run scripts/build-native-server.`)
   return path
 }
 

@@ -2,7 +2,13 @@ import { join } from "node:path"
 import { SetupError } from "../config/errors.js"
 import { requireEngine } from "../engine/process/engine-process.js"
 import { buildFromSource } from "../models/llama-server/build.js"
-import { install, LLAMA_CPP_RELEASE, pulledProgram } from "../models/llama-server/installed.js"
+import {
+  hasLibraries,
+  install,
+  LLAMA_CPP_RELEASE,
+  pulledFolder,
+  pulledProgram,
+} from "../models/llama-server/installed.js"
 import { examineProgram } from "../models/llama-server/program.js"
 import { downloadRelease } from "../models/llama-server/release.js"
 import { folders } from "../server/home.js"
@@ -22,10 +28,9 @@ async function installProgram(build: boolean): Promise<void> {
   const bundle = join(requireEngine(), "llama", "gitRelease.bundle")
   const gpu = (await askEngine("detectHardware", null)).gpu?.kind
   const { platform, arch, env } = process
-  if (build)
-    notice(`Compiling llama.cpp ${LLAMA_CPP_RELEASE}. That takes up to half an hour of processor time.`)
+  if (build) notice(`Compiling mtmd and llama-server ${LLAMA_CPP_RELEASE}. That takes a minute or a few.`)
   const installer = build
-    ? buildFromSource(bundle, gpu)
+    ? buildFromSource(bundle)
     : downloadRelease({ platform, arch, gpu }, env, downloadOptions, progressBar)
   const onWait = (): void => notice("Waiting for another pull of llama-server.")
   await install(folders.programs(), { onWait }, installer, checkProgram)
@@ -33,7 +38,7 @@ async function installProgram(build: boolean): Promise<void> {
 
 export async function pullLlamaServer({ build = false }: { build?: boolean }): Promise<void> {
   const path = pulledProgram(folders.programs())
-  if ((await examineProgram(path)).state === "current")
+  if (hasLibraries(pulledFolder()) && (await examineProgram(path)).state === "current")
     notice("llama-server is installed already. To get it anew, first delete its folder.")
   else await installProgram(build)
   say(`Ready: ${path}`)

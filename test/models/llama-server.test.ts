@@ -26,6 +26,8 @@ const NAMES = [
 
 function programSaying(version) {
   const folder = scratchFolder()
+  for (const name of ["ggml-base", "ggml", "llama", "llama-common", "mtmd"])
+    writeTree(folder, { [`llama-b12000/lib${name}.so`]: "" })
   writeTree(folder, { "llama-b12000/llama-server": `#!/bin/sh\necho 'version: ${version}' >&2\n` })
   chmodSync(join(folder, "llama-b12000/llama-server"), 0o755)
   return folder

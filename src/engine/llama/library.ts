@@ -1,8 +1,7 @@
-import { readdirSync } from "node:fs"
-import { join } from "node:path"
 import koffi, { type KoffiFunc, type LibraryHandle } from "koffi"
 import { ProxyError } from "../../../adapters/internal/errors.js"
 import { LLAMA_CPP_RELEASE } from "../../models/llama-server/installed.js"
+import { libraryPath } from "../../models/llama-server/library-files.js"
 import { type Declaration, FUNCTIONS, symbolOf, typesOf } from "./functions.js"
 import "./structs.js"
 
@@ -16,16 +15,10 @@ export type Bound<Functions extends Declarations> = {
 /** llama.cpp's C interface. */
 export type Library = Bound<typeof FUNCTIONS.llama & typeof FUNCTIONS.ggml & (typeof FUNCTIONS)["ggml-base"]>
 
-/** The packages spell a library in several ways: `libllama.cuda.v0.9.0.so`, `llama.dll` or `libllama.dylib`. */
-export function findLibraryFile(files: readonly string[], name: string): string | undefined {
-  const spelling = new RegExp(`^(lib)?${name}\\.(.*\\.)?(so|dylib|dll)$`)
-  return files.find((file) => spelling.test(file))
-}
-
 function open(folder: string, name: string): LibraryHandle {
-  const file = findLibraryFile(readdirSync(folder), name)
+  const file = libraryPath(folder, name)
   if (!file) throw new ProxyError("internal", `${folder} has no ${name} library`)
-  return koffi.load(join(folder, file))
+  return koffi.load(file)
 }
 
 function bind(

@@ -1,6 +1,7 @@
 import { realpathSync } from "node:fs"
 import { basename, dirname } from "node:path"
 import { getLlama, getLlamaGpuTypes, type Llama, LlamaLogLevel } from "node-llama-cpp"
+import { hasLibraries, pulledFolder } from "../../models/llama-server/installed.js"
 import type { GpuBackend, LoadOptions } from "../model.js"
 import { fromLlama, onErrorLogged } from "./failures.js"
 import { type Library, openLibrary } from "./library.js"
@@ -58,6 +59,7 @@ async function start(options?: LoadOptions): Promise<Runtime> {
     llama,
     c: openLibrary(libraryFolder),
     folder: libraryFolder,
+    mtmdFolder: !llama.gpu && hasLibraries(pulledFolder()) ? pulledFolder() : undefined,
     gpu: llama.gpu || undefined,
     mathCores: llama.cpuMathCores,
   }

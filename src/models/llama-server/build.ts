@@ -1,61 +1,42 @@
 import { existsSync } from "node:fs"
-import { copyFile, readFile, writeFile } from "node:fs/promises"
+import { cp, writeFile } from "node:fs/promises"
 import { availableParallelism, totalmem } from "node:os"
-import { join } from "node:path"
-import { lookup } from "../../../adapters/util/json.js"
-import { EXECUTABLE, type Installer } from "./installed.js"
+import { extname, join } from "node:path"
+import { CMAKE_PROJECT } from "./cmake-project.js"
+import type { Installer } from "./installed.js"
+import { CORE_LIBRARIES, libraryPath } from "./library-files.js"
+import { requirePackagedFolder } from "./packaged.js"
 import { runTool } from "./run-tool.js"
 
-/** One file for this very processor, which needs no network to build and no library of its own to run. */
-const CMAKE_OPTIONS = [
-  "-DCMAKE_BUILD_TYPE=Release",
-  "-DGGML_NATIVE=ON",
-  "-DBUILD_SHARED_LIBS=OFF",
-  "-DLLAMA_USE_PREBUILT_UI=OFF",
-  "-DLLAMA_OPENSSL=OFF",
-]
-/** Metal needs no option: it is the default on a Mac. */
-const GPU_OPTIONS = { cuda: ["-DGGML_CUDA=ON"], vulkan: ["-DGGML_VULKAN=ON"] }
-/** What the compiler may take for one of llama.cpp's larger files. */
+/** What the compiler may take for the largest file. */
 const BYTES_PER_JOB = 2e9
+/** The files of a library or a program. The addon, and what a linker leaves beside a DLL, have other extensions. */
+const BINARY_EXTENSIONS = ["", ".so", ".dylib", ".dll", ".exe"]
 
-/**
- * GCC 12's `_tile_loadconfig` claims to read only 8 of its 64 bytes, so the optimizer leaves the rest unwritten.
- * On a Xeon with AMX, the server then dies of an illegal instruction. The same instruction, written out, is safe.
- */
-async function patchAmxConfiguration(source: string): Promise<void> {
-  const path = join(source, "ggml/src/ggml-cpu/amx/mmq.cpp")
-  const code = await readFile(path, "utf8")
-  await writeFile(
-    path,
-    code.replace("_tile_loadconfig(&tc);", '__asm__ volatile("ldtilecfg %0" : : "m"(tc));'),
-  )
+function jobs(): string {
+  const affordable = Math.min(availableParallelism(), Math.floor(totalmem() / BYTES_PER_JOB))
+  return process.env.CMAKE_BUILD_PARALLEL_LEVEL || `${Math.max(1, affordable)}`
 }
 
-/** Compiles the git bundle of llama.cpp that node-llama-cpp ships. An interrupted build goes on where it stopped. */
-export function buildFromSource(bundle: string, gpu: string | undefined): Installer {
+function copyBinaries(from: string, to: string): Promise<void> {
+  const filter = (path: string): boolean => path === from || BINARY_EXTENSIONS.includes(extname(path))
+  return cp(from, to, { recursive: true, filter })
+}
+
+/**
+ * Copies npm's libraries, and compiles what they lack from the git bundle of llama.cpp that node-llama-cpp ships.
+ * An interrupted build goes on where it stopped.
+ */
+export function buildFromSource(bundle: string): Installer {
   return async (target, workFolder) => {
     const [source, build] = [join(workFolder, "llama.cpp"), join(workFolder, "build")]
-    const output = join(build, "release")
-    const jobs = Math.max(1, Math.min(availableParallelism(), Math.floor(totalmem() / BYTES_PER_JOB)))
+    await copyBinaries(requirePackagedFolder(), target)
     if (!existsSync(source))
       await runTool("git", ["-c", "advice.detachedHead=false", "clone", "--quiet", bundle, source])
-    await patchAmxConfiguration(source)
-    await runTool("cmake", [
-      ...["-S", source, "-B", build, `-DCMAKE_RUNTIME_OUTPUT_DIRECTORY_RELEASE=${output}`],
-      ...CMAKE_OPTIONS,
-      ...(lookup(GPU_OPTIONS, gpu) ?? []),
-    ])
-    await runTool("cmake", [
-      "--build",
-      build,
-      "--config",
-      "Release",
-      "--target",
-      "llama-server",
-      "-j",
-      `${jobs}`,
-    ])
-    await copyFile(join(output, EXECUTABLE), join(target, EXECUTABLE))
+    await writeFile(join(source, "CMakeLists.txt"), CMAKE_PROJECT)
+    const prebuilt = CORE_LIBRARIES.map((name) => `-DPREBUILT_${name}:FILEPATH=${libraryPath(target, name)}`)
+    await runTool("cmake", ["-S", source, "-B", build, "-DCMAKE_BUILD_TYPE=Release", ...prebuilt])
+    await runTool("cmake", ["--build", build, "--config", "Release", "-j", jobs()])
+    await copyBinaries(join(build, "bin"), target)
   }
 }

@@ -1,16 +1,25 @@
 import { mkdir, rename, rm } from "node:fs/promises"
 import { join } from "node:path"
+import { homeFolder } from "../../home-folder.js"
 import { type LockOptions, withFolderLock } from "../lock.js"
+import { CORE_LIBRARIES, libraryPath } from "./library-files.js"
 
 /** The release of llama.cpp that node-llama-cpp embeds. A test keeps the two in step. */
 export const LLAMA_CPP_RELEASE = "v0.9.0"
 
 export const EXECUTABLE = process.platform === "win32" ? "llama-server.exe" : "llama-server"
 
-const folderIn = (programs: string): string => join(programs, `llama-server-${LLAMA_CPP_RELEASE}`)
+/** Where `dragoman pull llama-server` puts the program and its libraries. */
+export function pulledFolder(programs = join(homeFolder(), "programs")): string {
+  return join(programs, `llama-server-${LLAMA_CPP_RELEASE}`)
+}
 
-/** Where `dragoman pull llama-server` puts the program. */
-export const pulledProgram = (programs: string): string => join(folderIn(programs), EXECUTABLE)
+export const pulledProgram = (programs?: string): string => join(pulledFolder(programs), EXECUTABLE)
+
+/** Earlier releases of Dragoman compiled a program that has no libraries beside it. */
+export function hasLibraries(folder: string): boolean {
+  return [...CORE_LIBRARIES, "mtmd"].every((name) => libraryPath(folder, name))
+}
 
 /** Fills `target` with the program and its libraries. What it leaves in `workFolder` is there for its next try. */
 export type Installer = (target: string, workFolder: string) => Promise<void>
@@ -22,7 +31,7 @@ export function install(
   installer: Installer,
   check: (program: string) => Promise<void>,
 ): Promise<void> {
-  const folder = folderIn(programs)
+  const folder = pulledFolder(programs)
   const workFolder = `${folder}.part`
   const target = join(workFolder, "bin")
   return withFolderLock(folder, options, async () => {
