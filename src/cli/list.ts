@@ -7,17 +7,26 @@ export interface ListedModel {
   source: string
   /** The file to load, if it is there. */
   path?: string
+  projector?: string
   bytes: number
+  /** Ollama can run it, and the engine cannot. */
+  needsOllama?: boolean
   /** Absent for a model that is in the store and ready. */
   note?: string
 }
 
 export async function listModels(): Promise<ListedModel[]> {
   const stored = (await listStored(folders.models())).map(
-    ({ source, paths: [path], bytes, whole }, at, all) => {
+    ({ source, paths: [path], projector, bytes, whole }, at, all) => {
       if (!whole) return { source, bytes, note: "incomplete; pull it again" }
       const first = all.slice(0, at).find((other) => other.whole && other.paths[0] === path)
-      return { source, path, bytes, note: first && `the same file as ${first.source}` }
+      return {
+        source,
+        path,
+        projector: projector ?? undefined,
+        bytes,
+        note: first && `the same file as ${first.source}`,
+      }
     },
   )
   const external = (await listExternal(process.env)).map(({ owner, problem, ...model }) => ({

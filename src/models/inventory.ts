@@ -15,6 +15,7 @@ export interface StoredModel {
   manifest?: string
   /** The first is the one to load. */
   paths: string[]
+  projector?: string | null
   bytes: number
   whole: boolean
 }

@@ -9,6 +9,8 @@ export type Source = HubSource | { kind: "ollama"; name: string } | { kind: "dis
 const HUB_SOURCE =
   /^hf:(?<repo>\w[\w.-]*\/\w[\w.-]*)(?::(?<tag>\w[\w.-]*)|\/(?:[\w.-]+\/)*(?<file>\w[\w.-]*\.gguf))?$/
 
+export const isHubSource = (text: string): boolean => HUB_SOURCE.test(text)
+
 function expandPath(path: string, base: string): string {
   return resolve(base, path.replace(/^~(?=$|[\\/])/, homedir()))
 }

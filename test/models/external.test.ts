@@ -1,34 +1,15 @@
-import { createHash } from "node:crypto"
 import { readFileSync, symlinkSync } from "node:fs"
 import { join } from "node:path"
 import { describe, expect, test } from "vitest"
 import { findGguf, ggufModels } from "../../src/models/gguf-files.js"
 import { scripted, user } from "../support/engine.js"
-import { scriptedHub, writeTree } from "../support/hub.js"
+import { ollamaModel, scriptedHub, writeTree } from "../support/hub.js"
 import { scratchFolder } from "../support/processes.js"
 import { listen } from "../support/provider.js"
 import { dragoman, run, serve } from "../support/server.js"
 
 const modelSaying = async (text, options) => readFileSync(await scripted([text], options))
 const gguf = await modelSaying("Here")
-
-function ollamaModel(path, layers) {
-  const blobs = Object.entries(layers).map(([kind, bytes]) => [
-    kind,
-    createHash("sha256").update(bytes).digest("hex"),
-    bytes,
-  ])
-  const manifest = {
-    layers: blobs.map(([kind, hash]) => ({
-      mediaType: `application/vnd.ollama.image.${kind}`,
-      digest: `sha256:${hash}`,
-    })),
-  }
-  return Object.fromEntries([
-    [`.ollama/models/manifests/${path}`, JSON.stringify(manifest)],
-    ...blobs.map(([, hash, bytes]) => [`.ollama/models/blobs/sha256-${hash}`, bytes]),
-  ])
-}
 
 const HOME = scratchFolder()
 const CACHE = ".cache/huggingface/hub/models--o--cached"

@@ -47,6 +47,25 @@ export async function scriptedHub(repos, { gated = [] } = {}) {
   return hub
 }
 
+/** The files of a model in Ollama's folder, by their paths under the home folder. */
+export function ollamaModel(path, layers) {
+  const blobs = Object.entries(layers).map(([kind, bytes]) => [
+    kind,
+    createHash("sha256").update(bytes).digest("hex"),
+    bytes,
+  ])
+  const manifest = {
+    layers: blobs.map(([kind, hash]) => ({
+      mediaType: `application/vnd.ollama.image.${kind}`,
+      digest: `sha256:${hash}`,
+    })),
+  }
+  return Object.fromEntries([
+    [`.ollama/models/manifests/${path}`, JSON.stringify(manifest)],
+    ...blobs.map(([, hash, bytes]) => [`.ollama/models/blobs/sha256-${hash}`, bytes]),
+  ])
+}
+
 /** Writes files, given by their paths under a folder. */
 export function writeTree(root, files) {
   for (const [path, content] of Object.entries(files)) {

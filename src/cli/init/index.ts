@@ -1,16 +1,14 @@
 import { constants, existsSync } from "node:fs"
 import { copyFile, mkdir, writeFile } from "node:fs/promises"
 import { dirname } from "node:path"
-import { messageOf } from "../../../adapters/internal/errors.js"
 import { shellWord } from "../../clients/quote.js"
 import { configError } from "../../config/errors.js"
-import { PRESETS } from "../../config/presets.js"
-import { totalMemory } from "../../engine/memory.js"
-import { chooseModel } from "../../models/coding-models.js"
 import { configPath } from "../../server/home.js"
-import { say, size } from "../../server/terminal.js"
-import { askEngine } from "../ask-engine.js"
-import { type Detected, draftConfig } from "./draft.js"
+import { say } from "../../server/terminal.js"
+import { detect } from "./detect.js"
+import { draftConfig } from "./draft.js"
+import { offerLibraries } from "./offer-libraries.js"
+import { summarize } from "./summary.js"
 
 interface InitFlags {
   config?: string
@@ -21,19 +19,12 @@ interface InitFlags {
 
 interface Draft {
   text: string
-  /** What to say once it is written. `flag` names the file for other commands. */
-  summary(flag: string): string[]
-}
-
-async function chooseLocalModel(): Promise<Detected["local"]> {
-  try {
-    const { gpu } = await askEngine("detectHardware", null)
-    const machine = `${size(totalMemory())} of memory and ${gpu ? `a GPU with ${size(gpu.memory)}` : "no GPU"}`
-    const model = chooseModel(totalMemory(), gpu?.memory ?? 0)
-    return model ? { model, machine } : { obstacle: `None that can code fits in ${machine}.` }
-  } catch (error) {
-    return { obstacle: `The engine does not start: ${messageOf(error)}` }
-  }
+  /** What to say once it is written. */
+  summary: string[]
+  /** Offers what else the file needs. */
+  offer?(): Promise<void>
+  /** The command to run next. `flag` names the file for it. */
+  next(flag: string): string
 }
 
 /** Copies a file to a name that is not taken, so that no earlier backup is overwritten. */
@@ -45,26 +36,19 @@ async function backUp(path: string): Promise<string> {
 }
 
 async function draftForMachine(): Promise<Draft> {
-  const local = await chooseLocalModel()
-  const providers = Object.entries(PRESETS).filter(
-    ([, { api_key_env }]) => api_key_env && process.env[api_key_env]?.trim(),
-  )
-  const names = providers.map(([name, { base_url }]) =>
-    base_url ? name : `${name} (needs its base_url in the file)`,
-  )
+  const detected = await detect()
+  const { text, models } = draftConfig(detected)
   return {
-    text: draftConfig({ local, providers }),
-    summary: (flag) => [
-      `Local model: ${"model" in local ? `${local.model.source}, for ${local.machine}` : `none. ${local.obstacle}`}`,
-      `Providers: ${names.join(", ") || "none, since no provider's key is in the environment"}`,
-      `Next: dragoman serve${flag}, or dragoman launch claude${flag}`,
-    ],
+    text,
+    summary: summarize(detected, models),
+    offer: () => offerLibraries(detected),
+    next: (flag) => `dragoman serve${flag}, or dragoman launch claude${flag}`,
   }
 }
 
 async function draftFromLiteLlm(file: string): Promise<Draft> {
   const { text, models, notes } = await (await import("./litellm/index.js")).convertLiteLlm(file)
-  return { text, summary: (flag) => [`Models: ${models}`, ...notes, `Next: dragoman doctor${flag}`] }
+  return { text, summary: [`Models: ${models}`, ...notes], next: (flag) => `dragoman doctor${flag}` }
 }
 
 export async function init({ config, fromLitellm, force, print }: InitFlags): Promise<void> {
@@ -76,7 +60,7 @@ export async function init({ config, fromLitellm, force, print }: InitFlags): Pr
       "",
       "exists already. --print shows what would be written, and --force replaces it.",
     )
-  const { text, summary } = await (fromLitellm === undefined
+  const { text, summary, offer, next } = await (fromLitellm === undefined
     ? draftForMachine()
     : draftFromLiteLlm(fromLitellm))
   if (print) return void process.stdout.write(text)
@@ -84,5 +68,7 @@ export async function init({ config, fromLitellm, force, print }: InitFlags): Pr
   await mkdir(dirname(path), { recursive: true })
   await writeFile(path, text, { flag: exists ? "w" : "wx" })
   say(`Wrote ${path}`)
-  for (const line of summary(config === undefined ? "" : ` --config ${shellWord(config)}`)) say(line)
+  for (const line of summary) say(line)
+  await offer?.()
+  say(`Next: ${next(config === undefined ? "" : ` --config ${shellWord(config)}`)}`)
 }

@@ -8,7 +8,7 @@ import { findGguf, ggufModels, hasAllShards, tagOf } from "../gguf-files.js"
 import type { ModelFiles } from "../manifest.js"
 import { chooseProjector } from "../projector.js"
 import type { HubSource } from "../source.js"
-import { filesOfOllamaModel, ollamaModels } from "./ollama.js"
+import { filesOfOllamaModel, NeedsOllamaError, ollamaModels } from "./ollama.js"
 import { type RepositoryCopy, repositoryCopies } from "./repositories.js"
 
 // Models in other programs' folders. They are read where they are, and never changed.
@@ -17,9 +17,12 @@ export interface ExternalModel {
   source: string
   owner: string
   path?: string
+  projector?: string
   bytes: number
   /** Why it cannot be served. */
   problem?: string
+  /** Ollama can run it all the same. */
+  needsOllama?: boolean
 }
 
 /** A link whose target has been deleted is left out. */
@@ -55,10 +58,11 @@ async function listOllama(env: Environment): Promise<ExternalModel[]> {
   const rows = (await ollamaModels(env)).map(async (model): Promise<ExternalModel> => {
     const row = { source: `ollama:${model.name}`, owner: "Ollama" }
     try {
-      const { path } = await filesOfOllamaModel(model)
-      return { ...row, path, bytes: await totalSize([path]) }
+      const { path, projector } = await filesOfOllamaModel(model)
+      return { ...row, path, projector, bytes: await totalSize([path]) }
     } catch (error) {
-      return { ...row, bytes: 0, problem: messageOf(error).replace(`${row.source} `, "").split(". ")[0] }
+      const [problem] = messageOf(error).replace(`${row.source} `, "").split(". ")
+      return { ...row, bytes: 0, problem, needsOllama: error instanceof NeedsOllamaError }
     }
   })
   return Promise.all(rows)
@@ -67,11 +71,14 @@ async function listOllama(env: Environment): Promise<ExternalModel[]> {
 export async function listExternal(env: Environment): Promise<ExternalModel[]> {
   const rows = await listOllama(env)
   for (const copy of await repositoryCopies(env)) {
-    const models = wholeModels(await filesIn(copy))
+    const paths = await filesIn(copy)
+    const models = wholeModels(paths)
     for (const [name, shards] of models) {
       const source = `hf:${copy.repo}:${tagOf(name, models)}`
       if (rows.some((row) => row.source === source)) continue
-      rows.push({ source, owner: copy.owner, path: shards[0], bytes: await totalSize(shards) })
+      const [path = ""] = shards
+      const projector = chooseProjector(paths, path)
+      rows.push({ source, owner: copy.owner, path, projector, bytes: await totalSize(shards) })
     }
   }
   return rows

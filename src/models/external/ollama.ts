@@ -24,6 +24,9 @@ const manifestSchema = z.object({
     .nullish(),
 })
 
+/** The model is whole and on this machine, but only Ollama can run it. */
+export class NeedsOllamaError extends SetupError {}
+
 export interface OllamaModel {
   /** As `ollama list` shows it, without `:latest`. */
   name: string
@@ -73,7 +76,7 @@ export async function filesOfOllamaModel({
   manifest,
   root,
 }: OllamaModel): Promise<{ path: string; projector?: string }> {
-  const refusal = (reason: string): SetupError => new SetupError(`ollama:${name} ${reason}`)
+  const refusal = (reason: string, Kind = SetupError): SetupError => new Kind(`ollama:${name} ${reason}`)
   const { data } = manifestSchema.safeParse(tryParse(await readFile(manifest, "utf8")))
   if (!data) throw refusal(`has a broken manifest, ${manifest}`)
   const blobOf = (kind: string): string | undefined => {
@@ -81,14 +84,16 @@ export async function filesOfOllamaModel({
     return layer && join(root, "blobs", layer.digest.replace(":", "-"))
   }
   const path = blobOf("model")
-  if (!path) throw refusal("has no GGUF file, so only Ollama can run it")
-  if (blobOf("adapter")) throw refusal("has a LoRA adapter, so only Ollama can run it")
+  // A model that runs in Ollama's cloud has no tensors here.
+  const kind = blobOf("tensor") ? NeedsOllamaError : SetupError
+  if (!path) throw refusal("has no GGUF file, so only Ollama can run it", kind)
+  if (blobOf("adapter")) throw refusal("has a LoRA adapter, so only Ollama can run it", NeedsOllamaError)
   if (!existsSync(path)) throw refusal(`lacks its weights. Get them with: ollama pull ${name}`)
   const keys = parseGgufKeys(await readStart(path))
   const architecture = String(keys.get("general.architecture"))
   // Ollama packs the image encoder into the model's own file, and llama.cpp then finds too many tensors.
   if (OWN_ARCHITECTURES.includes(architecture) || keys.has(`${architecture}.vision.block_count`))
-    throw refusal(`needs Ollama's own patches. ${PATCHES_ADVICE}`)
+    throw refusal(`needs Ollama's own patches. ${PATCHES_ADVICE}`, NeedsOllamaError)
   return { path, projector: blobOf("projector") }
 }
 
