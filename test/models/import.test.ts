@@ -65,6 +65,20 @@ test("a folder is imported once, and llama.cpp runs it with its tokenizer", asyn
   expect([first, second].map(({ program }) => program.output.includes("Importing"))).toEqual([true, false])
 })
 
+const smolLm3Files = (config = {}) => llamaFiles({ config: { model_type: "smollm3", ...config } })
+
+test("SmolLM3 is imported under its own architecture, and llama.cpp runs it", async () => {
+  const folder = folderOf(smolLm3Files({ no_rope_layers: [1], tie_word_embeddings: undefined }))
+  const { metadata } = await readGgufFileInfo((await obtain(folder)).path)
+  expect(metadata).toMatchObject({
+    general: { architecture: "smollm3" },
+    smollm3: { block_count: 1, rope: { freq_base: 2_000_000 } },
+  })
+  const server = await serve("", { args: ["--model", folder] })
+  const { body } = await server.json("/v1/completions", { prompt: "Hi", max_tokens: 2, ignore_eos: true })
+  expect(body.usage.completion_tokens).toBe(2)
+})
+
 const whole = llamaFiles()
 
 test.each([
@@ -73,6 +87,10 @@ test.each([
     /architecture Qwen3ForCausalLM cannot be imported.*GGUF/,
   ],
   [llamaFiles({ config: { rope_scaling: { rope_type: "yarn" } } }), /yarn rope_scaling cannot be imported/],
+  [smolLm3Files({ no_rope_layers: [0] }), /other no_rope_layers cannot/],
+  [smolLm3Files({ no_rope_layer_interval: 1 }), /other no_rope_layers cannot/],
+  [smolLm3Files({ use_sliding_window: true }), /sliding window cannot/],
+  [smolLm3Files({ rope_scaling: { rope_type: "llama3" } }), /SmolLM3 model with llama3 rope_scaling/],
   [llamaFiles({ tokenizer: { pre_tokenizer: { type: "Metaspace" } } }), /pre-tokenizer "Metaspace/],
   [llamaFiles({ tokenizer: { model: { type: "BPE", byte_fallback: true, vocab: {} } } }), /SentencePiece/],
   [llamaFiles({ config: { num_hidden_layers: 2 } }), /lack the tensor model.layers.1/],

@@ -6,11 +6,13 @@ import { writeGguf } from "./gguf-writer.js"
 import { llamaRecipe } from "./llama.js"
 import { cannotImport, type Recipe, readJsonFile } from "./recipe.js"
 import { withTensors } from "./safetensors.js"
+import { smolLm3Recipe } from "./smollm3.js"
 import { smolVlmRecipe } from "./smolvlm.js"
 
 /** The recipes, by the `model_type` in config.json. */
 const RECIPES: Record<string, (folder: string) => Promise<Recipe>> = {
   llama: llamaRecipe,
+  smollm3: smolLm3Recipe,
   bert: bertRecipe,
   idefics3: smolVlmRecipe,
 }

@@ -38,6 +38,8 @@ export const llamaConfigSchema = z.object({
   eos_token_id: tokenIds,
 })
 
+type LlamaConfig = z.infer<typeof llamaConfigSchema>
+
 const generationSchema = z
   .object({
     eos_token_id: tokenIds,
@@ -92,19 +94,28 @@ function ropeDivisors(rope: z.infer<typeof ropeSchema>, theta: number, headSize:
   return { name: "rope_freqs.weight", shape: [divisors.length], pieces: () => [divisors] }
 }
 
+export function ropeScaling(config: LlamaConfig): string {
+  const rope = config.rope_scaling ?? config.rope_parameters
+  return rope?.rope_type ?? rope?.type ?? "default"
+}
+
 export async function llamaRecipe(folder: string): Promise<Recipe> {
   return llamaRecipeFor(await readJsonFile(folder, "config.json", llamaConfigSchema), folder, "model")
 }
 
-/** `root` starts the names of the decoder's tensors. It is longer where the decoder is part of a larger model. */
+/**
+ * `root` starts the names of the decoder's tensors. It is longer where the decoder is part of a larger model.
+ * `architecture` is llama.cpp's name for the model, which may be a relative of Llama with the same tensors.
+ */
 export async function llamaRecipeFor(
-  config: z.infer<typeof llamaConfigSchema>,
+  config: LlamaConfig,
   folder: string,
   root: string,
+  architecture = "llama",
 ): Promise<Recipe> {
   const generation = await readJsonFile(folder, "generation_config.json", generationSchema)
   const rope = config.rope_scaling ?? config.rope_parameters
-  const scaling = rope?.rope_type ?? rope?.type ?? "default"
+  const scaling = ropeScaling(config)
   if (scaling !== "default" && scaling !== "llama3")
     throw cannotImport(`A Llama model with ${scaling} rope_scaling`)
   if (config.hidden_act !== "silu")
@@ -116,22 +127,22 @@ export async function llamaRecipeFor(
   const float = (value: number | null | undefined) => (value == null ? undefined : { float: value })
   return {
     metadata: {
-      "general.architecture": "llama",
+      "general.architecture": architecture,
       "general.sampling.temp": float(generation.temperature),
       "general.sampling.top_p": float(generation.top_p),
       "general.sampling.top_k": generation.top_k ?? undefined,
-      "llama.vocab_size": config.vocab_size,
-      "llama.context_length": config.max_position_embeddings,
-      "llama.embedding_length": config.hidden_size,
-      "llama.feed_forward_length": config.intermediate_size,
-      "llama.block_count": config.num_hidden_layers,
-      "llama.attention.head_count": config.num_attention_heads,
-      "llama.attention.head_count_kv": config.num_key_value_heads ?? config.num_attention_heads,
-      "llama.attention.key_length": headSize,
-      "llama.attention.value_length": headSize,
-      "llama.attention.layer_norm_rms_epsilon": float(config.rms_norm_eps),
-      "llama.rope.dimension_count": headSize,
-      "llama.rope.freq_base": float(theta),
+      [`${architecture}.vocab_size`]: config.vocab_size,
+      [`${architecture}.context_length`]: config.max_position_embeddings,
+      [`${architecture}.embedding_length`]: config.hidden_size,
+      [`${architecture}.feed_forward_length`]: config.intermediate_size,
+      [`${architecture}.block_count`]: config.num_hidden_layers,
+      [`${architecture}.attention.head_count`]: config.num_attention_heads,
+      [`${architecture}.attention.head_count_kv`]: config.num_key_value_heads ?? config.num_attention_heads,
+      [`${architecture}.attention.key_length`]: headSize,
+      [`${architecture}.attention.value_length`]: headSize,
+      [`${architecture}.attention.layer_norm_rms_epsilon`]: float(config.rms_norm_eps),
+      [`${architecture}.rope.dimension_count`]: headSize,
+      [`${architecture}.rope.freq_base`]: float(theta),
       ...(await bpeMetadata(folder, {
         size: config.vocab_size,
         bos: config.bos_token_id ?? undefined,
