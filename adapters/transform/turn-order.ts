@@ -57,7 +57,7 @@ const joinSystem: Repair = (messages) => {
 
 const openWithUser: Repair = (messages, losses) => {
   const [system, turns] = splitSystem(messages)
-  if (turns[0]?.role === "user") return messages
+  if (turns[0]?.role === "user" && turns[0].parts[0]?.type !== "tool-result") return messages
   return [...system, filler("user", "Begin.", turns[0]?.path ?? "messages", losses), ...turns]
 }
 

@@ -163,6 +163,7 @@ export const CALL_FORMATS = {
   ),
   "deepseek-v3.2": invoke("｜DSML｜function_calls", "｜DSML｜", true),
   "deepseek-v4": invoke("｜DSML｜tool_calls", "｜DSML｜", true),
+  "deepseek-v4.1": invoke("｜DSML｜ calls", "｜DSML｜ ", true),
   mistral: bareJson("[TOOL_CALLS]$NAME[ARGS]", "", ""),
   "mistral-small": bareJson("[TOOL_CALLS]$NAME[CALL_ID]$ID[ARGS]", "", ""),
   "mistral-nemo": jsonList("[TOOL_CALLS]", ""),
@@ -207,6 +208,14 @@ export const CALL_FORMATS = {
     ...jsonList("<|tool_call_start|>", "<|tool_call_end|>", "$NAME"),
     arguments: { style: "python" },
     tails: [""],
+  },
+  olmo3: {
+    section: { open: "<function_calls>", close: "</function_calls>" },
+    heads: ["$NAME"],
+    arguments: { style: "python" },
+    tails: [""],
+    separator: "\n",
+    noCall: "<function_calls></function_calls>",
   },
   muse: {
     ...invoke("atem:function_calls", "atem:"),

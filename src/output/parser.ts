@@ -3,7 +3,7 @@ import type { CallFormat } from "./formats.js"
 import { type Match, type Pattern, pattern } from "./pattern.js"
 import { CallReader, type ToolSchemas } from "./read-calls.js"
 import type { Sink } from "./sink.js"
-import type { ThinkingFormat } from "./thinking-formats.js"
+import { markersOf, type ThinkingFormat } from "./thinking-formats.js"
 
 export interface Syntax {
   thinking?: ThinkingFormat
@@ -78,23 +78,22 @@ export class OutputParser {
 
   *#read(): Reading {
     const { thinking, answerHeader, hidden = [] } = this.syntax
-    const [open, close] = thinking ? [pattern(thinking.open), pattern(thinking.close)] : []
+    const opens = markersOf(thinking).map(({ open }) => pattern(open))
+    const closes = markersOf(thinking).map(({ close }) => pattern(close))
     const framing = (thinking?.framing ?? []).map(pattern)
     const hiddenTokens = hidden.map(pattern)
     const openings = [...new Set(this.#readers.flatMap((reader) => reader.openings))]
     const noCalls = [answerHeader, ...this.#readers.map(({ format }) => format.noCall)].flatMap((source) =>
       source ? [pattern(source)] : [],
     )
-    const markers = [...openings, ...noCalls, open, close, ...framing, ...hiddenTokens].filter(
-      (marker) => marker !== undefined,
-    )
+    const markers = [...openings, ...noCalls, ...opens, ...closes, ...framing, ...hiddenTokens]
     for (;;) {
       const found = yield* this.#cursor.scan(markers, (text) => this.#pass(text))
       if (!found) break
       if (openings.includes(found.pattern)) yield* this.#readCalls(found, noCalls)
       else if (noCalls.includes(found.pattern)) this.#onNoCall(found)
-      else if (found.pattern === open) this.#open(found)
-      else if (found.pattern === close) this.#close(found)
+      else if (opens.includes(found.pattern)) this.#open(found)
+      else if (closes.includes(found.pattern)) this.#close(found)
       else if (framing.includes(found.pattern) && !this.hasAnswered) this.#onMarkup()
     }
     if (this.phase !== "thinking" && !this.#afterMarkup) this.sink.write("text", this.#space)

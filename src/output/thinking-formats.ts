@@ -1,7 +1,12 @@
-/** How a model family marks its thinking. */
-export interface ThinkingFormat {
+interface Markers {
   open: string
   close: string
+}
+
+/** How a model family marks its thinking. */
+export interface ThinkingFormat extends Markers {
+  /** The markers that the family uses instead at other efforts. */
+  variants?: Markers[]
   /** Markup around the answer that is not part of it. */
   framing?: string[]
   /** For a model that writes its turn as several messages: the header of the next message. */
@@ -54,11 +59,15 @@ export const THINKING_FORMATS = {
     framing: ["[END FINAL RESPONSE]"],
   },
   seed: tag("seed:think"),
-  "k2-horizon": tag("ifm|think"),
+  "k2-horizon": { ...tag("ifm|think"), variants: [tag("ifm|think_fast"), tag("ifm|think_faster")] },
   hunyuan: tag("think:opensource"),
   "minimax-m3": tag("mm:think"),
   think: tag("think"),
 } satisfies Record<string, ThinkingFormat>
+
+export function markersOf(thinking: ThinkingFormat | undefined): Markers[] {
+  return thinking ? [thinking, ...(thinking.variants ?? [])] : []
+}
 
 export type ThinkingFormatName = keyof typeof THINKING_FORMATS
 

@@ -182,6 +182,9 @@ describe.skipIf(!CORPUS)("real chat templates", () => {
       "a note between them": [asked, called, result, system("NOTE"), user("AGAIN")],
       "a call with no result": [asked, called, user("AGAIN")],
       "a result with no call": [asked, result],
+      "a note after an answer": [asked, said("SAID"), system("NOTE"), user("AGAIN")],
+      "a note before a result": [asked, called, system("NOTE"), result],
+      "a result first": [result],
       "an empty answer": [asked, said(""), user("AGAIN")],
       "channel markup": [
         asked,
@@ -220,6 +223,22 @@ describe.skipIf(!CORPUS)("real chat templates", () => {
       }
     })
     expect(faulty.map(({ name }) => name)).toEqual([])
+  })
+
+  test("every template shows parameters that are unions, references or of no type", () => {
+    const about = (name) => ({ type: "string", description: `ABOUT_${name}` })
+    const properties = {
+      listed: { ...about("listed"), type: ["string", "null"] },
+      joined: { anyOf: [about("joined"), { type: "null" }] },
+      referred: { $ref: "#/$defs/Word" },
+      free: { description: "ABOUT_free" },
+      rows: { ...about("rows"), type: "array", items: { type: "object", properties: { cell: {} } } },
+    }
+    const parameters = { type: "object", properties, $defs: { Word: about("referred") } }
+    for (const template of CONVERSATIONAL) {
+      const prompt = render(template, [user("ASKED")], [{ function: { name: "find", parameters } }])
+      for (const name of Object.keys(properties)) expect(prompt, template.name).toContain(`ABOUT_${name}`)
+    }
   })
 
   test("no template's work grows faster than the conversation", () => {

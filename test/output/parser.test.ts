@@ -27,7 +27,33 @@ const tagged = (values) =>
     .map(([key, value]) => `<parameter=${key}>\n${value}\n</parameter>\n`)
     .join("")}</function>\n</tool_call>`
 
+const SPACED_DSML = `<｜DSML｜ calls>
+<｜DSML｜ invoke name="f">
+<｜DSML｜ parameter name="n" string="false">1</｜DSML｜ parameter>
+</｜DSML｜ invoke>
+</｜DSML｜ calls>`
+
 const CASES = [
+  ["DeepSeek's tags with spaces", "deepseek-v4.1", SPACED_DSML, { calls: [["f", '{"n":1}']] }],
+  [
+    "Olmo's calls, one to a line",
+    "olmo3",
+    'Yes.<function_calls>f(s="a)", list=[true])\nf(s="b")</function_calls>',
+    {
+      text: "Yes.",
+      calls: [
+        ["f", '{"s":"a)","list":[true]}'],
+        ["f", '{"s":"b"}'],
+      ],
+    },
+  ],
+  [
+    "thinking that ends with the marker of a lower effort",
+    "k2-horizon",
+    "Hm.</ifm|think_fast>Yes",
+    { reasoning: "Hm.", text: "Yes" },
+    { startsThinking: true },
+  ],
   ["thinking, then text", "hermes", "\n<think>\nHm.\n</think>\n\nYes. ", { reasoning: "Hm.", text: "Yes. " }],
   [
     "thinking that the prompt opened",
@@ -235,6 +261,8 @@ test("among all formats, a call is read by the one whose arguments follow", () =
   const syntax = { calls: { formats: Object.values(CALL_FORMATS), tools } }
   for (const text of [
     '<function=f>{"n":1}</function>',
+    "<function_calls>f(n=1)</function_calls>",
+    SPACED_DSML,
     "<function=f>\n<parameter=n>\n1\n</parameter>\n</function>",
   ])
     expect(parseOutput(text, syntax, [1])).toEqual({ reasoning: "", text: "", calls: [["f", '{"n":1}']] })

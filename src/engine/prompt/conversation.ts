@@ -2,18 +2,22 @@ import type { Losses } from "../../../adapters/internal/losses.js"
 import { joinReasoning, joinText, partsOf } from "../../../adapters/internal/parts.js"
 import type { FunctionTool, Message } from "../../../adapters/internal/request.js"
 import { argumentsObject, splitSystem } from "../../../adapters/shared/history.js"
+import { withPlainTypes } from "../../../adapters/transform/schemas/plain-types.js"
 import { isObject, type JsonObject } from "../../../adapters/util/json.js"
 import type { CallFormat } from "../../output/formats.js"
 import { describeTools } from "./describe-tools.js"
 import type { Escape } from "./escape.js"
 import type { TemplateTraits } from "./probe.js"
-import { asTemplateArguments, type TemplateCall, writeCalls } from "./write-calls.js"
+import { asTemplateArguments, spacedJson, type TemplateCall, writeCalls } from "./write-calls.js"
 
 /** A message as chat templates expect it. */
 export interface Turn extends JsonObject {
   role: string
   content: string
 }
+
+/** These enclose a result, where the template renders no calls. */
+export const RESULT_TAGS = { open: "<tool_response>", close: "</tool_response>" }
 
 /** How conversations are written for one template. */
 export interface Dialect {
@@ -26,8 +30,10 @@ export interface Dialect {
 }
 
 /** A tool as templates expect it. Many read `description` and `properties` without checking that they exist. */
-export function templateTool({ name, description = "", parameters }: FunctionTool): JsonObject {
-  const properties = isObject(parameters?.properties) ? parameters.properties : {}
+export function templateTool(tool: FunctionTool, { plainTypes, callFormat }: TemplateTraits): JsonObject {
+  const { name, description = "", parameters: given = {} } = tool
+  const parameters = plainTypes && callFormat ? withPlainTypes(given) : given
+  const properties = isObject(parameters.properties) ? parameters.properties : {}
   return {
     type: "function",
     function: { name, description, parameters: { type: "object", ...parameters, properties } },
@@ -70,14 +76,16 @@ export class Conversation {
       const text = escapeAll(joinText(content))
       if (traits.showsCalls)
         this.#addResult({ role: "tool", content: text, ...escapeAll({ tool_call_id: callId, name }) })
-      else this.#append("user", `<tool_response>\n${text}\n</tool_response>`)
+      else this.#append("user", [RESULT_TAGS.open, text, RESULT_TAGS.close].join("\n"))
     }
     const text = escapeAll(joinText(message.parts))
     if (text === "" && message.parts.some(({ type }) => type === "tool-result")) return
-    if (message.role === "user" || traits.lateSystem) return this.#append(message.role, text)
+    const before = this.turns.at(-1)?.role ?? "user"
+    if (message.role === "user" || before === "system" || traits.systemAfter.includes(before))
+      return this.#append(message.role, text)
     // The template has no place for this system message. Inside a tool loop it joins the last result, because a
     // new user turn would make templates drop the loop's thinking, and the prompt would miss the cache.
-    this.#append(this.turns.at(-1)?.role === "tool" ? "tool" : "user", text)
+    this.#append(before === "tool" ? "tool" : "user", text)
   }
 
   /** Templates that take only one call in a turn get each call followed by its own result. */
@@ -90,29 +98,30 @@ export class Conversation {
 
   #addAssistant({ parts, path }: Message): void {
     const { traits, format, escapeAll, escapeControl } = this.dialect
-    // Some templates show either a turn's text or its calls. The calls are kept, since their results follow.
-    const dropsText =
-      traits.showsCalls && !traits.callsBesideText && parts.some(({ type }) => type === "tool-call")
-    const text = dropsText ? "" : escapeControl(joinText(parts, ""))
+    const text = escapeControl(joinText(parts, ""))
     const reasoning = escapeControl(joinReasoning(parts))
     const calls = partsOf(parts, "tool-call").map(
       (call): TemplateCall =>
         escapeAll({ id: call.id, name: call.name, arguments: argumentsObject(call, path, this.losses) }),
     )
-    const written = calls.length > 0 && !traits.showsCalls ? writeCalls(calls, format) : ""
+    const written = calls.length > 0 && !traits.showsCalls ? writeCalls(calls, format, spacedJson) : ""
     this.#append("assistant", [text, written].filter(Boolean).join("\n"))
     const turn = this.turns.at(-1) as Turn
+    // Some templates show either a turn's text or its calls. The calls are kept, since their results follow.
+    if (calls.length > 0 && traits.showsCalls && !traits.callsBesideText) turn.content = ""
     // Some templates insist on this field. Others look for thinking inside the text only where it is absent.
-    if (reasoning || !text.includes("</think>")) turn.reasoning_content = reasoning
+    if (reasoning || !turn.content.includes("</think>")) turn.reasoning_content = reasoning
     // gpt-oss's template has its own name for this, and refuses it beside text.
-    if (reasoning && !(text && calls.length > 0)) turn.thinking = reasoning
+    if (reasoning && !(turn.content && calls.length > 0)) turn.thinking = reasoning
     if (calls.length === 0 || !traits.showsCalls) return
     const templateCalls = calls.map(({ id, name, arguments: values }) => ({
       id,
       type: "function",
       function: {
         name,
-        arguments: traits.textArguments ? JSON.stringify(values) : asTemplateArguments(values, format),
+        arguments: traits.textArguments
+          ? JSON.stringify(values)
+          : asTemplateArguments(values, format, traits.escapesStrings),
       },
     }))
     turn.tool_calls = traits.severalCalls ? templateCalls : templateCalls.splice(0, 1)

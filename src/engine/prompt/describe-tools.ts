@@ -1,11 +1,6 @@
 import type { JsonObject } from "../../../adapters/util/json.js"
 import { CALL_FORMATS, type CallFormat } from "../../output/formats.js"
-import { writeCalls } from "./write-calls.js"
-
-/** JSON with a space after each comma and colon. Python writes it so, and so did the data that models learnt from. */
-function spacedJson(value: unknown): string {
-  return JSON.stringify(value, null, " ").replace(/(,?)\n */g, (_, comma) => (comma ? ", " : ""))
-}
+import { spacedJson, writeCalls } from "./write-calls.js"
 
 function describeInAnyFormat(tools: readonly JsonObject[], format: CallFormat): string {
   const calls = ["first_tool", "second_tool"]

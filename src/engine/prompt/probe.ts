@@ -1,5 +1,3 @@
-import { COMMON_EFFORTS } from "../../../adapters/internal/reasoning.js"
-import { EFFORTS, type Effort } from "../../../adapters/internal/request.js"
 import { type JsonObject, tryParse } from "../../../adapters/util/json.js"
 import {
   CALL_FORMAT_NAMES,
@@ -13,16 +11,19 @@ import {
   THINKING_FORMATS,
   type ThinkingFormatName,
 } from "../../output/thinking-formats.js"
-import type { Render } from "./template.js"
+import { QUESTION, type Render, trySample } from "./template.js"
+import { probeSwitches, type ThinkingSwitches } from "./thinking-switches.js"
 
 /** What a chat template can do, as found by rendering it. */
 export interface TemplateTraits {
   /** It renders a system message at the start. */
   system: boolean
-  /** It renders a later one, in its place. */
-  lateSystem: boolean
+  /** The roles after which it renders a later one, in its place. */
+  systemAfter: readonly string[]
   /** It renders the tools' definitions. */
   showsTools: boolean
+  /** It refuses or hides a parameter whose schema is a union or a reference. */
+  plainTypes: boolean
   /** It renders earlier calls and their results. */
   showsCalls: boolean
   /** It renders more than one call of a turn. */
@@ -39,11 +40,12 @@ export interface TemplateTraits {
   noBlankText: boolean
   /** It wants a call's arguments as JSON text, and not as an object. */
   textArguments: boolean
+  /** It escapes the strings among a call's arguments itself. */
+  escapesStrings: boolean
   /** The format whose parser reads back the calls that it renders. */
   callFormat?: CallFormatName
   thinking?: ThinkingFormatName
-  /** The values of `reasoning_effort` to choose among. Some templates refuse a name that they do not know. */
-  efforts: readonly Effort[]
+  switches: ThinkingSwitches
 }
 
 const PARAMETERS = {
@@ -54,11 +56,20 @@ const PARAMETERS = {
   },
   required: ["word"],
 }
-const TOOLS = [
-  { type: "function", function: { name: "probe_tool", description: "Probes.", parameters: PARAMETERS } },
+const UNION_PARAMETERS = {
+  type: "object",
+  properties: {
+    listed: { type: ["string", "null"], description: "A list of types." },
+    joined: { anyOf: [{ type: "string", description: "PROBE_BRANCH" }, { type: "null" }] },
+    referred: { $ref: "#/$defs/Word" },
+  },
+  $defs: { Word: { type: "string", description: "PROBE_DEFINITION" } },
+}
+const toolsWith = (parameters: JsonObject): JsonObject[] => [
+  { type: "function", function: { name: "probe_tool", description: "Probes.", parameters } },
 ]
-const ARGUMENTS = [{ count: 7, word: "first" }, { word: "second" }]
-const QUESTION = { role: "user", content: "PROBE_ASK" }
+const TOOLS = toolsWith(PARAMETERS)
+const ARGUMENTS = [{ count: 7, word: "first" }, { word: "second\nline" }]
 
 function toolTurn(count: number, asText: boolean, content = ""): JsonObject[] {
   const calls = ARGUMENTS.slice(0, count).map((values, at) => ({
@@ -102,16 +113,10 @@ export function probeTemplate(
   source: string,
   hasToken: (text: string) => boolean,
 ): TemplateTraits {
-  const tryRender = (messages: JsonObject[], tools?: JsonObject[], reasoning_effort?: Effort): string => {
-    try {
-      return render({ messages, tools, reasoning_effort, add_generation_prompt: true })
-    } catch {
-      return ""
-    }
-  }
+  const tryRender = (messages: JsonObject[], tools?: JsonObject[]): string =>
+    trySample(render, messages, { tools })
   const note = { role: "system", content: "PROBE_NOTE" }
   const reply = { role: "assistant", content: "PROBE_REPLY", reasoning_content: "" }
-  const late = tryRender([QUESTION, reply, { role: "user", content: "PROBE_MORE" }, note, reply, QUESTION])
   const [found] = [false, true].flatMap((textArguments) => {
     const whole = tryRender(toolTurn(1, textArguments), TOOLS)
     const turn = whole.slice(whole.lastIndexOf("PROBE_ASK"), whole.lastIndexOf("PROBE_RESULT"))
@@ -119,7 +124,6 @@ export function probeTemplate(
     return callFormat ? [{ textArguments, callFormat, showsCalls: whole.includes("PROBE_RESULT") }] : []
   })
   const { textArguments = false, callFormat, showsCalls = false } = found ?? {}
-  const efforts = EFFORTS.filter((effort) => tryRender([QUESTION], undefined, effort))
   const withTools = (messages: JsonObject[]): string => tryRender(messages, callFormat && TOOLS)
   const shows = (word: string, ...messages: JsonObject[]): boolean => withTools(messages).includes(word)
   const refuses = (...messages: JsonObject[]): boolean => withTools(messages) === ""
@@ -129,8 +133,25 @@ export function probeTemplate(
     tryRender([note, QUESTION]).includes("PROBE_NOTE") &&
     (!showsCalls || shows("PROBE_NOTE", note, QUESTION, call, result))
   const opening = system ? [note] : []
+  // In each of these, the note follows a message of that role.
+  const lateNotes = {
+    user: [QUESTION, reply, { ...QUESTION, content: "PROBE_BEFORE" }, note, reply, QUESTION],
+    assistant: [QUESTION, { ...reply, content: "PROBE_BEFORE" }, note, QUESTION],
+    tool: [QUESTION, call, { ...result, content: "PROBE_BEFORE" }, note, reply, QUESTION],
+  }
+  const showsTools = tryRender([QUESTION], TOOLS).includes("probe_tool")
+  const unions = tryRender([QUESTION], toolsWith(UNION_PARAMETERS))
+  const twoCalls = tryRender(toolTurn(2, textArguments), TOOLS).split("PROBE_ASK").at(-1) ?? ""
+  // Some templates build their tags from pieces, or only ever cut thinking out by its closing tag.
+  const shown = `${source}${tryRender([QUESTION])}`
+  const thinking = THINKING_FORMAT_NAMES.find((name) => {
+    const { open, close, resume } = { resume: undefined, ...THINKING_FORMATS[name] }
+    return shown.includes(open) || hasToken(open) || (!resume && shown.includes(close))
+  })
   return {
     userFirst:
+      refuses(reply) ||
+      refuses(reply, QUESTION) ||
       refuses(...opening, reply, QUESTION) ||
       (system && !shows("PROBE_NOTE", note)) ||
       (showsCalls && refuses(...opening, call, result)),
@@ -139,22 +160,22 @@ export function probeTemplate(
       showsCalls &&
       (!shows("PROBE_RESULT", QUESTION, { ...result, name: "" }) || refuses(QUESTION, call, QUESTION)),
     noBlankText: refuses(QUESTION, { ...reply, content: "" }, { ...QUESTION, content: "" }),
-    efforts: efforts.length === EFFORTS.length ? COMMON_EFFORTS : efforts,
     system,
-    lateSystem: late.indexOf("PROBE_NOTE") > late.indexOf("PROBE_MORE"),
-    showsTools: tryRender([QUESTION], TOOLS).includes("probe_tool"),
+    systemAfter: Object.entries(lateNotes)
+      .filter(([, messages]) => /PROBE_BEFORE.*PROBE_NOTE/s.test(withTools(messages)))
+      .map(([role]) => role),
+    showsTools,
+    plainTypes: showsTools && !(unions.includes("PROBE_BRANCH") && unions.includes("PROBE_DEFINITION")),
     showsCalls,
-    severalCalls: /first.*second/s.test(
-      tryRender(toolTurn(2, textArguments), TOOLS).split("PROBE_ASK").at(-1) ?? "",
-    ),
+    severalCalls: /first.*second/s.test(twoCalls),
+    escapesStrings: twoCalls.includes("second\\nline"),
     callsBesideText: /PROBE_ASK.*first/s.test(tryRender(toolTurn(1, textArguments, "Text."), TOOLS)),
     textArguments,
     callFormat,
-    thinking: THINKING_FORMAT_NAMES.find((name) => {
-      const { open, close, resume } = { resume: undefined, ...THINKING_FORMATS[name] }
-      // Some templates build their tags from pieces, or only ever cut thinking out by its closing tag.
-      const shown = `${source}${tryRender([QUESTION])}`
-      return shown.includes(open) || hasToken(open) || (!resume && shown.includes(close))
-    }),
+    thinking,
+    switches: probeSwitches(
+      (variables) => trySample(render, [QUESTION], variables),
+      thinking && THINKING_FORMATS[thinking].close,
+    ),
   }
 }

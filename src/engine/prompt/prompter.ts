@@ -1,17 +1,17 @@
 import { invalid, messageOf } from "../../../adapters/internal/errors.js"
 import type { Losses } from "../../../adapters/internal/losses.js"
-import { effortOf } from "../../../adapters/internal/reasoning.js"
 import type { FunctionTool, InternalRequest } from "../../../adapters/internal/request.js"
 import { SETTINGS, type Setting } from "../../../adapters/internal/settings.js"
 import type { Capabilities } from "../../../adapters/transform/capabilities.js"
 import { asList, type JsonObject, omit } from "../../../adapters/util/json.js"
 import { answerHeaderOf, CALL_FORMATS, type CallFormat, type CallFormatName } from "../../output/formats.js"
-import { THINKING_FORMATS, type ThinkingFormat } from "../../output/thinking-formats.js"
+import { markersOf, THINKING_FORMATS, type ThinkingFormat } from "../../output/thinking-formats.js"
 import { commonPrefixLength } from "../common-prefix.js"
-import { Conversation, type Dialect, type Turn, templateTool } from "./conversation.js"
+import { Conversation, type Dialect, RESULT_TAGS, type Turn, templateTool } from "./conversation.js"
 import { escaperFor } from "./escape.js"
 import { probeTemplate, type TemplateTraits } from "./probe.js"
 import type { Render } from "./template.js"
+import { thinkingVariables } from "./thinking-switches.js"
 import type { SpecialTokens } from "./vocabulary.js"
 
 export interface RenderedPrompt {
@@ -66,8 +66,11 @@ export class Prompter {
     this.traits = { ...probed, callFormat: options.format ?? probed.callFormat ?? options.trainedFormat }
     this.format = CALL_FORMATS[this.traits.callFormat ?? "hermes"]
     this.thinking = probed.thinking && THINKING_FORMATS[probed.thinking]
-    // Some vocabularies make runs of spaces and HTML tags user-defined. Only the template's own markup matters.
-    const markup = tokens.userDefined.filter((token) => /^[<[].*[>\]]$/.test(token) && source.includes(token))
+    // Some vocabularies make runs of spaces and HTML tags user-defined. Only the prompt's own markup matters.
+    const written = source + (probed.showsCalls ? "" : JSON.stringify([this.format, RESULT_TAGS]))
+    const markup = tokens.userDefined.filter(
+      (token) => /^[<[].*[>\]]$/.test(token) && written.includes(token),
+    )
     // A channel's header would start a new message, even in the model's own earlier text.
     const { resume, open, answer } = this.thinking ?? {}
     const headers = resume ? [...markup, ...asList(open), ...asList(answer)] : []
@@ -105,6 +108,11 @@ export class Prompter {
     }
   }
 
+  /** What cuts the thinking short. Without the white space after the marker, a model may finish its sentence. */
+  get thinkingEnd(): string {
+    return `\n${this.thinking?.close}${this.traits.switches.spaceAfter}`
+  }
+
   /** The request, with the configured `thinking` if it says nothing about thinking itself. */
   withDefaultThinking(request: InternalRequest): InternalRequest {
     const { thinks } = this.options
@@ -120,7 +128,8 @@ export class Prompter {
   prompt(request: InternalRequest, shownTools: readonly FunctionTool[], losses: Losses): RenderedPrompt {
     const { escapeAll } = this.#dialect
     // Deferred tools are left out. The tools come first in a prompt, so adding one later would miss the whole cache.
-    const tools = escapeAll(shownTools.filter(({ deferred }) => !deferred).map(templateTool))
+    const listed = shownTools.filter(({ deferred }) => !deferred)
+    const tools = escapeAll(listed.map((tool) => templateTool(tool, this.traits)))
     const turns = Conversation.of(request.messages, tools, this.#dialect, losses)
     const last = turns.at(-1)
     const answerStart =
@@ -128,18 +137,15 @@ export class Prompter {
     const { reasoning = {}, settings } = request
     const thinks = answerStart ? false : reasoning.enabled
     const variables = {
-      enable_thinking: thinks,
-      thinking: thinks,
-      reasoning_effort:
-        thinks === false ? this.thinking?.resume && "low" : effortOf(reasoning, this.traits.efforts),
+      ...thinkingVariables(this.traits.switches, { ...reasoning, enabled: thinks }),
       ...escapeAll(omit(settings.templateArguments ?? {}, RESERVED_VARIABLES)),
       tools: tools.length > 0 && this.traits.showsTools && this.traits.callFormat ? tools : undefined,
     }
     const rendered = this.#render(variables, turns, true)
     const { systemEnd, generationPromptLength } = this.#findBoundaries(variables, turns, rendered)
-    const open = this.thinking !== undefined && rendered.trimEnd().endsWith(this.thinking.open)
+    const opened = markersOf(this.thinking).find(({ open }) => rendered.trimEnd().endsWith(open))
     // Some templates always open the thinking tag. With thinking off, the prompt closes it again.
-    const closing = open && thinks === false ? `${this.thinking?.close}\n\n` : ""
+    const closing = opened && thinks === false ? `${opened.close}\n\n` : ""
     // The parser and the grammar need a message's whole header, so the model writes the start of it too.
     const { messageStart = "" } = this.format
     const body = rendered.endsWith(messageStart)
@@ -149,7 +155,7 @@ export class Prompter {
       text: body + closing + (answerStart ? (answerHeaderOf(this.format) ?? "") + answerStart : ""),
       systemEnd,
       historyEnd: rendered.length - generationPromptLength,
-      startsThinking: open && !closing,
+      startsThinking: opened !== undefined && !closing,
       continued: Boolean(answerStart),
     }
   }

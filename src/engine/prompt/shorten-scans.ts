@@ -8,7 +8,7 @@ const REWRITES: [scan: string, shorter: string][] = [
   // Gemma 4 looks back past tool results, and forward through them.
   [
     "for j in range(loop.index0 - 1, -1, -1)",
-    "for j in range(loop.index0 - 1, loop.index0 - 1 - scan.reach if loop.index0 > scan.reach else -1, -1)",
+    "for j in range(loop.index0 - 1, (loop.index0 - scan.reach if loop.index0 > scan.reach else 0) - 1, -1)",
   ],
   [
     "for k in range(loop.index0 + 1, loop_messages | length)",

@@ -19,13 +19,26 @@ function lazily(compile: () => Render): Render {
   }
 }
 
+/** The JavaScript engine gives a function the contents of its own values: a Map or a list of more such values. */
+function unwrap(contents: unknown): unknown {
+  if (Array.isArray(contents)) return contents.map(({ value }) => unwrap(value))
+  if (!(contents instanceof Map)) return contents
+  return Object.fromEntries([...contents].map(([key, { value }]) => [key, unwrap(value)]))
+}
+
+/** Jinja's `dict`, which neither engine has. Its arguments are a mapping or pairs, and the keyword arguments. */
+function dict(...sources: unknown[]): JsonObject {
+  const pairsOf = (source: unknown) => (Array.isArray(source) ? source : Object.entries(source ?? {}))
+  return Object.fromEntries(sources.map(unwrap).flatMap(pairsOf))
+}
+
 type Compile = (source: string) => Render
 
 /** Renders in JavaScript, which is several times quicker, or else by llama.cpp's engine, which knows more Jinja. */
 function inEitherEngine(source: string, constants: JsonObject, compileNative: Compile): Render {
   const inJavaScript = lazily(() => {
     const template = new Template(source)
-    return (variables) => template.render(variables)
+    return (variables) => template.render({ dict, ...variables })
   })
   const inLlamaCpp = lazily(() => compileNative(source))
   return (variables) => {
@@ -45,13 +58,26 @@ function inEitherEngine(source: string, constants: JsonObject, compileNative: Co
   }
 }
 
-function renderAlike(first: Render, second: Render): boolean {
-  const variables = { messages: SCANNED_SAMPLE, add_generation_prompt: true }
+/** The prompt for a sample conversation. It is empty if the template refuses the sample. */
+export function trySample(render: Render, messages: readonly JsonObject[], variables?: JsonObject): string {
   try {
-    return first(variables) === second(variables)
+    return render({ ...variables, messages, add_generation_prompt: true })
   } catch {
-    return false
+    return ""
   }
+}
+
+export const QUESTION = { role: "user", content: "PROBE_ASK" }
+
+/**
+ * With no tools, Transformers sets `tools` to none and llama.cpp leaves it undefined. A template that was written
+ * for one of them may announce tools under the other, so it gets the value for which it says less.
+ */
+function withNoToolsAsNeeded(render: Render): Render {
+  const asNone: Render = (variables) => render({ ...variables, tools: variables.tools ?? null })
+  const sample = [{ role: "system", content: "PROBE_NOTE" }, QUESTION]
+  const lengthIn = (one: Render): number => trySample(one, sample).length || Number.POSITIVE_INFINITY
+  return lengthIn(asNone) < lengthIn(render) ? asNone : render
 }
 
 /** Some vision models' templates read a message only as a list of parts, and render nothing for a string. */
@@ -63,21 +89,19 @@ function withContentAsNeeded(render: Render): Render {
     }))
     return render({ ...variables, messages })
   }
+  const showsContent = (one: Render): boolean => trySample(one, [QUESTION]).includes(QUESTION.content)
   return !showsContent(render) && showsContent(inParts) ? inParts : render
-}
-
-function showsContent(render: Render): boolean {
-  try {
-    return render({ messages: [{ role: "user", content: "PROBE_ASK" }] }).includes("PROBE_ASK")
-  } catch {
-    return false
-  }
 }
 
 /** Faults in published templates, each with its correction. */
 const CORRECTIONS: [faulty: string, corrected: string][] = [
   // Gemma 4 leaves out a parameter that is named like a schema's keyword, such as `description`.
   ["if key not in standard_keys -%}", "if key not in standard_keys or value is mapping -%}"],
+  // Command R+ fails on an object that does not give the type of its other members.
+  [
+    "json_to_python_type(json_spec.additionalProperties) +",
+    "(json_to_python_type(json_spec.additionalProperties) if json_spec.additionalProperties is mapping else 'Any') +",
+  ],
 ]
 
 export function compileTemplate(published: string, constants: JsonObject, compileNative: Compile): Render {
@@ -85,12 +109,15 @@ export function compileTemplate(published: string, constants: JsonObject, compil
     (text, [faulty, corrected]) => text.replaceAll(faulty, corrected),
     published,
   )
-  const original = withContentAsNeeded(inEitherEngine(source, constants, compileNative))
+  const adapted = (render: Render): Render => withNoToolsAsNeeded(withContentAsNeeded(render))
+  const original = adapted(inEitherEngine(source, constants, compileNative))
   const rewritten = shortenScans(source)
   if (rewritten === source) return original
   const render = inEitherEngine(rewritten, constants, compileNative)
-  const quick: Render = (variables) =>
-    render({ ...variables, scan: scanOf(variables.messages as JsonObject[]) })
+  const quick = adapted((variables) =>
+    render({ ...variables, scan: scanOf(variables.messages as JsonObject[]) }),
+  )
   // A template may hold the same words as a known one and mean something else by them.
-  return renderAlike(original, quick) ? quick : original
+  const expected = trySample(original, SCANNED_SAMPLE)
+  return expected && expected === trySample(quick, SCANNED_SAMPLE) ? quick : original
 }

@@ -11,7 +11,12 @@ export interface ModelIdentity {
 /** Models that were trained on a tool format which their template does not render. */
 const TRAINED_FORMATS: [CallFormatName, (model: ModelIdentity) => boolean][] = [
   // The two smaller SmolLM2 models have the same template, and were not trained on calls.
-  ["smollm2", ({ template, width }) => template.includes("named SmolLM,") && width === 2048],
+  [
+    "smollm2",
+    ({ architecture, template, width }) =>
+      architecture === "llama" && template.includes("named SmolLM,") && width === 2048,
+  ],
+  ["hermes", ({ architecture }) => architecture === "smollm3"],
   [
     "lfm2",
     ({ architecture, template }) => architecture.startsWith("lfm2") && template.includes("List of tools:"),

@@ -4,10 +4,17 @@ import { fill } from "../../output/pattern.js"
 import { jsonTypeOf } from "../../output/schema-types.js"
 import { singleQuoted } from "../grammar/notations.js"
 
+type ToJson = (value: unknown) => string
+
 export interface TemplateCall {
   id: string
   name: string
   arguments: JsonObject
+}
+
+/** JSON with a space after each comma and colon. Python writes it so, and so did the data that models learnt from. */
+export function spacedJson(value: unknown): string {
+  return JSON.stringify(value, null, " ").replace(/(,?)\n */g, (_, comma) => (comma ? ", " : ""))
 }
 
 function writeMarked(value: unknown, quote: string): string {
@@ -26,36 +33,41 @@ export function writeElements(value: unknown, prefix: string): string {
     .join("")
 }
 
-function writeArguments(values: JsonObject, style: ArgumentStyle): string {
-  if (style.style === "json") return JSON.stringify(values)
+function writeArguments(values: JsonObject, style: ArgumentStyle, toJson: ToJson): string {
+  if (style.style === "json") return toJson(values)
   if (style.style === "marked") return writeMarked(values, style.quote)
   if (style.style === "elements") return writeElements(values, style.prefix)
   if (style.style === "python")
     return `(${Object.entries(values)
-      .map(([key, value]) => `${key}=${JSON.stringify(value)}`)
+      .map(([key, value]) => `${key}=${toJson(value)}`)
       .join(", ")})`
   const entries = Object.entries(values).map(([KEY, value]) => {
     const isString = typeof value === "string"
     const TYPE = style.types === "is-string" ? String(isString) : jsonTypeOf(value)
-    const text = isString ? value : JSON.stringify(value)
+    const text = isString ? value : toJson(value)
     const inCdata = style.cdata && isString && /[<&\n]/.test(text)
     return fill(style.open, { KEY, TYPE }) + (inCdata ? `<![CDATA[${text}]]>` : text) + style.close
   })
   return entries.join("")
 }
 
-function asTemplateValue(value: unknown, style: ArgumentStyle): unknown {
-  // LFM2's template puts a string between single quotes as it is, so it must get the string with its escapes.
-  if (style.style === "python" && typeof value === "string") return singleQuoted(value).slice(1, -1)
+function asTemplateValue(value: unknown, style: ArgumentStyle, escapesStrings: boolean): unknown {
+  // Some of LFM2's templates put a string between single quotes as it is, so they must get it with its escapes.
+  if (style.style === "python" && !escapesStrings && typeof value === "string")
+    return singleQuoted(value).slice(1, -1)
   // MiniCPM5's template prints values directly, and llama.cpp's Jinja prints an object as nothing.
   if (style.style === "tagged" && style.cdata && typeof value === "object") return JSON.stringify(value)
   return value
 }
 
 /** A call's arguments, as a template of this format must get them to render them faithfully. */
-export function asTemplateArguments(values: JsonObject, { arguments: style }: CallFormat): JsonObject {
+export function asTemplateArguments(
+  values: JsonObject,
+  { arguments: style }: CallFormat,
+  escapesStrings: boolean,
+): JsonObject {
   return Object.fromEntries(
-    Object.entries(values).map(([key, value]) => [key, asTemplateValue(value, style)]),
+    Object.entries(values).map(([key, value]) => [key, asTemplateValue(value, style, escapesStrings)]),
   )
 }
 
@@ -63,10 +75,15 @@ export function asTemplateArguments(values: JsonObject, { arguments: style }: Ca
 export function writeCalls(
   calls: readonly TemplateCall[],
   { section, heads, tails, separator, arguments: style }: CallFormat,
+  toJson: ToJson = JSON.stringify,
 ): string {
   const written = calls.map(({ id, name, arguments: values }) => {
     const variables = { NAME: name, ID: id }
-    return fill(heads[0] ?? "", variables) + writeArguments(values, style) + fill(tails[0] ?? "", variables)
+    return (
+      fill(heads[0] ?? "", variables) +
+      writeArguments(values, style, toJson) +
+      fill(tails[0] ?? "", variables)
+    )
   })
   return (
     fill(section?.open ?? "", { ID: calls[0]?.name }) +

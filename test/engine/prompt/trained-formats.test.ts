@@ -11,6 +11,7 @@ test.each([
     { architecture: "llama", width: 2048, template: "{{ messages }}" },
     undefined,
   ],
+  ["SmolLM3-3B", { architecture: "smollm3", width: 2048, template: SMOLLM }, "hermes"],
   ["LFM2-8B-A1B", { architecture: "lfm2moe", template: '{{ "List of tools: [" }}' }, "lfm2"],
 ])("%s gets the tool format that it was trained on, if any", (_, model, format) => {
   expect(trainedFormatOf(model)).toBe(format)
