@@ -47,8 +47,9 @@ export interface CallFormat {
 const JSON_ARGUMENTS: ArgumentStyle = { style: "json" }
 const JSON_HEAD = '{"name": "$NAME", "arguments": '
 
-function jsonList(open: string, close: string, head = JSON_HEAD): CallFormat {
-  const section = { open: `${open}[`, close: `]${close}` }
+/** `pad` is the white space inside the brackets. */
+function jsonList(open: string, close: string, head = JSON_HEAD, pad = ""): CallFormat {
+  const section = { open: `${open}[${pad}`, close: `${pad}]${close}` }
   return {
     section,
     heads: [head],
@@ -229,6 +230,7 @@ export const CALL_FORMATS = {
     "<|START_ACTION|>",
     "<|END_ACTION|>",
     '{"tool_call_id": "$ID", "tool_name": "$NAME", "parameters": ',
+    "\n",
   ),
   "command-r": jsonList("Action:\n```json\n", "```", '{"tool_name": "$NAME", "parameters": '),
   firefunction: jsonList("functools", ""),

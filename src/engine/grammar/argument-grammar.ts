@@ -5,7 +5,7 @@ import { ElementGrammar } from "./element-grammar.js"
 import type { Shape } from "./flatten.js"
 import { ANY_KEY, looseMembers } from "./loose-members.js"
 import { markup } from "./markup.js"
-import { JSON_NOTATION, PYTHON_NOTATION, rawNotation } from "./notations.js"
+import { JSON_NOTATION, PYTHON_NOTATION, rawNotation, TAGGED_NOTATION } from "./notations.js"
 import type { SchemaWriter } from "./schema-compiler.js"
 import { SchemaGrammar, type SchemaSource } from "./schema-grammar.js"
 import { literal, oneOf } from "./syntax.js"
@@ -15,7 +15,7 @@ function objectShapes(values: SchemaGrammar, { schema }: SchemaSource): Shape[] 
 }
 
 function taggedArguments(grammar: GrammarBuilder, source: SchemaSource, style: TaggedStyle): string {
-  const values = new SchemaGrammar(grammar, JSON_NOTATION, source)
+  const values = new SchemaGrammar(grammar, TAGGED_NOTATION, source)
   const strings = new SchemaGrammar(
     grammar,
     rawNotation("", style.close.trimEnd(), style.close.trim()),

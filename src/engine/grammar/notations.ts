@@ -35,6 +35,11 @@ export const JSON_NOTATION: Notation = {
 
 const PYTHON_SPELLINGS: Record<string, string[]> = { true: ["True"], false: ["False"], null: ["None"] }
 
+const pythonSpellings = (value: unknown): string[] => lookup(PYTHON_SPELLINGS, JSON.stringify(value)) ?? []
+
+/** For a value between tags. Many templates print one as Python does, so their models write `True`. */
+export const TAGGED_NOTATION: Notation = { ...JSON_NOTATION, name: "tagged", otherSpellings: pythonSpellings }
+
 /** A string in single quotes, as Python writes it. */
 export function singleQuoted(text: string): string {
   return `'${JSON.stringify(text)
@@ -50,10 +55,7 @@ export const PYTHON_NOTATION: Notation = {
     grammar.rule(
       String.raw`${anyJsonString(grammar)} | "'" ([^'\\\x00] | "\\" (['"\\/bfnrt] | "u" [0-9a-fA-F]{4}))* "'"`,
     ),
-  otherSpellings: (value) =>
-    typeof value === "string"
-      ? [singleQuoted(value)]
-      : (lookup(PYTHON_SPELLINGS, JSON.stringify(value)) ?? []),
+  otherSpellings: (value) => (typeof value === "string" ? [singleQuoted(value)] : pythonSpellings(value)),
 }
 
 /** Raw text between two marks, with bare keys. `end` is the part of `close` that the text cannot hold. */

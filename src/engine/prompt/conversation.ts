@@ -121,7 +121,7 @@ export class Conversation {
         name,
         arguments: traits.textArguments
           ? JSON.stringify(values)
-          : asTemplateArguments(values, format, traits.escapesStrings),
+          : asTemplateArguments(values, format, traits.rawQuote),
       },
     }))
     turn.tool_calls = traits.severalCalls ? templateCalls : templateCalls.splice(0, 1)

@@ -40,8 +40,8 @@ export interface TemplateTraits {
   noBlankText: boolean
   /** It wants a call's arguments as JSON text, and not as an object. */
   textArguments: boolean
-  /** It escapes the strings among a call's arguments itself. */
-  escapesStrings: boolean
+  /** The quote between which it puts a string argument, if it does so without escaping the string. */
+  rawQuote?: string
   /** The format whose parser reads back the calls that it renders. */
   callFormat?: CallFormatName
   thinking?: ThinkingFormatName
@@ -168,7 +168,7 @@ export function probeTemplate(
     plainTypes: showsTools && !(unions.includes("PROBE_BRANCH") && unions.includes("PROBE_DEFINITION")),
     showsCalls,
     severalCalls: /first.*second/s.test(twoCalls),
-    escapesStrings: twoCalls.includes("second\\nline"),
+    rawQuote: /(['"])second\nline/.exec(twoCalls)?.[1],
     callsBesideText: /PROBE_ASK.*first/s.test(tryRender(toolTurn(1, textArguments, "Text."), TOOLS)),
     textArguments,
     callFormat,

@@ -11,8 +11,8 @@ const REWRITES: [scan: string, shorter: string][] = [
     "for j in range(loop.index0 - 1, (loop.index0 - scan.reach if loop.index0 > scan.reach else 0) - 1, -1)",
   ],
   [
-    "for k in range(loop.index0 + 1, loop_messages | length)",
-    "for k in range(loop.index, loop.index + (scan.reach if loop.revindex0 > scan.reach else loop.revindex0))",
+    "in range(loop.index0 + 1, loop_messages | length)",
+    "in range(loop.index, loop.index + (scan.reach if loop.revindex0 > scan.reach else loop.revindex0))",
   ],
   // gpt-oss looks for any later answer.
   [

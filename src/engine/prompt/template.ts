@@ -93,7 +93,13 @@ function withContentAsNeeded(render: Render): Render {
   return !showsContent(render) && showsContent(inParts) ? inParts : render
 }
 
-/** Faults in published templates, each with its correction. */
+/** Python's `string` writes `True`, and the models learnt to. The JavaScript engine's writes `true`. */
+const asPythonString = (name: string): [string, string] => [
+  `${name} | string`,
+  `(('True' if ${name} else 'False') if ${name} is boolean else ${name} | string)`,
+]
+
+/** Faults in published templates or in how they are rendered, each with its correction. */
 const CORRECTIONS: [faulty: string, corrected: string][] = [
   // Gemma 4 leaves out a parameter that is named like a schema's keyword, such as `description`.
   ["if key not in standard_keys -%}", "if key not in standard_keys or value is mapping -%}"],
@@ -102,6 +108,8 @@ const CORRECTIONS: [faulty: string, corrected: string][] = [
     "json_to_python_type(json_spec.additionalProperties) +",
     "(json_to_python_type(json_spec.additionalProperties) if json_spec.additionalProperties is mapping else 'Any') +",
   ],
+  // Qwen3.5's and LFM2's names for an argument of a call.
+  ...["args_value", "arg_value"].map(asPythonString),
 ]
 
 export function compileTemplate(published: string, constants: JsonObject, compileNative: Compile): Render {

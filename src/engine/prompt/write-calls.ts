@@ -51,10 +51,10 @@ function writeArguments(values: JsonObject, style: ArgumentStyle, toJson: ToJson
   return entries.join("")
 }
 
-function asTemplateValue(value: unknown, style: ArgumentStyle, escapesStrings: boolean): unknown {
-  // Some of LFM2's templates put a string between single quotes as it is, so they must get it with its escapes.
-  if (style.style === "python" && !escapesStrings && typeof value === "string")
-    return singleQuoted(value).slice(1, -1)
+function asTemplateValue(value: unknown, style: ArgumentStyle, rawQuote: string | undefined): unknown {
+  // Some of LFM2's templates put a string between quotes as it is, so they must get it with its escapes.
+  if (style.style === "python" && rawQuote && typeof value === "string")
+    return (rawQuote === "'" ? singleQuoted(value) : JSON.stringify(value)).slice(1, -1)
   // MiniCPM5's template prints values directly, and llama.cpp's Jinja prints an object as nothing.
   if (style.style === "tagged" && style.cdata && typeof value === "object") return JSON.stringify(value)
   return value
@@ -64,10 +64,10 @@ function asTemplateValue(value: unknown, style: ArgumentStyle, escapesStrings: b
 export function asTemplateArguments(
   values: JsonObject,
   { arguments: style }: CallFormat,
-  escapesStrings: boolean,
+  rawQuote: string | undefined,
 ): JsonObject {
   return Object.fromEntries(
-    Object.entries(values).map(([key, value]) => [key, asTemplateValue(value, style, escapesStrings)]),
+    Object.entries(values).map(([key, value]) => [key, asTemplateValue(value, style, rawQuote)]),
   )
 }
 

@@ -80,6 +80,17 @@ describe.each(CALL_FORMAT_NAMES)("the format %s", (name) => {
   })
 })
 
+test.each([
+  ["qwen3-coder", "<tool_call>\n<function=f>\n<parameter=on>\nTrue\n</parameter>\n</function>\n</tool_call>"],
+  [
+    "cohere",
+    '<|START_ACTION|>[\n    {"tool_call_id": "0", "tool_name": "f", "parameters": {"on": true}}\n]<|END_ACTION|>',
+  ],
+])("the format %s accepts a call as its templates print one", (name, written) => {
+  const grammar = grammarFor(name, [["f", object({ on: { type: "boolean" } })]])
+  expect(accepts(grammar.forAnswer(true), written)).toBe(true)
+})
+
 test.skipIf(!CORPUS)("every tool schema in the recorded traffic compiles, in each style of arguments", () => {
   const schemas = new Map()
   for (const protocol of PROTOCOLS) {

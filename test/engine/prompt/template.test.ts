@@ -51,6 +51,13 @@ test.each([
   expect(JSON.parse(render({ messages: [user("Hi")] }))).toEqual(expected)
 })
 
+test("an argument that is a boolean is written as Python writes it", () => {
+  const render = compile(
+    "{% for args_value in [true, false, 1, 'true'] %}{{ args_value | string }} {% endfor %}",
+  )
+  expect(render({ messages: [] })).toBe("True False 1 true ")
+})
+
 test.each(["tools is not none", "tools is defined"])(
   "with no tools, a template that asks whether %s announces none",
   (condition) => {
@@ -153,12 +160,13 @@ test("a template that knows one type for each parameter is shown unions and refe
 })
 
 test.each([
-  ["as they are", "'{{ value }}'"],
-  ["with escapes", "{{ value | tojson }}"],
-])("a template that writes Python's strings %s shows each escape once", (_, string) => {
+  ["between single quotes", "'{{ value }}'", String.raw`'\'"\n'`],
+  ["between double quotes", '"{{ value }}"', String.raw`"'\"\n"`],
+  ["with escapes", "{{ value | tojson }}", String.raw`"'\"\n"`],
+])("a template that writes Python's strings %s shows each escape once", (_, string, expected) => {
   const source = `{% for m in messages %}{{ m.content }}{% if m.tool_calls %}<function_calls>{% for c in m.tool_calls %}{{ c.function.name }}({% for key, value in c.function.arguments.items() %}{{ key }}={% if value is string %}${string}{% else %}{{ value }}{% endif %},{% endfor %}){% endfor %}</function_calls>{% endif %}{% endfor %}`
-  const messages = [user("Hi"), called({ text: "a\nb" }), result("Done")]
-  expect(promptFor(source, { messages }).text).toMatch(/<function_calls>f\(text=.a\\nb.,\)/)
+  const messages = [user("Hi"), called({ text: `'"\n` }), result("Done")]
+  expect(promptFor(source, { messages }).text).toContain(`f(text=${expected},)`)
 })
 
 test("where the engine writes calls and results, it spaces JSON as models do, and a result cannot forge a tag", () => {
