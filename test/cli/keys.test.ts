@@ -1,7 +1,7 @@
 import { readFileSync, statSync, writeFileSync } from "node:fs"
 import { join } from "node:path"
 import { expect, test } from "vitest"
-import { freePort, scratchFolder } from "../support/processes.js"
+import { freePort, ON_WINDOWS, scratchFolder } from "../support/processes.js"
 import { chatAnswer, heldStream, providersToml, scriptedProvider } from "../support/provider.js"
 import { run, serve } from "../support/server.js"
 
@@ -28,11 +28,12 @@ test("the first key is printed alone, is stored as a digest, and closes an open 
   expect(stdout).toMatch(/^dgm_[\da-f]{48}\n$/)
   ann = stdout.trim()
   expect([(await ask(ann)).status, (await ask("anything")).status]).toEqual([200, 401])
-  const file = join(home, "keys.json")
-  expect([readFileSync(file, "utf8").includes(ann.slice(4, 20)), statSync(file).mode & 0o777]).toEqual([
-    false,
-    0o600,
-  ])
+  expect(readFileSync(join(home, "keys.json"), "utf8")).not.toContain(ann.slice(4, 20))
+})
+
+test("only their owner may read the file of keys", async ({ skip }) => {
+  skip(ON_WINDOWS, "A file on Windows has no mode, and inherits its folder's permissions")
+  expect(statSync(join(home, "keys.json")).mode & 0o777).toBe(0o600)
 })
 
 test("an owner with no admin key gets one through the files, and the running server takes it", async () => {

@@ -3,6 +3,7 @@ import { readdirSync, readFileSync, statSync, utimesSync } from "node:fs"
 import { join } from "node:path"
 import { describe, expect, test } from "vitest"
 import { collect, openai } from "../support/clients.js"
+import { ON_WINDOWS } from "../support/processes.js"
 import { chatAnswer, chatStream, providersToml, scriptedProvider, TURNS } from "../support/provider.js"
 import { serve } from "../support/server.js"
 
@@ -99,18 +100,19 @@ describe("stored responses", () => {
     const [file, ...others] = readdirSync(join(fresh.home, "responses")).map((name) =>
       join(fresh.home, "responses", name),
     )
-    expect([others, statSync(file).mode & 0o077, JSON.parse(readFileSync(file, "utf8")).version]).toEqual([
-      [],
-      0,
-      1,
-    ])
+    expect([others, JSON.parse(readFileSync(file, "utf8")).version]).toEqual([[], 1])
+    // A file on Windows has no mode, and inherits its folder's permissions.
+    if (!ON_WINDOWS) expect(statSync(file).mode & 0o077).toBe(0)
     expect((await mine.retrieve(id)).id).toBe(id)
     const longAgo = new Date(Date.now() - 31 * 86_400_000)
     utimesSync(file, longAgo, longAgo)
     await expect(mine.retrieve(id)).rejects.toMatchObject({ status: 404 })
   })
 
-  test("that a full disk cannot take are answered with store: false, and leave no file behind", async () => {
+  test("that a full disk cannot take are answered with store: false, and leave no file behind", async ({
+    skip,
+  }) => {
+    skip(process.platform !== "linux", "Only Linux can limit the files of a process that is already running")
     const full = await serve(toml)
     // Writes past this size fail part-way, as they do on a full disk.
     execFileSync("prlimit", ["--pid", `${full.program.child.pid}`, "--fsize=500"])

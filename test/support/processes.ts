@@ -1,6 +1,6 @@
-import { type ChildProcess, spawn } from "node:child_process"
+import { type ChildProcess, spawn, spawnSync } from "node:child_process"
 import { once } from "node:events"
-import { mkdtempSync, readFileSync } from "node:fs"
+import { mkdtempSync, readFileSync, writeFileSync } from "node:fs"
 import { type AddressInfo, createServer } from "node:net"
 import { tmpdir } from "node:os"
 import { join } from "node:path"
@@ -12,6 +12,8 @@ export const CLI = join(ROOT, "dist/src/cli/main.js")
 export const PEERS = join(ROOT, ".peers")
 /** What scripts/build-llama-server builds. */
 export const NATIVE_SERVER = join(PEERS, "native/llama-server")
+
+export const ON_WINDOWS = process.platform === "win32"
 
 /** Inside one folder, which whoever set DRAGOMAN_SCRATCH removes. */
 export function scratchFolder(): string {
@@ -26,7 +28,27 @@ export async function freePort(): Promise<number> {
   return port
 }
 
-/** A process and all that descend from it. */
+/** Writes a program that the PATH can find on any system, as npm installs one. `source` is a script for Node. */
+export function installProgram(folder: string, name: string, source: string): void {
+  const script = join(folder, `${name}.cjs`)
+  writeFileSync(script, source)
+  if (ON_WINDOWS) writeFileSync(join(folder, `${name}.cmd`), `@"${process.execPath}" "${script}" %*\r\n`)
+  else
+    writeFileSync(join(folder, name), `#!/bin/sh\nexec "${process.execPath}" "${script}" "$@"`, {
+      mode: 0o755,
+    })
+}
+
+/** Presses Ctrl-Break in a program's console on Windows. Unlike Ctrl-C, a test runner cannot have switched that off. */
+function pressCtrlBreak(pid: number | undefined): void {
+  const script = `const kernel = require("koffi").load("kernel32.dll")
+    kernel.func("int FreeConsole()")()
+    if (kernel.func("int AttachConsole(uint32_t)")(${pid}))
+      kernel.func("int GenerateConsoleCtrlEvent(uint32_t, uint32_t)")(1, 0)`
+  spawnSync(process.execPath, ["-e", script], { cwd: ROOT })
+}
+
+/** A process and all that descend from it, on Linux. */
 export function familyOf(id: number): number[] {
   const children = readFileSync(`/proc/${id}/task/${id}/children`, "utf8").split(" ").filter(Boolean)
   return [id, ...children.flatMap((child) => familyOf(Number(child)))]
@@ -40,8 +62,11 @@ export class Program {
   #running = true
 
   constructor(command: string, args: string[], env: Record<string, string> = {}, cwd?: string) {
+    const HOME = env.HOME ?? scratchFolder()
     this.child = spawn(command, args, {
-      env: { HOME: scratchFolder(), ...env },
+      env: { HOME, USERPROFILE: HOME, ...env },
+      // On Windows it then has a console of its own, so that `stop` reaches no other program.
+      windowsHide: true,
       cwd,
       stdio: ["pipe", "pipe", "pipe"],
     })
@@ -77,8 +102,10 @@ export class Program {
     )
   }
 
+  /** Windows would kill a program for any signal, so there all but SIGKILL are Ctrl-Break. */
   stop(signal: NodeJS.Signals = "SIGTERM"): Promise<number | null> {
-    this.child.kill(signal)
+    if (ON_WINDOWS && signal !== "SIGKILL" && this.#running) pressCtrlBreak(this.child.pid)
+    else this.child.kill(signal)
     return this.exited
   }
 }
