@@ -24,6 +24,6 @@ export async function showCache(): Promise<void> {
 /** Safe while a server runs: a file that is gone is a miss. */
 export async function clearCache(): Promise<void> {
   const states = await listStates(folders.cache())
-  await rm(folders.cache(), { recursive: true, force: true })
+  await rm(folders.cache(), { recursive: true, force: true, maxRetries: 5 })
   say(`Cleared ${states.length} prefixes (${size(states.reduce((sum, { bytes }) => sum + bytes, 0))}).`)
 }

@@ -47,8 +47,9 @@ export function isStateOf({ path }: StateFile, modelPath: string): boolean {
   return folder === folderName(modelPath, folder.slice(-8))
 }
 
+/** The index goes first: it holds the prompt's tokens, and nothing would find it once its state is gone. */
 export async function removeState(path: string): Promise<void> {
-  await Promise.all([rm(path + EXTENSIONS.index, { force: true }), rm(path, { force: true })])
+  for (const file of [path + EXTENSIONS.index, path]) await rm(file, { force: true })
 }
 
 /** Removes expired states, the least recently used ones past the size limit, and abandoned temporary files. */

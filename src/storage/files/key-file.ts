@@ -1,8 +1,9 @@
-import { mkdir, readFile, rename, writeFile } from "node:fs/promises"
+import { mkdir, readFile, writeFile } from "node:fs/promises"
 import { dirname } from "node:path"
 import * as z from "zod"
 import { ProxyError } from "../../../adapters/internal/errors.js"
 import { tryParse } from "../../../adapters/util/json.js"
+import { replaceFile } from "../../replace-file.js"
 import { addKeyTo, type KeyStore, revokeKeyIn, type StoredKey, storedKeySchema } from "../keys.js"
 
 const fileSchema = z.object({ version: z.literal(1), keys: z.array(storedKeySchema) })
@@ -41,7 +42,7 @@ export class KeyFile implements KeyStore {
       if (!edit(keys)) return false
       const partial = `${this.path}.part`
       await writeFile(partial, `${JSON.stringify({ version: 1, keys }, null, 2)}\n`, { flush: true })
-      await rename(partial, this.path)
+      await replaceFile(partial, this.path)
       return true
     } finally {
       await unlock()

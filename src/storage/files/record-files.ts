@@ -1,9 +1,10 @@
 import { createHash, randomUUID } from "node:crypto"
 import { createReadStream } from "node:fs"
-import { mkdir, readdir, readFile, rename, rm, stat, utimes, writeFile } from "node:fs/promises"
+import { mkdir, readdir, readFile, rm, stat, utimes, writeFile } from "node:fs/promises"
 import { join } from "node:path"
 import { text as readAll } from "node:stream/consumers"
 import pLimit from "p-limit"
+import { replaceFile } from "../../replace-file.js"
 import { KEEP_ALL, planSweep, type RecordEntry, type Retention, tooLargeToKeep } from "../retention.js"
 import type { RecordStore } from "../store.js"
 
@@ -62,7 +63,7 @@ export class RecordFiles implements RecordStore {
     const [name, parent] = [fileNameOf(key), parentKey && fileNameOf(parentKey)]
     const bytes = Buffer.from(parent ? `${parent}\n${text}` : text)
     const partial = this.#pathOf(`${randomUUID()}.part`)
-    const publish = (): Promise<void> => rename(partial, this.#pathOf(name))
+    const publish = (): Promise<void> => replaceFile(partial, this.#pathOf(name))
     try {
       await mkdir(this.folder, { recursive: true })
       await writeFile(partial, bytes)

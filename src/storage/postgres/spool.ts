@@ -1,6 +1,7 @@
-import { mkdir, readFile, rename, rm, writeFile } from "node:fs/promises"
+import { mkdir, readFile, rm, writeFile } from "node:fs/promises"
 import { join } from "node:path"
 import type { Sql } from "postgres"
+import { replaceFile } from "../../replace-file.js"
 import { namesIn } from "./import-files.js"
 import { type UsageBatch, writeBatch } from "./usage.js"
 
@@ -10,7 +11,7 @@ export async function spool(folder: string, batches: UsageBatch[]): Promise<void
   const path = join(folder, `unsent-${batches[0]?.writer}.json`)
   await mkdir(folder, { recursive: true })
   await writeFile(`${path}.part`, JSON.stringify({ version: 1, batches }))
-  await rename(`${path}.part`, path)
+  await replaceFile(`${path}.part`, path)
 }
 
 export async function sendSpooled(sql: Sql, folder: string): Promise<void> {
