@@ -16,8 +16,18 @@ export interface ServiceManager {
   start: string[][]
   /** Stops the service and keeps it from starting again. It fails if there is none. */
   stop: string[]
+  /** Where `stop` returns before the server has exited: a command that succeeds until it has. */
+  isStopping?: string[]
   /** How to read the log. */
   logHint(spec: ServiceSpec): string
+}
+
+/** launchd kills a server that takes longer to drain and to save its cache. systemd's default is the same. */
+export const EXIT_TIMEOUT_S = 90
+
+/** Homebrew deletes the folder of a Node that it upgrades, and keeps a link to the current one. */
+export function lastingPath(node: string): string {
+  return node.replace(/\/Cellar\/([^/]+)\/[^/]+\//, "/opt/$1/")
 }
 
 /** systemd reads C escapes in quotes, and expands `%` everywhere. */
@@ -80,7 +90,7 @@ function launchd(): ServiceManager {
         "  </dict>",
         "  <key>RunAtLoad</key><true/>",
         "  <key>KeepAlive</key><dict><key>SuccessfulExit</key><false/></dict>",
-        "  <key>ExitTimeOut</key><integer>90</integer>",
+        `  <key>ExitTimeOut</key><integer>${EXIT_TIMEOUT_S}</integer>`,
         // Without this, macOS gives a background job only part of the CPU and the disk.
         `  <key>ProcessType</key>${xmlString("Interactive")}`,
         `  <key>StandardOutPath</key>${xmlString(logPath)}`,
@@ -91,6 +101,7 @@ function launchd(): ServiceManager {
       ].join("\n"),
     start: [["launchctl", "bootstrap", domain, unitPath]],
     stop: ["launchctl", "bootout", `${domain}/${label}`],
+    isStopping: ["launchctl", "print", `${domain}/${label}`],
     logHint: ({ logPath }) => logPath,
   }
 }
