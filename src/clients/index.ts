@@ -2,7 +2,8 @@ import { type Assistant, type Setup, variablesOf, type Word } from "./assistants
 import { ASSISTANTS } from "./assistants/index.js"
 import { type Connection, DUMMY_KEY, KEY_VARIABLE } from "./connection.js"
 import { EDITORS, editorGuide } from "./editors.js"
-import { shellWord } from "./quote.js"
+import { posix } from "./shells/posix.js"
+import type { ScriptWord, Shell } from "./shells/shell.js"
 
 export type { Connection }
 
@@ -15,38 +16,36 @@ export interface Guide {
 
 export const CLIENT_IDS = Object.keys({ ...ASSISTANTS, ...EDITORS })
 
-function fileCommands({ files = {}, home }: Setup, folder: string): string[] {
-  const target = home?.folder ? `${folder}/${home.folder}` : folder
-  const writes = Object.entries(home ? { "settings.json": JSON.stringify(home.settings) } : files).map(
-    ([name, text]) => `printf '%s\\n' ${shellWord(text)} > ${target}/${name}`,
-  )
-  return writes.length > 0 ? [`mkdir -p ${target}`, ...writes] : []
+/** A setup's files, by their paths within its folder. */
+function filesOf({ files = {}, home }: Setup): [path: string, text: string][] {
+  if (!home) return Object.entries(files)
+  return [[home.folder ? `${home.folder}/settings.json` : "settings.json", JSON.stringify(home.settings)]]
 }
 
-/** A script for a POSIX shell that does what `launch` does. */
-function assistantGuide(id: string, assistant: Assistant, connection: Connection): string {
+/** A script that does what `launch` does. */
+function assistantGuide(id: string, assistant: Assistant, connection: Connection, shell: Shell): string {
   const setup = assistant.setup(connection)
-  const folder = `"$HOME"/.${id}-dragoman`
-  const spell = (word: Word): string =>
-    typeof word === "string" ? shellWord(word) : `${folder}/${word.file}`
-  const args = (setup.args ?? []).map(spell).map((arg) => (arg.startsWith("-") ? `\\\n  ${arg}` : arg))
-  const command = [
-    ...variablesOf(setup).map(([name, value]) => `${name}=${spell(value)}`),
-    `${assistant.keyVariable}=${connection.needsKey ? `"$${KEY_VARIABLE}"` : DUMMY_KEY}`,
-    [assistant.command, ...args].join(" "),
-  ]
-  return [
-    `# What "dragoman launch ${id}" runs.${connection.needsKey ? ` Put your key in ${KEY_VARIABLE} first.` : ""}`,
-    ...fileCommands(setup, folder),
-    command.join(" \\\n"),
-  ].join("\n")
+  const folder = `.${id}-dragoman`
+  const place = (word: Word): ScriptWord =>
+    typeof word === "string" ? word : { inHome: `${folder}/${word.file}` }
+  const script = shell.script({
+    files: filesOf(setup).map(([path, text]) => [`${folder}/${path}`, text]),
+    env: [
+      ...variablesOf(setup).map(([name, value]): [string, ScriptWord] => [name, place(value)]),
+      [assistant.keyVariable, connection.needsKey ? { variable: KEY_VARIABLE } : DUMMY_KEY],
+    ],
+    command: assistant.command,
+    args: (setup.args ?? []).map(place),
+  })
+  const advice = connection.needsKey ? ` Put your key in ${KEY_VARIABLE} first.` : ""
+  return `# What "dragoman launch ${id}" runs.${advice}\n${script}`
 }
 
 /**
  * The settings that point each known client at a server. They never hold a real key. Cline and Continue are
  * both editors and commands, and get the editor's settings.
  */
-export function connectionGuides(server: Connection): Guide[] {
+export function connectionGuides(server: Connection, shell = posix): Guide[] {
   const connection = { ...server, url: server.url.replace(/\/+$/, "") }
   return [
     ...Object.entries(ASSISTANTS)
@@ -54,7 +53,7 @@ export function connectionGuides(server: Connection): Guide[] {
       .map(([id, assistant]) => ({
         id,
         title: assistant.title,
-        text: assistantGuide(id, assistant, connection),
+        text: assistantGuide(id, assistant, connection, shell),
       })),
     ...Object.entries(EDITORS).map(([id, editor]) => ({
       id,

@@ -1,6 +1,10 @@
+import { shellOn } from "../clients/shells/index.js"
 import type { Progress } from "../models/store.js"
 
 const BAR_WIDTH = 24
+
+/** Any command that is printed for the user to copy is written for this shell. */
+export const userShell = shellOn(process.platform, process.env)
 
 /** Lines hold names that clients chose, which must not be able to forge a line or steer the terminal. */
 export function printable(line: string): string {

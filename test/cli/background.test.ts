@@ -1,10 +1,8 @@
-import { execFileSync } from "node:child_process"
-import { existsSync, readFileSync, writeFileSync } from "node:fs"
+import { readFileSync, writeFileSync } from "node:fs"
 import { join } from "node:path"
 import { afterAll, describe, expect, test } from "vitest"
-import { MANAGERS } from "../../src/cli/service/managers.js"
 import { isRunning, scripted } from "../support/engine.js"
-import { CLI, freePort, scratchFolder } from "../support/processes.js"
+import { freePort, installProgram, scratchFolder } from "../support/processes.js"
 import { chatAnswer, scriptedProvider, sse } from "../support/provider.js"
 import { dragoman, run } from "../support/server.js"
 
@@ -23,7 +21,7 @@ writeFileSync(
 keys = [{ name = "user", key_env = "USER_KEY" }, { name = "admin", key_env = "ADMIN", admin = true }]
 providers.p = { protocol = "openai-chat", base_url = "${provider.url}/v1", api_key_env = "P_KEY" }
 models.cloud = { provider = "p", context = 100000, aliases = ["claude-*"] }
-models.tiny = { gguf = "${await scripted(["Local"])}", context = 4096 }`,
+models.tiny = { gguf = '${await scripted(["Local"])}', context = 4096, gpu_layers = 0 }`,
 )
 const cli = (args, options = {}) => run(args, { home, ...options })
 const post = (path, body, headers) =>
@@ -85,8 +83,20 @@ describe("a detached server", () => {
       .poll(() => ask().then(() => provider.requests.at(-1).headers.authorization))
       .toBe("Bearer second")
     const PATH = scratchFolder()
-    writeFileSync(join(PATH, "pi"), '#!/bin/sh\necho "$DRAGOMAN_API_KEY|$P_KEY|$ADMIN"', { mode: 0o755 })
-    expect((await cli(["launch", "pi"], { env: { PATH } })).stdout).toBe("user-key||\n")
+    installProgram(PATH, "pi", "console.log(JSON.stringify(process.env))")
+    const { DRAGOMAN_API_KEY, P_KEY, ADMIN } = JSON.parse(
+      (await cli(["launch", "pi"], { env: { PATH } })).stdout,
+    )
+    expect([DRAGOMAN_API_KEY, P_KEY, ADMIN]).toEqual(["user-key", undefined, undefined])
+  })
+
+  test("launch passes arguments and the exit code on, and takes no program from the working directory", async () => {
+    const [PATH, cwd] = [scratchFolder(), scratchFolder()]
+    installProgram(PATH, "pi", "console.log(JSON.stringify(process.argv.slice(-2))); process.exit(7)")
+    installProgram(cwd, "pi", "process.exit(8)")
+    const words = ["two words", '{"a":"b c"}']
+    const { code, stdout } = await cli(["launch", "pi", "--", ...words], { env: { PATH }, cwd })
+    expect([code, stdout]).toEqual([7, `${JSON.stringify(words)}\n`])
   })
 
   test.each(["/admin/stop", "/admin/unload", "/api/pull"])(
@@ -136,47 +146,19 @@ describe.concurrent("commands", () => {
   })
 
   test("a closed pipe ends a command quietly", async () => {
-    const program = dragoman(["service", "--print"])
+    const program = dragoman(["cache"])
     program.child.stdout.destroy()
     expect([await program.exited, program.output]).toEqual([0, ""])
   })
 
   test("a dragoman.toml in the working directory gets a note, and a bad line of .env its number", async () => {
-    expect((await run(["service", "--print"], { cwd: home })).output).toContain("--config dragoman.toml")
+    expect(
+      (await run(["usage"], { cwd: home, env: { DRAGOMAN_PORT: `${await freePort()}` } })).output,
+    ).toContain("--config dragoman.toml")
     const other = scratchFolder()
     writeFileSync(join(other, ".env"), "A=1\nsk-secret\n")
     expect((await run(["list"], { home: other })).output).toBe(
-      `dragoman: ${other}/.env: line 2: expected NAME=value\n`,
+      `dragoman: ${join(other, ".env")}: line 2: expected NAME=value\n`,
     )
-  })
-
-  test("service install writes a unit and starts it, names the keys that only the shell has, and remove undoes it", async () => {
-    const [HOME, PATH, folder] = [scratchFolder(), scratchFolder(), scratchFolder()]
-    writeFileSync(join(PATH, "systemctl"), '#!/bin/sh\necho "$*" >> "$HOME/calls"', { mode: 0o755 })
-    writeFileSync(join(folder, "50% $x.toml"), 'keys = [{ name = "me", key_env = "MINE" }]')
-    const options = { cwd: folder, env: { HOME, PATH, MINE: "a-secret" } }
-    const { output } = await run(["service", "install", "--config", "50% $x.toml"], options)
-    const path = join(HOME, ".config/systemd/user/dragoman.service")
-    const unit = readFileSync(path, "utf8")
-    expect(unit).toContain(
-      `ExecStart="${process.execPath}" "${CLI}" "serve" "--config" "${folder}/50%% $$x.toml"`,
-    )
-    expect([output.includes("put MINE="), unit.includes("a-secret")]).toEqual([true, false])
-    await run(["service", "remove"], options)
-    expect([existsSync(path), readFileSync(join(HOME, "calls"), "utf8")]).toEqual([
-      false,
-      expect.stringMatching(/daemon-reload\n.*enable.*\n.*restart.*\n.*disable --now dragoman.service\n$/),
-    ])
-  })
-
-  test("launchd's unit is a property list that keeps any path", () => {
-    const command = ["/a & b/<node>", "serve"]
-    const input = MANAGERS.darwin().unit({ command, env: { PATH: "/é" }, logPath: "/log" })
-    const script = "import json, plistlib, sys; print(json.dumps(plistlib.loads(sys.stdin.buffer.read())))"
-    expect(JSON.parse(execFileSync("python3", ["-c", script], { input, encoding: "utf8" }))).toMatchObject({
-      ProgramArguments: command,
-      EnvironmentVariables: { PATH: "/é" },
-      KeepAlive: { SuccessfulExit: false },
-    })
   })
 })

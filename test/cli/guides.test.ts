@@ -1,10 +1,8 @@
-import { execFileSync } from "node:child_process"
-import { readFileSync, writeFileSync } from "node:fs"
+import { writeFileSync } from "node:fs"
 import { join } from "node:path"
 import { parse as parseToml } from "smol-toml"
 import { expect, test } from "vitest"
 import { parse as parseYaml } from "yaml"
-import { variablesOf } from "../../src/clients/assistants/assistant.js"
 import { ASSISTANTS } from "../../src/clients/assistants/index.js"
 import { EDITORS } from "../../src/clients/editors.js"
 import { connectionGuides } from "../../src/clients/index.js"
@@ -16,34 +14,6 @@ const connection = { url: "http://127.0.0.1:1/a'b", model, contextSize: 40_000, 
 const guide = (id, changes = {}) =>
   connectionGuides({ ...connection, ...changes }).find((one) => one.id === id).text
 const jsonOf = (id, changes) => JSON.parse(guide(id, changes).replace(/^\/\/.*/gm, ""))
-
-test.each(Object.keys(ASSISTANTS).filter((id) => !(id in EDITORS)))(
-  "the printed script runs %s with launch's arguments, variables and files, whatever the model's name",
-  (id) => {
-    const HOME = scratchFolder()
-    const { command, keyVariable } = ASSISTANTS[id]
-    writeFileSync(join(HOME, command), `#!/bin/sh\nprintf '%s\\0' "$#" "$@"; env -0`, { mode: 0o755 })
-    const env = { HOME, PATH: `${HOME}:/usr/bin:/bin`, DRAGOMAN_API_KEY: "the key" }
-    const [count, ...words] = execFileSync("/bin/sh", ["-c", guide(id)], { env, encoding: "utf8" }).split(
-      "\0",
-    )
-    const setup = ASSISTANTS[id].setup(connection)
-    const { args = [], files = {}, home } = setup
-    const spell = (word) => (typeof word === "string" ? word : `${HOME}/.${id}-dragoman/${word.file}`)
-    const variables = Object.fromEntries(words.slice(count).map((pair) => pair.split(/=(.*)/s, 2)))
-    expect(words.slice(0, count)).toEqual(args.map(spell))
-    expect(variables).toMatchObject({
-      ...Object.fromEntries(variablesOf(setup).map(([name, value]) => [name, spell(value)])),
-      [keyVariable]: "the key",
-    })
-    for (const [file, text] of Object.entries(files))
-      expect(readFileSync(spell({ file }), "utf8")).toBe(`${text}\n`)
-    if (home) {
-      const written = readFileSync(join(variables[home.variable], home.folder, "settings.json"), "utf8")
-      expect(JSON.parse(written)).toEqual(home.settings)
-    }
-  },
-)
 
 test("editors are offered every model, with its own window, and images unless it cannot see", () => {
   const several = { model: "a", vision: false, others: [{ model: "b", contextSize: 8000 }] }

@@ -6,14 +6,13 @@ import { type Assistant, variablesOf, type Word } from "../../clients/assistants
 import { ASSISTANTS } from "../../clients/assistants/index.js"
 import { type Connection, DUMMY_KEY } from "../../clients/connection.js"
 import { connectionGuides } from "../../clients/index.js"
-import { shellWord } from "../../clients/quote.js"
 import { SetupError } from "../../config/errors.js"
 import { shellEnvironment } from "../../server/env-file.js"
 import { folders } from "../../server/home.js"
-import { notice } from "../../server/terminal.js"
+import { notice, userShell } from "../../server/terminal.js"
 import { isLoopback } from "../../util/loopback.js"
 import { checkNames } from "../check-names.js"
-import { isInstalled } from "../installed.js"
+import { findProgram } from "../installed.js"
 import { chooseServer, withServer } from "../server/choose-server.js"
 import type { ServerFlags } from "../server/find-server.js"
 import { loadModel } from "../server/load-model.js"
@@ -32,6 +31,7 @@ const WARNING_PAUSE_MS = 3000
 interface Client {
   id: string
   assistant: Assistant
+  path: string
   args: string[]
   umask: number
   key?: string
@@ -64,16 +64,16 @@ async function print(id: string, flags: LaunchFlags): Promise<void> {
     : await describeServer(server, model)
   if (toStart)
     notice(
-      `These settings follow the configuration. They work once this runs: ${["dragoman serve", ...toStart.flags.map(shellWord)].join(" ")}`,
+      `These settings follow the configuration. They work once this runs: ${["dragoman serve", ...toStart.flags.map(userShell.word)].join(" ")}`,
     )
   const assistant = lookup(ASSISTANTS, id)
   if (assistant && !toStart) checkWindow(assistant, connection)
-  console.log(connectionGuides(connection).find((guide) => guide.id === id)?.text)
+  console.log(connectionGuides(connection, userShell).find((guide) => guide.id === id)?.text)
 }
 
 async function runAgainst(
   connection: Connection,
-  { id, assistant, args, umask, key }: Client,
+  { id, assistant, path, args, umask, key }: Client,
 ): Promise<void> {
   notice(`${assistant.title} uses ${connection.model} at ${connection.url}`)
   if (!checkWindow(assistant, connection) && process.stderr.isTTY) await sleep(WARNING_PAUSE_MS)
@@ -91,7 +91,7 @@ async function runAgainst(
     ...Object.fromEntries(variablesOf(setup).map(([name, value]) => [name, spell(value)])),
     [assistant.keyVariable]: key ?? DUMMY_KEY,
   }
-  process.exitCode = await runClient(assistant.command, [...(setup.args ?? []).map(spell), ...args], {
+  process.exitCode = await runClient(path, [...(setup.args ?? []).map(spell), ...args], {
     env,
     umask,
   })
@@ -105,8 +105,8 @@ export async function launch(id: string, args: string[], flags: LaunchFlags, uma
     throw new SetupError(`An editor cannot be launched. For its settings: dragoman launch ${id} --print`)
   // Checked first, because starting a server may mean a long download.
   const { command, title, install } = assistant
-  if (!(await isInstalled(command)))
-    throw new SetupError(`There is no "${command}" on the PATH. Install ${title} with: ${install}`)
+  const path = await findProgram(command)
+  if (!path) throw new SetupError(`There is no "${command}" on the PATH. Install ${title} with: ${install}`)
   exitOnSignal()
   const choice = await chooseServer(flags)
   await withServer(choice, id, async (server) => {
@@ -115,6 +115,7 @@ export async function launch(id: string, args: string[], flags: LaunchFlags, uma
     await runAgainst(await describeServer(server, choice.model), {
       id,
       assistant,
+      path,
       args,
       umask,
       key: server.key,
