@@ -1,9 +1,9 @@
 import { SetupError } from "../config/errors.js"
 import { applyFlags, type ServeFlags } from "../config/flags.js"
 import { inspectConfig, serverLogPath } from "../server/home.js"
+import { addressOf } from "../server/server-record.js"
 import { say } from "../server/terminal.js"
 import { startBackgroundServer } from "./server/background-server.js"
-import { addressOf } from "./server/find-server.js"
 import { ServerClient } from "./server/server-client.js"
 
 /** `serve --detach`: starts the server in the background, and returns once it answers. */

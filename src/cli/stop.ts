@@ -12,8 +12,9 @@ const EXIT_WAIT_MS = 60_000
 function isRunning(pid: number): boolean {
   try {
     return process.kill(pid, 0)
-  } catch {
-    return false
+  } catch (error) {
+    // It is another user's.
+    return (error as NodeJS.ErrnoException).code === "EPERM"
   }
 }
 

@@ -19,6 +19,7 @@ export const folders = {
   cache: (): string => join(homeFolder(), "cache"),
   programs: (): string => join(homeFolder(), "programs"),
   clients: (): string => join(homeFolder(), "clients"),
+  servers: (): string => join(homeFolder(), "servers"),
 }
 
 export function configPath(file: string | undefined): string {
@@ -39,7 +40,8 @@ export function decodeText(bytes: Uint8Array, origin: string): string {
 /** A `dragoman.toml` in the working directory is not read, which its owner would otherwise have to guess. */
 export function noteUnreadConfig(): void {
   const [here, used] = [resolve("dragoman.toml"), configPath(undefined)]
-  if (!existsSync(here) || (existsSync(used) && realpathSync(here) === realpathSync(used))) return
+  if (!existsSync(here) || (existsSync(used) && realpathSync.native(here) === realpathSync.native(used)))
+    return
   notice("The dragoman.toml in this folder is not read. To use it, add: --config dragoman.toml")
 }
 

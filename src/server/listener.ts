@@ -13,6 +13,8 @@ import { listenAsDraining } from "./draining.js"
 const KEEP_ALIVE_MS = 120_000
 /** Room for a thousand clients that connect at once. */
 const BACKLOG = 4096
+/** Unix reserves the ports below 1024, and Windows whichever ranges Hyper-V and WSL have taken. */
+const PORT_TAKEN: Record<string, string> = { EADDRINUSE: "it is in use", EACCES: "the system reserves it" }
 
 export interface Handler {
   fetch(request: Request, env: SocketBindings): Response | Promise<Response>
@@ -69,8 +71,8 @@ export class Listener {
   async listen({ host, port }: ServerConfig): Promise<string> {
     const server = this.#server
     await once(server.listen(port, host, BACKLOG), "listening").catch((error: NodeJS.ErrnoException) => {
-      const reason =
-        error.code === "EADDRINUSE" ? "it is in use; choose another with --port" : messageOf(error)
+      const taken = PORT_TAKEN[String(error.code)]
+      const reason = taken ? `${taken}; choose another with --port` : messageOf(error)
       throw new SetupError(`Cannot listen on ${host} port ${port}: ${reason}`)
     })
     return urlAt(host, (server.address() as AddressInfo).port)

@@ -11,7 +11,7 @@ const SETTLE_MS = 100
 export function watchConfig(path: string, apply: () => Promise<void>): void {
   watchFile(path, { interval: POLL_MS, persistent: false }, (now, before) => {
     // Node reports once on a file that does not exist.
-    if (now.ino === 0 && before.ino === 0) return
+    if (now.nlink === 0 && before.nlink === 0) return
     sleep(SETTLE_MS)
       .then(apply)
       .then(

@@ -18,12 +18,14 @@ export interface ServerChoice {
 const MODEL_SOURCE = /^(hf|ollama):|\.gguf$/i
 
 export async function chooseServer(flags: ServerFlags & { model?: string }): Promise<ServerChoice> {
-  const { server, config } = await findServer(flags, "models")
+  const { server, loadConfig } = await findServer(flags, "models")
   const { model } = flags
-  if (!config) return { server, model }
+  if (!loadConfig) return { server, model }
+  const isSource = model !== undefined && MODEL_SOURCE.test(model) && !(await loadConfig()).models.has(model)
+  if (!isSource && (await server.isUp())) return { server, model }
+  const config = await loadConfig()
   const configFlags = flags.config ? ["--config", flags.config] : []
-  if (model === undefined || !MODEL_SOURCE.test(model) || config.models.has(model))
-    return { server, model, toStart: (await server.isUp()) ? undefined : { config, flags: configFlags } }
+  if (!isSource) return { server, model, toStart: { config, flags: configFlags } }
   // A model source always gets a new server. A running one might match the name to a `*` alias, and so
   // answer with a different model.
   addCatchAllModel(config, model)

@@ -2,8 +2,9 @@ import { KEY_VARIABLE } from "../../clients/connection.js"
 import type { Config } from "../../config/config.js"
 import { configError } from "../../config/errors.js"
 import { applyFlags } from "../../config/flags.js"
-import { urlAt } from "../../http/origin-policy.js"
-import { inspectConfig } from "../../server/home.js"
+import { configPath, inspectConfig } from "../../server/home.js"
+import { readServerRecord, recordOf, type ServerRecord } from "../../server/server-record.js"
+import { notice } from "../../server/terminal.js"
 import { ServerClient } from "./server-client.js"
 
 /** The flags by which a command is told where the server is. */
@@ -19,27 +20,44 @@ function checkUrl(text: string): string {
   return url.origin + url.pathname.replace(/(\/v1)?\/*$/, "")
 }
 
-export function addressOf({ server: { host, port } }: Config): string {
-  const reachable = { "0.0.0.0": "127.0.0.1", "::": "::1" }[host] ?? host
-  return urlAt(reachable, port)
+/** Which of the configuration's keys suits best: one that may use every model, or an admin's. */
+type KeyUse = "models" | "admin"
+
+function secretIn(variable: string): string | undefined {
+  return process.env[variable]?.trim() || undefined
+}
+
+function clientOf({ url, keys }: ServerRecord, use: KeyUse): ServerClient {
+  const any = keys.map(({ key_env }) => key_env)
+  const best = keys
+    .filter(({ admin, models }) => (use === "admin" ? admin : !models))
+    .map(({ key_env }) => key_env)
+  // DRAGOMAN_API_KEY is often an everyday key, which the admin routes would refuse.
+  const preferred = use === "admin" ? [...best, KEY_VARIABLE] : [KEY_VARIABLE, ...best]
+  return new ServerClient(url, [...preferred, ...any].map(secretIn).find(Boolean))
 }
 
 /**
- * A client for `--url`, or else for the configuration's address. `use` says which of the configuration's keys
- * suits best: one that may use every model, or an admin's.
+ * A client for `--url`, or else for the configuration's server. Only the second comes with `loadConfig`, which
+ * throws if the file is broken. A server that is running is found all the same.
  */
 export async function findServer(
   { url, config: file }: ServerFlags,
-  use: "models" | "admin",
-): Promise<{ server: ServerClient; config?: Config }> {
-  const envKey = process.env[KEY_VARIABLE]?.trim() || undefined
+  use: KeyUse,
+): Promise<{ server: ServerClient; loadConfig?: () => Promise<Config> }> {
   // The configuration's keys are for its own server, and never go to another address.
-  if (url !== undefined) return { server: new ServerClient(checkUrl(url), envKey) }
-  const { config, unset } = await inspectConfig(file)
-  applyFlags(config, {}, process.env)
-  const usable = config.keys.filter(({ secret }) => !unset.has(secret))
-  const best = usable.find(({ admin, models }) => (use === "admin" ? admin : !models))?.secret
-  // DRAGOMAN_API_KEY is often an everyday key, which the admin routes would refuse.
-  const key = (use === "admin" ? (best ?? envKey) : (envKey ?? best)) ?? usable[0]?.secret
-  return { server: new ServerClient(addressOf(config), key), config }
+  if (url !== undefined) return { server: clientOf({ url: checkUrl(url), keys: [] }, use) }
+  async function loadConfig(): Promise<Config> {
+    const { config } = await inspectConfig(file)
+    applyFlags(config, {}, process.env)
+    return config
+  }
+  const record = await readServerRecord(configPath(file))
+  const recorded = record && clientOf(record, use)
+  if (!recorded || !(await recorded.isUp()))
+    return { server: clientOf(recordOf(await loadConfig()), use), loadConfig }
+  await loadConfig().catch((error: Error) =>
+    notice(`The server keeps its old configuration. ${error.message}`),
+  )
+  return { server: recorded, loadConfig }
 }

@@ -33,14 +33,17 @@ export async function askServerOrStore<Answer>(
   flags: ServerFlags,
   question: Question<Answer>,
 ): Promise<Answer> {
-  const { server, config } = await findServer(flags, "admin")
-  if (!config) return question.toServer(server)
-  if (!(await server.isUp())) return askStore(config, `No server answers at ${server.url}`, question)
+  const { server, loadConfig } = await findServer(flags, "admin")
+  if (!loadConfig) return question.toServer(server)
+  if (!(await server.isUp()))
+    return askStore(await loadConfig(), `No server answers at ${server.url}`, question)
   try {
     return await question.toServer(server)
   } catch (error) {
     const lockedOut = error instanceof RefusedError && [401, 403].includes(error.status)
-    if (!lockedOut || config.keys.some(({ admin }) => admin)) throw error
+    if (!lockedOut) throw error
+    const config = await loadConfig()
+    if (config.keys.some(({ admin }) => admin)) throw error
     return askStore(config, "There is no admin key to ask the server with", question)
   }
 }

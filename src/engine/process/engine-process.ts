@@ -1,6 +1,7 @@
-import { type ChildProcess, fork } from "node:child_process"
+import { type ChildProcess, spawn } from "node:child_process"
 import { createRequire } from "node:module"
 import { join } from "node:path"
+import { fileURLToPath } from "node:url"
 import { deserializeError } from "../../../adapters/internal/errors.js"
 import type { StreamChunk } from "../../../adapters/internal/response.js"
 import type { RequestContext } from "../../backend.js"
@@ -55,10 +56,11 @@ export class EngineProcess {
 
   constructor(warn: (message: string) => void) {
     requireEngine()
-    this.#child = fork(ENTRY, {
+    this.#child = spawn(process.execPath, [fileURLToPath(ENTRY)], {
       stdio: ["ignore", "ignore", "pipe", "ipc"],
-      execArgv: [],
       env: { ...HUGE_PAGES, ...process.env },
+      // On Windows it gets a console of its own with no window, which the server's Ctrl-C does not reach.
+      windowsHide: true,
     })
     this.#child.stderr?.setEncoding("utf8").on("data", (text: string) => {
       this.#stderr = (this.#stderr + text).slice(-STDERR_KEPT)
