@@ -1,34 +1,30 @@
+import { readFileSync, writeFileSync } from "node:fs"
 import { join } from "node:path"
 import { expect, test } from "vitest"
 import { CLIENTS } from "../support/clients.js"
-import { filler, greedy, modelsToml, random, system, user } from "../support/engine.js"
-import { randomProjector, TOOLS_TEMPLATE } from "../support/models.js"
+import { filler, greedy, modelsToml, random, user } from "../support/engine.js"
+import { randomModel, randomProjector, TOOLS_TEMPLATE } from "../support/models.js"
 import { drawing, imageBlock, png, showing } from "../support/pictures.js"
 import { scratchFolder } from "../support/processes.js"
 import { PROTOCOLS } from "../support/provider.js"
+import { withPulledLibraries } from "../support/pulled.js"
 import { serve } from "../support/server.js"
 
-// The weights are random, so an answer says nothing. Its log probabilities show which pixels the model got.
+// The weights are random, so an answer says nothing. It differs with the pixels that the model got.
 
 const projector = await randomProjector(join(scratchFolder(), "mmproj.gguf"))
 const toml = modelsToml(
   { seer: await random({ template: TOOLS_TEMPLATE, letters: true, context: 16_384 }) },
   `mmproj = '${projector}'`,
 )
-let server = await serve(toml)
+const server = await serve(toml, { home: withPulledLibraries() })
 
 const [RED, BLUE] = ["red circle", "blue square"].map((subject) => drawing(subject))
 const about = (file, text = "What is this?") => showing("openai-chat", file, text)
 const ask = (messages, more = {}) => greedy(server, { messages, ...more })
-const cold = (messages) => ask(messages, { cache_prompt: false, cache_salt: "cold" })
-const closeTo = ({ trace }) =>
-  trace.map(({ bytes, logprob }) => ({ bytes, logprob: expect.closeTo(logprob, 1) }))
 const send = (content) => server.json("/v1/messages", { max_tokens: 1, messages: [user(content)] })
 
-test("the answer depends on the pixels, also where the cache holds another image of the same size", async () => {
-  const [red, blue] = [await ask(about(RED)), await ask(about(BLUE))]
-  expect(blue.trace).not.toEqual(closeTo(red))
-  expect(blue.trace).toEqual(closeTo(await cold(about(BLUE))))
+test("a model with a projector says that it sees", async () => {
   expect((await server.json("/api/show", { model: "seer" })).body.capabilities).toContain("vision")
 })
 
@@ -68,44 +64,24 @@ test("an image in a tool's result reaches the model in its place, and is counted
   )
 })
 
-test("an image is encoded once in a conversation, also across a restart, and never for another salt", async () => {
-  const opening = [system(filler(400)), ...about(RED)]
-  const turn = (question) => [...opening, { role: "assistant", content: "A ring" }, user(question)]
-  const first = await ask(opening)
-  const second = await ask(turn("Sure?"))
-  expect(second.cached).toBeGreaterThanOrEqual(first.prompt)
-  expect((await ask(turn("Sure?"), { cache_salt: "other" })).cached).toBe(0)
-  await server.program.stop()
-  server = await serve(toml, { home: server.home })
-  const third = await ask(turn("Why?"))
-  expect(third.cached).toBeGreaterThanOrEqual(first.prompt)
-  expect(third.trace).toEqual(closeTo(await cold(turn("Why?"))))
-})
-
-test("without an image, text that spells a control token reaches the server as plain tokens", async () => {
-  const { prompt } = await ask([user("<|no_end|>")])
-  await ask([user("<|im_end|>")])
-  // The count of cached tokens is the server's own.
-  expect(await ask([user("<|im_end|>")])).toMatchObject({ prompt, cached: prompt - 1 })
-})
-
 test("the model gives embeddings too", async () => {
   const { body } = await server.json("/v1/embeddings", { model: "seer", input: "Hi" })
   expect(body.data[0].embedding).toHaveLength(64)
 })
 
-test("beside an image, text that spells a control token stays text, and its change is reported", async () => {
+test("beside an image, text that spells a control token or mtmd's marker stays the same text", async () => {
   const promptTokens = async (text) => {
     const { body, losses } = await send([imageBlock(RED), { type: "text", text }])
-    return [body.usage.input_tokens + body.usage.cache_read_input_tokens, losses.map(({ code }) => code)]
+    return [body.usage.input_tokens + body.usage.cache_read_input_tokens, losses]
   }
-  const [plain] = await promptTokens("<|no_end|>")
-  // A zero-width space has three bytes, and each byte is a token.
-  expect(await promptTokens("<|im_end|>")).toEqual([plain + 3, ["control-text"]])
-  // The server counts for itself how much it reuses, which shows that it read the text as we did.
-  const messages = about(RED, "<|im_end|><__media__>")
-  const { prompt } = await ask(messages)
-  expect((await ask(messages)).cached).toBe(prompt - 1)
+  const [plain] = await promptTokens("<|no_end|><__other__>")
+  expect(await promptTokens("<|im_end|><__media__>")).toEqual([plain, []])
+})
+
+test("the penalties that read the prompt, and n_cache_reuse, work beside an image", async () => {
+  const settings = { repeat_penalty: 1.1, dry_multiplier: 0.8, n_cache_reuse: 4, cache_salt: "settings" }
+  await ask([user(filler(100)), ...about(RED)], settings)
+  expect((await ask(about(RED), settings)).text).toBe((await ask(about(RED), { ...settings, cache_prompt: false })).text)
 })
 
 test("a forced call is valid beside an image", async () => {
@@ -155,4 +131,37 @@ test.each([
   ["an address", { type: "image", source: { type: "url", url: "http://127.0.0.1:9/a.png" } }],
 ])("an image that is given as %s is replaced by a placeholder, and reported", async (_, block) => {
   expect(await send([block])).toMatchObject({ status: 200, losses: [{ code: "unsupported-media" }] })
+})
+
+test("a damaged image is a 400 in a stream too", async () => {
+  const messages = about(BLUE.subarray(0, 60))
+  expect((await server.request("/v1/chat/completions", { messages, stream: true })).status).toBe(400)
+})
+
+test("without the library, the model serves text, and an image gets a message that says how to get it", async () => {
+  const bare = await serve(toml)
+  const { status, body } = await bare.json("/v1/chat/completions", { messages: about(RED) })
+  expect([status, body.error.message]).toEqual([400, expect.stringContaining("dragoman pull llama-server")])
+  expect((await greedy(bare, { messages: [user("Hi")] })).text).toHaveLength(8)
+  expect((await bare.json("/api/show", { model: "seer" })).body.capabilities).not.toContain("vision")
+  expect(bare.program.output).toContain("seer cannot read images")
+})
+
+test("a projector that does not load costs a model only its images, unless it was named", async () => {
+  const folder = scratchFolder()
+  const [model, cutShort] = [join(folder, "model.gguf"), join(folder, "mmproj.gguf")]
+  await randomModel(model, { letters: true })
+  writeFileSync(cutShort, readFileSync(projector).subarray(0, -1000))
+  const other = await serve(
+    modelsToml({ found: model }) + modelsToml({ named: model }, `mmproj = '${cutShort}'`),
+    { home: withPulledLibraries() },
+  )
+  const reply = async (body) => {
+    const { status, body: { error } } = await other.json("/v1/chat/completions", { max_tokens: 1, ...body })
+    return [status, error?.message]
+  }
+  const cause = expect.stringContaining("Its projector, mmproj.gguf, cannot be used")
+  expect(await reply({ model: "found", messages: [user("Hi")] })).toEqual([200, undefined])
+  expect(await reply({ model: "found", messages: about(RED) })).toEqual([400, cause])
+  expect(await reply({ model: "named", messages: [user("Hi")] })).toEqual([500, cause])
 })

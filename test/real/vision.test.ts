@@ -4,18 +4,19 @@ import { expect, test } from "vitest"
 import { ASSISTANTS, userOf } from "../clients/assistants.js"
 import { writeTurn } from "../clients/provider-turns.js"
 import { CLIENTS } from "../support/clients.js"
+import { greedy, user } from "../support/engine.js"
 import { drawing, showing } from "../support/pictures.js"
-import { NATIVE_SERVER, PEERS, scratchFolder } from "../support/processes.js"
+import { familyOf, PEERS, scratchFolder } from "../support/processes.js"
 import { providersToml, scriptedProvider } from "../support/provider.js"
+import { withPulledLibraries } from "../support/pulled.js"
 import { serve } from "../support/server.js"
 
 const SEER = `[models.seer]
 gguf = "hf:HuggingFaceTB/SmolVLM-256M-Instruct"
-server_path = '${NATIVE_SERVER}'
 `
-const home = scratchFolder()
+const home = withPulledLibraries()
 symlinkSync(join(PEERS, "home/models"), join(home, "models"))
-const server = await serve(SEER, { home })
+let server = await serve(SEER, { home })
 
 /**
  * The model cuts a picture into tiles, each of which takes seconds. A wide picture has 5, and a square one 17.
@@ -31,6 +32,20 @@ test.each([
 ])("through the SDK of %s, SmolVLM describes a %s", async (protocol, subject, extra) => {
   const history = showing(protocol, wide(subject), "Describe this image.")
   expect((await CLIENTS[protocol](server.url, { model: "seer", history, extra })).text).toContain(subject)
+})
+
+test("no llama-server runs, and a second question does not encode the image again, also after a restart", async () => {
+  const opening = showing("openai-chat", wide("blue triangle"), "Describe this image.")
+  const ask = (messages) => greedy(server, { messages, ignore_eos: false, max_tokens: 16 })
+  const first = await ask(opening)
+  const followUp = (question) => ask([...opening, { role: "assistant", content: first.text }, user(question)])
+  const colour = await followUp("What colour is it?")
+  expect(familyOf(server.program.child.pid).length).toBe(2)
+  await server.program.stop()
+  server = await serve(SEER, { home })
+  const shape = await followUp("What shape is it?")
+  expect([colour.text, shape.text]).toEqual([expect.stringMatching(/blue/i), expect.stringMatching(/triangle/i)])
+  expect(Math.min(colour.cached, shape.cached)).toBeGreaterThanOrEqual(first.prompt)
 })
 
 test("a PNG that Claude Code reads reaches the model", async () => {

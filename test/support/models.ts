@@ -43,7 +43,7 @@ const spell = (piece: string | Uint8Array): string =>
 
 export interface ModelOptions extends LayoutOptions {
   template?: string
-  /** Its likeliest token is always a letter. llama-server fails a reply that ends in half a character. */
+  /** Its likeliest token is always a letter. So no reply ends in half a character. */
   letters?: boolean
   /** More control tokens. */
   control?: string[]
@@ -58,7 +58,7 @@ function toTensors(shapes: Shapes, exact: boolean, fill: Fill, vectors: Vectors 
     const count = shape.reduce((a, b) => a * b)
     const kind = name.slice(name.lastIndexOf(".") + 1)
     return {
-      name: ["bias", "ssm_a"].includes(kind) ? name : `${name}.weight`,
+      name: /\.(bias|ssm_a|weight\.1)$/.test(name) ? name : `${name}.weight`,
       shape,
       exact,
       pieces: () => [
@@ -134,26 +134,54 @@ export function bigramModel(path: string): Promise<string> {
   })
 }
 
-/** A vision projector of Gemma 3's kind, with random weights, for a model of the default width. */
-export async function randomProjector(path: string): Promise<string> {
-  const [width, side, patch, scale, modelWidth] = [32, 64, 8, 2, 64]
-  const square = [width, width]
+const VISION = { width: 32, side: 64, patch: 8, modelWidth: 64 }
+
+/** What sets each kind of projector apart. Gemma 3's makes 16 tokens of any image, and Qwen's one of 16 × 16 pixels. */
+function projectorLayout(kind: "gemma3" | "qwen3vl_merger"): { shapes: Shapes; header: Metadata } {
+  const { width, patch, modelWidth } = VISION
+  if (kind === "gemma3")
+    return {
+      shapes: {
+        ...Object.fromEntries(["q", "k", "v"].map((name) => [`v.blk.0.attn_${name}`, [width, width]])),
+        "mm.soft_emb_norm": [width],
+        "mm.input_projection": [width, modelWidth],
+      },
+      header: { "clip.vision.projector.scale_factor": 2 },
+    }
+  return {
+    shapes: {
+      "v.patch_embd.weight.1": [width, 3, patch, patch],
+      "v.patch_embd.bias": [width],
+      "v.blk.0.attn_qkv": [3 * width, width],
+      "v.blk.0.attn_qkv.bias": [3 * width],
+      "mm.0": [4 * width, 4 * width],
+      "mm.0.bias": [4 * width],
+      "mm.2": [modelWidth, 4 * width],
+      "mm.2.bias": [modelWidth],
+    },
+    header: {},
+  }
+}
+
+/** A vision projector with random weights, for a model of the default width. */
+export async function randomProjector(path: string, kind: "gemma3" | "qwen3vl_merger" = "gemma3"): Promise<string> {
+  const { width, side, patch, modelWidth } = VISION
+  const layout = projectorLayout(kind)
   const shapes = {
     "v.patch_embd": [width, 3, patch, patch],
     "v.position_embd": [(side / patch) ** 2, width],
-    ...Object.fromEntries(["q", "k", "v", "out"].map((name) => [`v.blk.0.attn_${name}`, square])),
+    "v.blk.0.attn_out": [width, width],
     "v.blk.0.ln1": [width],
     "v.blk.0.ln2": [width],
     "v.blk.0.ffn_up": [2 * width, width],
     "v.blk.0.ffn_down": [width, 2 * width],
-    "mm.soft_emb_norm": [width],
-    "mm.input_projection": [width, modelWidth],
+    ...layout.shapes,
   }
   const metadata = {
     "general.architecture": "clip",
     "clip.has_vision_encoder": true,
     "clip.use_gelu": true,
-    "clip.projector_type": "gemma3",
+    "clip.projector_type": kind,
     "clip.vision.projection_dim": modelWidth,
     "clip.vision.image_size": side,
     "clip.vision.patch_size": patch,
@@ -164,11 +192,11 @@ export async function randomProjector(path: string): Promise<string> {
     "clip.vision.attention.layer_norm_epsilon": { float: 1e-6 },
     "clip.vision.image_mean": Float32Array.of(0.5, 0.5, 0.5),
     "clip.vision.image_std": Float32Array.of(0.5, 0.5, 0.5),
-    "clip.vision.projector.scale_factor": scale,
+    ...layout.header,
   }
   const next = seededNoise()
   const fill: Fill = (_, count) => Float32Array.from({ length: count }, () => next() / 4)
-  await writeGguf(path, metadata, toTensors(shapes, true, fill))
+  await writeGguf(path, metadata, toTensors(shapes, true, fill, { bias: 0 }))
   return path
 }
 
