@@ -4,7 +4,7 @@ import { greedy, modelsToml, random, user } from "../support/engine.js"
 import { randomProjector } from "../support/models.js"
 import { drawing, showing } from "../support/pictures.js"
 import { freePort, Program, scratchFolder } from "../support/processes.js"
-import { withPulledLibraries, PULLED_SERVER } from "../support/pulled.js"
+import { PULLED_SERVER, withPulledLibraries } from "../support/pulled.js"
 import { serve } from "../support/server.js"
 
 // The weights are random, so an answer says nothing. Its log probabilities show what the model was given, and where.
@@ -12,10 +12,18 @@ import { serve } from "../support/server.js"
 const KINDS = [
   ["a plain model", { architecture: "llama" }, "gemma3"],
   ["a sliding-window model, whose images attend both ways", { architecture: "gemma3" }, "gemma3"],
-  ["a hybrid with draft layers, whose images share positions", { architecture: "qwen35", draftLayer: true }, "qwen3vl_merger"],
+  [
+    "a hybrid with draft layers, whose images share positions",
+    { architecture: "qwen35", draftLayer: true },
+    "qwen3vl_merger",
+  ],
 ]
 /** For Qwen's projector, the first has 24 tokens in 6 positions, and the last has more tokens than a batch. */
-const [RED, BLUE, LARGE] = [drawing("red circle", 96, 64), drawing("blue square", 96, 64), drawing("green triangle", 480, 320)]
+const [RED, BLUE, LARGE] = [
+  drawing("red circle", 96, 64),
+  drawing("blue square", 96, 64),
+  drawing("green triangle", 480, 320),
+]
 const ANSWER = { role: "assistant", content: "A ring" }
 
 const about = (file, text = "What is this?") => showing("openai-chat", file, text)
@@ -28,7 +36,10 @@ async function llamaServerAnswer(model, projector, messages) {
   onTestFinished(() => program.stop("SIGKILL"))
   await program.answering(`http://127.0.0.1:${port}/health`)
   async function json(path, body) {
-    const response = await fetch(`http://127.0.0.1:${port}${path}`, { method: "POST", body: JSON.stringify(body) })
+    const response = await fetch(`http://127.0.0.1:${port}${path}`, {
+      method: "POST",
+      body: JSON.stringify(body),
+    })
     return { status: response.status, body: await response.json() }
   }
   return greedy({ json }, { messages })
@@ -50,7 +61,10 @@ describe.each(KINDS)("%s", async (_, options, kind) => {
 
   test("answers as llama-server does", async () => {
     const messages = [...about(RED), ANSWER, ...about(LARGE, "And this?")]
-    const [ours, theirs] = [await greedy(server, { messages }), await llamaServerAnswer(model, projector, messages)]
+    const [ours, theirs] = [
+      await greedy(server, { messages }),
+      await llamaServerAnswer(model, projector, messages),
+    ]
     expect([ours.prompt, ours.trace]).toEqual([theirs.prompt, closeTo(theirs.trace)])
   })
 
@@ -66,11 +80,14 @@ describe.each(KINDS)("%s", async (_, options, kind) => {
     expect((await ask(about(RED, "B"), "another")).cached).toBe(0)
   })
 
-  test("shares an image among choices that start together", async () => {
-    const body = { messages: about(LARGE), temperature: 0, max_tokens: 8, cache_salt: "choices" }
-    const { choices } = (await server.json("/v1/chat/completions", { ...body, n: 3 })).body
-    const { text } = await greedy(server, { ...body, cache_prompt: false })
-    expect(choices.map(({ message }) => message.content)).toEqual([text, text, text])
+  test("encodes an image once for requests that start together", async () => {
+    const messages = about(LARGE, "Describe this image.")
+    const answers = await Promise.all(
+      [1, 2, 3].map(() => greedy(server, { messages, cache_salt: "together", max_tokens: 3 })),
+    )
+    const { trace } = await greedy(server, { messages, cache_prompt: false, max_tokens: 3 })
+    expect(answers.map((answer) => answer.trace)).toEqual(Array(3).fill(closeTo(trace)))
+    expect(answers.filter(({ cached }) => cached === 0)).toHaveLength(1)
   })
 
   test("does not encode an image again in a conversation, however short, also after a restart", async () => {

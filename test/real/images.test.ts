@@ -81,7 +81,9 @@ test("beside an image, text that spells a control token or mtmd's marker stays t
 test("the penalties that read the prompt, and n_cache_reuse, work beside an image", async () => {
   const settings = { repeat_penalty: 1.1, dry_multiplier: 0.8, n_cache_reuse: 4, cache_salt: "settings" }
   await ask([user(filler(100)), ...about(RED)], settings)
-  expect((await ask(about(RED), settings)).text).toBe((await ask(about(RED), { ...settings, cache_prompt: false })).text)
+  expect((await ask(about(RED), settings)).text).toBe(
+    (await ask(about(RED), { ...settings, cache_prompt: false })).text,
+  )
 })
 
 test("a forced call is valid beside an image", async () => {
@@ -157,7 +159,10 @@ test("a projector that does not load costs a model only its images, unless it wa
     { home: withPulledLibraries() },
   )
   const reply = async (body) => {
-    const { status, body: { error } } = await other.json("/v1/chat/completions", { max_tokens: 1, ...body })
+    const {
+      status,
+      body: { error },
+    } = await other.json("/v1/chat/completions", { max_tokens: 1, ...body })
     return [status, error?.message]
   }
   const cause = expect.stringContaining("Its projector, mmproj.gguf, cannot be used")

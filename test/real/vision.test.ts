@@ -44,7 +44,10 @@ test("no llama-server runs, and a second question does not encode the image agai
   await server.program.stop()
   server = await serve(SEER, { home })
   const shape = await followUp("What shape is it?")
-  expect([colour.text, shape.text]).toEqual([expect.stringMatching(/blue/i), expect.stringMatching(/triangle/i)])
+  expect([colour.text, shape.text]).toEqual([
+    expect.stringMatching(/blue/i),
+    expect.stringMatching(/triangle/i),
+  ])
   expect(Math.min(colour.cached, shape.cached)).toBeGreaterThanOrEqual(first.prompt)
 })
 

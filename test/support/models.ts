@@ -164,7 +164,10 @@ function projectorLayout(kind: "gemma3" | "qwen3vl_merger"): { shapes: Shapes; h
 }
 
 /** A vision projector with random weights, for a model of the default width. */
-export async function randomProjector(path: string, kind: "gemma3" | "qwen3vl_merger" = "gemma3"): Promise<string> {
+export async function randomProjector(
+  path: string,
+  kind: "gemma3" | "qwen3vl_merger" = "gemma3",
+): Promise<string> {
   const { width, side, patch, modelWidth } = VISION
   const layout = projectorLayout(kind)
   const shapes = {

@@ -129,7 +129,7 @@ export class Planner {
       minTokens: settings.ignoreEos ? Number.POSITIVE_INFINITY : (settings.minTokens ?? 0),
       thinkingLimit:
         thinking && budget !== undefined && budget >= 0
-          ? { tokens: budget, closing: `\n${thinking.close}` }
+          ? { tokens: budget, closing: this.prompter.thinkingEnd }
           : undefined,
     }
   }

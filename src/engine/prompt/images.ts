@@ -1,6 +1,6 @@
 import { createHash, randomUUID } from "node:crypto"
 import { invalid } from "../../../adapters/internal/errors.js"
-import type { ContentPart, Part } from "../../../adapters/internal/parts.js"
+import type { Part, TextPart } from "../../../adapters/internal/parts.js"
 import type { Message } from "../../../adapters/internal/request.js"
 import { isImageToken, tokensOfTile } from "../image-tokens.js"
 import type { ImageFile, ImageLayout, ImageReader, ImageTile } from "../runner.js"
@@ -32,7 +32,7 @@ export class ImageMarkers {
   mark(messages: readonly Message[]): Message[] {
     const marked = messages.map((message) => ({
       ...message,
-      parts: message.parts.map((part) => this.#markPart(part, message.path ?? "messages")),
+      parts: this.#markParts(message.parts, message.path ?? "messages"),
     }))
     const { length } = this.#files
     if (length > MAX_IMAGES)
@@ -75,13 +75,22 @@ export class ImageMarkers {
     }
   }
 
-  #markPart(part: Part, path: string): Part {
-    if (part.type === "media") return this.#markContent(part, path)
-    if (part.type !== "tool-result") return part
-    return { ...part, content: part.content.map((item) => this.#markContent(item, path)) }
+  /** Separate texts get a blank line between them. An image joins the texts beside it with none, as in training. */
+  #markParts<Kind extends Part>(parts: readonly Kind[], path: string): (Kind | TextPart)[] {
+    const marked: (Kind | TextPart)[] = []
+    for (const [at, given] of parts.entries()) {
+      const part = this.#markPart(given, path)
+      const last = marked.at(-1)
+      const isBesideImage = given.type === "media" || parts[at - 1]?.type === "media"
+      if (isBesideImage && last?.type === "text" && part.type === "text")
+        marked[marked.length - 1] = { type: "text", text: last.text + part.text }
+      else marked.push(part)
+    }
+    return marked
   }
 
-  #markContent(part: ContentPart, path: string): ContentPart {
+  #markPart<Kind extends Part>(part: Kind, path: string): Kind | TextPart {
+    if (part.type === "tool-result") return { ...part, content: this.#markParts(part.content, path) }
     if (part.type !== "media" || part.source.type !== "base64") return part
     const index = this.#files.push(readImageFile(part.source.data, path)) - 1
     return { type: "text", text: `(${this.#name}-${index})` }
