@@ -42,7 +42,7 @@ describe("a detached server", () => {
   test("prints a client's settings, with every model and the small one, and loads nothing", async () => {
     const { stdout } = await cli(["launch", "claude", "--print", "--model", "tiny"])
     expect(stdout).toMatch(
-      /HAIKU_MODEL=tiny.*CONTEXT_TOKENS=512.*"tiny".*512 tokens.*"cloud".*100,000 tokens/s,
+      /HAIKU_MODEL\W+tiny.*CONTEXT_TOKENS\W+512.*"tiny".*512 tokens.*"cloud".*100,000 tokens/s,
     )
     expect((await cli(["ps"])).stdout).toContain("No local model is loaded")
   })

@@ -1,6 +1,7 @@
 import { type ChildProcess, spawn, spawnSync } from "node:child_process"
 import { once } from "node:events"
 import { mkdtempSync, readFileSync, writeFileSync } from "node:fs"
+import { createRequire } from "node:module"
 import { type AddressInfo, createServer } from "node:net"
 import { tmpdir } from "node:os"
 import { join } from "node:path"
@@ -39,12 +40,18 @@ export function installProgram(folder: string, name: string, source: string): vo
     })
 }
 
-/** Presses Ctrl-Break in a program's console on Windows. Unlike Ctrl-C, a test runner cannot have switched that off. */
-function pressCtrlBreak(pid: number | undefined): void {
+// A CI runner may have started this process with Ctrl-C switched off, which its programs would inherit.
+if (ON_WINDOWS) {
+  const kernel = createRequire(import.meta.url)("koffi").load("kernel32.dll")
+  kernel.func("int SetConsoleCtrlHandler(void *, int)")(null, 0)
+}
+
+/** On Windows. A process can have only one console, so another process does it. */
+function pressCtrlC(pid: number | undefined): void {
   const script = `const kernel = require("koffi").load("kernel32.dll")
     kernel.func("int FreeConsole()")()
     if (kernel.func("int AttachConsole(uint32_t)")(${pid}))
-      kernel.func("int GenerateConsoleCtrlEvent(uint32_t, uint32_t)")(1, 0)`
+      kernel.func("int GenerateConsoleCtrlEvent(uint32_t, uint32_t)")(0, 0)`
   spawnSync(process.execPath, ["-e", script], { cwd: ROOT })
 }
 
@@ -64,7 +71,7 @@ export class Program {
   constructor(command: string, args: string[], env: Record<string, string> = {}, cwd?: string) {
     const HOME = env.HOME ?? scratchFolder()
     this.child = spawn(command, args, {
-      env: { HOME, USERPROFILE: HOME, ...env },
+      env: { HOME, ...(ON_WINDOWS && { USERPROFILE: HOME, COMSPEC: process.env.COMSPEC }), ...env },
       // On Windows it then has a console of its own, so that `stop` reaches no other program.
       windowsHide: true,
       cwd,
@@ -102,9 +109,9 @@ export class Program {
     )
   }
 
-  /** Windows would kill a program for any signal, so there all but SIGKILL are Ctrl-Break. */
+  /** Windows would kill a program for any signal, so there all but SIGKILL are Ctrl-C. */
   stop(signal: NodeJS.Signals = "SIGTERM"): Promise<number | null> {
-    if (ON_WINDOWS && signal !== "SIGKILL" && this.#running) pressCtrlBreak(this.child.pid)
+    if (ON_WINDOWS && signal !== "SIGKILL" && this.#running) pressCtrlC(this.child.pid)
     else this.child.kill(signal)
     return this.exited
   }
