@@ -78,6 +78,7 @@ test("it answers once a budget for thinking is spent", async () => {
     extra: { system: RULES, temperature: 0, max_tokens: 60, thinking },
   })
   expect(reply).toMatchObject({ thinking: expect.stringMatching(/^[^<]{10,100}$/), text: NAMES_PARIS })
+  expect(reply.text).toMatch(/^(The|Paris|\*)/)
 })
 
 test("it answers without thinking when that is switched off", async () => {
