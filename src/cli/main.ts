@@ -7,6 +7,7 @@ import { SetupError } from "../config/errors.js"
 import { PRESETS } from "../config/presets.js"
 import { loadEnvFile } from "../server/env-file.js"
 import { noteUnreadConfig } from "../server/home.js"
+import { notice, userShell } from "../server/terminal.js"
 
 // Each command is imported when it is run, so that it loads only its own dependencies.
 
@@ -27,9 +28,11 @@ const program = new Command("dragoman").description("Lets any LLM client talk to
 
 // Each command gets the variables of `.env`, and a note if the user seems to expect another configuration.
 program.hook("preAction", (_, command) => {
-  loadEnvFile()
+  const takes = (flag: string): boolean => command.options.some(({ long }) => long === flag)
+  // A server runs on with a broken `.env`, so the commands that talk to one must too.
+  loadEnvFile(takes("--url") ? ({ message }) => notice(message) : undefined)
   const { config, url } = command.opts()
-  const readsConfig = command.name() !== "init" && command.options.some(({ long }) => long === "--config")
+  const readsConfig = command.name() !== "init" && takes("--config")
   // A server that another command started has a channel, and that command has said it already.
   if (readsConfig && config === undefined && url === undefined && !process.send) noteUnreadConfig()
 })
@@ -125,7 +128,9 @@ serverCommand("launch")
   .argument("[arguments...]", "the client's own, after --")
   .option("--model <name>", "one of the server's models, or a model source to start a server with")
   .option("--print", "show the settings, and run nothing")
-  .showHelpAfterError("The client's own options go after --, as in: dragoman launch claude -- --continue")
+  .showHelpAfterError(
+    `The client's own options go after --, as in: dragoman launch claude ${userShell.word("--")} --continue`,
+  )
   .action(async (client, args, flags) =>
     (await import("./launch/index.js")).launch(client, args, flags, originalUmask),
   )

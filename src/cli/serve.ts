@@ -1,13 +1,16 @@
 import type { Config } from "../config/config.js"
 import type { ServeFlags } from "../config/flags.js"
 import { describeMissingKey } from "../config/provider.js"
+import { keepCachePruned } from "../server/cache-expiry.js"
 import { loadUndici } from "../server/dispatchers.js"
 import { envFilePath } from "../server/home.js"
 import { Listener } from "../server/listener.js"
+import { writeServerRecord } from "../server/server-record.js"
 import { Service } from "../server/service.js"
 import { createShutdown } from "../server/shutdown.js"
-import { say } from "../server/terminal.js"
+import { say, userShell } from "../server/terminal.js"
 import { watchConfig } from "../server/watch-config.js"
+import { STOP_SIGNALS } from "../stop-signals.js"
 import type { ParentMessage } from "./server/background-server.js"
 
 const PRELOAD_MS = 250
@@ -23,14 +26,12 @@ function announce(url: string, config: Config): void {
     model: config.server.default_model ?? first,
     messages: [{ role: "user", content: "What is the capital of France?" }],
   })
-  const key = config.keys.length > 0 ? ' -H "authorization: Bearer $KEY"' : ""
+  const keyVariable = config.keys.length > 0 ? "KEY" : undefined
   say(`Dragoman is listening on ${url}`)
   // A parent has its own use for the server.
   if (process.send) return
   if (config.server.inspector) say("Open that address in a browser to see its requests.")
-  say(
-    `Try: curl ${url}/v1/chat/completions${key} -H 'content-type: application/json' -d '${body.replaceAll("'", "'\\''")}'`,
-  )
+  say(`Try: ${userShell.post(`${url}/v1/chat/completions`, body, keyVariable)}`)
 }
 
 /** A command that started this server takes it along however it ends, unless it has detached it first. */
@@ -65,8 +66,17 @@ export async function serve(flags: ServeFlags & { config?: string; edge?: string
   })
   const url = await listener.listen(config.server)
   shutDown = createShutdown(service, tunnel ? [listener, tunnel] : [listener])
-  process.on("SIGINT", stop).on("SIGTERM", stop)
-  service.onReload = () => tunnel?.offer(service.current.options)
+  for (const signal of STOP_SIGNALS) process.on(signal, stop)
+  async function record(): Promise<void> {
+    // A server with a --port of its own is not the one that other commands look for.
+    if (flags.port === undefined) await writeServerRecord(service.current.options.config)
+  }
+  await record()
+  service.onReload = async () => {
+    await record()
+    await tunnel?.offer(service.current.options)
+  }
+  keepCachePruned(() => service.current.options.config)
   for (const path of [config.origin, envFilePath()]) watchConfig(path, () => service.reload())
   announce(url, config)
   process.send?.({ url })

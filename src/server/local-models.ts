@@ -5,7 +5,6 @@ import { configError, SetupError } from "../config/errors.js"
 import { addCatchAllModel, nameOfSource } from "../config/flags.js"
 import { type LocalModelConfig, localModelSchema } from "../config/schema.js"
 import { EngineBackend } from "../engine/backend.js"
-import type { CacheSettings } from "../engine/cache/files.js"
 import { isOutOfMemory, totalMemory } from "../engine/memory.js"
 import { requireEngine } from "../engine/process/engine-process.js"
 import { withTemplateText } from "../engine/prompt/template-file.js"
@@ -16,14 +15,10 @@ import { statModel } from "../models/gguf-files.js"
 import { HubError } from "../models/hub.js"
 import type { ModelFiles } from "../models/manifest.js"
 import { parseSource } from "../models/source.js"
-import { folders } from "./home.js"
+import { cacheSettings } from "./cache-expiry.js"
 import type { LocalEngine } from "./local-engine.js"
 import { openModelStore } from "./model-store.js"
 import { say, size } from "./terminal.js"
-
-function cacheSettings({ cache }: Config): CacheSettings {
-  return { folder: folders.cache(), maxBytes: cache.max_gb * 1e9, maxAgeMs: cache.max_days * 86_400_000 }
-}
 
 /** The keys of a model that only the gateway reads. A change to one leaves the model loaded. */
 const GATEWAY_KEYS = [

@@ -1,5 +1,6 @@
 import { serializeError, toProxyError } from "../../../adapters/internal/errors.js"
 import { Losses } from "../../../adapters/internal/losses.js"
+import { STOP_SIGNALS } from "../../stop-signals.js"
 import type { ResponseWriter } from "../generation/active-request.js"
 import { startRuntimeAhead } from "../llama/runtime.js"
 import { checkModel } from "../model/check-model.js"
@@ -127,7 +128,7 @@ async function handle(message: ToChild): Promise<void> {
 process.umask(0o077)
 process.on("message", handle)
 // A terminal's Ctrl-C reaches every process of its group. This one waits for the server to close it.
-for (const signal of ["SIGINT", "SIGTERM"]) process.on(signal, () => {})
+for (const signal of STOP_SIGNALS) process.on(signal, () => {})
 process.on("disconnect", () => {
   setTimeout(die, ORPHAN_GRACE_MS)
   void Promise.resolve(model?.generator?.close()).finally(die)
