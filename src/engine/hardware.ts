@@ -1,11 +1,18 @@
 /** What `init` and `doctor` learn of the machine from the engine. */
 export interface Hardware {
-  /** The release of llama.cpp. */
-  release: string
-  /** `memory` is the GPU's own or, on a Mac, its share of the main memory. */
-  gpu?: { kind: string; names: string[]; memory: number; unified: boolean }
-  /** The kinds of GPU whose drivers are installed. */
-  drivers: string[]
-  /** Whether llama.cpp's `mtmd` library is there, which `dragoman pull llama-server` supplies. */
+  /** The folder of the libraries that run. */
+  folder: string
+  /** Whether that is the one from `dragoman pull llama-server`, which has llama.cpp's `mtmd` library. */
   readsImages: boolean
+  gpu?: {
+    kind: string
+    names: string[]
+    /** The GPUs' own or, on a Mac, their share of the main memory. 0 for an integrated GPU. */
+    memory: number
+    unified: boolean
+    /** The backend's file. Metal has none. */
+    module?: string
+  }
+  /** Why the pulled folder, or a kind of GPU backend, was passed over. */
+  faults: Partial<Record<string, string>>
 }

@@ -1,23 +1,17 @@
 import { existsSync, realpathSync } from "node:fs"
 import { readFile } from "node:fs/promises"
 import { dirname, join, resolve } from "node:path"
-import envPaths from "env-paths"
 import { messageOf } from "../../adapters/internal/errors.js"
 import { type Config, parseConfig } from "../config/config.js"
 import { configError } from "../config/errors.js"
+import { homeFolder } from "../home-folder.js"
 import { notice } from "./terminal.js"
-
-/** Where all state lives. */
-export function homeFolder(): string {
-  return resolve(process.env.DRAGOMAN_HOME || envPaths("dragoman", { suffix: "" }).data)
-}
 
 export const folders = {
   models: (): string => join(homeFolder(), "models"),
   responses: (): string => join(homeFolder(), "responses"),
   usage: (): string => join(homeFolder(), "usage"),
   cache: (): string => join(homeFolder(), "cache"),
-  programs: (): string => join(homeFolder(), "programs"),
   clients: (): string => join(homeFolder(), "clients"),
   servers: (): string => join(homeFolder(), "servers"),
 }

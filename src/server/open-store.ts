@@ -2,11 +2,12 @@ import { join } from "node:path"
 import type { Config } from "../config/config.js"
 import { configError } from "../config/errors.js"
 import { readSecret } from "../config/provider.js"
+import { homeFolder } from "../home-folder.js"
 import { isOpenToAll } from "../http/origin-policy.js"
 import { FileStore, type StorePaths } from "../storage/files/file-store.js"
 import { KeyFile } from "../storage/files/key-file.js"
 import type { ServerStore } from "../storage/store.js"
-import { folders, homeFolder } from "./home.js"
+import { folders } from "./home.js"
 
 function storePaths(): StorePaths {
   return { responses: folders.responses(), usage: folders.usage(), keys: join(homeFolder(), "keys.json") }

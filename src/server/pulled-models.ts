@@ -4,7 +4,7 @@ import pLimit from "p-limit"
 import * as z from "zod"
 import { tryParse } from "../../adapters/util/json.js"
 import { configError } from "../config/errors.js"
-import { homeFolder } from "./home.js"
+import { homeFolder } from "../home-folder.js"
 
 // The models that clients have added with `/api/pull`. They are served beside the configured ones.
 

@@ -6,14 +6,14 @@ import { describe, expect, test, vi } from "vitest"
 import { Losses } from "../../adapters/internal/losses.js"
 import { providerAdapters } from "../../adapters/registry.js"
 import { transformRequest } from "../../adapters/transform/index.js"
-import { compileNativeTemplate } from "../../src/engine/llama/jinja.js"
+import { compileNativeTemplate } from "../../src/engine/llama/addon.js"
 import { Prompter } from "../../src/engine/prompt/prompter.js"
 import { shortenScans } from "../../src/engine/prompt/shorten-scans.js"
 import { compileTemplate } from "../../src/engine/prompt/template.js"
 import { CLIENTS } from "../support/clients.js"
 import { filler, modelsToml, random, system, user } from "../support/engine.js"
 import { fuzz } from "../support/fuzz.js"
-import { llama } from "../support/in-process.js"
+import { runtime } from "../support/in-process.js"
 import { parseOutput } from "../support/parse.js"
 import { ROOT } from "../support/processes.js"
 import { serve } from "../support/server.js"
@@ -49,7 +49,7 @@ const loop = [
 
 const prompters = filesIn("templates").map(({ name, text }) => {
   const render = compileTemplate(text, { bos_token: "<s>", eos_token: "</s>" }, (source) =>
-    compileNativeTemplate(llama, source),
+    compileNativeTemplate(runtime.addon, source),
   )
   return {
     name: name.replace(".jinja", ""),

@@ -2,55 +2,87 @@ import { messageOf } from "../../../adapters/internal/errors.js"
 import { lookup } from "../../../adapters/util/json.js"
 import type { Hardware } from "../../engine/hardware.js"
 import { totalMemory } from "../../engine/memory.js"
+import { backendToPull, chooseBuild } from "../../models/llama-server/builds.js"
+import { LLAMA_CPP_RELEASE, pulledFolder } from "../../models/llama-server/installed.js"
+import { filesIn } from "../../models/llama-server/library-files.js"
+import { detectSystem, type System } from "../../models/llama-server/system.js"
 import { size } from "../../server/terminal.js"
 import { askEngine } from "../ask-engine.js"
-import { isInstalled } from "../installed.js"
 import { type Finding, findingsAbout } from "./finding.js"
 
-const HOW_TO_GET_CUDA =
-  "Install NVIDIA's CUDA Toolkit, version 13 or 12, from https://developer.nvidia.com/cuda-downloads. " +
-  "The driver alone lacks the libraries that the CUDA backend needs."
+const nameOf = (kind: string): string =>
+  lookup({ cuda: "CUDA", rocm: "ROCm", vulkan: "Vulkan", metal: "Metal" }, kind) ?? kind
 
-function describeGpu({ kind, names, memory }: NonNullable<Hardware["gpu"]>): string {
-  const backend = lookup({ cuda: "CUDA", vulkan: "Vulkan", metal: "Metal" }, kind) ?? kind
-  const devices = `${names.join(", ")}, through the ${backend} backend`
-  if (memory === 0) return `${devices}; it is integrated, and shares the main memory`
-  return `${devices}, with ${size(memory)}${names.length > 1 ? ", not counting an integrated GPU" : ""}`
+function pullCommand(system: System): string {
+  return `dragoman pull llama-server${chooseBuild(system).refusal ? " --build" : ""}`
 }
 
-/** `hasNvidiaDriver` is needed because the engine sees CUDA only where the toolkit is installed too. */
-export function checkGpu({ gpu, drivers }: Hardware, hasNvidiaDriver = false): Finding {
+function describeDevice({ gpu }: Hardware): string {
+  if (!gpu) return `the CPU, in ${size(totalMemory())} of memory`
+  const devices = `${gpu.names.join(", ")}, through the ${nameOf(gpu.kind)} backend`
+  return gpu.memory === 0 ? `${devices}, sharing the main memory` : `${devices}, with ${size(gpu.memory)}`
+}
+
+export function checkLibraries({ folder, readsImages, faults }: Hardware, system: System): Finding {
+  const { ok, warn } = findingsAbout("engine")
+  const running = `llama.cpp ${LLAMA_CPP_RELEASE} runs from ${folder}`
+  if (readsImages) return ok(`${running}, and can read images`)
+  if (!faults.pulled) return ok(`${running}; to read images, it needs "${pullCommand(system)}"`)
+  return warn(
+    `${running}, and cannot read images, because the pulled libraries do not load: ${faults.pulled}`,
+    `Run: ${pullCommand(system)}`,
+  )
+}
+
+/** `pulledFiles` are the names in the folder of `dragoman pull llama-server`. */
+export function checkGpu(hardware: Hardware, system: System, pulledFiles: readonly string[]): Finding {
   const { ok, warn } = findingsAbout("GPU")
-  const isNvidia = hasNvidiaDriver || gpu?.names.some((name) => /nvidia|geforce/i.test(name))
-  if (isNvidia && gpu?.kind !== "cuda" && !drivers.includes("cuda"))
+  const { gpu, faults } = hardware
+  const running = `models run on ${describeDevice(hardware)}`
+  const toPull = backendToPull(system, pulledFiles, gpu)
+  if (toPull) {
+    const why =
+      toPull === gpu?.kind
+        ? "that build is too new for this driver or card"
+        : `${nameOf(toPull)} is likely to be quicker`
     return warn(
-      `${gpu ? describeGpu(gpu) : "models run on the CPU"}; there is an NVIDIA GPU, but no CUDA`,
-      HOW_TO_GET_CUDA,
+      `${running}; ${why}`,
+      `Run "dragoman pull llama-server", which gets a ${nameOf(toPull)} build that suits this machine.`,
     )
-  const unused = gpu ? drivers.filter((kind) => kind === "cuda" && gpu.kind !== kind) : drivers
-  if (unused.length > 0)
+  }
+  const best = chooseBuild(system).gains
+  if (best && gpu?.kind !== best)
     return warn(
-      `there is a driver for ${unused.join(" and ")}, but the engine cannot use it, so models run on ${gpu ? describeGpu(gpu) : "the CPU"}`,
-      'If this machine has a GPU, update its driver. "npx --no node-llama-cpp inspect gpu", in Dragoman\'s folder, says what is missing.',
+      `${running}; ${nameOf(best)} cannot be used: ${faults[best] ?? "its backend is not installed"}`,
+      best === "cuda"
+        ? "Install NVIDIA's driver again, and Dragoman without --omit=optional."
+        : "Put ROCm's libraries on the system's library path.",
     )
-  return ok(gpu ? describeGpu(gpu) : `none found; models run on the CPU, in ${size(totalMemory())} of memory`)
+  if (system.nvidia && gpu?.kind !== "cuda")
+    return warn(
+      `${running}; no CUDA build suits this system and its driver, which has CUDA ${system.nvidia.cuda}`,
+      "Update NVIDIA's driver. docs/gpus.md lists what each build needs.",
+    )
+  if (!gpu && system.hasRenderNode)
+    return warn(
+      `${running}; there is a GPU, but Vulkan cannot be used: ${faults.vulkan ?? "its backend is not installed"}`,
+      faults.vulkan
+        ? "Install the GPU's Vulkan driver, such as the package mesa-vulkan-drivers."
+        : "Run: dragoman pull llama-server",
+    )
+  return ok(gpu ? running : `none found; ${running}`)
 }
 
 /** `needed` says whether any model uses the embedded engine. If none does, a failure is only a warning. */
 export async function checkEngine(needed: boolean): Promise<{ hardware?: Hardware; findings: Finding[] }> {
-  const { ok, warn, fail } = findingsAbout("engine")
   try {
-    const hardware = await askEngine("detectHardware", null)
-    return {
-      hardware,
-      findings: [
-        ok(`llama.cpp ${hardware.release} starts`),
-        checkGpu(hardware, await isInstalled("nvidia-smi")),
-      ],
-    }
+    const [hardware, system] = await Promise.all([askEngine("detectHardware", null), detectSystem()])
+    const findings = [checkLibraries(hardware, system), checkGpu(hardware, system, filesIn(pulledFolder()))]
+    return { hardware, findings }
   } catch (error) {
+    const { warn, fail } = findingsAbout("engine")
     const advice =
-      'Install Dragoman again on this machine, or set engine = "llama-server". Providers work without it.'
+      "Install Dragoman again on this machine. Providers, and models with a command, work without it."
     return { findings: [(needed ? fail : warn)(messageOf(error), advice)] }
   }
 }

@@ -9,7 +9,7 @@ export const localModelSchema = z.strictObject({
   ...modelSettings,
   parallel: count.max(64).optional(),
   kv_type: z.enum(["f16", "q8_0", "q4_0"]).optional(),
-  gpu: z.enum(["cuda", "vulkan", "metal"]).optional(),
+  gpu: z.enum(["cuda", "rocm", "vulkan", "metal"]).optional(),
   gpu_layers: z.int().min(0).optional(),
   gpu_split: z.array(z.number().min(0)).min(1).max(16).optional(),
   cpu_experts: z.union([z.boolean(), z.int().min(0)]).optional(),

@@ -36,8 +36,13 @@ const ofVocab = fn<(vocab: Vocab) => number>("int32_t(llama_vocab *)")
 const isVocab = fn<(vocab: Vocab) => boolean>("bool(llama_vocab *)")
 const ofContext = fn<(context: Context) => number>("uint32_t(llama_context *)")
 
-const MODEL = {
+const START = {
   llama_version: fn<() => string>("const char *()"),
+  llama_backend_init: fn<() => void>("void()"),
+  llama_log_set: fn<(callback: Pointer, state: null) => void>("void(void *, void *)"),
+}
+
+const MODEL = {
   llama_model_default_params: fn<() => Struct<"llama_model_params">>("llama_model_params()"),
   llama_model_load_from_file: fn<(path: string, params: Struct<"llama_model_params">) => Model | null>(
     "llama_model *(const char *, llama_model_params)",
@@ -224,6 +229,9 @@ const DEVICES = {
 }
 
 const BACKENDS = {
+  ggml_backend_reg_name: fn<(backend: Pointer<"ggml_backend_reg">) => string>(
+    "const char *(ggml_backend_reg *)",
+  ),
   ggml_backend_dev_backend_reg: fn<(device: Device) => Pointer<"ggml_backend_reg">>(
     "ggml_backend_reg *(ggml_backend_device *)",
   ),
@@ -243,8 +251,12 @@ const BACKENDS = {
 
 /** The functions of each shared library. Windows finds a symbol only in the library that defines it. */
 export const FUNCTIONS = {
-  llama: { ...MODEL, ...VOCABULARY, ...CONTEXT, ...BATCH, ...MEMORY, ...SAMPLERS },
+  llama: { ...START, ...MODEL, ...VOCABULARY, ...CONTEXT, ...BATCH, ...MEMORY, ...SAMPLERS },
   ggml: {
+    ggml_backend_load: fn<(file: string) => Pointer<"ggml_backend_reg"> | null>(
+      "ggml_backend_reg *(const char *)",
+    ),
+    ggml_backend_load_all_from_path: fn<(folder: string) => void>("void(const char *)"),
     ggml_backend_dev_count: fn<() => number>("size_t()"),
     ggml_backend_dev_get: fn<(index: number) => Device>("ggml_backend_device *(size_t)"),
     ggml_backend_dev_by_type: fn<(type: number) => Device | null>("ggml_backend_device *(int)"),

@@ -1,7 +1,7 @@
 import koffi, { type KoffiFunc, type LibraryHandle } from "koffi"
 import { ProxyError } from "../../../adapters/internal/errors.js"
 import { LLAMA_CPP_RELEASE } from "../../models/llama-server/installed.js"
-import { libraryPath } from "../../models/llama-server/library-files.js"
+import { CORE_LIBRARIES, libraryPath } from "../../models/llama-server/library-files.js"
 import { type Declaration, FUNCTIONS, symbolOf, typesOf } from "./functions.js"
 import "./structs.js"
 
@@ -15,10 +15,10 @@ export type Bound<Functions extends Declarations> = {
 /** llama.cpp's C interface. */
 export type Library = Bound<typeof FUNCTIONS.llama & typeof FUNCTIONS.ggml & (typeof FUNCTIONS)["ggml-base"]>
 
-function open(folder: string, name: string): LibraryHandle {
+function open(folder: string, name: string, options = {}): LibraryHandle {
   const file = libraryPath(folder, name)
   if (!file) throw new ProxyError("internal", `${folder} has no ${name} library`)
-  return koffi.load(file)
+  return koffi.load(file, options)
 }
 
 function bind(
@@ -57,9 +57,16 @@ export function bindLibrary<Functions extends Declarations>(
   return Object.fromEntries(bound)
 }
 
-/** Binds the libraries in a folder. Their backends must have been loaded already. */
+/** koffi unloads a library once nothing refers to it. */
+export const keptLoaded: LibraryHandle[] = []
+
+/** Loads the libraries in a folder, without their backends, and binds them. */
 export function openLibrary(folder: string): Library {
+  // In order, since Windows would look for a library's dependencies on the PATH before it looks beside it.
+  keptLoaded.push(...CORE_LIBRARIES.map((name) => open(folder, name)))
   checkVersion(open(folder, "llama"), folder)
+  // A backend from another folder brings a copy of ggml-base along. On Linux, this makes it call ours all the same.
+  keptLoaded.push(open(folder, "ggml-base", { global: true }))
   return {
     ...bindLibrary(folder, "llama", FUNCTIONS.llama),
     ...bindLibrary(folder, "ggml", FUNCTIONS.ggml),

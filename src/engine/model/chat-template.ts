@@ -1,5 +1,5 @@
 import type { LocalModelConfig } from "../../config/schema.js"
-import { compileNativeTemplate } from "../llama/jinja.js"
+import { compileNativeTemplate } from "../llama/addon.js"
 import { Prompter } from "../prompt/prompter.js"
 import { CHATML, compileTemplate } from "../prompt/template.js"
 import { trainedFormatOf } from "../prompt/trained-formats.js"
@@ -20,7 +20,7 @@ export function createPrompter(
   const spell = (token: number | undefined): string =>
     token === undefined ? "" : tokenizer.spellingOf(token)
   const constants = { bos_token: spell(tokenizer.special.bos), eos_token: spell(tokenizer.special.eos) }
-  const render = compileTemplate(source, constants, (text) => compileNativeTemplate(file.runtime.llama, text))
+  const render = compileTemplate(source, constants, (text) => compileNativeTemplate(file.runtime.addon, text))
   const width = file.number("ARCH.embedding_length")
   const trainedFormat = trainedFormatOf({ architecture: file.architecture, width, template: source })
   return new Prompter(render, source, vocabulary, {

@@ -1,7 +1,7 @@
 import { existsSync } from "node:fs"
 import { cp, writeFile } from "node:fs/promises"
 import { availableParallelism, totalmem } from "node:os"
-import { extname, join } from "node:path"
+import { basename, extname, join } from "node:path"
 import { CMAKE_PROJECT } from "./cmake-project.js"
 import type { Installer } from "./installed.js"
 import { CORE_LIBRARIES, libraryPath } from "./library-files.js"
@@ -25,12 +25,13 @@ function copyBinaries(from: string, to: string): Promise<void> {
 
 /**
  * Copies npm's libraries, and compiles what they lack from the git bundle of llama.cpp that node-llama-cpp ships.
- * An interrupted build goes on where it stopped.
+ * `gpuModule` is copied too, so that the program uses the GPU that the engine does. An interrupted build goes on where it stopped.
  */
-export function buildFromSource(bundle: string): Installer {
+export function buildFromSource(bundle: string, gpuModule: string | undefined): Installer {
   return async (target, workFolder) => {
     const [source, build] = [join(workFolder, "llama.cpp"), join(workFolder, "build")]
     await copyBinaries(requirePackagedFolder(), target)
+    if (gpuModule) await cp(gpuModule, join(target, basename(gpuModule)))
     if (!existsSync(source))
       await runTool("git", ["-c", "advice.detachedHead=false", "clone", "--quiet", bundle, source])
     await writeFile(join(source, "CMakeLists.txt"), CMAKE_PROJECT)

@@ -1,21 +1,14 @@
 import { join } from "node:path"
 import { fetch, type Response } from "undici"
 import * as z from "zod"
-import { lookup } from "../../../adapters/util/json.js"
 import { SetupError } from "../../config/errors.js"
 import type { Environment } from "../../config/provider.js"
 import { download } from "../download.js"
 import { causeOf, HubError, type HubOptions, headersFrom, PerOrigin } from "../hub.js"
 import type { Progress } from "../store.js"
+import type { Choice } from "./builds.js"
 import { type Installer, LLAMA_CPP_RELEASE } from "./installed.js"
 import { runTool } from "./run-tool.js"
-
-export interface Machine {
-  platform: string
-  arch: string
-  /** The backend through which the embedded engine uses this machine's GPU. */
-  gpu?: string
-}
 
 const assetSchema = z.object({
   name: z.string().regex(/^\w[\w.+-]*$/),
@@ -28,29 +21,23 @@ type Asset = z.infer<typeof assetSchema>
 
 const releaseSchema = z.object({ assets: z.array(assetSchema) })
 
-/** The part of an archive's name between `-bin-` and the processor, as a regular expression. */
-const VARIANTS: Record<string, Record<string, string>> = {
-  darwin: { cpu: "macos", metal: "macos" },
-  linux: { cpu: "ubuntu", vulkan: "ubuntu-vulkan", cuda: "ubuntu-cuda-[\\d.]+" },
-  win32: { cpu: "win-cpu", vulkan: "win-vulkan", cuda: "win-cuda-[\\d.]+" },
-}
-const ADVICE = "To compile it instead, run: dragoman pull llama-server --build"
+export const ADVICE = "To compile it instead, run: dragoman pull llama-server --build"
 /** Windows' own tar reads zip files. The one that Git puts on the path does not. */
 const TAR = process.platform === "win32" ? join(process.env.SystemRoot ?? "", "System32", "tar.exe") : "tar"
 
-/** The program's archive and, for CUDA, its libraries. The oldest CUDA is taken, since it suits the most drivers. */
-export function chooseAssets(assets: readonly Asset[], { platform, arch, gpu = "cpu" }: Machine): Asset[] {
-  const variant = lookup(lookup(VARIANTS, platform) ?? {}, gpu)
-  const pattern = new RegExp(`^llama-b\\d+(-bin-${variant}-${arch}\\.(?:tar\\.gz|zip))$`)
-  const [program] = assets
-    .filter(({ name }) => pattern.test(name))
-    .sort((a, b) => a.name.localeCompare(b.name))
-  const [, ending] = pattern.exec(program?.name ?? "") ?? []
-  if (!program || !ending)
-    throw new SetupError(
-      `llama.cpp ${LLAMA_CPP_RELEASE} has no build for ${platform} on ${arch} (${gpu}). ${ADVICE}`,
+/** Each archive's name has the nightly's number before `-bin-`, except for those of CUDA's runtime on Windows. */
+export function chooseAssets(assets: readonly Asset[], { program, cudart }: Choice, arch: string): Asset[] {
+  const find = (start: string, variant: string | undefined): Asset[] => {
+    if (!variant) return []
+    const asset = assets.find(
+      ({ name }) => name.startsWith(start) && name.includes(`-bin-${variant}-${arch}.`),
     )
-  return [program, ...assets.filter(({ name }) => name.startsWith("cudart-") && name.endsWith(ending))]
+    if (asset) return [asset]
+    throw new SetupError(
+      `llama.cpp ${LLAMA_CPP_RELEASE} has no archive ${start}…${variant}-${arch}. ${ADVICE}`,
+    )
+  }
+  return [...find("llama-", program), ...find("cudart-", cudart)]
 }
 
 /** llama.cpp's releases on GitHub, or at the mirror of its API that `GITHUB_API_URL` names. */
@@ -90,16 +77,16 @@ class Releases {
   }
 }
 
-/** Downloads the official build for a machine. Nothing is unpacked that does not match its published digest. */
+/** Downloads an official build. Nothing is unpacked that does not match its published digest. */
 export function downloadRelease(
-  machine: Machine,
+  choice: Choice,
   env: Environment,
   options: HubOptions,
   progress: Progress,
 ): Installer {
   return async (target, workFolder) => {
     const releases = new Releases(env, options)
-    const assets = chooseAssets(await releases.programs(), machine)
+    const assets = chooseAssets(await releases.programs(), choice, process.arch)
     for (const { name, size, digest, browser_download_url: url } of assets) {
       const [, sha256] = /^sha256:([\da-f]{64})$/.exec(digest ?? "") ?? []
       if (!sha256) throw new SetupError(`${name} has no published digest, so it cannot be checked. ${ADVICE}`)

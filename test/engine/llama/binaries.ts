@@ -32,7 +32,7 @@ export function stubLibraries(version) {
     if (name !== "llama_version") return `void ${symbolOf(name, declaration, process.platform)}(void) {}`
     return version ? `const char *llama_version(void) { return "${version}"; }` : ""
   }
-  for (const [library, declarations] of Object.entries(FUNCTIONS)) {
+  for (const [library, declarations] of Object.entries({ ...FUNCTIONS, "llama-common": {} })) {
     const input = Object.entries(declarations).map(define).join("\n")
     execFileSync("g++", ["-shared", "-fPIC", "-o", join(folder, `lib${library}.so`), "-xc", "-"], { input })
   }

@@ -5,7 +5,7 @@ import { ROOT, scratchFolder } from "../../support/processes.js"
 
 // Turns what koffi was told into C++ assertions, and compiles them against llama.cpp's headers.
 
-const HEADER_FOLDERS = ["include", "ggml/include", "src"]
+const HEADER_FOLDERS = ["include", "ggml/include", "ggml/src", "src"]
 
 const PRELUDE = `
 #include <cstddef>

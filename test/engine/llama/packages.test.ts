@@ -1,9 +1,10 @@
 import { existsSync, readdirSync, readFileSync } from "node:fs"
 import { join } from "node:path"
 import { describe, expect, test } from "vitest"
+import { LOG_CALLBACK } from "../../../src/engine/llama/addon.js"
 import { FUNCTIONS, symbolOf } from "../../../src/engine/llama/functions.js"
 import { openLibrary } from "../../../src/engine/llama/library.js"
-import { findLibraryFile } from "../../../src/models/llama-server/library-files.js"
+import { CORE_LIBRARIES, findLibraryFile } from "../../../src/models/llama-server/library-files.js"
 import { PEERS, ROOT } from "../../support/processes.js"
 import { exportsOf, stubLibraries, versionsIn } from "./binaries.js"
 
@@ -37,7 +38,7 @@ for (const name of PACKAGES) {
     test("the addon lies beside the libraries, and one file fits each library's name", () => {
       const files = readdirSync(folder)
       expect(files).toContain("llama-addon.node")
-      for (const library of Object.keys(FUNCTIONS)) {
+      for (const library of CORE_LIBRARIES) {
         const fitting = files.filter((file) => findLibraryFile([file], library))
         expect(fitting, library).toHaveLength(1)
       }
@@ -49,6 +50,11 @@ for (const name of PACKAGES) {
         expect(missingFrom(library, bound)).toEqual([])
       },
     )
+
+    test("the addon exports its log callback", () => {
+      const exported = exportsOf(join(folder, "llama-addon.node"), platform)
+      expect(exported).toContain(symbolOf("", { mangled: LOG_CALLBACK }, platform))
+    })
 
     test("every CPU backend has ggml_threadpool_new", () => {
       const backends = readdirSync(folder).filter((file) => /^(lib)?ggml-cpu\b/.test(file))
