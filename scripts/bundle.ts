@@ -36,7 +36,7 @@ const FOR_NODE = {
 // As CommonJS it can be one file and still load each command's dependencies only when that is run.
 await build({
   ...FOR_NODE,
-  entryPoints: ["src/cli/main.ts"],
+  entryPoints: { main: "src/cli/main.ts", watchdog: "src/commands/watchdog.ts" },
   format: "cjs",
   define: { "import.meta.url": "bundleUrl" },
   banner: { js: '"use strict"; const bundleUrl = require("node:url").pathToFileURL(__filename).href' },

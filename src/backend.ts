@@ -1,7 +1,9 @@
+import type { ProxyError } from "../adapters/internal/errors.js"
 import type { Losses } from "../adapters/internal/losses.js"
 import type { EmbeddingRequest, InternalRequest, RerankRequest } from "../adapters/internal/request.js"
 import type { EmbeddingResponse, Ranking, StreamChunk } from "../adapters/internal/response.js"
 import type { LocalModel, ModelCard } from "../adapters/routes.js"
+import type { JsonObject } from "../adapters/util/json.js"
 import type { Caller } from "./caller.js"
 import type { Price } from "./price.js"
 import type { Emit } from "./telemetry/events.js"
@@ -21,6 +23,8 @@ export interface RequestContext {
   readonly traced?: boolean
   /** A number that all turns of a conversation share. It chooses one of a provider's keys. */
   readonly conversation?: () => number
+  /** Fields for the JSON that a provider is sent, which no client, setting or learnt quirk can change. */
+  readonly forcedFields?: JsonObject
   readonly emit: Emit
 }
 
@@ -44,7 +48,9 @@ export interface ForwardedReply {
 
 /** A model that this machine has loaded, or can load. */
 export interface LocalModelStatus {
-  state: "loaded" | "loading" | "unloaded"
+  state: "loaded" | "loading" | "unloaded" | "downloading" | "unavailable"
+  /** How far its download is, or why it is unavailable. */
+  detail?: string
   device?: string
   memoryBytes?: number
   running: number
@@ -52,7 +58,13 @@ export interface LocalModelStatus {
   cacheBytes?: number
 }
 
-/** One model that can answer: in the embedded engine, or at a provider. */
+/** A backend that will send a refused request in another form, and the field that it changes. */
+export interface Repair<Repaired extends Backend = Backend> {
+  backend: Repaired
+  field: string
+}
+
+/** One model that can answer: in the embedded engine, behind a command, or at a provider. */
 export interface Backend {
   /** Its name in `x-dragoman-backend` and the log. */
   readonly name: string
@@ -74,14 +86,23 @@ export interface Backend {
   countTokens(request: InternalRequest, context: RequestContext): Promise<number>
   embed(request: EmbeddingRequest, context: RequestContext): Promise<EmbeddingResponse>
   rerank?(request: RerankRequest, context: RequestContext): Promise<Ranking>
-  /** Only providers' models have this. */
+  /** After `error`, if the provider named something in the request that can be changed. */
+  repaired?(error: ProxyError, request: InternalRequest, context: RequestContext): Repair | undefined
+  /** The engine's models lack this. */
   forward?(request: ForwardedRequest, context: RequestContext): Promise<ForwardedReply>
-  /** Only local models have these three. */
+  /** Only the engine's models have this. */
   local?(context: RequestContext): LocalModel
+  /** Only local models have these two. */
   status?(): Promise<LocalModelStatus>
   setLoaded?(loaded: boolean): Promise<void>
   /** With `thorough` it may take a moment, for example to read a model file's header. A listing does without that. */
   describe(thorough: boolean): Promise<Omit<ModelCard, "name">>
+}
+
+/** A model that takes this machine's memory while it is loaded. */
+export interface LocalBackend extends Backend {
+  status(): Promise<LocalModelStatus>
+  setLoaded(loaded: boolean): Promise<void>
 }
 
 /** Whether a chunk is part of the answer. Until one is, a request can still go to another backend. */

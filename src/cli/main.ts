@@ -66,6 +66,7 @@ program
   .option("--api-key-env <variable>", "the environment variable that holds the provider's key")
   .option("--context <tokens>", "the context window of every local model")
   .option("--threads <count>", "the CPU threads of every local model")
+  .addOption(new Option("--needs [model]", "wait for this model's download").hideHelp())
   .option("--detach", "run in the background, and return once the server answers")
   .action(async (flags) =>
     flags.detach ? (await import("./detach.js")).detach(flags) : (await import("./serve.js")).serve(flags),

@@ -23,4 +23,5 @@ export async function ps(flags: ServerFlags): Promise<void> {
   say(`Dragoman is running at ${server.url}, as process ${pid}.`)
   if (models.length === 0) return say("No local model is loaded.")
   printTable([["MODEL", "STATE", "DEVICE", "MEMORY", "WINDOW", "REQUESTS", "UNLOADS"], ...models.map(rowOf)])
+  for (const { name, state, detail } of models) if (detail) say(`${name} is ${state}: ${detail}`)
 }

@@ -1,5 +1,8 @@
 import { parse, TomlError } from "smol-toml"
+import type { JsonObject } from "../../adapters/util/json.js"
+import { checkCommandModel } from "./command.js"
 import { checkConfig, configError } from "./errors.js"
+import { type MigrationNotice, migrateModel, withoutFormerKeys } from "./migrate-llama-server.js"
 import { type Environment, type ProviderConfig, readSecret, resolveProvider } from "./provider.js"
 import {
   type CacheConfig,
@@ -38,6 +41,8 @@ export interface Config {
   providers: Map<string, ProviderConfig>
   models: Map<string, ModelConfig>
   keys: ApiKey[]
+  /** What the user should hear once: how entries in an earlier release's form were read. */
+  notices: MigrationNotice[]
   /** The provider that is sent every name which nothing else claims. */
   passThrough?: string
   /** For a cloud's credentials. Absent where there are no files. */
@@ -91,6 +96,7 @@ export function parseConfig(text: string, origin: string, env: Environment, onWo
     providers: new Map(),
     models: new Map(),
     keys: [],
+    notices: [],
   }
   for (const table of file.keys) config.keys.push(checkKey(table, config, env))
   for (const [name, table] of Object.entries(file.providers)) {
@@ -114,35 +120,38 @@ function checkKey(table: unknown, { origin, keys }: Config, env: Environment): A
   return { ...key, secret: readSecret(key.key_env, env, origin, `${at}.key_env`) }
 }
 
-function checkModel(
-  name: string,
-  table: Record<string, unknown>,
-  { origin, providers, models }: Config,
-  onWorker: boolean,
-): ModelConfig {
+/** The keys that say what runs a model also choose the schema of its table. */
+function parseModel(name: string, table: JsonObject, config: Config, onWorker: boolean): ModelConfig {
+  const { origin } = config
   const key = `models.${name}`
+  if ("command" in table) {
+    if (!onWorker) return checkCommandModel(table, origin, key)
+    throw configError(origin, `${key}.command`, "only a machine's own configuration file can name a command")
+  }
+  if ("provider" in table || "model" in table) return checkConfig(remoteModelSchema, table, origin, key)
+  if (onWorker) return checkConfig(localModelSchema, { gguf: name, ...withoutFormerKeys(table) }, origin, key)
+  const migration = migrateModel(table, origin, key)
+  if (!migration) return checkConfig(localModelSchema, table, origin, key)
+  config.notices.push(migration.notice)
+  return parseModel(name, migration.table, config, onWorker)
+}
+
+function checkModel(name: string, table: JsonObject, config: Config, onWorker: boolean): ModelConfig {
+  const { origin, providers, models } = config
+  const key = `models.${name}`
+  const runsBy = ["command", "gguf"].find((field) => table[field])
   const [inner] =
     Object.entries(table).find(([, value]) => typeof value === "object" && !Array.isArray(value)) ?? []
-  if (inner && !(inner in localModelSchema.shape) && !table.gguf && !table.provider) {
+  if (inner && !(inner in localModelSchema.shape) && !runsBy && !table.provider) {
     throw configError(origin, key, `a name with a dot needs quotes, as in [models."${name}.${inner}"]`)
   }
-  if (table.gguf && table.provider) throw configError(origin, key, "has both gguf and provider; choose one")
-  const remote = "provider" in table || "model" in table
-  const model = remote
-    ? checkConfig(remoteModelSchema, table, origin, key)
-    : checkConfig(localModelSchema, onWorker ? { gguf: name, ...table } : table, origin, key)
+  if (runsBy && table.provider) throw configError(origin, key, `has both ${runsBy} and provider; choose one`)
+  const model = parseModel(name, table, config, onWorker)
   if ("provider" in model && !providers.has(model.provider)) {
     const nearest = nearestName(model.provider, providers.keys())
     const advice = nearest ? `; did you mean "${nearest}"?` : ""
     throw configError(origin, `${key}.provider`, `there is no [providers.${model.provider}] table${advice}`)
   }
-  const serverOnly = ["mmproj", "server_path", "server_args"].find((field) => field in model)
-  if (serverOnly && table.engine === "embedded")
-    throw configError(
-      origin,
-      `${key}.${serverOnly}`,
-      'is for llama-server, and this model has engine = "embedded"',
-    )
   for (const [other, { aliases }] of models) {
     const shared = aliases.find((alias) => model.aliases.includes(alias))
     if (shared) throw configError(origin, `${key}.aliases`, `"${shared}" is already an alias of ${other}`)

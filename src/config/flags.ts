@@ -13,6 +13,8 @@ export interface ServeFlags {
   apiKeyEnv?: string
   context?: string
   threads?: string
+  /** The model for which another command has started this server. `true` stands for the default one. */
+  needs?: string | true
 }
 
 /** A model's name, from its source. */

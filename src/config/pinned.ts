@@ -4,7 +4,7 @@ import type { InternalRequest } from "../../adapters/internal/request.js"
 import { parseRequest } from "../../adapters/openai/chat/inbound/parse-request.js"
 import type { JsonObject } from "../../adapters/util/json.js"
 import { configError } from "./errors.js"
-import type { ModelConfig } from "./schema.js"
+import { isEngineModel, type ModelConfig } from "./schema.js"
 
 export type PinnedSettings = Pick<InternalRequest, "settings" | "reasoning" | "format" | "parallelToolCalls">
 
@@ -32,11 +32,11 @@ function parseSettings(table: JsonObject, origin: string, key: string): PinnedSe
   throw configError(origin, `${key}.${unknown[0]}`, reason)
 }
 
-/** A local model has no provider's body to merge `extra_body` into, so there it counts as `overrides`. */
+/** A model in the engine has no provider's body to merge `extra_body` into, so there it counts as `overrides`. */
 export function parsePinned(name: string, model: ModelConfig, origin: string): Pinned | undefined {
   const parse = (table: JsonObject | undefined, key: string): PinnedSettings | undefined =>
     table && parseSettings(table, origin, `models.${name}.${key}`)
-  const local = "gguf" in model ? model.extra_body : undefined
+  const local = isEngineModel(model) ? model.extra_body : undefined
   parse(local, "extra_body")
   const defaults = parse(model.defaults, "defaults")
   const overrides = parse(local ? { ...model.overrides, ...local } : model.overrides, "overrides")

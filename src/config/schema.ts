@@ -1,7 +1,9 @@
 import * as z from "zod"
+import type { CommandModelConfig } from "./schema/command.js"
 import type { LocalModelConfig } from "./schema/local-model.js"
 import type { RemoteModelConfig } from "./schema/provider.js"
 
+export * from "./schema/command.js"
 export { FAILURES, type Failure, USUAL_FAILURES } from "./schema/fields.js"
 export * from "./schema/key.js"
 export * from "./schema/local-model.js"
@@ -25,4 +27,9 @@ export const fileSchema = z.strictObject({
   keys: z.array(z.unknown(), "expected [[keys]] tables").default([]),
 })
 
-export type ModelConfig = LocalModelConfig | RemoteModelConfig
+export type ModelConfig = LocalModelConfig | CommandModelConfig | RemoteModelConfig
+
+/** Whether the engine runs it. A model with a `command` may have a `gguf` too. */
+export function isEngineModel(model: ModelConfig): model is LocalModelConfig {
+  return "gguf" in model && !("command" in model)
+}

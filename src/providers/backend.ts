@@ -11,6 +11,7 @@ import {
   type ForwardedReply,
   type ForwardedRequest,
   isContent,
+  type Repair,
   type RequestContext,
 } from "../backend.js"
 import type { RemoteModelConfig } from "../config/schema.js"
@@ -38,12 +39,6 @@ const refusedRequests = new WeakMap<ProxyError, Sent>()
 function noteRefusal(error: unknown, sent: Sent): never {
   if (error instanceof ProxyError) refusedRequests.set(error, sent)
   throw error
-}
-
-/** A backend that will send a refused request in another form, and the field that it changes. */
-export interface Repair {
-  backend: ProviderBackend
-  field: string
 }
 
 /** Sends requests to one model at a provider. */
@@ -82,6 +77,11 @@ export class ProviderBackend implements Backend {
     return this.model.quirks.compaction ?? (issuer === undefined || COMPACTING_ISSUERS.includes(issuer))
   }
 
+  /** Whether its protocol has a route that counts tokens. Otherwise a count is an estimate. */
+  get countsTokens(): boolean {
+    return this.model.provider.adapter.countTokens !== undefined
+  }
+
   members(conversation: () => number): Backend[] {
     const { provider, id, config } = this.model
     if (provider.endpoints.length === 1) return [this]
@@ -105,8 +105,11 @@ export class ProviderBackend implements Backend {
     )
   }
 
-  /** After `error`, if the provider named something in the request that can be changed. */
-  repaired(error: ProxyError, request: InternalRequest, context: RequestContext): Repair | undefined {
+  repaired(
+    error: ProxyError,
+    request: InternalRequest,
+    context: RequestContext,
+  ): Repair<ProviderBackend> | undefined {
     const { model, member, trial } = this
     const sent = refusedRequests.get(error)
     if (!sent || trial.length >= MOST_REPAIRS) return undefined

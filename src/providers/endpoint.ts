@@ -15,7 +15,7 @@ const ERROR_BODY_LIMIT = 256 * 1024
 
 /** A listing or a health probe has no client behind it, and so only a signal. */
 type SendContext = Pick<RequestContext, "signal"> &
-  Partial<Pick<RequestContext, "caller" | "emit" | "conversation">> & {
+  Partial<Pick<RequestContext, "caller" | "emit" | "conversation" | "forcedFields">> & {
     /** A failure says nothing about the address's health: many servers lack the route. */
     aside?: boolean
   }
@@ -48,7 +48,8 @@ export class Endpoint {
     if (missingKey)
       throw new ProxyError("authentication", describeMissingKey(name, missingKey), { failure: "unreachable" })
     const { search } = this.#url
-    const text = body && JSON.stringify(body)
+    const { forcedFields } = context
+    const text = body && JSON.stringify(forcedFields ? { ...body, ...forcedFields } : body)
     if (text) context.emit?.({ type: "trace", sent: { kind: "request", path: this.address + path, text } })
     const sent = text ? { contentType: "application/json", body: text } : raw
     const connection = new Connection(name, this.bounds, context.signal)

@@ -10,11 +10,12 @@ import type { Page } from "../http/options.js"
 export const statusSchema = z.object({
   pid: z.int().positive(),
   host: z.string(),
-  /** The local models that are in memory, or on their way there. */
+  /** The local models that are in memory, on their way there, or unavailable. */
   models: z.array(
     z.object({
       name: z.string(),
       state: z.string(),
+      detail: z.string().optional(),
       device: z.string().optional(),
       memoryBytes: z.number().optional(),
       contextSize: z.number().optional(),

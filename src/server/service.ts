@@ -19,8 +19,8 @@ import { acceptNodeSocket } from "./client-sockets.js"
 import { loadEnvFile } from "./env-file.js"
 import { readConfig } from "./home.js"
 import { inspectorPage } from "./inspector-page.js"
-import type { LocalEngine } from "./local-engine.js"
-import type { LocalModels } from "./local-models.js"
+import type { LocalEngine } from "./local/local-engine.js"
+import type { LocalModels } from "./local/local-models.js"
 import { openNodeResponseWriter } from "./node-response-writer.js"
 import { nodeTransport } from "./node-transport.js"
 import { lacksKey, openStore } from "./open-store.js"
@@ -45,11 +45,13 @@ export class Service {
   readonly #metrics = new MetricsListener(backendGauges(() => this.current.options.router.directory))
   readonly #inspector = new Inspector(inspectorPage)
   readonly #traces = Traces.from(process.env, { notify: say })
+  /** Called when what is served has changed. */
   onReload?: () => Promise<void> | undefined
   #current?: Deployment
   #store?: ServerStore
   #engine?: LocalEngine
   #hasHadFile = false
+  #told = new Set<string>()
   readonly #oneAtATime = pLimit(1)
 
   constructor(
@@ -64,7 +66,7 @@ export class Service {
 
   async start(): Promise<void> {
     const first = await this.#build(this.flags.config)
-    await first.local?.warm(first.options.router)
+    await first.local?.start(first.options.router)
     this.#adopt(first)
   }
 
@@ -82,7 +84,7 @@ export class Service {
     await next.local?.inspect()
     this.#adopt(next)
     old.local?.retireAllBut(next.local)
-    next.local?.warm(next.options.router).catch((error: Error) => say(error.message))
+    void next.local?.start(next.options.router)
     await this.onReload?.()
   }
 
@@ -103,6 +105,7 @@ export class Service {
   async #build(file: string | undefined): Promise<Deployment> {
     const { config, folder } = await readConfig(file)
     applyFlags(config, this.flags, process.env)
+    this.#tellOnce(config)
     const unnamed = namesNothing(config)
     if (this.#current) this.#checkChange(config, unnamed)
     if (await lacksKey(config)) {
@@ -151,6 +154,12 @@ export class Service {
     }
   }
 
+  #tellOnce({ notices }: Config): void {
+    const lines = notices.map(({ meaning, edit }) => `${meaning}. ${edit}`)
+    for (const line of lines) if (!this.#told.has(line)) say(line)
+    this.#told = new Set(lines)
+  }
+
   #checkChange({ server, storage, origin }: Config, unnamed: boolean): void {
     const { options, unnamed: before } = this.current
     if (unnamed && !before) throw configError(origin, "", "names no model and no provider")
@@ -166,15 +175,16 @@ export class Service {
   async #localModels(config: Config, folder: string, unnamed: boolean): Promise<LocalModels | undefined> {
     const overrides = localSettings(this.flags)
     const pulled = await readPulled()
-    if (!unnamed && pulled.size === 0 && ![...config.models.values()].some((model) => "gguf" in model)) {
+    if (!unnamed && pulled.size === 0 && [...config.models.values()].every((model) => "provider" in model)) {
       for (const key of Object.keys(overrides)) say(`--${key} applies to local models, and there is none.`)
       return undefined
     }
-    const { LocalModels } = await import("./local-models.js")
-    this.#engine ??= new (await import("./local-engine.js")).LocalEngine(config)
-    const local = new LocalModels(config, this.#engine, overrides, this.#current?.local)
-    await (unnamed ? local.addUnnamed() : local.addConfigured(folder, this.flags.model))
+    const { LocalModels } = await import("./local/local-models.js")
+    this.#engine ??= new (await import("./local/local-engine.js")).LocalEngine(config)
+    const local = new LocalModels(config, this.#engine, this.flags, this.#current?.local)
+    await (unnamed ? local.addUnnamed() : local.addConfigured(folder))
     await local.addPulled(pulled)
+    local.onArrival = () => void this.onReload?.()
     return local
   }
 }

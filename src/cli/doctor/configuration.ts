@@ -28,6 +28,7 @@ export async function checkConfiguration(
             `there is no ${origin}, so the default model is served`,
             "For one that suits this machine, run: dragoman init",
           ),
+      ...config.notices.map(({ meaning, edit }) => warn(meaning, edit)),
       ...[...unset].map((name) =>
         fail(`the environment variable ${name} is not set`, "Set it, or remove the table that uses it."),
       ),

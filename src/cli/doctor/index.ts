@@ -1,4 +1,6 @@
+import { isEngineModel } from "../../config/schema.js"
 import { say } from "../../server/terminal.js"
+import { checkCommand } from "./command.js"
 import { checkConfiguration } from "./configuration.js"
 import { checkEngine } from "./engine.js"
 import type { Finding } from "./finding.js"
@@ -11,13 +13,14 @@ async function* runChecks(file: string | undefined): AsyncIterable<Finding[]> {
   const { read, findings } = await checkConfiguration(file)
   yield findings
   const local = [...(read?.config.models ?? [])].flatMap(([name, model]) =>
-    "gguf" in model ? [{ name, model }] : [],
+    isEngineModel(model) ? [{ name, model }] : [],
   )
-  const engine = await checkEngine(local.some(({ model }) => model.engine !== "llama-server"))
+  const engine = await checkEngine(local.length > 0)
   yield engine.findings
   if (!read) return
   const { config, folder, unset } = read
   for (const { name, model } of local) yield checkLocalModel(name, model, folder, engine.hardware)
+  for (const [name, model] of config.models) if ("command" in model) yield checkCommand(name, model, folder)
   // A provider whose key is not set has been reported already.
   const providers = [...config.providers.values()]
     .flatMap(withEachKey)

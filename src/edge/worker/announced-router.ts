@@ -59,7 +59,7 @@ export function announcedRouter(config: Config, announcements: readonly Announce
       fallback: own?.fallback ?? same[0]?.fallback?.filter((other) => other !== name && inCloud(other)),
       fallback_on: own?.fallback_on ?? same[0]?.fallback_on,
     })
-    if (!own || "gguf" in own) backends.set(name, new MachineBackend(name, same))
+    if (!own || !("provider" in own)) backends.set(name, new MachineBackend(name, same))
   }
   const usual = server.default_model ?? announcements.find(({ defaultModel }) => defaultModel)?.defaultModel
   // A default that no machine has announced yet is offline, and no fault of the configuration.

@@ -67,7 +67,7 @@ export class ModelPool {
     return {
       state: info ? "loaded" : requests > 0 ? "loading" : "unloaded",
       device: info?.device,
-      memoryBytes: info && ((info.vram?.used ?? 0) + (info.ramBytes ?? 0) || model.bytes),
+      memoryBytes: info && ((info.vram?.used ?? 0) + (info.ramBytes ?? 0) || model.bytes || undefined),
       running,
       queued: requests - running,
     }

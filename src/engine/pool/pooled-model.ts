@@ -13,6 +13,8 @@ export interface PooledModel<Instance extends ModelInstance = ModelInstance> {
   readonly name: string
   /** The size of its weights. */
   readonly bytes: number
+  /** All the memory that it takes, where that is declared. With `Infinity` it fits beside no other model. */
+  readonly memoryBytes?: number
   /** It is never unloaded for being idle, or to make room. */
   readonly pinned: boolean
   /** When the signal fires, it ends its process and rejects. */

@@ -7,14 +7,16 @@ type LoadedModels = ReadonlyMap<PooledModel, LoadedModel>
 const HEADROOM = 1.25
 
 /** Whether a model is likely to fit beside those that are loaded. */
-export function fitsBeside({ bytes }: PooledModel, loaded: LoadedModels): boolean {
+export function fitsBeside({ bytes, memoryBytes }: PooledModel, loaded: LoadedModels): boolean {
+  const needed = memoryBytes ?? bytes * HEADROOM
+  if (needed === 0) return true
+  const taken = [...loaded.keys()].reduce((sum, other) => sum + (other.memoryBytes ?? other.bytes), 0)
   const onGpu = [...loaded.values()].flatMap(({ instance }) => instance.info.vram ?? [])
   const [first] = onGpu
-  if (first) return bytes * HEADROOM <= first.total - onGpu.reduce((sum, { used }) => sum + used, 0)
+  if (first && Number.isFinite(taken))
+    return needed <= first.total - onGpu.reduce((sum, { used }) => sum + used, 0)
   // Weights are mapped from their files, so the system counts their memory as available.
-  return (
-    bytes * HEADROOM <= availableMemory() - [...loaded.keys()].reduce((sum, other) => sum + other.bytes, 0)
-  )
+  return needed <= availableMemory() - taken
 }
 
 /**

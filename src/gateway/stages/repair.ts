@@ -1,12 +1,11 @@
 import { toProxyError } from "../../../adapters/internal/errors.js"
 import type { InternalRequest } from "../../../adapters/internal/request.js"
-import { ProviderBackend } from "../../providers/backend.js"
 import type { Attempt, RoutingContext, Stage } from "../stage.js"
 import { readToFirstContent, resume } from "../started-stream.js"
 
 /** Sends a request again, changed, when a provider refuses it for something that can be changed. */
 export const repair: Stage = (next) => (request, context) => {
-  if (!(context.chain.first.backend instanceof ProviderBackend)) return next(request, context)
+  if (!context.chain.first.backend.repaired) return next(request, context)
   return resume(() => withRepairs(context, request, (tried) => readToFirstContent(next(request, tried))))
 }
 
@@ -22,7 +21,7 @@ export async function withRepairs<Result>(
   } catch (thrown) {
     const error = toProxyError(thrown)
     const refusing = chain.first.backend
-    if (signal.aborted || !(refusing instanceof ProviderBackend)) throw error
+    if (signal.aborted || !refusing.repaired) throw error
     const { backend, field } = refusing.repaired(error, request, context) ?? {}
     if (!backend) throw error
     losses.rewind(lossesBefore)

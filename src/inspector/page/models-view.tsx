@@ -6,7 +6,12 @@ import { Pill, type Tone } from "./components/pill.js"
 import { bytes, clock, dollars, duration, percent, whole } from "./format.js"
 
 const BARS = 30
-const LOCAL_TONES: Record<string, Tone> = { loaded: "good", loading: "warn" }
+const LOCAL_TONES: Record<string, Tone> = {
+  loaded: "good",
+  loading: "warn",
+  downloading: "warn",
+  unavailable: "bad",
+}
 
 const CHARTS = [
   { title: "First token", field: "firstTokenMs", write: duration, top: undefined },
@@ -43,6 +48,7 @@ function ModelCard({ model }: { model: ModelView }): VNode {
       </header>
       <Facts
         of={{
+          [local?.state === "downloading" ? "Downloaded" : "Fault"]: local?.detail,
           Device: local?.device,
           Backend: !local && model.backend,
           Memory: local?.memoryBytes !== undefined && bytes(local.memoryBytes),

@@ -1,0 +1,158 @@
+import type { ProxyError } from "../../adapters/internal/errors.js"
+import type { EmbeddingRequest, InternalRequest, RerankRequest } from "../../adapters/internal/request.js"
+import type { EmbeddingResponse, Ranking, StreamChunk } from "../../adapters/internal/response.js"
+import type { ModelCard } from "../../adapters/routes.js"
+import { unixTime } from "../../adapters/util/ids.js"
+import {
+  type ForwardedReply,
+  type ForwardedRequest,
+  isContent,
+  type LocalBackend,
+  type LocalModelStatus,
+  type Repair,
+  type RequestContext,
+} from "../backend.js"
+import type { ModelPool } from "../engine/pool/pool.js"
+import { conversationOf } from "../gateway/routing/conversation.js"
+import type { ProviderBackend } from "../providers/backend.js"
+import type { CommandModel } from "./command-model.js"
+import type { CacheUse } from "./turns.js"
+
+const STARTED = unixTime()
+
+/** A request's hold on the running server. */
+interface Visit {
+  /** For the provider's backend. */
+  context: RequestContext
+  answered?(): void
+  end(): void
+}
+
+/** Leaves out the settings that are ours to honour: the pool's idle time, and the salt of the cache's owner. */
+function forServer(request: InternalRequest): InternalRequest {
+  return { ...request, settings: { ...request.settings, keepAlive: undefined, cacheSalt: undefined } }
+}
+
+/** A model behind a command. Each call leases its server from the pool, and then goes to it as to a provider. */
+export class CommandBackend implements LocalBackend {
+  readonly name: string
+  readonly protocol: string
+  readonly isLocal = true
+
+  constructor(
+    private readonly model: CommandModel,
+    private readonly pool: ModelPool,
+    private readonly upstream: ProviderBackend,
+  ) {
+    this.name = `local/${model.name}`
+    this.protocol = upstream.protocol
+  }
+
+  async *generate(request: InternalRequest, context: RequestContext): AsyncIterable<StreamChunk[]> {
+    const visit = await this.#visit("reads", context, request)
+    try {
+      for await (const chunks of this.upstream.generate(forServer(request), visit.context)) {
+        if (chunks.some(isContent)) visit.answered?.()
+        yield chunks
+      }
+    } finally {
+      visit.end()
+    }
+  }
+
+  repaired(error: ProxyError, request: InternalRequest, context: RequestContext): Repair | undefined {
+    const repair = this.upstream.repaired(error, forServer(request), context)
+    return repair && { ...repair, backend: new CommandBackend(this.model, this.pool, repair.backend) }
+  }
+
+  countTokens(request: InternalRequest, context: RequestContext): Promise<number> {
+    // An estimate is no reason to start a server.
+    if (!this.upstream.countsTokens) return this.upstream.countTokens(request, context)
+    return this.#call("none", context, (admitted) => this.upstream.countTokens(request, admitted))
+  }
+
+  embed(request: EmbeddingRequest, context: RequestContext): Promise<EmbeddingResponse> {
+    return this.#call("writes", context, (admitted) => this.upstream.embed(request, admitted))
+  }
+
+  rerank(request: RerankRequest, context: RequestContext): Promise<Ranking> {
+    return this.#call("writes", context, (admitted) => this.upstream.rerank(request, admitted))
+  }
+
+  async forward(request: ForwardedRequest, context: RequestContext): Promise<ForwardedReply> {
+    const visit = await this.#visit("none", context)
+    async function* endingVisit({ body }: ForwardedReply): AsyncIterable<Uint8Array> {
+      try {
+        yield* body
+      } finally {
+        visit.end()
+      }
+    }
+    try {
+      const reply = await this.upstream.forward(request, visit.context)
+      return { ...reply, body: endingVisit(reply) }
+    } catch (error) {
+      visit.end()
+      throw error
+    }
+  }
+
+  async status(): Promise<LocalModelStatus> {
+    return this.pool.statusOf(this.model)
+  }
+
+  setLoaded(loaded: boolean): Promise<void> {
+    return this.pool.setLoaded(this.model, loaded)
+  }
+
+  /** It never starts the server. */
+  async describe(thorough: boolean): Promise<Omit<ModelCard, "name">> {
+    const { model } = this
+    const { config, files } = model.command
+    const loaded = this.pool.loadedStateOf(model)
+    if (loaded) model.card = await this.upstream.describe(thorough)
+    return {
+      owner: "local",
+      created: STARTED,
+      sizeBytes: files?.bytes,
+      contextSize: config.context ?? model.card?.contextSize,
+      capabilities:
+        model.card?.capabilities ?? (files?.projector ? ["completion", "tools", "vision"] : undefined),
+      loaded,
+    }
+  }
+
+  async #call<Result>(
+    access: CacheUse["access"],
+    context: RequestContext,
+    work: (context: RequestContext) => Promise<Result>,
+  ): Promise<Result> {
+    const visit = await this.#visit(access, context)
+    return Promise.resolve(visit.context).then(work).finally(visit.end)
+  }
+
+  async #visit(
+    access: CacheUse["access"],
+    context: RequestContext,
+    request?: InternalRequest,
+  ): Promise<Visit> {
+    const { caller, signal } = context
+    const { keepAlive, cacheSalt } = request?.settings ?? {}
+    const owner = JSON.stringify([caller.id, cacheSalt])
+    const lease = await this.pool.lease(this.model, context)
+    const admission = await lease.instance
+      .admit({ owner, access }, conversationOf(request, caller.id), signal)
+      .catch((error: unknown) => {
+        lease.release()
+        throw error
+      })
+    return {
+      context: { ...context, forcedFields: admission.fields },
+      answered: admission.answered,
+      end() {
+        admission.release()
+        lease.release(keepAlive)
+      },
+    }
+  }
+}

@@ -1,0 +1,54 @@
+import { randomUUID } from "node:crypto"
+import type { ModelCard } from "../../adapters/routes.js"
+import { programName } from "../config/command.js"
+import type { PooledModel } from "../engine/pool/pooled-model.js"
+import type { Command } from "./command-line.js"
+import { RunningServer } from "./running-server.js"
+import type { ServerSetup } from "./start-server.js"
+
+export interface CommandHost {
+  /** All the memory of this machine's GPU, if it has one. */
+  gpuMemory(): Promise<number | undefined>
+  log(message: string): void
+}
+
+/** A command, as the pool sees it. It outlives each edit of the configuration that leaves the command as it was. */
+export class CommandModel implements PooledModel<RunningServer>, ServerSetup {
+  readonly apiKey = randomUUID()
+  readonly bytes: number
+  readonly memoryBytes?: number
+  readonly pinned: boolean
+  /** The server that was started last. */
+  server?: RunningServer
+  /** What the server last said about its model. */
+  card?: Omit<ModelCard, "name">
+
+  constructor(
+    readonly name: string,
+    readonly command: Command,
+    readonly logPath: string,
+    private readonly host: CommandHost,
+  ) {
+    const { config, files } = command
+    // Nothing is known about a server with no `memory_gb` and no `gguf`, so it gets the machine to itself.
+    const undeclared = files ? undefined : Number.POSITIVE_INFINITY
+    this.memoryBytes = config.memory_gb === undefined ? undeclared : config.memory_gb * 1e9
+    this.bytes = files?.bytes ?? 0
+    this.pinned = config.pin ?? false
+  }
+
+  /** Nothing tells where another program keeps its model. Where there is a GPU, it is taken to use that. */
+  async load(signal: AbortSignal): Promise<RunningServer> {
+    const bytes = this.memoryBytes ?? this.bytes
+    const known = Number.isFinite(bytes) ? bytes : 0
+    const total = known > 0 ? await this.host.gpuMemory() : undefined
+    const vram = total ? { total, used: Math.min(known, total) } : undefined
+    const info = {
+      device: programName(this.command.config.command),
+      vram,
+      ramBytes: known - (vram?.used ?? 0),
+    }
+    this.server = await RunningServer.start(this, info, this.host.log, signal)
+    return this.server
+  }
+}

@@ -1,0 +1,23 @@
+import type { Config } from "../config/config.js"
+import { PRESETS } from "../config/presets.js"
+import { secretsOf } from "../config/provider.js"
+
+/** Our own variables, such as the tunnel's token, and the headers that authorise traces. */
+const OWN_VARIABLE = /^(DRAGOMAN_|OTEL_\w*HEADERS$)/
+
+/**
+ * The shell's variables without Dragoman's secrets: each that holds one of the configuration's keys, or that a
+ * preset would read a key from.
+ */
+export function withoutSecrets(shell: NodeJS.ProcessEnv, config: Config): NodeJS.ProcessEnv {
+  const providers = [...config.providers.values()]
+  const secrets = [
+    ...providers.flatMap(secretsOf),
+    ...config.keys.map(({ secret }) => secret),
+    config.search?.apiKey,
+  ]
+  const names = [...Object.values(PRESETS).map(({ api_key_env }) => api_key_env), config.storage?.url_env]
+  const isSecret = (name: string, value = ""): boolean =>
+    OWN_VARIABLE.test(name) || names.includes(name) || secrets.includes(value.trim())
+  return Object.fromEntries(Object.entries(shell).filter(([name, value]) => !isSecret(name, value)))
+}

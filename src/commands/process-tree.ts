@@ -1,0 +1,77 @@
+import { execFile } from "node:child_process"
+import { readdir, readFile } from "node:fs/promises"
+import { setTimeout as sleep } from "node:timers/promises"
+import { promisify } from "node:util"
+
+const run = promisify(execFile)
+
+/** How long the processes get after SIGTERM. `docker run` needs that signal to stop its container. */
+const GRACE_MS = 5000
+/** Freeing a GPU's memory can keep a killed process in the table for a while. */
+const KILLED_MS = 30_000
+const POLL_MS = 25
+
+interface ProcessRow {
+  id: number
+  state: string
+  parent: number
+  group: number
+}
+
+/** Each line is "ID STATE PARENT GROUP". Linux's come from /proc, since a container may have no `ps`. */
+async function processLines(): Promise<string[]> {
+  if (process.platform !== "linux")
+    return (
+      await run("/bin/ps", ["-A", "-o", "pid=", "-o", "stat=", "-o", "ppid=", "-o", "pgid="])
+    ).stdout.split("\n")
+  const ids = (await readdir("/proc")).filter((name) => /^\d+$/.test(name))
+  const stats = await Promise.all(ids.map((id) => readFile(`/proc/${id}/stat`, "utf8").catch(() => "")))
+  return stats.map((stat) => stat.replace(/\(.*\)/s, ""))
+}
+
+async function livingProcesses(): Promise<ProcessRow[]> {
+  return (await processLines())
+    .map((line) => line.trim().split(/\s+/))
+    .map(([id, state = "Z", parent, group]) => ({
+      id: Number(id),
+      state,
+      parent: Number(parent),
+      group: Number(group),
+    }))
+    .filter(({ state }) => !state.startsWith("Z"))
+}
+
+/** The living members of a process group and of `known`, with their descendants, which may have left the group. */
+async function findTree(leader: number, known: ReadonlySet<number>): Promise<Set<number>> {
+  const rows = await livingProcesses()
+  const tree = new Set(rows.filter(({ id, group }) => group === leader || known.has(id)).map(({ id }) => id))
+  // A set's iterator also visits what is added on the way.
+  for (const member of tree) for (const { id, parent } of rows) if (parent === member) tree.add(id)
+  return tree
+}
+
+function signalAll(ids: Iterable<number>, signal: NodeJS.Signals): void {
+  for (const id of ids) {
+    try {
+      process.kill(id, signal)
+    } catch {
+      // It has ended since it was listed.
+    }
+  }
+}
+
+/** Ends a process and all its descendants, and waits until they are gone. On POSIX it must lead a process group. */
+export async function endProcessTree(leader: number): Promise<void> {
+  if (process.platform === "win32") {
+    await run("taskkill", ["/pid", String(leader), "/t", "/f"], { windowsHide: true }).catch(() => {})
+    return
+  }
+  const start = performance.now()
+  let tree = await findTree(leader, new Set())
+  signalAll(tree, "SIGTERM")
+  while (tree.size > 0 && performance.now() - start < GRACE_MS + KILLED_MS) {
+    await sleep(POLL_MS)
+    tree = await findTree(leader, tree)
+    if (performance.now() - start > GRACE_MS) signalAll(tree, "SIGKILL")
+  }
+}

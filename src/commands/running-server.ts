@@ -1,0 +1,142 @@
+import { createHash } from "node:crypto"
+import { ProxyError } from "../../adapters/internal/errors.js"
+import { isObject, type JsonObject, tryParse } from "../../adapters/util/json.js"
+import type { ModelInstance } from "../engine/pool/pooled-model.js"
+import { type Isolation, isolationOf, NO_RAM_CACHE } from "./isolation.js"
+import type { ServerProcess } from "./server-process.js"
+import { type SlotLease, Slots } from "./slots.js"
+import { type ServerSetup, startServer } from "./start-server.js"
+import { type CacheUse, Turns } from "./turns.js"
+
+/** One request's permission to use the server. */
+export interface Admission {
+  /** What its body must hold, so that it meets no other key's prompts. */
+  fields?: JsonObject
+  /** To be called once the answer has begun. */
+  answered?(): void
+  release(): void
+}
+
+/** llama-server's number of slots. In its router mode it has none. */
+async function countSlots(process: ServerProcess, apiKey: string): Promise<number | undefined> {
+  const reply = await process.get("/props", { authorization: `Bearer ${apiKey}` })
+  const properties = tryParse(reply?.text ?? "")
+  return (isObject(properties) && Number(properties.total_slots)) || undefined
+}
+
+/** A command's server while the pool counts it as loaded. Its process is replaced whenever its cache must be emptied. */
+export class RunningServer implements ModelInstance {
+  readonly #isolation: Isolation
+  readonly #turns = new Turns(() => this.#restart())
+  readonly #closing = new AbortController()
+  #process: ServerProcess
+  #restarting?: Promise<void>
+  /** Set once a second key has used a llama-server. Until then it chooses slots itself, and keeps its cache in RAM. */
+  #slots?: Slots
+
+  static async start(
+    setup: ServerSetup,
+    info: Omit<ModelInstance["info"], "sequences">,
+    log: (message: string) => void,
+    signal: AbortSignal,
+  ): Promise<RunningServer> {
+    const { preset, parallel } = setup.command.config
+    const process = await startServer(setup, {}, signal)
+    const slotCount = preset === "llama-server" ? await countSlots(process, setup.apiKey) : undefined
+    log(`Loaded ${setup.name} in ${info.device}; process ${process.pid}, at ${process.origin}`)
+    return new RunningServer(
+      setup,
+      { ...info, sequences: parallel ?? slotCount ?? 1 },
+      log,
+      process,
+      slotCount,
+    )
+  }
+
+  private constructor(
+    private readonly setup: ServerSetup,
+    readonly info: ModelInstance["info"],
+    private readonly log: (message: string) => void,
+    process: ServerProcess,
+    private readonly slotCount: number | undefined,
+  ) {
+    this.#process = this.#watched(process)
+    this.#isolation = isolationOf(setup.command.config)
+    this.#turns.isOpen = this.#isolation === "salt" || this.#isolation === "none"
+  }
+
+  get alive(): boolean {
+    return !this.#process.ended || this.#restarting !== undefined
+  }
+
+  get origin(): string {
+    return this.#process.origin
+  }
+
+  /** Waits until the request can run without meeting another key's prompts. */
+  async admit(use: CacheUse, conversation: number, signal: AbortSignal): Promise<Admission> {
+    await this.#turns.enter(use, signal)
+    let slot: SlotLease | undefined
+    const release = (): void => {
+      slot?.release()
+      this.#turns.leave()
+    }
+    try {
+      if (use.access === "reads") slot = await this.#slots?.take(use.owner, conversation, signal)
+      this.#assertRunning()
+    } catch (error) {
+      release()
+      throw error
+    }
+    return { fields: this.#fieldsFor(use, slot), answered: slot?.filled, release }
+  }
+
+  async close(): Promise<void> {
+    this.#closing.abort()
+    await this.#restarting?.catch(() => {})
+    await this.#process.stop()
+  }
+
+  #fieldsFor({ owner, access }: CacheUse, slot: SlotLease | undefined): JsonObject | undefined {
+    if (slot) return slot.isOwn ? { id_slot: slot.id } : { id_slot: slot.id, cache_prompt: false }
+    if (this.#isolation !== "salt" || access === "none") return undefined
+    return { cache_salt: createHash("sha256").update(owner).digest("base64url") }
+  }
+
+  /** A request may wait past the server's end, by when the pool may have started the next. */
+  #assertRunning(): void {
+    const { ended } = this.#process
+    if (ended) throw new ProxyError("unreachable", `The server of the model ${this.setup.name} ${ended}`)
+  }
+
+  #restart(): Promise<void> {
+    this.#assertRunning()
+    this.#restarting = this.#replaceProcess().finally(() => {
+      this.#restarting = undefined
+    })
+    return this.#restarting
+  }
+
+  async #replaceProcess(): Promise<void> {
+    const slots = this.#isolation === "slots" && this.slotCount ? new Slots(this.slotCount) : undefined
+    await this.#process.stop()
+    const process = await startServer(this.setup, slots ? NO_RAM_CACHE : {}, this.#closing.signal)
+    this.#process = this.#watched(process)
+    this.#slots = slots
+    this.#turns.isOpen = slots !== undefined
+    const outlook = slots
+      ? "From now on its slots keep keys apart"
+      : "Keys that trust each other can set share_cache"
+    this.log(
+      `Restarted ${this.setup.name} for another key, to empty its cache; process ${process.pid}. ${outlook}`,
+    )
+  }
+
+  #watched(process: ServerProcess): ServerProcess {
+    const { name, logPath } = this.setup
+    void process.gone.then(() => {
+      if (!process.wasStopped) this.log(`The server of ${name} ${process.ended}. Its log is ${logPath}`)
+    })
+    return process
+  }
+}

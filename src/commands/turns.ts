@@ -1,0 +1,58 @@
+import pLimit from "p-limit"
+import { Notifier } from "../util/notifier.js"
+
+/** The owner of a cache that holds several keys' prompts, and is therefore nobody's. */
+const MIXED = Symbol("mixed")
+
+/** Who asks, and what the request does with the server's prompt cache. */
+export interface CacheUse {
+  owner: string
+  /** An embedding may leave its text in the cache, and never reports a hit. Speech or a count does neither. */
+  access: "reads" | "writes" | "none"
+}
+
+/**
+ * Keeps one key's prompts at a time in a cache that cannot tell keys apart. Requests enter in order. Before another
+ * key may read the cache, the running requests end and the cache is emptied.
+ */
+export class Turns {
+  /** Set once the cache keeps keys apart by other means. Every request then enters at once. */
+  isOpen = false
+  #owner?: string | typeof MIXED
+  #running = 0
+  readonly #inOrder = pLimit(1)
+  readonly #left = new Notifier()
+
+  constructor(private readonly emptyCache: () => Promise<void>) {}
+
+  /** Resolves when the request may run. It must then call `leave`. */
+  enter({ owner, access }: CacheUse, signal: AbortSignal): Promise<void> {
+    return this.#inOrder(async () => {
+      if (access === "reads" && this.#holdsOthers(owner)) {
+        await this.#untilIdle(signal)
+        signal.throwIfAborted()
+        await this.emptyCache()
+        this.#owner = undefined
+      }
+      signal.throwIfAborted()
+      if (access !== "none") this.#owner = this.#holdsOthers(owner) ? MIXED : owner
+      this.#running++
+    })
+  }
+
+  leave(): void {
+    this.#running--
+    this.#left.notify()
+  }
+
+  async #untilIdle(signal: AbortSignal): Promise<void> {
+    const wake = (): void => this.#left.notify()
+    signal.addEventListener("abort", wake)
+    while (this.#running > 0 && !signal.aborted) await this.#left.wait()
+    signal.removeEventListener("abort", wake)
+  }
+
+  #holdsOthers(owner: string): boolean {
+    return !this.isOpen && this.#owner !== undefined && this.#owner !== owner
+  }
+}

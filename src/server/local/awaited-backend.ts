@@ -1,0 +1,145 @@
+import { messageOf, ProxyError } from "../../../adapters/internal/errors.js"
+import type { EmbeddingRequest, InternalRequest } from "../../../adapters/internal/request.js"
+import type { EmbeddingResponse, StreamChunk } from "../../../adapters/internal/response.js"
+import type { ModelCard } from "../../../adapters/routes.js"
+import { unixTime } from "../../../adapters/util/ids.js"
+import type { Backend, LocalBackend, LocalModelStatus, RequestContext } from "../../backend.js"
+import type { Progress } from "../../models/store.js"
+import { within } from "../../util/timers.js"
+import { size } from "../terminal.js"
+
+/** After a failure, requests do not cause another try for this long. */
+const REST_MS = 3000
+/** A request waits this long for a try that it caused, which is enough to find a file that has appeared. */
+const WAIT_MS = 1000
+const STARTED = unixTime()
+
+/** Gets a model's files, and makes its backend. */
+export type Prepare = (progress: Progress, signal: AbortSignal) => Promise<LocalBackend>
+
+/** Stands in for a local model whose files are missing or on their way, and hands over to its backend once they are there. */
+export class AwaitedBackend implements LocalBackend {
+  readonly name: string
+  readonly isLocal = true
+  /** The model's own backend. */
+  ready?: LocalBackend
+  failure?: { error: unknown; at: number }
+  #preparing?: Promise<LocalBackend>
+  #progress = "it has just begun"
+  readonly #abort = new AbortController()
+
+  constructor(
+    private readonly model: string,
+    private readonly contextSize: number | undefined,
+    private readonly prepare: Prepare,
+  ) {
+    this.name = `local/${model}`
+  }
+
+  /** Starts a try, or joins the one in progress. */
+  obtain(shown?: Progress): Promise<LocalBackend> {
+    this.#preparing ??= this.#try(shown)
+    return this.#preparing
+  }
+
+  /** Ends its download, which a later one resumes. */
+  cancel(): void {
+    this.#abort.abort()
+  }
+
+  get isCancelled(): boolean {
+    return this.#abort.signal.aborted
+  }
+
+  get protocol(): string | undefined {
+    return this.ready?.protocol
+  }
+
+  async *generate(request: InternalRequest, context: RequestContext): AsyncIterable<StreamChunk[]> {
+    yield* (await this.#backend()).generate(request, context)
+  }
+
+  async countTokens(request: InternalRequest, context: RequestContext): Promise<number> {
+    return (await this.#backend()).countTokens(request, context)
+  }
+
+  async embed(request: EmbeddingRequest, context: RequestContext): Promise<EmbeddingResponse> {
+    return (await this.#backend()).embed(request, context)
+  }
+
+  get rerank(): Backend["rerank"] {
+    return this.ready ? this.ready.rerank?.bind(this.ready) : this.#refuse
+  }
+
+  get forward(): Backend["forward"] {
+    return this.ready ? this.ready.forward?.bind(this.ready) : this.#refuse
+  }
+
+  get local(): Backend["local"] {
+    return this.ready ? this.ready.local?.bind(this.ready) : this.#refuse
+  }
+
+  get repaired(): Backend["repaired"] {
+    return this.ready?.repaired?.bind(this.ready)
+  }
+
+  /** Whoever asks outright for the model to be loaded waits for its download. */
+  async setLoaded(loaded: boolean): Promise<void> {
+    if (loaded) await this.obtain().catch(this.#refuse)
+    await this.ready?.setLoaded(loaded)
+  }
+
+  async status(): Promise<LocalModelStatus> {
+    if (this.ready) return this.ready.status()
+    const state = this.failure ? "unavailable" : "downloading"
+    return { state, detail: this.#detail, running: 0, queued: 0 }
+  }
+
+  async describe(thorough: boolean): Promise<Omit<ModelCard, "name">> {
+    return (
+      this.ready?.describe(thorough) ?? { owner: "local", created: STARTED, contextSize: this.contextSize }
+    )
+  }
+
+  get #detail(): string {
+    return this.failure ? messageOf(this.failure.error) : this.#progress
+  }
+
+  async #backend(): Promise<LocalBackend> {
+    await within(WAIT_MS, this.#retry() ?? Promise.resolve())
+    return this.ready ?? this.#refuse()
+  }
+
+  #retry(): Promise<unknown> | undefined {
+    if (!this.failure || performance.now() - this.failure.at < REST_MS) return undefined
+    return this.obtain().catch(() => {})
+  }
+
+  readonly #refuse = (): never => {
+    void this.#retry()
+    const [what, code] = this.failure
+      ? ["is unavailable", "model_unavailable"]
+      : ["is still downloading", "model_downloading"]
+    const details = { code, retryAfter: "30" }
+    throw new ProxyError("overloaded", `The model ${this.model} ${what}: ${this.#detail}`, details)
+  }
+
+  async #try(shown: Progress | undefined): Promise<LocalBackend> {
+    const progress: Progress = (label) => {
+      const show = shown?.(label)
+      return (done, total) => {
+        this.failure = undefined
+        this.#progress = `${Math.floor((100 * done) / (total || 1))}% of ${size(total)}`
+        show?.(done, total)
+      }
+    }
+    try {
+      this.ready = await this.prepare(progress, this.#abort.signal)
+      return this.ready
+    } catch (error) {
+      this.failure = { error, at: performance.now() }
+      this.#preparing = undefined
+      throw error
+    }
+  }
+}
