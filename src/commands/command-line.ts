@@ -2,6 +2,7 @@ import { homedir } from "node:os"
 import { resolve } from "node:path"
 import which from "which"
 import type { CommandModelConfig } from "../config/schema.js"
+import { pulledProgram } from "../models/llama-server/installed.js"
 import type { Launch } from "./watchdog-messages.js"
 
 /** A model's `command`, with all that is needed to run it. */
@@ -13,8 +14,6 @@ export interface Command {
   files?: { path: string; projector?: string; bytes: number }
   /** What it inherits, which holds none of Dragoman's secrets. */
   environment: NodeJS.ProcessEnv
-  /** Where `dragoman pull llama-server` puts that program. */
-  pulledLlamaServer: string
 }
 
 const PLACEHOLDER = /\{(port|gguf|mmproj)\}/g
@@ -22,14 +21,10 @@ const PLACEHOLDER = /\{(port|gguf|mmproj)\}/g
 const expandHome = (word: string): string => word.replace(/^~(?=[\\/])/, () => homedir())
 
 /** The full path of a command's program, or `undefined` if it is not installed. */
-export async function findProgram({
-  config,
-  folder,
-  pulledLlamaServer,
-}: Pick<Command, "config" | "folder" | "pulledLlamaServer">): Promise<string | undefined> {
+export async function findProgram(config: CommandModelConfig, folder: string): Promise<string | undefined> {
   const program = expandHome(config.command[0] as string)
   const candidates = /[\\/]/.test(program) ? [resolve(folder, program)] : [program]
-  if (program === "llama-server") candidates.unshift(pulledLlamaServer)
+  if (program === "llama-server") candidates.unshift(pulledProgram())
   for (const candidate of candidates) {
     const found = await which(candidate, { nothrow: true, path: config.env?.PATH })
     if (found) return found

@@ -128,7 +128,7 @@ export class RunningServer implements ModelInstance {
       ? "From now on its slots keep keys apart"
       : "Keys that trust each other can set share_cache"
     this.log(
-      `Restarted ${this.setup.name} for another key, to empty its cache; process ${process.pid}. ${outlook}`,
+      `Restarted ${this.setup.name} for another key, to empty its cache; process ${process.pid}, at ${process.origin}. ${outlook}`,
     )
   }
 

@@ -24,7 +24,7 @@ export async function startServer(
   const { config } = command
   const failure = (reason: string, code?: string): ProxyError =>
     new ProxyError("internal", `The model ${name} could not start: ${reason}`, { code })
-  const program = await findProgram(command)
+  const program = await findProgram(config, command.folder)
   if (!program) throw failure(describeMissingProgram(config).join(". "))
   const port = await freePort()
   const launch = launchOf(command, program, port)

@@ -124,7 +124,8 @@ function checkKey(table: unknown, { origin, keys }: Config, env: Environment): A
 function parseModel(name: string, table: JsonObject, config: Config, onWorker: boolean): ModelConfig {
   const { origin } = config
   const key = `models.${name}`
-  if ("command" in table) {
+  // A misspelt key counts too, so that the error suggests the right one.
+  if (nearestName("command", Object.keys(table))) {
     if (!onWorker) return checkCommandModel(table, origin, key)
     throw configError(origin, `${key}.command`, "only a machine's own configuration file can name a command")
   }

@@ -1,6 +1,7 @@
+import { writeFileSync } from "node:fs"
 import { join } from "node:path"
 import { afterAll } from "vitest"
-import { freePort, PEERS, Program } from "../support/processes.js"
+import { freePort, PEERS, Program, scratchFolder } from "../support/processes.js"
 
 // What scripts/fetch-peers has put in place.
 
@@ -10,6 +11,7 @@ export const STARTER = imported("HuggingFaceTB/SmolLM2-135M-Instruct")
 export const EMBEDDER = imported("sentence-transformers/all-MiniLM-L6-v2")
 export const RERANKER = imported("cross-encoder/ms-marco-MiniLM-L6-v2")
 export const LLAMA_SERVER = join(PEERS, "llama-server/bin/llama-server")
+export const OLLAMA = join(PEERS, "ollama/bin/ollama")
 
 export const QUESTION = "What is the capital of France?"
 
@@ -24,4 +26,21 @@ export async function startLlamaServer(shape, model = STARTER) {
   started.push(program)
   await program.answering(`${url}/health`)
   return { url, program }
+}
+
+const CHATML =
+  "{{ range .Messages }}<|im_start|>{{ .Role }}\n{{ .Content }}<|im_end|>\n{{ end }}<|im_start|>assistant\n"
+
+/** Ollama with its default window of 4,096 tokens, and one model, `m`, which it keeps under `home`. */
+export async function startOllama(model) {
+  const home = scratchFolder()
+  const env = { HOME: home, OLLAMA_HOST: `127.0.0.1:${await freePort()}` }
+  const program = new Program(OLLAMA, ["serve"], env)
+  afterAll(() => program.stop())
+  const url = `http://${env.OLLAMA_HOST}`
+  await program.answering(`${url}/api/version`)
+  writeFileSync(join(home, "Modelfile"), `FROM ${model}\nTEMPLATE """${CHATML}"""\nPARAMETER num_thread 1\n`)
+  const create = new Program(OLLAMA, ["create", "m", "--file", join(home, "Modelfile")], env)
+  if ((await create.exited) !== 0) throw new Error(create.output)
+  return { url, home, program }
 }

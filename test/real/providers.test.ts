@@ -1,41 +1,23 @@
-import { readFileSync, writeFileSync } from "node:fs"
+import { readFileSync } from "node:fs"
 import { join } from "node:path"
-import { afterAll, describe, expect, test } from "vitest"
+import { describe, expect, test } from "vitest"
 import { CORPUS } from "../corpus/recorded.js"
 import { SHAPES } from "../providers/shapes.js"
 import { serveLibrary } from "../support/library-app.js"
 import { randomModel } from "../support/models.js"
-import { freePort, PEERS, Program, scratchFolder } from "../support/processes.js"
-import { startLlamaServer } from "./peers.js"
+import { scratchFolder } from "../support/processes.js"
+import { startLlamaServer, startOllama } from "./peers.js"
 
 // Real Ollama and llama-server as providers. Their model is tiny and has a token for each byte, so that long prompts are quick.
 
-const OLLAMA = join(PEERS, "ollama/bin/ollama")
-const CHATML =
-  "{{ range .Messages }}<|im_start|>{{ .Role }}\n{{ .Content }}<|im_end|>\n{{ end }}<|im_start|>assistant\n"
-
 const tinyModel = (template = undefined) =>
   randomModel(join(scratchFolder(), "m.gguf"), { context: 16_384, letters: true, heads: 1, template })
-
-/** Ollama with its default window of 4,096 tokens, and one model, `m`. */
-async function startOllama(model) {
-  const home = scratchFolder()
-  const env = { HOME: home, OLLAMA_HOST: `127.0.0.1:${await freePort()}` }
-  const program = new Program(OLLAMA, ["serve"], env)
-  afterAll(() => program.stop())
-  const url = `http://${env.OLLAMA_HOST}`
-  await program.answering(`${url}/api/version`)
-  writeFileSync(join(home, "Modelfile"), `FROM ${model}\nTEMPLATE """${CHATML}"""\nPARAMETER num_thread 1\n`)
-  const create = new Program(OLLAMA, ["create", "m", "--file", join(home, "Modelfile")], env)
-  if ((await create.exited) !== 0) throw new Error(create.output)
-  return url
-}
 
 // Qwen3.5's template refuses a second system message, and a conversation with no user.
 const model = await tinyModel(
   CORPUS ? readFileSync(join(CORPUS, "templates/Qwen3.5-4B.jinja"), "utf8") : undefined,
 )
-const ollama = await startOllama(model)
+const { url: ollama } = await startOllama(model)
 const roomy = await startLlamaServer("--ctx-size 8192 --parallel 1", model)
 const small = await startLlamaServer("--ctx-size 4096 --parallel 1", model)
 const server = await serveLibrary(`

@@ -1,7 +1,5 @@
 import { describeMissingProgram, findProgram } from "../../commands/command-line.js"
 import type { CommandModelConfig } from "../../config/schema.js"
-import { pulledProgram } from "../../models/llama-server/installed.js"
-import { folders } from "../../server/home.js"
 import { type Finding, findingsAbout } from "./finding.js"
 
 /** Starts nothing, so it is safe beside a running server. */
@@ -11,7 +9,7 @@ export async function checkCommand(
   folder: string,
 ): Promise<Finding[]> {
   const { ok, warn, fail } = findingsAbout(`model ${name}`)
-  const program = await findProgram({ config, folder, pulledLlamaServer: pulledProgram(folders.programs()) })
+  const program = await findProgram(config, folder)
   if (!program) return [fail(...describeMissingProgram(config))]
   const findings = [ok(`its command runs ${program}`)]
   if (config.memory_gb === undefined && config.gguf === undefined)

@@ -10,12 +10,12 @@ import type { CommandModelConfig, LocalModelConfig } from "../../config/schema.j
 import { EngineBackend } from "../../engine/backend.js"
 import { requireEngine } from "../../engine/process/engine-process.js"
 import { withTemplateText } from "../../engine/prompt/template-file.js"
+import { homeFolder } from "../../home-folder.js"
 import { statModel } from "../../models/gguf-files.js"
-import { pulledProgram } from "../../models/llama-server/installed.js"
 import type { ModelStore } from "../../models/store.js"
 import { cacheSettings } from "../cache-expiry.js"
 import { shellEnvironment } from "../env-file.js"
-import { folders, homeFolder } from "../home.js"
+import { folders } from "../home.js"
 import { nodeTransport } from "../node-transport.js"
 import { say } from "../terminal.js"
 import type { LocalEngine } from "./local-engine.js"
@@ -115,13 +115,7 @@ export class BackendFactory {
     const files = obtained && { ...obtained, ...(await statModel(obtained.path)) }
     const passed = pick(process.env, pass_env) as NodeJS.ProcessEnv
     const environment = { ...withoutSecrets(shellEnvironment, this.config), ...passed }
-    const command = {
-      config: table,
-      folder,
-      files,
-      environment,
-      pulledLlamaServer: pulledProgram(folders.programs()),
-    }
+    const command = { config: table, folder, files, environment }
     // A model's name may hold characters that a file's cannot.
     const logPath = join(homeFolder(), "logs", `${encodeURIComponent(name).replaceAll("*", "%2A")}.log`)
     const key = loadKey(table, name, files, passed)
