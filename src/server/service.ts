@@ -181,7 +181,7 @@ export class Service {
     }
     const { LocalModels } = await import("./local/local-models.js")
     this.#engine ??= new (await import("./local/local-engine.js")).LocalEngine(config)
-    const local = new LocalModels(config, this.#engine, this.flags, this.#current?.local)
+    const local = new LocalModels(config, this.#engine, this.flags, this.#current)
     await (unnamed ? local.addUnnamed() : local.addConfigured(folder))
     await local.addPulled(pulled)
     local.onArrival = () => void this.onReload?.()

@@ -58,15 +58,17 @@ describe("beside a model that is missing, one that is damaged and one that is do
   })
 })
 
-test("a server that is started for one model waits for that model's download, and no other's", async () => {
+test("`run` shows the download of its model, and waits for no other's", async () => {
   const hub = await scriptedHub({
     "o/m": { "m-Q4_K_M.gguf": readFileSync(late) },
     "o/endless": { "e-Q4_K_M.gguf": "GGUF" },
   })
   hub.tamper = (_, bytes) => bytes.length === 4
-  const toml = modelsToml({ endless: "hf:o/endless", wanted: "hf:o/m" })
-  const server = await serve(toml, { args: ["--needs", "wanted"], env: { HF_ENDPOINT: hub.url } })
-  expect((await server.json("/v1/completions", { model: "wanted", prompt: "Hi" })).body.choices[0].text).toBe(
-    "Late",
+  const home = scratchFolder()
+  writeFileSync(
+    join(home, "dragoman.toml"),
+    `[server]\nport = 0\n${modelsToml({ endless: "hf:o/endless" })}${modelsToml({ wanted: "hf:o/m" }, 'aliases = ["an-alias"]')}`,
   )
+  const { stdout, output } = await run(["run", "an-alias", "Hi"], { home, env: { HF_ENDPOINT: hub.url } })
+  expect([stdout, output]).toEqual(["Late\n", expect.stringMatching(/Downloading hf:o\/m.* 100%/)])
 })

@@ -41,13 +41,16 @@ export async function chooseServer(flags: ServerFlags & { model?: string }): Pro
  * port, so that other clients do not find it and come to depend on it.
  */
 export async function withServer(
-  { server, toStart }: ServerChoice,
+  { server, model, toStart }: ServerChoice,
   logName: string,
   use: (server: ServerClient) => Promise<void>,
 ): Promise<void> {
   if (!toStart) return use(server)
   const log = join(folders.clients(), `${logName}.log`)
-  const started = await startBackgroundServer(["--host", "127.0.0.1", "--port", "0", ...toStart.flags], log)
+  const address = ["--host", "127.0.0.1", "--port", "0"]
+  // The download of the model that will be used is then awaited, and shown in the terminal.
+  const needs = model === undefined ? "--needs" : `--needs=${model}`
+  const started = await startBackgroundServer([...address, ...toStart.flags, needs], log)
   try {
     notice(`Started a server, which logs to ${log}`)
     await use(new ServerClient(started.url, server.key))

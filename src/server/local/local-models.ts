@@ -35,10 +35,15 @@ export class LocalModels {
     private readonly config: Config,
     engine: LocalEngine,
     private readonly flags: ServeFlags,
-    earlier?: LocalModels,
+    /** What is being served, which may have no local model. Absent at start-up. */
+    running?: { local?: LocalModels },
   ) {
+    const earlier = running?.local
     this.factory = new BackendFactory(config, engine, localSettings(flags), earlier?.factory)
-    this.#earlier = earlier && { backends: earlier.backends, tables: earlier.#configured }
+    this.#earlier = running && {
+      backends: earlier?.backends ?? new Map(),
+      tables: earlier ? earlier.#configured : new Map(),
+    }
     this.unnamed = earlier?.unnamed
   }
 
