@@ -4,6 +4,7 @@ import { localModelSchema } from "../src/config/schema.js"
 import { startRuntime } from "../src/engine/llama/runtime.js"
 import { loadWeights } from "../src/engine/model/load.js"
 import { ModelFile } from "../src/engine/model/model-file.js"
+import { planMemory } from "../src/engine/model/plan-memory.js"
 import { createRunner } from "../src/engine/runner/create-runner.js"
 import { startThreads } from "../src/engine/runner/start-threads.js"
 import { createSampling } from "../src/engine/sampling/create-sampling.js"
@@ -44,8 +45,10 @@ try {
   const path = await zipfModel(join(scratchFolder(), "zipf.gguf"), WORDS, 2)
   const config = localModelSchema.parse({ gguf: path, context: 256, parallel: 1, threads: 1 })
   const options = { path, bytes: 0, config }
-  const model = await loadWeights(await ModelFile.read(await startRuntime(), path), options)
-  const { runner } = await createRunner({ model, threads: startThreads(model, config) }, options)
+  const file = await ModelFile.read(await startRuntime(), path)
+  const plan = await planMemory(file, options)
+  const model = await loadWeights(file, options, plan)
+  const runner = await createRunner({ model, threads: startThreads(model, config) }, plan.shape, options)
   const row = (
     await runner.decode([{ sequenceId: 0, position: 0, tokens: [0], outputs: 1 }])
   )[0]?.[0] as Logits

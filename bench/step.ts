@@ -6,6 +6,7 @@ import { startRuntime } from "../src/engine/llama/runtime.js"
 import { loadDraftModel } from "../src/engine/model/draft-model.js"
 import { loadWeights } from "../src/engine/model/load.js"
 import { ModelFile } from "../src/engine/model/model-file.js"
+import { planMemory } from "../src/engine/model/plan-memory.js"
 import { createGenerator } from "../src/engine/runner/create-generator.js"
 import { createRunner } from "../src/engine/runner/create-runner.js"
 import { startThreads } from "../src/engine/runner/start-threads.js"
@@ -68,13 +69,15 @@ Object.assign(c, {
 })
 
 const options = { path, bytes: 0, config: localModelSchema.parse({ gguf: path, context: 4096, parallel: 1 }) }
-const model = await loadWeights(await ModelFile.read(runtime, path), options)
+const header = await ModelFile.read(runtime, path)
+const plan = await planMemory(header, options)
+const model = await loadWeights(header, options, plan)
 const threads = startThreads(model, options.config)
 const draft = await loadDraftModel(model, options)
-const overrides = { shortlistsOnGpu: true, snapshots: 31 }
+const shape = { ...plan.shape, snapshots: 31 }
 const runners = {
-  drafting: (await createRunner({ model, draft, threads, overrides }, options)).runner,
-  plain: (await createRunner({ model, threads, overrides }, options)).runner,
+  drafting: await createRunner({ model, draft, threads, shortlists: true }, shape, options),
+  plain: await createRunner({ model, threads, shortlists: true }, shape, options),
 }
 
 /** The median of a step's own time, and the tokens that a step gave. */

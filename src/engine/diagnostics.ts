@@ -8,10 +8,25 @@ export type TemplateCheck =
   /** `own` is false where the model has no template, and gets ChatML. */
   | { kind: "usable"; own: boolean; toolFormat?: CallFormatName }
 
-export interface ModelCheck {
-  /** The memory for the weights, and for the fewest sequences of `contextSize` that the configuration allows. */
+export interface MemoryCheck {
+  /** Of the main memory and the GPUs together. */
   bytes: number
+  /** The same, for its weights and one window. */
+  leastBytes: number
   contextSize: number
+  sequences: number
+  /** Which GPUs hold what. Absent on the CPU. */
+  gpuSummary?: string
+  /** Whether whole layers are on the CPU, for want of room on a GPU. */
+  overflowsGpu: boolean
+  /** Why it does not fit, or else why its window is short. */
+  shortfall?: string
+  fits: boolean
+}
+
+export interface ModelCheck {
+  /** What it would get on this machine, if nothing else took memory. */
+  memory: MemoryCheck
   trainedContext?: number
   /** Why its draft file cannot be used. */
   draftFault?: string

@@ -1,6 +1,10 @@
 import { freemem, platform, totalmem } from "node:os"
 import { ProxyError } from "../../adapters/internal/errors.js"
 
+/** The advice for a model that does not fit. */
+export const HOW_TO_SHRINK =
+  'Lower its context or parallel, set kv_type = "q8_0", or take a smaller quantisation.'
+
 /** All the main memory that this process may use, which a container can limit. */
 export function totalMemory(): number {
   return Math.min(totalmem(), process.constrainedMemory() || Number.POSITIVE_INFINITY)

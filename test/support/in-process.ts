@@ -7,6 +7,7 @@ import { startRuntime } from "../../src/engine/llama/runtime.js"
 import { loadDraftModel } from "../../src/engine/model/draft-model.js"
 import { loadWeights } from "../../src/engine/model/load.js"
 import { ModelFile } from "../../src/engine/model/model-file.js"
+import { planMemory } from "../../src/engine/model/plan-memory.js"
 import { createGenerator } from "../../src/engine/runner/create-generator.js"
 import { createRunner } from "../../src/engine/runner/create-runner.js"
 import { startThreads } from "../../src/engine/runner/start-threads.js"
@@ -38,14 +39,16 @@ export function distance(a, b) {
 
 export async function loadInProcess(path, draftPath = undefined) {
   const optionsFor = (config) => ({ path, draftPath, bytes: 0, config: { threads: 1, ...config } })
-  const model = await loadWeights(await ModelFile.read(runtime, path), optionsFor({}))
+  const file = await ModelFile.read(runtime, path)
+  const model = await loadWeights(file, optionsFor({}), await planMemory(file, optionsFor({})))
   const threads = startThreads(model, optionsFor({}).config)
   const draft = await loadDraftModel(model, optionsFor({}))
 
-  /** `overrides` replace parts of the plan for memory. */
-  async function runner(config = {}, overrides = {}) {
-    const parts = { model, draft: config.draft === false ? undefined : draft, threads, overrides }
-    return (await createRunner(parts, optionsFor(config))).runner
+  /** `overrides` replace parts of the planned shape. */
+  async function runner(config = {}, { shortlistsOnGpu: shortlists = false, ...overrides } = {}) {
+    const parts = { model, draft: config.draft === false ? undefined : draft, threads, shortlists }
+    const { shape } = await planMemory(file, optionsFor(config))
+    return createRunner(parts, { ...shape, ...overrides }, optionsFor(config))
   }
 
   async function generator(config, overrides = {}) {

@@ -5,10 +5,10 @@ import { messageOf } from "../../../adapters/internal/errors.js"
 import { asList } from "../../../adapters/util/json.js"
 import { shellWord } from "../../clients/quote.js"
 import type { LocalModelConfig } from "../../config/schema.js"
-import type { ModelCheck } from "../../engine/diagnostics.js"
+import type { MemoryCheck, ModelCheck } from "../../engine/diagnostics.js"
 import type { Hardware } from "../../engine/hardware.js"
-import { totalMemory } from "../../engine/memory.js"
-import { CODING_MODELS, memoryFor } from "../../models/coding-models.js"
+import { HOW_TO_SHRINK, totalMemory } from "../../engine/memory.js"
+import { findCodingModel, memoryFor } from "../../models/coding-models.js"
 import { AGENT_CONTEXT } from "../../models/context-sizes.js"
 import { checkGguf, checkIsModel, ggufModels, statModel } from "../../models/gguf-files.js"
 import { isWeightsFile } from "../../models/import/safetensors.js"
@@ -20,11 +20,11 @@ import { size } from "../../server/terminal.js"
 import { askEngine } from "../ask-engine.js"
 import { type Finding, findingsAbout, type Report } from "./finding.js"
 
-type MemoryNeed = Pick<ModelCheck, "bytes" | "contextSize">
+type MemoryNeed = Pick<MemoryCheck, "bytes" | "contextSize">
 
-const HOW_TO_SHRINK = 'Lower its context or parallel, set kv_type = "q8_0", or take a smaller quantisation.'
 const HOW_TO_MEND_DRAFT = "Set its draft to a file of this model's draft layers, or remove that key."
 
+/** For a model that is not on this disk, and so cannot be planned: compares an estimate with the machine. */
 export function checkMemoryFit(
   report: Report,
   { bytes, contextSize }: MemoryNeed,
@@ -40,6 +40,14 @@ export function checkMemoryFit(
     `${needs}, and the GPU has ${size(gpu.memory)}, so a part runs on the CPU`,
     `For speed: ${HOW_TO_SHRINK}`,
   )
+}
+
+function checkPlan(report: Report, plan: MemoryCheck): Finding {
+  const { bytes, contextSize, sequences, gpuSummary = "the CPU", shortfall } = plan
+  if (shortfall) return (plan.fits ? report.warn : report.fail)(shortfall, HOW_TO_SHRINK)
+  const summary = `needs about ${size(bytes)} for ${sequences} × ${contextSize} tokens, on ${gpuSummary}`
+  if (!plan.overflowsGpu) return report.ok(summary)
+  return report.warn(`${summary}: the GPU has no room for more`, `For speed: ${HOW_TO_SHRINK}`)
 }
 
 function checkTemplate(report: Report, { template }: ModelCheck): Finding {
@@ -81,7 +89,7 @@ function checkUndownloaded(
   { gguf, context = AGENT_CONTEXT }: LocalModelConfig,
   hardware?: Hardware,
 ): Finding[] {
-  const known = CODING_MODELS.find(({ source }) => source === gguf)
+  const known = findCodingModel(gguf)
   const need = known && { bytes: memoryFor(known, context), contextSize: context }
   return [
     report.warn(
@@ -116,13 +124,14 @@ async function checkFile(
   }
   if (!hardware) return []
   const found = await askEngine("checkModel", options)
-  const { contextSize, trainedContext = contextSize } = found
+  const { contextSize } = found.memory
+  const { trainedContext = contextSize } = found
   const pastTrainedContext = report.warn(
     `was trained for ${trainedContext} tokens, and its context is ${contextSize}`,
     "Lower its context: answers decay beyond that length.",
   )
   return [
-    checkMemoryFit(report, found, totalMemory(), config.gpu_layers === 0 ? undefined : hardware.gpu),
+    checkPlan(report, found.memory),
     ...(contextSize > trainedContext ? [pastTrainedContext] : []),
     checkTemplate(report, found),
     ...(found.draftFault ? [report.fail(found.draftFault, HOW_TO_MEND_DRAFT)] : []),

@@ -45,7 +45,10 @@ async function inspect(model: FoundModel): Promise<{ memory: number; suitsAssist
   const check = await askEngine("checkModel", options).catch(() => undefined)
   if (check?.template.kind !== "usable") return undefined
   const hasWindow = (check.trainedContext ?? 0) >= AGENT_CONTEXT
-  return { memory: check.bytes, suitsAssistants: hasWindow && check.template.toolFormat !== undefined }
+  return {
+    memory: check.memory.leastBytes,
+    suitsAssistants: hasWindow && check.template.toolFormat !== undefined,
+  }
 }
 
 /** The models that chat, fit and reach this speed, the largest first. Each takes a process, so they come one by one. */

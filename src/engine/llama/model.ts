@@ -3,7 +3,9 @@ import { inBackground, type Library } from "./library.js"
 import { CONSTANTS, type Pointer, type Struct } from "./structs.js"
 import { Tokenizer } from "./tokenizer.js"
 
-/** A GGUF that llama.cpp has loaded. It stays until the process ends. */
+export type ModelParams = Partial<Struct<"llama_model_params">>
+
+/** A GGUF that llama.cpp has loaded. Unless it is a dry load, it stays until the process ends. */
 export class Model {
   readonly tokenizer: Tokenizer
   /** The length of an embedding, and of a hidden state. */
@@ -17,13 +19,14 @@ export class Model {
     this.width = c.llama_model_n_embd_out(pointer)
   }
 
-  static async load(c: Library, path: string, params: Partial<Struct<"llama_model_params">>): Promise<Model> {
+  /** Fills in the defaults. */
+  static params(c: Library, params: ModelParams): Struct<"llama_model_params"> {
+    return { ...c.llama_model_default_params(), lazy_mode: CONSTANTS.LLAMA_LAZY_MODE_OFF, ...params }
+  }
+
+  static async load(c: Library, path: string, params: ModelParams): Promise<Model> {
     forgetLoggedErrors()
-    const pointer = await inBackground(c.llama_model_load_from_file, path, {
-      ...c.llama_model_default_params(),
-      lazy_mode: CONSTANTS.LLAMA_LAZY_MODE_OFF,
-      ...params,
-    })
+    const pointer = await inBackground(c.llama_model_load_from_file, path, Model.params(c, params))
     if (!pointer) throw await llamaFailure("Failed to load model")
     return new Model(c, pointer)
   }

@@ -1,9 +1,11 @@
 import { basename } from "node:path"
 import { ProxyError } from "../../../adapters/internal/errors.js"
-import { Model } from "../llama/model.js"
+import type { LocalModelConfig } from "../../config/schema.js"
+import { Model, type ModelParams } from "../llama/model.js"
+import { ON_CPU, type Placement, placementParams } from "../llama/placement.js"
 import type { LoadOptions } from "../model.js"
-import { type LoadedModel, usesOwnDraftLayers } from "./load.js"
 import { ModelFile } from "./model-file.js"
+import type { PlacedModel } from "./place-weights.js"
 
 /** The weights of a model's draft layers. They are the model's own, unless they came in a file of their own. */
 export interface DraftModel {
@@ -32,16 +34,33 @@ export async function readDraftFile(draftPath: string, model: ModelFile): Promis
   return draft
 }
 
-/** Loads the file that the configuration's `draft` names. Without one, it takes the model's own layers, if it has any. */
+/** Whether a model is to draft with the layers in its own file. */
+export function usesOwnDraftLayers(file: ModelFile, { draft = true }: LocalModelConfig): boolean {
+  return draft === true && file.hasDraftLayers
+}
+
+/** Draft layers go beside the model's last layer, whose output they read. */
+function besideLastLayer({ gpuLayers, split }: Placement, draft: ModelFile): Placement {
+  if (gpuLayers === 0) return ON_CPU
+  const last = Math.max(0, split.findLastIndex(Boolean))
+  return { gpuLayers: draft.layers, split: split.map((_, index) => Number(index === last)), overrides: [] }
+}
+
+/**
+ * Loads the file that the configuration's `draft` names. Without one, it takes the model's own layers, if it has any.
+ * `paramsFor` is for a dry load.
+ */
 export async function loadDraftModel(
-  { file, native, gpuLayers }: LoadedModel,
+  { file, native, placement }: PlacedModel,
   { draftPath, config }: LoadOptions,
+  paramsFor?: (draft: ModelFile) => ModelParams,
 ): Promise<DraftModel | undefined> {
   if (!draftPath) return usesOwnDraftLayers(file, config) ? { native, sharesCache: false } : undefined
   const draftFile = await readDraftFile(draftPath, file)
   const draft = await Model.load(native.c, draftPath, {
     load_mtp: true,
-    n_gpu_layers: gpuLayers > 0 ? -1 : 0,
+    ...placementParams(besideLastLayer(placement, draftFile)),
+    ...paramsFor?.(draftFile),
   })
   if (draft.width !== native.width || draft.tokenizer.size !== native.tokenizer.size)
     throw refusal(draftPath, "it is for a model of another size, or with another vocabulary")

@@ -1,4 +1,4 @@
-import { type GgufFileInfo, GgufInsights, readGgufFileInfo } from "node-llama-cpp"
+import { type GgufFileInfo, readGgufFileInfo } from "node-llama-cpp"
 import { isObject } from "../../../adapters/util/json.js"
 import { fromLlama } from "../llama/failures.js"
 import type { Runtime } from "../llama/runtime.js"
@@ -21,15 +21,13 @@ export class ModelFile {
     readonly runtime: Runtime,
     readonly path: string,
     private readonly info: GgufFileInfo,
-    /** node-llama-cpp's estimates of its memory. */
-    readonly insights: GgufInsights,
   ) {}
 
   static async read(runtime: Runtime, path: string): Promise<ModelFile> {
     const info = await fromLlama(
       readGgufFileInfo(path, { sourceType: "filesystem", ignoreKeys: UNREAD_KEYS }),
     )
-    return new ModelFile(runtime, path, info, await GgufInsights.from(info, runtime.llama))
+    return new ModelFile(runtime, path, info)
   }
 
   get architecture(): string {
@@ -38,6 +36,21 @@ export class ModelFile {
 
   get trainedContext(): number | undefined {
     return this.number("ARCH.context_length") || undefined
+  }
+
+  /** As llama.cpp counts them for a GPU: with any draft layers, and the output as one more. */
+  get layers(): number {
+    return (this.number("ARCH.block_count") ?? 0) + 1
+  }
+
+  /** Going by its embeddings, which have a row for each token. */
+  get vocabularySize(): number | undefined {
+    const embeddings = this.info.fullTensorInfo?.find(({ name }) => name === "token_embd.weight")
+    return embeddings && Number(embeddings.dimensions[1])
+  }
+
+  get isMixture(): boolean {
+    return Boolean(this.number("ARCH.expert_count"))
   }
 
   get chatTemplate(): string | undefined {
@@ -66,6 +79,10 @@ export class ModelFile {
 
   get keepsSnapshots(): boolean {
     return SNAPSHOT_ARCHITECTURES.test(this.architecture)
+  }
+
+  get isReranker(): boolean {
+    return this.hasTensor(/^cls\./)
   }
 
   hasTensor(name: RegExp): boolean {

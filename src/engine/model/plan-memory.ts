@@ -1,98 +1,209 @@
+import { ProxyError } from "../../../adapters/internal/errors.js"
 import { AGENT_CONTEXT, CODING_CONTEXT } from "../../models/context-sizes.js"
-import { MAX_CHECKPOINTS } from "../cache/slot.js"
-import type { Bytes, ContextCosts } from "./context-bytes.js"
+import { Fitter } from "../llama/fitter.js"
+import { ON_CPU, type Placement } from "../llama/placement.js"
+import type { LoadedModelInfo, LoadOptions } from "../model.js"
+import { encoderWindow, MAX_ROWS, wantsSnapshots } from "./context-params.js"
+import {
+  BASE_BATCH,
+  type ContextShape,
+  type Fits,
+  growShape,
+  shrinkWindow,
+  withWindow,
+} from "./context-shape.js"
+import { type Allocation, DryRun, totalOf } from "./dry-run.js"
+import { type Machine, measureMachine } from "./machine.js"
+import type { ModelFile } from "./model-file.js"
+import { configuredPlacement, describePlacement, isPlacedByHand } from "./place-weights.js"
 
-/** How a model's context is laid out. */
-export interface MemoryPlan {
-  /** The most tokens of one sequence. */
-  contextSize: number
-  /** The tokens of all sequences together. A prefix that several have in common counts once. */
-  capacity: number
-  sequences: number
-  /** How many tokens of a draft a recurrent state can take back. Each costs a copy of every sequence's state. */
-  snapshots: number
-  batchSize: number
+/** The least window in which Claude Code's prompt and reserves leave room to work. Layers give way to it. */
+const LEAST_AGENT_WINDOW = 49_152
+/** Once it has its window, a model's contexts grow to this share of the main memory that its weights leave. */
+const RAM_SHARE = 0.5
+
+export interface MemoryPlan extends Pick<LoadedModelInfo, "vram"> {
+  placement: Placement
+  shape: ContextShape
+  /** What it takes of the main memory, apart from what it takes through a GPU. */
+  ramBytes: number
+  /** What its weights and one window take, of the main memory and the GPUs together. */
+  leastBytes: number
+  /** Set if the main memory cannot hold it, so that the system has to page. */
+  exceedsRam: boolean
+  /** Which GPUs hold what. Absent on the CPU. */
+  gpuSummary?: string
+  /** Why its window is too short for an agent, or why it will be slow. It starts with a verb. */
+  shortfall?: string
+  /** Set if it must not be loaded. `shortfall` then says why. */
+  isRefused: boolean
 }
 
-export interface PlanInputs {
-  trainedContext: number
-  /** These two are set where the configuration gives them, and are then kept. */
-  contextSize?: number
-  sequences?: number
-  onGpu: boolean
-  wantsSnapshots: boolean
-  costs: ContextCosts
-  /** What the context takes whatever its shape, such as room for logits. */
-  fixedBytes: number
-  free: Bytes
-  /** Set where the GPU has no memory of its own. */
-  sharesMemory: boolean
-}
+const gigabytes = (bytes: number): string => `${(bytes / 1e9).toFixed(1)} GB`
+const isWeights = ({ use }: Allocation): boolean => use === "model" || use === "draft weights"
+const onGpu = (allocations: Allocation[], index: number) => allocations.filter(({ gpu }) => gpu === index)
 
-const SMALLEST_CONTEXT = 2048
-const LARGEST_CONTEXT = 131_072
-const BASE_BATCH = 512
-/** Unless `parallel` asks for more, the KV cache holds no more than this many windows, nor this many tokens. */
-const USUAL_WINDOWS = 4
-const LARGEST_CAPACITY = { cpu: 131_072, gpu: 262_144 }
+class Planner {
+  readonly #file: ModelFile
+  /** Whether the window is not ours to choose. */
+  readonly #hasFixedWindow: boolean
+  /** One window that suits any coding agent, and otherwise the least that the configuration allows. */
+  readonly #wanted: ContextShape
 
-export function bytesFor(plan: MemoryPlan, { costs, fixedBytes, onGpu }: PlanInputs): Bytes {
-  const { token, state, batchToken } = costs
-  const states = plan.sequences * (1 + plan.snapshots)
-  // The attention mask has a 16-bit float for each pair of a batch's token and a cached one.
-  const mask = 2 * plan.batchSize * plan.capacity
-  const working = fixedBytes + plan.batchSize * batchToken + mask
-  const checkpoints = plan.sequences * MAX_CHECKPOINTS * (state.ram + state.vram)
-  return {
-    ram: plan.capacity * token.ram + states * state.ram + checkpoints + (onGpu ? mask : working),
-    vram: plan.capacity * token.vram + states * state.vram + (onGpu ? working : 0),
-  }
-}
-
-/**
- * Shares out the memory that the weights have left. It goes first to one window that suits any coding agent, and
- * then to whatever gains most for its size.
- */
-export function planMemory(inputs: PlanInputs): MemoryPlan {
-  const { trainedContext, onGpu, free } = inputs
-  function fits(candidate: MemoryPlan): boolean {
-    const { ram, vram } = bytesFor(candidate, inputs)
-    return ram + (inputs.sharesMemory ? vram : 0) <= free.ram && vram <= Math.max(0, free.vram)
-  }
-  const windowOf = (contextSize: number) => ({ contextSize, capacity: contextSize })
-  let plan: MemoryPlan = {
-    ...windowOf(inputs.contextSize ?? Math.min(trainedContext, CODING_CONTEXT)),
-    sequences: inputs.sequences ?? 1,
-    snapshots: 0,
-    batchSize: BASE_BATCH,
-  }
-  while (!inputs.contextSize && plan.contextSize > SMALLEST_CONTEXT && !fits(plan)) {
-    const smaller = Math.floor((plan.contextSize * 0.75) / 256) * 256
-    plan = { ...plan, ...windowOf(Math.max(SMALLEST_CONTEXT, smaller)) }
-  }
-
-  /** Raises one figure towards `most`, a `step` at a time, for as long as that fits. */
-  function raise(key: keyof MemoryPlan, most: number, step: number): void {
-    while (plan[key] < most) {
-      const larger = { ...plan, [key]: Math.min(most, plan[key] + step) }
-      larger.capacity = Math.max(larger.capacity, larger.contextSize)
-      if (!fits(larger)) return
-      plan = larger
+  constructor(
+    private run: DryRun,
+    private readonly options: LoadOptions,
+    private readonly machine: Machine,
+  ) {
+    const { context, parallel = 1, micro_batch = BASE_BATCH } = options.config
+    const { file } = run
+    const window = file.isEncoder
+      ? encoderWindow(file, context)
+      : (context ?? Math.min(file.trainedContext ?? AGENT_CONTEXT, CODING_CONTEXT))
+    this.#file = file
+    this.#hasFixedWindow = file.isEncoder || context !== undefined
+    this.#wanted = {
+      contextSize: window,
+      capacity: window,
+      sequences: parallel,
+      snapshots: 0,
+      batchSize: micro_batch,
     }
   }
-  const raiseSnapshots = (most: number): void => raise("snapshots", inputs.wantsSnapshots ? most : 0, 1)
-  const raiseSequences = (most: number): void => raise("sequences", inputs.sequences ?? most, 1)
 
-  raiseSnapshots(3)
-  raiseSequences(4)
-  raiseSnapshots(7)
-  if (onGpu) raise("batchSize", 2048, BASE_BATCH)
-  raiseSequences(8)
-  raiseSnapshots(15)
-  raise("contextSize", inputs.contextSize ?? Math.min(trainedContext, LARGEST_CONTEXT), AGENT_CONTEXT)
-  const windows = Math.min(USUAL_WINDOWS, plan.sequences)
-  const usualCapacity = Math.min(windows * plan.contextSize, LARGEST_CAPACITY[onGpu ? "gpu" : "cpu"])
-  raise("capacity", inputs.sequences ? inputs.sequences * plan.contextSize : usualCapacity, SMALLEST_CONTEXT)
-  if (onGpu) raiseSnapshots(31)
-  return plan
+  async plan(): Promise<MemoryPlan> {
+    if (this.run.placement.gpuLayers > 0 && !isPlacedByHand(this.#file, this.options.config))
+      await this.#placeWeights()
+    const affordable = await this.#affordableShape()
+    const base = await this.#shrink(affordable, this.#fitsGpus)
+    const shape = this.#file.isEncoder ? base : await this.#grow(base)
+    const plan = await this.#describe(shape, base.contextSize < affordable.contextSize)
+    const leastBytes = totalOf(await this.run.measure(base))
+    this.run.free()
+    return { ...plan, leastBytes }
+  }
+
+  /** Experts go to the CPU before the window shrinks at all, and layers before it gets too short for an agent. */
+  async #placeWeights(): Promise<void> {
+    const { config } = this.options
+    const affordable = await this.#affordableShape()
+    const isKept = this.#hasFixedWindow || this.#file.isMixture
+    const shape = isKept
+      ? affordable
+      : withWindow(affordable, Math.min(affordable.contextSize, LEAST_AGENT_WINDOW))
+    if ((await this.#fitsGpus(affordable)) || (await this.#fitsGpus(shape))) return
+
+    const unmoved = this.run.placement
+    // Draft layers need more working memory once their experts are on the CPU.
+    if (this.#file.isMixture)
+      this.run = await this.run.moveTo(
+        configuredPlacement(this.#file, { ...config, cpu_experts: true }, this.machine),
+      )
+    const unseen = (await this.run.measure(shape)).filter(({ use }) => use !== "model" && use !== "context")
+    const margins = this.machine.gpus.map(
+      ({ free, budget }, index) => free - budget + totalOf(onGpu(unseen, index)),
+    )
+    const fitted = (await this.run.fit(shape, margins)) ?? unmoved
+    this.run = await this.run.moveTo(fitted.gpuLayers > 0 ? fitted : ON_CPU)
+  }
+
+  /** The wanted shape, with a window that the main memory allows. */
+  async #affordableShape(): Promise<ContextShape> {
+    const { ram } = this.machine
+    const shape = await this.#shrink(this.#wanted, async (one) => (await this.#inRam(one)).all <= ram)
+    if ((await this.#inRam(shape)).all <= ram) return shape
+    // The weights will be paged whatever the window, so it gets a share of its own.
+    return this.#shrink(this.#wanted, async (one) => (await this.#inRam(one)).contexts <= ram * RAM_SHARE)
+  }
+
+  async #grow(base: ContextShape): Promise<ContextShape> {
+    const { config } = this.options
+    const { all, contexts } = await this.#inRam(base)
+    const allowed = Math.max(contexts, (this.machine.ram - (all - contexts)) * RAM_SHARE)
+    const growth = {
+      config,
+      // A window that had to shrink does not grow again.
+      trainedContext: base.contextSize < this.#wanted.contextSize ? 0 : (this.#file.trainedContext ?? 0),
+      onGpu: this.run.placement.gpuLayers > 0,
+      wantsSnapshots: wantsSnapshots(this.run, config),
+    }
+    const fits: Fits = async (shape) =>
+      (await this.#inRam(shape)).contexts <= allowed && this.#fitsGpus(shape)
+    return growShape(base, growth, fits)
+  }
+
+  async #shrink(shape: ContextShape, fits: Fits): Promise<ContextShape> {
+    return this.#hasFixedWindow ? shape : shrinkWindow(shape, fits)
+  }
+
+  readonly #fitsGpus: Fits = async (shape) => {
+    const allocations = await this.run.measure(shape)
+    return this.machine.gpus.every(({ budget }, index) => totalOf(onGpu(allocations, index)) <= budget)
+  }
+
+  async #inRam(shape: ContextShape): Promise<{ all: number; contexts: number }> {
+    const allocations = await this.run.measure(shape)
+    const inRam = allocations.filter(({ gpu }) => gpu === undefined || this.machine.sharesMemory)
+    return { all: totalOf(inRam), contexts: totalOf(inRam.filter((one) => !isWeights(one))) }
+  }
+
+  async #describe(shape: ContextShape, isCutByGpu: boolean): Promise<Omit<MemoryPlan, "leastBytes">> {
+    const { gpus, ram, isMac } = this.machine
+    const { placement } = this.run
+    const allocations = await this.run.measure(shape)
+    const used = totalOf(allocations.filter(({ gpu }) => gpu !== undefined))
+    const inRam = (await this.#inRam(shape)).all
+    const exceedsRam = inRam > ram
+    const plan = {
+      placement,
+      shape,
+      exceedsRam,
+      isRefused: false,
+      ramBytes: totalOf(allocations) - used,
+      vram: used > 0 ? { total: gpus.reduce((sum, { total }) => sum + total, 0), used } : undefined,
+      gpuSummary: describePlacement(this.run, this.machine),
+    }
+    const window = `a window of ${shape.contextSize} tokens`
+    const spare = `${isMac ? "this Mac" : "this machine"} can spare ${gigabytes(ram)}`
+    const isByHand = isPlacedByHand(this.#file, this.options.config)
+    for (const [index, { name, limit }] of gpus.entries()) {
+      const bytes = totalOf(onGpu(allocations, index))
+      const shortfall = `needs about ${gigabytes(bytes)} of ${name} with ${window}, and there is not enough memory: ${gigabytes(limit)}`
+      if (bytes > limit) return { ...plan, shortfall, isRefused: true }
+    }
+    if (exceedsRam) {
+      const shortfall = `needs about ${gigabytes(inRam)} of main memory with ${window}, and ${spare}`
+      return { ...plan, shortfall, isRefused: isMac && !isByHand && !this.#hasFixedWindow }
+    }
+    if (shape.contextSize >= Math.min(LEAST_AGENT_WINDOW, this.#wanted.contextSize)) return plan
+    const reason = !isCutByGpu
+      ? spare
+      : `the GPU is full${isByHand ? " with what its configuration puts there" : ""}`
+    return { ...plan, shortfall: `has ${window}, which is short for an agent, because ${reason}` }
+  }
+}
+
+/** Decides where a model's weights go and what shape its contexts have, before any of them takes memory. */
+export async function planMemory(
+  file: ModelFile,
+  options: LoadOptions,
+  machine = measureMachine(file.runtime),
+): Promise<MemoryPlan> {
+  const { config } = options
+  if (file.isDraftOnly)
+    throw new ProxyError(
+      "internal",
+      "it holds only draft layers. Name it as the draft of the model that it is for",
+    )
+  if ((config.micro_batch ?? MAX_ROWS) < MAX_ROWS)
+    throw new ProxyError(
+      "internal",
+      `its micro_batch must be at least ${MAX_ROWS}, to hold one step of every sequence`,
+    )
+  const placement = configuredPlacement(file, config, machine)
+  return new Planner(
+    await DryRun.load(new Fitter(file.runtime), file, placement, options),
+    options,
+    machine,
+  ).plan()
 }

@@ -5,13 +5,11 @@ import type { EmbeddingRequest } from "../../../adapters/internal/request.js"
 import type { EmbeddingResponse, Ranking } from "../../../adapters/internal/response.js"
 import { normalised } from "../../util/vectors.js"
 import { Context } from "../llama/context.js"
-import { CONSTANTS } from "../llama/structs.js"
 import type { CpuThreads } from "../llama/threads.js"
+import { encoderParams, encoderWindow } from "../model/context-params.js"
 import type { LoadedModel } from "../model/load.js"
 import { checkTokens } from "../prompt/vocabulary.js"
 
-/** An input is evaluated in one batch, whose working memory grows with the square of the input's length. */
-const LARGEST_INPUT = 8192
 /** Real text has three to five characters for each token. */
 const MAX_CHARACTERS_PER_TOKEN = 32
 
@@ -28,12 +26,8 @@ export class Encoder {
     private readonly threads: CpuThreads,
     configuredSize: number | undefined,
   ) {
-    const { file } = model
-    this.isReranker = file.hasTensor(/^cls\./)
-    this.contextSize = Math.min(
-      file.trainedContext ?? LARGEST_INPUT,
-      configuredSize ?? (file.isEncoder ? LARGEST_INPUT : 2048),
-    )
+    this.isReranker = model.file.isReranker
+    this.contextSize = encoderWindow(model.file, configuredSize)
   }
 
   async embed(
@@ -144,17 +138,11 @@ export class Encoder {
   }
 
   async #evaluate(tokens: readonly number[]): Promise<number[]> {
-    const { native } = this.model
-    this.#context ??= await this.#createContext()
+    const { native, file } = this.model
+    const params = encoderParams(file, this.contextSize)
+    this.#context ??= await Context.create(native, { params, threads: this.threads })
     this.#context.memory.remove(0)
     await this.#context.start([{ sequenceId: 0, position: 0, tokens, outputs: tokens.length }])
     return [...(await this.#context.embedding(this.isReranker ? native.scoreCount : native.width))]
-  }
-
-  /** A context that pools a whole input into one vector, or into one score. */
-  #createContext(): Promise<Context> {
-    const pooling = this.isReranker && { pooling_type: CONSTANTS.LLAMA_POOLING_TYPE_RANK }
-    const params = { n_ctx: this.contextSize, n_batch: this.contextSize, embeddings: true, ...pooling }
-    return Context.create(this.model.native, { params, threads: this.threads })
   }
 }

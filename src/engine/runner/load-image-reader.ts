@@ -23,7 +23,7 @@ function refusingImages(obstacle: string): ImageReader {
 
 /** Loads a model's projector, if it has one. One that was found, and not named, cannot keep the model from loading. */
 export async function loadImageReader(
-  { file, gpuLayers }: LoadedModel,
+  { file, placement }: LoadedModel,
   context: Context,
   threads: CpuThreads,
   { projector, config }: LoadOptions,
@@ -33,7 +33,7 @@ export async function loadImageReader(
   if (!mtmdFolder) return refusingImages(NO_LIBRARY)
   try {
     const mtmd = openMtmd(mtmdFolder, folder)
-    return await Projector.load(projector, { mtmd, context, threads, onGpu: gpuLayers > 0 })
+    return await Projector.load(projector, { mtmd, context, threads, onGpu: placement.gpuLayers > 0 })
   } catch (error) {
     const obstacle = `Its projector, ${basename(projector)}, cannot be used: ${messageOf(error)}`
     if (config.mmproj || isOutOfMemory(error))

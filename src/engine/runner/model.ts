@@ -1,12 +1,13 @@
-import { invalid } from "../../../adapters/internal/errors.js"
+import { basename } from "node:path"
+import { invalid, ProxyError } from "../../../adapters/internal/errors.js"
 import type { TextGenerator } from "../generation/text-generator.js"
 import { startRuntime } from "../llama/runtime.js"
-import type { CpuThreads } from "../llama/threads.js"
+import { HOW_TO_SHRINK } from "../memory.js"
 import { loadDraftModel } from "../model/draft-model.js"
-import { gpuMemory } from "../model/gpu-memory.js"
 import { type LoadedModel, loadWeights } from "../model/load.js"
 import { ModelFile } from "../model/model-file.js"
 import { capabilitiesOf } from "../model/model-info.js"
+import { planMemory } from "../model/plan-memory.js"
 import type { LoadedModelInfo, LoadOptions } from "../model.js"
 import type { Vocabulary } from "../prompt/vocabulary.js"
 import type { Runner } from "../runner.js"
@@ -14,14 +15,6 @@ import { createGenerator } from "./create-generator.js"
 import { createRunner } from "./create-runner.js"
 import { Encoder } from "./encoder.js"
 import { startThreads } from "./start-threads.js"
-
-async function describeDevice({ file, gpuLayers }: LoadedModel, { count }: CpuThreads): Promise<string> {
-  const { llama } = file.runtime
-  const { totalLayers } = file.insights
-  if (!llama.gpu || gpuLayers === 0) return `CPU, ${count} thread${count > 1 ? "s" : ""}`
-  const names = (await llama.getGpuDeviceNames()).join(", ")
-  return `${names} (${llama.gpu}), ${Math.min(gpuLayers, totalLayers)} of ${totalLayers} layers`
-}
 
 /** A GPU loads each kernel, and grows each buffer, when a batch first needs it. These batches need most of them. */
 async function warmUpRunner(runner: Runner): Promise<void> {
@@ -52,20 +45,23 @@ export class EmbeddedModel {
 
   static async load(options: LoadOptions, warn: (message: string) => void): Promise<EmbeddedModel> {
     const runtime = await startRuntime(options)
-    const { llama } = runtime
-    const [file, before] = await Promise.all([ModelFile.read(runtime, options.path), gpuMemory(llama)])
-    const model = await loadWeights(file, options)
+    const file = await ModelFile.read(runtime, options.path)
+    const plan = await planMemory(file, options)
+    if (plan.isRefused)
+      throw new ProxyError("internal", `it ${plan.shortfall}. ${HOW_TO_SHRINK}`, { code: "out_of_memory" })
+    if (plan.shortfall) warn(`${basename(options.path)} ${plan.shortfall}. ${HOW_TO_SHRINK}`)
+    const model = await loadWeights(file, options, plan)
     const threads = startThreads(model, options.config)
     const draft = await loadDraftModel(model, options)
-    const created = file.isEncoder ? undefined : await createRunner({ model, draft, threads }, options)
-    const generator = created && (await createGenerator(model, created.runner, options, warn))
-    const usedVram = before.free - (await gpuMemory(llama)).free
-    const cpuShare = Math.max(0, 1 - model.gpuLayers / file.insights.totalLayers)
+    const runner = file.isEncoder
+      ? undefined
+      : await createRunner({ model, draft, threads }, plan.shape, options)
+    const generator = runner && (await createGenerator(model, runner, options, warn))
     return new EmbeddedModel(model, new Encoder(model, threads, options.config.context), generator, {
-      device: await describeDevice(model, threads),
-      gpu: llama.gpu || undefined,
-      ramBytes: Math.round(options.bytes * cpuShare + (created?.bytes.ram ?? 0)),
-      vram: model.gpuLayers > 0 && usedVram > 0 ? { total: before.total, used: usedVram } : undefined,
+      device: plan.gpuSummary ?? `CPU, ${threads.count} thread${threads.count > 1 ? "s" : ""}`,
+      gpu: runtime.gpu,
+      ramBytes: plan.ramBytes,
+      vram: plan.vram,
     })
   }
 

@@ -3,16 +3,13 @@ import type { LocalModelConfig } from "../../config/schema.js"
 import { FreeCores } from "../llama/free-cores.js"
 import { CpuThreads } from "../llama/threads.js"
 import type { LoadedModel } from "../model/load.js"
-
-export function isAllOnGpu({ file, gpuLayers }: LoadedModel): boolean {
-  return gpuLayers >= file.insights.totalLayers
-}
+import { computesOnCpu } from "../model/place-weights.js"
 
 /** Unless the configuration fixes their number: one for each physical core that this process may use and finds free. */
 export function startThreads(model: LoadedModel, { threads }: LocalModelConfig): CpuThreads {
   const { mathCores, c } = model.file.runtime
   if (threads) return new CpuThreads(c, threads)
   // The CPU then only looks up each token's embedding, and idle threads would spin.
-  if (isAllOnGpu(model)) return new CpuThreads(c, 1)
+  if (!computesOnCpu(model)) return new CpuThreads(c, 1)
   return new CpuThreads(c, Math.max(1, Math.min(mathCores, availableParallelism())), new FreeCores())
 }
