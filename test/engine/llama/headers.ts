@@ -5,13 +5,15 @@ import { ROOT, scratchFolder } from "../../support/processes.js"
 
 // Turns what koffi was told into C++ assertions, and compiles them against llama.cpp's headers.
 
-const HEADER_FOLDERS = ["include", "ggml/include", "ggml/src", "src"]
+const HEADER_FOLDERS = ["include", "ggml/include", "ggml/src", "src", "tools/mtmd"]
 
 const PRELUDE = `
+#include <cinttypes>
 #include <cstddef>
 #include <cstdint>
 #include <cstdio>
 #include <map>
+#include <memory>
 #include <set>
 #include <string>
 #include <type_traits>

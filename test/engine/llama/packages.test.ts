@@ -4,6 +4,7 @@ import { describe, expect, test } from "vitest"
 import { LOG_CALLBACK } from "../../../src/engine/llama/addon.js"
 import { FUNCTIONS, symbolOf } from "../../../src/engine/llama/functions.js"
 import { openLibrary } from "../../../src/engine/llama/library.js"
+import { LOG_FUNCTIONS } from "../../../src/engine/llama/mtmd.js"
 import { CORE_LIBRARIES, findLibraryFile } from "../../../src/models/llama-server/library-files.js"
 import { PEERS, ROOT } from "../../support/processes.js"
 import { exportsOf, stubLibraries, versionsIn } from "./binaries.js"
@@ -50,6 +51,10 @@ for (const name of PACKAGES) {
         expect(missingFrom(library, bound)).toEqual([])
       },
     )
+
+    test("llama exports the function that tells mtmd where to log", () => {
+      expect(missingFrom("llama", LOG_FUNCTIONS)).toEqual([])
+    })
 
     test("the addon exports its log callback", () => {
       const exported = exportsOf(join(folder, "llama-addon.node"), platform)
