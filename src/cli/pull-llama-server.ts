@@ -1,5 +1,7 @@
 import { join } from "node:path"
+import { messageOf } from "../../adapters/internal/errors.js"
 import { SetupError } from "../config/errors.js"
+import type { Hardware } from "../engine/hardware.js"
 import { requireEngine } from "../engine/process/engine-process.js"
 import { buildFromSource } from "../models/llama-server/build.js"
 import { type Choice, chooseBuild, hasGain } from "../models/llama-server/builds.js"
@@ -17,6 +19,7 @@ import { detectSystem } from "../models/llama-server/system.js"
 import { downloadOptions } from "../server/model-store.js"
 import { notice, progressBar, say } from "../server/terminal.js"
 import { askEngine } from "./ask-engine.js"
+import { describeDevice } from "./describe-engine.js"
 
 async function compiler(): Promise<Installer> {
   const bundle = join(requireEngine(), "llama", "gitRelease.bundle")
@@ -30,22 +33,39 @@ function downloader(choice: Choice): Installer {
   return downloadRelease(choice, process.env, downloadOptions, progressBar)
 }
 
+/** Runs a folder's program, and then the engine on its libraries. */
+async function tryFolder(folder: string): Promise<{ fault?: string; hardware?: Hardware }> {
+  const fault = await faultOf(folder)
+  if (fault) return { fault }
+  try {
+    const hardware = await askEngine("detectHardware", folder)
+    if (hardware.faults.pulled) throw new Error(hardware.faults.pulled)
+    return { hardware }
+  } catch (error) {
+    // Where the engine does not start with npm's libraries either, the program can still be a model's command.
+    const startsWithout = await askEngine("detectHardware", "").catch(() => false)
+    return startsWithout ? { fault: `has libraries that the engine cannot use: ${messageOf(error)}` } : {}
+  }
+}
+
 export async function pullLlamaServer({ build = false }: { build?: boolean }): Promise<void> {
   const folder = pulledFolder()
   const choice = build ? undefined : chooseBuild(await detectSystem())
   const suitsGpu = !choice || hasGain(filesIn(folder), choice)
-  if (suitsGpu && !(await faultOf(folder))) {
+  if (suitsGpu && !(await tryFolder(folder)).fault) {
     notice("llama-server is installed already. To get it anew, first delete its folder.")
-  } else {
-    const onWait = (): void => notice("Waiting for another pull of llama-server.")
-    await install(folder, { onWait }, choice ? downloader(choice) : await compiler(), async (target) => {
-      const fault = await faultOf(target)
-      if (fault)
-        throw new SetupError(
-          `The new llama-server is not installed, because it ${fault}. ${build ? "" : ADVICE}`.trim(),
-        )
-    })
-    notice("A model that is loaded now gets the new libraries when it is next loaded.")
+    return say(`Ready: ${pulledProgram()}`)
   }
+  const onWait = (): void => notice("Waiting for another pull of llama-server.")
+  const installer = choice ? downloader(choice) : await compiler()
+  const hardware = await install(folder, { onWait }, installer, async (target) => {
+    const { fault, hardware } = await tryFolder(target)
+    if (!fault) return hardware
+    throw new SetupError(
+      `The new llama-server is not installed, because it ${fault}. ${build ? "" : ADVICE}`.trim(),
+    )
+  })
+  if (hardware)
+    notice(`From their next load, models can read images, and run on ${describeDevice(hardware)}.`)
   say(`Ready: ${pulledProgram()}`)
 }

@@ -1,21 +1,25 @@
-import { existsSync, mkdirSync, readdirSync, readFileSync, writeFileSync } from "node:fs"
-import { join } from "node:path"
+import { existsSync, mkdirSync, readdirSync, readFileSync, symlinkSync, writeFileSync } from "node:fs"
+import { basename, join } from "node:path"
 import { describe, expect, test } from "vitest"
 import { LLAMA_CPP_RELEASE, pulledFolder, pulledProgram } from "../../src/models/llama-server/installed.js"
-import { CORE_LIBRARIES } from "../../src/models/llama-server/library-files.js"
+import { CORE_LIBRARIES, libraryPath } from "../../src/models/llama-server/library-files.js"
+import { requirePackagedFolder } from "../../src/models/llama-server/packaged.js"
 import { ROOT, scratchFolder } from "../support/processes.js"
 import { archiveOf, pathWithNvidia, scriptedReleases } from "../support/releases.js"
 import { run } from "../support/server.js"
 
-// test/engine/llama/pulled.test.ts pulls real libraries, and runs them.
+// test/engine/llama/pulled.test.ts runs models on pulled libraries.
 
 const saying = (version) => `echo 'version: ${version}' >&2`
 const CURRENT = saying(`${LLAMA_CPP_RELEASE.slice(1)}-dev (build 12000, commit 1234567)`)
 
-function writeRelease(folder, { script = CURRENT, libraries = [...CORE_LIBRARIES, "mtmd"] } = {}) {
+/** Its libraries are empty files, or links to npm's. */
+function writeRelease(folder, { script = CURRENT, empty = ["mtmd"], linked = CORE_LIBRARIES } = {}) {
   mkdirSync(folder, { recursive: true })
   writeFileSync(join(folder, "llama-server"), `#!/bin/sh\n${script}\n`, { mode: 0o755 })
-  for (const name of libraries) writeFileSync(join(folder, `lib${name}.so`), "")
+  for (const name of empty) writeFileSync(join(folder, `lib${name}.so`), "")
+  for (const file of linked.map((name) => libraryPath(requirePackagedFolder(), name)))
+    symlinkSync(file, join(folder, basename(file)))
   return folder
 }
 
@@ -44,7 +48,11 @@ test("the release to pull is the one that is embedded", () => {
 describe.skipIf(process.platform === "win32")("pull llama-server", () => {
   test("installs the release once", async () => {
     const { pull, programs, downloads } = await setUp()
-    expect(await pull()).toMatchObject({ code: 0, stdout: `Ready: ${pulledProgram(programs)}\n` })
+    expect(await pull()).toMatchObject({
+      code: 0,
+      stdout: `Ready: ${pulledProgram(programs)}\n`,
+      output: expect.stringContaining("models can read images, and run on "),
+    })
     expect(readdirSync(programs)).toEqual([`llama-server-${LLAMA_CPP_RELEASE}`])
     downloads.length = 0
     expect((await pull()).output).toMatch(/installed already/)
@@ -53,7 +61,7 @@ describe.skipIf(process.platform === "win32")("pull llama-server", () => {
 
   test("replaces a program without libraries, as earlier releases compiled it", async () => {
     const { pull, programs } = await setUp()
-    writeRelease(pulledFolder(programs), { libraries: [] })
+    writeRelease(pulledFolder(programs), { empty: [], linked: [] })
     expect((await pull()).code).toBe(0)
     expect(readdirSync(pulledFolder(programs))).toContain("libmtmd.so")
   })
@@ -75,7 +83,12 @@ describe.skipIf(process.platform === "win32")("pull llama-server", () => {
   test.each([
     [{}, { digest: `sha256:${"0".repeat(64)}` }, /does not match its published checksum/],
     [{}, { digest: null }, /no published digest.*--build/],
-    [{ libraries: CORE_LIBRARIES }, {}, /it lacks its libraries/],
+    [{ empty: [] }, {}, /it lacks its libraries/],
+    [
+      { empty: [...CORE_LIBRARIES, "mtmd"], linked: [] },
+      {},
+      /has libraries that the engine cannot use: Failed to load/,
+    ],
     [{ script: saying("9222 (3c585b3)") }, {}, /it is version 9222, not v/],
     [{ script: "echo 'libgomp.so.1: cannot open' >&2; exit 127" }, {}, /does not run here: libgomp.*--build/],
   ])("installs nothing that fails a check (%#)", async (release, published, reason) => {

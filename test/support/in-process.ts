@@ -15,7 +15,6 @@ import { startThreads } from "../../src/engine/runner/start-threads.js"
 // The real engine without its process or a server, for tests that need it set up in dozens of ways.
 
 export const runtime = await startRuntime()
-export const { llama } = runtime
 
 /**
  * Gives the contexts that are created from now on a KV cache of 32-bit floats. With 16 bits, the way in which tokens

@@ -1,27 +1,12 @@
 import { messageOf } from "../../../adapters/internal/errors.js"
-import { lookup } from "../../../adapters/util/json.js"
 import type { Hardware } from "../../engine/hardware.js"
-import { totalMemory } from "../../engine/memory.js"
 import { backendToPull, chooseBuild } from "../../models/llama-server/builds.js"
 import { LLAMA_CPP_RELEASE, pulledFolder } from "../../models/llama-server/installed.js"
 import { filesIn } from "../../models/llama-server/library-files.js"
 import { detectSystem, type System } from "../../models/llama-server/system.js"
-import { size } from "../../server/terminal.js"
 import { askEngine } from "../ask-engine.js"
+import { backendName, describeDevice, pullCommand } from "../describe-engine.js"
 import { type Finding, findingsAbout } from "./finding.js"
-
-const nameOf = (kind: string): string =>
-  lookup({ cuda: "CUDA", rocm: "ROCm", vulkan: "Vulkan", metal: "Metal" }, kind) ?? kind
-
-function pullCommand(system: System): string {
-  return `dragoman pull llama-server${chooseBuild(system).refusal ? " --build" : ""}`
-}
-
-function describeDevice({ gpu }: Hardware): string {
-  if (!gpu) return `the CPU, in ${size(totalMemory())} of memory`
-  const devices = `${gpu.names.join(", ")}, through the ${nameOf(gpu.kind)} backend`
-  return gpu.memory === 0 ? `${devices}, sharing the main memory` : `${devices}, with ${size(gpu.memory)}`
-}
 
 export function checkLibraries({ folder, readsImages, faults }: Hardware, system: System): Finding {
   const { ok, warn } = findingsAbout("engine")
@@ -44,16 +29,16 @@ export function checkGpu(hardware: Hardware, system: System, pulledFiles: readon
     const why =
       toPull === gpu?.kind
         ? "that build is too new for this driver or card"
-        : `${nameOf(toPull)} is likely to be quicker`
+        : `${backendName(toPull)} is likely to be quicker`
     return warn(
       `${running}; ${why}`,
-      `Run "dragoman pull llama-server", which gets a ${nameOf(toPull)} build that suits this machine.`,
+      `Run "dragoman pull llama-server", which gets a ${backendName(toPull)} build that suits this machine.`,
     )
   }
   const best = chooseBuild(system).gains
   if (best && gpu?.kind !== best)
     return warn(
-      `${running}; ${nameOf(best)} cannot be used: ${faults[best] ?? "its backend is not installed"}`,
+      `${running}; ${backendName(best)} cannot be used: ${faults[best] ?? "its backend is not installed"}`,
       best === "cuda"
         ? "Install NVIDIA's driver again, and Dragoman without --omit=optional."
         : "Put ROCm's libraries on the system's library path.",
@@ -68,7 +53,7 @@ export function checkGpu(hardware: Hardware, system: System, pulledFiles: readon
       `${running}; there is a GPU, but Vulkan cannot be used: ${faults.vulkan ?? "its backend is not installed"}`,
       faults.vulkan
         ? "Install the GPU's Vulkan driver, such as the package mesa-vulkan-drivers."
-        : "Run: dragoman pull llama-server",
+        : `Run: ${pullCommand(system)}`,
     )
   return ok(gpu ? running : `none found; ${running}`)
 }

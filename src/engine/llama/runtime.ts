@@ -1,4 +1,3 @@
-import { getLlama, type Llama, LlamaLogLevel } from "node-llama-cpp"
 import { messageOf, ProxyError } from "../../../adapters/internal/errors.js"
 import { lookup } from "../../../adapters/util/json.js"
 import { listGpuModules } from "../../models/llama-server/gpu-modules.js"
@@ -8,14 +7,12 @@ import type { Hardware } from "../hardware.js"
 import type { GpuBackend, LoadOptions } from "../model.js"
 import { type Addon, loadAddon } from "./addon.js"
 import { listGpus } from "./devices.js"
-import { onErrorLogged } from "./failures.js"
 import { loadGpuModule } from "./gpu-backends.js"
 import { type Library, openLibrary } from "./library.js"
 import { CONSTANTS } from "./structs.js"
 
 /** llama.cpp, started in this process. */
 export interface Runtime {
-  llama: Llama
   c: Library
   addon: Addon
   /** The folder of the libraries: the pulled one if there is one, or else npm's. */
@@ -39,29 +36,17 @@ const GPU_BACKENDS: Record<string, GpuBackend> = {
   MTL: "metal",
 }
 
-type Libraries = Pick<Runtime, "c" | "addon" | "folder" | "mtmdFolder" | "faults">
-
-let libraries: Libraries | undefined
-let started: Promise<Runtime> | undefined
-
-function openLibraries(): Libraries {
-  const [pulled, packaged] = [pulledFolder(), requirePackagedFolder()]
+function openFolder(
+  pulled: string,
+  packaged: string,
+): Pick<Runtime, "c" | "folder" | "mtmdFolder" | "faults"> {
   const faults: Runtime["faults"] = {}
-  let fromPulled: Library | undefined
   try {
-    if (hasLibraries(pulled)) fromPulled = openLibrary(pulled)
+    if (hasLibraries(pulled)) return { c: openLibrary(pulled), folder: pulled, mtmdFolder: pulled, faults }
   } catch (error) {
     faults.pulled = messageOf(error)
   }
-  const c = fromPulled ?? openLibrary(packaged)
-  const mtmdFolder = fromPulled && pulled
-  return { c, addon: loadAddon(packaged, c), folder: mtmdFolder ?? packaged, mtmdFolder, faults }
-}
-
-/** npm's folder holds the CPU's backends, and Metal. The official release for a Mac has both built in. */
-function loadCpuBackend(c: Library): void {
-  if (!c.ggml_backend_dev_by_type(CONSTANTS.GGML_BACKEND_DEVICE_TYPE_CPU))
-    c.ggml_backend_load_all_from_path(requirePackagedFolder())
+  return { c: openLibrary(packaged), folder: packaged, faults }
 }
 
 function backendInUse(c: Library): GpuBackend | undefined {
@@ -69,7 +54,7 @@ function backendInUse(c: Library): GpuBackend | undefined {
   return first && lookup(GPU_BACKENDS, c.ggml_backend_reg_name(c.ggml_backend_dev_backend_reg(first.device)))
 }
 
-async function start(options?: LoadOptions): Promise<Runtime> {
+async function start(options: LoadOptions | undefined, pulled: string): Promise<Runtime> {
   const named = options?.config.gpu
   const isWanted = (kind: string): boolean =>
     named ? kind === named : !options?.failedGpus?.some((failed) => failed === kind)
@@ -77,10 +62,17 @@ async function start(options?: LoadOptions): Promise<Runtime> {
   if (!isWanted("metal")) process.env.GGML_METAL_DEVICES = "0"
   // Residency sets would wire a model's memory, so that macOS could not reclaim it for the user's other programs.
   process.env.GGML_METAL_NO_RESIDENCY ??= "1"
+  // The user's own backend comes first, so it is the one that failed.
+  if (options?.failedGpus?.length) delete process.env.GGML_BACKEND_PATH
 
-  libraries ??= openLibraries()
-  const { c, addon, faults, mtmdFolder } = libraries
-  loadCpuBackend(c)
+  const packaged = requirePackagedFolder()
+  const opened = openFolder(pulled, packaged)
+  const { c, faults, mtmdFolder } = opened
+  const addon = loadAddon(packaged, c)
+  // npm's folder holds the CPU's backends, and Metal. The official release for a Mac has both built in.
+  if (!c.ggml_backend_dev_by_type(CONSTANTS.GGML_BACKEND_DEVICE_TYPE_CPU))
+    c.ggml_backend_load_all_from_path(packaged)
+
   let gpuModule: string | undefined
   for (const module of listGpuModules(mtmdFolder)) {
     if (listGpus(c).length > 0 || !isWanted(module.kind)) continue
@@ -95,25 +87,13 @@ async function start(options?: LoadOptions): Promise<Runtime> {
       `The ${named} backend, which "gpu" names, cannot be used: ${faults[named] ?? "it is not installed"}. Run: dragoman doctor`,
     )
   c.llama_backend_init()
-  const llama = await getLlama({
-    gpu: process.platform === "darwin" ? "auto" : false,
-    build: "never",
-    maxThreads: 0,
-    progressLogs: false,
-    logLevel: LlamaLogLevel.error,
-    logger: (_, message) => onErrorLogged(message.trim()),
-  })
-  return { ...libraries, llama, gpu, gpuModule, mathCores: addon.getMathCores() }
+  return { ...opened, addon, gpu, gpuModule, mathCores: addon.getMathCores() }
 }
 
-/** Does what is the same for every model. A GPU's backend waits for the model, since it takes video memory. */
-export async function startRuntimeAhead(): Promise<void> {
-  libraries ??= openLibraries()
-  if (process.platform !== "darwin") loadCpuBackend(libraries.c)
-}
+let started: Promise<Runtime> | undefined
 
-/** A process has one llama.cpp, so only the first call's options count. */
-export function startRuntime(options?: LoadOptions): Promise<Runtime> {
-  started ??= start(options)
+/** A process has one llama.cpp, so only the first call's arguments count. */
+export function startRuntime(options?: LoadOptions, pulled = pulledFolder()): Promise<Runtime> {
+  started ??= start(options, pulled)
   return started
 }

@@ -2,8 +2,15 @@ import type { Hardware } from "../hardware.js"
 import { listGpus } from "../llama/devices.js"
 import { startRuntime } from "../llama/runtime.js"
 
-export async function detectHardware(): Promise<Hardware> {
-  const { c, folder, mtmdFolder, gpu: kind, gpuModule, faults } = await startRuntime()
+export async function detectHardware(pulled: string | null): Promise<Hardware> {
+  const {
+    c,
+    folder,
+    mtmdFolder,
+    gpu: kind,
+    gpuModule,
+    faults,
+  } = await startRuntime(undefined, pulled ?? undefined)
   const hardware = { folder, readsImages: mtmdFolder !== undefined, faults }
   if (!kind) return hardware
   const gpus = listGpus(c)

@@ -2,7 +2,6 @@ import { serializeError, toProxyError } from "../../../adapters/internal/errors.
 import { Losses } from "../../../adapters/internal/losses.js"
 import { STOP_SIGNALS } from "../../stop-signals.js"
 import type { ResponseWriter } from "../generation/active-request.js"
-import { startRuntimeAhead } from "../llama/runtime.js"
 import { checkModel } from "../model/check-model.js"
 import { detectHardware } from "../model/hardware.js"
 import { loadWithoutWeights } from "../model/load.js"
@@ -45,9 +44,6 @@ function watched<Result>(id: number, work: () => Result): Result {
 
 async function callMethod(call: MethodCall, losses: Losses, isCancelled: () => boolean): Promise<unknown> {
   switch (call.method) {
-    case "startLibrary":
-      await startRuntimeAhead()
-      return null
     case "load":
       model = await EmbeddedModel.load(call.params, (warning) => send({ warning }))
       vocabulary = model.vocabulary
@@ -61,7 +57,7 @@ async function callMethod(call: MethodCall, losses: Losses, isCancelled: () => b
     case "readInfo":
       return readModelInfo(call.params)
     case "detectHardware":
-      return detectHardware()
+      return detectHardware(call.params)
     case "checkModel":
       return checkModel(call.params)
     case "countTokens": {

@@ -22,8 +22,6 @@ export interface GenerateParams {
 
 /** The calls that have a single result. */
 export interface Methods {
-  /** Does ahead of `load` what takes no video memory and is the same for every model. */
-  startLibrary(params: null): null
   load(options: LoadOptions): LoadedModelInfo
   /** Evaluates a few tokens, which shows that the GPU works. */
   warmUp(params: null): null
@@ -31,7 +29,8 @@ export interface Methods {
   loadVocabulary(options: LoadOptions): null
   /** Loads no weights. The context size is the least that the model is likely to get. */
   readInfo(options: LoadOptions): ModelInfo
-  detectHardware(params: null): Hardware
+  /** Tries a folder in place of the pulled one. With "", it runs on npm's libraries. */
+  detectHardware(folder: string | null): Hardware
   checkModel(options: LoadOptions): ModelCheck
   countTokens(request: InternalRequest): number
   render(request: InternalRequest): string

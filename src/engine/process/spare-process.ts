@@ -3,7 +3,10 @@ import { EngineProcess } from "./engine-process.js"
 /** Starting a process takes a core for a second or two, so it waits until the models have been idle this long. */
 const IDLE_MS = 500
 
-/** Keeps a process that has already started the library, so that a swap of models need not wait for that. */
+/**
+ * Keeps a process that has loaded its JavaScript, so that a swap of models need not wait for that.
+ * It has not opened llama.cpp's libraries, which a pull may yet replace.
+ */
 export class SpareProcess {
   #child?: EngineProcess
   #timer?: NodeJS.Timeout
@@ -16,8 +19,6 @@ export class SpareProcess {
     this.#timer = setTimeout(() => {
       if (this.#child?.alive || !isWanted()) return
       this.#child = new EngineProcess(this.warn)
-      // The load that takes this process meets the same failure, and reports it.
-      this.#child.call("startLibrary", null).catch(() => {})
     }, IDLE_MS).unref()
   }
 

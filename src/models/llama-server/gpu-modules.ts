@@ -1,13 +1,13 @@
 import { join } from "node:path"
 import { cudaRuntimeIn } from "./builds.js"
 import { filesIn, libraryPath } from "./library-files.js"
-import { packagedFolder } from "./packaged.js"
+import { packagedFolder, requirePackagedFolder } from "./packaged.js"
 
 /** A GPU backend of ggml's, which is a file of its own and works with any build of the same release. */
 export interface GpuModule {
   kind: "cuda" | "rocm" | "vulkan"
   file: string
-  /** The vendor's libraries that were pulled for it. The system would not find them, so they are loaded first. */
+  /** The libraries that the system would not find for it, which are loaded first. */
   needs: string[]
 }
 
@@ -15,25 +15,30 @@ export interface GpuModule {
 const CUDA_RUNTIME = [/^(lib)?cudart/, /^(lib)?cublasLt/, /^(lib)?cublas(64|\.)/]
 const HIP_RUNTIME = [/^rocm_kpack/, /^amd_comgr/, /^amdhip64/]
 
+const LIBRARY_NAMES = { cuda: "ggml-cuda", rocm: "ggml-hip", vulkan: "ggml-vulkan" }
+
+function moduleIn(folder: string | undefined, kind: GpuModule["kind"], needs: string[] = []): GpuModule[] {
+  const file = folder && libraryPath(folder, LIBRARY_NAMES[kind])
+  return file ? [{ kind, file, needs }] : []
+}
+
 /** The modules to try, the quickest kind first. A Mac needs none: Metal comes with its CPU backend. */
 export function listGpuModules(pulled: string | undefined): GpuModule[] {
   const files = pulled ? filesIn(pulled) : []
-  const modules = (
-    kind: GpuModule["kind"],
-    name: string,
-    folders: (string | undefined)[],
-    runtime: RegExp[] = [],
-  ) => {
-    const needs = runtime.flatMap((start) => files.filter((file) => start.test(file)))
-    return folders
-      .flatMap((folder) => (folder && libraryPath(folder, name)) || [])
-      .map((file) => ({ kind, file, needs: needs.map((need) => join(pulled ?? "", need)) }))
-  }
-  // CUDA 12 is pulled where 13 would abort, so that one must not get its turn first through an installed toolkit.
-  const packagedCuda = cudaRuntimeIn(files) === "12" ? [] : [packagedFolder("-cuda")]
+  const pulledFiles = (starts: RegExp[]): string[] =>
+    starts
+      .flatMap((start) => files.filter((file) => start.test(file)))
+      .map((file) => join(pulled ?? "", file))
+  const [cudaRuntime, hipRuntime] = [pulledFiles(CUDA_RUNTIME), pulledFiles(HIP_RUNTIME)]
+  // npm's backend for CUDA 12 is alone in its folder.
+  const base = libraryPath(requirePackagedFolder(), "ggml-base") ?? []
   return [
-    ...modules("cuda", "ggml-cuda", [pulled, ...packagedCuda, packagedFolder("-cuda-ext")], CUDA_RUNTIME),
-    ...modules("rocm", "ggml-hip", [pulled], HIP_RUNTIME),
-    ...modules("vulkan", "ggml-vulkan", [pulled, packagedFolder("-vulkan")]),
-  ]
+    moduleIn(pulled, "cuda", cudaRuntime),
+    // CUDA 12 is pulled where 13 would abort, so that one must not get its turn first through an installed toolkit.
+    cudaRuntimeIn(files) === "12" ? [] : moduleIn(packagedFolder("-cuda"), "cuda", cudaRuntime),
+    moduleIn(packagedFolder("-cuda-ext"), "cuda", cudaRuntime.concat(base)),
+    moduleIn(pulled, "rocm", hipRuntime),
+    moduleIn(pulled, "vulkan"),
+    moduleIn(packagedFolder("-vulkan"), "vulkan"),
+  ].flat()
 }

@@ -28,19 +28,19 @@ export function hasLibraries(folder: string): boolean {
 export type Installer = (target: string, workFolder: string) => Promise<void>
 
 /** The folder appears, or replaces an earlier one, only once it is whole and has passed `check`. */
-export function install(
+export function install<Result>(
   folder: string,
   options: LockOptions,
   installer: Installer,
-  check: (folder: string) => Promise<void>,
-): Promise<void> {
+  check: (folder: string) => Promise<Result>,
+): Promise<Result> {
   const workFolder = `${folder}.part`
   const [target, replaced] = [join(workFolder, "bin"), join(workFolder, "replaced")]
   return withFolderLock(folder, options, async () => {
     for (const leftOver of [target, replaced]) await rm(leftOver, { recursive: true, force: true })
     await mkdir(target, { recursive: true })
     await installer(target, workFolder)
-    await check(target)
+    const result = await check(target)
     // Windows refuses to delete a library that is in use. Moving the folder fails whole, or not at all.
     await rename(folder, replaced).catch((error: NodeJS.ErrnoException) => {
       if (error.code === "ENOENT") return
@@ -50,5 +50,6 @@ export function install(
     })
     await rename(target, folder)
     await rm(workFolder, { recursive: true, force: true })
+    return result
   })
 }

@@ -1,7 +1,9 @@
 // A ggml backend with one GPU that takes on no work, so that a model runs on the CPU while it is in use.
 // NAME is the backend's, such as "CUDA". ABORTS_AT_START, ABORTS_AT_BATCH and HAS_NO_DEVICE each give it a fault.
+// BESIDE_INTEGRATED lists an integrated GPU before the card, and ONLY_INTEGRATED lists that alone.
 
 #include <cstdlib>
+#include <vector>
 #include "ggml-backend-impl.h"
 
 #ifdef ABORTS_AT_BATCH
@@ -11,15 +13,25 @@ const bool takes_work = false;
 #endif
 
 static ggml_backend_reg reg;
-static ggml_backend_device device;
+static ggml_backend_device device, integrated;
 static ggml_guid guid;
 
-static ggml_backend_t start_backend(ggml_backend_dev_t, const char *) {
+#if defined(HAS_NO_DEVICE)
+static std::vector<ggml_backend_dev_t> devices = {};
+#elif defined(BESIDE_INTEGRATED)
+static std::vector<ggml_backend_dev_t> devices = {&integrated, &device};
+#elif defined(ONLY_INTEGRATED)
+static std::vector<ggml_backend_dev_t> devices = {&integrated};
+#else
+static std::vector<ggml_backend_dev_t> devices = {&device};
+#endif
+
+static ggml_backend_t start_backend(ggml_backend_dev_t owner, const char *) {
   ggml_backend_i methods = {};
   methods.get_name = [](ggml_backend_t) { return NAME; };
   methods.free = [](ggml_backend_t backend) { delete backend; };
   methods.graph_compute = [](ggml_backend_t, ggml_cgraph *) -> ggml_status { abort(); };
-  return new ggml_backend{&guid, methods, &device, nullptr};
+  return new ggml_backend{&guid, methods, owner, nullptr};
 }
 
 extern "C" ggml_backend_reg_t ggml_backend_init() {
@@ -41,14 +53,17 @@ extern "C" ggml_backend_reg_t ggml_backend_init() {
     return ggml_backend_buft_is_host(type);
   };
 
+  integrated = device;
+  integrated.iface.get_name = [](ggml_backend_dev_t) { return NAME "1"; };
+  integrated.iface.get_description = [](ggml_backend_dev_t) { return "Integrated GPU"; };
+  integrated.iface.get_type = [](ggml_backend_dev_t) { return GGML_BACKEND_DEVICE_TYPE_IGPU; };
+  integrated.iface.get_props = [](ggml_backend_dev_t, ggml_backend_dev_props *props) {
+    props->type = GGML_BACKEND_DEVICE_TYPE_IGPU;
+  };
+
   reg.api_version = GGML_BACKEND_API_VERSION;
   reg.iface.get_name = [](ggml_backend_reg_t) { return NAME; };
-  reg.iface.get_device = [](ggml_backend_reg_t, size_t) { return &device; };
-  reg.iface.get_device_count = [](ggml_backend_reg_t) -> size_t {
-#ifdef HAS_NO_DEVICE
-    return 0;
-#endif
-    return 1;
-  };
+  reg.iface.get_device = [](ggml_backend_reg_t, size_t index) { return devices[index]; };
+  reg.iface.get_device_count = [](ggml_backend_reg_t) { return devices.size(); };
   return &reg;
 }

@@ -4,6 +4,8 @@ import { basename, dirname, join } from "node:path"
 import { beforeAll, expect, test } from "vitest"
 import { pulledFolder } from "../../../src/models/llama-server/installed.js"
 import { libraryPath } from "../../../src/models/llama-server/library-files.js"
+import { packagedFolder } from "../../../src/models/llama-server/packaged.js"
+import { user } from "../../support/engine.js"
 import { randomModel, randomProjector, scriptedModel } from "../../support/models.js"
 import { drawing, showing } from "../../support/pictures.js"
 import { scratchFolder } from "../../support/processes.js"
@@ -82,8 +84,12 @@ function homeWith(backends = {}) {
 }
 
 /** The server loads its one model as it starts, so this rejects with the reason if that fails. */
-async function ask(home, more = "", { gguf = model, messages = [{ role: "user", content: "Hi" }] } = {}) {
-  const server = await serve(`[models.m]\ngguf = '${gguf}'\n${more}`, { home })
+async function ask(
+  home,
+  more = "",
+  { gguf = model, messages = [{ role: "user", content: "Hi" }], env = {} } = {},
+) {
+  const server = await serve(`[models.m]\ngguf = '${gguf}'\n${more}`, { home, env })
   const { body } = await server.json("/v1/chat/completions", { model: "m", messages, max_tokens: 8 })
   const [loaded, pid] = /Loaded m on .*process (\d+)/.exec(server.program.output)
   const mapped = readFileSync(`/proc/${pid}/maps`, "utf8")
@@ -167,4 +173,73 @@ test("pulled libraries that do not load give way to npm's", async () => {
   rmSync(join(folder, SONAMES["llama-common"]))
   expect((await ask(home)).answer).toBe("Hello there")
   expect((await run(["doctor"], { home })).stdout).toMatch(/pulled libraries do not load: .*cannot open/)
+})
+
+test.each([
+  ["BESIDE_INTEGRATED", "Idle Vulkan card", "with 8.0 GB"],
+  ["ONLY_INTEGRATED", "Integrated GPU", "sharing the main memory"],
+])("of Vulkan's devices with %s, one counts", async (devices, name, memory) => {
+  const { home } = homeWith({ Vulkan: devices })
+  const { stdout } = await run(["doctor"], { home })
+  expect(stdout).toContain(`models run on ${name}, through the Vulkan backend, ${memory}`)
+  expect((await ask(home)).loaded).toContain(`Loaded m on ${name} (vulkan)`)
+})
+
+test("GGML_BACKEND_PATH names a backend that comes first, and gives way if it fails", async () => {
+  const loadedWith = async (fault) => {
+    const { home, folder } = homeWith({ CUDA: "WORKS", Vulkan: fault })
+    return (await ask(home, "", { env: { GGML_BACKEND_PATH: join(folder, "libggml-vulkan.so") } })).loaded
+  }
+  expect(await loadedWith("WORKS")).toContain("(vulkan)")
+  expect(await loadedWith("ABORTS_AT_BATCH")).toContain("(cuda)")
+})
+
+/** Writes NVIDIA's libraries with every function that a backend imports from them. Each returns 0, so there are no cards. */
+function stubNvidia(backend, runtimeFolder, driverFolder) {
+  const imports = execFileSync("llvm-nm", ["--dynamic", "--undefined-only", backend], { encoding: "utf8" })
+  const functions = [...imports.matchAll(/ U ((?:__)?cu\w+)(?:@(\S+))?$/gm)]
+  const libraryOf = ([, , version]) => version ?? "libcuda.so.1"
+  for (const library of new Set(functions.map(libraryOf))) {
+    const own = functions.filter((one) => libraryOf(one) === library)
+    const file = join(library === "libcuda.so.1" ? driverFolder : runtimeFolder, library)
+    const input = own.map(([, name]) => `int ${name}(void) { return 0; }`).join("\n")
+    const flags = ["-shared", "-fPIC", `-Wl,-soname,${library},--default-symver`]
+    execFileSync("g++", [...flags, "-o", file, "-xc", "-"], { input })
+  }
+}
+
+test.runIf(process.arch === "x64").each([
+  ["13", "-cuda", "8.6"],
+  ["12", "-cuda-ext", "9.0"],
+])(
+  "npm's backend for CUDA %s starts on the pulled runtime, and asks the driver for its cards",
+  async (_, variant, card) => {
+    const [{ home, folder }, driverFolder] = [homeWith(), scratchFolder()]
+    for (const file of readdirSync(folder).filter((name) => name.startsWith("libcu")))
+      rmSync(join(folder, file))
+    stubNvidia(libraryPath(packagedFolder(variant), "ggml-cuda"), folder, driverFolder)
+    const { stdout } = await run(["doctor"], {
+      home,
+      env: { PATH: pathWithNvidia("13.0", [card]), LD_LIBRARY_PATH: driverFolder },
+    })
+    expect(stdout).toContain("CUDA cannot be used: its driver finds no GPU")
+  },
+)
+
+test("a server that was running before the pull loads its next model on the new libraries", async () => {
+  const home = scratchFolder()
+  const models = ["a", "b"].map((name) => `[models.${name}]\ngguf = '${model}'\n`).join("")
+  const server = await serve(`[server]\nmax_loaded = 1\n${models}`, { home })
+  const chat = (name) => server.json("/v1/chat/completions", { model: name, messages: [user("Hi")] })
+  await chat("a")
+  // The next model's process is started ahead of its load.
+  const { pid } = server.program.child
+  const children = () => readFileSync(`/proc/${pid}/task/${pid}/children`, "utf8").trim().split(" ")
+  await expect.poll(children, { timeout: 10_000 }).toHaveLength(2)
+  const spare = children().at(-1)
+  const mapped = () => readFileSync(`/proc/${spare}/maps`, "utf8")
+  await expect.poll(mapped, { timeout: 10_000 }).toContain("koffi.node")
+  cpSync(pulledHome, home, { recursive: true, verbatimSymlinks: true })
+  await chat("b")
+  expect(mapped()).toContain(join(pulledFolder(join(home, "programs")), SONAMES.llama))
 })
