@@ -14,6 +14,7 @@ import { random, scripted, user } from "../support/engine.js"
 import { ollamaModel, scriptedHub, writeTree } from "../support/hub.js"
 import { TOOLS_TEMPLATE } from "../support/models.js"
 import { scratchFolder } from "../support/processes.js"
+import { pathWithNvidia } from "../support/releases.js"
 import { run, serve } from "../support/server.js"
 
 // The engine's process is the one of the build.
@@ -200,6 +201,22 @@ describe("dragoman init", async () => {
       const { code, stdout } = await run(["init"], { ...options, input: "y\n" })
       expect([code, /To read images.*dragoman pull llama-server/.test(stdout)]).toEqual([0, offers])
       expect(readdirSync(options.home)).toEqual(["dragoman.toml"])
+    },
+  )
+
+  // The archives for CUDA need glibc, and this nvidia-smi is a shell script.
+  test.runIf(process.platform === "linux" && process.arch === "x64").each([
+    ["13.0", "8.6", true],
+    ["11.4", "3.5", false],
+  ])(
+    "with a driver for CUDA %s and a card of %s, names the libraries if a build suits",
+    async (cuda, card, offers) => {
+      const variables = { PATH: pathWithNvidia(cuda, [card]), CUDA_VISIBLE_DEVICES: "" }
+      const { code, stdout } = await run(["init"], userWith({}, variables))
+      expect([code, /To run this GPU on CUDA.*dragoman pull llama-server$/m.test(stdout)]).toEqual([
+        0,
+        offers,
+      ])
     },
   )
 

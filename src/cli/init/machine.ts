@@ -59,7 +59,9 @@ export function tokensPerSecond(
   return bandwidth / bytesRead
 }
 
-export function describeMachine({ memory, cores, gpu }: Machine): string {
-  const graphics = !gpu ? "no GPU" : gpu.unified ? "a GPU that shares it" : `a GPU with ${size(gpu.memory)}`
+export function describeMachine(machine: Machine): string {
+  const { memory, cores, gpu } = machine
+  const own = videoMemory(machine)
+  const graphics = !gpu ? "no GPU" : own === 0 ? "a GPU that shares it" : `a GPU with ${size(own)}`
   return `${cores} ${cores === 1 ? "core" : "cores"}, ${size(memory)} of memory and ${graphics}`
 }

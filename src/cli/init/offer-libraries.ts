@@ -1,16 +1,11 @@
 import { createInterface } from "node:readline"
+import { backendToPull, chooseBuild } from "../../models/llama-server/builds.js"
+import { pulledFolder } from "../../models/llama-server/installed.js"
+import { filesIn } from "../../models/llama-server/library-files.js"
+import { detectSystem } from "../../models/llama-server/system.js"
 import { say } from "../../server/terminal.js"
+import { backendName, pullCommand } from "../describe-engine.js"
 import type { Detected } from "./detect.js"
-
-const COMMAND = "dragoman pull llama-server"
-
-/** What this machine would gain from the libraries that npm does not ship. */
-export function gainsFromPull({ hardware, choice, loadable }: Detected): string[] {
-  if (!hardware) return []
-  // Each model that `init` downloads can see.
-  const sees = (choice?.recommended && !choice.found) || loadable.some((model) => model.sees)
-  return sees && !hardware.readsImages ? ["read images"] : []
-}
 
 /** Anything but a yes is a no, Ctrl-C and Ctrl-D included. */
 async function confirm(question: string): Promise<boolean> {
@@ -29,11 +24,23 @@ async function confirm(question: string): Promise<boolean> {
   }
 }
 
-/** Asks on a terminal, and otherwise prints the command. */
-export async function offerLibraries(detected: Detected): Promise<void> {
-  const gains = gainsFromPull(detected)
+/** Offers the libraries that npm does not ship, if the machine would gain from them. Only a terminal is asked. */
+export async function offerLibraries({ hardware, choice, loadable }: Detected): Promise<void> {
+  if (!hardware) return
+  const system = await detectSystem()
+  const backend = backendToPull(system, filesIn(pulledFolder()), hardware.gpu)
+  // Each model that `init` downloads can see.
+  const sees = (choice?.recommended && !choice.found) || loadable.some((model) => model.sees)
+  const gains = [
+    ...(sees && !hardware.readsImages ? ["read images"] : []),
+    ...(backend ? [`run this GPU on ${backendName(backend)}`] : []),
+  ]
   if (gains.length === 0) return
-  say(`To ${gains.join(" and to ")}, Dragoman needs more of llama.cpp's libraries: ${COMMAND}`)
-  if (process.stdin.isTTY && process.stdout.isTTY && (await confirm("Download them now?")))
-    await (await import("../pull-llama-server.js")).pullLlamaServer({})
+  say(`To ${gains.join(" and to ")}, Dragoman needs more of llama.cpp's libraries: ${pullCommand(system)}`)
+  const build = chooseBuild(system).refusal !== undefined
+  const question = `${build ? "Compile" : "Download"} them now?`
+  if (process.stdin.isTTY && process.stdout.isTTY && (await confirm(question)))
+    await (await import("../pull-llama-server.js")).pullLlamaServer({ build })
+  if (backend && !hardware.gpu?.memory)
+    say("The default model was chosen without that GPU. With the libraries, run init again with --force.")
 }
