@@ -27,7 +27,6 @@ export type LossCode =
   | "volatile-text"
   | "unsupported-field"
   | "relaxed-schema"
-  | "control-text"
   | "emulated"
   | "learnt"
   | "estimated"

@@ -138,7 +138,7 @@ serverCommand("launch")
 
 program
   .command("init")
-  .description("write a configuration that suits this machine and the keys in the environment")
+  .description("write a configuration that suits this machine, with the models and keys that it has")
   .option("--config <file>", "where to write it (default: dragoman.toml in DRAGOMAN_HOME)")
   .option("--from-litellm <file>", "convert LiteLLM's config.yaml instead")
   .option("--force", "replace one that exists, and keep a copy of it")

@@ -1,3 +1,4 @@
+import pLimit from "p-limit"
 import * as z from "zod"
 import { findModel } from "../../catalog/index.js"
 import type { Connection, ModelFacts } from "../../clients/connection.js"
@@ -9,6 +10,9 @@ import { aliasesOf, type Roles } from "../../http/roles.js"
 import { DEFAULT_MODEL } from "../../models/default-models.js"
 import { notice, printable } from "../../server/terminal.js"
 import { RefusedError, type ServerClient } from "../server/server-client.js"
+
+/** To describe a local model that is not loaded, the server starts a process. So only this many are asked at once. */
+const MODELS_AT_ONCE = 4
 
 const rolesSchema = z.object({
   models: z.array(z.string()),
@@ -62,11 +66,9 @@ export async function describeServer(
       : asked
   const names = new Set([...roles.models, roles.small_model ?? main.model])
   names.delete(main.model)
-  const described = await Promise.all(
-    [...names].map((name) =>
-      // One broken model must not keep the user from the others.
-      describe(server, name).catch((error: Error) => notice(`${name} is left out. ${error.message}`)),
-    ),
+  const described = await pLimit(MODELS_AT_ONCE).map(names, (name) =>
+    // One broken model must not keep the user from the others.
+    describe(server, name).catch((error: Error) => notice(`${name} is left out. ${error.message}`)),
   )
   const others = described.flatMap((facts) => (facts?.chats ? [facts] : []))
   const smallModel = [main, ...others].find(({ model }) => model === roles.small_model)?.model

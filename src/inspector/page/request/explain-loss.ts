@@ -108,10 +108,6 @@ const BY_CODE: Record<LossCode, Partial<Explanation>> = {
     why: "This line is meant for the client's own vendor and changes with every request, so it was left out.",
     effect: "That keeps the cache from missing.",
   },
-  "control-text": {
-    why: "The text spells one of the model's control tokens. Beside an image, only an invisible space keeps that as text.",
-    effect: "The model may copy that space when it quotes the text.",
-  },
   "relaxed-schema": {
     why: "The backend cannot enforce this part of the schema.",
     effect: "The output may break that rule.",
