@@ -16,6 +16,8 @@ import { RunawayWatchdog } from "./runaway-watchdog.js"
 
 /** How long this process may take to save its cache after the server has died. */
 const ORPHAN_GRACE_MS = 3000
+/** The watchdog leaves these alone: a GPU's driver may block them for minutes while it compiles its kernels. */
+const STARTING_METHODS = ["load", "warmUp", "loadVocabulary", "readInfo", "detectHardware", "checkModel"]
 
 const watchdog = new RunawayWatchdog()
 let model: EmbeddedModel
@@ -112,7 +114,8 @@ async function handle(message: ToChild): Promise<void> {
       }
       return watched(id, () => model.requireGenerator().start(id, params, losses, response))
     }
-    reply({ result: await watched(id, () => callMethod(message, losses, () => !activeCalls.has(id))) })
+    const call = () => callMethod(message, losses, () => !activeCalls.has(id))
+    reply({ result: await (STARTING_METHODS.includes(message.method) ? call() : watched(id, call)) })
   } catch (error) {
     fail(error)
   } finally {

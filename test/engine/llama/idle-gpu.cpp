@@ -1,12 +1,14 @@
 // A ggml backend with one GPU that takes on no work, so that a model runs on the CPU while it is in use.
 // NAME is the backend's, such as "CUDA". ABORTS_AT_START, ABORTS_AT_BATCH and HAS_NO_DEVICE each give it a fault.
 // BESIDE_INTEGRATED lists an integrated GPU before the card, and ONLY_INTEGRATED lists that alone.
+// With FIRST_BATCH_SECONDS it takes the work, spends that long on the first batch, and computes nothing.
 
 #include <cstdlib>
+#include <unistd.h>
 #include <vector>
 #include "ggml-backend-impl.h"
 
-#ifdef ABORTS_AT_BATCH
+#if defined(ABORTS_AT_BATCH) || defined(FIRST_BATCH_SECONDS)
 const bool takes_work = true;
 #else
 const bool takes_work = false;
@@ -30,7 +32,13 @@ static ggml_backend_t start_backend(ggml_backend_dev_t owner, const char *) {
   ggml_backend_i methods = {};
   methods.get_name = [](ggml_backend_t) { return NAME; };
   methods.free = [](ggml_backend_t backend) { delete backend; };
-  methods.graph_compute = [](ggml_backend_t, ggml_cgraph *) -> ggml_status { abort(); };
+  methods.graph_compute = [](ggml_backend_t, ggml_cgraph *) -> ggml_status {
+#ifdef FIRST_BATCH_SECONDS
+    static const auto once = sleep(FIRST_BATCH_SECONDS);
+    return GGML_STATUS_SUCCESS;
+#endif
+    abort();
+  };
   return new ggml_backend{&guid, methods, owner, nullptr};
 }
 

@@ -2,6 +2,7 @@ import { execFileSync } from "node:child_process"
 import { cpSync, readdirSync, readFileSync, rmSync, symlinkSync, writeFileSync } from "node:fs"
 import { basename, dirname, join } from "node:path"
 import { beforeAll, expect, test } from "vitest"
+import { LANES } from "../../../src/engine/process/runaway-lanes.js"
 import { pulledFolder } from "../../../src/models/llama-server/installed.js"
 import { libraryPath } from "../../../src/models/llama-server/library-files.js"
 import { packagedFolder } from "../../../src/models/llama-server/packaged.js"
@@ -146,6 +147,13 @@ test.each(["ABORTS_AT_START", "ABORTS_AT_BATCH", "HAS_NO_DEVICE"])(
     expect([answer, loaded]).toEqual(["Hello there", expect.stringContaining("Idle Vulkan card (vulkan)")])
   },
 )
+
+test("a backend keeps its place though it compiles its kernels for longer than a request may block", async () => {
+  const seconds = LANES.find(({ name }) => name === "call").limitSeconds + 2
+  const { home } = homeWith({ CUDA: `FIRST_BATCH_SECONDS=${seconds}` })
+  const server = await serve(`[models.m]\ngguf = '${model}'`, { home })
+  expect(server.program.output).toContain("Loaded m on Idle CUDA card (cuda)")
+})
 
 test("gpu names the backend, and no other takes its place", async () => {
   const working = homeWith({ CUDA: "WORKS", Vulkan: "WORKS" })
