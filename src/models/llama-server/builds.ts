@@ -138,6 +138,9 @@ export function backendToPull(
   if (hasGain(pulledFiles, choice)) return undefined
   if (runs?.kind !== "cuda") return choice.gains
   // CUDA starts already, from the toolkit or from a pull for another card. It may yet abort at its first batch.
-  const isCuda12 = cudaRuntimeIn(pulledFiles) === "12" || runs.module?.includes("-cuda-ext")
+  const pulledRuntime = cudaRuntimeIn(pulledFiles)
+  // CUDA 12 is the choice only where the build for 13 does not run.
+  if (pulledRuntime === "13") return choice.gains
+  const isCuda12 = pulledRuntime === "12" || runs.module?.includes("-cuda-ext")
   return runsOn(system, isCuda12 ? PACKAGED_CUDA.ext : PACKAGED_CUDA.main) ? undefined : choice.gains
 }
