@@ -41,7 +41,7 @@ function injectFaults(koffi) {
       const real = library.func(name, ...types)
       return FAULTY[name]?.(real) ?? real
     }
-    return Object.create(library, { func: { value: func } })
+    return { func, symbol: (name) => library.symbol(name) }
   }
 }
 
