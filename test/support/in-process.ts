@@ -36,8 +36,8 @@ export function distance(a, b) {
   return a.reduce((most, logit, token) => Math.max(most, Math.abs(logit - b[token])), 0)
 }
 
-export async function loadInProcess(path, draftPath = undefined) {
-  const optionsFor = (config) => ({ path, draftPath, bytes: 0, config: { threads: 1, ...config } })
+export async function loadInProcess(path, draftPath = undefined, projector = undefined) {
+  const optionsFor = (config) => ({ path, draftPath, projector, bytes: 0, config: { threads: 1, ...config } })
   const file = await ModelFile.read(runtime, path)
   const model = await loadWeights(file, optionsFor({}), await planMemory(file, optionsFor({})))
   const threads = startThreads(model, optionsFor({}).config)
