@@ -61,8 +61,8 @@ async function node(args, folder) {
 export async function runProgram(release, providerUrl) {
   const folder = scratchFolder()
   mkdirSync(join(folder, "node_modules"))
-  symlinkSync(ROOT, join(folder, "node_modules/dragoman"))
-  symlinkSync(join(ROOT, "node_modules/hono"), join(folder, "node_modules/hono"))
+  symlinkSync(ROOT, join(folder, "node_modules/dragoman"), "junction")
+  symlinkSync(join(ROOT, "node_modules/hono"), join(folder, "node_modules/hono"), "junction")
   copyFileSync(release.path("program.ts"), join(folder, "program.mts"))
   const tsc = join(ROOT, "node_modules/typescript/bin/tsc")
   await node([tsc, "program.mts", "--strict", "--module", "nodenext", "--target", "es2022"], folder)

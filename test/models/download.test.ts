@@ -111,7 +111,7 @@ describe("serve, with nothing named", () => {
     const hub = await scriptedHub({ "unsloth/Qwen3.5-4B-GGUF": { "Qwen3.5-4B-Q4_K_M.gguf": gguf } })
     const first = await serve("", { env: { HF_ENDPOINT: hub.url } })
     expect(first.program.output).toMatch(
-      /\(3\.4 GB\).*█+ 100% of .*Loaded Qwen3.5-4B on .*listening on http:\/\/127.0.0.1:.*Try: curl/s,
+      /\(3\.4 GB\).*█+ 100% of .*Loaded Qwen3.5-4B on .*listening on http:\/\/127.0.0.1:.*Try: (curl|Invoke-RestMethod) /s,
     )
     expect(await answerOf(await serve("", { home: first.home, env: await nowhere() }))).toBe("Downloaded")
   })

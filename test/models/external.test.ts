@@ -4,7 +4,7 @@ import { describe, expect, test } from "vitest"
 import { findGguf, ggufModels } from "../../src/models/gguf-files.js"
 import { scripted, user } from "../support/engine.js"
 import { ollamaModel, scriptedHub, writeTree } from "../support/hub.js"
-import { scratchFolder } from "../support/processes.js"
+import { ON_WINDOWS, scratchFolder } from "../support/processes.js"
 import { listen } from "../support/provider.js"
 import { dragoman, run, serve } from "../support/server.js"
 
@@ -29,8 +29,12 @@ writeTree(HOME, {
   [`${CACHE}/snapshots/abc/README.md`]: "",
   "eyes.gguf": await modelSaying("", { metadata: { "general.type": "mmproj" } }),
 })
-symlinkSync("../../blobs/1", join(HOME, CACHE, "snapshots/abc/c-Q4_K_M.gguf"))
-symlinkSync("../../blobs/gone", join(HOME, CACHE, "snapshots/abc/c-Q2_K.gguf"))
+// On Windows a link takes a privilege, so Hugging Face's own client puts the file itself there.
+if (ON_WINDOWS) writeTree(HOME, { [`${CACHE}/snapshots/abc/c-Q4_K_M.gguf`]: gguf })
+else {
+  symlinkSync("../../blobs/1", join(HOME, CACHE, "snapshots/abc/c-Q4_K_M.gguf"))
+  symlinkSync("../../blobs/gone", join(HOME, CACHE, "snapshots/abc/c-Q2_K.gguf"))
+}
 
 const hub = await scriptedHub({ "o/m": { "m-Q4_K_M.gguf": gguf } })
 const env = { HOME, HF_ENDPOINT: hub.url }
@@ -58,9 +62,9 @@ describe.concurrent("other programs' models", () => {
     [
       ["pull", "hf:o/studio:UD-Q6_K_XL"],
       0,
-      `(in LM Studio's folder)\nIt reads images with ${HOME}/.lmstudio`,
+      `(in LM Studio's folder)\nIt reads images with ${join(HOME, ".lmstudio")}`,
     ],
-    [["pull", "hf:o/cached"], 0, `Ready: ${HOME}/${CACHE}/snapshots/abc/c-Q4_K_M.gguf`],
+    [["pull", "hf:o/cached"], 0, `Ready: ${join(HOME, CACHE, "snapshots/abc/c-Q4_K_M.gguf")}`],
     [["pull", "hf:o/studio:Q6_K"], 1, "the hub refused o/studio"],
     [["pull", "ollama:plian"], 1, 'Did you mean "plain"?'],
     [["pull", "ollama:../../plain"], 1, "Ollama has no model"],

@@ -40,8 +40,8 @@ export function installProgram(folder: string, name: string, source: string): vo
     })
 }
 
-// A CI runner may have started this process with Ctrl-C switched off, which its programs would inherit.
-if (ON_WINDOWS) {
+/** On Windows. A CI runner may have started this process with Ctrl-C switched off, which its programs would inherit. */
+function enableCtrlC(): void {
   const kernel = createRequire(import.meta.url)("koffi").load("kernel32.dll")
   kernel.func("int SetConsoleCtrlHandler(void *, int)")(null, 0)
 }
@@ -69,6 +69,7 @@ export class Program {
   #running = true
 
   constructor(command: string, args: string[], env: Record<string, string> = {}, cwd?: string) {
+    if (ON_WINDOWS) enableCtrlC()
     const HOME = env.HOME ?? scratchFolder()
     this.child = spawn(command, args, {
       env: { HOME, ...(ON_WINDOWS && { USERPROFILE: HOME, COMSPEC: process.env.COMSPEC }), ...env },
