@@ -14,24 +14,19 @@ type Context = Pointer<"llama_context">
 type Vector = { begin: bigint; end: bigint }
 export type ContextParams = Partial<Struct<"llama_context_params">>
 
-/** A `std::string` has 24 bytes in Apple's C++ library, and 32 in GNU's and Microsoft's. */
-const STRING = process.platform === "darwin" ? "uint64_t [3]" : "uint64_t [4]"
+export function breakdownRow(platform: NodeJS.Platform): Record<string, string> {
+  // A `std::string` has 24 bytes in Apple's C++ library, and 32 in GNU's and Microsoft's.
+  const text = platform === "darwin" ? "uint64_t [3]" : "uint64_t [4]"
+  const device = { kind: "int", name: text, description: text, total: "int64_t", free: "int64_t" }
+  return { ...device, model: "size_t", context: "size_t", compute: "size_t" }
+}
 
-export const FITTER_STRUCTS = {
+const STRUCTS = {
   std_vector: { begin: "void *", end: "void *", limit: "void *" },
-  common_memory_breakdown_row: {
-    kind: "int",
-    name: STRING,
-    description: STRING,
-    total: "int64_t",
-    free: "int64_t",
-    model: "size_t",
-    context: "size_t",
-    compute: "size_t",
-  },
+  common_memory_breakdown_row: breakdownRow(process.platform),
   llama_model_kv_override: { tag: "int", key: "char [128]", val_i64: "int64_t", rest: "char [120]" },
 }
-for (const [name, members] of Object.entries(FITTER_STRUCTS)) koffi.struct(name, members)
+for (const [name, members] of Object.entries(STRUCTS)) koffi.struct(name, members)
 
 export const FITTER_CONSTANTS = {
   COMMON_PARAMS_FIT_STATUS_SUCCESS: 0,

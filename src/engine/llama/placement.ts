@@ -19,14 +19,15 @@ export interface Placement {
 
 export const ON_CPU: Placement = { gpuLayers: 0, split: [], overrides: [] }
 
-export const PLACEMENT_STRUCTS = {
-  llama_model_tensor_buft_override: { pattern: "void *", buft: "ggml_backend_buffer_type *" },
+/** The index of the GPU that has the last layers. */
+export function lastGpu({ split }: Placement): number {
+  return Math.max(0, split.findLastIndex(Boolean))
 }
 
-const OVERRIDE = koffi.struct(
-  "llama_model_tensor_buft_override",
-  PLACEMENT_STRUCTS.llama_model_tensor_buft_override,
-)
+const OVERRIDE = koffi.struct("llama_model_tensor_buft_override", {
+  pattern: "void *",
+  buft: "ggml_backend_buffer_type *",
+})
 
 /** Copies values to native memory, followed by one of zeros, which ends llama.cpp's lists. It is never freed. */
 export function nativeList(type: Parameters<typeof koffi.alloc>[0], values: readonly unknown[]): Pointer {

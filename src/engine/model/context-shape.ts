@@ -13,7 +13,7 @@ export interface ContextShape {
   batchSize: number
 }
 
-/** Whether there is memory for a shape. Each answer takes llama.cpp some tens of milliseconds. */
+/** Whether there is memory for a shape. Each answer takes llama.cpp 10 to 20 ms for a large model. */
 export type Fits = (shape: ContextShape) => Promise<boolean>
 
 export const BASE_BATCH = 512
@@ -27,6 +27,12 @@ const LARGEST_CAPACITY = { cpu: 131_072, gpu: 262_144 }
 
 export function withWindow(shape: ContextShape, contextSize: number): ContextShape {
   return { ...shape, contextSize, capacity: contextSize }
+}
+
+function isAtLeast(shape: ContextShape, other: ContextShape): boolean {
+  return (["capacity", "sequences", "snapshots", "batchSize"] as const).every(
+    (key) => shape[key] >= other[key],
+  )
 }
 
 /** The last of some ever larger shapes that fits. Most often that is the largest or none, so those are tried first. */
@@ -95,5 +101,12 @@ async function growInOrder(base: ContextShape, growth: Growth, fits: Fits): Prom
 /** Gives the memory that a shape leaves to whatever gains most for its size. */
 export async function growShape(base: ContextShape, growth: Growth, fits: Fits): Promise<ContextShape> {
   const largest = await growInOrder(base, growth, async () => true)
-  return (await fits(largest)) ? largest : growInOrder(base, growth, fits)
+  if (await fits(largest)) return largest
+  const tooLarge: ContextShape[] = []
+  return growInOrder(base, growth, async (shape) => {
+    if (tooLarge.some((other) => isAtLeast(shape, other))) return false
+    if (await fits(shape)) return true
+    tooLarge.push(shape)
+    return false
+  })
 }

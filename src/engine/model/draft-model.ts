@@ -2,7 +2,7 @@ import { basename } from "node:path"
 import { ProxyError } from "../../../adapters/internal/errors.js"
 import type { LocalModelConfig } from "../../config/schema.js"
 import { Model, type ModelParams } from "../llama/model.js"
-import { ON_CPU, type Placement, placementParams } from "../llama/placement.js"
+import { lastGpu, ON_CPU, type Placement, placementParams } from "../llama/placement.js"
 import type { LoadOptions } from "../model.js"
 import { ModelFile } from "./model-file.js"
 import type { PlacedModel } from "./place-weights.js"
@@ -40,10 +40,10 @@ export function usesOwnDraftLayers(file: ModelFile, { draft = true }: LocalModel
 }
 
 /** Draft layers go beside the model's last layer, whose output they read. */
-function besideLastLayer({ gpuLayers, split }: Placement, draft: ModelFile): Placement {
-  if (gpuLayers === 0) return ON_CPU
-  const last = Math.max(0, split.findLastIndex(Boolean))
-  return { gpuLayers: draft.layers, split: split.map((_, index) => Number(index === last)), overrides: [] }
+function besideLastLayer(placement: Placement, draft: ModelFile): Placement {
+  if (placement.gpuLayers === 0) return ON_CPU
+  const split = placement.split.map((_, index) => Number(index === lastGpu(placement)))
+  return { gpuLayers: draft.layers, split, overrides: [] }
 }
 
 /**

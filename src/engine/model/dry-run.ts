@@ -2,7 +2,7 @@ import { stat } from "node:fs/promises"
 import { MAX_CHECKPOINTS } from "../cache/slot.js"
 import { type Breakdown, blankVocabulary, type ContextParams, type Fitter } from "../llama/fitter.js"
 import { Model, type ModelParams } from "../llama/model.js"
-import { type Placement, placementParams } from "../llama/placement.js"
+import { lastGpu, type Placement, placementParams } from "../llama/placement.js"
 import { CONSTANTS } from "../llama/structs.js"
 import type { LoadOptions } from "../model.js"
 import {
@@ -16,7 +16,7 @@ import { BASE_BATCH, type ContextShape } from "./context-shape.js"
 import { type DraftModel, loadDraftModel, usesOwnDraftLayers } from "./draft-model.js"
 import type { ModelFile } from "./model-file.js"
 
-/** A projector's working memory. Qwen3.5's takes 250 MB for an image of 2,116 tokens, and reads up to 4,096. */
+/** A projector's working memory. Qwen's reserves for 2,116 tokens as it loads, and grows to 480 MiB for 4,096. */
 const PROJECTOR_WORKING_BYTES = 512 * 2 ** 20
 /** A dry context still takes some real memory for each token, so a larger cache is scaled from one of this size. */
 const LARGEST_DRY_CACHE = 2 ** 20
@@ -102,8 +102,11 @@ export class DryRun {
 
   /** Has llama.cpp's fitter place the weights, so that they and this shape leave a margin of each GPU. */
   fit(shape: ContextShape, margins: number[]): Promise<Placement | undefined> {
-    const params = { model: modelParams(this.file, this.options), context: asCreated(this.#params(shape)) }
-    return this.fitter.fit(this.file.path, params, margins)
+    const { file } = this
+    const model = modelParams(file, this.options)
+    // The fitter miscounts a file's layers if it skips the draft layers, and would leave the first on the CPU.
+    model.load_mtp ||= file.isMixture && file.hasDraftLayers
+    return this.fitter.fit(file.path, { model, context: asCreated(this.#params(shape)) }, margins)
   }
 
   #params(shape: ContextShape): ContextParams {
@@ -153,15 +156,16 @@ export class DryRun {
   /** What llama.cpp's breakdown leaves out. */
   #others({ sequences }: ContextShape): Allocation[] {
     if (this.file.isEncoder) return []
-    const { gpuLayers, split } = this.placement
-    const logits = MAX_ROWS * this.native.tokenizer.size * Float32Array.BYTES_PER_ELEMENT
+    const { native, placement } = this
+    const logits = MAX_ROWS * native.tokenizer.size * Float32Array.BYTES_PER_ELEMENT
     const shortlists = shortlistsOnGpu(this)
+    const [first, last] = placement.gpuLayers > 0 ? [0, lastGpu(placement)] : []
     const others = [
-      { gpu: gpuLayers > 0 ? 0 : undefined, bytes: this.#projectorBytes },
+      { gpu: first, bytes: this.#projectorBytes },
       { bytes: sequences * MAX_CHECKPOINTS * this.#checkpointBytes },
       // For shortlists, llama.cpp keeps room for four copies of the logits, and the last GPU has a padded one.
       { bytes: (shortlists ? 4 : 1) * logits },
-      ...(shortlists ? [{ gpu: Math.max(0, split.findLastIndex(Boolean)), bytes: logits }] : []),
+      { gpu: last, bytes: shortlists ? logits : 0 },
     ]
     return others.map((other) => ({ ...other, use: "other" }))
   }

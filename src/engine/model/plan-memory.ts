@@ -19,8 +19,10 @@ import { configuredPlacement, describePlacement, isPlacedByHand } from "./place-
 
 /** The least window in which Claude Code's prompt and reserves leave room to work. Layers give way to it. */
 const LEAST_AGENT_WINDOW = 49_152
-/** Once it has its window, a model's contexts grow to this share of the main memory that its weights leave. */
-const RAM_SHARE = 0.5
+/** Once a model has its window, it takes this share of the main memory that is left. */
+const GROWTH_SHARE = 0.25
+/** The share of the main memory for the contexts of a model whose weights do not fit in it. */
+const PAGING_SHARE = 0.5
 
 export interface MemoryPlan extends Pick<LoadedModelInfo, "vram"> {
   placement: Placement
@@ -49,6 +51,7 @@ class Planner {
   readonly #hasFixedWindow: boolean
   /** One window that suits any coding agent, and otherwise the least that the configuration allows. */
   readonly #wanted: ContextShape
+  readonly #leastWindow: number
 
   constructor(
     private run: DryRun,
@@ -62,6 +65,7 @@ class Planner {
       : (context ?? Math.min(file.trainedContext ?? AGENT_CONTEXT, CODING_CONTEXT))
     this.#file = file
     this.#hasFixedWindow = file.isEncoder || context !== undefined
+    this.#leastWindow = Math.min(window, LEAST_AGENT_WINDOW)
     this.#wanted = {
       contextSize: window,
       capacity: window,
@@ -87,18 +91,19 @@ class Planner {
   async #placeWeights(): Promise<void> {
     const { config } = this.options
     const affordable = await this.#affordableShape()
-    const isKept = this.#hasFixedWindow || this.#file.isMixture
-    const shape = isKept
-      ? affordable
-      : withWindow(affordable, Math.min(affordable.contextSize, LEAST_AGENT_WINDOW))
-    if ((await this.#fitsGpus(affordable)) || (await this.#fitsGpus(shape))) return
-
+    if (await this.#fitsGpus(affordable)) return
     const unmoved = this.run.placement
-    // Draft layers need more working memory once their experts are on the CPU.
-    if (this.#file.isMixture)
+    const { isMixture } = this.#file
+    // The fitter does not count draft layers, whose working memory grows once their experts are on the CPU.
+    if (isMixture)
       this.run = await this.run.moveTo(
         configuredPlacement(this.#file, { ...config, cpu_experts: true }, this.machine),
       )
+    const keepsWindow = this.#hasFixedWindow || (await this.#fitsGpus(affordable))
+    const window = Math.min(affordable.contextSize, this.#leastWindow)
+    const shape = keepsWindow ? affordable : withWindow(affordable, window)
+    if (!isMixture && (await this.#fitsGpus(shape))) return
+
     const unseen = (await this.run.measure(shape)).filter(({ use }) => use !== "model" && use !== "context")
     const margins = this.machine.gpus.map(
       ({ free, budget }, index) => free - budget + totalOf(onGpu(unseen, index)),
@@ -109,17 +114,19 @@ class Planner {
 
   /** The wanted shape, with a window that the main memory allows. */
   async #affordableShape(): Promise<ContextShape> {
-    const { ram } = this.machine
+    const { ram, isMac } = this.machine
     const shape = await this.#shrink(this.#wanted, async (one) => (await this.#inRam(one)).all <= ram)
-    if ((await this.#inRam(shape)).all <= ram) return shape
-    // The weights will be paged whatever the window, so it gets a share of its own.
-    return this.#shrink(this.#wanted, async (one) => (await this.#inRam(one)).contexts <= ram * RAM_SHARE)
+    // A token reads few of a mixture's experts, so paging some of them costs less than a short window does.
+    const prefersPaging = this.#file.isMixture && shape.contextSize < this.#leastWindow
+    if (isMac || (!prefersPaging && (await this.#inRam(shape)).all <= ram)) return shape
+    // The weights will be paged, so the window gets a share of its own.
+    return this.#shrink(this.#wanted, async (one) => (await this.#inRam(one)).contexts <= ram * PAGING_SHARE)
   }
 
   async #grow(base: ContextShape): Promise<ContextShape> {
     const { config } = this.options
-    const { all, contexts } = await this.#inRam(base)
-    const allowed = Math.max(contexts, (this.machine.ram - (all - contexts)) * RAM_SHARE)
+    const { all } = await this.#inRam(base)
+    const allowed = all + Math.max(0, this.machine.ram - all) * GROWTH_SHARE
     const growth = {
       config,
       // A window that had to shrink does not grow again.
@@ -127,8 +134,7 @@ class Planner {
       onGpu: this.run.placement.gpuLayers > 0,
       wantsSnapshots: wantsSnapshots(this.run, config),
     }
-    const fits: Fits = async (shape) =>
-      (await this.#inRam(shape)).contexts <= allowed && this.#fitsGpus(shape)
+    const fits: Fits = async (shape) => (await this.#inRam(shape)).all <= allowed && this.#fitsGpus(shape)
     return growShape(base, growth, fits)
   }
 
@@ -166,19 +172,20 @@ class Planner {
     const window = `a window of ${shape.contextSize} tokens`
     const spare = `${isMac ? "this Mac" : "this machine"} can spare ${gigabytes(ram)}`
     const isByHand = isPlacedByHand(this.#file, this.options.config)
+    const byHand = isByHand ? " (gpu_layers, gpu_split and cpu_experts keep layers from moving off it)" : ""
     for (const [index, { name, limit }] of gpus.entries()) {
       const bytes = totalOf(onGpu(allocations, index))
-      const shortfall = `needs about ${gigabytes(bytes)} of ${name} with ${window}, and there is not enough memory: ${gigabytes(limit)}`
+      const shortfall = `needs about ${gigabytes(bytes)} of ${name} with ${window}, and ${gigabytes(limit)} are free${byHand}`
       if (bytes > limit) return { ...plan, shortfall, isRefused: true }
     }
     if (exceedsRam) {
       const shortfall = `needs about ${gigabytes(inRam)} of main memory with ${window}, and ${spare}`
-      return { ...plan, shortfall, isRefused: isMac && !isByHand && !this.#hasFixedWindow }
+      // A Mac cannot page out what its GPU is using, so it would page out the user's programs.
+      if (!isMac || isByHand || this.#hasFixedWindow) return { ...plan, shortfall }
+      return { ...plan, shortfall: `${shortfall} (with a context set, it loads anyway)`, isRefused: true }
     }
-    if (shape.contextSize >= Math.min(LEAST_AGENT_WINDOW, this.#wanted.contextSize)) return plan
-    const reason = !isCutByGpu
-      ? spare
-      : `the GPU is full${isByHand ? " with what its configuration puts there" : ""}`
+    if (shape.contextSize >= this.#leastWindow) return plan
+    const reason = isCutByGpu ? `the GPU is full${byHand}` : spare
     return { ...plan, shortfall: `has ${window}, which is short for an agent, because ${reason}` }
   }
 }

@@ -5,7 +5,7 @@ import { ROOT, scratchFolder } from "../../support/processes.js"
 
 // Turns what koffi was told into C++ assertions, and compiles them against llama.cpp's headers.
 
-const HEADER_FOLDERS = ["include", "ggml/include", "ggml/src", "src", "tools/mtmd"]
+const HEADER_FOLDERS = ["include", "ggml/include", "ggml/src", "src", "common", "tools/mtmd"]
 
 const PRELUDE = `
 #include <cinttypes>
