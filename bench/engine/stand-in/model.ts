@@ -22,7 +22,7 @@ export interface StandIn {
   draftMisses: number
 }
 
-function architecture(shape: Shape): Metadata {
+export function architecture(shape: Shape): Metadata {
   const keys = {
     block_count: shape.layers + 1,
     nextn_predict_layers: 1,
