@@ -49,7 +49,7 @@ export class CommandBackend implements LocalBackend {
   }
 
   async *generate(request: InternalRequest, context: RequestContext): AsyncIterable<StreamChunk[]> {
-    const visit = await this.#visit("reads", context, request)
+    const visit = await this.#visit({ access: "reads" }, context, request)
     try {
       for await (const chunks of this.upstream.generate(forServer(request), visit.context)) {
         if (chunks.some(isContent)) visit.answered?.()
@@ -80,7 +80,13 @@ export class CommandBackend implements LocalBackend {
   }
 
   async forward(request: ForwardedRequest, context: RequestContext): Promise<ForwardedReply> {
-    const visit = await this.#visit("none", context)
+    // llama-server transcribes with its chat model, through the same slots and cache.
+    const isPrompt =
+      this.model.command.config.preset === "llama-server" && request.path === "/audio/transcriptions"
+    const visit = await this.#visit(
+      isPrompt ? { access: "reads", isForm: true } : { access: "none" },
+      context,
+    )
     async function* endingVisit({ body }: ForwardedReply): AsyncIterable<Uint8Array> {
       try {
         yield* body
@@ -127,12 +133,12 @@ export class CommandBackend implements LocalBackend {
     context: RequestContext,
     work: (context: RequestContext) => Promise<Result>,
   ): Promise<Result> {
-    const visit = await this.#visit(access, context)
+    const visit = await this.#visit({ access }, context)
     return Promise.resolve(visit.context).then(work).finally(visit.end)
   }
 
   async #visit(
-    access: CacheUse["access"],
+    use: Omit<CacheUse, "owner">,
     context: RequestContext,
     request?: InternalRequest,
   ): Promise<Visit> {
@@ -141,7 +147,7 @@ export class CommandBackend implements LocalBackend {
     const owner = JSON.stringify([caller.id, cacheSalt])
     const lease = await this.pool.lease(this.model, context)
     const admission = await lease.instance
-      .admit({ owner, access }, conversationOf(request, caller.id), signal)
+      .admit({ ...use, owner }, conversationOf(request, caller.id), signal)
       .catch((error: unknown) => {
         lease.release()
         throw error

@@ -4,12 +4,14 @@ import { secretsOf } from "../config/provider.js"
 
 /** Our own variables, such as the tunnel's token, and the headers that authorise traces. */
 const OWN_VARIABLE = /^(DRAGOMAN_|OTEL_\w*HEADERS$)/
+/** Each stands for a flag of llama-server, which could change its address or how it shares its cache. */
+const LLAMA_FLAG = /^LLAMA_ARG_/
 
 /**
- * The shell's variables without Dragoman's secrets: each that holds one of the configuration's keys, or that a
- * preset would read a key from.
+ * The shell's variables that a command gets. Among those left out is each that holds one of the configuration's keys,
+ * or that a preset would read a key from.
  */
-export function withoutSecrets(shell: NodeJS.ProcessEnv, config: Config): NodeJS.ProcessEnv {
+export function inheritedVariables(shell: NodeJS.ProcessEnv, config: Config): NodeJS.ProcessEnv {
   const providers = [...config.providers.values()]
   const secrets = [
     ...providers.flatMap(secretsOf),
@@ -19,5 +21,8 @@ export function withoutSecrets(shell: NodeJS.ProcessEnv, config: Config): NodeJS
   const names = [...Object.values(PRESETS).map(({ api_key_env }) => api_key_env), config.storage?.url_env]
   const isSecret = (name: string, value = ""): boolean =>
     OWN_VARIABLE.test(name) || names.includes(name) || secrets.includes(value.trim())
-  return Object.fromEntries(Object.entries(shell).filter(([name, value]) => !isSecret(name, value)))
+  const kept = Object.entries(shell).filter(
+    ([name, value]) => !isSecret(name, value) && !LLAMA_FLAG.test(name),
+  )
+  return Object.fromEntries(kept)
 }

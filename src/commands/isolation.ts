@@ -15,13 +15,14 @@ export type Isolation = "salt" | "slots" | "restart" | "none"
 export const NO_RAM_CACHE = { LLAMA_ARG_CACHE_RAM: "0" }
 
 export function isolationOf(config: CommandModelConfig): Isolation {
-  const { command, preset = "", quirks } = config
+  const { command, env = {}, pass_env = [], preset = "", quirks } = config
   if (config.share_cache) return "none"
   if (protocolOf(config) !== "openai-chat") return "restart"
   if ((quirks?.accepts ?? PRESETS[preset]?.quirks?.accepts)?.includes("cache_salt")) return "salt"
   // A flag beats `NO_RAM_CACHE`, and a wrapper such as `docker run` would not pass that variable on.
   const keepsRamCache = ["--cache-ram", "-cram"].some((flag) => (flagValue(command, flag) ?? "0") !== "0")
   // A text to embed goes to a slot of the server's own choice.
-  const embeds = command.some((word) => /^--(embedding|rerank)/.test(word))
+  const settings = [...command, ...Object.keys(env), ...pass_env]
+  const embeds = settings.some((word) => /^(--|LLAMA_ARG_)(embedding|rerank)/i.test(word))
   return programName(command) === "llama-server" && !keepsRamCache && !embeds ? "slots" : "restart"
 }

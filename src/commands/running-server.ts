@@ -26,7 +26,7 @@ async function countSlots(process: ServerProcess, apiKey: string): Promise<numbe
 
 /** A command's server while the pool counts it as loaded. Its process is replaced whenever its cache must be emptied. */
 export class RunningServer implements ModelInstance {
-  readonly #isolation: Isolation
+  #isolation: Isolation
   readonly #turns = new Turns(() => this.#restart())
   readonly #closing = new AbortController()
   #process: ServerProcess
@@ -75,6 +75,10 @@ export class RunningServer implements ModelInstance {
 
   /** Waits until the request can run without meeting another key's prompts. */
   async admit(use: CacheUse, conversation: number, signal: AbortSignal): Promise<Admission> {
+    if (use.isForm && this.#isolation === "slots") {
+      this.#isolation = "restart"
+      this.#turns.close()
+    }
     await this.#turns.enter(use, signal)
     let slot: SlotLease | undefined
     const release = (): void => {
@@ -118,9 +122,11 @@ export class RunningServer implements ModelInstance {
   }
 
   async #replaceProcess(): Promise<void> {
-    const slots = this.#isolation === "slots" && this.slotCount ? new Slots(this.slotCount) : undefined
+    // Asked again after the start, during which a form may have arrived.
+    const slotsToAssign = (): number => (this.#isolation === "slots" && this.slotCount) || 0
     await this.#process.stop()
-    const process = await startServer(this.setup, slots ? NO_RAM_CACHE : {}, this.#closing.signal)
+    const process = await startServer(this.setup, slotsToAssign() ? NO_RAM_CACHE : {}, this.#closing.signal)
+    const slots = slotsToAssign() ? new Slots(slotsToAssign()) : undefined
     this.#process = this.#watched(process)
     this.#slots = slots
     this.#turns.isOpen = slots !== undefined

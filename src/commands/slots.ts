@@ -30,13 +30,12 @@ export class Slots {
   }
 
   /** Waits for a free slot. It prefers the one of the same conversation, and then the least recently used. */
-  async take(owner: string, conversation: number, signal: AbortSignal): Promise<SlotLease> {
-    for (; ; await this.#freed.wait()) {
-      signal.throwIfAborted()
+  take(owner: string, conversation: number, signal: AbortSignal): Promise<SlotLease> {
+    return this.#freed.until(() => {
       const free = this.#slots.filter(({ isBusy }) => !isBusy).sort((a, b) => a.lastUse - b.lastUse)
       const slot = free.find((one) => one.owner === owner && one.conversation === conversation) ?? free[0]
-      if (slot) return this.#lease(slot, owner, conversation)
-    }
+      return slot && this.#lease(slot, owner, conversation)
+    }, signal)
   }
 
   #lease(slot: Slot, owner: string, conversation: number): SlotLease {

@@ -9,6 +9,8 @@ export interface CacheUse {
   owner: string
   /** An embedding may leave its text in the cache, and never reports a hit. Speech or a count does neither. */
   access: "reads" | "writes" | "none"
+  /** Set if the request is a form, which cannot name a slot. */
+  isForm?: boolean
 }
 
 /**
@@ -29,8 +31,7 @@ export class Turns {
   enter({ owner, access }: CacheUse, signal: AbortSignal): Promise<void> {
     return this.#inOrder(async () => {
       if (access === "reads" && this.#holdsOthers(owner)) {
-        await this.#untilIdle(signal)
-        signal.throwIfAborted()
+        await this.#left.until(() => this.#running === 0, signal)
         await this.emptyCache()
         this.#owner = undefined
       }
@@ -45,11 +46,10 @@ export class Turns {
     this.#left.notify()
   }
 
-  async #untilIdle(signal: AbortSignal): Promise<void> {
-    const wake = (): void => this.#left.notify()
-    signal.addEventListener("abort", wake)
-    while (this.#running > 0 && !signal.aborted) await this.#left.wait()
-    signal.removeEventListener("abort", wake)
+  /** Makes keys take turns again. A cache that was open may hold any key's prompts. */
+  close(): void {
+    if (this.isOpen) this.#owner = MIXED
+    this.isOpen = false
   }
 
   #holdsOthers(owner: string): boolean {

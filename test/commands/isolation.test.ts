@@ -56,6 +56,7 @@ test.each([
   [{ command: ["llama-server", "--cache-ram", "0"] }, "slots"],
   [{ command: ["llama-server", "-cram", "4096"] }, "restart"],
   [{ command: ["llama-server", "--embeddings"] }, "restart"],
+  [{ command: ["llama-server"], pass_env: ["LLAMA_ARG_RERANKING"] }, "restart"],
   [{ command: ["llama-server"], protocol: "anthropic" }, "restart"],
   [{ command: ["docker", "run", "llama-server"], preset: "llama-server" }, "restart"],
   [{ command: ["ollama", "serve"] }, "restart"],
@@ -136,5 +137,14 @@ describe("slots", () => {
     expect(await Promise.race([second, tick("waiting")])).toBe("waiting")
     first.release()
     expect(await second).toBe("0")
+  })
+
+  test("a request that hangs up stops waiting at once", async () => {
+    const slots = new Slots(1)
+    const hangUp = new AbortController()
+    await slots.take("a", 1, signal)
+    const waiting = slots.take("b", 1, hangUp.signal)
+    hangUp.abort()
+    await expect(waiting).rejects.toThrow("aborted")
   })
 })

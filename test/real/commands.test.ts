@@ -140,6 +140,16 @@ describe("with two keys", async () => {
     },
   )
 
+  test("a transcription, which cannot name its slot, makes keys take turns again", async () => {
+    expect(await hitsOf("pulled", [ann, "g"], [ann, "g"])).toEqual([false, true])
+    const body = new FormData()
+    body.set("model", "pulled")
+    body.set("file", new Blob(["RIFF"]), "a.wav")
+    const reply = await fetch(`${server.url}/v1/audio/transcriptions`, { method: "POST", headers: bob, body })
+    expect(await reply.text()).toMatch(/does not support audio/)
+    expect(await hitsOf("pulled", [ann, "g"], [ann, "g"], [bob, "g"])).toEqual([false, true, false])
+  })
+
   test("a bare llama-server is the pulled one", () => {
     const program = readFileSync(`/proc/${childIds(server).at(-1)}/cmdline`, "utf8").split("\0")[0]
     expect(realpathSync(program)).toBe(realpathSync(PULLED_SERVER))

@@ -3,7 +3,7 @@ import { omit, pick } from "../../../adapters/util/json.js"
 import type { LocalBackend } from "../../backend.js"
 import { CommandBackend } from "../../commands/backend.js"
 import { CommandModel } from "../../commands/command-model.js"
-import { withoutSecrets } from "../../commands/environment.js"
+import { inheritedVariables } from "../../commands/environment.js"
 import { upstreamOf } from "../../commands/upstream.js"
 import type { Config } from "../../config/config.js"
 import type { CommandModelConfig, LocalModelConfig } from "../../config/schema.js"
@@ -113,7 +113,7 @@ export class BackendFactory {
     const obtained = gguf === undefined ? undefined : await obtainFiles(store, { gguf, mmproj }, folder)
     const files = obtained && { ...obtained, ...(await statModel(obtained.path)) }
     const passed = pick(process.env, pass_env) as NodeJS.ProcessEnv
-    const environment = { ...withoutSecrets(shellEnvironment, this.config), ...passed }
+    const environment = { ...inheritedVariables(shellEnvironment, this.config), ...passed }
     const command = { config: table, folder, files, environment }
     // A model's name may hold characters that a file's cannot.
     const logPath = join(homeFolder(), "logs", `${encodeURIComponent(name).replaceAll("*", "%2A")}.log`)
