@@ -3,7 +3,7 @@ import { type JsonObject, omit } from "../../adapters/util/json.js"
 import { checkConfig } from "./errors.js"
 import { name } from "./schema/fields.js"
 import { commandModelSchema, type LocalModelConfig, localModelSchema } from "./schema.js"
-import { flagsOfKeys, keysOfFlags } from "./server-flags.js"
+import { changesWindow, flagsOfKeys, keysOfFlags } from "./server-flags.js"
 
 // Earlier releases could run a GGUF on llama-server, which these three keys of a model controlled.
 
@@ -66,10 +66,9 @@ export function migrateModel(before: JsonObject, origin: string, key: string): M
   })
   const keys = engineKeys(model)
   if (keys) return migration({ ...withoutFormerKeys(before), ...keys }, "runs in Dragoman's own engine")
-  // The window and the slots are now the command's, and the server reports them once it runs.
-  const kept = Object.entries(omit(before, ["context", "parallel"])).filter(
-    ([field]) => field in commandModelSchema.shape,
-  )
+  // Where flags overrule these two keys, the server reports the true values once it runs.
+  const overruled = changesWindow(model.server_args ?? []) ? ["context", "parallel"] : []
+  const kept = Object.entries(omit(before, overruled)).filter(([field]) => field in commandModelSchema.shape)
   const command = commandOf(model, model.server_path, model.server_args)
   return migration(
     { ...Object.fromEntries(kept), command, preset: "llama-server" },

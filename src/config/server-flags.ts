@@ -86,6 +86,10 @@ export function keysOfFlags(flags: readonly string[], model: LocalModelConfig): 
   return localModelSchema.partial().safeParse(keys).success ? keys : undefined
 }
 
+export function changesWindow(flags: readonly string[]): boolean {
+  return [...NUMBER_FLAGS.context, ...NUMBER_FLAGS.parallel].some((flag) => flags.includes(flag))
+}
+
 /** The flags that make llama-server do what a model's keys say. */
 export function flagsOfKeys(model: LocalModelConfig): string[] {
   const { context, parallel = context && 1, kv_type, chat_template, thinking } = model

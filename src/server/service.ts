@@ -184,7 +184,7 @@ export class Service {
     const local = new LocalModels(config, this.#engine, this.flags, this.#current)
     await (unnamed ? local.addUnnamed() : local.addConfigured(folder))
     await local.addPulled(pulled)
-    local.onArrival = () => void this.onReload?.()
+    local.onArrival = () => void this.onReload?.()?.catch((error: Error) => say(error.message))
     return local
   }
 }

@@ -31,6 +31,7 @@ describe("a model with a command", async () => {
     OPENAI_API_KEY: "sk-unused",
     DRAGOMAN_TUNNEL_TOKEN: "token",
     CUDA_DEVICE: "1",
+    LLAMA_ARG_HOST: "0.0.0.0",
   }
   const server = await serve(TOML, { home, env })
 
@@ -47,13 +48,24 @@ describe("a model with a command", async () => {
       meta: { n_ctx: 777 },
     })
     expect((await run(["ps", "--url", server.url])).stdout).toMatch(/^m +loaded +node +777 +0 running/m)
+    expect((await server.json("/inspector/overview")).body.models[0]).toMatchObject({
+      name: "m",
+      contextSize: 777,
+      local: { state: "loaded", device: "node" },
+    })
   })
 
   test("gets its words unchanged, in the configuration's folder, with no secret that it was not passed", async () => {
     const { args, cwd, env: seen } = await askCommand(server, "m")
     expect([args.at(-1), realpathSync(cwd)]).toEqual(["$HOME; {a: 1}", realpathSync(home)])
     expect(seen).toMatchObject({ CUDA_DEVICE: "1", LOGIN_TOKEN: "login-token-123" })
-    for (const name of ["CLOUD_KEY", "OPENAI_API_KEY", "DRAGOMAN_TUNNEL_TOKEN", "FILE_SECRET"])
+    for (const name of [
+      "CLOUD_KEY",
+      "OPENAI_API_KEY",
+      "DRAGOMAN_TUNNEL_TOKEN",
+      "FILE_SECRET",
+      "LLAMA_ARG_HOST",
+    ])
       expect(seen).not.toHaveProperty(name)
   })
 
@@ -94,7 +106,15 @@ describe("a model with a command", async () => {
   })
 
   test("is checked by doctor, which starts nothing", async () => {
+    writeFileSync(
+      join(home, "dragoman.toml"),
+      TOML + commandToml("lacking", ["{gguf}"], 'gguf = "absent.gguf"\npass_env = ["UNSET_TOKEN"]'),
+    )
     const { stdout } = await run(["doctor"], { home, env: { CLOUD_KEY: "" } })
+    expect(stdout).toMatch(/^ok +model m: its server is restarted whenever the API key changes/m)
+    expect(stdout).toMatch(/^FAIL +model lacking: .*absent.gguf does not exist/m)
+    expect(stdout).toMatch(/^warn +model lacking: UNSET_TOKEN, in its pass_env, is not set/m)
+    expect(stdout).not.toContain("LOGIN_TOKEN")
     expect(stdout).toMatch(/^ok +model m: its command runs .*node/m)
     expect(stdout).toMatch(/^FAIL +model absent: the program no-such-program is not found/m)
   })

@@ -80,12 +80,23 @@ describe("an entry for the llama-server of an earlier release", () => {
 
   test("with a build of its own it becomes a command, whose flags say what its keys did", () => {
     const { command, ...rest } = modelOf(OWN_BUILD)
-    expect(rest).toEqual({ gguf: "m.gguf", aliases: ["a"], pin: true, preset: "llama-server" })
+    expect(rest).toEqual({
+      gguf: "m.gguf",
+      aliases: ["a"],
+      pin: true,
+      preset: "llama-server",
+      context: 4096,
+      parallel: 2,
+    })
     expect(command.join(" ")).toBe(
       "C:\\new\\server.exe --model {gguf} --mmproj {mmproj} --jinja --ctx-size 8192 --parallel 2 --top-k 20 " +
         '--cache-type-k q8_0 --cache-type-v q8_0 --chat-template-file t.jinja --chat-template-kwargs {"enable_thinking":false} ' +
         "--host 127.0.0.1 --port {port}",
     )
+  })
+
+  test("as a command it reports no window that its flags overrule", () => {
+    expect(modelOf(withArgs("--metrics -c 8192", "context = 4096"))).not.toHaveProperty("context")
   })
 
   test.each([OWN_BUILD, withArgs("-ts 3,1 -ngl 9", "gpu_layers = 1"), `${GGUF}\nengine = "embedded"`])(

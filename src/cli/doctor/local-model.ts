@@ -68,7 +68,7 @@ function checkTemplate(report: Report, { template }: ModelCheck): Finding {
 }
 
 /** The files of each model that a source holds, or none if it has yet to be fetched or imported. */
-async function filesOf(source: Source): Promise<ModelFiles[]> {
+export async function filesOf(source: Source): Promise<ModelFiles[]> {
   if (source.kind === "ollama") return [await openModelStore().obtain(source)]
   if (source.kind === "hub") return asList(await openModelStore().locate(source))
   const paths = await pathsOf(source.path)

@@ -32,6 +32,7 @@ export class AwaitedBackend implements LocalBackend {
     private readonly model: string,
     private readonly contextSize: number | undefined,
     private readonly prepare: Prepare,
+    private readonly onReady: () => void,
   ) {
     this.name = `local/${model}`
   }
@@ -135,6 +136,7 @@ export class AwaitedBackend implements LocalBackend {
     }
     try {
       this.ready = await this.prepare(progress, this.#abort.signal)
+      this.onReady()
       return this.ready
     } catch (error) {
       this.failure = { error, at: performance.now() }

@@ -132,11 +132,12 @@ export class LocalModels {
     const isEdited = this.#earlier && !isDeepStrictEqual(this.#earlier.tables.get(name), table)
     const before = this.#earlier?.backends.get(name)
     if (isEdited && before && realOf(before)) return make()
-    const awaited = new AwaitedBackend(name, table.context, async (progress, signal) => {
-      const backend = await make(openModelStore(progress, signal))
-      this.onArrival?.()
-      return backend
-    })
+    const awaited = new AwaitedBackend(
+      name,
+      table.context,
+      (progress, signal) => make(openModelStore(progress, signal)),
+      () => this.onArrival?.(),
+    )
     if (await needsDownload(this.#store, table)) return awaited
     if (isEdited) return make()
     return awaited.obtain(progressBar).catch(() => awaited)

@@ -231,7 +231,7 @@ describe("the cache's files", () => {
     expect(await verifiedCachedTokens(await serve(toml, { home }), opening("a"))).toBe(0)
   })
 
-  test("that were saved with another sequence count are used, except by llama-server", async () => {
+  test("that were saved with another sequence count are used", async () => {
     const server = await serve(`${toml}parallel = 2`, { home: copyOfWarmHome() })
     const cached = await verifiedCachedTokens(server, opening("a"))
     expect(cached).toBeGreaterThan(SYSTEM_TOKENS)

@@ -49,9 +49,7 @@ test("the request overrides the configuration, which overrides the GGUF's recomm
 test.each([{ presence_penalty: 50 }, { frequency_penalty: 50 }, { repeat_penalty: 1000 }])(
   "%o keeps tokens from repeating",
   async (penalty) => {
-    // Only ASCII, since llama-server gives one log probability for all the bytes of a character.
-    const banned = Array.from({ length: 128 }, (_, at) => [128 + at, -100])
-    const favoured = { temperature: 0, logit_bias: { 1: 8, ...Object.fromEntries(banned) } }
+    const favoured = { temperature: 0, logit_bias: { 1: 8 } }
     expect(distinct(await tokens(favoured))).toBeLessThan(5)
     expect(distinct(await tokens({ ...favoured, ...penalty }))).toBe(40)
   },
