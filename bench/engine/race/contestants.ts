@@ -44,14 +44,8 @@ export function contestantsOf(options: Options, device: Device, model: string): 
   return (asked.length > 0 ? asked : kinds).map((name) => {
     const [, kind = "", extra = ""] = /^([^:]*):?(.*)$/s.exec(name) ?? []
     if (!kinds.includes(kind)) throw new Error(`--contestant takes ${kinds.join(", ")}, and not ${kind}`)
-    if (kind === "dragoman") {
-      const engine = /\bengine\s*=/.test(extra) ? [] : ['engine = "embedded"']
-      return new Dragoman(
-        { ...setup, settings: [...engine, ...extra.split(";")].join("\n") },
-        undefined,
-        name,
-      )
-    }
+    if (kind === "dragoman")
+      return new Dragoman({ ...setup, settings: extra.replaceAll(";", "\n") }, undefined, name)
     const flags = `${peers[kind]} ${device === "cpu" ? WINDOW_ON_A_CPU : ""} ${extra}`
       .split(" ")
       .filter(Boolean)
