@@ -37,10 +37,15 @@ export class CommandModel implements PooledModel<RunningServer>, ServerSetup {
     this.pinned = config.pin ?? false
   }
 
+  /** The memory that it is counted for, or 0 if that is unknown. */
+  get knownBytes(): number {
+    const bytes = this.memoryBytes ?? this.bytes
+    return Number.isFinite(bytes) ? bytes : 0
+  }
+
   /** Nothing tells where another program keeps its model. Where there is a GPU, it is taken to use that. */
   async load(signal: AbortSignal): Promise<RunningServer> {
-    const bytes = this.memoryBytes ?? this.bytes
-    const known = Number.isFinite(bytes) ? bytes : 0
+    const known = this.knownBytes
     const total = known > 0 ? await this.host.gpuMemory() : undefined
     const vram = total ? { total, used: Math.min(known, total) } : undefined
     const info = {

@@ -67,6 +67,11 @@ export class BackendFactory {
     return this.#makeInEngine(name, table, base, store)
   }
 
+  /** Finds out now what a command's first start would have to wait for: the size of the GPU. */
+  prepareCommands(): void {
+    if ([...this.commands.values()].some(({ knownBytes }) => knownBytes > 0)) void this.engine.gpuMemory()
+  }
+
   /** Unloads each model that the next configuration has not taken over. */
   retireAllBut(next: BackendFactory | undefined): void {
     for (const [key, backend] of this.inEngine) if (!next?.inEngine.has(key)) backend.retire()

@@ -106,6 +106,7 @@ export class LocalModels {
       } else if (backend instanceof AwaitedBackend) void this.#obtainAside(name, backend, load)
       else await load()?.catch((error: unknown) => sayUnavailable(name, error))
     }
+    this.factory.prepareCommands()
   }
 
   /** Reads the header of each new model, so that a reload refuses a bad file before it unloads the old model. */
