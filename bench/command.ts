@@ -1,5 +1,6 @@
 import { writeFileSync } from "node:fs"
 import { join } from "node:path"
+import { setTimeout as sleep } from "node:timers/promises"
 import { CLI, freePort, PEERS, Program, scratchFolder } from "../test/support/processes.js"
 import { PULLED_SERVER } from "../test/support/pulled.js"
 import { setup as makeScratch } from "../test/support/scratch.js"
@@ -9,6 +10,7 @@ import { figure, median, printTable } from "./figures.js"
 
 const ROUNDS = 9
 const REQUESTS = 50
+const SETTLE_MS = 4000
 const MODEL = join(PEERS, "home/models/HuggingFaceTB/SmolLM2-135M-Instruct/SmolLM2-135M-Instruct-Q8_0.gguf")
 const ROWS = {
   first: "the first request, which starts the server",
@@ -64,6 +66,8 @@ const byHand: Times = { first: [], again: [], warm: [] }
 const asCommand: Times = { first: [], again: [], warm: [] }
 for (let round = 0; round < ROUNDS; round++) {
   const dragoman = await startDragoman()
+  // A new server asks the engine for the GPU's size, which would slow either start.
+  await sleep(SETTLE_MS)
   await (await timed(byHand.first, startByHand)).program.stop()
   await timed(asCommand.first, () => askForOneToken(dragoman.url))
   await post(`${dragoman.url}/api/generate`, { model: "m", keep_alive: 0 })
