@@ -57,7 +57,7 @@ export class EngineBackend implements Backend {
       name,
       bytes: options.bytes,
       pinned: options.config.pin ?? false,
-      load: (signal) => this.#load(signal),
+      load: (signal, heldBytes) => this.#load(signal, heldBytes),
     }
   }
 
@@ -177,8 +177,13 @@ export class EngineBackend implements Backend {
     })
   }
 
-  async #load(signal: AbortSignal): Promise<EngineInstance> {
-    const started = await startModel(() => this.spare.take(), this.options, signal, this.log)
+  async #load(signal: AbortSignal, heldBytes: number): Promise<EngineInstance> {
+    const started = await startModel(
+      () => this.spare.take(),
+      { ...this.options, heldBytes },
+      signal,
+      this.log,
+    )
     const { process: child, info } = started
     this.options = started.options
     this.#info = info

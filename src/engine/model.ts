@@ -14,6 +14,8 @@ export interface LoadOptions {
   config: LocalModelConfig
   /** Absent when the disk cache is off. */
   cache?: CacheSettings
+  /** The memory that other models take. */
+  heldBytes?: number
   /** The backends that have failed to run this model. */
   failedGpus?: GpuBackend[]
 }

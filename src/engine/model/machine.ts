@@ -27,13 +27,16 @@ function spareMemory(): number {
 }
 
 /** With `asIfIdle` it ignores what is in use now, which for `doctor` may be the very model that it checks. */
-export function measureMachine({ c, gpu: backend }: Runtime, { asIfIdle = false } = {}): Machine {
+export function measureMachine(
+  { c, gpu: backend }: Runtime,
+  { asIfIdle = false, heldBytes = 0 } = {},
+): Machine {
   const isMac = backend === "metal"
   const gpus = listGpus(c)
   // An integrated GPU with more than all the main memory has had its own set aside by the firmware.
   const sharesMemory = isMac || gpus.some(({ isIntegrated, total }) => isIntegrated && total <= totalMemory())
   // macOS does not say what is free, and makes room by compressing other programs' memory.
-  const ram = rounded(isMac || asIfIdle ? spareMemory() : availableMemory())
+  const ram = rounded(isMac || asIfIdle ? spareMemory() - heldBytes : availableMemory())
   function withBudget(gpu: Gpu): Machine["gpus"][number] {
     const limit = asIfIdle ? gpu.total : gpu.free
     const budget = rounded(limit - gpuMargin(gpu))

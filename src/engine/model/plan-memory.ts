@@ -194,7 +194,7 @@ class Planner {
 export async function planMemory(
   file: ModelFile,
   options: LoadOptions,
-  machine = measureMachine(file.runtime),
+  machine = measureMachine(file.runtime, { heldBytes: options.heldBytes }),
 ): Promise<MemoryPlan> {
   const { config } = options
   if (file.isDraftOnly)

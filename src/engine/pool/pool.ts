@@ -210,8 +210,12 @@ export class ModelPool {
 
   #load(model: PooledModel): void {
     const abort = new AbortController()
+    const heldBytes = [...this.#loaded.keys()].reduce(
+      (sum, one) => sum + (this.statusOf(one).memoryBytes ?? 0),
+      0,
+    )
     const done = model
-      .load(abort.signal)
+      .load(abort.signal, heldBytes)
       .then(
         (instance) => this.#onLoaded(model, instance),
         (error: unknown) => (abort.signal.aborted ? undefined : this.#onLoadFailed(model, error)),

@@ -17,8 +17,8 @@ export interface PooledModel<Instance extends ModelInstance = ModelInstance> {
   readonly memoryBytes?: number
   /** It is never unloaded for being idle, or to make room. */
   readonly pinned: boolean
-  /** When the signal fires, it ends its process and rejects. */
-  load(signal: AbortSignal): Promise<Instance>
+  /** When the signal fires, it ends its process and rejects. `heldBytes` is what the loaded models take. */
+  load(signal: AbortSignal, heldBytes: number): Promise<Instance>
 }
 
 /** The pool's record of a model that is in memory. */

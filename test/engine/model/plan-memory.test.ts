@@ -4,7 +4,7 @@ import { describe, expect, test } from "vitest"
 import { statModel } from "../../../src/models/gguf-files.js"
 import { filler, user } from "../../support/engine.js"
 import { withPulledLibraries } from "../../support/pulled.js"
-import { run } from "../../support/server.js"
+import { run, serve } from "../../support/server.js"
 import { card, environmentOf, GIB, integrated, loadOn, mac, pc } from "./simulated-machine.js"
 import { codingModel, sparseModel, sparseProjector, sparseShards } from "./sparse-models.js"
 
@@ -148,6 +148,17 @@ describe("where the main memory is the limit", () => {
   test("the 4B leaves a Mac of 24 GB more than half of its memory", async () => {
     const { planned } = await planOn(mac(24), gguf["4B"])
     expect(planned.gpus + planned.ram).toBeLessThan(12 * GIB)
+  })
+
+  test("two models on a Mac leave its user's share between them", async () => {
+    const toml = `[models.a]\n${gguf["4B"]}[models.b]\n${gguf["9B"]}`
+    const server = await serve(toml, { env: environmentOf(mac(24)) })
+    for (const model of ["a", "b"])
+      await server.json("/v1/chat/completions", { model, messages: [user("Hi")], max_tokens: 1 })
+    const { models } = (await server.json("/admin/status")).body
+    await server.program.stop()
+    expect(models).toHaveLength(2)
+    expect(sum(models.map(({ memoryBytes }) => memoryBytes))).toBeLessThanOrEqual(18 * GIB)
   })
 
   test("a Mac loads a model that it cannot spare the memory for only if its context is set", async () => {
