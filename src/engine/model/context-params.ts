@@ -23,6 +23,8 @@ const DRAFT_ROWS_ON_GPU = 8
 const CACHE_PADDING = 256
 /** An encoder's input is evaluated in one batch, whose working memory grows with the square of the input's length. */
 const LARGEST_INPUT = 8192
+/** A model that writes text embeds in batches of this size. Each token gets a row of logits, and its plan has no room for many. */
+const EMBEDDING_BATCH_SIZE = 64
 
 type GeneratorParams = ContextParams &
   Required<Pick<ContextParams, "n_seq_max" | "n_outputs_max" | "n_outputs_max_per_seq">>
@@ -84,5 +86,6 @@ export function encoderWindow(file: ModelFile, configured: number | undefined): 
 /** A context that pools a whole input into one vector, or into one score. */
 export function encoderParams(file: ModelFile, window: number): ContextParams {
   const pooling = file.isReranker && { pooling_type: CONSTANTS.LLAMA_POOLING_TYPE_RANK }
-  return { n_ctx: window, n_batch: window, embeddings: true, ...pooling }
+  const batchSize = file.isEncoder ? window : Math.min(window, EMBEDDING_BATCH_SIZE)
+  return { n_ctx: window, n_batch: batchSize, embeddings: true, ...pooling }
 }

@@ -142,7 +142,11 @@ export class Encoder {
     const params = encoderParams(file, this.contextSize)
     this.#context ??= await Context.create(native, { params, threads: this.threads })
     this.#context.memory.remove(0)
-    await this.#context.start([{ sequenceId: 0, position: 0, tokens, outputs: tokens.length }])
+    const { batchSize } = this.#context
+    for (let position = 0; position < tokens.length; position += batchSize) {
+      const part = tokens.slice(position, position + batchSize)
+      await this.#context.start([{ sequenceId: 0, position, tokens: part, outputs: part.length }])
+    }
     return [...(await this.#context.embedding(this.isReranker ? native.scoreCount : native.width))]
   }
 }

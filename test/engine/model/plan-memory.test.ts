@@ -41,6 +41,16 @@ describe("on a tight card", () => {
     expect(long.layers).toBeLessThan(30)
   })
 
+  test.for([
+    ["4B", 8],
+    ["27B", 24],
+  ])("a %s that fills a card of %d GB still gives embeddings", async ([name, gib]) => {
+    const server = await serve(`[models.m]\n${gguf[name]}`, { env: environmentOf(pc([card(gib)])) })
+    const { status, body } = await server.json("/v1/embeddings", { model: "m", input: filler(1500) })
+    await server.program.stop()
+    expect([status, body.error]).toEqual([200, undefined])
+  })
+
   test("the layers are placed for as many sequences as parallel asks for", async () => {
     const results = []
     for (const parallel of [2, 16])

@@ -1,8 +1,10 @@
 import { expect, test, vi } from "vitest"
+import { Context } from "../../../src/engine/llama/context.js"
 import { onErrorLogged } from "../../../src/engine/llama/failures.js"
 import { Encoder } from "../../../src/engine/runner/encoder.js"
+import { normalised } from "../../../src/util/vectors.js"
 import { filler, random } from "../../support/engine.js"
-import { loadInProcess } from "../../support/in-process.js"
+import { distance, loadInProcess } from "../../support/in-process.js"
 
 const { model, threads } = await loadInProcess(await random())
 const { vocabulary } = model
@@ -44,3 +46,19 @@ test("other work gets its turn while a long list of inputs is tokenized", async 
   await new Encoder(model, threads, 64).embed({ inputs: Array(1000).fill("Hi") }, () => cancelled)
   expect(encode).toHaveBeenCalledTimes(1)
 })
+
+test.for(["llama", "gemma3", "qwen35"])(
+  "a %s that writes text embeds a long input in several batches as it would in one",
+  async (architecture) => {
+    const { model, threads } = await loadInProcess(await random({ architecture }))
+    const tokens = Array.from({ length: 200 }, (_, at) => (37 * at) % 256)
+    const params = { n_ctx: 256, n_batch: 256, embeddings: true }
+    const context = await Context.create(model.native, { params, threads })
+    await context.start([{ sequenceId: 0, position: 0, tokens, outputs: tokens.length }])
+    const expected = normalised([...(await context.embedding(model.native.width))])
+    const inputs = [tokens.toReversed(), tokens, tokens.slice(-8)]
+    const { vectors } = await new Encoder(model, threads, 256).embed({ inputs }, never)
+    expect(distance(vectors[1], expected)).toBeLessThan(0.005)
+    expect(distance(vectors[2], expected)).toBeGreaterThan(0.02)
+  },
+)
