@@ -23,6 +23,7 @@ const NUMBER_FLAGS = {
 /** The flags that take no value. The engine always does what those with no key ask for. */
 const SWITCHES: [spellings: string[], keys: JsonObject][] = [
   [["--cpu-moe", "-cmoe"], { cpu_experts: true }],
+  [["--no-mmproj"], { mmproj: false }],
   [["--jinja", "--no-webui", "--no-context-shift", "--cont-batching", "-cb"], {}],
 ]
 

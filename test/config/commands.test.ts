@@ -46,6 +46,7 @@ describe("an entry for the llama-server of an earlier release", () => {
 
   test.each([
     [`${GGUF}\nengine = "embedded"`, {}],
+    [`${GGUF}\nserver_args = ["--no-mmproj"]`, { mmproj: false }],
     [`${GGUF}\nengine = "llama-server"\nmmproj = "p.gguf"`, { mmproj: "p.gguf" }],
     [`${GGUF}\nserver_path = "/opt/llama-server"`, {}],
     [withArgs("--n-cpu-moe 20 -ts 3,1 -ub 1024"), { cpu_experts: 20, gpu_split: [3, 1], micro_batch: 1024 }],

@@ -1,4 +1,4 @@
-import { readFileSync, writeFileSync } from "node:fs"
+import { copyFileSync, readFileSync, writeFileSync } from "node:fs"
 import { join } from "node:path"
 import { expect, test } from "vitest"
 import { CLIENTS } from "../support/clients.js"
@@ -8,7 +8,7 @@ import { drawing, imageBlock, png, showing } from "../support/pictures.js"
 import { scratchFolder } from "../support/processes.js"
 import { PROTOCOLS } from "../support/provider.js"
 import { withPulledLibraries } from "../support/pulled.js"
-import { serve } from "../support/server.js"
+import { run, serve } from "../support/server.js"
 
 // The weights are random, so an answer says nothing. It differs with the pixels that the model got.
 
@@ -169,4 +169,32 @@ test("a projector that does not load costs a model only its images, unless it wa
   expect(await reply({ model: "found", messages: [user("Hi")] })).toEqual([200, undefined])
   expect(await reply({ model: "found", messages: about(RED) })).toEqual([400, cause])
   expect(await reply({ model: "named", messages: [user("Hi")] })).toEqual([500, cause])
+})
+
+test("mmproj = false leaves out a projector that lies beside the model", async () => {
+  const folder = scratchFolder()
+  const model = await randomModel(join(folder, "model.gguf"), { letters: true })
+  copyFileSync(projector, join(folder, "mmproj.gguf"))
+  const toml = modelsToml({ sees: model }) + modelsToml({ blind: model }, "mmproj = false")
+  const other = await serve(toml, { home: withPulledLibraries() })
+  const lossesOf = async (model) => {
+    const { losses } = await other.json("/v1/chat/completions", {
+      model,
+      max_tokens: 1,
+      messages: about(RED),
+    })
+    return losses.map(({ code }) => code)
+  }
+  expect([await lossesOf("sees"), await lossesOf("blind")]).toEqual([[], ["unsupported-media"]])
+})
+
+test("doctor finds a projector by a relative path, and blames a missing one on its key", async () => {
+  const home = withPulledLibraries()
+  copyFileSync(projector, join(home, "eyes.gguf"))
+  const model = await random()
+  const toml =
+    modelsToml({ a: model }, 'mmproj = "eyes.gguf"') + modelsToml({ b: model }, 'mmproj = "gone.gguf"')
+  writeFileSync(join(home, "dragoman.toml"), toml)
+  const { stdout } = await run(["doctor"], { home })
+  expect(stdout.match(/^fail .*\n.*/gim)).toEqual([expect.stringMatching(/model b.*gone.gguf.*its mmproj/s)])
 })

@@ -100,11 +100,20 @@ function checkUndownloaded(
   ]
 }
 
-/** The draft file that the configuration names, if it is on this disk. */
-async function findDraft({ draft }: LocalModelConfig, base: string): Promise<string | undefined> {
-  const [files] = typeof draft === "string" ? await filesOf(parseSource(draft, base)) : []
-  if (files) await checkGguf(files.path)
-  return files?.path
+/** The draft file or the projector that a key names, if it is on this disk. */
+async function findCompanion(
+  config: LocalModelConfig,
+  key: "draft" | "mmproj",
+  base: string,
+): Promise<string | undefined> {
+  const text = config[key]
+  if (typeof text !== "string") return undefined
+  const source = parseSource(text, base)
+  const [files] = await filesOf(source)
+  // As a projector's source, a whole repository stands for its projector.
+  const path = (key === "mmproj" && source.kind !== "disk" && files?.projector) || files?.path
+  if (path) await checkGguf(path)
+  return path
 }
 
 async function checkFile(
@@ -118,7 +127,7 @@ async function checkFile(
   const options = {
     path,
     bytes: (await statModel(path)).bytes,
-    projector: config.mmproj ?? projector,
+    projector,
     draftPath,
     config,
   }
@@ -147,16 +156,20 @@ export async function checkLocalModel(
 ): Promise<Finding[]> {
   const report = findingsAbout(`model ${name}`)
   const findings: Finding[] = []
-  const draftPath = await findDraft(config, base).catch((error: unknown) => {
-    findings.push(report.fail(messageOf(error), HOW_TO_MEND_DRAFT))
-    return undefined
-  })
+  const find = (key: "draft" | "mmproj", remedy: string): Promise<string | undefined> =>
+    findCompanion(config, key, base).catch((error: unknown) => {
+      findings.push(report.fail(messageOf(error), remedy))
+      return undefined
+    })
+  const draftPath = await find("draft", HOW_TO_MEND_DRAFT)
+  const namedProjector = await find("mmproj", "Correct its mmproj, or get the file again.")
   try {
     const models = await filesOf(parseSource(config.gguf, base))
     if (models.length === 0) findings.push(...checkUndownloaded(report, config, hardware))
     for (const files of models) {
       const about = models.length > 1 ? findingsAbout(`model ${files.path}`) : report
-      findings.push(...(await checkFile(about, { ...files, draftPath }, config, hardware)))
+      const projector = config.mmproj === undefined ? files.projector : namedProjector
+      findings.push(...(await checkFile(about, { ...files, projector, draftPath }, config, hardware)))
     }
   } catch (error) {
     findings.push(report.fail(messageOf(error), "Correct its gguf, or get the file again."))

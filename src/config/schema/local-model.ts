@@ -19,7 +19,7 @@ export const localModelSchema = z.strictObject({
   thinking: z.boolean().optional(),
   draft: z.union([z.boolean(), name]).optional(),
   pin: z.boolean().optional(),
-  mmproj: name.optional(),
+  mmproj: z.union([z.literal(false), name]).optional(),
   threads: count.max(512).optional(),
   temperature: z.number().min(0).optional(),
   top_p: z.number().min(0).max(1).optional(),

@@ -50,6 +50,7 @@ export async function obtainFiles(
   }
   const files = await store.obtainModel(parseSource(sources.gguf, base))
   const named = await obtainCompanion("mmproj")
-  const projector = named ? (named.projector ?? named.path) : files.projector
+  const found = sources.mmproj === false ? undefined : files.projector
+  const projector = named ? (named.projector ?? named.path) : found
   return { ...files, projector, draftPath: (await obtainCompanion("draft"))?.path }
 }
