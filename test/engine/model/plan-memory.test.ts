@@ -14,14 +14,19 @@ const gguf = {}
 for (const name of ["27B", "35B-A3B", "9B", "4B"]) gguf[name] = `gguf = '${await sparseModel(name)}'\n`
 const sum = (numbers) => numbers.reduce((a, b) => a + b)
 
-/** llama.cpp lays out its working memory for one graph, and enlarges it a little if another does not fit. */
+/**
+ * llama.cpp lays out its working memory for one graph, and enlarges it by about one tensor if another does not fit.
+ * A prompt's chunks are sized by the clock, so which tensor that is differs between runs.
+ */
 const REGROWTH = 0.1e9
+/** What a token takes of the 27B's widest tensor, the feed-forward's. */
+const WIDEST_ROW = 17_408 * Float32Array.BYTES_PER_ELEMENT
 
 /** Also checks that the plan has counted all that the model then took of the GPUs. */
-async function planOn(machine, lines) {
+async function planOn(machine, lines, regrowth = REGROWTH) {
   const result = await loadOn(machine, lines, [user(filler(8000))])
   expect(result.error).toBeUndefined()
-  expect(sum(result.peaks)).toBeLessThanOrEqual(result.planned.gpus + REGROWTH)
+  expect(sum(result.peaks)).toBeLessThanOrEqual(result.planned.gpus + regrowth)
   return result
 }
 
@@ -85,8 +90,10 @@ describe("on a tight card", () => {
   )
 
   test("a large micro_batch takes the place of some layers", async () => {
-    const layersWith = async (size) =>
-      (await planOn(pc([card(12)]), `${gguf["27B"]}context = 8192\nmicro_batch = ${size}`)).layers
+    const layersWith = async (size) => {
+      const lines = `${gguf["27B"]}context = 8192\nmicro_batch = ${size}`
+      return (await planOn(pc([card(12)]), lines, size * WIDEST_ROW)).layers
+    }
     expect(await layersWith(4096)).toBeLessThan(await layersWith(512))
   })
 
