@@ -24,7 +24,7 @@ test.each(Object.entries(NODES))(
       expect([await program.exited, program.output]).toEqual([
         1,
         expect.stringMatching(
-          /^dragoman: Local models need the optional packages node-llama-cpp.*--omit=optional/,
+          /^dragoman: (.*models\.local\.gguf: )?Local models need the optional packages node-llama-cpp.*--omit=optional/,
         ),
       ])
     }
