@@ -1,8 +1,8 @@
 import { execFile } from "node:child_process"
 import { readdir, readFile } from "node:fs/promises"
-import { join } from "node:path"
 import { setTimeout as sleep } from "node:timers/promises"
 import { promisify } from "node:util"
+import { windowsProgram } from "../windows-program.js"
 
 const run = promisify(execFile)
 
@@ -64,8 +64,7 @@ function signalAll(ids: Iterable<number>, signal: NodeJS.Signals): void {
 /** Ends a process and all its descendants, and waits until they are gone. On POSIX it must lead a process group. */
 export async function endProcessTree(leader: number): Promise<void> {
   if (process.platform === "win32") {
-    // By its name alone, Windows would look for it in the working directory first.
-    const taskkill = join(process.env.SystemRoot ?? "C:\\Windows", "System32", "taskkill.exe")
+    const taskkill = windowsProgram("taskkill")
     await run(taskkill, ["/pid", String(leader), "/t", "/f"], { windowsHide: true }).catch(() => {})
     return
   }

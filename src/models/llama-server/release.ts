@@ -3,6 +3,7 @@ import { fetch, type Response } from "undici"
 import * as z from "zod"
 import { SetupError } from "../../config/errors.js"
 import type { Environment } from "../../config/provider.js"
+import { windowsProgram } from "../../windows-program.js"
 import { download } from "../download.js"
 import { causeOf, HubError, type HubOptions, headersFrom, PerOrigin } from "../hub.js"
 import type { Progress } from "../store.js"
@@ -23,7 +24,7 @@ const releaseSchema = z.object({ assets: z.array(assetSchema) })
 
 export const ADVICE = "To compile it instead, run: dragoman pull llama-server --build"
 /** Windows' own tar reads zip files. The one that Git puts on the path does not. */
-const TAR = process.platform === "win32" ? join(process.env.SystemRoot ?? "", "System32", "tar.exe") : "tar"
+const TAR = process.platform === "win32" ? windowsProgram("tar") : "tar"
 
 /** Each archive's name has the nightly's number before `-bin-`, except for those of CUDA's runtime on Windows. */
 export function chooseAssets(assets: readonly Asset[], { program, cudart }: Choice, arch: string): Asset[] {
