@@ -20,11 +20,16 @@ test.each(Object.entries(NODES))(
     expect(existsSync(join(folder, "node_modules/node-llama-cpp"))).toBe(false)
     expect((await answerOf(serve(PROVIDER), "p/m")).text).toBe("Hello")
     // With no model configured, it must fail before it downloads the default one.
-    for (const program of [serve(LOCAL_MODEL), serve("")]) {
+    for (const [program, cited] of [
+      [serve(LOCAL_MODEL), ".*models\\.local\\.gguf: "],
+      [serve(""), ""],
+    ]) {
       expect([await program.exited, program.output]).toEqual([
         1,
         expect.stringMatching(
-          /^dragoman: (.*models\.local\.gguf: )?Local models need the optional packages node-llama-cpp.*--omit=optional/,
+          new RegExp(
+            `^dragoman: ${cited}Local models need the optional packages node-llama-cpp.*--omit=optional`,
+          ),
         ),
       ])
     }

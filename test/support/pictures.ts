@@ -1,7 +1,7 @@
 import { crc32, deflateSync } from "node:zlib"
 
+const WHITE = [255, 255, 255]
 const COLOURS: Record<string, number[]> = {
-  white: [255, 255, 255],
   red: [230, 20, 20],
   green: [20, 170, 40],
   blue: [20, 40, 230],
@@ -37,13 +37,12 @@ export function png(width: number, height: number, rows: Buffer) {
 /** A PNG of one shape, such as "red circle", in the middle of a white ground. */
 export function drawing(subject: string, width = 64, height = 64) {
   const [colour = "", shape = ""] = subject.split(" ")
+  const [ink, covers] = [COLOURS[colour], SHAPES[shape]]
+  if (!ink || !covers) throw new Error(`Cannot draw a ${subject}`)
   const radius = 0.4 * Math.min(width, height)
   const rows = Array.from({ length: height }, (_, y) => {
-    const isInside = (x: number) => SHAPES[shape]?.((x - width / 2) / radius, (y - height / 2) / radius)
-    return [
-      0,
-      ...Array.from({ length: width }, (_, x) => COLOURS[isInside(x) ? colour : "white"] ?? []).flat(),
-    ]
+    const isInside = (x: number) => covers((x - width / 2) / radius, (y - height / 2) / radius)
+    return [0, ...Array.from({ length: width }, (_, x) => (isInside(x) ? ink : WHITE)).flat()]
   })
   return png(width, height, Buffer.from(rows.flat()))
 }

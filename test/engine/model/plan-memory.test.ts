@@ -1,6 +1,7 @@
 import { writeFileSync } from "node:fs"
 import { join } from "node:path"
 import { describe, expect, test } from "vitest"
+import { SHAPES } from "../../../bench/engine/stand-in/shapes.js"
 import { statModel } from "../../../src/models/gguf-files.js"
 import { filler, user } from "../../support/engine.js"
 import { withPulledLibraries } from "../../support/pulled.js"
@@ -19,8 +20,8 @@ const sum = (numbers) => numbers.reduce((a, b) => a + b)
  * A prompt's chunks are sized by the clock, so which tensor that is differs between runs.
  */
 const REGROWTH = 0.1e9
-/** What a token takes of the 27B's widest tensor, the feed-forward's. */
-const WIDEST_ROW = 17_408 * Float32Array.BYTES_PER_ELEMENT
+/** What a token takes of the 27B's widest tensor. */
+const WIDEST_ROW = SHAPES["27b"].feedForward * Float32Array.BYTES_PER_ELEMENT
 
 /** Also checks that the plan has counted all that the model then took of the GPUs. */
 async function planOn(machine, lines, regrowth = REGROWTH) {
