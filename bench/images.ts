@@ -1,9 +1,10 @@
-import { writeFileSync } from "node:fs"
 import { join } from "node:path"
 import { drawing, showing } from "../test/support/pictures.js"
-import { CLI, freePort, PEERS, Program } from "../test/support/processes.js"
+import { PEERS } from "../test/support/processes.js"
 import { PULLED_SERVER, withPulledLibraries } from "../test/support/pulled.js"
 import { setup as makeScratch } from "../test/support/scratch.js"
+import { streamChat } from "./engine/client.js"
+import { Dragoman, LlamaServer, type Server } from "./engine/servers.js"
 import { figure, median, printTable } from "./figures.js"
 
 // The time to a first token about an image, beside llama-server on the same libraries.
@@ -21,31 +22,19 @@ const ROWS = {
 }
 
 type Times = Record<keyof typeof ROWS, number>
-type Start = (port: string) => Program
 
 const removeScratch = makeScratch()
-const home = withPulledLibraries()
-writeFileSync(join(home, "dragoman.toml"), `[models.m]\ngguf = '${MODEL}'\nmmproj = '${PROJECTOR}'`)
-const startDragoman: Start = (port) =>
-  new Program(process.execPath, [CLI, "serve", "--port", port], { DRAGOMAN_HOME: home })
-const startLlamaServer: Start = (port) =>
-  new Program(PULLED_SERVER, ["--model", MODEL, "--mmproj", PROJECTOR, "--port", port])
+const setup = { models: { m: MODEL }, settings: `mmproj = '${PROJECTOR}'`, home: withPulledLibraries() }
+const dragoman = new Dragoman(setup)
+const llamaServer = new LlamaServer(setup, PULLED_SERVER, {
+  name: "llama-server",
+  flags: ["--mmproj", PROJECTOR],
+  hugePages: false,
+})
 
-async function timeRound(start: Start, subject: string): Promise<Times> {
-  const port = String(await freePort())
-  async function started(): Promise<Program> {
-    const program = start(port)
-    await program.answering(`http://127.0.0.1:${port}/health`)
-    return program
-  }
-  async function time(messages: object[]): Promise<number> {
-    const body = JSON.stringify({ model: "m", messages, max_tokens: 1 })
-    const before = performance.now()
-    const reply = await fetch(`http://127.0.0.1:${port}/v1/chat/completions`, { method: "POST", body })
-    const text = await reply.text()
-    if (!reply.ok) throw new Error(text)
-    return performance.now() - before
-  }
+async function timeRound(server: Server, subject: string): Promise<Times> {
+  const time = async (messages: object[]): Promise<number> =>
+    (await streamChat(server.url, { model: "m", messages, max_tokens: 1 })).firstMs
   const about = (width: number, height: number): object[] =>
     showing("openai-chat", drawing(subject, width, height), "Describe this image.")
   const turn = (question: string): object[] => [
@@ -54,24 +43,24 @@ async function timeRound(start: Start, subject: string): Promise<Times> {
   ]
   const opening = about(3000, 2000)
   const second = [...opening, ...turn("What colour is it?")]
-  const first = await started()
+  await server.start()
   const times = {
     small: await time(about(800, 200)),
     large: await time(opening),
     followUp: await time(second),
   }
-  await first.stop()
-  const again = await started()
+  await server.stop()
+  await server.start()
   const restart = await time([...second, ...turn("Where is it?")])
-  await again.stop()
+  await server.stop()
   return { ...times, restart }
 }
 
 const rounds: { ours: Times; theirs: Times }[] = []
 for (const subject of SUBJECTS)
   rounds.push({
-    ours: await timeRound(startDragoman, subject),
-    theirs: await timeRound(startLlamaServer, subject),
+    ours: await timeRound(dragoman, subject),
+    theirs: await timeRound(llamaServer, subject),
   })
 removeScratch()
 

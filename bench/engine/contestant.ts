@@ -32,6 +32,8 @@ export interface Setup {
   settings?: string
   /** Dragoman's `main.js`, if not this checkout's. */
   dragoman?: string
+  /** Dragoman's `DRAGOMAN_HOME`, if not an empty folder. */
+  home?: string
   /** More environment variables for the servers. */
   env?: Record<string, string>
 }

@@ -81,7 +81,7 @@ export abstract class Server implements Contestant {
 }
 
 export class Dragoman extends Server {
-  readonly #home = scratchFolder()
+  readonly #home = this.setup.home ?? scratchFolder()
   readonly #path = this.setup.dragoman ?? CLI
 
   constructor(
