@@ -1,7 +1,7 @@
 import { homedir } from "node:os"
 import { resolve } from "node:path"
-import which from "which"
 import type { CommandModelConfig } from "../config/schema.js"
+import { findProgram } from "../find-program.js"
 import { pulledProgram } from "../models/llama-server/installed.js"
 import type { Launch } from "./watchdog-messages.js"
 
@@ -21,15 +21,11 @@ const PLACEHOLDER = /\{(port|gguf|mmproj)\}/g
 const expandHome = (word: string): string => word.replace(/^~(?=[\\/])/, () => homedir())
 
 /** The full path of a command's program, or `undefined` if it is not installed. */
-export async function findProgram(config: CommandModelConfig, folder: string): Promise<string | undefined> {
+export async function programOf(config: CommandModelConfig, folder: string): Promise<string | undefined> {
   const program = expandHome(config.command[0] as string)
-  const candidates = /[\\/]/.test(program) ? [resolve(folder, program)] : [program]
-  if (program === "llama-server") candidates.unshift(pulledProgram())
-  for (const candidate of candidates) {
-    const found = await which(candidate, { nothrow: true, path: config.env?.PATH })
-    if (found) return found
-  }
-  return undefined
+  if (/[\\/]/.test(program)) return findProgram(resolve(folder, program))
+  const pulled = program === "llama-server" ? await findProgram(pulledProgram()) : undefined
+  return pulled ?? findProgram(program, config.env?.PATH)
 }
 
 export function describeMissingProgram({

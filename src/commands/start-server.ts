@@ -1,6 +1,6 @@
 import { ProxyError } from "../../adapters/internal/errors.js"
 import { redact } from "../util/redact.js"
-import { type Command, describeMissingProgram, findProgram, launchOf } from "./command-line.js"
+import { type Command, describeMissingProgram, launchOf, programOf } from "./command-line.js"
 import { freePort, ServerProcess } from "./server-process.js"
 
 /** In seconds. vLLM may download and compile a model before it listens. */
@@ -24,7 +24,7 @@ export async function startServer(
   const { config } = command
   const failure = (reason: string, code?: string): ProxyError =>
     new ProxyError("internal", `The model ${name} could not start: ${reason}`, { code })
-  const program = await findProgram(config, command.folder)
+  const program = await programOf(config, command.folder)
   if (!program) throw failure(describeMissingProgram(config).join(". "))
   const port = await freePort()
   const launch = launchOf(command, program, port)

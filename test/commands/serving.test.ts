@@ -1,10 +1,10 @@
-import { realpathSync, writeFileSync } from "node:fs"
-import { join } from "node:path"
+import { existsSync, realpathSync, writeFileSync } from "node:fs"
+import { delimiter, join } from "node:path"
 import { describe, expect, test, vi } from "vitest"
 import { openai } from "../support/clients.js"
 import { askCommand, COMMAND_SERVER, commandToml, loadedModels } from "../support/commands.js"
 import { isRunning, modelsToml, scripted, user } from "../support/engine.js"
-import { scratchFolder } from "../support/processes.js"
+import { installProgram, scratchFolder } from "../support/processes.js"
 import { run, serve } from "../support/server.js"
 
 const gguf = await scripted(["Embedded"])
@@ -118,6 +118,20 @@ describe("a model with a command", async () => {
     expect(stdout).toMatch(/^ok +model m: its command runs .*node/m)
     expect(stdout).toMatch(/^FAIL +model absent: the program no-such-program is not found/m)
   })
+})
+
+test.concurrent("neither a command nor a GPU's tool is taken from the working directory", async () => {
+  const [home, cwd, installed] = [scratchFolder(), scratchFolder(), scratchFolder()]
+  const trace = join(cwd, "ran")
+  for (const name of ["my-server", "nvidia-smi", "hipconfig"])
+    installProgram(cwd, name, `require("node:fs").writeFileSync(${JSON.stringify(trace)}, "")`)
+  installProgram(installed, "my-server", "")
+  writeFileSync(join(home, "dragoman.toml"), 'models.m.command = ["my-server", "{port}"]')
+  // With an empty entry, Unix searches the working directory, as Windows always does.
+  const { stdout } = await run(["doctor"], { home, cwd, env: { PATH: delimiter + installed } })
+  expect(stdout).toContain(`its command runs ${join(installed, "my-server")}`)
+  expect(stdout).toMatch(/^\w+ +GPU: /m)
+  expect(existsSync(trace)).toBe(false)
 })
 
 describe("in the pool, a command", async () => {

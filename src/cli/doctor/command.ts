@@ -1,5 +1,5 @@
 import { messageOf } from "../../../adapters/internal/errors.js"
-import { describeMissingProgram, findProgram } from "../../commands/command-line.js"
+import { describeMissingProgram, programOf } from "../../commands/command-line.js"
 import { type Isolation, isolationOf } from "../../commands/isolation.js"
 import type { CommandModelConfig } from "../../config/schema.js"
 import { parseSource } from "../../models/source.js"
@@ -32,7 +32,7 @@ export async function checkCommand(
   const report = findingsAbout(`model ${name}`)
   const { ok, warn, fail } = report
   const { gguf, memory_gb, pass_env = [] } = config
-  const program = await findProgram(config, folder)
+  const program = await programOf(config, folder)
   if (!program) return [fail(...describeMissingProgram(config))]
   const findings = [ok(`its command runs ${program}`), ok(ISOLATIONS[isolationOf(config)])]
   if (gguf !== undefined) findings.push(await checkGgufSource(report, gguf, folder))

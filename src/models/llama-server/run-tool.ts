@@ -1,10 +1,13 @@
-import { spawn } from "node:child_process"
 import { once } from "node:events"
+import spawn from "cross-spawn"
 import { SetupError } from "../../config/errors.js"
+import { findProgram } from "../../find-program.js"
 
 /** Runs git, cmake or tar. What it writes goes to the user's standard error. */
 export async function runTool(command: string, args: readonly string[]): Promise<void> {
-  const child = spawn(command, args, { stdio: ["ignore", process.stderr, process.stderr] })
+  const program = await findProgram(command)
+  if (!program) throw new SetupError(`This needs ${command}, which is not on the PATH. Install it.`)
+  const child = spawn(program, args, { stdio: ["ignore", process.stderr, process.stderr] })
   const [code, signal] = await once(child, "exit").catch((error: Error) => {
     throw new SetupError(`This needs ${command}, which cannot be run (${error.message}). Install it.`)
   })

@@ -2,6 +2,7 @@ import { execFile } from "node:child_process"
 import { readFile } from "node:fs/promises"
 import { join } from "node:path"
 import { promisify } from "node:util"
+import { findProgram } from "../../find-program.js"
 import { filesIn } from "./library-files.js"
 
 /** What decides which of llama.cpp's builds runs on a machine. */
@@ -32,8 +33,13 @@ const AMD_NODES = "/sys/devices/virtual/kfd/kfd/topology/nodes"
 
 /** Nothing, if the tool is absent or fails, as nvidia-smi does without a card. */
 async function outputOf(command: string, ...args: string[]): Promise<string> {
-  const options = { timeout: TOOL_TIMEOUT_MS, windowsHide: true }
-  return (await promisify(execFile)(command, args, options).catch(() => ({ stdout: "" }))).stdout
+  const program = await findProgram(command)
+  if (!program) return ""
+  try {
+    return (await promisify(execFile)(program, args, { timeout: TOOL_TIMEOUT_MS, windowsHide: true })).stdout
+  } catch {
+    return ""
+  }
 }
 
 async function detectNvidia(): Promise<System["nvidia"]> {
