@@ -79,7 +79,7 @@ test("a double click sends once, and a stopped answer keeps its text and says wh
   await shows(LAST).toBe("Begun")
   await page.getByRole("button", { name: "Stop" }).click()
   await shows(LAST).toMatch(/Begun\s+You stopped the answer\.\s+about \d+ in\s+about 2 out/)
-  expect([chats().length - before, server.log().at(-1).status]).toEqual([1, 499])
+  await expect.poll(() => [chats().length - before, server.log().at(-1).status]).toEqual([1, 499])
 
   provider.reply = { status: 400, body: { error: { message: "No thanks" } } }
   await say("And then?")

@@ -17,9 +17,8 @@ const server = await serve(
 const { args, read, write } = ASSISTANTS.codex
 const SOCKET = "supports_websockets=true"
 
-/** Runs Codex against a model that takes these turns. Returns its output, and the server's log of this run. */
+/** Runs Codex against a model that takes these turns. Returns its output. */
 async function runCodex(cwd, settings, turns, more = []) {
-  const from = server.log().length
   provider.requests.length = 0
   provider.reply = (response) => response.end(writeTurn("anthropic", turns.shift()))
   const flags = settings.flatMap((setting) => ["-c", `model_providers.dragoman.${setting}`])
@@ -28,13 +27,14 @@ async function runCodex(cwd, settings, turns, more = []) {
     [...flags, ...more, ...args("Go.")],
     { cwd },
   )
-  return { output, log: server.log().slice(from) }
+  return output
 }
 
 test("Codex finishes a tool loop over one WebSocket", async () => {
   const cwd = scratchFolder()
   writeFileSync(join(cwd, "a.txt"), "word-cobalt\n")
-  const { output, log } = await runCodex(
+  const from = server.log().length
+  const output = await runCodex(
     cwd,
     [SOCKET],
     [
@@ -46,9 +46,10 @@ test("Codex finishes a tool loop over one WebSocket", async () => {
   expect(output).toContain("All is written.")
   expect(readFileSync(join(cwd, "b.txt"), "utf8")).toBe("copied\n")
   expect(provider.last.text).toMatch(/Go\..*"signature":"c2VhbA==".*word-cobalt/)
-  const responses = log.filter(({ path }) => path === "/v1/responses").map(({ status }) => status)
-  // The handshake, the warm-up and the three turns.
-  expect(responses, output).toEqual([101, 200, 200, 200, 200])
+  const statuses = () =>
+    server.log().flatMap(({ path, status }, at) => (at >= from && path === "/v1/responses" ? [status] : []))
+  // The handshake, the warm-up and the three turns. The log is written in batches, so Codex may exit before the last.
+  await expect.poll(statuses, { message: output }).toEqual([101, 200, 200, 200, 200])
 })
 
 test.each([[[]], [[SOCKET]]])(
@@ -56,7 +57,7 @@ test.each([[[]], [[SOCKET]]])(
   async (settings) => {
     const cwd = scratchFolder()
     writeFileSync(join(cwd, "a.txt"), "word-cobalt\n")
-    const { output } = await runCodex(
+    const output = await runCodex(
       cwd,
       [...settings, 'name="OpenAI"'],
       [
@@ -78,7 +79,7 @@ test("Codex runs a tool search for a model of another protocol, which is then of
   const catalog = join(cwd, "catalog.json")
   writeFileSync(catalog, JSON.stringify({ models: [{ ...models[0], supports_search_tool: true }] }))
   const turns = [{ calls: [["tool_search", { query: "spawn an agent" }]] }, { text: "Found it." }]
-  const { output } = await runCodex(cwd, [], turns, ["-c", `model_catalog_json=${JSON.stringify(catalog)}`])
+  const output = await runCodex(cwd, [], turns, ["-c", `model_catalog_json=${JSON.stringify(catalog)}`])
   expect(output).toContain("Found it.")
   const [before, after] = provider.requests.map(({ body }) => body.tools.map(({ name }) => name).join())
   expect(before).toContain("tool_search")
