@@ -1,30 +1,30 @@
+import { getProxyForUrl } from "proxy-from-env"
 import { configError } from "../config/errors.js"
-import type { Environment } from "../config/provider.js"
 import { isLoopback } from "../util/loopback.js"
 
-function read(env: Environment, name: string): string {
-  return (env[name.toLowerCase()] || env[name] || "").trim()
-}
+type UrlParts = Parameters<typeof getProxyForUrl>[0]
 
-/** As in curl, an entry covers its subdomains, with or without a dot or a star before it. It may name a port. */
-function isExempt({ hostname, port, protocol }: URL, noProxy: string): boolean {
-  const withPort = `${hostname}:${port || (protocol === "https:" ? 443 : 80)}`
-  return noProxy
-    .toLowerCase()
-    .split(/[\s,]+/)
-    .filter(Boolean)
-    .map((entry) => entry.replace(/^\*?\./, ""))
-    .some((entry) => entry === "*" || [hostname, withPort].some((host) => `.${host}`.endsWith(`.${entry}`)))
+/**
+ * Whether `NO_PROXY` covers a URL. As in curl, both `corp.example` and `.corp.example` cover that domain and its
+ * subdomains. The library matches more narrowly, so it is asked about each name under which the host may be listed.
+ */
+function isExempt({ protocol, hostname, port }: URL): boolean {
+  const labels = hostname.split(".")
+  const domains = labels.map((_, at) => labels.slice(at).join("."))
+  return [`.${hostname}`, ...domains].some(
+    (host) => getProxyForUrl({ protocol, host, port } as UrlParts) === "",
+  )
 }
 
 /**
- * The proxy that `HTTPS_PROXY`, `HTTP_PROXY` and `NO_PROXY` choose for a URL. Providers and the tunnel have
- * different HTTP clients, and this keeps them to one rule. Loopback is never proxied, since that would be the proxy's own.
+ * The proxy for a URL, for both of our HTTP clients: the providers' and the tunnel's.
+ * Loopback is never proxied, since the proxy would connect to its own machine.
  */
-export function proxyFor(url: URL, env: Environment): string | undefined {
+export function proxyFor(url: URL, _env?: unknown): string | undefined {
+  // The library's own choice is not used: it would follow ALL_PROXY, and take `proxy:3128` to speak TLS.
   const variable = url.protocol === "https:" ? "HTTPS_PROXY" : "HTTP_PROXY"
-  const given = read(env, variable)
-  if (!given || isLoopback(url.hostname) || isExempt(url, read(env, "NO_PROXY"))) return undefined
+  const given = (process.env[variable.toLowerCase()] || process.env[variable])?.trim()
+  if (!given || isLoopback(url.hostname) || isExempt(url)) return undefined
   const proxy = given.includes("://") ? given : `http://${given}`
   if (/^https?:/i.test(proxy) && URL.canParse(proxy)) return proxy
   // The value is not quoted, since it may hold a password.

@@ -5,7 +5,7 @@ import { proxyFor } from "../providers/proxy.js"
 /** By origin and connection timeout. */
 const dispatchers = new Map<string, Dispatcher>()
 
-/** undici takes longer to load than all the rest of the server, which is ready without it. */
+/** Loaded on demand, because undici takes longer to load than the rest of the server. */
 export function loadUndici(): typeof import("undici") {
   return createRequire(import.meta.url)("undici")
 }
@@ -15,7 +15,7 @@ function createDispatcher(origin: string, connectMs: number): Dispatcher {
   const connect = { timeout: connectMs }
   // The other timeouts are kept above the transport, so that they hold on every platform.
   const options = { headersTimeout: 0, bodyTimeout: 0 }
-  const uri = proxyFor(new URL(origin), process.env)
+  const uri = proxyFor(new URL(origin))
   if (!uri) return new Agent({ ...options, connect })
   // Many proxies allow CONNECT only to port 443, so plain HTTP is forwarded and not tunnelled.
   return new ProxyAgent({ ...options, uri, proxyTunnel: false, proxyTls: connect, requestTls: connect })

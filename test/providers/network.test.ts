@@ -1,7 +1,7 @@
 import { once } from "node:events"
 import { createServer } from "node:http"
 import { brotliCompressSync, createGzip, deflateSync, gzipSync } from "node:zlib"
-import { afterAll, describe, expect, test } from "vitest"
+import { afterAll, describe, expect, onTestFinished, test, vi } from "vitest"
 import { proxyFor } from "../../src/providers/proxy.js"
 import { chatAnswer, scriptedProvider, sse } from "../support/provider.js"
 import { serve } from "../support/server.js"
@@ -102,6 +102,13 @@ describe("a provider's error", () => {
 })
 
 describe("HTTP_PROXY and HTTPS_PROXY", () => {
+  function proxyWith(variables, url) {
+    onTestFinished(() => void vi.unstubAllEnvs())
+    for (const name of Object.keys(process.env)) if (/_proxy$/i.test(name)) vi.stubEnv(name, undefined)
+    for (const [name, value] of Object.entries(variables)) vi.stubEnv(name, value)
+    return proxyFor(new URL(url))
+  }
+
   test("carry requests to providers and the tunnel, with the proxy's password, but none to loopback", async () => {
     provider.reply = chatAnswer("Direct")
     expect((await ask("near")).choices[0].message.content).toBe("Direct")
@@ -126,15 +133,25 @@ describe("HTTP_PROXY and HTTPS_PROXY", () => {
     ["api.example:443", "https://api.example", false],
     ["api.example:8443", "https://api.example", true],
     ["corp.example", "https://notcorp.example", true],
+    ["*.corp.example:8443", "https://corp.example:8443", false],
+    ["other,*", "https://api.example", false],
+    ["10.0.0.1", "https://10.0.0.1", false],
+    ["10.0.0.1", "https://110.0.0.1", true],
+    ["[fd00::1]", "https://[fd00::1]:8000", false],
+    ["api.corp.example", "https://corp.example", true],
     ["", "https://[::1]:8000", false],
   ])("with NO_PROXY=%j, %s is proxied: %s", (NO_PROXY, url, expected) => {
-    expect(proxyFor(new URL(url), { HTTPS_PROXY: "http://proxy:3128", NO_PROXY }) !== undefined).toBe(
-      expected,
+    expect(proxyWith({ HTTPS_PROXY: "proxy:3128", NO_PROXY }, url)).toBe(
+      expected ? "http://proxy:3128" : undefined,
     )
   })
 
+  test("are not replaced by ALL_PROXY", () => {
+    expect(proxyWith({ ALL_PROXY: "socks5://proxy" }, "https://a.example")).toBeUndefined()
+  })
+
   test("are refused by name, without their value, if they are no HTTP proxy", () => {
-    expect(() => proxyFor(new URL("https://a.example"), { HTTPS_PROXY: "socks5://me:pw@proxy" })).toThrow(
+    expect(() => proxyWith({ HTTPS_PROXY: "socks5://me:pw@proxy" }, "https://a.example")).toThrow(
       /^HTTPS_PROXY: must be an http:\/\/ or https:\/\/ URL$/,
     )
   })
