@@ -1,4 +1,4 @@
-import type { Environment } from "./environment.js"
+import { type Environment, secretIn, type UnsetVariables } from "./environment.js"
 
 /** How a preset's requests are authorised, where that takes more than a key. `service` is the name in a signature. */
 export type CloudPreset = { vendor: "aws"; service: string } | { vendor: "google" }
@@ -22,6 +22,40 @@ export interface GoogleAccount {
 
 export type CloudAccount = AwsAccount | GoogleAccount
 
+export interface AwsKeys {
+  accessKeyId: string
+  secretAccessKey: string
+  sessionToken?: string
+  expiration?: Date
+}
+
+/** A request to a server of tokens or keys. With a body it is a POST. */
+export interface CredentialRequest {
+  url: string
+  headers: Record<string, string>
+  body?: string
+}
+
+export interface AwsSdkContext {
+  region: string
+  /** Resolves to the body of a successful reply. */
+  fetch(request: CredentialRequest): Promise<string>
+}
+
+export interface AwsSdk {
+  profileKeys(profile: string, context: AwsSdkContext): Promise<AwsKeys>
+  roleKeys(
+    identity: { roleArn: string; roleSessionName: string; webIdentityToken: string },
+    context: AwsSdkContext,
+  ): Promise<AwsKeys>
+}
+
+/** The sources of credentials that need Node. The Worker and the library have none. */
+export interface CloudHost {
+  readFile(path: string): Promise<string>
+  loadAwsSdk(): Promise<AwsSdk>
+}
+
 /** The keys of a provider's table that belong to each cloud. */
 const FIELDS = {
   aws: ["region", "profile"],
@@ -31,20 +65,15 @@ const FIELDS = {
 type CloudFields = Partial<Record<(typeof FIELDS)[keyof typeof FIELDS][number], string>>
 type Fail = (field: string, reason: string) => never
 
-/**
- * The variables that may lead to credentials. Each is optional, so they are read by their descriptors:
- * `inspectConfig` takes a plain read to mean that a variable is required.
- */
+/** The variables that may lead to credentials, without those that are blank. */
 function cloudVariables(env: Environment): Environment {
-  const wanted = /^(AWS_|GOOGLE_|GCE_METADATA_HOST$|CLOUDSDK_CONFIG$|HOME$|USERPROFILE$|APPDATA$)/
-  const set = Object.entries(Object.getOwnPropertyDescriptors(env))
-    .filter(([name, { value }]) => wanted.test(name) && typeof value === "string" && value.trim())
-    .map(([name, { value }]) => [name, value?.trim()])
-  return Object.fromEntries(set)
+  const wanted = /^(AWS_|GOOGLE_|GCE_METADATA_HOST$|CLOUDSDK_CONFIG$|HOME$|APPDATA$)/
+  const entries = Object.entries(env).filter(([name]) => wanted.test(name))
+  return Object.fromEntries(entries.map(([name, value]) => [name, value?.trim() || undefined]))
 }
 
-/** These become part of a host's name or a path, so one from a variable is checked too. */
-function place(field: string, value: string | undefined, variable: string, fail: Fail): string {
+/** A region, location or project becomes part of a URL, so it is checked even if it comes from a variable. */
+function checkedName(field: string, value: string | undefined, variable: string, fail: Fail): string {
   if (!value) return fail(field, `is required, unless ${variable} is set`)
   const pattern = field === "project" ? /^[\w.:-]+$/ : /^[a-z\d-]+$/
   return pattern.test(value) ? value : fail(field, `"${value}" is not the name of a ${field}`)
@@ -55,6 +84,7 @@ export function resolveAccount(
   own: CloudFields,
   env: Environment,
   fail: Fail,
+  unset?: UnsetVariables,
 ): CloudAccount | undefined {
   for (const [vendor, fields] of Object.entries(FIELDS)) {
     const stray = vendor !== preset?.vendor && fields.find((field) => own[field])
@@ -64,15 +94,25 @@ export function resolveAccount(
   const variables = cloudVariables(env)
   if (preset.vendor === "aws") {
     const region = own.region ?? variables.AWS_REGION ?? variables.AWS_DEFAULT_REGION
-    return { ...preset, region: place("region", region, "AWS_REGION", fail), profile: own.profile, variables }
+    return {
+      ...preset,
+      region: checkedName("region", region, "AWS_REGION", fail),
+      profile: own.profile,
+      variables,
+    }
   }
   const { credentials_env: named } = own
-  if (named) variables[named] = env[named]?.trim() || fail("credentials_env", `${named} is not set`)
+  if (named) variables[named] = secretIn(env, named, unset) ?? fail("credentials_env", `${named} is not set`)
   const location = own.location ?? variables.GOOGLE_CLOUD_LOCATION ?? "global"
   return {
     ...preset,
-    project: place("project", own.project ?? variables.GOOGLE_CLOUD_PROJECT, "GOOGLE_CLOUD_PROJECT", fail),
-    location: place("location", location, "GOOGLE_CLOUD_LOCATION", fail),
+    project: checkedName(
+      "project",
+      own.project ?? variables.GOOGLE_CLOUD_PROJECT,
+      "GOOGLE_CLOUD_PROJECT",
+      fail,
+    ),
+    location: checkedName("location", location, "GOOGLE_CLOUD_LOCATION", fail),
     credentialsVariable: named ?? "GOOGLE_APPLICATION_CREDENTIALS",
     variables,
   }
@@ -91,7 +131,7 @@ function vertexHost(location: string): string {
   return multiRegion ? `aiplatform.${location}.rep.googleapis.com` : `${location}-aiplatform.googleapis.com`
 }
 
-/** A preset's or a user's address, with the account's place filled in. */
+/** A preset's or a user's address, with the account's region, or its project and location, filled in. */
 export function addressFor(account: CloudAccount, base: string): string {
   if (account.vendor === "aws") return base.replace("{region}", account.region)
   const { project, location } = account

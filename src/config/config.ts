@@ -1,6 +1,8 @@
 import { parse, TomlError } from "smol-toml"
 import type { JsonObject } from "../../adapters/util/json.js"
+import type { CloudHost } from "./clouds.js"
 import { checkCommandModel } from "./command.js"
+import type { UnsetVariables } from "./environment.js"
 import { checkConfig, configError } from "./errors.js"
 import { type MigrationNotice, migrateModel, withoutFormerKeys } from "./migrate-llama-server.js"
 import { type Environment, type ProviderConfig, readSecret, resolveProvider } from "./provider.js"
@@ -45,8 +47,8 @@ export interface Config {
   notices: MigrationNotice[]
   /** The provider that is sent every name which nothing else claims. */
   passThrough?: string
-  /** For a cloud's credentials. Absent where there are no files. */
-  readFile?(path: string): Promise<string>
+  cloudHost?: CloudHost
+  readFile?: CloudHost
 }
 
 /** What a line that cannot be read has often picked up on its way into the file. */
@@ -83,7 +85,13 @@ function parseToml(text: string, origin: string): unknown {
 }
 
 /** On the Worker, a model that names no provider is some machine's, and needs no file. */
-export function parseConfig(text: string, origin: string, env: Environment, onWorker = false): Config {
+export function parseConfig(
+  text: string,
+  origin: string,
+  env: Environment,
+  onWorker = false,
+  unset?: UnsetVariables,
+): Config {
   const file = checkConfig(fileSchema, parseToml(text, origin), origin, "")
   const config: Config = {
     origin,
@@ -91,18 +99,18 @@ export function parseConfig(text: string, origin: string, env: Environment, onWo
     cache: checkConfig(cacheSchema, file.cache, origin, "cache"),
     timeouts: checkConfig(timeoutsSchema, file.timeouts, origin, "timeouts"),
     limits: checkConfig(limitsSchema, file.limits, origin, "limits"),
-    search: file.search && resolveSearch(file.search, env, origin),
+    search: file.search && resolveSearch(file.search, env, origin, unset),
     storage: file.storage && checkConfig(storageSchema, file.storage, origin, "storage"),
     providers: new Map(),
     models: new Map(),
     keys: [],
     notices: [],
   }
-  for (const table of file.keys) config.keys.push(checkKey(table, config, env))
+  for (const table of file.keys) config.keys.push(checkKey(table, config, env, unset))
   for (const [name, table] of Object.entries(file.providers)) {
     if (name.includes("/"))
       throw configError(origin, `providers.${name}`, "a provider's name cannot hold a slash")
-    config.providers.set(name, resolveProvider(name, table, env, origin, `providers.${name}`))
+    config.providers.set(name, resolveProvider(name, table, env, origin, `providers.${name}`, unset))
   }
   for (const [name, table] of Object.entries(file.models))
     config.models.set(name, checkModel(name, table, config, onWorker))
@@ -114,10 +122,15 @@ export function namesNothing({ models, providers }: Config): boolean {
   return models.size === 0 && providers.size === 0
 }
 
-function checkKey(table: unknown, { origin, keys }: Config, env: Environment): ApiKey {
+function checkKey(
+  table: unknown,
+  { origin, keys }: Config,
+  env: Environment,
+  unset?: UnsetVariables,
+): ApiKey {
   const at = `keys[${keys.length}]`
   const key = checkConfig(keySchema, table, origin, at)
-  return { ...key, secret: readSecret(key.key_env, env, origin, `${at}.key_env`) }
+  return { ...key, secret: readSecret(key.key_env, env, origin, `${at}.key_env`, unset) }
 }
 
 /** The keys that say what runs a model also choose the schema of its table. */

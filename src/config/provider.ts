@@ -2,7 +2,7 @@ import { PROVIDER_PROTOCOLS, type ProviderProtocol } from "../../adapters/regist
 import type { Quirks } from "../../adapters/transform/quirks.js"
 import { asList } from "../../adapters/util/json.js"
 import { addressFor, bearerToken, type CloudAccount, resolveAccount } from "./clouds.js"
-import type { Environment } from "./environment.js"
+import { type Environment, secretIn, type UnsetVariables } from "./environment.js"
 import { checkConfig, configError } from "./errors.js"
 import { PRESETS } from "./presets.js"
 import { providerSchema, type Timeouts } from "./schema.js"
@@ -57,8 +57,14 @@ const SURPLUS: Record<ProviderProtocol, RegExp> = {
   ollama: /\/(v1|api(\/chat)?)$/,
 }
 
-export function readSecret(variable: string, env: Environment, origin: string, key: string): string {
-  const secret = env[variable]?.trim()
+export function readSecret(
+  variable: string,
+  env: Environment,
+  origin: string,
+  key: string,
+  unset?: UnsetVariables,
+): string {
+  const secret = secretIn(env, variable, unset)
   if (!secret) throw configError(origin, key, `the environment variable ${variable} is not set`)
   if (!/^[ -~]+$/.test(secret))
     throw configError(origin, key, `${variable} holds characters that no header can carry`)
@@ -71,31 +77,29 @@ export function resolveProvider(
   env: Environment,
   origin: string,
   key: string,
+  unset?: UnsetVariables,
 ): ProviderConfig {
   const own = checkConfig(providerSchema, table, origin, key)
   const preset = own.preset ? PRESETS[own.preset] : undefined
   const at = (field: string): string => (key ? `${key}.${field}` : field)
   const { protocol, base_url, issuer = own.preset } = { ...preset, ...own }
   const keyVariables = own.api_key_env ?? asList(own.pass_key ? undefined : preset?.api_key_env)
-  const account = resolveAccount(preset?.cloud, own, env, (field, reason) => {
+  function fail(field: string, reason: string): never {
     throw configError(origin, at(field), reason)
-  })
-  if (!protocol)
-    throw configError(
-      origin,
-      at("protocol"),
-      `is required without a preset: ${PROVIDER_PROTOCOLS.join(", ")}`,
-    )
-  if (!base_url) throw configError(origin, at("base_url"), "is required")
+  }
+  const account = resolveAccount(preset?.cloud, own, env, fail, unset)
+  if (!protocol) fail("protocol", `is required without a preset: ${PROVIDER_PROTOCOLS.join(", ")}`)
+  if (!base_url) fail("base_url", "is required")
   const baseUrls = [base_url].flat().map((pasted) => {
     const url = new URL(account ? addressFor(account, pasted) : pasted)
     url.pathname = url.pathname.replace(/\/+$/, "").replace(SURPLUS[protocol], "")
     return url.href
   })
-  const missingKey = keyVariables.length > 0 && keyVariables.every((variable) => !env[variable]?.trim())
+  const missingKey =
+    keyVariables.length > 0 && keyVariables.every((variable) => !secretIn(env, variable, unset))
   const keys = [...new Set(missingKey ? [] : keyVariables)].map((variable) => ({
     variable,
-    secret: readSecret(variable, env, origin, at("api_key_env")),
+    secret: readSecret(variable, env, origin, at("api_key_env"), unset),
   }))
   return {
     name,

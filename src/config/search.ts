@@ -1,4 +1,5 @@
 import type * as z from "zod"
+import type { UnsetVariables } from "./environment.js"
 import { checkConfig, configError } from "./errors.js"
 import { type Environment, readSecret } from "./provider.js"
 import { searchSchema } from "./schema/search.js"
@@ -19,7 +20,12 @@ const DEFAULTS: Record<SearchTable["engine"], Pick<SearchTable, "base_url" | "ap
 /** What people paste at the end of a base URL, and each engine's request adds itself. */
 const SURPLUS = /(\/res\/v1(\/web)?)?(\/search)?\/*(\?.*)?$/
 
-export function resolveSearch(table: unknown, env: Environment, origin: string): SearchConfig {
+export function resolveSearch(
+  table: unknown,
+  env: Environment,
+  origin: string,
+  unset?: UnsetVariables,
+): SearchConfig {
   const own = checkConfig(searchSchema, table, origin, "search")
   const { base_url, api_key_env } = { ...DEFAULTS[own.engine], ...own }
   if (!base_url) throw configError(origin, "search.base_url", `is required for ${own.engine}`)
@@ -28,6 +34,6 @@ export function resolveSearch(table: unknown, env: Environment, origin: string):
   return {
     ...own,
     base_url: host + pathname.replace(SURPLUS, ""),
-    apiKey: api_key_env && readSecret(api_key_env, env, origin, "search.api_key_env"),
+    apiKey: api_key_env && readSecret(api_key_env, env, origin, "search.api_key_env", unset),
   }
 }

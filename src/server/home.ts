@@ -2,7 +2,9 @@ import { existsSync, realpathSync } from "node:fs"
 import { readFile } from "node:fs/promises"
 import { dirname, join, resolve } from "node:path"
 import { messageOf } from "../../adapters/internal/errors.js"
+import type { CloudHost } from "../config/clouds.js"
 import { type Config, parseConfig } from "../config/config.js"
+import type { UnsetVariables } from "../config/environment.js"
 import { configError } from "../config/errors.js"
 import { homeFolder } from "../home-folder.js"
 import { notice } from "./terminal.js"
@@ -31,7 +33,7 @@ export function decodeText(bytes: Uint8Array, origin: string): string {
   }
 }
 
-/** A `dragoman.toml` in the working directory is not read, which its owner would otherwise have to guess. */
+/** Tells the user that a `dragoman.toml` in the working directory is not read. */
 export function noteUnreadConfig(): void {
   const [here, used] = [resolve("dragoman.toml"), configPath(undefined)]
   if (!existsSync(here) || (existsSync(used) && realpathSync.native(here) === realpathSync.native(used)))
@@ -39,18 +41,25 @@ export function noteUnreadConfig(): void {
   notice("The dragoman.toml in this folder is not read. To use it, add: --config dragoman.toml")
 }
 
-/** Never from the working directory: a cloned repository must not be able to pair the user's key with its own address. */
+export const nodeCloudHost: CloudHost = {
+  readFile: (path) => readFile(path, "utf8"),
+  loadAwsSdk: async () => (await import("../providers/clouds/aws-sdk.js")).awsSdk,
+}
+
+/** Never reads from the working directory: a cloned repository must not be able to pair the user's key with its own address. */
 export async function readConfig(
   file: string | undefined,
   env = process.env,
+  unset?: UnsetVariables,
 ): Promise<{ config: Config; folder: string }> {
   const path = configPath(file)
   const bytes = await readFile(path).catch((error: NodeJS.ErrnoException) => {
     if (file === undefined && error.code === "ENOENT") return Buffer.alloc(0)
     throw configError(path, "", error.code === "ENOENT" ? "no such file" : messageOf(error))
   })
-  const config = parseConfig(decodeText(bytes, path), path, env)
-  config.readFile = (other) => readFile(other, "utf8")
+  const config = parseConfig(decodeText(bytes, path), path, env, false, unset)
+  config.cloudHost = nodeCloudHost
+  config.readFile = nodeCloudHost
   return { config, folder: dirname(path) }
 }
 
@@ -60,15 +69,8 @@ export async function readConfig(
  */
 export async function inspectConfig(
   file: string | undefined,
-  variables = process.env,
+  env = process.env,
 ): Promise<{ config: Config; folder: string; unset: ReadonlySet<string> }> {
   const unset = new Set<string>()
-  const env = new Proxy(variables, {
-    get(real, name: string) {
-      if (real[name]?.trim()) return real[name]
-      unset.add(name)
-      return name
-    },
-  })
-  return { ...(await readConfig(file, env)), unset }
+  return { ...(await readConfig(file, env, unset)), unset }
 }

@@ -1,12 +1,13 @@
+import { createHash } from "node:crypto"
 import { mkdirSync, writeFileSync } from "node:fs"
-import { readFile } from "node:fs/promises"
 import { dirname, join } from "node:path"
 import { text } from "node:stream/consumers"
 import { afterEach, describe, expect, test, vi } from "vitest"
 import { parseConfig } from "../../src/config/config.js"
 import { Router } from "../../src/gateway/routing/router.js"
 import { createApp } from "../../src/http/app.js"
-import { fetchTransport } from "../../src/providers/fetch-transport.js"
+import { nodeCloudHost } from "../../src/server/home.js"
+import { nodeTransport } from "../../src/server/node-transport.js"
 import { MemoryStore } from "../../src/storage/memory-store.js"
 import { retentionOf } from "../../src/storage/retention.js"
 import { scratchFolder } from "../support/processes.js"
@@ -17,7 +18,7 @@ import { mockVertex } from "./mock-vertex.js"
 
 const [bedrock, vertex] = await Promise.all([mockBedrock(), mockVertex()])
 const AWS = `[providers.aws]\npreset = "bedrock"\nregion = "us-east-1"\nbase_url = "${bedrock.url}"\nretries = 0\n`
-afterEach(() => vi.useRealTimers())
+afterEach(() => vi.useRealTimers().unstubAllEnvs())
 
 function saved(path, content, folder = scratchFolder()) {
   mkdirSync(dirname(join(folder, path)), { recursive: true })
@@ -27,12 +28,16 @@ function saved(path, content, folder = scratchFolder()) {
 
 /** The app as `serve` builds it. `asked` lists where it sent requests, and any that is not loopback fails unsent. */
 function gateway(toml, env) {
-  const config = { ...parseConfig(toml, "test", env), readFile: (path) => readFile(path, "utf8") }
+  // AWS's SDK reads this process's variables, so it must find only the test's.
+  for (const name of Object.keys(process.env))
+    if (/^AWS_(?!EC2_METADATA_DISABLED|SDK_JS)|_proxy$/i.test(name)) vi.stubEnv(name, undefined)
+  for (const [name, value] of Object.entries({ HOME: scratchFolder(), ...env })) vi.stubEnv(name, value)
+  const config = { ...parseConfig(toml, "test", env), cloudHost: nodeCloudHost, readFile: nodeCloudHost }
   const asked = []
   const transport = (request) => {
     asked.push(request.url)
     expect(new URL(request.url).hostname).toBe("127.0.0.1")
-    return fetchTransport(request)
+    return nodeTransport(request)
   }
   const router = new Router(config, transport, new Map())
   const app = createApp({ config, router, store: new MemoryStore(retentionOf(config.server)) })
@@ -55,23 +60,75 @@ describe("AWS", async () => {
     issued++
     if (request.headers.authorization === "pod-token")
       return response.end(JSON.stringify({ ...keys, Token: sessionToken }))
-    const asked = ["Action", "Version", "RoleArn", "WebIdentityToken"].map((name) => form.get(name)).join()
-    if (asked !== "AssumeRoleWithWebIdentity,2011-06-15,arn:role,pod-token" || !form.get("RoleSessionName"))
+    if (request.headers["x-amz-sso_bearer_token"] === "sso-token" && request.url.includes("role_name=Dev")) {
+      const roleCredentials = { ...session, expiration: Date.now() + 3_600_000 }
+      return response.end(JSON.stringify({ roleCredentials }))
+    }
+    const action = form.get("Action")
+    const isProven =
+      action === "AssumeRole"
+        ? request.headers.authorization.includes(`Credential=${KEYS.accessKeyId}/`)
+        : action === "AssumeRoleWithWebIdentity" && form.get("WebIdentityToken")?.trim() === "pod-token"
+    if (!isProven || form.get("RoleArn") !== "arn:role" || !form.get("RoleSessionName"))
       return response
         .writeHead(403)
         .end("<ErrorResponse><Error><Message>Not authorized</Message></Error></ErrorResponse>")
     const elements = Object.entries({ ...keys, SessionToken: sessionToken }).map(
       ([name, value]) => `<${name}>${value}</${name}>`,
     )
-    response.end(
-      `<AssumeRoleWithWebIdentityResponse><Credentials>${elements.join("\n")}</Credentials></AssumeRoleWithWebIdentityResponse>`,
-    )
+    const result = `<${action}Result><Credentials>${elements.join("\n")}</Credentials></${action}Result>`
+    response.end(`<${action}Response>${result}</${action}Response>`)
   })
+  // The SDK's variables move its metadata address to this server, which must never be asked.
+  const metadataRequests = []
+  const metadata = await listen((request, response) => {
+    metadataRequests.push(request.url)
+    response.writeHead(404).end()
+  })
+  afterEach(() => expect(metadataRequests.splice(0)).toEqual([]))
   const token = saved("token", "pod-token\n").file
   const { folder: HOME, file } = saved(
     ".aws/credentials",
-    `\uFEFF[default]\r\naws_access_key_id = ${KEYS.accessKeyId}\r\naws_secret_access_key=${KEYS.secretAccessKey}\r\n\r\n# [old]\r\n[work]\r\nAWS_ACCESS_KEY_ID = ${SESSION.accessKeyId}\r\naws_secret_access_key = ${SESSION.secretAccessKey}\r\naws_session_token = ${SESSION.sessionToken}\r\n[sso]\r\n`,
+    `\uFEFF[default]\r\naws_access_key_id = ${KEYS.accessKeyId}\r\naws_secret_access_key=${KEYS.secretAccessKey}\r\n\r\n# [old]\r\n[work]\r\naws_access_key_id = ${SESSION.accessKeyId}\r\naws_secret_access_key = ${SESSION.secretAccessKey}\r\naws_session_token = ${SESSION.sessionToken}\r\n[empty]\r\n`,
   )
+  const program = saved(
+    "keys.json",
+    JSON.stringify({
+      Version: 1,
+      AccessKeyId: SESSION.accessKeyId,
+      SecretAccessKey: SESSION.secretAccessKey,
+      SessionToken: SESSION.sessionToken,
+    }),
+  ).file
+  const profiles = {
+    role: "role_arn = arn:role\nsource_profile = default",
+    pod: `role_arn = arn:role\nweb_identity_token_file = ${token}`,
+    program: `credential_process = cat ${program}`,
+    sso: "sso_session = corp\nsso_account_id = 1\nsso_role_name = Dev",
+    failing: "credential_process = false --password hunter2",
+    instance: "role_arn = arn:role\ncredential_source = Ec2InstanceMetadata",
+    task: "role_arn = arn:role\ncredential_source = EcsContainer",
+    indirect: "role_arn = arn:role\nsource_profile = instance",
+    circular: "role_arn = arn:role\nsource_profile = circular",
+  }
+  const sections = Object.entries(profiles).map(([name, settings]) => `[profile ${name}]\n${settings}\n`)
+  const ssoSession = "[sso-session corp]\nsso_start_url = https://sso.invalid\nsso_region = eu-west-1\n"
+  saved(".aws/config", sections.join("") + ssoSession, HOME)
+  const ssoToken = { accessToken: "sso-token", expiresAt: new Date(Date.now() + 3_600_000) }
+  saved(
+    `.aws/sso/cache/${createHash("sha1").update("corp").digest("hex")}.json`,
+    JSON.stringify(ssoToken),
+    HOME,
+  )
+  /** With "auto", each of the SDK's clients would ask the metadata server for its region. */
+  const profile = (AWS_PROFILE) => ({
+    HOME,
+    AWS_PROFILE,
+    AWS_ENDPOINT_URL: issuer,
+    AWS_DEFAULTS_MODE: "auto",
+    AWS_EC2_METADATA_SERVICE_ENDPOINT: metadata,
+    AWS_CONTAINER_CREDENTIALS_FULL_URI: metadata,
+  })
   const variables = ({ accessKeyId, secretAccessKey, sessionToken }) => ({
     AWS_ACCESS_KEY_ID: accessKeyId,
     AWS_SECRET_ACCESS_KEY: secretAccessKey,
@@ -96,20 +153,34 @@ describe("AWS", async () => {
     ],
     ["a container's address", "", container, "ASIA"],
     ["a web identity", "", role, "ASIA"],
+    ["a profile's role", "", profile("role"), "ASIA"],
+    ["a profile's web identity", "", profile("pod"), "ASIA"],
+    ["a profile's program", "", profile("program"), "ASIA"],
+    ["single sign-on", "", profile("sso"), "ASIA"],
   ])("credentials come from %s", async (_, setting, env, used) => {
-    expect(await gateway(AWS + setting, env).ask()).toBe("answered")
+    const { ask, asked } = gateway(AWS + setting, env)
+    issued = 0
+    expect(await ask()).toBe("answered")
+    // All of them went through our transport, where the proxy variables apply.
+    expect(asked.filter((url) => url.startsWith(issuer))).toHaveLength(issued)
     expect(bedrock.last.headers.authorization).toContain(used)
   })
 
   test.each([
-    [{ HOME: scratchFolder() }, "has no credentials: set AWS_BEARER_TOKEN_BEDROCK"],
+    [{ HOME: scratchFolder() }, "Other sources are AWS_BEARER_TOKEN_BEDROCK"],
     [{ AWS_ACCESS_KEY_ID: "A" }, "AWS_SECRET_ACCESS_KEY is not"],
-    [{ HOME, AWS_PROFILE: "sso" }, 'the profile "sso" has no keys'],
+    [profile("empty"), 'the profile "empty" has no keys'],
+    [profile("failing"), "has no keys (its credential_process gave no keys)"],
+    [profile("circular"), "cycle"],
+    ...["instance", "task", "indirect"].map((name) => [
+      profile(name),
+      "credential_source is a metadata server",
+    ]),
     [
       { ...role, AWS_WEB_IDENTITY_TOKEN_FILE: `${token}.gone` },
       "the file that AWS_WEB_IDENTITY_TOKEN_FILE names does not exist",
     ],
-  ])("without credentials no address is asked, and the error says why: %j", async (env, words) => {
+  ])("without credentials no address is asked, and the error says why: %#", async (env, words) => {
     const { ask, asked } = gateway(AWS, env)
     expect([await ask(), asked]).toEqual([expect.stringContaining(words), []])
   })
@@ -118,6 +189,28 @@ describe("AWS", async () => {
     expect(await gateway(AWS, { ...role, AWS_ROLE_ARN: "other" }).ask()).toContain("HTTP 403: Not authorized")
     const message = await gateway(AWS, variables({ ...SESSION, secretAccessKey: "wrong" })).ask()
     expect(message).toMatch(/signature we calculated does not match.*token:\[key\]/)
+  })
+
+  test("a profile is read again when its keys are renewed", async () => {
+    vi.useFakeTimers({ toFake: ["Date"] })
+    const section = ({ accessKeyId, secretAccessKey, sessionToken = "" }) =>
+      `[default]\naws_access_key_id=${accessKeyId}\naws_secret_access_key=${secretAccessKey}\naws_session_token=${sessionToken}`
+    const { file } = saved("credentials", section(KEYS))
+    const { ask } = gateway(AWS, { AWS_SHARED_CREDENTIALS_FILE: file })
+    await ask()
+    writeFileSync(file, section(SESSION))
+    vi.advanceTimersByTime(2 * 60_000)
+    expect([await ask(), bedrock.last.headers.authorization]).toEqual([
+      "answered",
+      expect.stringContaining("ASIA"),
+    ])
+  })
+
+  test("the command line loads the SDK, and prints none of its warnings", async () => {
+    const { folder: home } = saved("dragoman.toml", AWS)
+    const { output } = await run(["doctor"], { home, env: profile("role") })
+    expect(output).toMatch(/provider aws.*has credentials/)
+    expect(output).not.toContain("NodeVersionSupportWarning")
   })
 
   test("temporary keys are fetched once, and again when Bedrock refuses them", async () => {

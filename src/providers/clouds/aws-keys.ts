@@ -1,128 +1,90 @@
-import { isObject, tryParse } from "../../../adapters/util/json.js"
-import type { AwsAccount } from "../../config/clouds.js"
-import type { Expiring } from "./renewed.js"
+import * as z from "zod"
+import { messageOf, ProxyError, toProxyError } from "../../../adapters/internal/errors.js"
+import { tryParse } from "../../../adapters/util/json.js"
+import type { AwsAccount, AwsKeys } from "../../config/clouds.js"
 import type { CredentialSources } from "./sources.js"
 
-export interface AwsKeys {
-  accessKeyId: string
-  secretAccessKey: string
-  sessionToken?: string
+const containerReply = z.object({
+  AccessKeyId: z.string(),
+  SecretAccessKey: z.string(),
+  Token: z.string().optional(),
+  Expiration: z.coerce.date().optional(),
+})
+
+/** Passes on the errors of our own requests, and turns the SDK's into "no credentials". */
+function explain(error: unknown, source: string, sources: CredentialSources): never {
+  throw error instanceof ProxyError ? error : sources.missing(`${source} has no keys (${messageOf(error)})`)
 }
 
-/** Returns `undefined` if nothing points to this source. */
-type Source = (account: AwsAccount, sources: CredentialSources) => Promise<Expiring<AwsKeys> | undefined>
-
-/** For keys that name no expiry. Other programs rewrite the shared file. */
-const REREAD_MS = 2 * 60_000
-
-function keysOf(
-  id: unknown,
-  secret: unknown,
-  token: unknown,
-  expiration?: unknown,
-): Expiring<AwsKeys> | undefined {
-  if (!id || !secret) return undefined
-  return {
-    value: {
-      accessKeyId: String(id),
-      secretAccessKey: String(secret),
-      sessionToken: token ? String(token) : undefined,
-    },
-    expiresAt: Date.parse(String(expiration)) || Date.now() + REREAD_MS,
-  }
+function fromProfile(name: string, { region }: AwsAccount, sources: CredentialSources): Promise<AwsKeys> {
+  return sources
+    .awsSdk()
+    .then((sdk) => sdk.profileKeys(name, { region, fetch: (request) => sources.fetch(request) }))
+    .catch((error) => explain(error, `the profile "${name}"`, sources))
 }
 
-const fromVariables: Source = async ({ variables }, sources) => {
-  const { AWS_ACCESS_KEY_ID: id, AWS_SECRET_ACCESS_KEY: secret, AWS_SESSION_TOKEN: token } = variables
-  if (id && !secret) throw sources.missing("AWS_ACCESS_KEY_ID is set, and AWS_SECRET_ACCESS_KEY is not")
-  return keysOf(id, secret, token)
-}
-
-/** The settings under one heading of AWS's shared file. */
-function section(text: string, name: string): Map<string, string> {
-  const settings = new Map<string, string>()
-  let heading: string | undefined
-  for (const line of text.split(/[\r\n]+/)) {
-    heading = /^\s*\[\s*(.*?)\s*\]/.exec(line)?.[1] ?? heading
-    const [, key, value] = /^\s*(\w+)\s*=\s*["']?([^\s"']+)/.exec(line) ?? []
-    if (heading === name && key && value) settings.set(key.toLowerCase(), value)
-  }
-  return settings
-}
-
-const fromSharedFile: Source = async ({ profile, variables }, sources) => {
-  const named = profile ?? variables.AWS_PROFILE
-  const home = variables.HOME ?? variables.USERPROFILE
-  const path = variables.AWS_SHARED_CREDENTIALS_FILE ?? (home && `${home}/.aws/credentials`)
-  const settings = section((path && (await sources.optionalFile(path))) ?? "", named ?? "default")
-  const keys = keysOf(
-    settings.get("aws_access_key_id"),
-    settings.get("aws_secret_access_key"),
-    settings.get("aws_session_token"),
-  )
-  if (keys || !named) return keys
-  throw sources.missing(
-    `the profile "${named}" has no keys in AWS's credentials file. For a profile with single sign-on or a role, use: aws configure export-credentials --format env`,
-  )
-}
-
-/** A Kubernetes service account's token, which AWS's token service exchanges for a role's keys. */
-const fromWebIdentity: Source = async ({ region, variables }, sources) => {
-  const {
-    AWS_WEB_IDENTITY_TOKEN_FILE: path,
-    AWS_ROLE_ARN: role,
-    AWS_ROLE_SESSION_NAME = "dragoman",
-  } = variables
-  if (!path || !role) return undefined
-  const token = await sources.file(path, "AWS_WEB_IDENTITY_TOKEN_FILE")
-  const xml = await sources.fetch({
-    url: variables.AWS_ENDPOINT_URL_STS ?? `https://sts.${region}.amazonaws.com/`,
-    form: {
-      Action: "AssumeRoleWithWebIdentity",
-      Version: "2011-06-15",
-      RoleArn: role,
-      RoleSessionName: AWS_ROLE_SESSION_NAME,
-      WebIdentityToken: token,
-    },
-    secret: token,
-  })
-  const element = (name: string): string | undefined => new RegExp(`<${name}>\\s*([^<\\s]+)`).exec(xml)?.[1]
-  const keys = keysOf(
-    element("AccessKeyId"),
-    element("SecretAccessKey"),
-    element("SessionToken"),
-    element("Expiration"),
-  )
-  if (keys) return keys
-  throw sources.missing("AWS's token service sent no keys")
-}
-
-const fromContainer: Source = async ({ variables }, sources) => {
-  const { AWS_CONTAINER_CREDENTIALS_FULL_URI: url, AWS_CONTAINER_AUTHORIZATION_TOKEN_FILE: path } = variables
-  if (!url) return undefined
-  const token = path
-    ? await sources.file(path, "AWS_CONTAINER_AUTHORIZATION_TOKEN_FILE")
-    : variables.AWS_CONTAINER_AUTHORIZATION_TOKEN
-  const body = tryParse(
-    await sources.fetch({ url, headers: token ? { authorization: token } : {}, secret: token }),
-  )
-  const keys = isObject(body) && keysOf(body.AccessKeyId, body.SecretAccessKey, body.Token, body.Expiration)
-  if (keys) return keys
-  throw sources.missing("the address in AWS_CONTAINER_CREDENTIALS_FULL_URI sent no keys")
-}
-
-/** In the order of AWS's SDKs, which go on to the instance's metadata address. We ask only addresses that are named. */
-const SOURCES = [fromVariables, fromWebIdentity, fromSharedFile, fromContainer]
-
-export async function findAwsKeys(
-  account: AwsAccount,
+/** Exchanges a Kubernetes service account's token for a role's keys. */
+async function fromWebIdentity(
+  tokenPath: string,
+  roleArn: string,
+  { region, variables }: AwsAccount,
   sources: CredentialSources,
-): Promise<Expiring<AwsKeys>> {
-  for (const source of account.profile ? [fromSharedFile] : SOURCES) {
-    const keys = await source(account, sources)
-    if (keys) return keys
+): Promise<AwsKeys> {
+  const webIdentityToken = await sources.file(tokenPath, "AWS_WEB_IDENTITY_TOKEN_FILE")
+  const roleSessionName = variables.AWS_ROLE_SESSION_NAME ?? "dragoman"
+  const sdk = await sources.awsSdk()
+  return sdk
+    .roleKeys(
+      { roleArn, roleSessionName, webIdentityToken },
+      { region, fetch: (request) => sources.fetch(request, webIdentityToken) },
+    )
+    .catch((error) => explain(error, "the reply of AWS's token service", sources))
+}
+
+/** The SDK's provider for this needs Node, ignores the proxy variables, and prefers a built-in address. */
+async function fromContainer(
+  url: string,
+  { variables }: AwsAccount,
+  sources: CredentialSources,
+): Promise<AwsKeys> {
+  const tokenPath = variables.AWS_CONTAINER_AUTHORIZATION_TOKEN_FILE
+  const token = tokenPath
+    ? await sources.file(tokenPath, "AWS_CONTAINER_AUTHORIZATION_TOKEN_FILE")
+    : variables.AWS_CONTAINER_AUTHORIZATION_TOKEN
+  const reply = await sources.fetch({ url, headers: token ? { authorization: token } : {} }, token)
+  const { data } = containerReply.safeParse(tryParse(reply))
+  if (!data) throw sources.missing("the address in AWS_CONTAINER_CREDENTIALS_FULL_URI sent no keys")
+  const { AccessKeyId, SecretAccessKey, Token, Expiration } = data
+  return {
+    accessKeyId: AccessKeyId,
+    secretAccessKey: SecretAccessKey,
+    sessionToken: Token,
+    expiration: Expiration,
   }
-  throw sources.missing(
-    "set AWS_BEARER_TOKEN_BEDROCK, or AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY, or AWS_PROFILE, or AWS_CONTAINER_CREDENTIALS_FULL_URI",
-  )
+}
+
+/** Stands in for the SDK's default chain, which ends at the instance's metadata address. */
+export async function findAwsKeys(account: AwsAccount, sources: CredentialSources): Promise<AwsKeys> {
+  const { profile, variables } = account
+  if (profile) return fromProfile(profile, account, sources)
+
+  const { AWS_ACCESS_KEY_ID: accessKeyId, AWS_SECRET_ACCESS_KEY: secretAccessKey } = variables
+  if (accessKeyId && secretAccessKey)
+    return { accessKeyId, secretAccessKey, sessionToken: variables.AWS_SESSION_TOKEN }
+  if (accessKeyId) throw sources.missing("AWS_ACCESS_KEY_ID is set, and AWS_SECRET_ACCESS_KEY is not")
+
+  const { AWS_WEB_IDENTITY_TOKEN_FILE: tokenPath, AWS_ROLE_ARN: roleArn } = variables
+  if (tokenPath && roleArn) return fromWebIdentity(tokenPath, roleArn, account, sources)
+  if (variables.AWS_PROFILE) return fromProfile(variables.AWS_PROFILE, account, sources)
+
+  try {
+    return await fromProfile("default", account, sources)
+  } catch (error) {
+    const containerUrl = variables.AWS_CONTAINER_CREDENTIALS_FULL_URI
+    if (containerUrl) return fromContainer(containerUrl, account, sources)
+    const { kind, message, details } = toProxyError(error)
+    const advice =
+      "Other sources are AWS_BEARER_TOKEN_BEDROCK, AWS_ACCESS_KEY_ID with AWS_SECRET_ACCESS_KEY, and AWS_CONTAINER_CREDENTIALS_FULL_URI"
+    throw new ProxyError(kind, `${message}. ${advice}`, details)
+  }
 }

@@ -1,17 +1,23 @@
 import { AwsV4Signer } from "aws4fetch"
-import type { AwsAccount } from "../../config/clouds.js"
+import type { AwsAccount, AwsKeys } from "../../config/clouds.js"
 import type { Credentials } from "../credentials.js"
-import { type AwsKeys, findAwsKeys } from "./aws-keys.js"
+import { findAwsKeys } from "./aws-keys.js"
 import { Renewed } from "./renewed.js"
 import type { CredentialSources } from "./sources.js"
 
 /** The signer keeps a derived key for each day and each secret. */
 const DERIVED_KEYS_KEPT = 8
+/** How long keys without an expiry are kept. Other programs rewrite AWS's credentials file. */
+const REREAD_MS = 2 * 60_000
 
 /** Signs each request with Signature Version 4. */
 export function awsCredentials(account: AwsAccount, sources: CredentialSources): Credentials {
   const { service, region } = account
-  const keys = new Renewed(() => findAwsKeys(account, sources))
+  const keys = new Renewed<AwsKeys>(async () => {
+    const { accessKeyId, secretAccessKey, sessionToken, expiration } = await findAwsKeys(account, sources)
+    const value = { accessKeyId, secretAccessKey, sessionToken }
+    return { value, expiresAt: expiration?.getTime() ?? Date.now() + REREAD_MS }
+  })
   const cache = new Map<string, ArrayBuffer>()
   const signedWith = new WeakMap<object, AwsKeys>()
   return {

@@ -9,6 +9,8 @@ import type { Credentials } from "../credentials.js"
 import { type Expiring, Renewed } from "./renewed.js"
 import type { CredentialSources } from "./sources.js"
 
+// google-auth-library is not used: it needs Node's own modules, and the Worker and the library take all of these credentials.
+
 const TOKEN_URL = "https://oauth2.googleapis.com/token"
 const SCOPE = "https://www.googleapis.com/auth/cloud-platform"
 
@@ -91,15 +93,16 @@ async function fromFile(text: string, sources: CredentialSources): Promise<Expir
   } catch (error) {
     throw sources.missing(`Google's credentials cannot be used (${messageOf(error)})`)
   }
-  const reply = await sources.fetch({
+  const request = {
     url: file.token_uri,
-    form,
-    secret: form.assertion ?? form.refresh_token,
-  })
+    headers: { "content-type": "application/x-www-form-urlencoded" },
+    body: new URLSearchParams(form).toString(),
+  }
+  const reply = await sources.fetch(request, form.assertion ?? form.refresh_token)
   return readToken(reply, sources, file.quota_project_id)
 }
 
-/** Google's libraries look for the metadata server by themselves. We ask it only where a variable names it. */
+/** The metadata server is asked only if a variable names it. */
 async function fetchToken(account: GoogleAccount, sources: CredentialSources): Promise<Expiring<Token>> {
   const text = await readCredentials(account, sources)
   if (text !== undefined) return fromFile(text, sources)

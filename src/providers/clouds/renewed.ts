@@ -32,7 +32,7 @@ export class Renewed<Value> {
     return this.#renew().catch(() => held.value)
   }
 
-  /** Forgets a value that was refused. Returns whether a new one may do better: it was not new itself. */
+  /** Forgets a refused value. Returns whether to try again, which is pointless if that value had just been fetched. */
   drop(refused: Value): boolean {
     const held = this.#held
     if (held?.value !== refused) return true
@@ -40,7 +40,7 @@ export class Renewed<Value> {
     return held.reused
   }
 
-  /** Each waiter has its own timer, because on the Worker a fetch dies in silence with the request that began it. */
+  /** Each waiter has its own timer, because the Worker drops a fetch without an error when the request that began it ends. */
   async #renew(): Promise<Value> {
     this.#fetching ??= this.fetch().then(({ value, expiresAt }) => {
       const renewAt = expiresAt - Math.min(RENEW_BEFORE_MS, (expiresAt - Date.now()) / 2)

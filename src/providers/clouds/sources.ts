@@ -1,7 +1,7 @@
 import { messageOf, ProxyError } from "../../../adapters/internal/errors.js"
 import { readProviderError } from "../../../adapters/shared/provider-error.js"
 import { isObject, tryParse } from "../../../adapters/util/json.js"
-import type { Config } from "../../config/config.js"
+import type { AwsSdk, CloudHost, CredentialRequest } from "../../config/clouds.js"
 import { redact } from "../../util/redact.js"
 import { Connection } from "../connection.js"
 import type { HttpRequest, Transport } from "../transport.js"
@@ -9,33 +9,29 @@ import type { HttpRequest, Transport } from "../transport.js"
 export const FETCH_SECONDS = 10
 const BOUNDS = { connect: 5, first_chunk: FETCH_SECONDS, idle: FETCH_SECONDS, reply_mb: 1, event_mb: 1 }
 
-interface CredentialRequest {
-  url: string
-  headers?: Record<string, string>
-  /** With this it is a POST. */
-  form?: Record<string, string>
-  /** What must be removed from the server's errors. */
-  secret?: string
-}
-
 /** The files and servers that one provider's credentials come from. */
 export class CredentialSources {
   constructor(
     private readonly provider: string,
     private readonly transport: Transport,
-    private readonly readFile: Config["readFile"],
+    private readonly host: CloudHost | undefined,
   ) {}
 
-  /** No retry mends this. The status is 502 because the client's own key is fine. */
+  /** An error that is not retried. Its status is 502 and not 401, because the client's own key is fine. */
   missing(reason: string): ProxyError {
     return new ProxyError("authentication", `Provider ${this.provider} has no credentials: ${reason}`, {
       status: 502,
     })
   }
 
+  async awsSdk(): Promise<AwsSdk> {
+    if (!this.host) throw new Error('only "dragoman serve" reads profiles')
+    return this.host.loadAwsSdk()
+  }
+
   /** A file that may be absent. The Worker and the library have no files. */
   async optionalFile(path: string): Promise<string | undefined> {
-    const text = await this.readFile?.(path).catch((error: unknown) => {
+    const text = await this.host?.readFile(path).catch((error: unknown) => {
       if (isObject(error) && error.code === "ENOENT") return undefined
       throw this.missing(`a file cannot be read (${isObject(error) ? error.code : messageOf(error)})`)
     })
@@ -47,14 +43,17 @@ export class CredentialSources {
     const text = await this.optionalFile(path)
     if (text !== undefined) return text
     throw this.missing(
-      this.readFile
+      this.host
         ? `the file that ${variable} names does not exist`
         : `${variable} names a file, and only "dragoman serve" reads files`,
     )
   }
 
-  /** The body of a successful reply. It has no client's signal, because many requests may wait for it. */
-  async fetch({ url, headers, form, secret = "" }: CredentialRequest): Promise<string> {
+  /**
+   * The body of a successful reply. `secret` is removed from the server's errors.
+   * No client can cancel it, because many requests may wait for it.
+   */
+  async fetch({ url, headers, body }: CredentialRequest, secret = ""): Promise<string> {
     if (!URL.canParse(url)) throw this.missing("the address of their server is not a URL")
     const connection = new Connection(
       `${this.provider}'s credential server`,
@@ -63,16 +62,16 @@ export class CredentialSources {
     )
     const request: HttpRequest = {
       url,
-      method: form ? "POST" : "GET",
-      headers: { ...headers, ...(form && { "content-type": "application/x-www-form-urlencoded" }) },
-      body: form && new URLSearchParams(form).toString(),
+      method: body ? "POST" : "GET",
+      headers,
+      body,
       connectMs: BOUNDS.connect * 1000,
     }
     try {
       const { status } = await connection.open(this.transport, request)
       const text = await connection.readAll()
       if (status < 300) return text
-      const reason = `${new URL(url).host} answered HTTP ${status}: ${describeRefusal(redact(text, [secret]))}`
+      const reason = `${new URL(url).host} answered HTTP ${status}: ${describeRefusal(redact(text, [secret, headers["x-amz-security-token"] ?? ""]))}`
       const transient = status >= 500 || status === 429
       throw transient
         ? new ProxyError("upstream", `Provider ${this.provider} got no credentials: ${reason}`)

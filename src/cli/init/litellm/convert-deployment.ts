@@ -56,16 +56,13 @@ function priceOf(
   return undefined
 }
 
-/** An environment in which every variable is set. A conversion writes only their names, and runs without them. */
-export const ALL_SET = new Proxy(
-  { AWS_REGION: "set", GOOGLE_CLOUD_PROJECT: "set" },
-  { get: (_, name) => name },
-)
+/** A converted file is checked without the environment that it will run in. These stand in for its required settings. */
+export const PLACEHOLDER_ENV = { AWS_REGION: "region", GOOGLE_CLOUD_PROJECT: "project" }
 
 /** Refuses what the configuration would. */
 function checkProvider({ name, base_url, rest }: ProviderDraft): void {
   try {
-    resolveProvider(name, { ...rest, ...(base_url && { base_url }) }, ALL_SET, "", "")
+    resolveProvider(name, { ...rest, ...(base_url && { base_url }) }, PLACEHOLDER_ENV, "", "", new Set())
   } catch (error) {
     throw new Unconvertible(messageOf(error))
   }

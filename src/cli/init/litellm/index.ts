@@ -3,7 +3,7 @@ import { messageOf } from "../../../../adapters/internal/errors.js"
 import type { JsonObject } from "../../../../adapters/util/json.js"
 import { parseConfig } from "../../../config/config.js"
 import { configError } from "../../../config/errors.js"
-import { ALL_SET, convertDeployment, type Deployment } from "./convert-deployment.js"
+import { convertDeployment, type Deployment, PLACEHOLDER_ENV } from "./convert-deployment.js"
 import { Unconvertible } from "./convert-provider.js"
 import { convertRouting } from "./convert-routing.js"
 import { Fields, variableIn } from "./fields.js"
@@ -86,7 +86,7 @@ export async function convertLiteLlm(path: string): Promise<Conversion> {
   // TOML has no null.
   const toml = stringify(JSON.parse(JSON.stringify(content, (_, value) => value ?? undefined))).trimEnd()
   try {
-    parseConfig(toml, "", ALL_SET)
+    parseConfig(toml, "", PLACEHOLDER_ENV, false, new Set())
   } catch (error) {
     note("this file needs an edit before it loads", messageOf(error))
   }
