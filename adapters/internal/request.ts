@@ -90,8 +90,6 @@ export interface Delivery {
   includeUsage?: boolean
   /** An older or second shape of the caller's protocol. */
   variant?: "functions" | "json-array" | "generate" | "fim"
-  /** @deprecated It has no effect: no client gets a block after the answer's text. */
-  readsLastBlock?: boolean
   /** Where a chat client reads thinking from, if not from `reasoning_content`. */
   thinkingField?: "reasoning_text"
   /**
