@@ -118,7 +118,7 @@ describe("the file", () => {
       expect(isCatalogued({ preset, protocol }, id), id).toBe(true)
       expect(findModel({ preset, protocol }, id), id).toMatchObject({
         context: expect.any(Number),
-        price: {},
+        price: { input: expect.any(Number), output: expect.any(Number) },
       })
     }
   })

@@ -1,85 +1,186 @@
 import { describe, expect, test } from "vitest"
+import { readProviderError } from "../../adapters/shared/provider-error.js"
+import { readRefusal } from "../../src/providers/learning/read-refusal.js"
 import { answeringProvider, serveVendors } from "../support/strict/vendors.js"
-import { CORPUS, exchanges } from "./recorded.js"
-
-/** No change to a request could help with these: a wrong key, model or id, a prompt too long, a bad file, an outage. */
-const NOT_OURS =
-  /bad-apikey|auth-error|bad-model|correlation-id|nonexistent|extractor-failure|error-classif|context-length|gif-url|direct-url|huggingface.*-500|voxtral/
-
-const PRESET_BY_NAME = /anthropic|google|ollama|mistral|groq|deepseek|openai/
-const provider = await answeringProvider()
-
-const refused = ["anthropic", "gemini", "ollama", "openai-chat", "openai-responses"].flatMap((protocol) =>
-  exchanges(protocol)
-    .filter(
-      ({ name, request, response }) =>
-        request && [400, 422, 500].includes(response.status) && !NOT_OURS.test(name),
-    )
-    .map((exchange) => ({ ...exchange, protocol })),
-)
+import { CORPUS, exchanges, valuesIn } from "./recorded.js"
 
 const ROUTES = {
   anthropic: "/v1/messages",
+  gemini: "/v1beta/models/p/m",
   ollama: "/api/chat",
   "openai-chat": "/v1/chat/completions",
   "openai-responses": "/v1/responses",
 }
 
-const has = (pattern) => (sent) => pattern.test(JSON.stringify(sent))
-const hasStrictTools = (most) => (sent) => sent.tools.filter(({ strict }) => strict).length > most
-
-/** For each recorded refusal: whether a request still has its fault. */
-const FAULTS = [
-  [
-    /gensync-json/,
-    ({ output_config }) =>
-      output_config?.format && output_config.format.schema.additionalProperties !== false,
-  ],
-  [/effort-xhigh/, has(/"xhigh"/)],
-  [/cyclic-root|scalar-root/, ({ tools }) => tools[0].input_schema.type !== "object"],
-  [
-    /recursive-ref|union-paramete|optional-parameters/,
-    (sent, recorded) => !hasFewerStrictTools(sent, recorded),
-  ],
-  [/twenty-one-strict/, hasStrictTools(20)],
-  [/validation-error|model-http-error/, ({ temperature }) => temperature < 0 || temperature > 1],
-  [/toplogprobs/, has(/logprobs/i)],
-  [/multimodal-(image|audio)/, has(/"(image_url|images|input_audio)"/)],
-  [/websearch/, has(/"web_search"/)],
-  [/tool-use-failed/, ({ tool_choice }) => tool_choice === "required" || typeof tool_choice === "object"],
-  [
-    /interleaved/,
-    ({ input }) =>
-      input.some(({ type }, at) => type === "function_call" && !/^function_call/.test(input[at + 1].type)),
-  ],
-  [
-    /modified-history/,
-    ({ input }) => input.some(({ type, id }, at) => type === "reasoning" && id && !input[at + 1].id),
-  ],
-]
-
-function hasFewerStrictTools(sent, recorded) {
-  return !hasStrictTools(recorded.tools.filter(({ strict }) => strict).length - 1)(sent)
+/** The recorded error of an exchange, which may be an event in an HTTP 200 reply. */
+function errorOf({ status, body }) {
+  const values = valuesIn(body)
+  if (status >= 400) return readProviderError(values[0] ?? body, status)
+  const event = values.find((value) => value?.error)
+  return event && readProviderError(event)
 }
 
-describe.skipIf(!CORPUS)("a recorded refusal is prevented or learnt", () => {
-  test.each(CORPUS ? refused : [{}])("$name", async ({ name, protocol, request, response: refusal }) => {
-    const [, isFaulty] = FAULTS.find(([pattern]) => pattern.test(name))
+const failed = Object.keys(ROUTES)
+  .flatMap((protocol) => exchanges(protocol).map((exchange) => ({ ...exchange, protocol })))
+  .filter(({ request, response }) => request && errorOf(response))
+
+const has = (pattern) => (sent) => pattern.test(JSON.stringify(sent))
+const strictTools = ({ tools }) => tools.filter(({ strict }) => strict).length
+const keepsStrictTools = (sent, recorded) => strictTools(sent) >= strictTools(recorded)
+
+/**
+ * Refusals that a change to the request cures, by file name. `lesson` is the first that the refusal teaches. `isFaulty`
+ * says whether the provider would refuse a body. `prevented` marks a fault that the protocol's own rules remove.
+ */
+const CURABLE = [
+  {
+    file: /gensync-json-400/,
+    lesson: { scope: "model", quirks: { schemas: "anthropic" } },
+    isFaulty: ({ output_config }) =>
+      output_config?.format && output_config.format.schema.additionalProperties !== false,
+    prevented: true,
+  },
+  {
+    file: /effort-xhigh/,
+    lesson: { scope: "model", quirks: { efforts: ["low", "medium", "high", "max"] } },
+    isFaulty: has(/"xhigh"/),
+  },
+  {
+    file: /cyclic-root|scalar-root/,
+    isFaulty: ({ tools }) => tools[0].input_schema.type !== "object",
+    prevented: true,
+  },
+  {
+    file: /recursive-ref|seventeen-union|optional-parameters|twenty-one-strict/,
+    lesson: { scope: "request", quirks: { rejects: ["strict"] } },
+    isFaulty: keepsStrictTools,
+    prevented: true,
+  },
+  {
+    file: /sixteen-union/,
+    lesson: { scope: "request", quirks: { rejects: ["strict"] } },
+    isFaulty: keepsStrictTools,
+  },
+  {
+    file: /validation-error/,
+    lesson: { scope: "model", quirks: { max_temperature: 1 } },
+    isFaulty: ({ temperature }) => temperature < 0,
+    prevented: true,
+  },
+  {
+    file: /genstream-toplogprobs/,
+    lesson: { scope: "streaming", quirks: { rejects: ["logprobs"] } },
+    isFaulty: has(/logprobs/i),
+  },
+  {
+    file: /gensync-toplogprobs/,
+    lesson: { scope: "thinking", quirks: { rejects: ["logprobs"] } },
+    isFaulty: has(/logprobs/i),
+  },
+  {
+    file: /baseten.*image/,
+    lesson: { scope: "model", quirks: { vision: false } },
+    isFaulty: has(/"image_url"/),
+  },
+  {
+    file: /(huggingface|llamacpp).*image/,
+    lesson: { scope: "model", quirks: { rejects: ["image"] } },
+    isFaulty: has(/"image_url"/),
+  },
+  {
+    file: /xiaomi.*video/,
+    lesson: { scope: "model", quirks: { rejects: ["image"] } },
+    isFaulty: has(/"video_url"/),
+  },
+  {
+    file: /multimodal-audio/,
+    lesson: { scope: "model", quirks: { rejects: ["audio"] } },
+    isFaulty: has(/"input_audio"/),
+  },
+  {
+    file: /websearch/,
+    lesson: { scope: "request", quirks: { rejects: ["tools.web_search"] } },
+    isFaulty: has(/"web_search"/),
+  },
+  {
+    file: /tool-use-failed/,
+    lesson: { scope: "request", quirks: { forced_tools: "never" } },
+    isFaulty: ({ tool_choice }) => tool_choice === "required" || typeof tool_choice === "object",
+  },
+  {
+    file: /interleaved/,
+    lesson: { scope: "model", quirks: { adjacent_results: true } },
+    isFaulty: ({ input }) =>
+      input.some(({ type }, at) => type === "function_call" && !/^function_call/.test(input[at + 1].type)),
+  },
+  {
+    file: /modified-history/,
+    lesson: { scope: "request", quirks: { rejects: ["seals"] } },
+    isFaulty: ({ input }) =>
+      input.some(({ type, id }, at) => type === "reasoning" && id && !input[at + 1].id),
+  },
+]
+
+/** Errors that must teach nothing, by their cause and file name. */
+const INCURABLE = {
+  "a wrong key": /bad-apikey|auth-error|-40[13]\.json/,
+  "an unknown model or id":
+    /bad-model|correlation-id|nonexistent|extractor-failure|error-classif|errorresponse/,
+  "a negative temperature": /model-http-error/,
+  "a quota": /-(402|429)\.json/,
+  "a token limit": /context-length|gpt-audio-genstream-stop|openrouter-stream-error/,
+  "a file that cannot be fetched or read": /gif-url|gif-inline|direct-url/,
+  "a failure that names no cause": /huggingface.*-50[02]|voxtral|openrouter.*jsonschema/,
+}
+
+const cureOf = ({ name }) => CURABLE.find(({ file }) => file.test(name))
+const isIncurable = ({ name }) => Object.values(INCURABLE).some((file) => file.test(name))
+const provider = await answeringProvider()
+
+describe.skipIf(!CORPUS)("recorded errors", () => {
+  test("are each listed as curable or as incurable, and every listed kind is recorded", () => {
+    const names = failed.map(({ name }) => name)
+    const patterns = [...CURABLE.map(({ file }) => file), ...Object.values(INCURABLE)]
+    expect(failed.filter((one) => Boolean(cureOf(one)) === isIncurable(one)).map(({ name }) => name)).toEqual(
+      [],
+    )
+    expect(patterns.filter((file) => !names.some((name) => file.test(name)))).toEqual([])
+  })
+
+  test.each(failed)("$name teaches its lesson, or nothing", (exchange) => {
+    const { request, response } = exchange
+    const error = errorOf(response)
+    error.details.providerBody = response.body
+    const [first] = readRefusal(error, { body: request.body, maxTokens: request.body.max_tokens })
+    expect(first && { scope: first.scope, quirks: first.quirks }).toEqual(cureOf(exchange)?.lesson)
+  })
+
+  // The provider has no preset and the model is in no catalogue, so only the refusal can tell us what to change.
+  test.each(failed.filter(cureOf))("$name is cured at an unknown provider", async (exchange) => {
+    const { protocol, request, response: refusal } = exchange
+    const { isFaulty, prevented, lesson } = cureOf(exchange)
     expect(isFaulty(request.body, request.body), "the recorded request has the fault").toBeTruthy()
-    provider.reply = (response, sent) =>
-      isFaulty(sent.body, request.body)
-        ? response.writeHead(refusal.status).end(refusal.body)
-        : provider.answer(response, sent)
-    const preset = PRESET_BY_NAME.exec(name)?.[0] ?? "vllm"
-    const [, id = request.body.model ?? "m", method] = /models\/(.+):(.+)/.exec(request.path) ?? []
+    let refusals = 0
+    provider.reply = (response, sent) => {
+      if (!isFaulty(sent.body, request.body)) return provider.answer(response, sent)
+      refusals++
+      response.writeHead(refusal.status, { "content-type": refusal.content_type }).end(refusal.body)
+    }
     const base = protocol.startsWith("openai") ? `${provider.url}/v1` : provider.url
-    const toml = `[providers.p]\npreset = "${preset}"\nprotocol = "${protocol}"\nbase_url = "${base}"\napi_key_env = "KEY"\nretries = 0`
+    const toml = `[providers.p]\nprotocol = "${protocol}"\nbase_url = "${base}"\napi_key_env = "KEY"\nretries = 0`
     const { url } = await serveVendors(provider, { toml })
-    const body = JSON.stringify({ ...request.body, model: `p/${id}` })
-    const reply = await fetch(url + (ROUTES[protocol] ?? `/v1beta/models/p/${id}:${method}`), {
-      method: "POST",
-      body,
-    })
-    expect(reply.status, await reply.text()).toBe(200)
+    const [method = ""] = /:\w+.*/.exec(request.path) ?? []
+    const body = JSON.stringify({ ...request.body, model: "p/m" })
+
+    async function refusalsOfOneRequest() {
+      refusals = 0
+      const reply = await fetch(url + ROUTES[protocol] + method, { method: "POST", body })
+      expect(reply.status, await reply.text()).toBe(200)
+      return refusals
+    }
+
+    expect(await refusalsOfOneRequest()).toBe(prevented ? 0 : 1)
+    const isForgotten = !prevented && lesson.scope === "request"
+    expect(await refusalsOfOneRequest(), "when it is asked again").toBe(isForgotten ? 1 : 0)
   })
 })

@@ -169,8 +169,9 @@ test("a client's key goes only to a provider that is set to take it, and is not 
     "[key]",
   ])
   expect(JSON.stringify(provider.last)).not.toContain(env.boss)
-  await server.json("/v1/chat/completions", { model: "cheap", messages }, both)
+  const { headers } = await server.json("/v1/chat/completions", { model: "cheap", messages }, both)
   expect(JSON.stringify(provider.last)).not.toMatch(/their-own-key|boss-secret/)
+  await expect.poll(() => server.log().at(-1)?.id).toBe(headers.get("request-id"))
   expect(server.program.output).not.toMatch(/secret|their-own-key/)
 })
 

@@ -162,6 +162,7 @@ describe("a provider's error", () => {
     ])
     expect(provider.last.headers.authorization).toBe("Bearer provider-secret")
     expect(JSON.stringify(provider.last)).not.toContain("client-secret")
+    await expect.poll(() => server.program.output).toContain(headers.get("request-id"))
     expect(server.program.output).not.toContain("secret")
   })
 

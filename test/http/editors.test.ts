@@ -177,6 +177,7 @@ describe("Zed", () => {
     provider.reply = TURNS["openai-chat"]
     const reply = lines(await text("/api/chat", { model: "cloud", messages, keep_alive: -1 }))
     const line = { model: "cloud", created_at: string, message: { role: "assistant", content: string } }
+    expect(reply.length).toBeGreaterThan(1)
     expect(reply).toMatchObject(reply.map((_, at) => ({ ...line, done: at === reply.length - 1 })))
   })
 })

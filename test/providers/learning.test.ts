@@ -36,7 +36,9 @@ test("a refusal is repaired, reported, logged once, remembered for that model, a
     { path: "seed", action: "dropped", code: "unsupported-setting" },
     { path: "seed", action: "ignored", code: "learnt" },
   ])
-  expect(server.log.at(-1).attempts).toMatchObject([{ next: "retry", repair: "seed", error: /Unsupported/ }])
+  expect(server.log.at(-1).attempts).toMatchObject([
+    { next: "retry", repair: "seed", error: expect.stringContaining("Unsupported parameter: 'seed'") },
+  ])
 
   const second = await ask("vllm/a", { seed: 1 })
   expect([second.sent.length, second.losses.length, server.log.at(-1).attempts]).toEqual([1, 1, undefined])

@@ -3,14 +3,14 @@ import type { Quirks } from "../../../adapters/transform/quirks.js"
 
 /** What else about a request can decide whether a field is refused. */
 export const CIRCUMSTANCES = {
-  thinking: ({ reasoning }: InternalRequest) => (reasoning ? reasoning.enabled !== false : "unsaid"),
+  thinking: ({ reasoning }: InternalRequest) => (reasoning ? reasoning.enabled !== false : "default"),
   streaming: ({ delivery }: InternalRequest) => delivery.stream,
   tools: ({ tools }: InternalRequest) => tools.length > 0,
 }
 
 /**
- * Which later requests a lesson holds for: all, none, or those that share a circumstance with the refused one. A
- * refusal that one request's own values caused must hold for none, or it would spoil other users' requests.
+ * Which later requests a lesson applies to: all for the model, none ("request"), or those that match the refused one in
+ * a circumstance. A refusal caused by one request's own values is "request", or it would harm other users.
  */
 export type Scope = "model" | "request" | keyof typeof CIRCUMSTANCES
 
@@ -20,6 +20,6 @@ export interface Lesson {
   field: string
   scope: Scope
   quirks: Quirks
-  /** For Ollama: the least window to ask for. */
+  /** For Ollama: the smallest context window (`num_ctx`) to ask for. */
   window?: number
 }

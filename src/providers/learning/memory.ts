@@ -11,8 +11,8 @@ interface Remembered {
 
 /** Providers change. A lesson that still holds costs one refused request to learn again. */
 const LIFETIME_MS = 60 * 60_000
-const MOST_LESSONS = 32
-const MOST_MODELS = 1000
+const MAX_LESSONS = 32
+const MAX_MODELS = 1000
 const NONE: readonly Lesson[] = []
 
 function circumstanceOf({ scope }: Lesson, request: InternalRequest): unknown {
@@ -20,16 +20,16 @@ function circumstanceOf({ scope }: Lesson, request: InternalRequest): unknown {
 }
 
 /** What a field means can depend on a beta header, and what a model takes on the account that pays. */
-function keyOf(model: string, { headers }: InternalRequest, account: string | undefined): string {
+function modelKey(model: string, { headers }: InternalRequest, account: string | undefined): string {
   return JSON.stringify([model, headers?.["anthropic-beta"], account])
 }
 
 /** What one provider's refusals have taught about its models. `account` is set where callers bring their own keys. */
 export class LessonMemory {
-  readonly #models = new LRUCache<string, Remembered[]>({ max: MOST_MODELS })
+  readonly #models = new LRUCache<string, Remembered[]>({ max: MAX_MODELS })
 
   recall(model: string, request: InternalRequest, account: string | undefined): readonly Lesson[] {
-    const remembered = this.#models.size > 0 && this.#models.get(keyOf(model, request, account))
+    const remembered = this.#models.size > 0 && this.#models.get(modelKey(model, request, account))
     if (!remembered) return NONE
     return remembered
       .filter((one) => one.until > Date.now() && one.circumstance === circumstanceOf(one.lesson, request))
@@ -43,7 +43,7 @@ export class LessonMemory {
     account: string | undefined,
     lessons: readonly Lesson[],
   ): void {
-    const key = keyOf(model, request, account)
+    const key = modelKey(model, request, account)
     const added = lessons
       .filter(({ scope }) => scope !== "request")
       .map((lesson) => ({
@@ -58,6 +58,6 @@ export class LessonMemory {
         one,
       ]),
     )
-    if (added.length > 0) this.#models.set(key, [...distinct.values()].slice(-MOST_LESSONS))
+    if (added.length > 0) this.#models.set(key, [...distinct.values()].slice(-MAX_LESSONS))
   }
 }

@@ -3,7 +3,7 @@ import type { Quirks } from "../../../adapters/transform/quirks.js"
 import { isObject, type JsonObject, lookup } from "../../../adapters/util/json.js"
 import type { Lesson, Scope } from "./lesson.js"
 
-/** Without one of these, a request would ask something else, or nothing. */
+/** Fields that are never dropped, because the request would then mean something else, or nothing. */
 const ESSENTIAL = new Set(
   `model messages input contents prompt system instructions systemInstruction stream role content parts text type
   tools function parameters input_schema schema arguments tool_calls tool_call_id call_id output image_url
@@ -14,7 +14,7 @@ const NO_FORMAT: Quirks[] = [{ json_schema: false }, { json_mode: false }]
 const NO_THINKING: Quirks[] = [{ thinks: "never" }]
 const SPELT_AS_EFFORT: Quirks[] = [{ reasoning_control: "reasoning_effort" }, ...NO_THINKING]
 
-/** Fields that can be said another way, or that a model has a setting for. The first that helps is taken. */
+/** What to try before dropping a field: another spelling, or a quirk that covers it. The first that helps is used. */
 const ALTERNATIVES: Record<string, Quirks[]> = {
   max_tokens: [{ max_tokens_field: "max_completion_tokens" }],
   max_completion_tokens: [{ max_tokens_field: "max_tokens" }],

@@ -9,14 +9,14 @@ import { UNKNOWN_FIELD, WORDINGS } from "./wordings.js"
 export interface Sent {
   body: JsonObject
   maxTokens?: number
-  /** The window that it asked Ollama for. */
+  /** The context window (`num_ctx`) that it asked Ollama for. */
   window?: number
 }
 
-/** llama-server says with a 500 what its template refuses, and OpenRouter with a 404 what no host takes. */
+/** Besides 400 and 422: llama-server sends 500 when its template refuses, and OpenRouter 404 when no host fits. */
 const STATUSES = [400, 404, 422, 500]
 
-/** The places of the unknown fields in a Pydantic error, which Mistral and vLLM send. */
+/** The paths of the unknown fields in a Pydantic error, which Mistral and vLLM send. */
 function forbiddenFields(providerBody = ""): string[] {
   const body = tryParse(providerBody)
   const holder = isObject(body) && isObject(body.message) ? body.message : body
@@ -26,8 +26,8 @@ function forbiddenFields(providerBody = ""): string[] {
     .map(({ loc }) => asList(loc).join("."))
 }
 
-/** Groq and Gemini name a field's place apart from the field. */
-function placeIn(message: string): string {
+/** Groq and Gemini name a field's parent separately, as in `Unknown name "seed" at 'generation_config'`. */
+function parentPathIn(message: string): string {
   return /(?:^| at )'([\w.[\]]+)'(?: : for|: Cannot find)/.exec(message)?.[1] ?? ""
 }
 
@@ -36,7 +36,7 @@ function fromOverflow({ details: { tokens }, message }: ProxyError, { maxTokens,
   const scope = "request"
   if (window)
     return [{ field: "num_ctx", scope, quirks: {}, window: Math.max(window + 1, tokens?.prompt ?? 0) }]
-  // vLLM stops counting at the limit, so its "at least" says nothing about the room that is left.
+  // vLLM stops counting at the limit, so its "at least" pattern nothing about the room that is left.
   if (!tokens || !maxTokens || !message.includes(String(maxTokens)) || /at least/.test(message)) return []
   const room = tokens.limit - (tokens.prompt - maxTokens)
   return room >= tokens.limit * LEAST_ANSWER
@@ -50,21 +50,21 @@ export function readRefusal(error: ProxyError, sent: Sent): Lesson[] {
   if (!STATUSES.includes(error.status)) return []
   const { message, details } = error
   const { body } = sent
-  // Providers quote what they refuse. Words that the request itself holds are the user's, and teach no rule.
-  const heard = (words: string, lessons: Lesson[]): Lesson[] =>
+  // Providers quote what they refuse. If the matched words are the request's own, the lesson is not remembered.
+  const limitIfQuoted = (words: string, lessons: Lesson[]): Lesson[] =>
     JSON.stringify(body).includes(JSON.stringify(words).slice(1, -1))
       ? lessons.map((lesson) => ({ ...lesson, scope: "request" }))
       : lessons
-  const worded = WORDINGS.flatMap(([says, field, tries, scope = "model"]) => {
-    const [words, said = ""] = says.exec(message) ?? []
+  const worded = WORDINGS.flatMap(([pattern, field, tries, scope = "model"]) => {
+    const [words, captured = ""] = pattern.exec(message) ?? []
     if (!words) return []
-    const changes = Array.isArray(tries) ? tries : tries(said, body)
+    const changes = Array.isArray(tries) ? tries : tries(captured, body)
     const lessons = changes.map((quirks) => ({ field, scope, quirks }))
-    return heard(words, lessons)
+    return limitIfQuoted(words, lessons)
   })
-  const named = [...UNKNOWN_FIELD, /Unknown name "(\w+)"/].flatMap((says) => {
-    const [words, field] = says.exec(message) ?? []
-    return words ? heard(words, withoutField(body, `${placeIn(message)}.${field}`)) : []
+  const named = [...UNKNOWN_FIELD, /Unknown name "(\w+)"/].flatMap((pattern) => {
+    const [words, field] = pattern.exec(message) ?? []
+    return words ? limitIfQuoted(words, withoutField(body, `${parentPathIn(message)}.${field}`)) : []
   })
   const forbidden = forbiddenFields(details.providerBody).flatMap((field) => withoutField(body, field))
   return [...worded, ...named, ...forbidden]

@@ -4,23 +4,23 @@ import type { Quirks } from "../../../adapters/transform/quirks.js"
 import { asList, type JsonObject } from "../../../adapters/util/json.js"
 import type { Scope } from "./lesson.js"
 
-/** A refusal's words, the field that it is about, and what to try, in order. `said` is the pattern's first group. */
-type Wording = [says: RegExp, field: string, tries: Quirks[] | ReadTries, scope?: Scope]
-type ReadTries = (said: string, refused: JsonObject) => Quirks[]
+/** A refusal's pattern, the field it is about, and what to try, in order. `captured` is the pattern's first group. */
+type Wording = [pattern: RegExp, field: string, tries: Quirks[] | ReadTries, scope?: Scope]
+type ReadTries = (captured: string, refused: JsonObject) => Quirks[]
 
-const upTo = (quirk: keyof Quirks & `max_${string}`) => (said: string) =>
-  Number(said) > 0 ? [{ [quirk]: Number(said) }] : []
+const upTo = (quirk: keyof Quirks & `max_${string}`) => (captured: string) =>
+  Number(captured) > 0 ? [{ [quirk]: Number(captured) }] : []
 
-function listedEfforts(said: string): Quirks[] {
-  const listed: string[] = said.toLowerCase().match(/[a-z]+/g) ?? []
+function listedEfforts(captured: string): Quirks[] {
+  const listed: string[] = captured.toLowerCase().match(/[a-z]+/g) ?? []
   const efforts = EFFORTS.filter((effort) => listed.includes(effort))
   if (efforts.length === 0) return [{ thinks: "never" }]
   // The first is enough unless the client asked for no thinking.
   return [{ efforts }, ...(listed.includes("none") ? [] : [{ efforts, thinks: "always" as const }])]
 }
 
-/** Groq wants plain text in other roles' messages at any model, so only a user's message shows that it cannot see. */
-const blindIfFromUser: ReadTries = (index, { messages }) =>
+/** Groq refuses content parts in other roles' messages for every model, so only a user message shows no vision. */
+const noImagesIfFromUser: ReadTries = (index, { messages }) =>
   kindOf(asList(messages)[Number(index)]) === "user" ? [{ rejects: ["image"] }] : []
 
 /** Refusals that name a field which the model does not take at all. The first group is the field's path. */
@@ -51,7 +51,7 @@ export const WORDINGS: Wording[] = [
   [/valid range of max_tokens is \[1, (\d+)\]/, "max_tokens", upTo("max_output")],
   [/'max_\w*tokens': integer above maximum value\. Expected a value <= (\d+)/, "max_tokens", upTo("max_output")],
   [/exceeds the model limit of (\d+)/, "max_tokens", upTo("max_output")],
-  [/maxOutputTokens value of \d+ but the supported range is from 1 \(inclusive\) to (\d+)/, "max_tokens", (said) => [{ max_output: Number(said) - 1 }]],
+  [/maxOutputTokens value of \d+ but the supported range is from 1 \(inclusive\) to (\d+)/, "max_tokens", (captured) => [{ max_output: Number(captured) - 1 }]],
   [/temperature: (?:range: 0\.\.|Input should be less than or equal to )([\d.]*\d)/, "temperature", upTo("max_temperature")],
   [/'temperature': decimal above maximum value\. Expected a value <= ([\d.]*\d)/, "temperature", upTo("max_temperature")],
   [/'stop': array too long\. Expected an array with maximum length (\d+)/, "stop", upTo("max_stop")],
@@ -61,7 +61,7 @@ export const WORDINGS: Wording[] = [
 
   // Sampling.
   [/`temperature` and `top_p` cannot both be specified/, "top_p", [{ one_sampler: true }]],
-  [/`(temperature|top_k|top_p)` (?:may only be set to 1|must be .{1,50}) when thinking/, "sampling", (said) => [{ rejects: [said] }], "thinking"],
+  [/`(temperature|top_k|top_p)` (?:may only be set to 1|must be .{1,50}) when thinking/, "sampling", (captured) => [{ rejects: [captured] }], "thinking"],
   [/Penalty is not enabled/, "presence_penalty", [{ rejects: ["presence_penalty", "frequency_penalty"] }]],
   [/logprobs (?:is|are) not supported in streaming/i, "logprobs", [{ rejects: ["logprobs"] }], "streaming"],
   [/logprobs (?:is|are) not (?:enabled|supported)/i, "logprobs", [{ rejects: ["logprobs"] }], "thinking"],
@@ -72,8 +72,8 @@ export const WORDINGS: Wording[] = [
   [/"thinking\.type\.disabled" is not supported|Reasoning is mandatory/, "reasoning", [{ thinks: "always" }]],
   [/only works in thinking mode|does not support setting thinking_budget to 0/, "reasoning", [{ thinks: "always" }]],
   [/Thinking level MINIMAL is not supported/, "reasoning", [{ efforts: ["low", "medium", "high"] }]],
-  [/thinking[ _]budget.{0,40}(?:choose a value between|integers from) (\d+ (?:and|to) \d+)/i, "reasoning", (said) => [{ min_budget: Number.parseInt(said, 10), max_budget: Number(said.split(" ")[2]) }]],
-  [/does not support effort level '\w+'\. Supported levels: (.+)/, "reasoning", (said) => listedEfforts(`${said} none`)],
+  [/thinking[ _]budget.{0,40}(?:choose a value between|integers from) (\d+ (?:and|to) \d+)/i, "reasoning", (captured) => [{ min_budget: Number.parseInt(captured, 10), max_budget: Number(captured.split(" ")[2]) }]],
+  [/does not support effort level '\w+'\. Supported levels: (.+)/, "reasoning", (captured) => listedEfforts(`${captured} none`)],
   [/(?:effort|'(?:none|minimal|low|medium|high|xhigh|max)' is not supported).{0,120}?(?:supported values(?::| are:?)|must be one of) (.+)/i, "reasoning", listedEfforts],
   [/does not support thinking|[Tt]hinking is not (?:supported|enabled)|Encrypted content is not supported/, "reasoning", [{ thinks: "never" }]],
   [/must be verified to generate reasoning summaries/, "reasoning.summary", [{ rejects: ["reasoning.summary"] }]],
@@ -86,7 +86,7 @@ export const WORDINGS: Wording[] = [
   [/Tool choice is required, but model did not call a tool/, "tool_choice", [{ forced_tools: "never" }], "request"],
   [/does not support tools$/, "tools", [{ rejects: ["tools"] }]],
   [/unknown variant `(?:namespace|custom)`|untagged enum ModelInput/, "tools", [{ rich_tools: false }]],
-  [/(?:unknown variant `|Tool '|"input":")((?:web|file|tool|x)_search\w*|image_generation|code_interpreter|local_shell)/, "tools", (said) => [{ rejects: [`tools.${said}`] }], "request"],
+  [/(?:unknown variant `|Tool '|"input":")((?:web|file|tool|x)_search\w*|image_generation|code_interpreter|local_shell)/, "tools", (captured) => [{ rejects: [`tools.${captured}`] }], "request"],
   [/Invalid schema for (?:function|response_format)/, "schema", [{ schemas: "openai" }]],
   [/input_schema does not support oneOf|'additionalProperties' must be explicitly set|type, propert(?:y|ies) .{1,80} not supported/, "schema", [{ schemas: "anthropic" }]],
   [/Invalid schema|Schema is too complex|compiled grammar is too large|Schemas contains too many|Too many strict tools/, "schema", [{ rejects: ["strict"] }, { json_schema: false }], "request"],
@@ -110,7 +110,9 @@ export const WORDINGS: Wording[] = [
 
   // Media.
   [/does not support multimodal/, "media", [{ vision: false }]],
-  [/vision not support|[Ii]mage input is not (?:supported|enabled)|image_url is only supported by|unknown variant `image_url`|support image input|is not a multimodal model/, "image", [{ rejects: ["image"] }]],
-  [/messages\[(\d+)\]\.content must be a string/, "image", blindIfFromUser],
+  [/vision not support|[Ii]mage input is not (?:supported|enabled)|image_url is only supported by|unknown variant `image_url`|is not a multimodal model/, "image", [{ rejects: ["image"] }]],
+  // Xiaomi says this of a video too.
+  [/support image input/, "image", [{ rejects: ["image"] }, { rejects: ["video"] }]],
+  [/messages\[(\d+)\]\.content must be a string/, "image", noImagesIfFromUser],
   [/[Aa]udio input is not (?:supported|enabled)/, "audio", [{ rejects: ["audio"] }]],
 ]
