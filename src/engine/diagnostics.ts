@@ -9,7 +9,7 @@ export type TemplateCheck =
   | { kind: "usable"; own: boolean; toolFormat?: CallFormatName }
 
 export interface MemoryCheck {
-  /** Of the main memory and the GPUs together. */
+  /** The memory that it would take, in the main memory and the GPUs together. */
   bytes: number
   /** The same, for its weights and one window. */
   leastBytes: number
@@ -17,7 +17,7 @@ export interface MemoryCheck {
   sequences: number
   /** Which GPUs hold what. Absent on the CPU. */
   gpuSummary?: string
-  /** Whether whole layers are on the CPU, for want of room on a GPU. */
+  /** Whether whole layers are on the CPU because the GPUs are too small. */
   overflowsGpu: boolean
   /** Why it does not fit, or else why its window is short. */
   shortfall?: string

@@ -1,7 +1,7 @@
 import type { ImageTile } from "./runner.js"
 
-// In a list of tokens, a tile of an image is a run of negative numbers. The first is made from the image's content,
-// so the prefix cache compares images as it compares text. The others say which tokens take a position.
+// In a list of tokens, a tile of an image is a run of negative numbers. The first is a hash of the image's content, so
+// the prefix cache compares images as it compares text. The others say which tokens take a position.
 
 const TAKES_POSITION = -1
 const SHARES_POSITION = -2

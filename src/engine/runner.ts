@@ -34,14 +34,17 @@ export interface Sequence {
   clear(): void
   /** Removes the tokens from position `start` up to `end`, or else all the rest. False if the model cannot. */
   remove(start: number, end?: number): boolean
-  /** Moves the tokens from `start` up to `end` by `delta` positions. The memory must be `shiftable`, and they not shared. */
+  /**
+   * Moves the tokens from `start` up to `end` by `delta` positions. The memory must be `shiftable`, and the tokens
+   * unshared.
+   */
   shift(start: number, end: number, delta: number): void
   /** The first position that the sliding-window layers still hold. */
   oldestPosition(): number
   checkpoint(): Promise<Checkpoint>
   /**
-   * Makes this empty sequence start as another does, for `length` tokens, which the two then share in the KV cache.
-   * Unless the memory is plain, that takes a checkpoint of this length.
+   * Makes this empty sequence share the first `length` tokens of `source` in the KV cache. Unless the memory is plain,
+   * that needs a checkpoint of this length.
    */
   fork(source: Sequence, length: number, checkpoint?: Checkpoint): Promise<void>
   /**
@@ -71,13 +74,13 @@ export interface DraftRequest {
   guess(row: Logits, ahead: number): number
 }
 
-/** A model's draft layers, which guess its next tokens from its hidden states. */
+/** A model's multi-token prediction (MTP) layers, which guess its next tokens from its hidden states. */
 export interface DraftLayers {
-  /** While this is off they read nothing, and so cost nothing. They forget what they had read. */
+  /** While this is false they evaluate nothing, and so cost nothing. They lose the state that they had. */
   active: boolean
   /** Whether they have the hidden state of a sequence's last token. */
   canDraft(sequenceId: number): boolean
-  /** Has them read what they have not yet, so that `draft` takes its usual time. */
+  /** Evaluates the tokens that they have not seen yet, so that this work is not timed as part of `draft`. */
   catchUp(): Promise<void>
   /** A draft of `depth` tokens for each request. It leaves the sequences as they were. */
   draft(requests: readonly DraftRequest[], depth: number): Promise<number[][]>

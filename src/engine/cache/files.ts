@@ -47,7 +47,10 @@ export function isStateOf({ path }: StateFile, modelPath: string): boolean {
   return folder === folderName(modelPath, folder.slice(-8))
 }
 
-/** The index goes first: it holds the prompt's tokens, and nothing would find it once its state is gone. */
+/**
+ * The index is removed first: it holds the prompt's tokens, and nothing would find it to delete it once its state is
+ * gone.
+ */
 export async function removeState(path: string): Promise<void> {
   for (const file of [path + EXTENSIONS.index, path]) await rm(file, { force: true })
 }

@@ -17,11 +17,11 @@ export interface SlotRequest {
   slotId?: number
 }
 
-/** The token at which a prompt differs from the most similar earlier one, and that one's tokens. */
+/** The token at which a prompt differs from the most similar earlier conversation, and that conversation's tokens. */
 export interface Divergence {
   at: number
   earlier: number[]
-  /** How many of them were its prompt. */
+  /** How many of the `earlier` tokens were its prompt, and not its answer. */
   earlierLength: number
 }
 
@@ -29,7 +29,7 @@ export interface Assignment {
   slot: Slot
   /** Where the slot's tokens came from. */
   source: "memory" | "disk"
-  /** The length of the longest start that the prompt has in common with a cached one. */
+  /** The length of the longest prefix that the prompt shares with a cached one. */
   shared: number
   /** When the search for a slot began, in Unix milliseconds. Saving and restoring states takes time. */
   beganAt: number
@@ -45,11 +45,11 @@ export const IDLE_SAVE_MS = 2000
 const MIN_COPIED_TOKENS = 16
 /** Reading a token's state from a file is about this many times quicker than computing it. */
 const FILE_SPEEDUP = 100
-/** Taking the state of a system prompt of this many tokens would hold up its answer, so that waits for an idle moment. */
+/** Saving a system prompt of this many tokens would delay the answer, so it is saved when the engine is idle. */
 const LONG_SYSTEM_PROMPT = 2048
 /** A request starts beside others only if each of them then has room for this many more tokens. */
 const HEADROOM = 256
-/** After this long unused, a conversation counts for half as much when a slot is chosen. */
+/** When a slot is chosen for eviction, a conversation that has been unused for this long is worth half as much. */
 const HALF_VALUE_MS = 10 * 60_000
 
 /** Gives each prompt a slot that holds the longest prefix already computed, in a slot or on disk. */
@@ -201,7 +201,10 @@ export class PrefixCache {
     return rated[0]?.slot as Slot
   }
 
-  /** How many tokens a request would hold in the busy slots' cells. Equal tokens that were computed apart do not count. */
+  /**
+   * How many of a request's tokens would share KV cells with the busy slots. Equal tokens that were computed separately
+   * do not.
+   */
   #wouldShare(request: SlotRequest, busy: readonly Slot[]): number {
     const slot = this.#chooseSlot(request)
     const inSlot = this.#reusableLength(slot, request)
@@ -209,26 +212,31 @@ export class PrefixCache {
     return source.busy ? length : Math.min(length, source.sharedWith(busy))
   }
 
-  /** The tokens that a request can reuse only by taking this very slot, since no other could copy them. */
+  /**
+   * The tokens that a request can reuse only by taking this slot, since a fork into another slot would not carry them.
+   */
   #tokensOnlyIn(slot: Slot, { minShiftedChunk, owner }: SlotRequest, reused: number): number {
     // Chunks are shifted within a slot, and any of its tokens may turn out to be in one.
     return minShiftedChunk && slot.owner === owner && reused > 0 ? slot.promptLength : 0
   }
 
-  /** Fills a slot from disk or from another slot, if either has enough more than `inSlot`, and says from which. */
+  /**
+   * Fills a slot from disk or from another slot, if either has usefully more than `inSlot` tokens. Returns which it
+   * used.
+   */
   async #loadLongerPrefix(
     slot: Slot,
     request: SlotRequest,
     inSlot: number,
   ): Promise<Assignment["source"] | undefined> {
-    const atHand = Math.max(inSlot, this.#bestSource(slot, request, inSlot)?.length ?? 0)
-    if (await this.#loadFromDisk(slot, request, atHand)) return "disk"
+    const inMemory = Math.max(inSlot, this.#bestSource(slot, request, inSlot)?.length ?? 0)
+    if (await this.#loadFromDisk(slot, request, inMemory)) return "disk"
     // A file that failed to load may have emptied this slot, and evicted others.
     const live = this.#bestSource(slot, request, this.#reusableLength(slot, request))
     return live && (await this.#fork(live.source, slot, live.length)) ? "memory" : undefined
   }
 
-  /** The other slot that has most of the prompt, if that is enough more than `inSlot` to be worth a copy. */
+  /** The other slot with the longest prefix of the prompt, if that is at least `MIN_COPIED_TOKENS` more than `inSlot`. */
   #bestSource(
     slot: Slot,
     request: SlotRequest,
@@ -242,19 +250,22 @@ export class PrefixCache {
       .sort((a, b) => b.length - a.length || a.source.tokens.length - b.source.tokens.length)[0]
   }
 
-  /** Fills a slot from the best file that has enough more of the prompt than is `atHand`. False if there is none. */
-  async #loadFromDisk(slot: Slot, request: SlotRequest, atHand: number): Promise<boolean> {
+  /**
+   * Fills a slot from the best file, if that has usefully more of the prompt than the `inMemory` tokens. False if none
+   * does.
+   */
+  async #loadFromDisk(slot: Slot, request: SlotRequest, inMemory: number): Promise<boolean> {
     const { disk } = this
     await disk?.finishWrites(
       ({ tokens, owner }) =>
-        owner === request.owner && commonPrefixLength(tokens, request.prompt) > atHand + MIN_COPIED_TOKENS,
+        owner === request.owner && commonPrefixLength(tokens, request.prompt) > inMemory + MIN_COPIED_TOKENS,
     )
     // A file that cannot be restored is removed, so each round finds the next best.
     for (let saved = this.#findOnDisk(request); saved; saved = this.#findOnDisk(request)) {
       const { snapshot, length } = saved
       const busyCells = cellsOf(this.#slots.filter(({ busy }) => busy))
       const fits = snapshot.held <= this.#contextSize && busyCells + snapshot.held <= this.#capacity
-      if (!fits || !isWorthReading(length - atHand, snapshot.held)) break
+      if (!fits || !isWorthReading(length - inMemory, snapshot.held)) break
       const restored = await disk?.restore(snapshot, async (path) => {
         slot.clear()
         await this.makeRoom(snapshot.held)
@@ -311,7 +322,9 @@ export class PrefixCache {
     await this.disk?.store(state, (path) => slot.save(path, length), this.#warnOfDisk)
   }
 
-  /** Compares a prompt with all that its owner has cached. Of equally near prompts, the latest counts. */
+  /**
+   * Compares a prompt with all that its owner has cached. If several share an equally long prefix, the latest is used.
+   */
   #compareWithCached({ prompt, owner }: SlotRequest): Pick<Assignment, "shared" | "divergence"> {
     const inSlots = this.#slots
       .filter((slot) => slot.owner === owner && slot.promptLength > 0)
@@ -346,12 +359,15 @@ function isWorthSaving({ tokens }: Slot, start: number, end: number): boolean {
   return end - start >= MIN_SAVED_TOKENS || tokens.slice(start, end).some(isImageToken)
 }
 
-/** However little of a file is reused, all of its `fileTokens` are read. */
+/** A file is read whole, however few of its `fileTokens` are reused, so the gain must pay for all of them. */
 function isWorthReading(gainedTokens: number, fileTokens: number): boolean {
   return gainedTokens >= Math.max(MIN_COPIED_TOKENS, fileTokens / FILE_SPEEDUP)
 }
 
-/** A system prompt's file also holds what follows it in its slot, so it is written before that is the larger part. */
+/**
+ * Whether saving a system prompt can wait for an idle moment. Its file also holds the slot's later tokens, so it cannot
+ * once they would be over half.
+ */
 function canWaitToSave(systemLength: number, { prompt, minShiftedChunk }: SlotRequest): boolean {
   return systemLength >= LONG_SYSTEM_PROMPT && prompt.length <= 2 * systemLength && !minShiftedChunk
 }

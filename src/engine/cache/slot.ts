@@ -28,7 +28,7 @@ export class Slot {
   /** The length of its system prompt, if that should be saved to disk and has not been. */
   unsavedSystem = 0
   lastUsed = 0
-  /** For each slot that it has forked from or to, directly or not: how many tokens both hold in the same cells. */
+  /** For each slot related to this one by forks, directly or not: how many tokens the two hold in the same KV cells. */
   readonly #sharedLengths = new Map<Slot, number>()
   /** How many of its tokens are an image's, and take no position of their own. */
   #sharedPositions = 0
@@ -55,7 +55,7 @@ export class Slot {
     return length - this.#sharedPositions + countSharedPositions(this.tokens.slice(length))
   }
 
-  /** Takes note of tokens that the sequence has been given. */
+  /** Records tokens that have been evaluated in the sequence. */
   append(tokens: readonly number[]): void {
     for (const token of tokens) this.tokens.push(token)
     this.#sharedPositions += countSharedPositions(tokens)
@@ -70,7 +70,7 @@ export class Slot {
     return this.shiftedFrom < this.tokens.length
   }
 
-  /** How many of its first tokens take no cells of their own, beside these slots. */
+  /** How many of its first tokens share their KV cells with one of these slots. */
   sharedWith(others: Iterable<Slot>): number {
     return Math.max(0, ...Array.from(others, (other) => this.#sharedLengths.get(other) ?? 0))
   }
@@ -224,7 +224,10 @@ export class Slot {
     return this.#checkpoints.find((checkpoint) => checkpoint.length === length)?.state
   }
 
-  /** Whether a file of the current state can be truncated to this length. It holds no more of a window than is needed. */
+  /**
+   * Whether a file of the current state also serves for this length. With a sliding window or a recurrent state, only
+   * for the full length.
+   */
   #savesWhole(length: number): boolean {
     return this.memory.kind === "plain" || length === this.tokens.length
   }

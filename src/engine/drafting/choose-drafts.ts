@@ -1,17 +1,23 @@
 import type { StepCosts } from "./step-costs.js"
 
-/** With the token before them, these make batches of the sizes that kernels are quickest at. */
+/**
+ * The draft lengths to consider. With the token before the draft, they give batches that suit the kernels: 2, 3, 4, 6,
+ * 8…
+ */
 const LENGTHS = [1, 2, 3, 5, 7, 11, 15, 23, 31, 63]
 export const MAX_DRAFT = Math.max(...LENGTHS)
 /** Draft layers take a pass of their own for each token, so they are never asked for more than this many. */
 export const MAX_DEPTH = 15
 
-/** A draft must promise this much more speed than none, since both the chances and the costs are estimates. */
+/** A draft must be expected to beat no draft by this factor, since both the chances and the costs are estimates. */
 const MARGIN = 1.05
-/** Our own time in a step, whatever its shape. */
+/** The time that our JavaScript adds to any step. */
 const STEP_MS = 0.3
-/** Before they draft, the layers read the accepted tokens, which takes about this much of a pass. */
-export const READING_PASSES = 0.5
+/**
+ * Before drafting, the draft layers evaluate the accepted tokens. That costs about this fraction of one of their
+ * passes.
+ */
+export const CATCH_UP_PASSES = 0.5
 /** The cost of changing a pass's shape is spread over this many steps, for which the new shape is likely to last. */
 const STEPS_PER_CHANGE = 10
 
@@ -25,12 +31,12 @@ export interface DraftOffer extends Record<DraftSource, readonly number[]> {
 
 export interface DraftCosts {
   passes: StepCosts
-  /** Of one pass of the draft layers. */
+  /** The cost of one pass of the draft layers. */
   layers: StepCosts
   maxDraft: number
   /** The most rows of logits in one pass. */
   maxRows: number
-  /** After a longer draft, a wrong token makes the model evaluate the accepted ones again. */
+  /** The longest draft that is free to undo. If a longer one has a wrong token, the accepted ones are evaluated again. */
   maxRollback: number
 }
 
@@ -46,11 +52,12 @@ export interface DraftPlan {
 
 const NO_DRAFTS: DraftPlan = { length: 0, depth: 0, sources: new Map() }
 
-interface Choice {
+interface JobDraft {
   job: number
   source: DraftSource
   /** How many tokens the job is expected to get in the step. */
   tokens: number
+  /** The chance that the whole draft is accepted. */
   allRight: number
 }
 
@@ -61,22 +68,22 @@ function expectedTokens(chances: readonly number[], length: number): number {
 }
 
 /** Each job's better source at this length and depth, the most promising job first. */
-function bestChoices(offers: readonly DraftOffer[], length: number, depth: number): Choice[] {
-  const choices: Choice[] = []
+function bestJobDrafts(offers: readonly DraftOffer[], length: number, depth: number): JobDraft[] {
+  const drafts: JobDraft[] = []
   for (const [job, { copy, layers, room }] of offers.entries()) {
     if (room < length) continue
     const [copied, layered] = [expectedTokens(copy, length), expectedTokens(layers, depth)]
     if (copied >= layered)
-      choices.push({ job, source: "copy", tokens: copied, allRight: copy[length - 1] ?? 0 })
+      drafts.push({ job, source: "copy", tokens: copied, allRight: copy[length - 1] ?? 0 })
     else
-      choices.push({
+      drafts.push({
         job,
         source: "layers",
         tokens: layered,
         allRight: (depth === length && layers[depth - 1]) || 0,
       })
   }
-  return choices.sort((a, b) => b.tokens - a.tokens)
+  return drafts.sort((a, b) => b.tokens - a.tokens)
 }
 
 /** What the model's own passes take in a step of `jobs` jobs, of which `drafting` verify a draft. */
@@ -88,20 +95,25 @@ function passesMs(passes: StepCosts, jobs: number, drafting: number, length: num
 }
 
 /**
- * Chooses, for the next step, who drafts, from which source and how far.
+ * Chooses, for the next step, which jobs draft, from which source and how many tokens.
  *
- * A longer step slows the jobs that gain nothing from it. So the choice is the best geometric mean of the jobs'
- * speeds, and not the best sum: one job may not double its speed by more than halving another's.
+ * A longer step slows the jobs that gain nothing from it. So this maximises the geometric mean of the jobs' speeds, and
+ * not their sum: one job may not double its speed by more than halving another's.
  */
 export function chooseDrafts(offers: readonly DraftOffer[], costs: DraftCosts): DraftPlan {
   const { passes } = costs
   const jobs = offers.length
   const deepest = Math.max(...offers.map(({ layers }) => layers.length))
-  // Most steps of prose have only an unlikely copy to offer, which would not pay even if it cost nothing.
+  // In prose, most steps have only an unlikely copy to draft, which would not pay even if it cost nothing.
   if (deepest === 0 && offers.every(({ copy }) => expectedTokens(copy, MAX_DRAFT) < MARGIN)) return NO_DRAFTS
-  // A step without drafts is the yardstick, so it is measured first.
+  // Drafts are compared with a step without drafts, so that is measured first.
   if (passes.estimate({ jobs, length: 0 }) === 0) return NO_DRAFTS
-  let best = { length: 0, depth: 0, choices: [] as Choice[], speed: MARGIN / passesMs(passes, jobs, jobs, 0) }
+  let best = {
+    length: 0,
+    depth: 0,
+    drafts: [] as JobDraft[],
+    speed: MARGIN / passesMs(passes, jobs, jobs, 0),
+  }
   for (const length of LENGTHS.filter((length) => length <= costs.maxDraft)) {
     const mostDrafting = Math.min(jobs, Math.floor(costs.maxRows / (1 + length)))
     const passesByCount = Array.from({ length: mostDrafting }, (_, at) =>
@@ -109,20 +121,22 @@ export function chooseDrafts(offers: readonly DraftOffer[], costs: DraftCosts): 
     )
     const replayMs = length > costs.maxRollback ? passes.estimate({ jobs: 1, length }) : 0
     for (const depth of [0, ...LENGTHS].filter((depth) => depth <= Math.min(length, deepest))) {
-      const choices = bestChoices(offers, length, depth).slice(0, mostDrafting)
+      const drafts = bestJobDrafts(offers, length, depth).slice(0, mostDrafting)
       let [product, replays, layerJobs] = [1, 0, 0]
-      for (const [at, { source, tokens, allRight }] of choices.entries()) {
+      for (const [at, { source, tokens, allRight }] of drafts.entries()) {
         product *= tokens
         replays += 1 - allRight
         if (source === "layers") layerJobs++
         const layersMs =
-          layerJobs > 0 ? (depth + READING_PASSES) * costs.layers.estimate({ jobs: layerJobs, length: 0 }) : 0
+          layerJobs > 0
+            ? (depth + CATCH_UP_PASSES) * costs.layers.estimate({ jobs: layerJobs, length: 0 })
+            : 0
         const speed = product ** (1 / jobs) / ((passesByCount[at] as number) + layersMs + replays * replayMs)
         if (product > 1 && speed > best.speed)
-          best = { length, depth, choices: choices.slice(0, at + 1), speed }
+          best = { length, depth, drafts: drafts.slice(0, at + 1), speed }
       }
     }
   }
-  const sources = new Map(best.choices.map(({ job, source }) => [job, source]))
+  const sources = new Map(best.drafts.map(({ job, source }) => [job, source]))
   return { length: best.length, depth: best.depth, sources }
 }

@@ -16,32 +16,33 @@ export interface DraftSources {
 /** Tokenizes text that goes on from other text, so without a leading space of the tokenizer's own. */
 export type EncodeDraft = (text: string) => number[]
 
-/** The start of a prediction is trusted as much as a lead that has agreed this far. */
+/** The start of a request's `prediction` is trusted like a lead that has already matched this much. */
 const PREDICTION_TRUST = { agreed: MAX_COMPARED, run: 16 }
 /** More characters than a token usually has. */
 const LONG_TOKEN = 12
 
-/** A lead that fails is remembered if it had agreed in this many characters. */
+/** A lead that fails may be resumed if it had matched at least this many characters. */
 const WORTH_RESUMING = 12
-/** The most tokens of a word that replaces another. */
+/** A failed lead is resumed within this many tokens, which is how long a replaced word, such as a new name, may be. */
 const REPLACEMENT_TOKENS = 3
-/** A resumed lead that is sure to be right votes as one that has agreed in this many characters. */
+/** In a vote, a resumed lead is credited with this many matched characters, times its chance of being right. */
 const RESUMED_AGREEMENT = 20
-/** A place this many characters back has about four fifths of the weight of the latest. */
+/** Older matches weigh less: one this many characters back has about 80% of the weight of the latest. */
 const RECENT = 500
 
-/** What agents' tools put before each line of a file. A model leaves it out when it copies the line. */
+/** The line numbers that agents' tools add to a file, such as `  12→`. A model leaves them out when it copies a line. */
 const LINE_NUMBER = /\n *\d+(?:\t|→|[:|] ?)/g
 /** The start of a string that is a value in JSON, or a keyword argument in Python. */
 const STRING_OPENING = /(?:": ?\[?|[(,] ?\w+=)"/
 const WORD_END = /[\p{L}\d_]$/u
-/** Scripts without capitals mostly have no spaces either, so there it takes one character. */
+/** The next word. In scripts without case, such as Chinese, which mostly have no spaces either, it is one character. */
 const NEXT_WORD = /^.?[\p{LC}\d_]*/su
 const LONG_WORD = 40
 
 /**
- * Guesses how one answer goes on, by finding its end in the texts that it may be copying. It compares text and
- * not tokens, so it also finds a file that is being copied into a JSON string.
+ * Prompt-lookup drafting for one answer: finds the answer's last characters in the texts that it may be copying, and
+ * drafts what follows them there. It compares text and not tokens, so it also finds a file that is being copied into a
+ * JSON string.
  */
 export class Drafter {
   readonly #acceptance = new Acceptance()
@@ -49,7 +50,7 @@ export class Drafter {
   readonly #text: IndexedText
   readonly #answerStart: number
   #answerTokens = 0
-  /** These two are made when they are first searched. */
+  /** The prompt escaped as in a JSON string, and the grammar's outline. Each is indexed when it is first searched. */
   #escaped?: IndexedText
   #outline?: IndexedText
   #underGrammar = false
@@ -58,7 +59,7 @@ export class Drafter {
   #lead?: Lead
   #forks: Fork[] = []
   #hasSearched = false
-  /** The last good lead, where it failed, and how many tokens the answer had then. */
+  /** The last lead worth resuming, at the place where it failed, and the answer's length in tokens at that time. */
   #failed?: { lead: Lead; answerTokens: number }
   /** The part of the last draft that has yet to be compared with the model's tokens. */
   #unverified: number[] = []
@@ -74,7 +75,7 @@ export class Drafter {
     if (prediction) this.#lead = { kind: "copy", text: this.#text, at: 0, ...PREDICTION_TRUST }
   }
 
-  /** Takes each token of the answer. A lead is judged by it whether or not it was drafted, which costs nothing. */
+  /** Takes each token of the answer, and scores the current lead against it, whether or not the lead was drafted. */
   observe(token: number, text: string, underGrammar: boolean): void {
     const expected = this.#unverified.shift()
     if (expected !== token) this.#unverified = []
@@ -115,7 +116,7 @@ export class Drafter {
     return tokens
   }
 
-  /** The mean number of characters in the answer's tokens, which starts from an assumed two tokens of four. */
+  /** The mean length of the answer's tokens, in characters. The prior is two tokens of four characters. */
   get #tokenLength(): number {
     return Math.max(1, (this.#text.length - this.#answerStart + 8) / (this.#answerTokens + 2))
   }
@@ -132,12 +133,12 @@ export class Drafter {
     return ahead.toWellFormed()
   }
 
-  /** Tokenizing is the dearest part of a draft, so it first tries a text that is only just long enough. */
+  /** Tokenizing is the slowest part of drafting, so this first tokenizes only about as much text as `length` needs. */
   #tokensAhead(length: number): number[] {
     const likely = Math.ceil((length + 3) * this.#tokenLength * 1.25)
     const text = this.#textAhead(likely)
     const tokens = this.encode(text)
-    // The last token may be the stump of a longer one.
+    // The text may end inside the last token, so one token more than `length` is needed.
     const isEnough = tokens.length > length || text.length < likely
     return (isEnough ? tokens : this.encode(this.#textAhead(likely + length * LONG_TOKEN))).slice(0, length)
   }
@@ -149,7 +150,10 @@ export class Drafter {
     return product
   }
 
-  /** Moves the lead past a token, or drops it. A draft can be wrong where its text is right, by splitting otherwise. */
+  /**
+   * Moves the lead past a token, or drops the lead. A draft with the right text still misses if it is tokenized
+   * differently.
+   */
   #follow(text: string, draftWasRight: boolean | undefined): void {
     const lead = this.#lead
     if (!lead) return
@@ -167,7 +171,10 @@ export class Drafter {
     this.#forks = []
   }
 
-  /** Supposes that the answer has just replaced the word at which a good lead failed, and goes on after that word. */
+  /**
+   * Assumes that the answer has just replaced the word at which a lead failed, as in a rename, and resumes after that
+   * word.
+   */
   #resumeAfter(written: string): Lead | undefined {
     const failed = this.#failed
     if (!failed || this.#answerTokens - failed.answerTokens >= REPLACEMENT_TOKENS) return undefined
@@ -177,7 +184,7 @@ export class Drafter {
     return { kind: "resumed", text, at: at + replaced.length, agreed: 0, run: 0 }
   }
 
-  /** Lets the current lead and the places that agree with the answer's end choose a lead, once a step. */
+  /** Chooses the lead, once a step, by a vote among the current lead and every place that matches the answer's end. */
   #search(): Lead | undefined {
     if (this.#hasSearched) return this.#lead
     this.#hasSearched = true
@@ -209,7 +216,7 @@ export class Drafter {
     return [this.#text, this.#outline, this.#escaped]
   }
 
-  /** A long agreement outweighs many short ones, and a recent place counts more than an old one. */
+  /** A lead's weight in the vote. One long match outweighs many short ones, and a recent match outweighs an old one. */
   #weightOf({ kind, text, at, agreed }: Lead): number {
     const isResumed = kind === "resumed"
     const credit = isResumed ? RESUMED_AGREEMENT * this.#acceptance.chance(kind, 0) : 0

@@ -1,15 +1,15 @@
 interface KeyShape {
   /** How many characters a key has. */
   length: number
-  /** A key is filed at every so many places. A search tries each offset, so it misses no long agreement. */
+  /** Only every `stride`th position is indexed. A search tries each offset, so it still finds every long match. */
   stride: number
-  /** How much of the first text's end is filed. All that is appended later is filed too. */
+  /** How many characters at the end of the initial text are indexed. All text that is appended later is indexed too. */
   reach: number
 }
 
 /**
- * An agreement of 11 characters is found anywhere. Shorter ones are worth little unless they are recent, so their
- * keys leave out most of a long prompt, which keeps the index quick to build.
+ * A match of 11 characters (8 + 4 - 1) is found anywhere. Shorter matches are useful only when recent, so their keys
+ * cover only the end of a long prompt, which keeps the index quick to build.
  */
 const KEY_SHAPES: KeyShape[] = [
   { length: 8, stride: 4, reach: Number.POSITIVE_INFINITY },
@@ -18,13 +18,13 @@ const KEY_SHAPES: KeyShape[] = [
 ]
 
 const SLOT_BITS = 15
-/** These bound a search in text that repeats itself. */
+/** These two limits bound the time of a search in repetitive text. */
 const MAX_PLACES_OF_KEY = 12
 export const MAX_COMPARED = 64
 
 /** A hash table from each key of one shape to the places where it ends, the latest first. */
 class KeyIndex {
-  /** Entries are numbered from 1, in the order of their places. This has the latest one of each slot. */
+  /** The latest entry in each hash slot. Entries are numbered from 1, in the order of their places in the text. */
   readonly #latest = new Int32Array(1 << SLOT_BITS)
   /** For each entry, the one before it in its slot. */
   #earlier = new Int32Array(0)
@@ -38,11 +38,11 @@ class KeyIndex {
     this.#firstPlace = Math.max(shape.length, textLength - shape.reach)
   }
 
-  /** Files the places that are new since the last call. */
+  /** Indexes the text that was appended since the last call. */
   extend({ codes, length }: IndexedText): void {
     const entries = Math.ceil((length - this.#firstPlace) / this.shape.stride)
     if (entries >= this.#earlier.length) {
-      const grown = new Int32Array(withRoom(entries))
+      const grown = new Int32Array(withSpareCapacity(entries))
       grown.set(this.#earlier)
       this.#earlier = grown
     }
@@ -55,7 +55,7 @@ class KeyIndex {
     this.#entries = Math.max(0, entries)
   }
 
-  /** Adds the places that may agree with the end of `answer`. Keys share slots, so some will not. */
+  /** Adds the places that may match the end of `answer`. Some will not, because of hash collisions. */
   collect(answer: IndexedText, places: Set<number>): void {
     for (let offset = 0; offset < this.shape.stride; offset++) {
       let entry = this.#latest[this.#slotOf(answer.codes, answer.length - offset)] ?? 0
@@ -78,9 +78,12 @@ class KeyIndex {
   }
 }
 
-const withRoom = (length: number): number => length + (length >> 3) + 1024
+const withSpareCapacity = (length: number): number => length + (length >> 3) + 1024
 
-/** A text that can grow, and is searched in constant time. It is not a string, which would be copied at each token. */
+/**
+ * A growing text that is searched in constant time. It is kept in a typed array, since a string would be copied at each
+ * token.
+ */
 export class IndexedText {
   /** UTF-16 code units, of which the first `length` are in use and the rest are zero. */
   codes = new Uint16Array(0)
@@ -97,7 +100,7 @@ export class IndexedText {
   append(text: string): void {
     const length = this.length + text.length
     if (length >= this.codes.length) {
-      const grown = new Uint16Array(withRoom(length))
+      const grown = new Uint16Array(withSpareCapacity(length))
       grown.set(this.codes)
       this.codes = grown
       this.#bytes = Buffer.from(grown.buffer)
@@ -116,7 +119,7 @@ export class IndexedText {
     return true
   }
 
-  /** How many characters before this place agree with the end of `answer`. */
+  /** How many characters before `at` match the end of `answer`. */
   agreedBefore(at: number, answer: IndexedText): number {
     const most = Math.min(at, answer.length, MAX_COMPARED)
     let agreed = 0
@@ -124,7 +127,7 @@ export class IndexedText {
     return agreed
   }
 
-  /** Some of the places that may agree with the end of `answer`: the latest few for each length of key. */
+  /** Candidates for a match with the end of `answer`: the latest few places for each length of key. */
   placesLike(answer: IndexedText): Set<number> {
     const places = new Set<number>()
     for (const index of this.#indexes) {

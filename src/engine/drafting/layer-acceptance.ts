@@ -1,15 +1,18 @@
-/** What published draft layers reach for a token, before anything has been measured. */
+/** The prior acceptance rate for each token, which is what published draft layers reach. */
 const ASSUMED = 0.75
-/** What is assumed counts as much as this many tokens. An answer assumes the model's figures, which are measured. */
+/**
+ * The prior weighs as much as this many observed tokens. An answer's prior is its model's measured rate, so it weighs
+ * more.
+ */
 const ASSUMED_WEIGHT = { answer: 24, model: 8 }
-/** Each step makes the earlier measurements count this much. So layers that once did badly get another try. */
+/** Each step multiplies the earlier counts by this, so draft layers that once did badly are tried again. */
 const DECAY = { answer: 0.97, model: 0.998 }
 
 /** Measures how often the draft layers are right: about a draft's first token, and about each later one. */
 export class LayerAcceptance {
   readonly #counts = { first: { hits: 0, tries: 0 }, later: { hits: 0, tries: 0 } }
 
-  /** One answer's figures start from those of the whole `model`, and add to them. */
+  /** For one answer, pass the `model`'s own tally. It serves as the prior, and gets every record too. */
   constructor(private readonly model?: LayerAcceptance) {}
 
   /** For each token of a draft, the chance that this one and all before it are right. */

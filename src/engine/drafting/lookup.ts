@@ -2,8 +2,8 @@ import type { IndexedText } from "./indexed-text.js"
 import { GAP } from "./outline.js"
 
 /**
- * How a lead came about. A search finds a `copy` in ordinary text, and an `outline` in the markup and the keys that
- * a grammar will require. A `resumed` lead goes on after a word that the answer has replaced.
+ * Where a lead was found. A `copy` is in ordinary text. An `outline` is in the markup and JSON keys that a grammar will
+ * require. A `resumed` lead continues a copy after a word that the answer has replaced.
  */
 export type LeadKind = "copy" | "outline" | "resumed"
 
@@ -11,11 +11,11 @@ export type LeadKind = "copy" | "outline" | "resumed"
 export interface Lead {
   kind: LeadKind
   text: IndexedText
-  /** Where the answer would go on. */
+  /** The position in `text` of the answer's predicted next character. */
   at: number
-  /** How many characters before that agree with the end of the answer. */
+  /** How many characters before `at` match the end of the answer. */
   agreed: number
-  /** The same in tokens. For what agreed before the lead was found, that is an estimate. */
+  /** That match's length in tokens. The part from before the lead was found is estimated. */
   run: number
 }
 
@@ -24,7 +24,7 @@ export interface Voter {
   weight: number
 }
 
-/** A place in the winner's text where other leads go another way, and the share of the weight that stays with it. */
+/** A place in the winner's text where other leads predict something else, and the winner's share of the votes there. */
 export interface Fork {
   at: number
   share: number
@@ -34,7 +34,7 @@ export interface Fork {
 const VOTED_LENGTH = 200
 const GAP_CODE = GAP.charCodeAt(0)
 
-/** The character that a lead has so far ahead, or 0 where it has none to offer. */
+/** The character that a lead predicts `offset` characters ahead, or 0 at a gap or the end of its text. */
 export function codeAhead({ text, at }: Lead, offset: number): number {
   const code = text.codes[at + offset] ?? 0
   return code === GAP_CODE ? 0 : code
@@ -61,8 +61,8 @@ function areUnanimous(voters: Voter[], offset: number): boolean {
 }
 
 /**
- * Reads all the leads ahead together, and wherever they differ keeps those with the most weight. Of the leads that
- * are left, the winner is `current` if it is among them, and else the heaviest.
+ * Compares the leads' predictions character by character, and wherever they differ keeps the side with the most weight.
+ * Of the leads that remain, the winner is `current` if it is among them, and otherwise the heaviest.
  */
 export function vote(voters: Voter[], current: Lead | undefined): { lead?: Lead; forks: Fork[] } {
   const forks: Fork[] = []

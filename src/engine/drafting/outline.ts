@@ -3,10 +3,10 @@ import { isObject, type JsonObject } from "../../../adapters/util/json.js"
 import type { Syntax } from "../../output/parser.js"
 import { writeCalls } from "../prompt/write-calls.js"
 
-/** Stands in an outline where the model chooses a value. A draft stops before it. */
+/** Marks a place in an outline where the model chooses a value. A draft stops before it. */
 export const GAP = "\uFDD2"
 
-/** Stands for a value that is not a string, until the JSON is written. */
+/** The gap for a value that is not a string. Its quotes are removed once the JSON is written. */
 const UNQUOTED = GAP + GAP
 const MAX_DEPTH = 3
 

@@ -19,13 +19,13 @@ const FLUSH_MS = 40
 
 /** Where a request's response goes. */
 export interface ResponseWriter {
-  /** What an earlier process has sent of the response. */
+  /** The tokens that were already sent, if the request is resumed after the model's process died. */
   readonly written?: WrittenTokens
   /** `tokens` are those that were sampled since the last write. */
   write(chunks: StreamChunk[], tokens: WrittenTokens): void
   fail(error: unknown): void
   onTrace?(trace: TraceEvent): void
-  /** Has the watchdog time the work on one token, until the function that this returns is called. */
+  /** Starts the watchdog's timer for one token. The returned function stops it. */
   watchToken?(): () => void
 }
 
@@ -66,7 +66,8 @@ export class ActiveRequest {
       Array.from({ length: choices }, (_, copy) => this.#createJob(plan, at * choices + copy, copy)),
     )
     this.#unfinishedJobs = this.jobs.length
-    // The jobs have replayed what an earlier process wrote, and the client has those chunks already.
+    // A resumed request's jobs have just replayed the tokens from before the crash, and the client has those chunks
+    // already.
     this.options.reply.take()
     this.#unsentTokens = {}
     response.onTrace?.({

@@ -5,7 +5,10 @@ import { withoutImages } from "../image-tokens.js"
 import type { TokenizedPrompt } from "../prompt/prompt-tokenizer.js"
 import type { Vocabulary } from "../prompt/vocabulary.js"
 
-/** On each side of a cache miss. It is far more than the inspector shows, so that a key there is whole and can be hidden. */
+/**
+ * The tokens kept on each side of a cache miss. The inspector shows far fewer, but needs an API key whole in order to
+ * redact it.
+ */
 const EXCERPT_TOKENS = 2048
 
 export interface CacheMiss {

@@ -7,7 +7,7 @@ import type { Job } from "../scheduler/job.js"
 import type { Completion, CompletionPlan } from "./completion.js"
 import type { WrittenToken } from "./written-tokens.js"
 
-/** Every other answer waits while a token is sampled. A job fails when that has taken this long this many times. */
+/** Sampling blocks every other job, so a job fails once `count` of its tokens have each taken over `ms`. */
 const SLOW_TOKENS = { ms: 1000, count: 3 }
 
 /** What a job needs from the request that it is part of. */
@@ -35,7 +35,7 @@ export class ChoiceJob implements Job {
   #completion?: Completion
   #slowTokens = 0
 
-  /** `written` is given if an earlier process had started this choice. */
+  /** `written` holds this choice's tokens so far, if it is resumed after the model's process died. */
   constructor(
     plan: CompletionPlan,
     private readonly parent: JobParent,

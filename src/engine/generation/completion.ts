@@ -94,7 +94,7 @@ export class Completion {
     return this.#constraints.forcedTokens[ahead] ?? this.#sampler.guess(row, ahead)
   }
 
-  /** Writes a token that an earlier process sampled. */
+  /** Writes a token that was sampled before the model's process died. */
   replay(token: WrittenToken): void {
     const wasForced = this.#constraints.forcedTokens.shift() !== undefined
     if (!wasForced) this.#sampler.accept(token.id, this.#constraint)
@@ -127,11 +127,11 @@ export class Completion {
     if (isShown) this.#parser.push(text)
     this.drafter?.observe(id, control ?? text, this.#constraint.grammar !== undefined)
     if (this.#stops.found !== undefined) return this.#finish("stop")
-    if (this.outputTokens >= maxTokens || this.#endsLineTooLate(text)) return this.#finish("length")
+    if (this.outputTokens >= maxTokens || this.#endsLinePastDeadline(text)) return this.#finish("length")
     this.#constraint = this.#constraints.next(this.outputTokens)
   }
 
-  #endsLineTooLate(text: string): boolean {
+  #endsLinePastDeadline(text: string): boolean {
     const { maxDecodeMs = 0 } = this.plan.settings
     if (maxDecodeMs <= 0) return false
     this.#firstTokenAt ??= performance.now()

@@ -18,7 +18,10 @@ export class ProgressReporter {
     this.#cached = Math.min(slot.tokens.length, total)
   }
 
-  /** A chunk, if there is progress since the last call. Once the answer has begun, the slot may be another request's. */
+  /**
+   * A chunk, if there is progress since the last call. Once `answering`, the slot is not read, since another request
+   * may have it.
+   */
   take(answering: boolean): StreamChunk | undefined {
     const { slot, total } = this
     const processed = answering ? total : Math.min(slot.tokens.length, total)

@@ -8,7 +8,7 @@ const TOLERATED_LOAD = 0.4
 interface CpuTimes {
   atMs: number
   cores: number
-  /** The time that all programs have had, on all cores together. */
+  /** The CPU time of all programs, summed over all cores. */
   busyMs: number
   ownMs: number
 }
@@ -36,8 +36,8 @@ export class FreeCores {
   }
 
   /**
-   * The cores for the batch that is about to start. An agent runs its tests between two requests, and they have ended
-   * by now. So the load during a pause can give cores back, but takes none away.
+   * The number of free cores for the next batch. Load measured during a pause, such as an agent's tests between two
+   * requests, has probably ended. So that measurement can raise the number, but never lowers it.
    */
   beforeBatch(): number {
     if (performance.now() - this.#lastBatchEndMs >= WINDOW_MS)

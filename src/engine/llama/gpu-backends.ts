@@ -9,7 +9,10 @@ import { listGpus } from "./devices.js"
 import { keptLoaded, type Library } from "./library.js"
 
 const TRIAL_TIMEOUT_MS = 60_000
-/** Takes koffi's path and then the libraries, of which the last is the backend. It skips the drivers' exit handlers. */
+/**
+ * A script whose arguments are koffi's path and then the libraries, with the backend last. It skips the drivers' exit
+ * handlers.
+ */
 const TRIAL = `
 const [koffi, ...files] = process.argv.slice(1)
 const libraries = files.map((file) => require(koffi).load(file))
@@ -17,7 +20,7 @@ libraries.at(-1).func("void *ggml_backend_init()")()
 require("node:fs").writeSync(1, "started")
 process.kill(process.pid, "SIGKILL")`
 
-/** A broken driver can crash or hang the process that starts it, so a process that does nothing else goes first. */
+/** A broken driver can crash or hang the process that loads it, so it is first loaded in a throwaway process. */
 function survivesStart(cwd: string, files: string[]): Promise<boolean> {
   const args = ["-e", TRIAL, createRequire(import.meta.url).resolve("koffi"), ...files]
   const options = { cwd, timeout: TRIAL_TIMEOUT_MS, killSignal: "SIGKILL", windowsHide: true } as const
@@ -26,7 +29,10 @@ function survivesStart(cwd: string, files: string[]): Promise<boolean> {
   })
 }
 
-/** Windows, and npm's backends on Linux, look for a driver in the working directory, which may be a stranger's. */
+/**
+ * Loads with `folder` as the working directory. Windows, and npm's backends on Linux, look there for a driver, and the
+ * user's may be untrusted.
+ */
 function loadFrom(folder: string, files: string[]): void {
   let previous = folder
   try {

@@ -15,7 +15,7 @@ const TOKEN_RULE = /<\[\d+\]>/
 export class NativeGrammar {
   readonly #sampler: Pointer<"llama_sampler">
 
-  /** A grammar comes from the request, so one that llama.cpp refuses is the client's error, and no fallback's business. */
+  /** A grammar comes from the request, so if llama.cpp refuses it, that is the client's error, and causes no fallback. */
   constructor(
     private readonly tokenizer: Tokenizer,
     private readonly gbnf: string,
@@ -28,7 +28,8 @@ export class NativeGrammar {
   /** For each of these tokens, 1 if it may come next, and else 0. */
   allows(tokens: Int32Array): Uint8Array {
     if (tokens.length < LONG_LIST || TOKEN_RULE.test(this.gbnf)) return this.#tryAll(tokens)
-    // Where a token's first character or two are refused, so is the token. A few thousand tries then settle most of them.
+    // If the grammar refuses a token's first character or two (its stem), it refuses the token. So a few thousand stems
+    // rule out most tokens.
     const { stems, stemOf } = this.tokenizer.stems()
     const isStemAllowed = this.#tryAll(stems)
     const open: number[] = []

@@ -65,7 +65,8 @@ export function openLibrary(folder: string): Library {
   // In order, since Windows would look for a library's dependencies on the PATH before it looks beside it.
   keptLoaded.push(...CORE_LIBRARIES.map((name) => open(folder, name)))
   checkVersion(open(folder, "llama"), folder)
-  // A backend from another folder brings a copy of ggml-base along. On Linux, this makes it call ours all the same.
+  // A backend from another folder loads its own copy of ggml-base. On Linux, making ours global has it call ours
+  // instead.
   keptLoaded.push(open(folder, "ggml-base", { global: true }))
   return {
     ...bindLibrary(folder, "llama", FUNCTIONS.llama),

@@ -28,7 +28,7 @@ export interface Runtime {
   faults: Hardware["faults"]
 }
 
-/** By the names that ggml has for them. */
+/** The keys are ggml's names for the backends. */
 const GPU_BACKENDS: Record<string, GpuBackend> = {
   CUDA: "cuda",
   ROCm: "rocm",

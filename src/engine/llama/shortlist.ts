@@ -36,7 +36,7 @@ function tensorAt(struct: Pointer, offset: number): Tensor | null {
 export class GpuShortlists {
   readonly #size: number
   readonly #methods: Pointer<"llama_sampler_i"> = koffi.alloc("llama_sampler_i", 1)
-  /** Of the graph that was built last, which is the one that ran last. */
+  /** The tensors of the graph that was built last, which is the one that ran last. */
   #tensors?: { all: Tensor; tokens: Tensor; logits: Tensor }
   readonly #wholeRow: Float32Array
   /** The last batch's shortlists, one after another. */

@@ -9,9 +9,9 @@ const STEM = /^([ -~]{2}|[^\0\uFFFD])$/
 export type TokenKind = "control" | "user-defined" | "ordinary"
 
 export interface Stems {
-  /** The tokens of one whole character, or of two in ASCII. */
+  /** The tokens that are one whole character, or two ASCII characters. */
   stems: Int32Array
-  /** For each token, the index of the longest of those that it starts with, or else -1. */
+  /** For each token, the index in `stems` of the longest stem that it starts with, or -1. */
   stemOf: Int32Array
 }
 

@@ -14,7 +14,10 @@ const KV_TYPES = {
 }
 /** The most rows of logits in a batch. A row takes up to a megabyte. */
 export const MAX_ROWS = 64
-/** With shortlists, llama.cpp calls into JavaScript for each row that any sequence could have, whenever it builds a graph. */
+/**
+ * With shortlists, llama.cpp calls into JavaScript for each possible row of each sequence whenever it builds a graph.
+ * So there are fewer.
+ */
 const SHORTLISTED_ROWS_PER_SEQUENCE = 32
 const DRAFT_BATCH_SIZE = 512
 /** A GPU computes a few more rows of logits in less time than another pass of the draft layers takes. */
@@ -23,13 +26,19 @@ const DRAFT_ROWS_ON_GPU = 8
 const CACHE_PADDING = 256
 /** An encoder's input is evaluated in one batch, whose working memory grows with the square of the input's length. */
 const LARGEST_INPUT = 8192
-/** A model that writes text embeds in batches of this size. Each token gets a row of logits, and its plan has no room for many. */
+/**
+ * A generative model embeds in small batches: each token gets a row of logits, and the memory plan has room for only
+ * this many.
+ */
 const EMBEDDING_BATCH_SIZE = 64
 
 type GeneratorParams = ContextParams &
   Required<Pick<ContextParams, "n_seq_max" | "n_outputs_max" | "n_outputs_max_per_seq">>
 
-/** These models evaluate even equally long entries apart, so nothing may rely on a batch being one pass. */
+/**
+ * llama.cpp splits these models' batches even if the entries are equally long, so nothing may rely on a batch being one
+ * pass.
+ */
 function splitsBatches({ native, file }: PlacedModel): boolean {
   return native.isRecurrent || file.architecture.startsWith("deepseek4")
 }
@@ -60,7 +69,10 @@ export function contextParams(
   }
 }
 
-/** The context of draft layers, beside the model's own. With `severalRows`, one pass can guess at several places. */
+/**
+ * The parameters of the draft layers' context, given the model's `own`. With `severalRows`, one pass gives logits for
+ * several positions.
+ */
 export function draftContextParams(
   own: GeneratorParams,
   context: Pointer<"llama_context">,

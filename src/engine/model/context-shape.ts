@@ -8,7 +8,7 @@ export interface ContextShape {
   /** The tokens of all sequences together. A prefix that several have in common counts once. */
   capacity: number
   sequences: number
-  /** How many tokens of a draft a recurrent state can take back. Each costs a copy of every sequence's state. */
+  /** How many draft tokens a recurrent state can undo. Each snapshot costs a copy of every sequence's state. */
   snapshots: number
   batchSize: number
 }
@@ -35,7 +35,10 @@ function isAtLeast(shape: ContextShape, other: ContextShape): boolean {
   )
 }
 
-/** The last of some ever larger shapes that fits. Most often that is the largest or none, so those are tried first. */
+/**
+ * Binary search for the largest of some ascending shapes that fits. Most often that is the last or none, so the ends
+ * are tried first.
+ */
 async function largestThatFits(shapes: ContextShape[], fits: Fits): Promise<ContextShape | undefined> {
   let [fitting, tooLarge] = [-1, shapes.length]
   const firstTries = [shapes.length - 1, 0]
@@ -47,7 +50,7 @@ async function largestThatFits(shapes: ContextShape[], fits: Fits): Promise<Cont
   return shapes[fitting]
 }
 
-/** The numbers after `from`, a `step` apart, up to and with `to`. */
+/** The numbers after `from`, a `step` apart, up to and including `to`. */
 function stepsTo(from: number, to: number, step: number): number[] {
   const length = Math.max(0, Math.ceil((to - from) / step))
   return Array.from({ length }, (_, index) => Math.min(to, from + (index + 1) * step))
@@ -61,7 +64,7 @@ export async function shrinkWindow(shape: ContextShape, fits: Fits): Promise<Con
 }
 
 export interface Growth {
-  /** What this sets is kept. */
+  /** Values that the configuration sets are not changed. */
   config: Pick<LocalModelConfig, "context" | "parallel" | "micro_batch">
   trainedContext: number
   onGpu: boolean
@@ -98,7 +101,7 @@ async function growInOrder(base: ContextShape, growth: Growth, fits: Fits): Prom
   return shape
 }
 
-/** Gives the memory that a shape leaves to whatever gains most for its size. */
+/** Spends the memory that `base` leaves free, first on what gains the most speed or room per byte. */
 export async function growShape(base: ContextShape, growth: Growth, fits: Fits): Promise<ContextShape> {
   const largest = await growInOrder(base, growth, async () => true)
   if (await fits(largest)) return largest

@@ -7,7 +7,7 @@ import type { LoadOptions } from "../model.js"
 import { ModelFile } from "./model-file.js"
 import type { PlacedModel } from "./place-weights.js"
 
-/** The weights of a model's draft layers. They are the model's own, unless they came in a file of their own. */
+/** The weights of a model's draft layers: the model itself, or a separate draft file. */
 export interface DraftModel {
   native: Model
   sharesCache: boolean
@@ -47,8 +47,8 @@ function besideLastLayer(placement: Placement, draft: ModelFile): Placement {
 }
 
 /**
- * Loads the file that the configuration's `draft` names. Without one, it takes the model's own layers, if it has any.
- * `paramsFor` is for a dry load.
+ * Loads the file that the configuration's `draft` names, or else uses the model's own draft layers, if it has any.
+ * `paramsFor` adds the parameters of a dry run.
  */
 export async function loadDraftModel(
   { file, native, placement }: PlacedModel,

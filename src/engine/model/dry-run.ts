@@ -18,7 +18,10 @@ import type { ModelFile } from "./model-file.js"
 
 /** A projector's working memory. Qwen's reserves for 2,116 tokens as it loads, and grows to 480 MiB for 4,096. */
 const PROJECTOR_WORKING_BYTES = 512 * 2 ** 20
-/** A dry context still takes some real memory for each token, so a larger cache is scaled from one of this size. */
+/**
+ * Even a dry run's context takes some real memory per token, so a larger KV cache is extrapolated from one of this
+ * size.
+ */
 const LARGEST_DRY_CACHE = 2 ** 20
 
 /** Something that takes memory. Without `gpu`, the index of one, it takes main memory. */
@@ -38,13 +41,16 @@ function dryParams({ architecture, vocabularySize }: ModelFile): ModelParams {
   return { no_alloc: true, load_mode: CONSTANTS.LLAMA_LOAD_MODE_NONE, ...vocabulary }
 }
 
-/** What `Context` adds to its params, as far as that bears on memory. */
+/** Adds the parameters that `Context` sets itself and that affect memory. */
 function asCreated(params: ContextParams): ContextParams {
   const n_ctx = Math.min(params.n_ctx ?? 0, LARGEST_DRY_CACHE)
   return { ...params, n_ctx, n_ubatch: params.n_batch, swa_full: false }
 }
 
-/** A model with its draft layers, laid out in llama.cpp without any weights. It tells what a shape would take. */
+/**
+ * A model and its draft layers, loaded in llama.cpp without allocating weights, to measure the memory of a context
+ * shape.
+ */
 export class DryRun {
   #draft?: DraftModel
   #projectorBytes = 0
@@ -80,7 +86,7 @@ export class DryRun {
     return run
   }
 
-  /** Frees this run, and makes one with the weights elsewhere. */
+  /** Frees this dry run, and makes one with another placement of the weights. */
   moveTo(placement: Placement): Promise<DryRun> {
     this.free()
     return DryRun.load(this.fitter, this.file, placement, this.options)
@@ -114,7 +120,10 @@ export class DryRun {
     return contextParams(shape, this.options.config, shortlistsOnGpu(this))
   }
 
-  /** The KV cache and the states of so many sequences. One sequence more costs what its checkpoint does. */
+  /**
+   * The bytes of the KV cache and recurrent states for this many sequences. The difference for one more is the size of
+   * a checkpoint.
+   */
   #cacheBytes(sequences: number): Promise<number> {
     const capacity = 3 * (this.native.slidingWindow + BASE_BATCH)
     const shape = { contextSize: capacity, capacity, sequences, snapshots: 0, batchSize: BASE_BATCH }

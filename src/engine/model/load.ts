@@ -10,7 +10,7 @@ import type { PlacedModel } from "./place-weights.js"
 import type { MemoryPlan } from "./plan-memory.js"
 import { EmbeddedVocabulary } from "./vocabulary.js"
 
-/** A model of up to this share of free main memory is read into memory, and not mapped. */
+/** A model that needs at most this share of the free main memory is read into it, and not mapped. */
 const UNMAPPED_SHARE = 0.25
 
 export interface LoadedModel extends PlacedModel {

@@ -3,7 +3,7 @@ import type { Runtime } from "../llama/runtime.js"
 import { availableMemory, totalMemory } from "../memory.js"
 
 const MIB = 2 ** 20
-/** Free memory is rounded down to this, so that a little more or less of it gives the same plan. */
+/** Free memory is rounded down to a multiple of this, so that small changes in it give the same plan. */
 const GRAIN = 256 * MIB
 
 /** The memory that one model may take. */
@@ -21,7 +21,10 @@ const rounded = (bytes: number): number => Math.max(0, Math.floor(bytes / GRAIN)
 /** What a GPU keeps free: its driver takes memory for kernels and scratch space that no dry run shows. */
 const gpuMargin = ({ total }: Gpu): number => 512 * MIB + total / 50
 
-/** All the main memory but its user's share, which is a quarter, or at most 6 GiB. */
+/**
+ * The main memory that models may use: all but a quarter, or all but 6 GiB if that is more, which is left to other
+ * programs.
+ */
 function spareMemory(): number {
   return totalMemory() - Math.min(totalMemory() / 4, 6144 * MIB)
 }

@@ -12,7 +12,7 @@ export interface PlacedModel {
   placement: Placement
 }
 
-/** In how many layers the experts are on the CPU, wholly or in part, though the rest of the layer is on a GPU. */
+/** The number of GPU layers whose experts are wholly or partly on the CPU. */
 function layersWithCpuExperts({ file, placement }: PlacedModel): number {
   const cpu = file.runtime.c.ggml_backend_cpu_buffer_type()
   const patterns = placement.overrides
@@ -24,7 +24,7 @@ function layersWithCpuExperts({ file, placement }: PlacedModel): number {
   return gpuLayers.filter((layer) => patterns.some((one) => one.test(`blk.${layer}.ffn_down_exps`))).length
 }
 
-/** Whether the CPU does more in a pass than to look up each token's embedding. */
+/** Whether the CPU does more in a pass than look up each token's embedding. */
 export function computesOnCpu(model: PlacedModel): boolean {
   return model.placement.gpuLayers < model.file.layers || layersWithCpuExperts(model) > 0
 }
@@ -51,7 +51,7 @@ function splitOf({ gpu_split }: LocalModelConfig, { gpus }: Machine): number[] {
   return gpus.map((_, index) => gpu_split[index] ?? 0)
 }
 
-/** Puts everything on the GPUs, but for what the configuration keeps off them. */
+/** Puts everything on the GPUs, except what the configuration keeps off them. */
 export function configuredPlacement(file: ModelFile, config: LocalModelConfig, machine: Machine): Placement {
   const { gpu_layers = file.layers, cpu_experts } = config
   if (machine.gpus.length === 0 || gpu_layers === 0) return ON_CPU

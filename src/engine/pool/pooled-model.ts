@@ -15,9 +15,12 @@ export interface PooledModel<Instance extends ModelInstance = ModelInstance> {
   readonly bytes: number
   /** All the memory that it takes, where that is declared. With `Infinity` it fits beside no other model. */
   readonly memoryBytes?: number
-  /** It is never unloaded for being idle, or to make room. */
+  /** A pinned model is never unloaded for being idle, or to make room. */
   readonly pinned: boolean
-  /** When the signal fires, it ends its process and rejects. `heldBytes` is what the loaded models take. */
+  /**
+   * When the signal fires, this ends the new process and rejects. `heldBytes` is the memory of the models already
+   * loaded.
+   */
   load(signal: AbortSignal, heldBytes: number): Promise<Instance>
 }
 

@@ -20,8 +20,8 @@ export function fitsBeside({ bytes, memoryBytes }: PooledModel, loaded: LoadedMo
 }
 
 /**
- * The model to evict: an idle one if there is any, and the least recently used. A busy one that was `chosen`
- * before stays the choice, or busy models would take turns and none would ever become idle.
+ * The model to evict: the least recently used, and an idle one if there is any. Among busy models, one that was
+ * `chosen` before is chosen again. Otherwise the choice would alternate, and none would ever drain.
  */
 export function chooseVictim(
   loaded: LoadedModels,

@@ -1,6 +1,6 @@
 import type { LoadedModel, PooledModel } from "./pooled-model.js"
 
-/** For this long, a busy model that must make room still takes new requests. One swap then serves more of them. */
+/** A busy model that is to be evicted still takes new requests for this long, so that fewer swaps are needed. */
 const BATCH_WINDOW_MS = 2000
 
 interface Waiter {
@@ -12,15 +12,15 @@ interface Waiter {
 export class WaitingRequests {
   /** The models that were chosen to make room for this one. */
   readonly victims = new Set<PooledModel>()
-  /** Lowered when the model runs out of memory as it loads: the most models that may be loaded, with this one. */
+  /** The most models that may be loaded, counting this one. It is lowered when the load runs out of memory. */
   maxLoaded = Number.POSITIVE_INFINITY
   readonly #since = performance.now()
   readonly #waiters = new Set<Waiter>()
 
-  /** `onEmpty` is called if every request hangs up. */
+  /** `onEmpty` is called if every waiting client disconnects. */
   constructor(private readonly onEmpty: () => void) {}
 
-  /** Whether they have waited long enough for their victims to stop taking new requests. */
+  /** Whether these requests have waited long enough that the `victims` must stop taking new ones. */
   get overdue(): boolean {
     return performance.now() - this.#since >= BATCH_WINDOW_MS
   }

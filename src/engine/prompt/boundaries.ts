@@ -14,14 +14,17 @@ export type PromptBoundary =
 // Many agents end each request with a note, such as the turns or tokens that are left, which the next request drops.
 // A hybrid model's checkpoint must lie before the note, or the next request could reuse nothing of the conversation.
 
-/** A wrong guess costs the next request a note's tokens. So a note is assumed to be short, unless one has been seen. */
+/**
+ * In tokens. A wrong guess makes the next request recompute that many, so a note is assumed to be short unless one has
+ * been seen.
+ */
 export const LONGEST_NOTE = { assumed: 256, seen: 4096 }
-/** For the markup round a note, and for one that grows. */
+/** Extra tokens before a note: for the markup round it, and in case it grows. */
 export const NOTE_MARGIN = 16
 
 /**
- * Moves a prompt's last boundary to before its note. The conversation's previous prompt, of `earlierLength` tokens,
- * has turned out to differ from this one at token `divergedAt`, so this one's end is likely to be dropped likewise.
+ * Moves a prompt's last boundary to before its trailing note. The conversation's previous prompt had `earlierLength`
+ * tokens, and those after `divergedAt` were dropped. So about as many are likely to be dropped from this one.
  */
 export function moveBeforeNote(
   boundaries: Map<number, PromptBoundary>,

@@ -16,7 +16,7 @@ export interface Turn extends JsonObject {
   content: string
 }
 
-/** These enclose a result, where the template renders no calls. */
+/** These enclose a tool's result, for a template that does not render tool calls. */
 export const RESULT_TAGS = { open: "<tool_response>", close: "</tool_response>" }
 
 /** How conversations are written for one template. */

@@ -4,14 +4,14 @@ import type { MediaPart } from "../../../adapters/internal/parts.js"
 import type { ImageFile } from "../runner.js"
 
 const LIMITS = { bytes: 20e6, pixels: 50e6, aspectRatio: 200 }
-/** How PNG, JPEG and GIF files start, in base64. A client's own word on the type is often wrong. */
+/** How PNG, JPEG and GIF files start, in base64. The media type that a client declares is often wrong. */
 const READABLE = /^\s*(iVBORw|\/9j\/|R0lGOD)/
 
 export function isReadableImage({ kind, source }: MediaPart): boolean {
   return kind === "image" && source.type === "base64" && READABLE.test(source.data)
 }
 
-/** Reads only the header. A small file can claim billions of pixels, for which the decoder would find memory. */
+/** Reads only the header. A small file can claim billions of pixels, for which the decoder would allocate memory. */
 export function readImageFile(base64: string, path: string): ImageFile {
   const bytes = Buffer.from(base64, "base64")
   const tooLarge = (reason: string): ProxyError =>

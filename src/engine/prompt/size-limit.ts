@@ -6,7 +6,7 @@ import type { Vocabulary } from "./vocabulary.js"
 // Rendering and tokenizing stop the decode loop, for about a second a megabyte. So text that is far too long for
 // the context window is refused before either, by an estimate of its tokens.
 
-/** Ordinary text has three or four characters a token. Text with more than this for each place is estimated. */
+/** Ordinary text has 3 or 4 characters a token. Text longer than this many times the window is estimated from samples. */
 const CHARACTERS_PER_TOKEN = 8
 /** Text up to this long is always counted exactly, which is quick. */
 const ALWAYS_COUNTED = 256 * 1024
@@ -32,7 +32,7 @@ function textsOfPart(part: Part): string[] {
   return part.type === "text" ? [part.text] : part.type === "tool-call" ? [part.arguments] : []
 }
 
-/** Stands for the markup round a message, so that a great many empty messages count too. */
+/** Stands for the template's markup round each message, so that a great many empty messages count too. */
 const FRAME = "\nuser\n"
 
 /** The text of a conversation that is sure to be in its prompt. */

@@ -19,7 +19,9 @@ function lazily(compile: () => Render): Render {
   }
 }
 
-/** The JavaScript engine gives a function the contents of its own values: a Map or a list of more such values. */
+/**
+ * The JavaScript Jinja engine passes arguments to a function as its own wrapped values. This makes plain JSON of them.
+ */
 function unwrap(contents: unknown): unknown {
   if (Array.isArray(contents)) return contents.map(({ value }) => unwrap(value))
   if (!(contents instanceof Map)) return contents
@@ -70,8 +72,8 @@ export function trySample(render: Render, messages: readonly JsonObject[], varia
 export const QUESTION = { role: "user", content: "PROBE_ASK" }
 
 /**
- * With no tools, Transformers sets `tools` to none and llama.cpp leaves it undefined. A template that was written
- * for one of them may announce tools under the other, so it gets the value for which it says less.
+ * With no tools, Transformers sets `tools` to none and llama.cpp leaves it undefined. A template written for one of
+ * them may announce tools under the other, so this uses whichever value gives the shorter prompt.
  */
 function withNoToolsAsNeeded(render: Render): Render {
   const asNone: Render = (variables) => render({ ...variables, tools: variables.tools ?? null })
@@ -93,7 +95,7 @@ function withContentAsNeeded(render: Render): Render {
   return !showsContent(render) && showsContent(inParts) ? inParts : render
 }
 
-/** Python's `string` writes `True`, and the models learnt to. The JavaScript engine's writes `true`. */
+/** In Python's Jinja, `| string` writes `True`, and models were trained on that. The JavaScript engine writes `true`. */
 const asPythonString = (name: string): [string, string] => [
   `${name} | string`,
   `(('True' if ${name} else 'False') if ${name} is boolean else ${name} | string)`,
@@ -125,7 +127,8 @@ export function compileTemplate(published: string, constants: JsonObject, compil
   const quick = adapted((variables) =>
     render({ ...variables, scan: scanOf(variables.messages as JsonObject[]) }),
   )
-  // A template may hold the same words as a known one and mean something else by them.
+  // A template may contain a known scan's text with another meaning, so the rewrite is used only if it renders a sample
+  // the same.
   const expected = trySample(original, SCANNED_SAMPLE)
   return expected && expected === trySample(quick, SCANNED_SAMPLE) ? quick : original
 }

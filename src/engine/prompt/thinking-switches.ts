@@ -33,15 +33,18 @@ function effortVariables(effort: string | undefined): JsonObject {
   }
 }
 
-/** A template may refuse a name that it does not know, repeat it, or take it for its default effort. */
+/**
+ * Finds the efforts that a template knows. Given an unknown one, a template may refuse it, print it, or use its
+ * default.
+ */
 function probeEfforts(renderEffort: (effort: string) => string): readonly Effort[] {
   const fallback = renderEffort(UNKNOWN_EFFORT).toLowerCase()
   if (fallback.includes(UNKNOWN_EFFORT)) return COMMON_EFFORTS
   const prompts = new Map(EFFORTS.map((effort) => [effort, renderEffort(effort).toLowerCase()]))
   const known = EFFORTS.filter((effort) => prompts.get(effort) && prompts.get(effort) !== fallback)
   if (fallback === "") return known
-  // GLM's prompt names its default, "Max", which must not stand in for "medium". A default that has no name is
-  // taken for the ordinary effort.
+  // GLM's prompt names its default, "Max", which must not be used for "medium". A default that the prompt does not name
+  // is taken to stand for the common efforts.
   const names = (prompt = "", effort: Effort): boolean => prompt.split(/\W/).includes(effort)
   const named = EFFORTS.filter(
     (effort) => names(fallback, effort) && known.some((other) => !names(prompts.get(other), effort)),
@@ -61,7 +64,7 @@ export function probeSwitches(render: TryRender, close: string | undefined): Thi
   const off: JsonObject = Object.assign({}, OFF, ...otherOffs.filter((extra) => changes(OFF, extra)))
   const offPrompt = render(off)
   const closesThinking = close !== undefined && offPrompt.trimEnd().endsWith(close)
-  // A model that may think whatever it is told is asked to think as little as it can.
+  // If the "off" prompt does not close the thinking, the model may think anyway, so it is given the lowest effort.
   if (!closesThinking)
     Object.assign(off, effortVariables(knowsNone ? "none" : effortOf({ effort: "minimal" }, efforts)))
   const enabled = { thinking_mode: "enabled" }

@@ -1,6 +1,6 @@
 import type { CallFormatName } from "../../output/formats.js"
 
-/** What a GGUF file says about its model. Many have no name in them, so it is not used. */
+/** What identifies a model in its GGUF header. Many files lack `general.name`, so that is not used. */
 export interface ModelIdentity {
   architecture: string
   /** The length of its embeddings, which tells the sizes of one family apart. */

@@ -3,8 +3,8 @@ import type { HostBuffer } from "../llama/host-buffer.js"
 import type { SequenceMemory } from "../llama/memory.js"
 
 /**
- * The draft layers' own KV cache. A draft must leave it again, but llama.cpp visits every cell to remove any. So the
- * removal waits until the GPU is busy with the model's next pass, or until the cache is next used.
+ * The draft layers' own KV cache. Each draft must be removed from it afterwards, which is slow, since llama.cpp visits
+ * every cell. So the removal waits until the GPU is busy with the model's next pass, or until the cache is next used.
  */
 export class DraftCache {
   /** Where each sequence's last draft starts, while that is still in the cache. */
@@ -30,7 +30,10 @@ export class DraftCache {
     this.#memory.remove(sequenceId)
   }
 
-  /** Makes a sequence ready for a token at this position. llama.cpp takes no gap, though it may start anywhere. */
+  /**
+   * Prepares a sequence for a token at this position. llama.cpp allows no gap in positions, so the sequence is emptied
+   * if there would be one.
+   */
   truncate(sequenceId: number, length: number): void {
     this.#memory.remove(sequenceId, length)
     if (this.end(sequenceId) !== length) this.clear(sequenceId)

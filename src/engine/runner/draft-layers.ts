@@ -4,10 +4,10 @@ import type { BatchEntry, DraftLayers, DraftRequest } from "../runner.js"
 import type { Logits } from "../sampling/logits.js"
 import { DraftCache } from "./draft-cache.js"
 
-/** Up to this many unread tokens of a sequence wait until it drafts again. */
+/** A backlog of up to this many tokens is left unevaluated until its sequence drafts again. */
 const SHORT_BACKLOG = 64
 
-/** The tokens of one sequence that the model has evaluated, and the draft layers have yet to read. */
+/** The tokens of one sequence that the model has evaluated, and the draft layers have not. */
 interface Backlog {
   /** The first one's position, which is where the layers' cache ends. */
   start: number
@@ -28,10 +28,10 @@ function emptyBacklog(start: number, hiddenState?: Float32Array): Backlog {
 }
 
 /**
- * Runs draft layers, in a context of their own. They read each token beside the model's hidden state of the token
- * before it, and so predict the token after it. To go further, they read their own guess and hidden state.
+ * Runs the draft (MTP) layers in a context of their own. Their input is a token and the model's hidden state of the
+ * token before it, and they predict the token after it. To draft further, they take their own guess and hidden state.
  *
- * Nothing here can change an answer. A gap in what they have read only makes their guesses worse.
+ * Nothing here can change an answer. Tokens that they have missed only make their guesses worse.
  */
 export class EmbeddedDraftLayers implements DraftLayers {
   readonly #backlogs = new Map<number, Backlog>()
@@ -78,7 +78,7 @@ export class EmbeddedDraftLayers implements DraftLayers {
     return backlog?.hiddenStates[position - backlog.start]
   }
 
-  /** Takes note of the batch that the model has just evaluated. */
+  /** Adds the batch that the model has just evaluated to the backlogs. */
   record(batch: readonly BatchEntry[]): void {
     if (!this.#active) return
     const { width } = this.target.model
@@ -171,9 +171,9 @@ export class EmbeddedDraftLayers implements DraftLayers {
   }
 
   /**
-   * Each sequence's next token. Every token of this batch must be an output, because most architectures' draft layers
-   * give the hidden states of a batch's first tokens where those of its outputs are asked for. So only a lone and short
-   * backlog joins it. Any other gets a pass of its own.
+   * The first batch of a draft: each sequence's next token. Every token in it must be an output, because for most
+   * architectures llama.cpp returns the hidden states of a batch's first tokens when asked for those of its outputs. So
+   * a backlog joins this batch only if it is short and the only one. Any other gets a pass of its own.
    */
   async #firstBatch(requests: readonly DraftRequest[]): Promise<ContextEntry[]> {
     const backlogs = requests.map(({ sequenceId }) => this.#backlogs.get(sequenceId) as Backlog)
@@ -214,7 +214,7 @@ export class EmbeddedDraftLayers implements DraftLayers {
     const tokens = backlog.tokens.splice(0, count)
     const hiddenStates = backlog.hiddenStates.splice(0, count).map((state) => state ?? this.#zeros)
     backlog.start += count
-    // The one that stays would keep its whole batch's states in memory.
+    // The remaining hidden state is a view, which would keep its whole batch's states in memory, so it is copied.
     if (backlog.tokens.length === 0) backlog.hiddenStates[0] = backlog.hiddenStates[0]?.slice()
     return { sequenceId, position, tokens, outputs: 0, hiddenStates }
   }

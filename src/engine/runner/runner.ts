@@ -38,8 +38,8 @@ export class EmbeddedRunner implements Runner {
 
   async decode(batch: readonly BatchEntry[], whileGpuWorks?: () => Promise<void>): Promise<Logits[][]> {
     await this.context.start(batch)
-    // The GPU is busy now, so it need not wait while the last batch goes to the draft layers. But a prompt's short
-    // last chunks would take several times as long, and the first token is due.
+    // The draft layers evaluate the previous batch now, while the GPU is busy with this one. But not during a prompt's
+    // short last chunks: those would take several times as long, and delay the first token.
     const isPromptsEnd = batch.every(
       ({ tokens, outputs }) => outputs < tokens.length && tokens.length < SHORT_CHUNK,
     )

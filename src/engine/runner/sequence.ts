@@ -5,7 +5,9 @@ import type { Checkpoint, Sequence } from "../runner.js"
 import type { EmbeddedDraftLayers } from "./draft-layers.js"
 import { freeState, PendingWrites, readState, writeState } from "./state-file.js"
 
-/** This many buffers of disposed checkpoints are kept for the next ones. Fresh memory costs more than the copy. */
+/**
+ * This many buffers of disposed checkpoints are reused, since allocating fresh memory costs more than the copy into it.
+ */
 const SPARE_BUFFERS = 2
 
 /** What all of a context's sequences use. */
@@ -43,7 +45,7 @@ class EmbeddedCheckpoint implements Checkpoint {
   constructor(
     private readonly resources: SequenceResources,
     readonly state: HostBuffer,
-    /** Of the last token, for the draft layers. */
+    /** The hidden state of the last token, for the draft layers. */
     readonly hiddenState: Float32Array | undefined,
   ) {}
 

@@ -5,7 +5,7 @@ import { CpuThreads } from "../llama/threads.js"
 import type { LoadedModel } from "../model/load.js"
 import { computesOnCpu } from "../model/place-weights.js"
 
-/** Unless the configuration fixes their number: one for each physical core that this process may use and finds free. */
+/** Starts one thread for each physical core that this process may use, unless the configuration sets `threads`. */
 export function startThreads(model: LoadedModel, { threads }: LocalModelConfig): CpuThreads {
   const { mathCores, c } = model.file.runtime
   if (threads) return new CpuThreads(c, threads)

@@ -19,7 +19,7 @@ export function writeState(path: string, state: SequenceState): Promise<void> {
   return writeFile(path, [new Uint8Array(sizes.buffer), ...pieces])
 }
 
-/** The states that wait in memory while they are written. */
+/** The states that are held in memory until their files are written. */
 export class PendingWrites {
   readonly #bytes = new Map<Promise<void>, number>()
 
@@ -29,7 +29,7 @@ export class PendingWrites {
     this.#bytes.set(settled, bytes)
   }
 
-  /** Waits for them if they take more than a quarter of what memory is left. */
+  /** Waits for the pending writes if they hold more than a quarter of the available memory. */
   async waitForRoom(): Promise<void> {
     const total = [...this.#bytes.values()].reduce((sum, bytes) => sum + bytes, 0)
     if (total > availableMemory() / 4) await Promise.all(this.#bytes.keys())

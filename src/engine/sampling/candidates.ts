@@ -10,7 +10,7 @@ function nextAtLeast(row: Float32Array, from: number, floor: number): number {
   return at
 }
 
-/** Working memory, which is kept since a fresh megabyte costs more than a pass over it. */
+/** A scratch buffer. It is reused, since allocating a megabyte costs more than a pass over it. */
 let foundTokens = new Int32Array(0)
 
 /** Some tokens with their logits, in no particular order. Its methods change it in place, in linear time. */
@@ -41,7 +41,7 @@ export class Candidates {
       if (length < room) continue
       found.length = length
       length = found.keepTop(count).length
-      // A later token that only ties with the lowest would lose to it.
+      // Ties go to the lowest token id, so a later token must beat the lowest logit, and not just equal it.
       floor = found.lowest() + Math.max(Math.abs(found.lowest()) * Number.EPSILON, Number.MIN_VALUE)
     }
     found.length = length
@@ -144,7 +144,7 @@ export class Candidates {
     return this
   }
 
-  /** Puts a candidate of the range after all that come before it in `sorted`, and returns its index. */
+  /** Quickselect's partition: moves a pivot after all that precede it in the order of `sorted`, and returns its index. */
   #partition(start: number, end: number): number {
     const { tokens, logits } = this
     // A random pivot keeps it linear whatever the order. Which candidates are kept does not depend on the pivot.

@@ -2,7 +2,7 @@ import { NativeGrammar } from "../llama/grammar.js"
 import type { Tokenizer } from "../llama/tokenizer.js"
 import type { Vocabulary } from "../prompt/vocabulary.js"
 import { Adjustments } from "./adjustments.js"
-import { readLogprobs } from "./logprobs.js"
+import { logprobsOf } from "./logprobs.js"
 import { TokenSampler } from "./sampler.js"
 import type { Sampling } from "./sampling.js"
 
@@ -15,7 +15,7 @@ export function createSampling(tokenizer: Tokenizer, vocabulary: Vocabulary): Sa
     },
     startGrammar: (gbnf) => new NativeGrammar(tokenizer, gbnf),
     logprobs: (row, token, alternatives) =>
-      readLogprobs(row, token, alternatives, (id) => ({
+      logprobsOf(row, token, alternatives, (id) => ({
         token: vocabulary.decode([id], [id]),
         bytes: tokenizer.bytesOf(id),
       })),

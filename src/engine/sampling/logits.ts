@@ -4,8 +4,8 @@ import { Candidates } from "./candidates.js"
 export const SHORTLIST_SIZE = 96
 
 /**
- * A token that is this much less likely than the best is left out of draws and sums. Next to the best, a 32-bit
- * float cannot hold its weight, and in a large vocabulary most of the time would go on such tokens.
+ * A token whose probability is below this fraction of the best one's is left out of draws and sums. Adding it would not
+ * change a 32-bit float, and in a large vocabulary most of the time would go on such tokens.
  */
 export const NEGLIGIBLE = 2 ** -25
 

@@ -3,7 +3,7 @@ import { Candidates } from "./candidates.js"
 import { type Logits, NEGLIGIBLE } from "./logits.js"
 
 /** The model's own log probabilities, from before any sampling setting is applied. */
-export function readLogprobs(
+export function logprobsOf(
   row: Logits,
   token: number,
   alternatives: number,

@@ -87,7 +87,10 @@ export class TokenSampler implements Sampler {
     return -1
   }
 
-  /** The grammar refuses all that truncation has left. So what it refuses is dropped first, the likeliest first. */
+  /**
+   * Draws when the grammar refuses every token that truncation left. The grammar is then applied before truncation, to
+   * the likeliest tokens first.
+   */
   #drawAgain(row: Logits, noise: Noise, grammar: GrammarState): number {
     const shortlist = this.#settlingShortlist(row, grammar)
     if (shortlist) return this.#draw(shortlist, noise)

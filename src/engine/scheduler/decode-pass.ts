@@ -10,7 +10,10 @@ export interface Outcome {
   /** How many tokens of its draft were right. */
   accepted: number
   ended: boolean
-  /** Set if its slot has lost tokens that were right. These are all of them, for a prefill to restore. */
+  /**
+   * Set if undoing the draft also removed accepted tokens from the slot. It holds all that the slot should have, for a
+   * prefill to restore.
+   */
   lostTokens?: number[]
   error?: unknown
 }
@@ -43,7 +46,7 @@ function entryOf(
   return { sequenceId: slot.id, position: slot.position, tokens, outputs: tokens.length }
 }
 
-/** Evaluates a pass, samples its rows, and takes back what was drafted wrongly. */
+/** Evaluates a pass, samples its rows, and removes the rejected draft tokens. */
 export async function runDecodePass(
   runner: Runner,
   planner: DecodePlanner,

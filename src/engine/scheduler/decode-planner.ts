@@ -1,4 +1,5 @@
 import {
+  CATCH_UP_PASSES,
   chooseDrafts,
   type DraftCosts,
   type DraftOffer,
@@ -6,7 +7,6 @@ import {
   type DraftSource,
   MAX_DEPTH,
   MAX_DRAFT,
-  READING_PASSES,
 } from "../drafting/choose-drafts.js"
 import { LayerAcceptance } from "../drafting/layer-acceptance.js"
 import { StepCosts } from "../drafting/step-costs.js"
@@ -15,7 +15,9 @@ import type { RunningJob } from "./job.js"
 import { maxRollback } from "./rollback.js"
 import { TurnTaking } from "./turn-taking.js"
 
-/** Resting draft layers are considered again this often. Doing so takes longer than the rest of a step's planning. */
+/**
+ * Inactive draft layers are reconsidered only this often, because that takes longer than the rest of a step's planning.
+ */
 const STEPS_BETWEEN_CHECKS = 16
 
 export interface Draft {
@@ -29,12 +31,14 @@ export interface DecodePass {
   parts: { running: RunningJob; draft?: Draft }[]
 }
 
-/** Decides what the decoding jobs evaluate in each step, from what earlier steps cost and what came of their drafts. */
+/**
+ * Decides what the decoding jobs evaluate in each step, from the measured costs of passes and the acceptance of drafts.
+ */
 export class DecodePlanner {
   readonly #costs: DraftCosts
   readonly #acceptance = new LayerAcceptance()
   readonly #turns: TurnTaking
-  #restedSteps = 0
+  #inactiveSteps = 0
 
   constructor(private readonly runner: Runner) {
     this.#costs = {
@@ -58,7 +62,7 @@ export class DecodePlanner {
   /** The passes of the next step. It runs the draft layers if they are chosen. */
   async plan(decoding: readonly RunningJob[]): Promise<DecodePass[]> {
     const jobs = this.runner.onCpu ? this.#turns.jobsOfStep(decoding) : decoding
-    this.#wakeLayersIfTheyPay()
+    this.#activateLayersIfTheyPay()
     this.#acceptance.age()
     const plan = chooseDrafts(
       jobs.map((running) => this.#offerOf(running)),
@@ -83,17 +87,20 @@ export class DecodePlanner {
     if (source === "layers") acceptance?.record(tokens.length, accepted)
   }
 
-  /** Draft layers read every prompt too, which takes a few hundredths of its time. So they rest where they do not pay. */
+  /**
+   * Active draft layers evaluate every prompt too, which adds a few percent to prefill. So they are turned off if they
+   * do not pay.
+   */
   beforePrefill(): void {
     this.#costs.passes.interrupt()
     if (this.runner.draftLayers?.active) this.runner.draftLayers.active = this.#layersPay()
   }
 
-  #wakeLayersIfTheyPay(): void {
+  #activateLayersIfTheyPay(): void {
     const { draftLayers } = this.runner
     if (!draftLayers || draftLayers.active) return
-    this.#restedSteps++
-    if (this.#restedSteps % STEPS_BETWEEN_CHECKS === 0) draftLayers.active = this.#layersPay()
+    this.#inactiveSteps++
+    if (this.#inactiveSteps % STEPS_BETWEEN_CHECKS === 0) draftLayers.active = this.#layersPay()
   }
 
   /** Whether the draft layers would speed up a lone job that has nothing to copy. */
@@ -142,7 +149,7 @@ export class DecodePlanner {
     const drafts = (await draftLayers?.draft(requests, depth)) ?? []
     this.#costs.layers.record(
       { jobs: jobs.length, length: 0 },
-      (performance.now() - began) / (depth + READING_PASSES),
+      (performance.now() - began) / (depth + CATCH_UP_PASSES),
     )
     return drafts
   }

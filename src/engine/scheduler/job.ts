@@ -13,7 +13,7 @@ export interface Job {
   readonly boundaries: Map<number, PromptBoundary>
   /** The tiles of its prompt's images, by the index of the first token of each. */
   readonly tiles?: ReadonlyMap<number, ImageTile>
-  /** It goes ahead of other jobs. Fill-in-the-middle does, since an editor discards a late suggestion. */
+  /** An urgent job goes ahead of the others. Fill-in-the-middle is urgent, since an editor discards a late suggestion. */
   readonly urgent: boolean
   /** Once this is true, the job ends before the next step. */
   readonly cancelled: boolean
@@ -34,7 +34,7 @@ export interface Job {
 
 export interface WaitingJob {
   job: Job
-  /** The job's own, unless it had to give up a slot. Then the prompt also has the answer so far. */
+  /** The job's own request. If the job was preempted and lost its slot, the prompt also includes the answer so far. */
   request: SlotRequest
 }
 

@@ -5,8 +5,8 @@ import type { RunningJob } from "./job.js"
 export const MIN_CHUNK = 64
 
 /**
- * How long a step's prefill should take, alone and while other jobs are decoding. A long one delays those jobs and
- * any cancellation. But short chunks are slower for each token: a little on a CPU, and much on a GPU.
+ * The target time of a step's prefill, alone and while other jobs are decoding. A long chunk delays those jobs and any
+ * cancellation. But short chunks are slower per token: slightly on a CPU, and much on a GPU.
  */
 const STEP_MS = { alone: 1000, whileDecoding: { cpu: 150, gpu: 400 } }
 
@@ -61,7 +61,7 @@ export function planPrefill(
   return chunks
 }
 
-/** Short chunks are slow for each token, so they share a pass. On a hybrid model only those of one length can. */
+/** Short chunks are slow per token, so they share a pass. On a hybrid model, only chunks of equal length can. */
 export function groupIntoPasses(chunks: readonly PrefillChunk[], { memory }: Runner): PrefillChunk[][] {
   const passes = new Map<number, PrefillChunk[]>()
   for (const chunk of chunks.toSorted((a, b) => a.running.slot.id - b.running.slot.id)) {

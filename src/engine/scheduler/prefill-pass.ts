@@ -12,14 +12,16 @@ export function prefillEntry({ running: { request, slot }, length }: PrefillChun
   return { sequenceId: slot.id, position: slot.position, tokens, outputs: endsPrompt ? 1 : 0 }
 }
 
-/** Keeps a job's state if it has come to one of its prompt's boundaries. */
+/** Checkpoints or saves a job's state if its prefill has reached one of the prompt's boundaries. */
 async function keepAtBoundary({ job, request, slot }: RunningJob, cache: PrefixCache): Promise<void> {
   const boundary = job.boundaries.get(slot.tokens.length)
   if (boundary) await slot.checkpoint({ important: boundary === "system" || boundary === "turn" })
   if (boundary === "system") await cache.saveSystemPrompt(slot, request)
 }
 
-/** Takes in a pass that has been evaluated. A job whose prompt it has ended samples its first token. */
+/**
+ * Records an evaluated prefill pass in the slots. A job that has reached the end of its prompt samples its first token.
+ */
 export async function finishPrefillPass(
   chunks: readonly PrefillChunk[],
   batch: readonly BatchEntry[],

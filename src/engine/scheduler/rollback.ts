@@ -1,7 +1,7 @@
 import type { Slot } from "../cache/slot.js"
 import type { Checkpoint, Runner } from "../runner.js"
 
-/** The longest draft that can be taken back without evaluating its accepted tokens again. */
+/** The longest draft that can be undone without evaluating its accepted tokens again. */
 export function maxRollback({ memory }: Runner): number {
   return memory.kind === "recurrent" ? memory.snapshots : Number.POSITIVE_INFINITY
 }
@@ -11,7 +11,7 @@ export class Rollback {
   private constructor(
     private readonly runner: Runner,
     private readonly slot: Slot,
-    /** For a draft that is longer than a hybrid model's snapshots: its state, and the slot's length, from before. */
+    /** Set for a draft longer than a hybrid model's snapshots cover: the state and the slot's length before the draft. */
     private readonly before?: { state: Checkpoint; length: number },
   ) {}
 
@@ -23,14 +23,14 @@ export class Rollback {
     return new Rollback(runner, slot, state && { state, length: slot.tokens.length })
   }
 
-  /** Leaves the slot with its first `length` tokens, if that takes no replay. No other pass may come before it. */
+  /** Truncates the slot to `length` tokens. False if that needs `replay`. Call it before any other pass runs. */
   takeBack(length: number): boolean {
     return length === this.slot.tokens.length || (!this.before && this.slot.takeBack(length))
   }
 
   /**
-   * Does the same by going back to before the draft, and evaluating its accepted tokens again. That invalidates all
-   * rows of logits. Where the model cannot go back to there, the slot is left shorter than `length`.
+   * Truncates the slot by restoring the state from before the draft, and evaluating the accepted tokens again. That
+   * invalidates all rows of logits. If the model cannot restore that state, the slot is left shorter than `length`.
    */
   async replay(length: number): Promise<void> {
     const { runner, slot, before } = this

@@ -37,8 +37,8 @@ export class Scheduler {
   #tokensPerMs = 0
   readonly #planner: DecodePlanner
   /**
-   * Set by a step on a GPU in which every job decodes, and none ends. What they have written can then be sent during
-   * the next step's pass, so that the GPU does not wait for it.
+   * Set by a step on a GPU in which every job decodes, and none ends. The jobs' output is then sent while the next
+   * step's pass runs, so that the GPU does not wait for the sending.
    */
   #isSteady = false
   #closing = false
@@ -79,7 +79,7 @@ export class Scheduler {
       if (this.#running.length > 0) await this.#step()
       if (this.#isSteady) continue
       if (this.#running.length > 0 || this.#queue.length > 0) {
-        await this.#attend()
+        await this.#flushAndYield()
         continue
       }
       this.afterStep()
@@ -92,14 +92,14 @@ export class Scheduler {
   }
 
   /** Sends what the jobs have written, and yields to the event loop, which brings new requests and cancellations. */
-  async #attend(): Promise<void> {
+  async #flushAndYield(): Promise<void> {
     this.afterStep()
     await setImmediate()
   }
 
   readonly #whileGpuWorks = (): Promise<void> => {
     this.#isSteady = true
-    return this.#attend()
+    return this.#flushAndYield()
   }
 
   async #waitForJobs(timeoutMs?: number): Promise<void> {
@@ -109,7 +109,7 @@ export class Scheduler {
   }
 
   async #admitJobs(): Promise<void> {
-    // Once a prompt lacks room, none goes ahead of it, or a long one might wait for ever.
+    // Once a prompt does not fit in the KV cache, no later job overtakes it, or a long prompt could starve.
     let isFull = false
     for (const waiting of [...this.#queue]) {
       const { job, request } = waiting
@@ -138,7 +138,10 @@ export class Scheduler {
     }
   }
 
-  /** In a long context on a CPU, 64 tokens in the fast attention kernel take less time than 32 to 63 without it. */
+  /**
+   * Rewinds a slot so that 32 to 63 remaining tokens become 64. In a long context on a CPU, the fast attention kernel
+   * then makes it quicker.
+   */
   async #lengthenShortPrefill(slot: Slot, prompt: readonly number[]): Promise<void> {
     const left = prompt.length - slot.tokens.length
     const from = prompt.length - MIN_CHUNK
@@ -176,7 +179,7 @@ export class Scheduler {
       sum(chunks.map(({ length }) => length)) +
       sum(decoding.map((running) => this.#planner.mostTokens(running)))
     if (!(await this.cache.makeRoom(mostTokens))) {
-      // The KV cache is full, so the job that started last gives way.
+      // The KV cache is full, so the job that started last is preempted.
       this.#requeue(this.#running.at(-1) as RunningJob)
       return this.#step()
     }
@@ -189,7 +192,9 @@ export class Scheduler {
     }
   }
 
-  /** Takes a job's slot away. It later goes on from where it was: after `evaluated`, and its next token. */
+  /**
+   * Preempts a job. It is queued again with `evaluated` and its next token as the prompt, and so resumes where it was.
+   */
   #requeue(running: RunningJob, evaluated = running.slot.tokens): void {
     const { job, request, nextToken } = running
     this.#release(running)
@@ -222,7 +227,7 @@ export class Scheduler {
     return finishPrefillPass(chunks, batch, rows, this.cache)
   }
 
-  /** Does some jobs' part of a step, and ends those that are complete. If the runner fails, it ends them all. */
+  /** Runs part of a step for some jobs, and ends those that are complete. If the runner fails, it ends them all. */
   async #attempt(jobs: readonly RunningJob[], work: () => Promise<Outcome[]>): Promise<void> {
     let outcomes: Omit<Outcome, "accepted">[]
     try {

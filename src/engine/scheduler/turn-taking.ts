@@ -1,9 +1,14 @@
 import { type StepCosts, TIMING_NOISE } from "../drafting/step-costs.js"
 
-/** Where the two ways are close, the slower is measured again after this many passes. The wait doubles each time. */
+/**
+ * If batched and separate passes are within timing noise, the slower is measured again after this many passes. The wait
+ * doubles each time.
+ */
 const RETRY_PASSES = { first: 32, most: 256 }
 
-/** On some CPUs a pass of two tokens takes longer than two passes of one. Decoding jobs then step one at a time. */
+/**
+ * On some CPUs a pass of two tokens takes longer than two passes of one. Decoding jobs then take turns, one job a step.
+ */
 export class TurnTaking {
   #turns = 0
   #retryPasses = RETRY_PASSES.first
@@ -18,7 +23,10 @@ export class TurnTaking {
     return [jobs[this.#turns % jobs.length] as Job]
   }
 
-  /** Shared passes are measured first, and then single ones. */
+  /**
+   * Whether a pass for each job is quicker than one batched pass. The batched pass is measured first, and then single
+   * ones.
+   */
   #stepsApart(jobs: number): boolean {
     const { costs } = this
     if (jobs < 2 || !costs.hasBaseline(jobs)) return false
