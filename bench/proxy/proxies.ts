@@ -65,7 +65,49 @@ export const PIPE: Contender = {
   }),
 }
 
+function switchyardRoute(name: string, format: string, baseUrl: string): string {
+  return `
+[llm_clients.${name}]
+format = "${format}"
+base_url = "${baseUrl}"
+[targets.${name}]
+id = "m-${name}"
+llm_client = "${name}"
+[routes.${name}]
+id = "${name}"
+type = "passthrough"
+target = "${name}"
+`
+}
+
+/** Python only starts the server, which is written in Rust and runs on threads of its own. */
+const START_SWITCHYARD = `
+import signal, sys
+from switchyard_rust.server import Server
+server = Server(sys.argv[1], int(sys.argv[2]))
+signal.pause()
+`
+
 const PEER_PROXIES: Contender[] = [
+  {
+    name: "Switchyard",
+    file: join(PEERS, "switchyard"),
+    start(port, upstream) {
+      const routes = [
+        switchyardRoute("o", "openai_chat", `${upstream}/v1`),
+        switchyardRoute("a", "anthropic_messages", upstream),
+      ]
+      const config = join(homeWith("routes.toml", `schema_version = 1\n${routes.join("")}`), "routes.toml")
+      return new Program(join(PEERS, "python/bin/python"), ["-c", START_SWITCHYARD, config, `${port}`], {
+        PYTHONPATH: this.file,
+      })
+    },
+    health: "/health",
+    setups: () => ({
+      "openai-chat": { client: "anthropic", model: "o" },
+      anthropic: { client: "openai-chat", model: "a" },
+    }),
+  },
   {
     name: "Portkey",
     file: join(PEERS, "portkey/node_modules/@portkey-ai/gateway/build/start-server.js"),
