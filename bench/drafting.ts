@@ -105,11 +105,11 @@ function turnsOf(messages: Message[], format: CallFormat, showFile = (file: stri
     }
     const calls = writeCalls(callsOf(message), format)
     if (!text && !calls) continue
-    const said = text && calls ? `${text}\n\n` : text
+    const prose = text && calls ? `${text}\n\n` : text
     history += "<|im_start|>assistant\n"
-    const answer = [...tokensOf(said, false), ...tokensOf(`${calls}<|im_end|>`, calls !== "")]
+    const answer = [...tokensOf(prose, false), ...tokensOf(`${calls}<|im_end|>`, calls !== "")]
     turns.push({ prompt: history.slice(-WINDOW), outline, answer })
-    history += `${said}${calls}<|im_end|>\n`
+    history += `${prose}${calls}<|im_end|>\n`
   }
   return turns.filter((_, at) => at % 2 === (flags.tuning ? 0 : 1))
 }

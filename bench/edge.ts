@@ -62,7 +62,7 @@ try {
     for (let round = -ROUNDS.warm; round < ROUNDS.timed; round++) {
       if (round === 0) cpu = cpuMicroseconds(runtime)
       for (const { ask, times } of ways) times.push((await ask()).firstMs)
-      // What follows a reply, such as counting its usage, would otherwise be in the next one's way.
+      // The work after a reply, such as recording its usage, would otherwise delay the next request.
       await sleep(15)
     }
     cpu = (cpuMicroseconds(runtime) - cpu) / ROUNDS.timed / 1000

@@ -44,7 +44,7 @@ export interface Contestant {
   /** Its version, for the report. */
   build(): string
   start(): Promise<void>
-  /** Waits for what it does once it is idle, so that none of that lands in the next measurement. */
+  /** Waits for its idle work, such as saving its cache, so that none of that lands in the next measurement. */
   settle(): Promise<void>
   stop(): Promise<void>
   /** Asks greedily. Only one model is in memory at a time, so naming another swaps it in. */

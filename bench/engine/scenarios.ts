@@ -29,7 +29,7 @@ export function rules(salt: string, characters: number): Message {
 
 export const user = (content: string): Message => ({ role: "user", content })
 
-export function essay(salt: string, topic: string): Message[] {
+function essay(salt: string, topic: string): Message[] {
   return [
     { role: "system", content: `${salt} You write at length.` },
     user(`Write a very long essay about ${topic}.`),

@@ -125,7 +125,7 @@ export class Dragoman extends Server {
 export interface LlamaServerVariant {
   name: string
   flags: string[]
-  /** Reads the weights into huge pages, as Dragoman does. A CPU decodes from those sooner than from a mapped file. */
+  /** Reads the weights into huge pages, as Dragoman does. A CPU decodes faster from those than from a mapped file. */
   hugePages: boolean
 }
 

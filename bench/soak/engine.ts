@@ -10,7 +10,7 @@ import { figure, median, printTable } from "../figures.js"
 // Users who swap models, edit them, hang up and send too much share one server with a user who does none of that.
 
 const SECONDS = 45
-/** A wait behind somebody else's endless stream would exceed it. A few loads on a busy machine do not. */
+/** Waiting behind another user's endless stream would exceed this. A few model loads on a busy machine do not. */
 const SLOWEST_FIRST_TOKEN_MS = 30_000
 
 const home = scratchFolder()

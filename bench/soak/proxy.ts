@@ -14,7 +14,7 @@ import { answerTo, bodyMaker, DIALECTS, textOf } from "../proxy/wire.js"
 const STREAMS = 1000
 const WAVES = 5
 const HELD = 20
-/** A leak of half a kilobyte a stream would exceed it. */
+/** How much the heap may grow. A leak of half a kilobyte a stream would exceed it. */
 const HEAP_SLACK_MB = 2
 /** Lets this script ask the server what it holds once all garbage is gone. */
 const HEAP_PROBE = `data:text/javascript,process.on("message", () => { gc(); gc(); const { heapUsed, external } = process.memoryUsage(); process.send({ mb: (heapUsed + external) / 1e6 }) })`

@@ -1,7 +1,7 @@
 import type { Quirks } from "../../adapters/transform/quirks.js"
 import { type Entry, effortsOf, thinksOf } from "./read-facts.js"
 
-// The sources' flags as quirks. What no source has a flag for is from the vendor's own documentation.
+// Turns the sources' flags into quirks. Rules that no source has a flag for are from the vendor's documentation.
 
 const SAMPLING = ["temperature", "top_p", "top_k"]
 const NOT_WITH_REASONING = ["stop", "presence_penalty", "frequency_penalty", "logit_bias"]

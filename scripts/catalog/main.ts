@@ -29,7 +29,7 @@ const MODES = ["chat", "responses", "embedding"]
 /** Ids that are prices for a region, a batch or a fine-tune, and models for speech, music and pictures. */
 const NOT_SERVED =
   /^(ft:|(eu|us|us-gov|global|global-standard|bedrock)\/)|:batch$|realtime|tts|lyria|transcribe|[^\w.:@/~-]/
-/** OpenRouter leaves out what a model does not take, so only what it passes on as it is can be refused. */
+/** OpenRouter drops settings that a model does not take, so only the features that it passes on can be refused. */
 const PASSED_BY_OPENROUTER = ["prefill", "forced_tools", "auto_cache"]
 
 const sources = downloadSources()
@@ -58,7 +58,7 @@ const openai = entriesOf(["openai", /^openai$/])
 function factsOf(section: string, id: string, entry: Entry, entries: Map<string, Entry>): ModelFacts {
   const limits = readLimits(id, entry)
   if (limits.embeds) return limits
-  // A snapshot thinks as its model does, which the sources often say only of the latter.
+  // A dated snapshot has its model's thinking rules, which the sources often give only for the undated name.
   const own = (section === "azure" && openai.get(id)) || entry
   const described = { pi: own.pi ?? entries.get(undecorated(id))?.pi, lite: own.lite }
   const quirks = quirksOf(id, atAnthropic(id) ?? described)

@@ -47,7 +47,7 @@ function piPrice({ cost }: PiModel): Price {
   return { ...piRates(cost), long: tier && { ...piRates(tier), above: tier.inputTokensAbove } }
 }
 
-/** The sources write a price of zero or less where they know none, so only a model that says "free" is. */
+/** The sources give a price of zero or less where they know none, so only a model with "free" in its id is free. */
 function priceOf(id: string, { pi, lite }: Entry): Price | undefined {
   const prices = [lite && litePrice(lite), pi && piPrice(pi)]
   return prices.find((price) => price && (price.input > 0 || /[:/]free$/.test(id)))
@@ -76,7 +76,7 @@ export function thinksOf({ pi, lite }: Entry): Quirks["thinks"] {
 export function readLimits(id: string, entry: Entry): ModelFacts {
   const { pi, lite } = entry
   const price = priceOf(id, entry)
-  // pi-ai gives some windows only as far as their lowest price goes.
+  // For some models, pi-ai's window is only the part that has the lowest price.
   const context = lite?.max_input_tokens ?? pi?.contextWindow
   if (lite?.mode === "embedding") return { context, embeds: true, price }
   const vision = Boolean(pi?.input.includes("image") || lite?.supports_vision)

@@ -21,7 +21,7 @@ export async function showCache(): Promise<void> {
   )
 }
 
-/** Safe while a server runs: a file that is gone is a miss. */
+/** Safe while a server runs, which treats a missing file as a cache miss. */
 export async function clearCache(): Promise<void> {
   const states = await listStates(folders.cache())
   await rm(folders.cache(), { recursive: true, force: true, maxRetries: 5 })

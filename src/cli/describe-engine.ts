@@ -5,7 +5,7 @@ import { chooseBuild } from "../models/llama-server/builds.js"
 import type { System } from "../models/llama-server/system.js"
 import { size } from "../server/terminal.js"
 
-// The words that `doctor`, `init` and `pull llama-server` share.
+// Descriptions of the engine that `doctor`, `init` and `pull llama-server` all print.
 
 export const backendName = (kind: string): string =>
   lookup({ cuda: "CUDA", rocm: "ROCm", vulkan: "Vulkan", metal: "Metal" }, kind) ?? kind

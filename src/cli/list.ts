@@ -3,7 +3,7 @@ import { listStored } from "../models/inventory.js"
 import { folders } from "../server/home.js"
 import { say, size } from "../server/terminal.js"
 
-export interface ListedModel {
+export interface ModelOnDisk {
   source: string
   /** The file to load, if it is there. */
   path?: string
@@ -15,7 +15,7 @@ export interface ListedModel {
   note?: string
 }
 
-export async function listModels(): Promise<ListedModel[]> {
+export async function listModels(): Promise<ModelOnDisk[]> {
   const stored = (await listStored(folders.models())).map(
     ({ source, paths: [path], projector, bytes, whole }, at, all) => {
       if (!whole) return { source, bytes, note: "incomplete; pull it again" }
@@ -36,7 +36,7 @@ export async function listModels(): Promise<ListedModel[]> {
   return [...stored, ...external]
 }
 
-export function sayModel({ source, bytes, note }: ListedModel): void {
+export function sayModel({ source, bytes, note }: ModelOnDisk): void {
   say(`${(bytes > 0 ? size(bytes) : "").padStart(8)}  ${source}${note ? `  (${note})` : ""}`)
 }
 

@@ -26,14 +26,14 @@ const CONFIG_HELP = "the configuration (default: dragoman.toml in DRAGOMAN_HOME)
 const { version } = createRequire(import.meta.url)("../../../package.json")
 const program = new Command("dragoman").description("Lets any LLM client talk to any model.").version(version)
 
-// Each command gets the variables of `.env`, and a note if the user seems to expect another configuration.
+// Loads `.env` before each command, and warns if the user seems to expect another configuration file.
 program.hook("preAction", (_, command) => {
   const takes = (flag: string): boolean => command.options.some(({ long }) => long === flag)
-  // A server runs on with a broken `.env`, so the commands that talk to one must too.
+  // A running server survives a broken `.env`, so for the commands that talk to one it is only a notice.
   loadEnvFile(takes("--url") ? ({ message }) => notice(message) : undefined)
   const { config, url } = command.opts()
   const readsConfig = command.name() !== "init" && takes("--config")
-  // A server that another command started has a channel, and that command has said it already.
+  // A server that another command started has an IPC channel, and that command has given this warning already.
   if (readsConfig && config === undefined && url === undefined && !process.send) noteUnreadConfig()
 })
 

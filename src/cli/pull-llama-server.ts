@@ -4,7 +4,7 @@ import { SetupError } from "../config/errors.js"
 import type { Hardware } from "../engine/hardware.js"
 import { requireEngine } from "../engine/process/engine-process.js"
 import { buildFromSource } from "../models/llama-server/build.js"
-import { type Choice, chooseBuild, hasGain } from "../models/llama-server/builds.js"
+import { type BuildChoice, chooseBuild, hasGain } from "../models/llama-server/builds.js"
 import {
   type Installer,
   install,
@@ -28,7 +28,7 @@ async function compiler(): Promise<Installer> {
   return buildFromSource(bundle, gpu?.module)
 }
 
-function downloader(choice: Choice): Installer {
+function downloader(choice: BuildChoice): Installer {
   if (choice.refusal) throw new SetupError(`llama.cpp ${LLAMA_CPP_RELEASE} ${choice.refusal}. ${ADVICE}`)
   return downloadRelease(choice, process.env, downloadOptions, progressBar)
 }
@@ -42,7 +42,7 @@ async function tryFolder(folder: string): Promise<{ fault?: string; hardware?: H
     if (hardware.faults.pulled) throw new Error(hardware.faults.pulled)
     return { hardware }
   } catch (error) {
-    // Where the engine does not start with npm's libraries either, the program can still be a model's command.
+    // If the engine fails with npm's libraries too, the pull is not at fault, and its program can serve as a command.
     const startsWithout = await askEngine("detectHardware", "").catch(() => false)
     return startsWithout ? { fault: `has libraries that the engine cannot use: ${messageOf(error)}` } : {}
   }

@@ -124,7 +124,7 @@ export const EDITORS: Record<string, Editor> = {
     comment: "--",
     settings({ url, model, needsKey }, key) {
       const endpoint = `${url}/infill`
-      // Newer releases of the plugin spell the first two with `_fim`. Older ones have no key and no model.
+      // Newer releases of the plugin read the `_fim` spellings. Older ones send no API key and no model.
       const config = {
         endpoint,
         endpoint_fim: endpoint,

@@ -12,7 +12,7 @@ export interface CommandHost {
   log(message: string): void
 }
 
-/** A command, as the pool sees it. It outlives each edit of the configuration that leaves the command as it was. */
+/** A command, as the pool sees it. It survives any reload of the configuration that leaves the command unchanged. */
 export class CommandModel implements PooledModel<RunningServer>, ServerSetup {
   readonly apiKey = randomUUID()
   readonly bytes: number
@@ -37,13 +37,13 @@ export class CommandModel implements PooledModel<RunningServer>, ServerSetup {
     this.pinned = config.pin ?? false
   }
 
-  /** The memory that it is counted for, or 0 if that is unknown. */
+  /** The memory that the pool counts for it, or 0 if that is unknown. */
   get knownBytes(): number {
     const bytes = this.memoryBytes ?? this.bytes
     return Number.isFinite(bytes) ? bytes : 0
   }
 
-  /** Nothing tells where another program keeps its model. Where there is a GPU, it is taken to use that. */
+  /** We cannot tell where another program keeps its model, so if there is a GPU, the model is assumed to be on it. */
   async load(signal: AbortSignal): Promise<RunningServer> {
     const known = this.knownBytes
     const total = known > 0 ? await this.host.gpuMemory() : undefined

@@ -4,12 +4,12 @@ import { secretsOf } from "../config/provider.js"
 
 /** Our own variables, such as the tunnel's token, and the headers that authorise traces. */
 const OWN_VARIABLE = /^(DRAGOMAN_|OTEL_\w*HEADERS$)/
-/** Each stands for a flag of llama-server, which could change its address or how it shares its cache. */
+/** llama-server reads these as flags, which could change its address or how it shares its cache. */
 const LLAMA_FLAG = /^LLAMA_ARG_/
 
 /**
- * The shell's variables that a command gets. Among those left out is each that holds one of the configuration's keys,
- * or that a preset would read a key from.
+ * The shell's variables that a command inherits. Left out are our own, any that holds a key of the configuration, and
+ * any that a preset would read a key from.
  */
 export function inheritedVariables(shell: NodeJS.ProcessEnv, config: Config): NodeJS.ProcessEnv {
   const providers = [...config.providers.values()]

@@ -21,7 +21,7 @@ export function isolationOf(config: CommandModelConfig): Isolation {
   if ((quirks?.accepts ?? PRESETS[preset]?.quirks?.accepts)?.includes("cache_salt")) return "salt"
   // A flag beats `NO_RAM_CACHE`, and a wrapper such as `docker run` would not pass that variable on.
   const keepsRamCache = ["--cache-ram", "-cram"].some((flag) => (flagValue(command, flag) ?? "0") !== "0")
-  // A text to embed goes to a slot of the server's own choice.
+  // llama-server chooses the slot itself for embedding and reranking, so slots cannot keep keys apart then.
   const settings = [...command, ...Object.keys(env), ...pass_env]
   const embeds = settings.some((word) => /^(--|LLAMA_ARG_)(embedding|rerank)/i.test(word))
   return programName(command) === "llama-server" && !keepsRamCache && !embeds ? "slots" : "restart"

@@ -8,7 +8,7 @@ const run = promisify(execFile)
 
 /** How long the processes get after SIGTERM. `docker run` needs that signal to stop its container. */
 const GRACE_MS = 5000
-/** Freeing a GPU's memory can keep a killed process in the table for a while. */
+/** How long to wait after SIGKILL. A process that is freeing a GPU's memory can stay in the process table for a while. */
 const KILLED_MS = 30_000
 const POLL_MS = 25
 

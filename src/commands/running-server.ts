@@ -10,7 +10,7 @@ import { type CacheUse, Turns } from "./turns.js"
 
 /** One request's permission to use the server. */
 export interface Admission {
-  /** What its body must hold, so that it meets no other key's prompts. */
+  /** Fields to add to the request's body, such as a slot's id, which keep it away from other keys' cached prompts. */
   fields?: JsonObject
   /** To be called once the answer has begun. */
   answered?(): void
@@ -73,7 +73,7 @@ export class RunningServer implements ModelInstance {
     return this.#process.origin
   }
 
-  /** Waits until the request can run without meeting another key's prompts. */
+  /** Waits until the request can run without reusing another key's cached prompts. */
   async admit(use: CacheUse, conversation: number, signal: AbortSignal): Promise<Admission> {
     if (use.isForm && this.#isolation === "slots") {
       this.#isolation = "restart"
@@ -107,7 +107,7 @@ export class RunningServer implements ModelInstance {
     return { cache_salt: createHash("sha256").update(owner).digest("base64url") }
   }
 
-  /** A request may wait past the server's end, by when the pool may have started the next. */
+  /** The server may have ended while a request waited, and the pool may have started another since. */
   #assertRunning(): void {
     const { ended } = this.#process
     if (ended) throw new ProxyError("unreachable", `The server of the model ${this.setup.name} ${ended}`)
@@ -122,7 +122,7 @@ export class RunningServer implements ModelInstance {
   }
 
   async #replaceProcess(): Promise<void> {
-    // Asked again after the start, during which a form may have arrived.
+    // A function, since a multipart request that arrives during the start can change the isolation.
     const slotsToAssign = (): number => (this.#isolation === "slots" && this.slotCount) || 0
     await this.#process.stop()
     const process = await startServer(this.setup, slotsToAssign() ? NO_RAM_CACHE : {}, this.#closing.signal)

@@ -26,7 +26,7 @@ export async function freePort(): Promise<number> {
 
 /** One run of a command, under a watchdog, with its output in a file. */
 export class ServerProcess {
-  /** Of the command's own program, once that runs. */
+  /** The id of the command's own process, and not the watchdog's. Set once that has started. */
   pid?: number
   /** How it ended, as in "exited with code 1". */
   ended?: string
@@ -45,7 +45,7 @@ export class ServerProcess {
     this.#watchdog = spawn(process.execPath, [WATCHDOG], {
       stdio: ["ignore", log, log, "ipc"],
       env: { PATH: process.env.PATH },
-      // It must outlive us. Otherwise Ctrl-C would reach it, and Windows would end it at the moment we end.
+      // The watchdog must outlive Dragoman. Otherwise Ctrl-C would reach it, and Windows would end it together with us.
       detached: true,
       windowsHide: true,
     })

@@ -1,15 +1,15 @@
 import pLimit from "p-limit"
 import { Notifier } from "../util/notifier.js"
 
-/** The owner of a cache that holds several keys' prompts, and is therefore nobody's. */
+/** Stands for the owner of a cache that holds several keys' prompts, which no key may therefore read. */
 const MIXED = Symbol("mixed")
 
 /** Who asks, and what the request does with the server's prompt cache. */
 export interface CacheUse {
   owner: string
-  /** An embedding may leave its text in the cache, and never reports a hit. Speech or a count does neither. */
+  /** An embedding "writes": it may leave its text in the cache, but reports no hit. Speech and counts are "none". */
   access: "reads" | "writes" | "none"
-  /** Set if the request is a form, which cannot name a slot. */
+  /** Set for a multipart request, such as a transcription, which cannot name a slot. */
   isForm?: boolean
 }
 

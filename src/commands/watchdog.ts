@@ -6,7 +6,7 @@ import type { Launch, WatchdogReport } from "./watchdog-messages.js"
 // The system closes that channel however Dragoman ends, also after a `kill -9`.
 
 function report(message: WatchdogReport): Promise<unknown> {
-  // The callback gets the error if the channel has closed, and then nobody needs telling.
+  // If the channel has closed, the callback gets the error, which is ignored, since the parent has gone.
   return new Promise((resolve) => process.send?.(message, resolve))
 }
 

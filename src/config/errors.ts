@@ -11,7 +11,7 @@ export function configError(origin: string, key: string, reason: string): SetupE
   return new SetupError([origin, key, reason].filter(Boolean).join(": "))
 }
 
-/** A list that was written as its one member has no index to name. */
+/** Where a list was written as a single string, the path in the message leaves out the index. */
 function asWritten(path: PropertyKey[], table: unknown): PropertyKey[] {
   return isObject(table) && typeof table[String(path[0])] === "string" ? path.slice(0, 1) : path
 }
@@ -37,7 +37,7 @@ export function checkConfig<Schema extends z.ZodObject>(
 ): z.infer<Schema> {
   const result = schema.safeParse(value, { reportInput: true })
   if (result.success) return result.data
-  // A misspelt key also makes the right one missing, and is the better thing to name.
+  // A misspelt key also makes the right one missing. The misspelt one is the more useful to report.
   const { issues } = result.error
   const issue = issues.find(({ code }) => code === "unrecognized_keys") ?? issues[0]
   if (issue?.code !== "unrecognized_keys") {

@@ -62,7 +62,7 @@ function applyProvider(config: Config, flags: ServeFlags, env: Environment): voi
   )
   const flag = preset ? `--provider ${preset}` : "--upstream"
   const provider = resolveProvider(name, table, env, flag, "")
-  // It was asked for on this very command line, so there is no point in starting without it.
+  // The command line asked for this provider, so a missing key is an error, and not a warning.
   const [unset] = provider.missingKey ?? []
   if (unset) throw configError(flag, "api_key_env", `the environment variable ${unset} is not set`)
   config.providers.set(name, provider)

@@ -3,7 +3,7 @@ import { type LocalModelConfig, localModelSchema } from "./schema.js"
 
 // Translates between llama-server's flags and the keys of a model in the engine.
 
-/** The keys that hold a flag's number. The first spelling is one that old builds know too. */
+/** Model keys whose flag takes a number. The first spelling is one that old builds know too. */
 const NUMBER_FLAGS = {
   context: ["--ctx-size", "-c"],
   parallel: ["--parallel", "-np"],
@@ -20,7 +20,7 @@ const NUMBER_FLAGS = {
   frequency_penalty: ["--frequency-penalty"],
 } satisfies Partial<Record<keyof LocalModelConfig, string[]>>
 
-/** The flags that take no value. The engine always does what those with no key ask for. */
+/** The flags that take no value. Those that map to no key ask for what the engine always does. */
 const SWITCHES: [spellings: string[], keys: JsonObject][] = [
   [["--cpu-moe", "-cmoe"], { cpu_experts: true }],
   [["--no-mmproj"], { mmproj: false }],
@@ -34,7 +34,7 @@ const ifOneOf =
   (value) =>
     values.includes(value) ? {} : undefined
 
-/** `keysOfFlags` merges the fields that are no keys: `k`, `v`, `specType` and `draftFile`. */
+/** `k`, `v`, `specType` and `draftFile` are not model keys: `keysOfFlags` combines them into keys. */
 const VALUE_FLAGS: [spellings: string[], read: ReadValue][] = [
   ...Object.entries(NUMBER_FLAGS).map(([key, spellings]): [string[], ReadValue] => [
     spellings,
@@ -63,7 +63,7 @@ function readFlags(flags: readonly string[]): JsonObject | undefined {
   return fields
 }
 
-/** The engine takes a file of draft layers, and no separate small model. It drafts by copying unasked. */
+/** The engine takes a file of draft layers, but no separate small model. Prompt-lookup drafting is always on. */
 function draftKeys({ specType, draftFile }: JsonObject): JsonObject | undefined {
   if (draftFile) return specType === "draft-mtp" ? { draft: draftFile } : undefined
   if (specType === undefined) return {}

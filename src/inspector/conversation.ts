@@ -35,7 +35,7 @@ function viewPrompt({ inputs, suffix, files = [] }: RawPrompt): PartView[] {
   ].map((part) => ({ ...part, text: bounded(part.text) }))
 }
 
-/** A request as its reader thinks of it, whatever its protocol. */
+/** A request as a list of turns for display, whatever its protocol. */
 export function conversationOf({ tools, messages, prompt }: InternalRequest): Turn[] {
   if (prompt) return [{ role: "prompt", path: "prompt", parts: viewPrompt(prompt) }]
   const turns = messages.map(({ role, path, parts }): Turn => ({ role, path, parts: parts.map(viewPart) }))

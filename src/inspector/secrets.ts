@@ -9,7 +9,7 @@ const STORED_KEY = {
   length: STORED_KEY_PREFIX.length + 48,
 }
 
-/** Where no key is checked, people type any word. Hiding it would garble every text that has that word. */
+/** Where no key is checked, people type any word as one. Redacting that would garble every text that has the word. */
 export function isPlainWord(clientKey: string): boolean {
   return /^[a-z]{1,15}$/i.test(clientKey)
 }
@@ -25,7 +25,7 @@ export class Secrets {
     this.#keys = [...new Set(spellings)].filter(Boolean).sort((a, b) => b.length - a.length)
   }
 
-  /** The text without any key, and without the start of one that lay across its cut. */
+  /** Redacts every key, and also the start of one that truncation has cut in two. */
   hide(text: string): string {
     const hidden = redact(text, this.#keys).replace(STORED_KEY.whole, "[key]")
     if (!hidden.endsWith(CUT)) return hidden

@@ -4,7 +4,7 @@ export interface CodingModel {
   source: string
   fileBytes: number
   projectorBytes: number
-  /** The KV cache of one token: attention layers, the draft layer too, × KV heads × head size × 2 tensors × 2 bytes. */
+  /** KV cache bytes per token: attention layers (with the draft layer) × KV heads × head size × 2 tensors × 2 bytes. */
   tokenBytes: number
   /** For a mixture of experts: the share of its experts that one token uses. */
   activeExperts?: number

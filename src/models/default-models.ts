@@ -1,4 +1,4 @@
-/** Served when no model is named. `memory` covers its files, a context for an agent and the system itself. */
+/** Served when no model is named. `memory` covers its files, an agent's context and the operating system. */
 export const DEFAULT_MODEL = {
   source: "hf:unsloth/Qwen3.5-4B-GGUF:Q4_K_M",
   downloadBytes: 3.4e9,

@@ -6,7 +6,7 @@ import { setTimeout as sleep } from "node:timers/promises"
 import type { Response } from "undici"
 import { causeOf, HubError, type HubFile } from "./hub.js"
 
-/** Asks for a file from this byte on. A status of 200 means that it comes from the beginning instead. */
+/** Requests a file from byte `from` on. A status of 200, and not 206, means that the whole file comes instead. */
 export type OpenFile = (from: number) => Promise<Response>
 
 const ATTEMPTS = 3

@@ -8,7 +8,7 @@ const SHARD = /-\d{5}-of-(\d{5})(?=\.gguf$)/i
 const QUANTISATION = /(?:UD-)?(?:[IT]?Q\d\w*|B?F\d\d|MXFP4\w*)$/i
 /** Files that are published beside a model: vision projectors, importance matrices, drafts and hidden files. */
 const COMPANION = /mmproj|imatrix|^(\.|(mtp|dflash|eagle3?|draft)[-_.])/i
-/** These mark a draft only beside a model that lacks them. Whole models are also named after a head that they hold. */
+/** A name such as `m-mtp.gguf` is a draft only beside an unmarked model, since whole models have such names too. */
 const LIKELY_DRAFT =
   /[-_.](mtp|dflash|eagle3?|draft)\.gguf$|[-_.]draft[-_.][^\\/]*$|(^|[\\/])(mtp|drafts?)[\\/][^\\/]*$/i
 /** By a file's `general.type`. */

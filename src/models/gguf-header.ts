@@ -1,6 +1,6 @@
 import { open } from "node:fs/promises"
 
-/** The keys that say what a file is come before its vocabulary, which can take megabytes. */
+/** Enough for the keys that identify a file. They come before its vocabulary, which can take megabytes. */
 const HEADER_BYTES = 256 * 1024
 /** The magic, the version and the number of tensors. */
 const PREAMBLE_BYTES = 16

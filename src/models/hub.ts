@@ -30,7 +30,7 @@ const IDLE_TIMEOUT_MS = 60_000
 const MAX_PAGES = 50
 /** How often a request is sent again after a 429 or a 5xx. */
 const RETRIES = 4
-/** The hub counts requests in windows of five minutes, so a longer wait is not for its rate limit. */
+/** The hub's rate limit resets every five minutes, so a longer wait has another cause, and is not waited for. */
 const LONGEST_WAIT_MS = 300_000
 
 const listingSchema = z.array(

@@ -11,7 +11,7 @@ const PART = /\.\w+\.part$/
 export interface StoredModel {
   source: string
   folder: string
-  /** Absent for a download that has not ended. */
+  /** Absent for an unfinished download. */
   manifest?: string
   /** The first is the one to load. */
   paths: string[]

@@ -3,7 +3,7 @@ import { basename, dirname, join } from "node:path"
 import { setTimeout as sleep } from "node:timers/promises"
 
 const RETRY_MS = 200
-/** How long the lock of a process that was killed stays in the way. */
+/** How long the lock of a killed process blocks others. */
 const STALE_MS = 5000
 
 export interface LockOptions {
@@ -18,7 +18,7 @@ export async function withFolderLock<Result>(
   { signal, onWait }: LockOptions,
   work: () => Promise<Result>,
 ): Promise<Result> {
-  // Loaded late, because it hooks the process's signals, which most runs have no need of.
+  // Imported only here, because it hooks the process's signals, which most runs do not need.
   const { lock } = (await import("proper-lockfile")).default
   await mkdir(dirname(folder), { recursive: true, mode: 0o700 })
   const options = {

@@ -38,9 +38,9 @@ export interface CallFormat {
   anchored?: boolean
   /** A marker after which any JSON object with a name is a call, whatever the order of its keys. */
   envelope?: string
-  /** Markup that starts as a call does, and says that there is none: an empty list, or the header of an answer. */
+  /** Markup that starts like a call, but means that there is none: an empty list, or the header of an answer. */
   noCall?: string
-  /** The head is the header of a message, which may also be `noCall`. The template's prompt ends with this. */
+  /** For a format in which each call is a message: what comes before its header. The template's prompt ends with this. */
   messageStart?: string
 }
 

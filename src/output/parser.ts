@@ -1,7 +1,7 @@
 import { Cursor, type Found, type Reading } from "./cursor.js"
 import type { CallFormat } from "./formats.js"
 import { type Match, type Pattern, pattern } from "./pattern.js"
-import { CallReader, type ToolSchemas } from "./read-calls.js"
+import { CallMarkupReader, type ToolSchemas } from "./read-calls.js"
 import type { Sink } from "./sink.js"
 import { markersOf, type ThinkingFormat } from "./thinking-formats.js"
 
@@ -18,11 +18,11 @@ export interface Syntax {
 }
 
 /** `start` lasts while only white space and framing have come, so that thinking can still open. */
-export type Phase = "start" | "thinking" | "answer" | "calls"
+export type ParserPhase = "start" | "thinking" | "answer" | "calls"
 
 /** Splits a model's raw text into thinking, text and tool calls while it arrives. */
 export class OutputParser {
-  phase: Phase
+  phase: ParserPhase
   /** Whether the last thing that was passed on ended a line, or was markup. */
   atLineStart = true
   /** Whether any text of the answer has been passed on. */
@@ -30,7 +30,7 @@ export class OutputParser {
   /** Whether a tool has been called. */
   hasCalled = false
   readonly #cursor = new Cursor()
-  readonly #readers: CallReader[]
+  readonly #readers: CallMarkupReader[]
   readonly #reading: Reading
   /** White space that is dropped if markup follows it. */
   #space = ""
@@ -43,7 +43,7 @@ export class OutputParser {
     this.phase = syntax.startsThinking ? "thinking" : "start"
     this.#afterMarkup = this.phase === "thinking"
     const { formats = [], tools = new Map() } = syntax.calls ?? {}
-    this.#readers = formats.map((format) => new CallReader(format, tools, this.#cursor, sink))
+    this.#readers = formats.map((format) => new CallMarkupReader(format, tools, this.#cursor, sink))
     this.#reading = this.#read()
   }
 
@@ -65,7 +65,7 @@ export class OutputParser {
     this.#reading.next()
   }
 
-  /** Prose too can end in the first characters of an opening, so a whole tag must have come. */
+  /** Whether the text ends inside a call's opening. Prose can end in its first characters, so it takes a whole tag. */
   #endsInOpening(): boolean {
     const openings = this.#readers.flatMap((reader) => reader.openings)
     return this.phase !== "calls" && /[>\]]/.test(this.heldBack) && this.#cursor.endsInside(openings)
@@ -132,7 +132,7 @@ export class OutputParser {
     const thinks = before === "thinking"
     cursor.putBack(found.text)
     // Formats can share an opening, and differ only in the arguments or in the section's end.
-    const fitting: [CallReader, Match][] = []
+    const fitting: [CallMarkupReader, Match][] = []
     for (const reader of this.#readers) {
       if (reader.format.anchored && (this.hasAnswered || thinks)) continue
       const opening = yield* reader.findOpening(this.atLineStart && !thinks)
@@ -161,7 +161,7 @@ export class OutputParser {
   }
 
   #pass(text: string): void {
-    // With no markup to come, white space need not wait to see what follows it.
+    // If no markup can come, white space is passed on at once, and not held back to see what follows it.
     const { thinking, calls, answerHeader } = this.syntax
     if (!thinking && !calls && !answerHeader) return this.sink.write("text", text)
     const body = text.trimEnd()

@@ -26,7 +26,7 @@ export interface Match {
 /** The text has matched so far, and ended before the pattern did. */
 export interface PartialMatch {
   pattern: Pattern
-  /** Where in the source the rest of the pattern starts. A variable in progress counts as not begun. */
+  /** Where in the source the unmatched rest of the pattern starts. That includes a variable that is still being read. */
   restAt: number
   values: Match["values"]
   /** The text so far of the variable in progress. */

@@ -3,7 +3,7 @@ import type { Cursor, Found, Reading } from "./cursor.js"
 import type { ArgumentStyle, CallFormat } from "./formats.js"
 import { type Match, type Pattern, pattern } from "./pattern.js"
 import { readElements } from "./read-elements.js"
-import { readJson } from "./read-json.js"
+import { readJsonValue } from "./read-json.js"
 import { readLiteral } from "./read-literal.js"
 import { readTagged } from "./read-tagged.js"
 import type { Sink } from "./sink.js"
@@ -33,7 +33,7 @@ function startsOf(style: ArgumentStyle): string[] {
 }
 
 /** Reads the tool calls of one format. */
-export class CallReader {
+export class CallMarkupReader {
   readonly openings: readonly Pattern[]
   /** The end of the section, if the format has one. */
   readonly closings: readonly Pattern[]
@@ -125,7 +125,7 @@ export class CallReader {
     }
     yield* cursor.skipSpace()
     const first = yield* cursor.peek()
-    if (first === "{") return yield* readJson(cursor, emit)
+    if (first === "{") return yield* readJsonValue(cursor, emit)
     if (first !== '"') {
       yield* cursor.accept([pattern("null")])
       return first !== undefined
@@ -139,7 +139,7 @@ export class CallReader {
 
   *#gatherJson(): Reading<string> {
     let source = ""
-    yield* readJson(this.cursor, (text) => {
+    yield* readJsonValue(this.cursor, (text) => {
       source += text
     })
     return source

@@ -1,7 +1,7 @@
 import type { JsonObject } from "../../adapters/util/json.js"
 import type { Cursor, Reading } from "./cursor.js"
 import { type Pattern, pattern } from "./pattern.js"
-import type { Emit } from "./read-json.js"
+import type { EmitText } from "./read-json.js"
 import { readTyped } from "./read-tagged.js"
 import { SchemaView } from "./schema-types.js"
 
@@ -16,7 +16,7 @@ class ElementReader {
   constructor(
     private readonly cursor: Cursor,
     prefix: string,
-    private readonly emit: Emit,
+    private readonly emit: EmitText,
   ) {
     this.#close = pattern(`${prefix}</$KEY>`)
     this.#tags = [this.#close, pattern(`${prefix}<$KEY>`)]
@@ -53,7 +53,7 @@ class ElementReader {
     return true
   }
 
-  *#text(pass: Emit): Reading<boolean> {
+  *#text(pass: EmitText): Reading<boolean> {
     return (yield* this.cursor.scan([this.#close], pass)) !== undefined
   }
 }
@@ -63,7 +63,7 @@ export function readElements(
   cursor: Cursor,
   prefix: string,
   parameters: JsonObject,
-  emit: Emit,
+  emit: EmitText,
 ): Reading<boolean> {
   emit("{")
   return new ElementReader(cursor, prefix, emit).children(new SchemaView(parameters), false, 0)

@@ -1,9 +1,9 @@
 import type { Cursor, Reading } from "./cursor.js"
 
-export type Emit = (json: string) => void
+export type EmitText = (json: string) => void
 
 /** Passes on one JSON object, array or string as its source text. False if the text ends inside it. */
-export function* readJson(cursor: Cursor, emit: Emit): Reading<boolean> {
+export function* readJsonValue(cursor: Cursor, emit: EmitText): Reading<boolean> {
   let depth = 0
   let inString = false
   let escaped = false

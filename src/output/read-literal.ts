@@ -2,7 +2,7 @@ import { lookup, tryParse } from "../../adapters/util/json.js"
 import type { Cursor, Reading } from "./cursor.js"
 import type { ArgumentStyle } from "./formats.js"
 import { type Pattern, pattern } from "./pattern.js"
-import { type Emit, escapeJson } from "./read-json.js"
+import { type EmitText, escapeJson } from "./read-json.js"
 
 type LiteralStyle = Extract<ArgumentStyle, { style: "marked" | "python" }>
 
@@ -24,7 +24,7 @@ class LiteralReader {
   constructor(
     private readonly cursor: Cursor,
     private readonly style: LiteralStyle,
-    private readonly emit: Emit,
+    private readonly emit: EmitText,
   ) {
     this.#marks = style.style === "marked" ? [pattern(style.quote)] : []
     this.#closers = style.style === "python" ? "]})" : "]}"
@@ -88,7 +88,7 @@ class LiteralReader {
   }
 
   /** A quote ends the string only before punctuation. Any other is the model's apostrophe, as in 'it's late'. */
-  *#quoted(quote: string, pass: Emit): Reading<boolean> {
+  *#quoted(quote: string, pass: EmitText): Reading<boolean> {
     const { cursor } = this
     const stops = [pattern(quote), pattern("\\")]
     for (let stop = yield* cursor.scan(stops, pass); stop; stop = yield* cursor.scan(stops, pass)) {
@@ -123,6 +123,6 @@ class LiteralReader {
 }
 
 /** Rewrites a call's arguments as JSON, as they arrive. False if the text ends inside them. */
-export function readLiteral(cursor: Cursor, style: LiteralStyle, emit: Emit): Reading<boolean> {
+export function readLiteral(cursor: Cursor, style: LiteralStyle, emit: EmitText): Reading<boolean> {
   return new LiteralReader(cursor, style, emit).value(0)
 }

@@ -2,7 +2,7 @@ import { type JsonObject, tryParse } from "../../adapters/util/json.js"
 import type { Cursor, Found, Reading } from "./cursor.js"
 import type { TaggedStyle } from "./formats.js"
 import { type Pattern, pattern } from "./pattern.js"
-import { type Emit, escapeJson } from "./read-json.js"
+import { type EmitText, escapeJson } from "./read-json.js"
 import { PYTHON_WORDS } from "./read-literal.js"
 import { jsonTypeOf, SchemaView } from "./schema-types.js"
 
@@ -60,7 +60,7 @@ class TaggedReader {
     this.#schema = new SchemaView(parameters)
   }
 
-  *read(emit: Emit): Reading<boolean> {
+  *read(emit: EmitText): Reading<boolean> {
     const { cursor } = this
     emit("{")
     for (let open = yield* cursor.accept(this.#opens); open; open = yield* cursor.accept(this.#opens)) {
@@ -75,7 +75,7 @@ class TaggedReader {
     return true
   }
 
-  *#value(pass: Emit): Reading<boolean> {
+  *#value(pass: EmitText): Reading<boolean> {
     const { cursor } = this
     const inCdata = this.call.style.cdata && (yield* cursor.accept(CDATA.opens))
     const closes = inCdata ? [pattern(CDATA.close + this.call.style.close)] : this.#closes
@@ -102,7 +102,7 @@ class TaggedReader {
     return cursor.ended && tails.some(({ source }) => source.startsWith(cursor.buffer.trim()))
   }
 
-  /** An opening tag does so if its parameter is declared and still missing, and a tail if the call ends there. */
+  /** Whether this markup ends an unclosed value: it opens a declared parameter that is missing, or ends the call. */
   *#endsUnclosedValue({ values }: Found): Reading<boolean> {
     const key = values.KEY?.trim()
     if (key !== undefined) return this.#schema.member(key).isDeclared && !this.#given.has(key)
@@ -113,8 +113,8 @@ class TaggedReader {
 /** Emits a raw value as JSON. One that can only be a string streams, and any other waits for its end. */
 export function* readTyped(
   types: ReadonlySet<string>,
-  readRaw: (pass: Emit) => Reading<boolean>,
-  emit: Emit,
+  readRaw: (pass: EmitText) => Reading<boolean>,
+  emit: EmitText,
 ): Reading<boolean> {
   if (types.size === 1 && types.has("string")) {
     emit('"')
@@ -131,6 +131,6 @@ export function* readTyped(
 }
 
 /** Rewrites tagged arguments as a JSON object while they arrive. The caller adds the closing brace. */
-export function readTagged(cursor: Cursor, call: TaggedCall, emit: Emit): Reading<boolean> {
+export function readTagged(cursor: Cursor, call: TaggedCall, emit: EmitText): Reading<boolean> {
   return new TaggedReader(cursor, call).read(emit)
 }

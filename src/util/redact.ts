@@ -1,4 +1,4 @@
-/** What people type, and `launch` sets, where a client or a server insists on a key that nothing checks. */
+/** Dummy keys that people type, and that `launch` sets, where a client or a server requires a key but checks none. */
 const PLACEHOLDERS = new Set(["dragoman", "anything", "required", "placeholder", "lm-studio", "not-needed"])
 
 /** A key such as `x`, `1` or `none` protects nothing, and hiding it would garble the words and numbers around it. */

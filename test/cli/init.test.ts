@@ -6,7 +6,7 @@ import { checkNames } from "../../src/cli/check-names.js"
 import { chooseDefault, recommend } from "../../src/cli/init/choose-default.js"
 import { draftConfig } from "../../src/cli/init/draft.js"
 import { PROVIDER_MODELS } from "../../src/cli/init/provider-models.js"
-import { summarize } from "../../src/cli/init/summary.js"
+import { summarizeInit } from "../../src/cli/init/summary.js"
 import { parseConfig } from "../../src/config/config.js"
 import { PRESETS } from "../../src/config/presets.js"
 import { DEFAULT_MODEL, STARTER_MODEL } from "../../src/models/default-models.js"
@@ -92,7 +92,7 @@ describe("among the models on the disk, the default is", async () => {
   test("named with the reason, and with a stronger download", async () => {
     const loadable = [model("ollama:small", agent, 3, { place: "in Ollama's folder" })]
     const choice = await chooseDefault(gamer, loadable)
-    expect(summarize({ machine: "", choice, providers: [], unusable: [] }, ["small"]).join("\n")).toMatch(
+    expect(summarizeInit({ machine: "", choice, providers: [], unusable: [] }, ["small"]).join("\n")).toMatch(
       /small, your largest model that calls tools.*Ollama's folder.\nFor a stronger one.*27B.*17\.4 GB/,
     )
   })

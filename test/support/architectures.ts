@@ -1,4 +1,4 @@
-import type { Metadata } from "../../src/models/import/gguf-writer.js"
+import type { GgufMetadata } from "../../src/models/import/gguf-writer.js"
 
 // The tensors and the header that llama.cpp expects of each architecture that the tests use.
 
@@ -32,7 +32,7 @@ interface Layout {
   outer?(dimensions: Dimensions): Shapes
   layer(dimensions: Dimensions, at: number): Shapes
   /** Its keys lack the architecture's prefix. */
-  header?(dimensions: Dimensions): Metadata
+  header?(dimensions: Dimensions): GgufMetadata
   vectors?: Vectors
 }
 
@@ -110,7 +110,7 @@ const isDraftLayer = ({ draftLayer, layers }: Dimensions, at: number): boolean =
   draftLayer !== false && at === layers - 1
 
 /** Sliding-window layers take turns with full ones. An assistant reads the caches of its model's last two. */
-function gemma4Header({ layers, headSize }: Dimensions): Metadata {
+function gemma4Header({ layers, headSize }: Dimensions): GgufMetadata {
   return {
     "attention.sliding_window": SLIDING_WINDOW,
     "attention.sliding_window_pattern": Int32Array.from({ length: layers }, (_, at) => (isOdd(at) ? 0 : 1)),
@@ -221,7 +221,7 @@ function shapesOf(layout: Layout, dimensions: Dimensions): Shapes {
   return shapes
 }
 
-function headerOf(layout: Layout, dimensions: Dimensions): Metadata {
+function headerOf(layout: Layout, dimensions: Dimensions): GgufMetadata {
   const { architecture, context, width, layers, heads, headSize, draftLayer } = dimensions
   const own = {
     context_length: context,
@@ -246,7 +246,7 @@ function headerOf(layout: Layout, dimensions: Dimensions): Metadata {
 export function layOut(
   options: LayoutOptions,
   vocabulary: number,
-): { shapes: Shapes; vectors?: Vectors; header: Metadata } {
+): { shapes: Shapes; vectors?: Vectors; header: GgufMetadata } {
   const { architecture = "llama", context = 4096, width = 64, headSize = 32, draftLayer = false } = options
   const layout = LAYOUTS[architecture]
   const { layers = layout.layers + (draftLayer ? 1 : 0), heads = width / headSize } = options

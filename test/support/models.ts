@@ -1,4 +1,4 @@
-import { type Metadata, type TargetTensor, writeGguf } from "../../src/models/import/gguf-writer.js"
+import { type GgufMetadata, type TargetTensor, writeGguf } from "../../src/models/import/gguf-writer.js"
 import { type LayoutOptions, layOut, type Shapes, type Vectors } from "./architectures.js"
 
 // Real GGUF files, small enough to write and load in a moment. Their vocabulary is the 256 bytes and a few markers.
@@ -47,7 +47,7 @@ export interface ModelOptions extends LayoutOptions {
   letters?: boolean
   /** More control tokens. */
   control?: string[]
-  metadata?: Metadata
+  metadata?: GgufMetadata
 }
 
 type Fill = (name: string, count: number) => Float32Array
@@ -88,7 +88,7 @@ async function writeModel(
   const typeOf = (token: string): number =>
     USER_DEFINED.includes(token) ? 4 : [...CONTROL, ...control].includes(token) ? 3 : 1
   const { shapes, vectors, header } = layOut(options, tokens.length)
-  const metadata: Metadata = {
+  const metadata: GgufMetadata = {
     ...header,
     "tokenizer.ggml.model": "gpt2",
     "tokenizer.ggml.pre": "gpt-2",
@@ -137,7 +137,7 @@ export function bigramModel(path: string): Promise<string> {
 const VISION = { width: 32, side: 64, patch: 8, modelWidth: 64 }
 
 /** What sets each kind of projector apart. Gemma 3's makes 16 tokens of any image, and Qwen's one of 16 × 16 pixels. */
-function projectorLayout(kind: "gemma3" | "qwen3vl_merger"): { shapes: Shapes; header: Metadata } {
+function projectorLayout(kind: "gemma3" | "qwen3vl_merger"): { shapes: Shapes; header: GgufMetadata } {
   const { width, patch, modelWidth } = VISION
   if (kind === "gemma3")
     return {

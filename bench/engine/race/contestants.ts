@@ -15,7 +15,7 @@ const BOTH_DRAFTERS = "--spec-type draft-mtp,ngram-mod"
 
 function peerFlags(device: Device): Record<string, string> {
   // A GPU checks a fourth drafted token almost for free. A CPU pays for each one, so there the default of three stays.
-  // This one samples on the CPU, since the other two try that on the backend.
+  // This contestant samples on the CPU, since the other two try sampling on the backend.
   const forDevice = device === "gpu" ? "-ub 2048 --spec-draft-n-max 4" : ""
   return {
     [DEFAULT_PEER]: "",

@@ -2,7 +2,7 @@ import { existsSync, mkdirSync, renameSync } from "node:fs"
 import { join } from "node:path"
 import {
   type EncodedTensor,
-  type Metadata,
+  type GgufMetadata,
   writeEncodedGguf,
 } from "../../../src/models/import/gguf-writer.js"
 import { constant, Layers } from "./layers.js"
@@ -22,7 +22,7 @@ export interface StandIn {
   draftMisses: number
 }
 
-export function architecture(shape: Shape): Metadata {
+export function architecture(shape: Shape): GgufMetadata {
   const keys = {
     block_count: shape.layers + 1,
     nextn_predict_layers: 1,

@@ -1,11 +1,11 @@
 import { readFileSync } from "node:fs"
-import { type Metadata, type MetadataValue, VALUE_TYPE } from "../../../src/models/import/gguf-writer.js"
+import { type GgufMetadata, type MetadataValue, VALUE_TYPE } from "../../../src/models/import/gguf-writer.js"
 
 /** The magic, the version and the number of tensors. */
 const PREAMBLE_BYTES = 16
 
 /** All the metadata of a small file, such as one that holds only a vocabulary. */
-export function readMetadata(path: string): Metadata {
+export function readMetadata(path: string): GgufMetadata {
   const bytes = readFileSync(path)
   let at = PREAMBLE_BYTES
   /** Moves past the next `length` bytes, and gives their offset. */

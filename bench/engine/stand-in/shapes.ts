@@ -5,7 +5,7 @@ export interface Shape {
   heads: number
   kvHeads: number
   feedForward: number
-  /** Of the linear-attention layers. */
+  /** The number of value heads in each linear-attention layer. */
   valueHeads: number
   vocabulary: number
 }

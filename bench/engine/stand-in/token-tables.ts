@@ -12,7 +12,7 @@ export const EMBEDDING_SIZE = 1000
 
 type Triple<T> = [T, T, T]
 
-/** Of a word's three successors. At temperature 1 they are drawn 74%, 16% and 10% of the time. */
+/** The logits of a word's three successors. At temperature 1 they are drawn 74%, 16% and 10% of the time. */
 const LOGITS: Triple<number> = [26, 24.5, 24]
 /** The standard deviation of the logits of the tokens that are not words. */
 const BACKGROUND_LOGIT = 2

@@ -1,4 +1,4 @@
-import type { Metadata } from "../../../src/models/import/gguf-writer.js"
+import type { GgufMetadata } from "../../../src/models/import/gguf-writer.js"
 import { readMetadata } from "./read-metadata.js"
 
 export const CHAINS = 8
@@ -19,7 +19,7 @@ export interface Word {
 export class Vocabulary {
   /** All that a stand-in writes. Each is one token when it follows a space, and each `CHAIN_LENGTH` are a chain. */
   readonly words: Word[]
-  readonly #source: Metadata
+  readonly #source: GgufMetadata
   readonly #tokens: string[]
 
   constructor(path: string) {
@@ -36,7 +36,7 @@ export class Vocabulary {
   }
 
   /** The tokenizer's keys, for a model of `size` tokens. */
-  metadata(size: number): Metadata {
+  metadata(size: number): GgufMetadata {
     const named = [...this.#tokens, ...MARKERS.filter((marker) => !this.#tokens.includes(marker))]
     const types = new Int32Array(size).fill(TOKEN_TYPE.userDefined).fill(TOKEN_TYPE.unused, named.length)
     types.set(this.#source["tokenizer.ggml.token_type"] as Int32Array)

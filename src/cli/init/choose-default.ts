@@ -4,14 +4,14 @@ import { AGENT_CONTEXT, CODING_CONTEXT } from "../../models/context-sizes.js"
 import { DEFAULT_MODEL, STARTER_MODEL } from "../../models/default-models.js"
 import { askEngine } from "../ask-engine.js"
 import type { FoundModel } from "./found-models.js"
-import { type Footprint, fits, type Machine, tokensPerSecond } from "./machine.js"
+import { type Footprint, fitsMachine, type MachineSpecs, tokensPerSecond } from "./machine.js"
 
-/** In tokens a second. A better model is given up for one that is `QUICK`. Below `USABLE`, an assistant crawls. */
+/** In tokens a second. A `QUICK` model is preferred to a better, slower one. Below `USABLE`, an assistant is too slow. */
 const [QUICK, USABLE] = [15, 8]
 /** A smaller file holds fewer than 3B weights, which is too few to drive a coding assistant. */
 const SMALLEST_CODER_BYTES = 2e9
 
-export interface Choice {
+export interface DefaultChoice {
   /** The model to download. It is absent if the machine has too little memory for any. */
   recommended?: CodingModel
   /** A model on this disk, which is the default in place of that download. */
@@ -27,8 +27,8 @@ function footprintOf(model: CodingModel): Footprint {
 }
 
 /** The best model that is quick, or else the best that is usable, or else the smallest. */
-export function recommend(machine: Machine): CodingModel | undefined {
-  const fitting = CODING_MODELS.filter((model) => fits(footprintOf(model), machine))
+export function recommend(machine: MachineSpecs): CodingModel | undefined {
+  const fitting = CODING_MODELS.filter((model) => fitsMachine(footprintOf(model), machine))
   const bestAt = (speed: number): CodingModel | undefined =>
     fitting.find((model) => tokensPerSecond(footprintOf(model), machine) >= speed)
   const smallest = machine.memory >= DEFAULT_MODEL.memory ? CODING_MODELS.at(-1) : undefined
@@ -51,14 +51,14 @@ async function inspect(model: FoundModel): Promise<{ memory: number; suitsAssist
   }
 }
 
-/** The models that chat, fit and reach this speed, the largest first. Each takes a process, so they come one by one. */
+/** The models that chat, fit and reach this speed, the largest first. Checking one takes a process, so this is lazy. */
 async function* runnable(
   models: FoundModel[],
-  machine: Machine,
+  machine: MachineSpecs,
   speed: number,
 ): AsyncGenerator<{ model: FoundModel; suitsAssistants: boolean }> {
   const runs = (model: FoundModel, memory: number): boolean =>
-    fits({ ...model, memory }, machine) && tokensPerSecond({ ...model, memory }, machine) >= speed
+    fitsMachine({ ...model, memory }, machine) && tokensPerSecond({ ...model, memory }, machine) >= speed
   for (const model of models.toSorted((a, b) => b.fileBytes - a.fileBytes)) {
     const facts = runs(model, model.fileBytes) && (await inspect(model))
     if (facts && runs(model, facts.memory)) yield { model, suitsAssistants: facts.suitsAssistants }
@@ -66,13 +66,13 @@ async function* runnable(
 }
 
 /** Prefers a model that is on the disk to a download, unless it is far weaker or far slower. */
-export async function chooseDefault(machine: Machine, onDisk: FoundModel[]): Promise<Choice> {
+export async function chooseDefault(machine: MachineSpecs, onDisk: FoundModel[]): Promise<DefaultChoice> {
   const recommended = recommend(machine)
   const speed = recommended ? tokensPerSecond(footprintOf(recommended), machine) : 0
   const isSlow = speed < USABLE
   const reason = isSlow
     ? "the smallest model that can code"
-    : "the best coding model that fits this machine and is quick enough on it"
+    : "the best coding model that fitsMachine this machine and is quick enough on it"
   const choice = { recommended, isSlow, reason }
   const copy = recommended && onDisk.find(({ source }) => findCodingModel(source) === recommended)
   if (copy) return { ...choice, found: copy }

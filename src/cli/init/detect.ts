@@ -4,17 +4,17 @@ import { PRESETS, type Preset } from "../../config/presets.js"
 import type { Hardware } from "../../engine/hardware.js"
 import { totalMemory } from "../../engine/memory.js"
 import { askEngine } from "../ask-engine.js"
-import { type Choice, chooseDefault } from "./choose-default.js"
+import { chooseDefault, type DefaultChoice } from "./choose-default.js"
 import { type FoundModels, findModels } from "./found-models.js"
 import { describeMachine } from "./machine.js"
 
 /** What `init` found on this machine. */
 export interface Detected extends FoundModels {
-  /** The machine in words, or else why the engine does not start. */
+  /** A description of the machine, or else why the engine does not start. */
   machine: string
   /** These two are absent if the engine does not start. */
   hardware?: Hardware
-  choice?: Choice
+  choice?: DefaultChoice
   /** The presets whose keys are in the environment. */
   providers: [name: string, preset: Preset][]
 }

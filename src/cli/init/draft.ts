@@ -28,7 +28,7 @@ const KEYS = `# Without a key, Dragoman asks for none, and listens on this machi
 
 interface ModelEntry {
   name: string
-  /** Its name if another model has `name`, as two quantisations of one repository do. */
+  /** Used if another model has the same `name`, as two quantisations of one repository do. */
   longName: string
   settings: Record<string, string>
   comment?: string
@@ -55,7 +55,7 @@ function localModels({ choice, loadable, atOllama }: Detected): ModelEntry[] {
   return entries
 }
 
-/** Each is named `PROVIDER/ID`. Under its bare id, it would send a client's default model off this machine. */
+/** Each is named `PROVIDER/ID`. A bare id could match a client's default model, and send its requests off this machine. */
 function remoteModels({ providers }: Detected): ModelEntry[] {
   return providers.flatMap(([provider]) =>
     (PROVIDER_MODELS[provider] ?? []).map((model) => ({

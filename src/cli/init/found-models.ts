@@ -1,7 +1,7 @@
 import { ggufModels } from "../../models/gguf-files.js"
 import { architectureCount, parseGgufKeys, readStart } from "../../models/gguf-header.js"
 import { isHubSource } from "../../models/source.js"
-import { type ListedModel, listModels } from "../list.js"
+import { listModels, type ModelOnDisk } from "../list.js"
 
 /** A model in the store or in another program's folder, which the engine can load. */
 export interface FoundModel {
@@ -22,11 +22,11 @@ export interface FoundModels {
   /** The sources of the models that only Ollama itself can run. */
   atOllama: string[]
   /** Each with the reason in its `note`. */
-  unusable: ListedModel[]
+  unusable: ModelOnDisk[]
 }
 
 /** Nothing for a file that is no language model, such as a draft, a projector or an image generator. */
-async function examine(listed: ListedModel, path: string): Promise<FoundModel | undefined> {
+async function examine(listed: ModelOnDisk, path: string): Promise<FoundModel | undefined> {
   const inOllama = listed.source.startsWith("ollama:")
   if (!inOllama && ggufModels([path]).size === 0) return undefined
   const keys = parseGgufKeys(await readStart(path).catch(() => Buffer.alloc(0)))

@@ -8,7 +8,7 @@ import { say } from "../../server/terminal.js"
 import { detect } from "./detect.js"
 import { draftConfig } from "./draft.js"
 import { offerLibraries } from "./offer-libraries.js"
-import { summarize } from "./summary.js"
+import { summarizeInit } from "./summary.js"
 
 interface InitFlags {
   config?: string
@@ -21,7 +21,7 @@ interface Draft {
   text: string
   /** What to say once it is written. */
   summary: string[]
-  /** Offers what else the file needs. */
+  /** Offers to download what the configuration needs besides. */
   offer?(): Promise<void>
   /** The command to run next. `flag` names the file for it. */
   next(flag: string): string
@@ -40,7 +40,7 @@ async function draftForMachine(): Promise<Draft> {
   const { text, models } = draftConfig(detected)
   return {
     text,
-    summary: summarize(detected, models),
+    summary: summarizeInit(detected, models),
     offer: () => offerLibraries(detected),
     next: (flag) => `dragoman serve${flag}, or dragoman launch claude${flag}`,
   }

@@ -4,7 +4,7 @@ import { size } from "../../server/terminal.js"
 // Estimates whether a model fits a machine, and how quickly it writes there. For each token a model reads its
 // weights once, so the speed is the memory's bandwidth divided by the bytes that are read.
 
-export interface Machine {
+export interface MachineSpecs {
   /** The main memory. */
   memory: number
   /** Logical cores. */
@@ -24,21 +24,21 @@ export interface Footprint {
 const CORE_BANDWIDTH = 3e9
 /** Two channels of desktop memory deliver no more than this, however many cores there are. */
 const MEMORY_BANDWIDTH = 40e9
-/** That of Apple's plainest chips. Its Pro and Max chips have two to five times as much. */
+/** The memory bandwidth of Apple's base chips. Its Pro and Max chips have two to five times as much. */
 const MAC_BANDWIDTH = 100e9
-/** The experts' share of a mixture's file. */
+/** The experts' share of the file of a mixture-of-experts model. */
 const EXPERTS_SHARE = 0.9
 /** The main memory that is left for the system, an editor and a browser: 5 GB, or 30% of a small machine's. */
 const RESERVE = { bytes: 5e9, share: 0.3 }
 
-const isMac = ({ gpu }: Machine): boolean => gpu?.kind === "metal" && gpu.unified
+const isMac = ({ gpu }: MachineSpecs): boolean => gpu?.kind === "metal" && gpu.unified
 
 /** An integrated GPU has none: it reads the main memory, and no more quickly than the CPU. */
-function videoMemory({ gpu }: Machine): number {
+function videoMemory({ gpu }: MachineSpecs): number {
   return gpu && !gpu.unified ? gpu.memory : 0
 }
 
-export function fits({ memory }: Footprint, machine: Machine): boolean {
+export function fitsMachine({ memory }: Footprint, machine: MachineSpecs): boolean {
   const spare = machine.memory - Math.min(RESERVE.bytes, machine.memory * RESERVE.share)
   if (machine.gpu && isMac(machine)) return memory <= Math.min(spare, machine.gpu.memory)
   return memory <= spare + videoMemory(machine)
@@ -47,7 +47,7 @@ export function fits({ memory }: Footprint, machine: Machine): boolean {
 /** Counts only the weights that are in the main memory, so it is infinite for a model that a graphics card holds. */
 export function tokensPerSecond(
   { fileBytes, memory, activeExperts = 1 }: Footprint,
-  machine: Machine,
+  machine: MachineSpecs,
 ): number {
   const inMainMemory = Math.min(fileBytes, Math.max(0, memory - videoMemory(machine)))
   // The experts are the first to leave the card.
@@ -59,7 +59,7 @@ export function tokensPerSecond(
   return bandwidth / bytesRead
 }
 
-export function describeMachine(machine: Machine): string {
+export function describeMachine(machine: MachineSpecs): string {
   const { memory, cores, gpu } = machine
   const own = videoMemory(machine)
   const graphics = !gpu ? "no GPU" : own === 0 ? "a GPU that shares it" : `a GPU with ${size(own)}`

@@ -24,12 +24,12 @@ async function confirm(question: string): Promise<boolean> {
   }
 }
 
-/** Offers the libraries that npm does not ship, if the machine would gain from them. Only a terminal is asked. */
+/** Offers the libraries that npm does not ship, if the machine would gain from them. It asks only in a terminal. */
 export async function offerLibraries({ hardware, choice, loadable }: Detected): Promise<void> {
   if (!hardware) return
   const system = await detectSystem()
   const backend = backendToPull(system, filesIn(pulledFolder()), hardware.gpu)
-  // Each model that `init` downloads can see.
+  // Every model that `init` downloads reads images.
   const sees = (choice?.recommended && !choice.found) || loadable.some((model) => model.sees)
   const gains = [
     ...(sees && !hardware.readsImages ? ["read images"] : []),

@@ -1,6 +1,6 @@
 import { type CodingModel, downloadBytes } from "../../models/coding-models.js"
 import { size } from "../../server/terminal.js"
-import type { Choice } from "./choose-default.js"
+import type { DefaultChoice } from "./choose-default.js"
 import type { Detected } from "./detect.js"
 
 /** A download is suggested only if it is this many times as large as the model that the user has. */
@@ -8,7 +8,7 @@ const WORTH_SUGGESTING = 1.5
 
 const describeDownload = (model: CodingModel): string => `${model.source} (${size(downloadBytes(model))})`
 
-function aboutDefault(name: string | undefined, choice: Choice | undefined): string[] {
+function aboutDefault(name: string | undefined, choice: DefaultChoice | undefined): string[] {
   const { found, recommended, reason } = choice ?? {}
   if (!found)
     return recommended
@@ -21,7 +21,10 @@ function aboutDefault(name: string | undefined, choice: Choice | undefined): str
 }
 
 /** What `init` chose, and why. `models` has the default first. */
-export function summarize({ machine, choice, providers, unusable }: Detected, models: string[]): string[] {
+export function summarizeInit(
+  { machine, choice, providers, unusable }: Detected,
+  models: string[],
+): string[] {
   const [first, ...others] = models
   const names = providers.map(([name, { base_url }]) =>
     base_url ? name : `${name} (needs its base_url in the file)`,

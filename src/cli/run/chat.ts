@@ -13,7 +13,7 @@ const replyLine = z.object({
   error: z.string().optional(),
 })
 
-/** A model's text must not be able to steer a terminal. A file or a pipe gets it unchanged. */
+/** Removes control characters, so that a model's text cannot control the terminal. A file or a pipe gets them. */
 function forTerminal(text: string): string {
   return text.replaceAll("\r", "").replace(/[^\n\t]+/g, printable)
 }

@@ -50,7 +50,7 @@ export async function startBackgroundServer(flags: string[], logPath: string): P
   await follow(log, started).finally(() => log.close())
   const [ready] = await started
   if (!ready) throw new SetupError("The server did not start.")
-  // The callback also gets the error if the server has already exited, which then needs no telling.
+  // If the server has already exited, the callback gets the error, which is ignored.
   const tell = (message: ParentMessage): Promise<unknown> =>
     new Promise((resolve) => child.send(message, resolve))
   return {

@@ -48,7 +48,7 @@ export async function withServer(
   if (!toStart) return use(server)
   const log = join(folders.clients(), `${logName}.log`)
   const address = ["--host", "127.0.0.1", "--port", "0"]
-  // The download of the model that will be used is then awaited, and shown in the terminal.
+  // With `--needs`, the server downloads that model before it reports ready, so the terminal shows the progress.
   const needs = model === undefined ? "--needs" : `--needs=${model}`
   const started = await startBackgroundServer([...address, ...toStart.flags, needs], log)
   try {

@@ -38,8 +38,8 @@ function clientOf({ url, keys }: ServerRecord, use: KeyUse): ServerClient {
 }
 
 /**
- * A client for `--url`, or else for the configuration's server. Only the second comes with `loadConfig`, which
- * throws if the file is broken. A server that is running is found all the same.
+ * A client for `--url`, or else for the configuration's server. Only the latter comes with `loadConfig`, which throws
+ * if the file is broken. A running server is found even then.
  */
 export async function findServer(
   { url, config: file }: ServerFlags,

@@ -17,7 +17,7 @@ interface ServiceFlags {
   print?: boolean
 }
 
-/** The shell's settings that a service needs too. None is a secret, since a unit is no place for one. */
+/** The shell's variables that a service needs too. None is a secret, since those must not go in a unit file. */
 const CARRIED = ["PATH", "DRAGOMAN_HOST", "DRAGOMAN_PORT", "OLLAMA_MODELS", "HF_HOME", "HF_HUB_CACHE"]
 
 const POLL_MS = 250

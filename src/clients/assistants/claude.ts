@@ -5,7 +5,7 @@ import type { Assistant } from "./assistant.js"
 /** Background requests and subagents ask for a model by tier. */
 const TIERS = ["fable", "opus", "sonnet", "haiku"]
 
-/** An alias that names the tier, such as `claude-haiku-*`, is the user's choice for it. */
+/** If an alias names the tier, as `claude-haiku-*` does, its model serves that tier. */
 function modelOfTier(tier: string, { model, smallModel = model, aliases = {} }: Connection): string {
   const aliased = Object.entries(aliases).find(([alias]) => alias.includes(tier))?.[1]
   return aliased ?? (tier === "haiku" ? smallModel : model)

@@ -12,7 +12,7 @@ export const codex: Assistant = {
     const provider = {
       name: "Dragoman",
       base_url: `${url}/v1`,
-      // Each model's window comes from the catalogue. That lists an alias or a provider's model only if the query names it.
+      // Codex reads windows from this list, which has an alias or a provider's model only if the query names it.
       model_catalog_url: `${url}/v1/models?model=${encodeURIComponent(model)}`,
       env_key: KEY_VARIABLE,
       wire_api: "responses",

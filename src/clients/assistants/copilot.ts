@@ -38,7 +38,7 @@ export const copilot: Assistant = {
   install: "npm install -g @github/copilot",
   keyVariable: "COPILOT_PROVIDER_API_KEY",
   minContextSize: 32_768,
-  // Only a file can list several models. It ignores `apiKeyCommand`, so the key would have to be written into it.
+  // Copilot takes several models only from a file, where it ignores `apiKeyCommand`. So with a key, it gets one model.
   setup: (connection) =>
     connection.others?.length && !connection.needsKey ? everyModel(connection) : oneModel(connection),
 }

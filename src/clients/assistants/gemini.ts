@@ -41,7 +41,7 @@ export const gemini: Assistant = {
     const customOverrides = [
       // Without this, summaries and other background work ask for Google's models by name.
       { match: { overrideScope: "core" }, modelConfig: { model: "$GEMINI_MODEL" } },
-      // A match by name beats that one, so a model from the picker stays itself.
+      // A match by name beats the override above, so a model that is chosen in the picker is not redirected.
       ...rows.map(({ id }) => ({ match: { model: id }, modelConfig: { model: id } })),
       ...SMALL_JOBS.map((job) => ({
         match: { model: job },

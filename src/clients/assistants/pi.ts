@@ -12,7 +12,7 @@ export const pi: Assistant = {
     const provider = {
       name: "Dragoman",
       baseUrl: `${connection.url}/v1`,
-      // pi takes this for the name of a variable.
+      // pi reads this as the name of an environment variable.
       apiKey: KEY_VARIABLE,
       api: "openai-completions",
       models: pickerModels(connection).map(({ id, context, output, vision }) => ({

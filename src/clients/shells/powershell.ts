@@ -2,7 +2,7 @@ import type { Script, Shell } from "./shell.js"
 
 // For Windows PowerShell 5.1, which comes with Windows, and for PowerShell 7.
 
-/** An option, a name or a path. PowerShell would take a lone `--` for itself, and `1kb` for a number. */
+/** Needs no quotes: an option, a name or a path. PowerShell would consume a lone `--`, and read `1kb` as 1024. */
 const PLAIN_WORD = /^(--?[a-z][a-z-]*|[A-Za-z][\w:./\\-]*)$/
 
 /** Before 7.3, PowerShell does not escape the double quotes in a program's arguments, so they would be lost. */

@@ -21,7 +21,7 @@ export function capabilitiesOf(
 }
 
 /** The smallest context that a model is likely to get. */
-export function likelyContextSize(file: ModelFile, { config }: LoadOptions): number {
+function likelyContextSize(file: ModelFile, { config }: LoadOptions): number {
   return config.context ?? Math.min(file.trainedContext ?? AGENT_CONTEXT, AGENT_CONTEXT)
 }
 

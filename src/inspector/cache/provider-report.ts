@@ -4,11 +4,11 @@ import type { Secrets } from "../secrets.js"
 import type { Trace } from "../trace.js"
 import { excerptChange } from "./change.js"
 import { type Comparison, compare, lengthOf, promptOf } from "./compare-prompts.js"
-import { count, outcomeOf } from "./counts.js"
+import { outcomeOf, withCommas } from "./counts.js"
 
-/** Each must be parsed, and a conversation's last turn is seldom further back. */
+/** How many earlier requests are compared. Each must be parsed, and the previous turn is seldom further back. */
 const COMPARED = 12
-/** Characters are only roughly tokens, so a share of the one may be this far from a share of the other. */
+/** Characters only approximate tokens, so the share of equal text may differ from the cached share by this much. */
 const SLACK = 0.2
 
 const RELATIONS: Record<Comparison["relation"], string> = {
@@ -20,8 +20,8 @@ const RELATIONS: Record<Comparison["relation"], string> = {
 
 function describeCounts({ inputTokens, cacheReadTokens, cacheWriteTokens }: Usage): string {
   if (cacheReadTokens === undefined) return "The provider did not say how many tokens it read from its cache."
-  const written = cacheWriteTokens ? `, and wrote ${count(cacheWriteTokens)} to it` : ""
-  return `The provider read ${count(cacheReadTokens)} of ${count(inputTokens)} tokens from its cache${written}.`
+  const written = cacheWriteTokens ? `, and wrote ${withCommas(cacheWriteTokens)} to it` : ""
+  return `The provider read ${withCommas(cacheReadTokens)} of ${withCommas(inputTokens)} tokens from its cache${written}.`
 }
 
 /** Only a request that the backend has read can have left something in its cache. */

@@ -39,7 +39,7 @@ export function App(): VNode {
     revision: keysTried,
   })
   const refusal = isRefusal(polled.error) ? polled.error : undefined
-  // Keys that were added at run time are not in the configuration, but this page would not have one otherwise.
+  // The configuration does not list keys that were added at run time, but the page holds a key only if one is needed.
   const overview = !refusal &&
     polled.data && { ...polled.data, needsKey: polled.data.needsKey || key.get() !== "" }
 

@@ -1,14 +1,14 @@
 import { useEffect, useState } from "preact/hooks"
 
-/** Where the reader is. It lives in the address, as in `#requests/req_1/raw?status=failed`, so a link leads back here. */
-export interface Route {
+/** The page's current view. It is kept in the URL, as in `#requests/req_1/raw?status=failed`, so it can be linked. */
+export interface PageRoute {
   view: string
   id?: string
   tab?: string
   query: Record<string, string>
 }
 
-function currentRoute(): Route {
+function currentRoute(): PageRoute {
   const [, path = "", query] = /^#?([^?]*)\??(.*)$/s.exec(location.hash) ?? []
   const [view = "", id, tab] = path.split("/")
   // The id becomes part of a path, so a link must not be able to put anything else there.
@@ -20,18 +20,18 @@ function currentRoute(): Route {
   }
 }
 
-export function linkTo({ view, id, tab, query = {} }: Partial<Route>): string {
+export function linkTo({ view, id, tab, query = {} }: Partial<PageRoute>): string {
   const search = String(new URLSearchParams(Object.entries(query).filter(([, value]) => value)))
   return `#${[view, id, id && tab].filter(Boolean).join("/")}${search && `?${search}`}`
 }
 
 /** Goes there without an entry in the browser's history, as typing in a filter should. */
-export function replaceRoute(route: Route): void {
+export function replaceRoute(route: PageRoute): void {
   history.replaceState(null, "", linkTo(route))
   dispatchEvent(new HashChangeEvent("hashchange"))
 }
 
-export function useRoute(): Route {
+export function useRoute(): PageRoute {
   const [route, setRoute] = useState(currentRoute)
   useEffect(() => {
     const update = (): void => setRoute(currentRoute())

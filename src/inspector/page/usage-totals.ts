@@ -41,7 +41,7 @@ export function lastDays(count: number): string[] {
   return Array.from({ length: count }, (_, ago) => dayAt(Date.now() - ago * DAY_MS)).reverse()
 }
 
-export function totalOf(name: string, rows: DayRow[]): Total {
+export function sumRows(name: string, rows: DayRow[]): Total {
   const sum = (value: (row: DayRow) => number | undefined): number =>
     rows.reduce((total, row) => total + (value(row) ?? 0), 0)
   const isPriced = rows.some((row) => row.cost_usd !== undefined)
@@ -61,7 +61,7 @@ export function totalOf(name: string, rows: DayRow[]): Total {
 export function totalsBy(field: Grouping, rows: DayRow[]): Total[] {
   const names = [...new Set(rows.map((row) => row[field]))]
   const totals = names.map((name) =>
-    totalOf(
+    sumRows(
       name,
       rows.filter((row) => row[field] === name),
     ),

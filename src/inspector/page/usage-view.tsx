@@ -4,14 +4,14 @@ import { Pending } from "./components/pending.js"
 import { Select } from "./components/select.js"
 import { type Column, Table } from "./components/table.js"
 import { dollars, percent, plural, whole } from "./format.js"
-import { type Route, replaceRoute } from "./route.js"
+import { type PageRoute, replaceRoute } from "./route.js"
 import {
   type DayRow,
   GROUPINGS,
   type Grouping,
   lastDays,
+  sumRows,
   type Total,
-  totalOf,
   totalsBy,
 } from "./usage-totals.js"
 import { always, useResource } from "./use-resource.js"
@@ -57,7 +57,7 @@ function Charts({ rows, days }: { rows: DayRow[]; days: string[] }): VNode {
         <BarChart
           key={title}
           title={title}
-          headline={write(value(totalOf("", rows)))}
+          headline={write(value(sumRows("", rows)))}
           bars={totals.map(({ day, total }) => ({ label: day, value: total && value(total) }))}
           write={write}
           ends={[days[0] ?? "", days.at(-1) ?? ""]}
@@ -67,7 +67,7 @@ function Charts({ rows, days }: { rows: DayRow[]; days: string[] }): VNode {
   )
 }
 
-export function UsageView({ route }: { route: Route }): VNode {
+export function UsageView({ route }: { route: PageRoute }): VNode {
   const { query } = route
   const days = PERIODS.find((period) => period === query.days) ?? "30"
   const { data, error } = useResource<{ usage: DayRow[] }>(`/usage?days=${days}`, {

@@ -4,17 +4,17 @@ import { ApiError, fetchText } from "./server.js"
 const POLL_MS = 1000
 
 export interface Resource<Data> {
-  /** The last answer. It stays while the server is away, and is the same object until its content changes. */
+  /** The last answer. It is kept while the server is unreachable, and is the same object until its content changes. */
   data?: Data
   error?: unknown
 }
 
 interface Options<Data> {
-  /** Whether an answer may yet change. By default none does. */
+  /** Polling goes on while this is true of the answer. By default there is no polling. */
   pollWhile?(data: Data): boolean
   everyMs?: number
   timeoutMs?: number
-  /** A new value asks again at once. */
+  /** When this value changes, the resource is fetched again at once. */
   revision?: unknown
 }
 

@@ -65,7 +65,7 @@ export async function ollamaModels(env: Environment): Promise<OllamaModel[]> {
   return models
 }
 
-/** The name is only compared with those that exist, and never becomes a path. */
+/** The name is only compared with those that exist, and is never used as a path, so it cannot leave the folder. */
 export function findOllamaModel(models: OllamaModel[], name: string): OllamaModel | undefined {
   return models.find((model) => model.name.toLowerCase() === shortName(name).toLowerCase())
 }

@@ -105,7 +105,7 @@ export async function bertRecipe(folder: string): Promise<Recipe> {
       "tokenizer.ggml.token_type": Int32Array.from([...vocabulary, ...seconds], typeOf),
       "tokenizer.ggml.token_type_count": 2,
       "tokenizer.ggml.bos_token_id": vocabulary.indexOf("[CLS]"),
-      // llama.cpp's own spelling.
+      // The misspelling is llama.cpp's.
       "tokenizer.ggml.seperator_token_id": vocabulary.indexOf("[SEP]"),
       "tokenizer.ggml.unknown_token_id": vocabulary.indexOf("[UNK]"),
     },

@@ -1,6 +1,6 @@
 import * as z from "zod"
 import { asList, isObject } from "../../../adapters/util/json.js"
-import type { Metadata } from "./gguf-writer.js"
+import type { GgufMetadata } from "./gguf-writer.js"
 import { cannotImport, readJsonFile, readOptionalText, TOKEN_TYPE } from "./recipe.js"
 
 const tokenizerSchema = z.object({
@@ -64,7 +64,7 @@ export interface TokenIds {
 }
 
 /** The GGUF metadata of a byte-level BPE tokenizer. */
-export async function bpeMetadata(folder: string, ids: TokenIds): Promise<Metadata> {
+export async function bpeMetadata(folder: string, ids: TokenIds): Promise<GgufMetadata> {
   const { model, added_tokens, normalizer, pre_tokenizer, post_processor } = await readJsonFile(
     folder,
     "tokenizer.json",

@@ -5,7 +5,7 @@ import { BLOCK, BLOCK_BYTES, quantizeQ8 } from "./quantize.js"
 export type MetadataValue =
   number | boolean | string | string[] | { float: number } | Int32Array | Float32Array | undefined
 
-export type Metadata = Record<string, MetadataValue>
+export type GgufMetadata = Record<string, MetadataValue>
 
 export interface TargetTensor {
   name: string
@@ -64,7 +64,7 @@ export function byteLength({ dimensions, type }: Pick<EncodedTensor, "dimensions
   return (dimensions.reduce((product, size) => product * size, 1) / blockValues) * blockBytes
 }
 
-function header(metadata: Metadata, tensors: readonly EncodedTensor[]): Uint8Array {
+function header(metadata: GgufMetadata, tensors: readonly EncodedTensor[]): Uint8Array {
   const entries = Object.entries(metadata).flatMap(([key, value]) =>
     value === undefined ? [] : [[string(key), ...typedValue(value)]],
   )
@@ -93,7 +93,7 @@ function header(metadata: Metadata, tensors: readonly EncodedTensor[]): Uint8Arr
 
 export async function writeEncodedGguf(
   path: string,
-  metadata: Metadata,
+  metadata: GgufMetadata,
   tensors: readonly EncodedTensor[],
   onProgress?: OnProgress,
 ): Promise<void> {
@@ -132,7 +132,7 @@ function encode(tensor: TargetTensor): EncodedTensor {
 /** Writes a GGUF file whose matrices are Q8_0. */
 export function writeGguf(
   path: string,
-  metadata: Metadata,
+  metadata: GgufMetadata,
   tensors: readonly TargetTensor[],
   onProgress?: OnProgress,
 ): Promise<void> {

@@ -4,12 +4,12 @@ import type * as z from "zod"
 import { tryParse } from "../../../adapters/util/json.js"
 import { joinPath } from "../../../adapters/util/validate.js"
 import { SetupError } from "../../config/errors.js"
-import type { Metadata, TargetTensor } from "./gguf-writer.js"
+import type { GgufMetadata, TargetTensor } from "./gguf-writer.js"
 import type { SourceTensor } from "./safetensors.js"
 
 /** How one architecture becomes a GGUF. Making it reads only the small files, so a refusal comes before a download. */
 export interface Recipe {
-  metadata: Metadata
+  metadata: GgufMetadata
   tensors(sources: ReadonlyMap<string, SourceTensor>): TargetTensor[]
   /** A model that reads images has a second file, for its image encoder. */
   projector?: Recipe

@@ -5,15 +5,15 @@ import type { System } from "./system.js"
 // Which of llama.cpp's official builds suits a machine. The facts are those of its release workflow,
 // .github/workflows/release.yml, and of ggml/src/ggml-cuda/CMakeLists.txt. Check them for each new release.
 
-/** What to download. Each archive is named by its variant: what stands between `-bin-` and the processor. */
-export interface Choice {
+/** What to download. An archive's variant is the part of its name between `-bin-` and the processor. */
+export interface BuildChoice {
   /** The variant of the archive that has the program and the libraries. */
   program?: string
-  /** Why there is none. */
+  /** Why no official build suits this machine. */
   refusal?: string
   /** The variant of the archive that has CUDA's runtime and cuBLAS. */
   cudart?: string
-  /** The backend that the engine gains. Metal and Vulkan it has from npm. */
+  /** The GPU backend that the download adds to the engine. Metal and Vulkan come from npm already. */
   gains?: "cuda" | "rocm"
 }
 
@@ -33,11 +33,11 @@ const CUDA_12_4 = { toolkit: "12.4", machineCode: [86, 89], oldestPtx: 50 }
 const PACKAGED_CUDA = { main: { ...CUDA_13_4, toolkit: "13.1" }, ext: CUDA_12_4 }
 
 interface Archives {
-  /** For any machine. Where it has Vulkan, it runs without that too. */
+  /** The variant that runs on any machine. If it includes Vulkan, it also runs without a Vulkan driver. */
   general: string
   /** The glibc of the Ubuntu on which `general` is built. Every system with that has a new enough libstdc++. */
   glibc?: string
-  /** The start of the other variants. */
+  /** The prefix of the other variants' names. */
   prefix?: string
   /** The newest first. */
   cuda?: CudaBuild[]
@@ -45,7 +45,7 @@ interface Archives {
 }
 
 const UBUNTU_22 = "2.35"
-/** The archives for CUDA and ROCm are all built on this one. */
+/** The glibc of Ubuntu 24.04, on which all the archives for CUDA and ROCm are built. */
 const UBUNTU_24 = "2.39"
 
 const ARCHIVES: Record<string, Archives> = {
@@ -75,7 +75,7 @@ function isAtLeast(version: string | undefined, least: string): boolean {
 
 const majorOf = (version: string): string => version.replace(/\..*/, "")
 
-/** Whether a build runs on all of a machine's NVIDIA cards. One that does not loads, and aborts at its first batch. */
+/** Whether a build runs on all of a machine's NVIDIA cards. An unsuitable one loads, and aborts at its first batch. */
 function runsOn({ nvidia }: System, { toolkit, machineCode, oldestPtx }: CudaBuild): boolean {
   if (!nvidia?.capabilities.length || !isAtLeast(nvidia.cuda, majorOf(toolkit))) return false
   const compilesPtx = isAtLeast(nvidia.cuda, toolkit)
@@ -90,7 +90,7 @@ function runsRocm({ platform, rocm }: System): boolean {
   )
 }
 
-export function chooseBuild(system: System): Choice {
+export function chooseBuild(system: System): BuildChoice {
   const { platform, arch, glibc } = system
   const archives = lookup(ARCHIVES, `${platform} ${arch}`)
   if (!archives) return { refusal: `has no build for ${platform} on ${arch}` }
@@ -122,8 +122,8 @@ export function cudaRuntimeIn(files: readonly string[]): string | undefined {
   return files.map((file) => /^(?:libcudart\.so\.|cudart64_)(\d+)/.exec(file)?.[1]).find(Boolean)
 }
 
-/** Whether a pulled folder with these files has what a choice would add for the GPU. */
-export function hasGain(files: readonly string[], { cudart, gains }: Choice): boolean {
+/** Whether a pulled folder with these files already has the GPU support that a choice would add. */
+export function hasGain(files: readonly string[], { cudart, gains }: BuildChoice): boolean {
   if (cudart) return cudart.includes(`-cuda-${cudaRuntimeIn(files)}.`)
   return gains !== "rocm" || findLibraryFile(files, "ggml-hip") !== undefined
 }
@@ -133,11 +133,11 @@ export function backendToPull(
   system: System,
   pulledFiles: readonly string[],
   runs?: { kind: string; module?: string },
-): Choice["gains"] {
+): BuildChoice["gains"] {
   const choice = chooseBuild(system)
   if (hasGain(pulledFiles, choice)) return undefined
   if (runs?.kind !== "cuda") return choice.gains
-  // CUDA starts already, from the toolkit or from a pull for another card. It may yet abort at its first batch.
+  // CUDA already loads, from a toolkit or from a pull for another card. But it may still abort at its first batch.
   const pulledRuntime = cudaRuntimeIn(pulledFiles)
   // CUDA 12 is the choice only where the build for 13 does not run.
   if (pulledRuntime === "13") return choice.gains

@@ -34,7 +34,7 @@ export function listGpuModules(pulled: string | undefined): GpuModule[] {
   const base = libraryPath(requirePackagedFolder(), "ggml-base") ?? []
   return [
     moduleIn(pulled, "cuda", cudaRuntime),
-    // CUDA 12 is pulled where 13 would abort, so that one must not get its turn first through an installed toolkit.
+    // CUDA 12 is pulled only where 13 would abort, so npm's backend for 13 is skipped, even if a toolkit could load it.
     cudaRuntimeIn(files) === "12" ? [] : moduleIn(packagedFolder("-cuda"), "cuda", cudaRuntime),
     moduleIn(packagedFolder("-cuda-ext"), "cuda", cudaRuntime.concat(base)),
     moduleIn(pulled, "rocm", hipRuntime),

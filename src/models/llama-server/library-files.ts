@@ -10,7 +10,7 @@ export function findLibraryFile(files: readonly string[], name: string): string 
   return files.find((file) => spelling.test(file))
 }
 
-/** Nothing, if there is no such folder. */
+/** Empty if there is no such folder. */
 export const filesIn = (folder: string): string[] => (existsSync(folder) ? readdirSync(folder) : [])
 
 export function libraryPath(folder: string, name: string): string | undefined {

@@ -7,7 +7,7 @@ import { windowsProgram } from "../../windows-program.js"
 import { download } from "../download.js"
 import { causeOf, HubError, type HubOptions, headersFrom, PerOrigin } from "../hub.js"
 import type { Progress } from "../store.js"
-import type { Choice } from "./builds.js"
+import type { BuildChoice } from "./builds.js"
 import { type Installer, LLAMA_CPP_RELEASE } from "./installed.js"
 import { runTool } from "./run-tool.js"
 
@@ -27,7 +27,11 @@ export const ADVICE = "To compile it instead, run: dragoman pull llama-server --
 const TAR = process.platform === "win32" ? windowsProgram("tar") : "tar"
 
 /** Each archive's name has the nightly's number before `-bin-`, except for those of CUDA's runtime on Windows. */
-export function chooseAssets(assets: readonly Asset[], { program, cudart }: Choice, arch: string): Asset[] {
+export function chooseAssets(
+  assets: readonly Asset[],
+  { program, cudart }: BuildChoice,
+  arch: string,
+): Asset[] {
   const find = (start: string, variant: string | undefined): Asset[] => {
     if (!variant) return []
     const asset = assets.find(
@@ -80,7 +84,7 @@ class Releases {
 
 /** Downloads an official build. Nothing is unpacked that does not match its published digest. */
 export function downloadRelease(
-  choice: Choice,
+  choice: BuildChoice,
   env: Environment,
   options: HubOptions,
   progress: Progress,

@@ -21,7 +21,7 @@ export interface System {
   rocm?: {
     /** The version of HIP, such as "7.1". */
     hip: string
-    /** Each AMD GPU's target, such as "gfx1100". Windows does not tell. */
+    /** Each AMD GPU's target, such as "gfx1100". It is empty on Windows. */
     targets: string[]
   }
   /** Whether Linux has a driver for some GPU. */
@@ -31,7 +31,7 @@ export interface System {
 const TOOL_TIMEOUT_MS = 20_000
 const AMD_NODES = "/sys/devices/virtual/kfd/kfd/topology/nodes"
 
-/** Nothing, if the tool is absent or fails, as nvidia-smi does without a card. */
+/** A tool's output, or none if the tool is absent or fails, as nvidia-smi does without a card. */
 async function outputOf(command: string, ...args: string[]): Promise<string> {
   const program = await findProgram(command)
   if (!program) return ""

@@ -3,7 +3,7 @@ import { useState } from "preact/hooks"
 import type { Overview, ProviderModels } from "../../api.js"
 import { useResource } from "../use-resource.js"
 
-/** No model has this name. */
+/** The value of the option for typing a name. No model has it. */
 const OTHER = ""
 
 export interface ModelChoice {

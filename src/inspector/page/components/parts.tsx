@@ -21,7 +21,7 @@ const FINISHES = {
   "content-filter": "A content filter ended the answer.",
 }
 
-/** A longer part of a prompt is folded. */
+/** A part of a prompt with more characters than this is shown collapsed. */
 const PREVIEW = 800
 
 function Part({ type, name, text, folded }: PartView & { folded: boolean }): VNode {
@@ -77,7 +77,7 @@ function describeFinish({ reason, stopSequence }: RequestSummary["finishes"][num
 }
 
 /** Each choice of an answer, and why it ended. */
-export function Answer({ reply, finishes }: Pick<RequestSummary, "reply" | "finishes">): VNode {
+export function AnswerView({ reply, finishes }: Pick<RequestSummary, "reply" | "finishes">): VNode {
   const numbers = [...reply.map(({ choice }) => choice), ...Object.keys(finishes).map(Number)]
   const choices = [...new Set(numbers)].sort((a, b) => a - b)
   return (

@@ -1,11 +1,11 @@
 import type { VNode } from "preact"
-import { Answer } from "../components/parts.js"
+import { AnswerView } from "../components/parts.js"
 import { Text } from "../components/text.js"
 import { dollars, duration, percent } from "../format.js"
 import { tokens } from "../request/summary.js"
 import { useSummary } from "../request/use-summary.js"
 import { linkTo } from "../route.js"
-import type { Exchange } from "./use-chat.js"
+import type { ChatExchange } from "./use-chat.js"
 
 /** The server has counts also for an answer that was stopped before its stream could give them. */
 function Counts({ id }: { id: string }): VNode {
@@ -27,7 +27,7 @@ function Counts({ id }: { id: string }): VNode {
   )
 }
 
-export function ExchangeView({ question, state, reply, losses, requestId, error }: Exchange): VNode {
+export function ExchangeView({ question, state, reply, losses, requestId, error }: ChatExchange): VNode {
   const { parts, finishes } = reply
   const unsent = losses.list().filter(({ code }) => code === "unsupported-setting")
   return (
@@ -37,7 +37,7 @@ export function ExchangeView({ question, state, reply, losses, requestId, error 
       </div>
       <div class="answer stack">
         {state === "running" && parts.length === 0 && <p class="muted">Waiting for the first token…</p>}
-        <Answer reply={parts} finishes={finishes} />
+        <AnswerView reply={parts} finishes={finishes} />
         {unsent.length > 0 && (
           <p class="notice">This protocol cannot send {unsent.map(({ path }) => path).join(" or ")}.</p>
         )}

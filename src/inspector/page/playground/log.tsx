@@ -1,7 +1,7 @@
 import type { ComponentChildren, VNode } from "preact"
 import { useEffect, useRef } from "preact/hooks"
 
-/** In pixels. A reader this near the end is following it. */
+/** In pixels. Within this distance of the end, the view scrolls with new text. */
 const NEAR_END = 40
 
 /** Scrolls with its content as that grows, unless the reader has scrolled up. A new question scrolls to the end. */
@@ -18,7 +18,7 @@ export function Log({ questions, children }: { questions: number; children: Comp
     return () => observer.disconnect()
   }, [questions])
 
-  /** The event comes late, when the text may have grown again. So only a move upwards ends the following. */
+  /** A scroll event comes late, when the text may have grown again. So only scrolling up stops the auto-scroll. */
   function onScroll({ scrollTop, scrollHeight, clientHeight }: HTMLElement): void {
     const { follows, top } = position.current
     const isAtEnd = scrollHeight - scrollTop - clientHeight < NEAR_END

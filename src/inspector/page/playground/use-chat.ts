@@ -8,7 +8,7 @@ import { PartialReply } from "../../reply.js"
 import { chat, type Question } from "./chat.js"
 
 /** One question and its answer. */
-export interface Exchange {
+export interface ChatExchange {
   question: string
   state: "running" | "done" | "stopped" | "failed"
   reply: PartialReply
@@ -23,21 +23,21 @@ export interface Exchange {
 export type ChatSettings = Omit<Question, "messages"> & { system: string }
 
 interface Chat {
-  exchanges: Exchange[]
+  exchanges: ChatExchange[]
   isRunning: boolean
   /** Does nothing while an answer is running. */
-  ask(text: string, settings: ChatSettings): Promise<Exchange | undefined>
+  ask(text: string, settings: ChatSettings): Promise<ChatExchange | undefined>
   stop(): void
   clear(): void
 }
 
-function said(role: Message["role"], text: string): Message {
+function textMessage(role: Message["role"], text: string): Message {
   return { role, path: "", parts: [{ type: "text", text }] }
 }
 
-function historyOf(exchanges: Exchange[]): Message[] {
+function historyOf(exchanges: ChatExchange[]): Message[] {
   return exchanges.flatMap(({ question, answer }): Message[] =>
-    answer?.length ? [said("user", question), { role: "assistant", path: "", parts: answer }] : [],
+    answer?.length ? [textMessage("user", question), { role: "assistant", path: "", parts: answer }] : [],
   )
 }
 
@@ -49,20 +49,20 @@ function textSoFar({ parts }: PartialReply): Part[] {
 }
 
 export function useChat(): Chat {
-  const [exchanges, setExchanges] = useState<Exchange[]>([])
+  const [exchanges, setExchanges] = useState<ChatExchange[]>([])
   // It is set at once, whereas state would let a second click through before the next render.
   const running = useRef<AbortController | undefined>(undefined)
 
-  async function ask(text: string, { system, ...question }: ChatSettings): Promise<Exchange | undefined> {
+  async function ask(text: string, { system, ...question }: ChatSettings): Promise<ChatExchange | undefined> {
     if (running.current) return undefined
     running.current = new AbortController()
     const { signal } = running.current
     const messages = [
-      ...(system ? [said("system", system)] : []),
+      ...(system ? [textMessage("system", system)] : []),
       ...historyOf(exchanges),
-      said("user", text),
+      textMessage("user", text),
     ]
-    let exchange: Exchange = {
+    let exchange: ChatExchange = {
       question: text,
       state: "running",
       reply: new PartialReply(),
@@ -71,7 +71,7 @@ export function useChat(): Chat {
     const { reply, losses } = exchange
     setExchanges([...exchanges, exchange])
 
-    function update(change: Partial<Exchange>): void {
+    function update(change: Partial<ChatExchange>): void {
       const [old, next] = [exchange, { ...exchange, ...change }]
       exchange = next
       setExchanges((all) => all.map((other) => (other === old ? next : other)))

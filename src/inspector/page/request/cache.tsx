@@ -12,7 +12,7 @@ const OUTCOMES: Record<CacheReport["outcome"], { text: string; tone?: Tone }> = 
   unknown: { text: "not reported" },
 }
 
-/** In characters. Where this many agree, the two prompts are in step again. */
+/** In characters. A common run this long ends the change. */
 const IN_STEP = 16
 /** In characters, on each side of the change. */
 const CONTEXT = 100

@@ -1,7 +1,7 @@
 import type { VNode } from "preact"
 import { useState } from "preact/hooks"
 import type { RequestSummary, Turn } from "../../api.js"
-import { Answer, Parts } from "../components/parts.js"
+import { AnswerView, Parts } from "../components/parts.js"
 import { plural } from "../format.js"
 
 /** An agent's history has hundreds of turns, and its start and its end are what people look for. */
@@ -18,7 +18,7 @@ function TurnView({ role, path, parts }: Turn): VNode {
   )
 }
 
-export function Conversation({ turns, summary }: { turns: Turn[]; summary: RequestSummary }): VNode {
+export function ConversationView({ turns, summary }: { turns: Turn[]; summary: RequestSummary }): VNode {
   const [first, setFirst] = useState(SHOWN.first)
   if (turns.length === 0)
     return <p class="empty">This request has no conversation that could be read. See its raw body.</p>
@@ -41,7 +41,7 @@ export function Conversation({ turns, summary }: { turns: Turn[]; summary: Reque
           <p class="label">
             <strong>answer</strong>
           </p>
-          <Answer {...summary} />
+          <AnswerView {...summary} />
         </li>
       )}
     </ol>

@@ -1,6 +1,6 @@
 import { type Leaf, leavesOf } from "../../leaves.js"
 
-/** One difference, which stands for `count` alike: the same change to the same field of several messages. */
+/** One difference. `count` is how often it occurs: the same change to the same field of several messages. */
 export interface BodyChange {
   kind: "removed" | "added" | "changed" | "moved"
   was?: Leaf
@@ -8,7 +8,7 @@ export interface BodyChange {
   count: number
 }
 
-/** A shorter value, such as `1` or `user`, is the same in two fields by chance. */
+/** In characters. A shorter value, such as `1` or `user`, may be in two fields by chance, so it shows no move. */
 const DISTINCTIVE = 12
 
 const patternOf = (leaf?: Leaf): string | undefined => leaf?.path.replace(/\[\d+\]/g, "[]")
@@ -21,29 +21,29 @@ const fieldOf = ({ path }: Leaf): string =>
 const textOf = ({ value }: Leaf): string => JSON.stringify(value)
 
 /** How a value of the client's is found again in the provider's request, the surest way first. */
-const MATCHES: { kind?: BodyChange["kind"]; keyOf(leaf: Leaf): string | undefined }[] = [
+const MATCHES: { kind?: BodyChange["kind"]; signatureOf(leaf: Leaf): string | undefined }[] = [
   // A message that only has another index, because a system prompt went before it, is unchanged.
-  { keyOf: (leaf) => `${patternOf(leaf)} ${textOf(leaf)}` },
-  { kind: "moved", keyOf: (leaf) => `${fieldOf(leaf)} ${textOf(leaf)}` },
-  { kind: "moved", keyOf: (leaf) => (textOf(leaf).length >= DISTINCTIVE ? textOf(leaf) : undefined) },
-  { kind: "changed", keyOf: ({ path }) => path },
+  { signatureOf: (leaf) => `${patternOf(leaf)} ${textOf(leaf)}` },
+  { kind: "moved", signatureOf: (leaf) => `${fieldOf(leaf)} ${textOf(leaf)}` },
+  { kind: "moved", signatureOf: (leaf) => (textOf(leaf).length >= DISTINCTIVE ? textOf(leaf) : undefined) },
+  { kind: "changed", signatureOf: ({ path }) => path },
 ]
 
-/** Takes each pair that agrees in `keyOf` out of the two sets. */
+/** Takes each pair that agrees in `signatureOf` out of the two sets. */
 function takePairs(
   olds: Set<Leaf>,
   news: Set<Leaf>,
-  keyOf: (leaf: Leaf) => string | undefined,
+  signatureOf: (leaf: Leaf) => string | undefined,
 ): [Leaf, Leaf][] {
   const candidates = new Map<string | undefined, Leaf[]>()
   for (const leaf of [...news].reverse()) {
-    const key = keyOf(leaf)
+    const key = signatureOf(leaf)
     if (!candidates.has(key)) candidates.set(key, [])
     if (key !== undefined) candidates.get(key)?.push(leaf)
   }
   const pairs: [Leaf, Leaf][] = []
   for (const was of olds) {
-    const now = candidates.get(keyOf(was))?.pop()
+    const now = candidates.get(signatureOf(was))?.pop()
     if (!now) continue
     pairs.push([was, now])
     olds.delete(was)
@@ -62,8 +62,8 @@ export function diffBodies(received: unknown, sent: unknown): BodyChange[] {
     change.count++
     changes.set(key, change)
   }
-  for (const { kind, keyOf } of MATCHES)
-    for (const pair of takePairs(olds, news, keyOf)) if (kind) add(kind, ...pair)
+  for (const { kind, signatureOf } of MATCHES)
+    for (const pair of takePairs(olds, news, signatureOf)) if (kind) add(kind, ...pair)
   for (const was of olds) add("removed", was)
   for (const now of news) add("added", undefined, now)
   const order = ["removed", "changed", "added", "moved"]

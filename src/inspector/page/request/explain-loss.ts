@@ -132,7 +132,7 @@ const BY_CODE: Record<LossCode, Partial<Explanation>> = {
   },
 }
 
-/** The commonest losses, by `action code path`, where more can be said than of their code. */
+/** The commonest losses, by `action code path`. These have a more specific explanation than their code's. */
 const BY_CASE: Record<string, Partial<Explanation>> = {
   "changed unsupported-setting reasoning": {
     why: "The backend takes no budget of thinking tokens, or not this choice of thinking, so the nearest that it takes was sent.",

@@ -44,7 +44,7 @@ function LossItem({ action, code, paths, why, effect, remedy }: Group): VNode {
   )
 }
 
-export function Losses({ losses }: { losses: Loss[] }): VNode {
+export function LossesView({ losses }: { losses: Loss[] }): VNode {
   const groups = groupLosses(losses)
   const sections = {
     "Repaired or learnt": groups.filter(({ isRepair }) => isRepair),

@@ -2,7 +2,7 @@ import type { VNode } from "preact"
 import type { RouteReason } from "../../../telemetry/events.js"
 import type { RequestSummary } from "../../api.js"
 
-/** A conversation stays where its route took it, so the reason may lie in an earlier turn. */
+/** A conversation stays with the model that it was routed to, so the reason may lie in an earlier turn. */
 const ROUTE_REASONS: Record<RouteReason, string> = {
   images: "the conversation has had an image",
   long: "the conversation has been too long for that model's window",

@@ -5,14 +5,14 @@ import { CUT } from "../../cut.js"
 import { CopyButton } from "../components/copy-button.js"
 import { Pending } from "../components/pending.js"
 import { StatusPill } from "../components/pill.js"
-import { linkTo, type Route } from "../route.js"
+import { linkTo, type PageRoute } from "../route.js"
 import { address } from "../server.js"
 import { useResource } from "../use-resource.js"
 import { Changes } from "./changes.js"
-import { Conversation } from "./conversation.js"
+import { ConversationView } from "./conversation.js"
 import { curlCommand } from "./curl.js"
 import { RawBodies } from "./raw-bodies.js"
-import { Summary } from "./summary.js"
+import { SummaryView } from "./summary.js"
 import { useSummary } from "./use-summary.js"
 
 const TABS = {
@@ -24,12 +24,12 @@ const TABS = {
 /** Bodies of some megabytes may come over a slow link. */
 const BODIES_TIMEOUT_MS = 60_000
 
-/** It changes when a backend has been sent something new. So the bodies are not fetched at every poll. */
+/** Changes only when a backend has been sent something new, so that the bodies are not fetched at every poll. */
 function revisionOf({ row, timeline }: RequestSummary): string {
   return `${row.attempts} ${row.status} ${timeline.length}`
 }
 
-export function RequestView({ route, needsKey }: { route: Route; needsKey: boolean }): VNode {
+export function RequestView({ route, needsKey }: { route: PageRoute; needsKey: boolean }): VNode {
   const { id } = route
   const { data: summary, error } = useSummary(id)
   const loaded = useResource<RequestBodies>(summary && `/inspector/requests/${id}`, {
@@ -41,9 +41,9 @@ export function RequestView({ route, needsKey }: { route: Route; needsKey: boole
   // The list is drawn again every second. The same node tells Preact that nothing in here has changed.
   const content = useMemo(() => {
     if (!summary) return undefined
-    if (tab === "summary") return <Summary {...summary} />
+    if (tab === "summary") return <SummaryView {...summary} />
     if (!bodies) return <Pending error={loaded.error} />
-    if (tab === "conversation") return <Conversation turns={bodies.conversation} summary={summary} />
+    if (tab === "conversation") return <ConversationView turns={bodies.conversation} summary={summary} />
     return tab === "changes" ? (
       <Changes {...bodies} />
     ) : (

@@ -1,21 +1,21 @@
 import type { VNode } from "preact"
 import type { RequestRow, RequestSummary } from "../../api.js"
 import { Facts } from "../components/facts.js"
-import { Answer } from "../components/parts.js"
+import { AnswerView } from "../components/parts.js"
 import { Section } from "../components/section.js"
 import { dollars, duration, percent, whole } from "../format.js"
 import { Attempts } from "./attempts.js"
 import { Cache } from "./cache.js"
-import { Losses } from "./losses.js"
+import { LossesView } from "./losses.js"
 import { Notices } from "./notices.js"
-import { Timeline } from "./timeline.js"
+import { TimelineView } from "./timeline.js"
 
 /** A count that is our estimate says so. */
 export function tokens(count: number | undefined, { estimated }: RequestRow): string | undefined {
   return count === undefined ? undefined : `${estimated ? "about " : ""}${whole(count)}`
 }
 
-export function Summary(summary: RequestSummary): VNode {
+export function SummaryView(summary: RequestSummary): VNode {
   const { row, reply, finishes, cache } = summary
   const { firstTokenMs, ms, tokensPerSecond, cachedShare, costUsd } = row
   const hasAnswer = reply.length > 0 || Object.keys(finishes).length > 0
@@ -39,12 +39,12 @@ export function Summary(summary: RequestSummary): VNode {
       />
       <Notices {...summary} />
       {summary.attempts.length > 0 && <Attempts {...summary} />}
-      {row.backend && <Timeline {...summary} />}
+      {row.backend && <TimelineView {...summary} />}
       {cache && <Cache {...cache} />}
-      <Losses losses={summary.losses} />
+      <LossesView losses={summary.losses} />
       {hasAnswer && (
         <Section title="Answer">
-          <Answer reply={reply} finishes={finishes} />
+          <AnswerView reply={reply} finishes={finishes} />
         </Section>
       )}
       <p class="note">

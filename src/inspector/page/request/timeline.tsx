@@ -32,7 +32,7 @@ function detailOf({ phase }: Span, { row, drafting }: RequestSummary): string | 
   return `${whole(outputTokens)} tokens; ${whole(accepted)} of ${whole(drafted)} drafted were accepted (${percent(accepted / drafted)})`
 }
 
-export function Timeline(summary: RequestSummary): VNode {
+export function TimelineView(summary: RequestSummary): VNode {
   const { timeline, row } = summary
   const total = timeline.reduce((sum, { ms }) => sum + ms, 0) || 1
   const least = Math.max(LEAST_SHOWN.ms, total * LEAST_SHOWN.share)

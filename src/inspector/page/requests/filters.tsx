@@ -1,7 +1,7 @@
 import type { VNode } from "preact"
 import type { Overview, RequestRow } from "../../api.js"
 import { Select } from "../components/select.js"
-import { type Route, replaceRoute } from "../route.js"
+import { type PageRoute, replaceRoute } from "../route.js"
 
 const hasFailed = ({ status = 0 }: RequestRow): boolean => status >= 400 && status !== 499
 
@@ -30,7 +30,7 @@ const FILTERS: { name: string; label: string; valuesOf(row: RequestRow): (string
   { name: "key", label: "Key", valuesOf: ({ key }) => [key] },
 ]
 
-export function filterRequests({ requests, matches }: Overview, query: Route["query"]): RequestRow[] {
+export function filterRequests({ requests, matches }: Overview, query: PageRoute["query"]): RequestRow[] {
   const used = FILTERS.filter(({ name }) => query[name])
   return requests.filter(
     (row) =>
@@ -39,7 +39,7 @@ export function filterRequests({ requests, matches }: Overview, query: Route["qu
   )
 }
 
-export function Filters({ requests, route }: { requests: RequestRow[]; route: Route }): VNode {
+export function Filters({ requests, route }: { requests: RequestRow[]; route: PageRoute }): VNode {
   const { query } = route
   const set = (name: string, value: string): void =>
     replaceRoute({ ...route, query: { ...query, [name]: value } })

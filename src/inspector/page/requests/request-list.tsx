@@ -2,7 +2,7 @@ import type { VNode } from "preact"
 import type { RequestRow } from "../../api.js"
 import { StatusPill } from "../components/pill.js"
 import { clock, dollars, duration, percent, plural } from "../format.js"
-import { linkTo, type Route, replaceRoute } from "../route.js"
+import { linkTo, type PageRoute, replaceRoute } from "../route.js"
 
 /** The same width as in requests.css. */
 export const NARROW = "(width < 60rem)"
@@ -48,7 +48,7 @@ export function RequestList({
 }: {
   rows: RequestRow[]
   shown?: string
-  route: Route
+  route: PageRoute
 }): VNode {
   const stop = rows.find(({ id }) => id === shown) ?? rows[0]
 

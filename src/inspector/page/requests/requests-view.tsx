@@ -2,7 +2,7 @@ import type { VNode } from "preact"
 import { useLayoutEffect, useRef } from "preact/hooks"
 import type { Overview } from "../../api.js"
 import { RequestView } from "../request/request-view.js"
-import { linkTo, type Route, replaceRoute } from "../route.js"
+import { linkTo, type PageRoute, replaceRoute } from "../route.js"
 import { Filters, filterRequests } from "./filters.js"
 import { NARROW, RequestList } from "./request-list.js"
 
@@ -19,7 +19,7 @@ function NoRequests({ filtered }: { filtered: boolean }): VNode {
   )
 }
 
-/** On a narrow screen the list and a request take each other's place. The focus, and with it the view, goes along. */
+/** On a narrow screen the list and a request replace each other. This moves the focus to whichever is shown. */
 function useFocusOnSwap(id: string | undefined): void {
   const last = useRef(id)
   useLayoutEffect(() => {
@@ -31,7 +31,7 @@ function useFocusOnSwap(id: string | undefined): void {
   }, [id])
 }
 
-export function RequestsView({ overview, route }: { overview: Overview; route: Route }): VNode {
+export function RequestsView({ overview, route }: { overview: Overview; route: PageRoute }): VNode {
   const rows = filterRequests(overview, route.query)
   useFocusOnSwap(route.id)
   const shown = route.id ?? rows[0]?.id
