@@ -2,7 +2,7 @@ import { ASSUMED_CONTEXT } from "../../adapters/routes.js"
 import { splitWindow } from "../../adapters/util/split-window.js"
 
 /** What a client needs to know about a model. */
-export interface ModelFacts {
+export interface ClientModel {
   model: string
   /** Absent if the server does not know it. */
   contextSize?: number
@@ -11,12 +11,12 @@ export interface ModelFacts {
 }
 
 /** What a client needs to know about a server, and about the model to start with. */
-export interface Connection extends ModelFacts {
+export interface ServerInfo extends ClientModel {
   /** Without `/v1` or a trailing slash. */
   url: string
   needsKey: boolean
   /** The server's other chat models, for the client's picker. */
-  others?: ModelFacts[]
+  others?: ClientModel[]
   /** The model for background work, if it has one of its own. */
   smallModel?: string
   /** Each of the server's aliases, with its model. */
@@ -41,13 +41,13 @@ export const DUMMY_KEY = "dragoman"
 /** How long a client waits for output. On a CPU, prefill of an agent's first prompt can take half an hour. */
 export const CLIENT_TIMEOUT_MS = 60 * 60_000
 
-export function pickerModel({ model: id, contextSize, vision = true }: ModelFacts): PickerModel {
+export function pickerModel({ model: id, contextSize, vision = true }: ClientModel): PickerModel {
   const context = contextSize ?? ASSUMED_CONTEXT
   return { id, known: contextSize !== undefined, context, ...splitWindow(context), vision }
 }
 
 /** Every model, with the one to start with first. */
-export function pickerModels(connection: Connection): PickerModel[] {
+export function pickerModels(connection: ServerInfo): PickerModel[] {
   return [connection, ...(connection.others ?? [])].map(pickerModel)
 }
 
@@ -57,3 +57,5 @@ export function describeModel({ known, context }: PickerModel): string {
     ? `Through Dragoman, with a window of ${context.toLocaleString("en")} tokens`
     : "Through Dragoman"
 }
+
+export type { ClientModel as ModelFacts, ServerInfo as Connection }

@@ -1,5 +1,5 @@
 import { continueConfig } from "./assistants/continue.js"
-import { type Connection, DUMMY_KEY, pickerModel, pickerModels } from "./connection.js"
+import { DUMMY_KEY, pickerModel, pickerModels, type ServerInfo } from "./connection.js"
 import { luaString, prettyJson, quoted } from "./quote.js"
 
 export interface Editor {
@@ -8,9 +8,9 @@ export interface Editor {
   instructions: string[]
   comment: "//" | "#" | "--"
   /** `key` is a placeholder, never a real key. */
-  settings(connection: Connection, key: string): string
+  settings(connection: ServerInfo, key: string): string
   /** Comment lines that follow the settings. A user's text must be quoted in them. */
-  notes?(connection: Connection): string[]
+  notes?(connection: ServerInfo): string[]
 }
 
 /** For settings that are typed into a form. */
@@ -140,7 +140,7 @@ export const EDITORS: Record<string, Editor> = {
 
 export function editorGuide(
   { instructions, comment, settings, notes }: Editor,
-  connection: Connection,
+  connection: ServerInfo,
 ): string {
   const warning = pickerModels(connection).every(({ known }) => known)
     ? []

@@ -1,11 +1,11 @@
 import { type Assistant, type Setup, variablesOf, type Word } from "./assistants/assistant.js"
 import { ASSISTANTS } from "./assistants/index.js"
-import { type Connection, DUMMY_KEY, KEY_VARIABLE } from "./connection.js"
+import { DUMMY_KEY, KEY_VARIABLE, type ServerInfo } from "./connection.js"
 import { EDITORS, editorGuide } from "./editors.js"
 import { posix } from "./shells/posix.js"
 import type { ScriptWord, Shell } from "./shells/shell.js"
 
-export type { Connection }
+export type { ServerInfo }
 
 /** One client's settings, ready to copy. */
 export interface Guide {
@@ -23,7 +23,7 @@ function filesOf({ files = {}, home }: Setup): [path: string, text: string][] {
 }
 
 /** A script that does what `launch` does. */
-function assistantGuide(id: string, assistant: Assistant, connection: Connection, shell: Shell): string {
+function assistantGuide(id: string, assistant: Assistant, connection: ServerInfo, shell: Shell): string {
   const setup = assistant.setup(connection)
   const folder = `.${id}-dragoman`
   const place = (word: Word): ScriptWord =>
@@ -45,7 +45,7 @@ function assistantGuide(id: string, assistant: Assistant, connection: Connection
  * The settings that point each known client at a server. They never hold a real key. Cline and Continue are
  * both editors and commands, and get the editor's settings.
  */
-export function connectionGuides(server: Connection, shell = posix): Guide[] {
+export function connectionGuides(server: ServerInfo, shell = posix): Guide[] {
   const connection = { ...server, url: server.url.replace(/\/+$/, "") }
   return [
     ...Object.entries(ASSISTANTS)

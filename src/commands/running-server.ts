@@ -6,7 +6,7 @@ import { type Isolation, isolationOf, NO_RAM_CACHE } from "./isolation.js"
 import type { ServerProcess } from "./server-process.js"
 import { type SlotLease, Slots } from "./slots.js"
 import { type ServerSetup, startServer } from "./start-server.js"
-import { type CacheUse, Turns } from "./turns.js"
+import { type CacheAccess, Turns } from "./turns.js"
 
 /** One request's permission to use the server. */
 export interface Admission {
@@ -74,7 +74,7 @@ export class RunningServer implements ModelInstance {
   }
 
   /** Waits until the request can run without reusing another key's cached prompts. */
-  async admit(use: CacheUse, conversation: number, signal: AbortSignal): Promise<Admission> {
+  async admit(use: CacheAccess, conversation: number, signal: AbortSignal): Promise<Admission> {
     if (use.isForm && this.#isolation === "slots") {
       this.#isolation = "restart"
       this.#turns.close()
@@ -101,7 +101,7 @@ export class RunningServer implements ModelInstance {
     await this.#process.stop()
   }
 
-  #fieldsFor({ owner, access }: CacheUse, slot: SlotLease | undefined): JsonObject | undefined {
+  #fieldsFor({ owner, access }: CacheAccess, slot: SlotLease | undefined): JsonObject | undefined {
     if (slot) return slot.isOwn ? { id_slot: slot.id } : { id_slot: slot.id, cache_prompt: false }
     if (this.#isolation !== "salt" || access === "none") return undefined
     return { cache_salt: createHash("sha256").update(owner).digest("base64url") }

@@ -5,7 +5,7 @@ import { Notifier } from "../util/notifier.js"
 const MIXED = Symbol("mixed")
 
 /** Who asks, and what the request does with the server's prompt cache. */
-export interface CacheUse {
+export interface CacheAccess {
   owner: string
   /** An embedding "writes": it may leave its text in the cache, but reports no hit. Speech and counts are "none". */
   access: "reads" | "writes" | "none"
@@ -28,7 +28,7 @@ export class Turns {
   constructor(private readonly emptyCache: () => Promise<void>) {}
 
   /** Resolves when the request may run. It must then call `leave`. */
-  enter({ owner, access }: CacheUse, signal: AbortSignal): Promise<void> {
+  enter({ owner, access }: CacheAccess, signal: AbortSignal): Promise<void> {
     return this.#inOrder(async () => {
       if (access === "reads" && this.#holdsOthers(owner)) {
         await this.#left.until(() => this.#running === 0, signal)
@@ -56,3 +56,5 @@ export class Turns {
     return !this.isOpen && this.#owner !== undefined && this.#owner !== owner
   }
 }
+
+export type CacheUse = CacheAccess

@@ -21,7 +21,9 @@ describe("OpenAI's token ids, which LangChain sends by default", () => {
   const embed = (at, model, given) => at.json("/v1/embeddings", { model, input: given })
 
   test("give the vectors of their texts", async () => {
-    expect((await embed(server, "local", input)).body).toEqual((await embed(server, "local", texts)).body)
+    const { body } = await embed(server, "local", input)
+    expect(body.data).toHaveLength(2)
+    expect(body).toEqual((await embed(server, "local", texts)).body)
     expect((await embed(server, "local", [[100_256]])).body.error.message).toContain("embedding_tokens")
   })
 

@@ -21,10 +21,8 @@ function aboutDefault(name: string | undefined, choice: DefaultChoice | undefine
 }
 
 /** What `init` chose, and why. `models` has the default first. */
-export function summarizeInit(
-  { machine, choice, providers, unusable }: Detected,
-  models: string[],
-): string[] {
+export function summarizeInit(detected: Detected, models: string[]): string[] {
+  const { machine, choice, providers, unusable } = detected
   const [first, ...others] = models
   const names = providers.map(([name, { base_url }]) =>
     base_url ? name : `${name} (needs its base_url in the file)`,

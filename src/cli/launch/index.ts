@@ -4,7 +4,7 @@ import { setTimeout as sleep } from "node:timers/promises"
 import { lookup } from "../../../adapters/util/json.js"
 import { type Assistant, variablesOf, type Word } from "../../clients/assistants/assistant.js"
 import { ASSISTANTS } from "../../clients/assistants/index.js"
-import { type Connection, DUMMY_KEY } from "../../clients/connection.js"
+import { DUMMY_KEY, type ServerInfo } from "../../clients/connection.js"
 import { connectionGuides } from "../../clients/index.js"
 import { SetupError } from "../../config/errors.js"
 import { findProgram } from "../../find-program.js"
@@ -38,7 +38,7 @@ interface Client {
 }
 
 /** Warns if the window is unknown or too small. Returns false only if it is too small. */
-function checkWindow({ title, minContextSize }: Assistant, { model, contextSize }: Connection): boolean {
+function checkWindow({ title, minContextSize }: Assistant, { model, contextSize }: ServerInfo): boolean {
   if (contextSize === undefined)
     notice(
       `The window of ${model} is not known, so ${title} will guess. Set context in a [models] table for it.`,
@@ -72,7 +72,7 @@ async function print(id: string, flags: LaunchFlags): Promise<void> {
 }
 
 async function runAgainst(
-  connection: Connection,
+  connection: ServerInfo,
   { id, assistant, path, args, umask, key }: Client,
 ): Promise<void> {
   notice(`${assistant.title} uses ${connection.model} at ${connection.url}`)

@@ -1,5 +1,5 @@
 import type { JsonObject } from "../../../adapters/util/json.js"
-import type { Connection } from "../connection.js"
+import type { ServerInfo } from "../connection.js"
 
 /** A text, or the path of one of a setup's `files`. The empty name is their folder. */
 export type Word = string | { file: string }
@@ -36,7 +36,7 @@ export interface Assistant {
   keyVariable: string
   /** In a smaller window, the client's system prompt and reserved tokens leave too little room to work. */
   minContextSize: number
-  setup(connection: Connection): Setup
+  setup(connection: ServerInfo): Setup
 }
 
 /** A setup's environment variables, without the undefined ones. */

@@ -1,12 +1,12 @@
 import { splitWindow } from "../../../adapters/util/split-window.js"
-import { CLIENT_TIMEOUT_MS, type Connection, describeModel, pickerModels } from "../connection.js"
+import { CLIENT_TIMEOUT_MS, describeModel, pickerModels, type ServerInfo } from "../connection.js"
 import type { Assistant } from "./assistant.js"
 
 /** Background requests and subagents ask for a model by tier. */
 const TIERS = ["fable", "opus", "sonnet", "haiku"]
 
 /** If an alias names the tier, as `claude-haiku-*` does, its model serves that tier. */
-function modelOfTier(tier: string, { model, smallModel = model, aliases = {} }: Connection): string {
+function modelOfTier(tier: string, { model, smallModel = model, aliases = {} }: ServerInfo): string {
   const aliased = Object.entries(aliases).find(([alias]) => alias.includes(tier))?.[1]
   return aliased ?? (tier === "haiku" ? smallModel : model)
 }

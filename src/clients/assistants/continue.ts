@@ -1,9 +1,9 @@
-import { CLIENT_TIMEOUT_MS, type Connection, KEY_VARIABLE, pickerModels } from "../connection.js"
+import { CLIENT_TIMEOUT_MS, KEY_VARIABLE, pickerModels, type ServerInfo } from "../connection.js"
 import { quoted } from "../quote.js"
 import type { Assistant } from "./assistant.js"
 
 /** A whole `config.yaml`, which Continue's extension and its command line both read. */
-export function continueConfig(connection: Connection, key: string): string {
+export function continueConfig(connection: ServerInfo, key: string): string {
   const entry = (name: string, provider: string, model: string, base: string, more: string[]): string[] => [
     `  - name: ${quoted(name)}`,
     ...[

@@ -1,9 +1,9 @@
 import { splitWindow } from "../../../adapters/util/split-window.js"
-import { type Connection, pickerModels } from "../connection.js"
+import { pickerModels, type ServerInfo } from "../connection.js"
 import { prettyJson } from "../quote.js"
 import type { Assistant, Setup } from "./assistant.js"
 
-function oneModel({ url, model, contextSize }: Connection): Setup {
+function oneModel({ url, model, contextSize }: ServerInfo): Setup {
   return {
     env: {
       COPILOT_PROVIDER_BASE_URL: `${url}/v1`,
@@ -15,7 +15,7 @@ function oneModel({ url, model, contextSize }: Connection): Setup {
   }
 }
 
-function everyModel(connection: Connection): Setup {
+function everyModel(connection: ServerInfo): Setup {
   const providers = [{ name: "dragoman", type: "openai", baseUrl: `${connection.url}/v1` }]
   const models = pickerModels(connection).map(({ id, known, context, input, output, vision }) => ({
     id,

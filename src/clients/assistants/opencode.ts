@@ -1,7 +1,7 @@
-import { CLIENT_TIMEOUT_MS, type Connection, KEY_VARIABLE, pickerModels } from "../connection.js"
+import { CLIENT_TIMEOUT_MS, KEY_VARIABLE, pickerModels, type ServerInfo } from "../connection.js"
 import type { Assistant } from "./assistant.js"
 
-function configOf(connection: Connection): string {
+function configOf(connection: ServerInfo): string {
   const { url, model, smallModel = model } = connection
   const models = pickerModels(connection).map(({ id, known, context, output, vision }) => [
     id,

@@ -18,7 +18,7 @@ import type { WrittenTokens } from "./written-tokens.js"
 const FLUSH_MS = 40
 
 /** Where a request's response goes. */
-export interface ResponseWriter {
+export interface ResponseChannel {
   /** The tokens that were already sent, if the request is resumed after the model's process died. */
   readonly written?: WrittenTokens
   /** `tokens` are those that were sampled since the last write. */
@@ -39,7 +39,7 @@ export interface ActiveRequestOptions {
   /** Whether prefill pauses at every prompt boundary, or only at the end of the system prompt. */
   needsCheckpoints: boolean
   reply: ReplyWriter
-  response: ResponseWriter
+  response: ResponseChannel
 }
 
 /** One request inside the engine. It has a job for each choice, and joins their output into one reply. */
@@ -192,3 +192,5 @@ export class ActiveRequest {
     reply.end()
   }
 }
+
+export type ResponseWriter = ResponseChannel

@@ -25,7 +25,7 @@ export interface PooledModel<Instance extends ModelInstance = ModelInstance> {
 }
 
 /** The pool's record of a model that is in memory. */
-export interface LoadedModel {
+export interface PoolEntry {
   instance: ModelInstance
   leases: number
   lastUsed: number
@@ -33,3 +33,5 @@ export interface LoadedModel {
   /** When the idle timer fires, in Unix milliseconds. */
   untilMs?: number
 }
+
+export type LoadedModel = PoolEntry

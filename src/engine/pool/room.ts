@@ -1,7 +1,7 @@
 import { availableMemory } from "../memory.js"
-import type { LoadedModel, PooledModel } from "./pooled-model.js"
+import type { PoolEntry, PooledModel } from "./pooled-model.js"
 
-type LoadedModels = ReadonlyMap<PooledModel, LoadedModel>
+type LoadedModels = ReadonlyMap<PooledModel, PoolEntry>
 
 /** A model needs about this many times the size of its weights, with its smallest useful context. */
 const HEADROOM = 1.25

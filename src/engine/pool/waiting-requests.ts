@@ -1,10 +1,10 @@
-import type { LoadedModel, PooledModel } from "./pooled-model.js"
+import type { PoolEntry, PooledModel } from "./pooled-model.js"
 
 /** A busy model that is to be evicted still takes new requests for this long, so that fewer swaps are needed. */
 const BATCH_WINDOW_MS = 2000
 
 interface Waiter {
-  resolve(loaded: LoadedModel): void
+  resolve(loaded: PoolEntry): void
   reject(error: unknown): void
 }
 
@@ -26,9 +26,9 @@ export class WaitingRequests {
   }
 
   /** Resolves once the request has a lease on the model. */
-  wait(signal: AbortSignal | undefined): Promise<LoadedModel> {
+  wait(signal: AbortSignal | undefined): Promise<PoolEntry> {
     let hangUp: () => void
-    return new Promise<LoadedModel>((resolve, reject) => {
+    return new Promise<PoolEntry>((resolve, reject) => {
       const waiter = { resolve, reject }
       this.#waiters.add(waiter)
       hangUp = () => {
@@ -40,7 +40,7 @@ export class WaitingRequests {
   }
 
   /** The leases are counted at once, so that the model cannot be evicted before its requests wake up. */
-  grant(loaded: LoadedModel): void {
+  grant(loaded: PoolEntry): void {
     clearTimeout(loaded.idleTimer)
     loaded.leases += this.#waiters.size
     for (const { resolve } of this.#waiters) resolve(loaded)

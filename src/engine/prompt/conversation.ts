@@ -11,7 +11,7 @@ import type { TemplateTraits } from "./probe.js"
 import { asTemplateArguments, spacedJson, type TemplateCall, writeCalls } from "./write-calls.js"
 
 /** A message as chat templates expect it. */
-export interface Turn extends JsonObject {
+export interface TemplateMessage extends JsonObject {
   role: string
   content: string
 }
@@ -20,7 +20,7 @@ export interface Turn extends JsonObject {
 export const RESULT_TAGS = { open: "<tool_response>", close: "</tool_response>" }
 
 /** How conversations are written for one template. */
-export interface Dialect {
+export interface TemplateDialect {
   traits: TemplateTraits
   format: CallFormat
   /** Escapes every special token. */
@@ -42,10 +42,10 @@ export function templateTool(tool: FunctionTool, { plainTypes, callFormat }: Tem
 
 /** Turns a conversation into what one template can render, each message in its place. */
 export class Conversation {
-  readonly turns: Turn[] = []
+  readonly turns: TemplateMessage[] = []
 
   constructor(
-    private readonly dialect: Dialect,
+    private readonly dialect: TemplateDialect,
     private readonly losses: Losses,
   ) {}
 
@@ -53,9 +53,9 @@ export class Conversation {
   static of(
     messages: readonly Message[],
     tools: readonly JsonObject[],
-    dialect: Dialect,
+    dialect: TemplateDialect,
     losses: Losses,
-  ): Turn[] {
+  ): TemplateMessage[] {
     const { traits, format, escapeAll } = dialect
     const conversation = new Conversation(dialect, losses)
     const [system, rest] = splitSystem(messages)
@@ -89,8 +89,8 @@ export class Conversation {
   }
 
   /** Templates that take only one call in a turn get each call followed by its own result. */
-  #addResult(result: Turn): void {
-    const hasCall = ({ tool_calls }: Turn): boolean =>
+  #addResult(result: TemplateMessage): void {
+    const hasCall = ({ tool_calls }: TemplateMessage): boolean =>
       Array.isArray(tool_calls) && tool_calls.some((call) => call.id === result.tool_call_id)
     const at = this.dialect.traits.severalCalls ? -1 : this.turns.findLastIndex(hasCall)
     this.turns.splice(at < 0 ? this.turns.length : at + 1, 0, result)
@@ -106,7 +106,7 @@ export class Conversation {
     )
     const written = calls.length > 0 && !traits.showsCalls ? writeCalls(calls, format, spacedJson) : ""
     this.#append("assistant", [text, written].filter(Boolean).join("\n"))
-    const turn = this.turns.at(-1) as Turn
+    const turn = this.turns.at(-1) as TemplateMessage
     // Some templates show either a turn's text or its calls. The calls are kept, since their results follow.
     if (calls.length > 0 && traits.showsCalls && !traits.callsBesideText) turn.content = ""
     // Some templates insist on this field. Others look for thinking inside the text only where it is absent.
@@ -138,3 +138,5 @@ export class Conversation {
     else this.turns.push({ role, content })
   }
 }
+
+export type { TemplateDialect as Dialect, TemplateMessage as Turn }

@@ -27,11 +27,7 @@ export const ADVICE = "To compile it instead, run: dragoman pull llama-server --
 const TAR = process.platform === "win32" ? windowsProgram("tar") : "tar"
 
 /** Each archive's name has the nightly's number before `-bin-`, except for those of CUDA's runtime on Windows. */
-export function chooseAssets(
-  assets: readonly Asset[],
-  { program, cudart }: BuildChoice,
-  arch: string,
-): Asset[] {
+export function chooseAssets(assets: readonly Asset[], choice: BuildChoice, arch: string): Asset[] {
   const find = (start: string, variant: string | undefined): Asset[] => {
     if (!variant) return []
     const asset = assets.find(
@@ -42,7 +38,7 @@ export function chooseAssets(
       `llama.cpp ${LLAMA_CPP_RELEASE} has no archive ${start}…${variant}-${arch}. ${ADVICE}`,
     )
   }
-  return [...find("llama-", program), ...find("cudart-", cudart)]
+  return [...find("llama-", choice.program), ...find("cudart-", choice.cudart)]
 }
 
 /** llama.cpp's releases on GitHub, or at the mirror of its API that `GITHUB_API_URL` names. */
