@@ -1,7 +1,7 @@
 import type { GrammarBuilder } from "./builder.js"
 import type { Shape } from "./flatten.js"
 import { membersRule } from "./members.js"
-import { propertiesOf } from "./schema-grammar.js"
+import { declaredProperties } from "./schema-grammar.js"
 
 export const ANY_KEY = "[a-zA-Z0-9_.-]{1,100}"
 
@@ -12,7 +12,7 @@ export function looseMembers(
   member: (key: string | undefined, schema: unknown) => string,
   separator = "",
 ): string {
-  const declared = propertiesOf(shape).map(({ key, schema, required }) => ({
+  const declared = declaredProperties(shape).map(({ key, schema, required }) => ({
     rule: member(key, schema),
     required,
   }))

@@ -1,6 +1,6 @@
 import { oneOf } from "./syntax.js"
 
-export interface Bounds {
+export interface NumberBounds {
   minimum?: number
   maximum?: number
   exclusiveMinimum?: number
@@ -57,7 +57,7 @@ function magnitudes(low: number, high: number, decimals: number): string[] {
 }
 
 /** GBNF for the numbers within bounds, in fixed point. `undefined` if six decimals can express none. */
-export function numbersWithin(bounds: Bounds, integer: boolean): string | undefined {
+export function numbersWithin(bounds: NumberBounds, integer: boolean): string | undefined {
   const decimals = integer ? 0 : 6
   // Rounded first, so that a bound of 0.1 is 100,000 steps exactly.
   const steps = (bound: number): number => Number((bound * 10 ** decimals).toPrecision(PRECISION))

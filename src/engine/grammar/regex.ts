@@ -1,4 +1,4 @@
-import { lookup } from "../../../adapters/util/json.js"
+import { type AST, RegExpParser, RegExpSyntaxError } from "@eslint-community/regexpp"
 import { Budget, TooCostly } from "./budget.js"
 import { ANY_CHAR, type CharSet, complement, setOf } from "./char-sets.js"
 import { compileFragment } from "./gbnf/compile.js"
@@ -12,25 +12,8 @@ const SPACE: CharSet = [
   ...setOf(" \u00a0\u1680\u2028\u2029\u202f\u205f\u3000\ufeff"),
 ]
 
-const ESCAPES: Record<string, CharSet> = {
-  d: DIGIT,
-  D: complement(DIGIT),
-  w: WORD,
-  W: complement(WORD),
-  s: SPACE,
-  S: complement(SPACE),
-  n: setOf("\n"),
-  r: setOf("\r"),
-  t: setOf("\t"),
-  f: setOf("\f"),
-  v: setOf("\v"),
-}
-
-const QUANTIFIERS: Record<string, [number, number | undefined]> = {
-  "*": [0, undefined],
-  "+": [1, undefined],
-  "?": [0, 1],
-}
+const NAMED_SETS = { digit: DIGIT, word: WORD, space: SPACE }
+const ANY_BUT_LINE_END = complement(setOf("\n\r\u2028\u2029"))
 
 class Unsupported extends Error {}
 
@@ -40,91 +23,82 @@ interface Piece {
   copies: number
 }
 
-class RegexReader {
-  constructor(
-    private rest: string,
-    private readonly writeSet: (set: CharSet) => string | undefined,
-  ) {}
+/** Unicode mode refuses common patterns such as `[\w-.]`, so it is used only where a character needs it. */
+function parse(source: string): AST.Pattern {
+  const unicode = /[\u{10000}-\u{10ffff}]/u.test(source)
+  return new RegExpParser({ ecmaVersion: 2024 }).parsePattern(source, 0, source.length, { unicode })
+}
+
+/** The characters that a node matches, if it matches exactly one. */
+function charsOf(node: AST.Node): CharSet {
+  switch (node.type) {
+    case "Character":
+      // Outside Unicode mode, `\p{L}` and Python's `\Z` parse as plain letters, which is not what their authors mean.
+      if (/^\\[a-z]$/i.test(node.raw) && node.value === node.raw.charCodeAt(1)) throw new Unsupported()
+      return [[node.value, node.value]]
+    case "CharacterClassRange":
+      return [[node.min.value, node.max.value]]
+    case "CharacterClass": {
+      const members = node.elements.flatMap(charsOf)
+      return node.negate ? complement(members) : members
+    }
+    case "CharacterSet":
+      if (node.kind === "any") return ANY_BUT_LINE_END
+      if (node.kind === "property") throw new Unsupported()
+      return node.negate ? complement(NAMED_SETS[node.kind]) : NAMED_SETS[node.kind]
+    default:
+      // Back references, look-around, word boundaries, and anchors inside the pattern.
+      throw new Unsupported()
+  }
+}
+
+function isAnchor(element: AST.Element | undefined, kind: "start" | "end"): boolean {
+  return element?.type === "Assertion" && element.kind === kind
+}
+
+class PatternWriter {
+  constructor(private readonly writeSet: (set: CharSet) => string | undefined) {}
 
   /** A JSON Schema pattern matches anywhere, unless it is anchored. */
-  whole(): string {
+  pattern({ alternatives }: AST.Pattern): string {
     const anything = (): string => `${this.#chars(ANY_CHAR).gbnf}*`
-    const branches: string[] = []
-    do {
-      const lead = this.#eat(/^\^/) ? "" : anything()
-      const { gbnf } = this.#sequence()
-      branches.push(`${lead} ${gbnf} ${this.#eat(/^\$/) ? "" : anything()}`)
-    } while (this.#eat(/^\|/))
-    if (this.rest !== "") throw new Unsupported()
+    const branches = alternatives.map(({ elements }) => {
+      const hasStart = isAnchor(elements[0], "start")
+      const hasEnd = isAnchor(elements.at(-1), "end")
+      const { gbnf } = this.#sequence(elements.slice(hasStart ? 1 : 0, hasEnd ? -1 : undefined))
+      return `${hasStart ? "" : anything()} ${gbnf} ${hasEnd ? "" : anything()}`
+    })
     return oneOf(branches)
   }
 
-  #eat(pattern: RegExp): RegExpExecArray | null {
-    const match = pattern.exec(this.rest)
-    if (match) this.rest = this.rest.slice(match[0].length)
-    return match
-  }
-
-  #sequence(): Piece {
-    const pieces: Piece[] = []
-    while (this.rest !== "" && !/^[|)$]/.test(this.rest)) pieces.push(this.#quantified(this.#atom()))
+  #sequence(elements: readonly AST.Element[]): Piece {
+    const pieces = elements.map((element) => this.#element(element))
     return {
       gbnf: pieces.map(({ gbnf }) => gbnf).join(" ") || '""',
       copies: Math.max(1, ...pieces.map(({ copies }) => copies)),
     }
   }
 
-  #quantified(piece: Piece): Piece {
-    const match = this.#eat(/^(?:([*+?])|\{(\d+)(,(\d*))?\})\??/)
-    if (!match) return piece
-    const [, symbol, from, comma, to] = match
-    const [min, max] = lookup(QUANTIFIERS, symbol) ?? [
-      Number(from),
-      comma ? (to ? Number(to) : undefined) : Number(from),
-    ]
-    const copies = piece.copies * Math.max(1, max ?? min)
-    if (copies > MAX_REPEAT || min > (max ?? min)) throw new Unsupported()
-    return { gbnf: repeat(piece.gbnf, min, max) || '""', copies }
+  #element(element: AST.Element): Piece {
+    if (element.type === "Quantifier") return this.#quantified(element)
+    if (element.type === "Group" || element.type === "CapturingGroup") return this.#group(element)
+    return this.#chars(charsOf(element))
   }
 
-  #atom(): Piece {
-    if (this.#eat(/^\((\?:|\?<\w+>|(?!\?))/)) return this.#group()
-    if (this.#eat(/^\./)) return this.#chars(complement(setOf("\n\r\u2028\u2029")))
-    const opened = this.#eat(/^\[(\^?)/)
-    if (opened) return this.#chars(opened[1] ? complement(this.#class()) : this.#class())
-    if (/^[(^*+?]/.test(this.rest)) throw new Unsupported()
-    return this.#chars(this.#member())
+  #quantified({ element, min, max }: AST.Quantifier): Piece {
+    const piece = this.#element(element)
+    const limit = Number.isFinite(max) ? max : undefined
+    const copies = piece.copies * Math.max(1, limit ?? min)
+    if (copies > MAX_REPEAT) throw new Unsupported()
+    return { gbnf: repeat(piece.gbnf, min, limit) || '""', copies }
   }
 
-  #group(): Piece {
-    const branches = [this.#sequence()]
-    while (this.#eat(/^\|/)) branches.push(this.#sequence())
-    if (!this.#eat(/^\)/)) throw new Unsupported()
+  #group({ alternatives }: AST.Group | AST.CapturingGroup): Piece {
+    const branches = alternatives.map(({ elements }) => this.#sequence(elements))
     return {
       gbnf: oneOf(branches.map(({ gbnf }) => gbnf)),
       copies: Math.max(...branches.map(({ copies }) => copies)),
     }
-  }
-
-  #class(): CharSet {
-    const set: CharSet = []
-    while (!this.#eat(/^\]/)) {
-      const from = this.#member()
-      const [first] = from
-      const ranged = first && from.length === 1 && first[0] === first[1] && this.#eat(/^-(?!\]|\\[dws])/i)
-      set.push(...(ranged ? ([[first[0], this.#member()[0]?.[1] ?? first[0]]] satisfies CharSet) : from))
-    }
-    return set
-  }
-
-  #member(): CharSet {
-    const code = this.#eat(/^\\(?:x([\da-f]{2})|u([\da-f]{4}))/i)
-    if (code) return setOf(String.fromCharCode(Number.parseInt(code[1] ?? code[2] ?? "", 16)))
-    const [, slash, char = ""] = this.#eat(/^(\\?)(.)/su) ?? []
-    const named = slash ? lookup(ESCAPES, char) : undefined
-    // Back references, word boundaries and Unicode properties.
-    if (char === "" || (slash && !named && /[a-z\d]/i.test(char))) throw new Unsupported()
-    return named ?? setOf(char)
   }
 
   #chars(set: CharSet): Piece {
@@ -135,11 +109,13 @@ class RegexReader {
 }
 
 const LENGTH_LIMIT = 2000
+/** The parser recurses for each nested group, and a thousand overflow the stack. */
+const GROUP_LIMIT = 250
 /** What one pattern may cost, in a budget's steps. */
 const PATTERN_STEPS = 400_000
 
 /**
- * GBNF for the texts that a pattern matches. It is `undefined` if the pattern is too long, uses an unsupported
+ * GBNF for the texts that a pattern matches. It is `undefined` if the pattern is invalid or too long, uses an unsupported
  * feature, or is too ambiguous, as `(a?){300}` is.
  */
 export function regexToGbnf(
@@ -147,15 +123,15 @@ export function regexToGbnf(
   writeSet: (set: CharSet) => string | undefined,
   schemaBudget: Budget,
 ): string | undefined {
-  if (source.length > LENGTH_LIMIT) return undefined
+  if (source.length > LENGTH_LIMIT || source.split("(").length > GROUP_LIMIT) return undefined
   const budget = new Budget(PATTERN_STEPS)
   try {
-    const gbnf = new RegexReader(source, writeSet).whole()
-    // It is tried alone, so that a costly pattern does not cost the rest of the schema its enforcement.
+    const gbnf = new PatternWriter(writeSet).pattern(parse(source))
+    // It is compiled alone first, so that the rest of the schema is still enforced if the pattern is too costly.
     compileFragment(`root ::= ${gbnf}`, budget)
     return gbnf
   } catch (error) {
-    if (error instanceof Unsupported || error instanceof TooCostly) return undefined
+    if ([RegExpSyntaxError, Unsupported, TooCostly].some((kind) => error instanceof kind)) return undefined
     throw error
   } finally {
     schemaBudget.spend(Math.min(budget.spent, budget.limit))

@@ -5,7 +5,7 @@ import { type Relax, type Shape, shapesOf } from "./flatten.js"
 import { loosen } from "./loosen.js"
 import { type Member, membersRule } from "./members.js"
 import type { Notation } from "./notations.js"
-import { type Bounds, numbersWithin } from "./numbers.js"
+import { type NumberBounds, numbersWithin } from "./numbers.js"
 import { regexToGbnf } from "./regex.js"
 import { STRING_FORMATS } from "./string-formats.js"
 import { literal, MAX_REPEAT, oneOf, repeat } from "./syntax.js"
@@ -24,7 +24,7 @@ export interface Property {
   required: boolean
 }
 
-export function propertiesOf({ properties, required, additionalProperties }: JsonObject): Property[] {
+export function declaredProperties({ properties, required, additionalProperties }: JsonObject): Property[] {
   const declared = isObject(properties) ? properties : {}
   const needed = new Set(asList(required).filter((key) => typeof key === "string"))
   return [...new Set([...Object.keys(declared), ...needed])]
@@ -122,7 +122,7 @@ export class SchemaGrammar {
     const { grammar, notation } = this
     const { space } = grammar
     const comma = `"," ${space}`
-    const members = propertiesOf(shape).map(
+    const members = declaredProperties(shape).map(
       ({ key, schema, required }): Member => ({
         rule: grammar.rule(`${literal(`${notation.key(key)}:`)} " "? ${this.value(schema)}`),
         required,
@@ -173,7 +173,7 @@ export class SchemaGrammar {
 
   #number(shape: Shape): string {
     const integer = shape.type === "integer"
-    const bounds: Bounds = {}
+    const bounds: NumberBounds = {}
     for (const keyword of BOUNDS) if (typeof shape[keyword] === "number") bounds[keyword] = shape[keyword]
     // OpenAPI 3.0 and early drafts say this with a flag beside the bound.
     if (shape.exclusiveMinimum === true) bounds.exclusiveMinimum = bounds.minimum

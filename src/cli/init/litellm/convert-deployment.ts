@@ -5,7 +5,7 @@ import { convertProvider, type ProviderDraft, splitModel, Unconvertible } from "
 import { Fields } from "./fields.js"
 import type { LiteLlmConfig, LiteLlmDeployment } from "./read-file.js"
 
-export interface Deployment {
+export interface ConvertedDeployment {
   name: string
   /** Lower ones are tried first. */
   order: number
@@ -73,7 +73,7 @@ export function convertDeployment(
   { model_name, litellm_params: { model, litellm_credential_name, ...own }, model_info }: LiteLlmDeployment,
   credentials: LiteLlmConfig["credential_list"],
   note: (text: string) => void,
-): Deployment {
+): ConvertedDeployment {
   const shared = credentials.find(({ credential_name }) => credential_name === litellm_credential_name)
   if (litellm_credential_name && !shared)
     throw new Unconvertible("its litellm_credential_name is not in the file")

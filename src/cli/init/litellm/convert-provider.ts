@@ -107,7 +107,7 @@ function baseUrlOf(preset: string, params: Fields): string | undefined {
   return `${address.replace(/\/*(\/openai\b.*)?$/, "")}/openai/v1`
 }
 
-function keyOf(preset: string, params: Fields): ProviderDraft["key"] {
+function apiKeyOf(preset: string, params: Fields): ProviderDraft["key"] {
   const given = params.take("api_key") ?? (preset === "azure" ? "os.environ/AZURE_API_KEY" : undefined)
   const variable = variableIn(given)
   return variable ? { variable } : given === undefined ? undefined : { literal: String(given) }
@@ -126,7 +126,7 @@ export function convertProvider(prefix: string, params: Fields, note: (text: str
   return {
     name: isAnyServer ? "server" : name,
     base_url,
-    key: keyOf(name, params),
+    key: apiKeyOf(name, params),
     rest: { ...kind, ...cloud, headers: headersOf(params, note) },
   }
 }

@@ -3,7 +3,7 @@ import { messageOf } from "../../../../adapters/internal/errors.js"
 import type { JsonObject } from "../../../../adapters/util/json.js"
 import { parseConfig } from "../../../config/config.js"
 import { configError } from "../../../config/errors.js"
-import { convertDeployment, type Deployment, PLACEHOLDER_ENV } from "./convert-deployment.js"
+import { type ConvertedDeployment, convertDeployment, PLACEHOLDER_ENV } from "./convert-deployment.js"
 import { Unconvertible } from "./convert-provider.js"
 import { convertRouting } from "./convert-routing.js"
 import { Fields, variableIn } from "./fields.js"
@@ -22,7 +22,7 @@ type Note = (subject: string, text: string) => void
 const MOST_RETRIES = 10
 
 function convertModels({ model_list, credential_list }: LiteLlmConfig, note: Note): Tables {
-  const groups = new Map<string, Deployment[]>()
+  const groups = new Map<string, ConvertedDeployment[]>()
   for (const entry of model_list) {
     const { model_name: name } = entry
     try {

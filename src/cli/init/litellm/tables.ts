@@ -2,7 +2,7 @@ import { isDeepStrictEqual } from "node:util"
 import { type JsonObject, lookup } from "../../../../adapters/util/json.js"
 import { PRESETS } from "../../../config/presets.js"
 import { isSecret } from "../../../util/redact.js"
-import type { Deployment } from "./convert-deployment.js"
+import type { ConvertedDeployment } from "./convert-deployment.js"
 import type { ProviderDraft } from "./convert-provider.js"
 
 export interface ModelTable extends JsonObject {
@@ -24,8 +24,8 @@ function oneOrMany(values: (string | undefined)[]): string | string[] | undefine
 }
 
 /** Whether the deployments differ only in their key, or only in their address. One provider then serves them all. */
-function canJoin(deployments: Deployment[]): boolean {
-  const alike = (pick: (one: Deployment) => unknown): boolean =>
+function canJoin(deployments: ConvertedDeployment[]): boolean {
+  const alike = (pick: (one: ConvertedDeployment) => unknown): boolean =>
     deployments.every((one) => isDeepStrictEqual(pick(one), pick(deployments[0] ?? one)))
   const differOnlyIn = (field: "key" | "base_url"): boolean =>
     deployments.every(({ provider }) => provider[field]) &&
@@ -42,12 +42,12 @@ export class Tables {
 
   constructor(
     /** By `model_name`. A name that we make up, for a model or a variable, must be none of theirs. */
-    private readonly groups: ReadonlyMap<string, Deployment[]>,
+    private readonly groups: ReadonlyMap<string, ConvertedDeployment[]>,
     private readonly note: (name: string, text: string) => void,
   ) {}
 
   /** LiteLLM balances the deployments of one name. Those that cannot share a provider become fallbacks. */
-  addGroup(name: string, deployments: Deployment[]): void {
+  addGroup(name: string, deployments: ConvertedDeployment[]): void {
     if (deployments.some(({ table }) => table.model.includes("*")))
       return this.#addWildcard(name, deployments)
     const joined = deployments.length > 1 && canJoin(deployments)
@@ -72,7 +72,7 @@ export class Tables {
   }
 
   /** A provider serves `NAME/ID` for any id, which is what `NAME/*` does in LiteLLM. */
-  #addWildcard(name: string, deployments: Deployment[]): void {
+  #addWildcard(name: string, deployments: ConvertedDeployment[]): void {
     const wanted = /^([^*/]+)\/\*$/.exec(name)?.[1]
     const joined = canJoin(deployments) ? deployments : deployments.slice(0, 1)
     const provider = this.#provider(name, joined, wanted)
@@ -83,7 +83,7 @@ export class Tables {
     if (Object.values(settings).some(Boolean)) this.note(name, "its settings and prices were not converted")
   }
 
-  #provider(model: string, deployments: Deployment[], wanted?: string): string {
+  #provider(model: string, deployments: ConvertedDeployment[], wanted?: string): string {
     const drafts = deployments.map(({ provider }) => provider)
     const [{ name, rest } = { name: "", rest: {} }] = drafts
     const keys = oneOrMany(drafts.map((draft) => this.#variable(model, draft)))

@@ -31,7 +31,7 @@ interface Stack {
   below?: Stack
 }
 
-function keyOf(stacks: readonly (Stack | undefined)[]): string {
+function stacksKey(stacks: readonly (Stack | undefined)[]): string {
   const keys = stacks.map((stack) => {
     let key = ""
     for (let at = stack, count = 0; at && count < FRAMES_COMPARED; at = at.below, count++)
@@ -102,7 +102,7 @@ class Search {
       if (next.length > MAX_PARSES)
         throw new TooCostly(`one text can be read in over ${MAX_PARSES} ways at once`)
       this.#steps += next.length
-      const key = keyOf(next)
+      const key = stacksKey(next)
       if (!this.#seen.has(key)) this.#queues[next.length]?.push(next)
       this.#seen.add(key)
     }

@@ -1,5 +1,5 @@
 import { TooCostly } from "../budget.js"
-import { type Item, type Items, keyOf, type Rule, rulesFrom, type Sequence } from "./rules.js"
+import { type Alternative, alternativeKey, type Item, type Items, type Rule, rulesFrom } from "./rules.js"
 
 // llama.cpp follows every alternative that fits the text so far, each with a stack of its own. 5,000 values that
 // start with a quote are 5,000 stacks, and four objects that start with the same recursive member are 4, 16, 64
@@ -16,8 +16,8 @@ interface Start {
 /** A chain of rules takes JavaScript's stack. An object has a link for each optional member. */
 const MAX_HEIGHT = 600
 
-function groupByFirstItem(alternatives: readonly Sequence[]): Sequence[][] {
-  const groups = new Map<Item | undefined, Sequence[]>()
+function groupByFirstItem(alternatives: readonly Alternative[]): Alternative[][] {
+  const groups = new Map<Item | undefined, Alternative[]>()
   for (const sequence of alternatives) {
     if (!groups.get(sequence[0])?.push(sequence)) groups.set(sequence[0], [sequence])
   }
@@ -47,7 +47,7 @@ class Factoring {
    * The rules at the start of alternatives that can begin as another one does. Only the tallest are returned,
    * because they may start with the lower ones, which can then be shared whole.
    */
-  #toUnfold(groups: readonly Sequence[][]): Set<Rule> {
+  #toUnfold(groups: readonly Alternative[][]): Set<Rule> {
     if (!groups.some(([first]) => first?.[0]?.kind === "rule")) return new Set()
     const owners = new Map<Item, Item | undefined>()
     const clashing = new Set<Item | undefined>()
@@ -65,7 +65,7 @@ class Factoring {
     return new Set(rules.filter((rule) => heightOf(rule) === tallest))
   }
 
-  #unfolded(sequence: Sequence, heads: ReadonlySet<Rule>): Sequence[] {
+  #unfolded(sequence: Alternative, heads: ReadonlySet<Rule>): Alternative[] {
     const [head] = sequence
     if (head?.kind !== "rule" || !heads.has(head)) return [sequence]
     return head.alternatives.map((alternative) => {
@@ -75,8 +75,9 @@ class Factoring {
   }
 
   /** One sequence for several that start alike: their common prefix, and a rule for the remainders. */
-  #joined(group: readonly Sequence[]): Sequence {
-    const distinct = group.length > 1 ? [...new Map(group.map((one) => [keyOf(one), one])).values()] : group
+  #joined(group: readonly Alternative[]): Alternative {
+    const distinct =
+      group.length > 1 ? [...new Map(group.map((one) => [alternativeKey(one), one])).values()] : group
     const [first = [], ...others] = distinct
     if (others.length === 0) return first
     let length = 1
@@ -94,7 +95,7 @@ class Factoring {
     return item.kind === "rule" ? Object.assign(start, this.#startOfAll(item.alternatives, depth + 1)) : start
   }
 
-  #startOfAll(alternatives: readonly Sequence[], depth: number): Start {
+  #startOfAll(alternatives: readonly Alternative[], depth: number): Start {
     const all: Start = { terminals: new Set(), nullable: false, height: 1 }
     for (const sequence of alternatives) {
       let nullable = true

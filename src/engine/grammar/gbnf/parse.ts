@@ -2,7 +2,7 @@ import { lookup } from "../../../../adapters/util/json.js"
 import { TooCostly } from "../budget.js"
 import { ANY_CHAR, type CharSet, complement } from "../char-sets.js"
 import { escapeChar } from "../syntax.js"
-import type { Item, Items, Rule, Sequence, Terminal } from "./rules.js"
+import type { Alternative, Item, Items, Rule, Terminal } from "./rules.js"
 
 export class GbnfSyntaxError extends Error {}
 
@@ -57,7 +57,7 @@ class GbnfReader {
     return rule
   }
 
-  #alternatives(depth: number): Sequence[] {
+  #alternatives(depth: number): Alternative[] {
     if (depth > MAX_DEPTH) throw new TooCostly("its parentheses nest too deeply")
     const alternatives = [this.#sequence(depth)]
     while (this.#eatChar("|")) {
@@ -68,9 +68,9 @@ class GbnfReader {
   }
 
   /** Outside parentheses, a new line ends it. */
-  #sequence(depth: number): Sequence {
+  #sequence(depth: number): Alternative {
     const space = depth > 0 ? SPACE_OR_LINES : SPACE
-    const pieces: Sequence[] = []
+    const pieces: Alternative[] = []
     for (let piece = this.#atom(depth); piece; piece = this.#atom(depth)) {
       this.#eat(space)
       for (let count = this.#eat(REPETITION); count; count = this.#eat(REPETITION)) {
@@ -82,7 +82,7 @@ class GbnfReader {
     return pieces.flat()
   }
 
-  #atom(depth: number): Sequence | undefined {
+  #atom(depth: number): Alternative | undefined {
     const { items } = this
     if (this.#eatChar('"')) return this.#literal()
     if (this.#eatChar("[")) return [this.#class()]
@@ -99,7 +99,7 @@ class GbnfReader {
     return token ? [items.terminal(token[0], ANY_CHAR)] : undefined
   }
 
-  #literal(): Sequence {
+  #literal(): Alternative {
     const chars: Terminal[] = []
     while (!this.#eatChar('"')) {
       const code = this.#char()
@@ -133,7 +133,7 @@ class GbnfReader {
   }
 
   /** Unrolls a repetition: the required copies, then a rule for each optional one, or a single one that loops. */
-  #repeated(piece: Sequence, [, symbol, from, comma, to]: RegExpExecArray): Sequence {
+  #repeated(piece: Alternative, [, symbol, from, comma, to]: RegExpExecArray): Alternative {
     const { items } = this
     const [min, max] = lookup(COUNTS, symbol) ?? [Number(from), Number(comma ? to || Infinity : from)]
     if (min > max) this.#fail("a repetition whose first count is the lower")

@@ -13,16 +13,16 @@ export interface Terminal {
 export interface Rule {
   kind: "rule"
   id: number
-  alternatives: Sequence[]
+  alternatives: Alternative[]
 }
 
 export type Item = Terminal | Rule
-export type Sequence = readonly Item[]
+export type Alternative = readonly Item[]
 
 /** What a rule costs beyond its symbols, in a budget's steps. */
 const RULE_STEPS = 20
 
-export function keyOf(sequence: Sequence): string {
+export function alternativeKey(sequence: Alternative): string {
   return sequence.map(({ id }) => id).join()
 }
 
@@ -40,18 +40,18 @@ export class Items {
     return terminal
   }
 
-  rule(alternatives: Sequence[]): Rule {
+  rule(alternatives: Alternative[]): Rule {
     this.budget.spend(alternatives.reduce((sum, { length }) => sum + length, RULE_STEPS))
-    const key = alternatives.map(keyOf).join("|")
+    const key = alternatives.map(alternativeKey).join("|")
     const rule = this.#rules.get(key) ?? { kind: "rule", id: this.#count++, alternatives }
     this.#rules.set(key, rule)
     return rule
   }
 
   /** The rule for any number of these in a row. */
-  loop(body: Sequence): Rule {
+  loop(body: Alternative): Rule {
     this.budget.spend(body.length + RULE_STEPS)
-    const key = `${keyOf(body)}*`
+    const key = `${alternativeKey(body)}*`
     const rule = this.#rules.get(key) ?? this.declare()
     rule.alternatives = [[...body, rule], []]
     this.#rules.set(key, rule)
