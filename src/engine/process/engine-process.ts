@@ -11,8 +11,9 @@ import type { TraceEvent } from "../../telemetry/events.js"
 import { Notifier } from "../../util/notifier.js"
 import { within } from "../../util/timers.js"
 import { appendTokens } from "../generation/written-tokens.js"
-import { exitError } from "./exit-errors.js"
+import { exitError, type ProcessExit } from "./exit-errors.js"
 import type { FromChild, GenerateParams, Methods, Reply, ToChild } from "./protocol.js"
+import { RUNAWAY_FD } from "./runaway-lanes.js"
 
 /** The bundle of child-main.ts. */
 const ENTRY = builtFile("engine.mjs")
@@ -44,9 +45,7 @@ export class EngineProcess {
   /** The calls in progress, by id. */
   readonly #handlers = new Map<number, (message: Reply | { trace: TraceEvent }) => void>()
   #nextId = 0
-  /** The signal or exit code, once the process has ended. */
-  #exitCause?: string
-  #stderr = ""
+  #exit?: ProcessExit
 
   /** Lends a new process to `work`, and ends it afterwards. */
   static async use<Result>(work: (child: EngineProcess) => Promise<Result>): Promise<Result> {
@@ -57,13 +56,18 @@ export class EngineProcess {
   constructor(warn: (message: string) => void) {
     requireEngine()
     this.#child = spawn(process.execPath, [fileURLToPath(ENTRY)], {
-      stdio: ["ignore", "ignore", "pipe", "ipc"],
+      stdio: ["ignore", "ignore", "pipe", "ipc", "pipe"],
       env: { ...HUGE_PAGES, ...process.env },
       // On Windows it gets a console of its own with no window, which the server's Ctrl-C does not reach.
       windowsHide: true,
     })
+    let stderr = ""
     this.#child.stderr?.setEncoding("utf8").on("data", (text: string) => {
-      this.#stderr = (this.#stderr + text).slice(-STDERR_KEPT)
+      stderr = (stderr + text).slice(-STDERR_KEPT)
+    })
+    let runaway: number | undefined
+    this.#child.stdio?.[RUNAWAY_FD]?.on("data", (callId: Buffer) => {
+      runaway = Number(callId.toString())
     })
     this.#child.on("message", (message: FromChild) => {
       if ("warning" in message) warn(message.warning)
@@ -71,7 +75,7 @@ export class EngineProcess {
     })
     this.#exited = new Promise((resolve) => {
       const onExit = (cause: string): void => {
-        this.#exitCause ??= cause
+        this.#exit ??= { cause, stderr, runaway }
         for (const id of this.#handlers.keys()) this.#failIfExited(id)
         resolve()
       }
@@ -85,7 +89,7 @@ export class EngineProcess {
   }
 
   get alive(): boolean {
-    return this.#child.connected && !this.#exitCause
+    return this.#child.connected && !this.#exit
   }
 
   async call<Name extends keyof Methods>(
@@ -174,6 +178,6 @@ export class EngineProcess {
   }
 
   #failIfExited(id: number): void {
-    if (this.#exitCause) this.#handlers.get(id)?.({ error: exitError(id, this.#exitCause, this.#stderr) })
+    if (this.#exit) this.#handlers.get(id)?.({ error: exitError(id, this.#exit) })
   }
 }

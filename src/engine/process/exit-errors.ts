@@ -1,20 +1,27 @@
 import { ProxyError, type SerializedError, serializeError } from "../../../adapters/internal/errors.js"
 import { runawayError } from "../runaway.js"
-import { runawayCallIn } from "./runaway-lanes.js"
 
 const LAST_LINES = 3
 /** A frame of a stack trace, as V8, glibc and gdb write them. Dozens of them follow the line that gives the cause. */
 const STACK_FRAME = /^\s*(at |#\d+ |\d+: |-+ \w+ stack trace)|\[0x[\da-f]+\]$/
 const RESTART = "engine_restarted"
 
-/** Whether a call failed only because the watchdog ended the process for another's sake. It can be made again. */
+/** Whether a call failed only because the watchdog ended the process to stop another call. It can be made again. */
 export function isRestart(error: unknown): boolean {
   return error instanceof ProxyError && error.details.code === RESTART
 }
 
-/** What a call is told when its process has ended. `stderr` is the last that the process wrote. */
-export function exitError(callId: number, cause: string, stderr: string): SerializedError {
-  const runaway = runawayCallIn(stderr)
+export interface ProcessExit {
+  /** The signal or the exit code. */
+  cause: string
+  /** The last that the process wrote. */
+  stderr: string
+  /** The id of the call that the watchdog stopped, if that is why the process ended. */
+  runaway?: number
+}
+
+/** The error for a call whose process has ended. */
+export function exitError(callId: number, { cause, stderr, runaway }: ProcessExit): SerializedError {
   if (runaway === callId) return serializeError(runawayError())
   if (runaway !== undefined)
     return { kind: "internal", message: "The model's process was restarted", details: { code: RESTART } }

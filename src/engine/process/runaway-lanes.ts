@@ -1,4 +1,4 @@
-// What the watchdog's thread, the model's process and the server agree on.
+// Shared by the watchdog's thread, the model's process and the server.
 
 /**
  * The kinds of work that are watched, one piece of each at a time. A `call` blocks the event loop, and so holds up
@@ -14,12 +14,5 @@ export type Lane = (typeof LANES)[number]["name"]
 /** In shared memory a lane has the number of its piece of work, or 0 when it is idle, and then the call's id. */
 export const LANE_FIELDS = 2
 
-/** The line that the watchdog writes to standard error before it ends the process. */
-export function runawayLine(callId: number): string {
-  return `\nThe watchdog stops call ${callId}\n`
-}
-
-export function runawayCallIn(stderr: string): number | undefined {
-  const callId = /^The watchdog stops call (\d+)$/m.exec(stderr)?.[1]
-  return callId === undefined ? undefined : Number(callId)
-}
+/** The descriptor of a pipe to the server. The watchdog writes the call's id to it before it ends the process. */
+export const RUNAWAY_FD = 4

@@ -1,9 +1,9 @@
 import { writeSync } from "node:fs"
 import { workerData } from "node:worker_threads"
-import { LANE_FIELDS, LANES, runawayLine } from "./runaway-lanes.js"
+import { LANE_FIELDS, LANES, RUNAWAY_FD } from "./runaway-lanes.js"
 
-// The entry point of the watchdog's thread. It counts its own ticks and reads no clock, so the time for which a
-// laptop sleeps is not held against anyone.
+// The entry point of the watchdog's thread. It counts ticks and reads no clock, so that a laptop's sleep is not
+// taken for a call that has run away.
 
 const TICK_MS = 500
 const shared = workerData as Int32Array
@@ -17,6 +17,6 @@ setInterval(() => {
   ticks = work === lastWork ? ticks + 1 : 0
   lastWork = work
   if (ticks * TICK_MS < lane.limitSeconds * 1000) return
-  writeSync(2, runawayLine(Atomics.load(shared, busy * LANE_FIELDS + 1)))
+  writeSync(RUNAWAY_FD, String(Atomics.load(shared, busy * LANE_FIELDS + 1)))
   process.kill(process.pid, "SIGKILL")
 }, TICK_MS)
