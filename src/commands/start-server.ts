@@ -1,11 +1,11 @@
 import { ProxyError } from "../../adapters/internal/errors.js"
+import { EXITED_AT_START } from "../engine/pool/load-failures.js"
 import { redact } from "../util/redact.js"
 import { type Command, describeMissingProgram, launchOf, programOf } from "./command-line.js"
 import { freePort, ServerProcess } from "./server-process.js"
 
 /** In seconds. vLLM may download and compile a model before it listens. */
 const START_TIMEOUT = 900
-const OUT_OF_MEMORY = /out of memory|failed to allocate|free memory on device/i
 
 export interface ServerSetup {
   name: string
@@ -34,13 +34,11 @@ export async function startServer(
   const timeout = AbortSignal.timeout(Math.ceil(seconds * 1000))
   if (await server.awaitAnswer([signal, timeout])) return server
   const what = server.ended ?? `did not answer on port ${port} within ${seconds} s (start_timeout)`
+  const mayLackMemory = server.ended !== undefined && config.memory_gb !== 0
   await server.stop()
   signal.throwIfAborted()
   const passed = (config.pass_env ?? []).flatMap((variable) => command.environment[variable] || [])
   const tail = redact(await server.logTail(), [apiKey, ...passed])
   const log = tail ? `The end of its log, ${logPath}:\n${tail}` : "It wrote nothing."
-  throw failure(
-    `${config.command[0]} ${what}. ${log}`,
-    OUT_OF_MEMORY.test(tail) ? "out_of_memory" : undefined,
-  )
+  throw failure(`${config.command[0]} ${what}. ${log}`, mayLackMemory ? EXITED_AT_START : undefined)
 }

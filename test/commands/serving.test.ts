@@ -141,6 +141,7 @@ describe("in the pool, a command", async () => {
       commandToml("small", [], "memory_gb = 0.001"),
       commandToml("huge", [], "memory_gb = 1e6"),
       commandToml("unknown", [], ""),
+      commandToml("failing", ["--fail", "no such tensor"], "memory_gb = 0.001"),
       modelsToml({ embedded: gguf }),
     ].join(""),
   )
@@ -155,6 +156,15 @@ describe("in the pool, a command", async () => {
     expect(await loadedAfter("small")).toEqual(["pinned", "small", "embedded"])
     for (const model of ["huge", "embedded", "unknown", "small"])
       expect(await loadedAfter(model)).toEqual(["pinned", model])
+  })
+
+  test("that exits as it starts is tried again with the others unloaded", async () => {
+    await loadedAfter("small")
+    const { body } = await server.json("/v1/chat/completions", { model: "failing", messages: [user("Hi")] })
+    expect([body.error.message, await loadedModels(server)]).toEqual([
+      expect.stringContaining("no such tensor"),
+      ["pinned"],
+    ])
   })
 
   test("is stopped when keep_alive runs out", async () => {

@@ -26,6 +26,9 @@ export interface ContextOptions {
   shortlistsOnGpu?: boolean
 }
 
+/** The status of a batch whose graph could not be allocated. */
+const ALLOCATION_FAILED = -2
+
 /** One of llama.cpp's contexts. Its callers make one call at a time, and wait for it to finish. */
 export class Context {
   readonly memory: SequenceMemory
@@ -63,7 +66,8 @@ export class Context {
     const pointer = shortlists
       ? c.llama_init_from_model(model.pointer, allParams)
       : await inBackground(c.llama_init_from_model, model.pointer, allParams)
-    if (!pointer) throw await llamaFailure("Failed to create context")
+    // The plan has created a dry context for this model, so what a real one lacks is memory.
+    if (!pointer) throw await llamaFailure("Failed to create context", { outOfMemory: true })
     return new Context(model, pointer, threads, shortlists)
   }
 
@@ -109,7 +113,9 @@ export class Context {
     const status = await this.threads.use(() =>
       this.isAllOnGpu || isShort(batch) ? c.llama_process(...call) : inBackground(c.llama_process, ...call),
     )
-    if (status !== 0) throw await llamaFailure(`llama.cpp failed to evaluate a batch (status ${status})`)
+    if (status === 0) return
+    const outOfMemory = status === ALLOCATION_FAILED
+    throw await llamaFailure(`llama.cpp failed to evaluate a batch (status ${status})`, { outOfMemory })
   }
 
   /** Has later batches keep the last layer's hidden states, which draft layers read. A change rebuilds the graphs. */

@@ -27,7 +27,9 @@ export class Model {
   static async load(c: Library, path: string, params: ModelParams): Promise<Model> {
     forgetLoggedErrors()
     const pointer = await inBackground(c.llama_model_load_from_file, path, Model.params(c, params))
-    if (!pointer) throw await llamaFailure("Failed to load model")
+    // Weights are loaded only after a dry load has accepted the file, which leaves memory as the cause of a failure.
+    const outOfMemory = !params.no_alloc && !params.vocab_only
+    if (!pointer) throw await llamaFailure("Failed to load model", { outOfMemory })
     return new Model(c, pointer)
   }
 

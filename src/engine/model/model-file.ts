@@ -1,6 +1,6 @@
 import { type GgufFileInfo, readGgufFileInfo } from "node-llama-cpp"
+import { messageOf, ProxyError } from "../../../adapters/internal/errors.js"
 import { isObject } from "../../../adapters/util/json.js"
-import { fromLlama } from "../llama/failures.js"
 import type { Runtime } from "../llama/runtime.js"
 
 /** llama.cpp reads the vocabulary itself. */
@@ -24,9 +24,10 @@ export class ModelFile {
   ) {}
 
   static async read(runtime: Runtime, path: string): Promise<ModelFile> {
-    const info = await fromLlama(
-      readGgufFileInfo(path, { sourceType: "filesystem", ignoreKeys: UNREAD_KEYS }),
-    )
+    const reading = readGgufFileInfo(path, { sourceType: "filesystem", ignoreKeys: UNREAD_KEYS })
+    const info = await reading.catch((error: unknown) => {
+      throw new ProxyError("internal", messageOf(error))
+    })
     return new ModelFile(runtime, path, info)
   }
 

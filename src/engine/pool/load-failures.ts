@@ -1,5 +1,9 @@
 import { ProxyError, toProxyError } from "../../../adapters/internal/errors.js"
+import { isOutOfMemory } from "../memory.js"
 import type { PooledModel } from "./pooled-model.js"
+
+/** The code of a command that exited while it started. Another program does not tell us whether it lacked memory. */
+export const EXITED_AT_START = "exited_at_start"
 
 const FIRST_BACKOFF_MS = 5000
 const LONGEST_BACKOFF_MS = 5 * 60_000
@@ -17,6 +21,15 @@ export class LoadFailures {
       backoffMs,
       retryAt: performance.now() + backoffMs,
     })
+  }
+
+  /**
+   * Whether a failed load is worth trying again with one model fewer beside it.
+   * A command whose last start failed too is taken to be broken, so that it does not empty the pool at each try.
+   */
+  mayNeedRoom(model: PooledModel, error: unknown): boolean {
+    if (isOutOfMemory(error)) return true
+    return toProxyError(error).details.code === EXITED_AT_START && !this.#failures.has(model)
   }
 
   forget(model: PooledModel): void {

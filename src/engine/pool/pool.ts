@@ -1,7 +1,6 @@
 import { ProxyError } from "../../../adapters/internal/errors.js"
 import type { ModelCard } from "../../../adapters/routes.js"
 import type { LocalModelStatus, RequestContext } from "../../backend.js"
-import { isOutOfMemory } from "../memory.js"
 import { LoadFailures } from "./load-failures.js"
 import type { LoadedModel, ModelInstance, PooledModel } from "./pooled-model.js"
 import { RequestCounts } from "./request-counts.js"
@@ -238,8 +237,8 @@ export class ModelPool {
 
   #onLoadFailed(model: PooledModel, error: unknown): void {
     const waiting = this.#waiting.get(model)
-    if (waiting && isOutOfMemory(error) && chooseVictim(this.#loaded, waiting.victims)) {
-      // The estimate of its memory was too low, so it is tried again with one model fewer beside it.
+    if (waiting && this.#failures.mayNeedRoom(model, error) && chooseVictim(this.#loaded, waiting.victims)) {
+      // The estimate of its memory may have been too low, so it is tried again with one model fewer beside it.
       waiting.maxLoaded = this.#loaded.size
       return
     }

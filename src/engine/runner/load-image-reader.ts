@@ -1,10 +1,9 @@
 import { basename } from "node:path"
-import { invalid, messageOf, ProxyError, toProxyError } from "../../../adapters/internal/errors.js"
+import { invalid, messageOf, ProxyError } from "../../../adapters/internal/errors.js"
 import type { Context } from "../llama/context.js"
 import { openMtmd } from "../llama/mtmd.js"
 import { Projector } from "../llama/projector.js"
 import type { CpuThreads } from "../llama/threads.js"
-import { isOutOfMemory } from "../memory.js"
 import type { LoadedModel } from "../model/load.js"
 import type { LoadOptions } from "../model.js"
 import type { ImageReader } from "../runner.js"
@@ -36,8 +35,7 @@ export async function loadImageReader(
     return await Projector.load(projector, { mtmd, context, threads, onGpu: placement.gpuLayers > 0 })
   } catch (error) {
     const obstacle = `Its projector, ${basename(projector)}, cannot be used: ${messageOf(error)}`
-    if (config.mmproj || isOutOfMemory(error))
-      throw new ProxyError("internal", obstacle, toProxyError(error).details)
+    if (config.mmproj) throw new ProxyError("internal", obstacle)
     return refusingImages(obstacle)
   }
 }

@@ -250,11 +250,22 @@ describe("making room", () => {
 
   test.each([
     ["for lack of memory evicts a model and is tried again", "out_of_memory", ["b", "c"]],
+    ["as a command that exits does the same", "exited_at_start", ["b", "c"]],
     ["for another reason evicts nothing", undefined, ["a", "b"]],
   ])("a load that fails %s", async (_, code, expected) => {
     const { inMemory, model, ask } = setUp()
     await ask(model("a"), model("b"), model("c", { failures: [new ProxyError("internal", "", { code })] }))
     expect(inMemory()).toEqual(expected)
+  })
+
+  test("a command that has exited with nothing beside it evicts nothing the next time", async () => {
+    const { inMemory, model, ask } = setUp()
+    const exit = new ProxyError("internal", "", { code: "exited_at_start" })
+    const broken = model("broken", { failures: [exit, exit] })
+    await ask(broken, model("a"))
+    await pass(10_000)
+    await ask(broken)
+    expect(inMemory()).toEqual(["a"])
   })
 })
 

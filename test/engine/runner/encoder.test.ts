@@ -1,6 +1,5 @@
 import { expect, test, vi } from "vitest"
 import { Context } from "../../../src/engine/llama/context.js"
-import { onErrorLogged } from "../../../src/engine/llama/failures.js"
 import { Encoder } from "../../../src/engine/runner/encoder.js"
 import { normalised } from "../../../src/util/vectors.js"
 import { filler, random } from "../../support/engine.js"
@@ -13,7 +12,6 @@ const never = () => false
 test("a context that could not be created is tried again, and its failure is llama.cpp's and no bug", async () => {
   const encoder = new Encoder(model, threads, 64)
   vi.spyOn(model.native.c.llama_init_from_model, "async").mockImplementationOnce((_model, _params, done) => {
-    onErrorLogged("failed to allocate")
     done(null, null)
   })
   await expect(encoder.embed({ inputs: ["Hi"] }, never)).rejects.toMatchObject({
