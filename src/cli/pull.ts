@@ -1,21 +1,13 @@
 import { SetupError } from "../config/errors.js"
-import { HubError } from "../models/hub.js"
 import { parseSource } from "../models/source.js"
 import { openModelStore } from "../server/model-store.js"
-import { notice, say } from "../server/terminal.js"
+import { say } from "../server/terminal.js"
 import { listModels, sayModel } from "./list.js"
 
 export async function pull(name: string, flags: { build?: boolean }): Promise<void> {
   if (name === "llama-server") return (await import("./pull-llama-server.js")).pullLlamaServer(flags)
   if (flags.build) throw new SetupError("--build is only for: dragoman pull llama-server")
-  const [store, source] = [openModelStore(), parseSource(name, ".")]
-  // A model that is stored already must not need the hub.
-  if (source.kind === "hub")
-    await store.addProjector(source).catch((error: unknown) => {
-      if (!(error instanceof HubError)) throw error
-      notice(`The model may have a vision projector, which could not be fetched: ${error.message}`)
-    })
-  const { path, projector } = await store.obtain(source)
+  const { path, projector } = await openModelStore().obtain(parseSource(name, "."))
   const listed = (await listModels()).filter((model) => model.path === path)
   for (const model of listed) sayModel(model)
   if (listed.length === 0)

@@ -14,7 +14,7 @@ const manifestSchema = z.object({
   source: z.string(),
   /** The first is the one to load. */
   files: z.array(z.object({ name: z.string(), size: z.number() })).min(1),
-  /** Which of the files is the vision projector. Null if the model has none, and absent if none was looked for. */
+  /** Which of the files is the vision projector. Null or absent if the model has none. */
   projector: z.string().nullish(),
 })
 
@@ -28,7 +28,7 @@ export interface ModelFiles {
 interface Manifest {
   source: string
   paths: string[]
-  projector?: string | null
+  projector?: string
   /** False if a file has been lost or cut short. */
   whole: boolean
 }
@@ -46,15 +46,13 @@ export async function readManifest(manifest: string): Promise<Manifest | undefin
   const paths = data.files.map(({ name }) => beside(name))
   const sizes = await Promise.all(paths.map(sizeOf))
   const whole = data.files.every(({ size }, at) => size === sizes[at])
-  return { source: data.source, paths, projector: data.projector && beside(data.projector), whole }
+  return { source: data.source, paths, projector: data.projector ? beside(data.projector) : undefined, whole }
 }
 
 /** The files to load, if the model is whole. */
 export async function storedFiles(manifest: string): Promise<ModelFiles | undefined> {
   const model = await readManifest(manifest)
-  return model?.whole
-    ? { path: model.paths[0] as string, projector: model.projector ?? undefined }
-    : undefined
+  return model?.whole ? { path: model.paths[0] as string, projector: model.projector } : undefined
 }
 
 export async function writeManifest(

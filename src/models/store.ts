@@ -13,7 +13,7 @@ import type { Recipe } from "./import/recipe.js"
 import { isWeightsFile } from "./import/safetensors.js"
 import { STAGING } from "./inventory.js"
 import { type LockOptions, withFolderLock } from "./lock.js"
-import { type ModelFiles, manifestPath, readManifest, storedFiles, writeManifest } from "./manifest.js"
+import { type ModelFiles, manifestPath, storedFiles, writeManifest } from "./manifest.js"
 import { chooseProjector, projectorBeside } from "./projector.js"
 import { type HubSource, type Source, sourceText } from "./source.js"
 
@@ -39,20 +39,7 @@ export class ModelStore {
     return (await storedFiles(this.#manifestOf(source))) ?? locateInCopies(source, this.env)
   }
 
-  /** Fetches the projector of a model that was stored without looking for one. The model's own files stay as they are. */
-  async addProjector(source: HubSource): Promise<void> {
-    const manifest = this.#manifestOf(source)
-    const stored = await readManifest(manifest)
-    if (!stored?.whole || stored.projector !== undefined) return
-    await withFolderLock(dirname(manifest), this.options, async () => {
-      const hub = new Hub(this.env, this.options)
-      const files = await hub.list(source.repo)
-      const projector = await this.#downloadProjector(hub, source, files, stored.paths[0] as string)
-      await writeManifest(manifest, stored.source, stored.paths, projector)
-    })
-  }
-
-  /** As `obtain`, where only a model will do, and no projector. */
+  /** As `obtain`, but refuses a file that is a projector and not a model. */
   async obtainModel(source: Source): Promise<SourceFiles> {
     const files = await this.obtain(source)
     await checkIsModel(files.path)

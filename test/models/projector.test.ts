@@ -1,5 +1,5 @@
 import { readdirSync, readFileSync, writeFileSync } from "node:fs"
-import { basename, join } from "node:path"
+import { join } from "node:path"
 import { expect, test } from "vitest"
 import { chooseProjector, projectorBeside } from "../../src/models/projector.js"
 import { random } from "../support/engine.js"
@@ -31,9 +31,9 @@ test.each([
   expect(await projectorBeside(join(folder, "m-Q4_K_M.gguf"))).toBe(found && join(folder, found))
 })
 
-test("pull fetches the projector, also for a model that an earlier release stored, and rm removes it", async () => {
+test("pull fetches the projector and rm removes it, and a manifest that names none still opens", async () => {
   const repo = { "m-Q8_0.gguf": gguf, "mmproj-F32.gguf": tooWide, "mmproj-F16.gguf": fitting }
-  const hub = await scriptedHub({ "o/new": repo, "o/old": repo })
+  const hub = await scriptedHub({ "o/new": repo })
   const options = { home: scratchFolder(), env: { HF_ENDPOINT: hub.url } }
   const folderOf = (name) => join(options.home, "models/o", name)
   writeTree(folderOf("old"), { "m-Q8_0.gguf": gguf })
@@ -42,12 +42,11 @@ test("pull fetches the projector, also for a model that an earlier release store
     join(folderOf("old"), "default.model.json"),
     JSON.stringify({ version: 1, source: "hf:o/old", files }),
   )
-  for (const name of ["new", "old"]) {
-    expect((await run(["pull", `hf:o/${name}`], options)).stdout).toMatch(/reads images with .*mmproj-F16/)
-    expect(readdirSync(folderOf(name))).toEqual(["default.model.json", "m-Q8_0.gguf", "mmproj-F16.gguf"])
-  }
-  const downloads = hub.requests.filter(({ where }) => where === "storage").map(({ url }) => basename(url))
-  expect(downloads).toEqual(["m-Q8_0.gguf", "mmproj-F16.gguf", "mmproj-F16.gguf"])
-  await run(["rm", "hf:o/old"], options)
-  expect(readdirSync(folderOf(""))).toEqual(["new"])
+  expect((await run(["pull", "hf:o/old"], options)).stdout).toContain("hf:o/old")
+  expect(hub.requests).toEqual([])
+
+  expect((await run(["pull", "hf:o/new"], options)).stdout).toMatch(/reads images with .*mmproj-F16/)
+  expect(readdirSync(folderOf("new"))).toEqual(["default.model.json", "m-Q8_0.gguf", "mmproj-F16.gguf"])
+  await run(["rm", "hf:o/new"], options)
+  expect(readdirSync(folderOf(""))).toEqual(["old"])
 })
