@@ -1,5 +1,4 @@
 # Dragoman as a gateway to providers, without the embedded engine. docs/deploying.md has the steps.
-# test/package/docker.test.ts runs these instructions, and knows only the kinds that are used here.
 
 FROM node:24-slim AS build
 WORKDIR /src

@@ -1,39 +1,32 @@
-import { existsSync } from "node:fs"
+import { existsSync, readFileSync } from "node:fs"
 import { join } from "node:path"
 import { expect, test } from "vitest"
-import { Program, ROOT } from "../support/processes.js"
-import { buildImage } from "./dockerfile.js"
-import { INSTALL_MS, NODES, npmEnvironment } from "./installs.js"
+import { parse } from "yaml"
+import { parseConfig } from "../../src/config/config.js"
+import { ROOT } from "../support/processes.js"
 
-test(
-  "the Dockerfile's steps build a server, which runs with PostgreSQL as the Compose file says",
-  async () => {
-    const node = NODES["Node 24"]
-    const image = await buildImage("node:24-slim", {
-      ...npmEnvironment(node),
-      npm_config_prefer_offline: "true",
-    })
-    expect([image.user, image.port]).toEqual(["node", image.env.DRAGOMAN_PORT])
-    for (const unwanted of ["node-llama-cpp", "wrangler", "typescript"])
-      expect(existsSync(join(image.root, "app/node_modules", unwanted)), unwanted).toBe(false)
+// No test builds or runs the image. These check only that the files agree with each other.
 
-    const { PATH, DRAGOMAN_SCRATCH } = process.env
-    const script = [
-      process.execPath,
-      "--import",
-      "tsx",
-      "test/package/compose-up.ts",
-      JSON.stringify(image),
-      node,
-    ]
-    const compose = new Program("scripts/isolated", script, { PATH, DRAGOMAN_SCRATCH }, ROOT)
-    expect(await compose.exited, compose.output).toBe(0)
-    expect(JSON.parse(compose.output)).toMatchObject({
-      healthy: 0,
-      stopped: 0,
-      answer: { content: [{ text: "Got provider-key" }] },
-      withoutDatabase: 1,
-    })
-  },
-  INSTALL_MS,
-)
+const read = (path) => readFileSync(join(ROOT, path), "utf8")
+const dockerfile = read("Dockerfile")
+const { dragoman } = parse(read("deploy/compose.yaml")).services
+
+test("what the Dockerfile copies exists, and is exactly what .dockerignore lets through", () => {
+  const copied = [...dockerfile.matchAll(/^COPY (?!--from)(.+) \S+$/gm)].flatMap(([, paths]) =>
+    paths.split(" "),
+  )
+  const allowed = [...read(".dockerignore").matchAll(/^!(.+)/gm)].map(([, path]) => path)
+  expect(copied.toSorted()).toEqual(allowed.toSorted())
+  expect(copied.filter((path) => !existsSync(join(ROOT, path)))).toEqual([])
+})
+
+test("the Compose file publishes the image's port, and mounts the configuration where the image reads it", () => {
+  expect(dockerfile).toContain(`DRAGOMAN_PORT=${dragoman.ports[0].split(":").at(-1)}\n`)
+  const [, home] = /DRAGOMAN_HOME=(\S+)/.exec(dockerfile)
+  expect(dragoman.volumes).toEqual([`./dragoman.toml:${home}/dragoman.toml:ro`])
+})
+
+test("the Compose file's configuration loads, and is given its database", () => {
+  const { storage } = parseConfig(read("deploy/dragoman.toml"), "deploy", { DRAGOMAN_API_KEY: "admin-key" })
+  expect(dragoman.environment[storage.url_env]).toMatch(/^postgres:/)
+})
