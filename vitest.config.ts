@@ -1,37 +1,48 @@
 import { defineConfig } from "vitest/config"
 
-const patience = {
+const shared = {
   testTimeout: 120_000,
   hookTimeout: 120_000,
   expect: { poll: { timeout: 20_000 } },
   chaiConfig: { truncateThreshold: 400 },
 }
 
+/** The folder for scripts/coverage.ts. Without it, coverage is not measured. */
+const { DRAGOMAN_COVERAGE } = process.env
+
 export default defineConfig({
   test: {
     globalSetup: "test/support/scratch.ts",
     // The default leaves a core idle, which on two cores means one file at a time.
     maxWorkers: "100%",
+    coverage: {
+      enabled: Boolean(DRAGOMAN_COVERAGE),
+      reportsDirectory: `${DRAGOMAN_COVERAGE}/vitest`,
+      reporter: "json",
+      include: ["{src,adapters}/**/*.ts"],
+      // These run where V8's coverage is not collected: in processes that are killed, on workerd, and in a browser.
+      exclude: ["src/engine/**", "src/edge/worker/**", "src/inspector/page/**"],
+    },
     projects: [
       {
         test: {
           name: "unit",
           include: ["test/**/*.test.ts"],
           exclude: ["test/{engine,real,clients,edge,browser,package,clouds,editors,postgres}/**"],
-          ...patience,
+          ...shared,
         },
       },
       // The embedded engine, on small models that the tests write.
-      { test: { name: "engine", include: ["test/engine/**/*.test.ts"], ...patience } },
+      { test: { name: "engine", include: ["test/engine/**/*.test.ts"], ...shared } },
       // Trained models, and a real llama-server. They want every core, so their files take turns.
-      { test: { name: "real", include: ["test/real/*.test.ts"], fileParallelism: false, ...patience } },
+      { test: { name: "real", include: ["test/real/*.test.ts"], fileParallelism: false, ...shared } },
       // Replicas on a real PostgreSQL.
-      { test: { name: "postgres", include: ["test/postgres/*.test.ts"], ...patience } },
+      { test: { name: "postgres", include: ["test/postgres/*.test.ts"], ...shared } },
       // Real editors, and more assistants. These programs are slow to start.
-      { test: { name: "editors", include: ["test/editors/*.test.ts"], ...patience, testTimeout: 300_000 } },
+      { test: { name: "editors", include: ["test/editors/*.test.ts"], ...shared, testTimeout: 300_000 } },
       // Real coding assistants, real workerd, a real browser, the package as users install it, and AWS's SDK.
       ...["clients", "edge", "browser", "package", "clouds"].map((name) => ({
-        test: { name, include: [`test/${name}/*.test.ts`], ...patience },
+        test: { name, include: [`test/${name}/*.test.ts`], ...shared },
       })),
     ],
   },

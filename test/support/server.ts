@@ -1,14 +1,28 @@
 import { writeFileSync } from "node:fs"
 import { join } from "node:path"
+import { setTimeout as sleep } from "node:timers/promises"
 import { afterAll } from "vitest"
 import { CLI, Program, scratchFolder } from "./processes.js"
 
 const started: Program[] = []
-afterAll(() => Promise.all(started.map((program) => program.stop("SIGKILL"))))
+const { DRAGOMAN_COVERAGE } = process.env
+const coverage = DRAGOMAN_COVERAGE && { NODE_V8_COVERAGE: join(DRAGOMAN_COVERAGE, "processes") }
+
+async function end(program: Program) {
+  // Node writes its coverage as it exits, so it needs an orderly stop.
+  if (coverage) await Promise.race([program.stop(), sleep(3000, undefined, { ref: false })])
+  await program.stop("SIGKILL")
+}
+afterAll(() => Promise.all(started.map(end)))
 
 /** Runs the built command line, as a user would. */
 export function dragoman(args, { home = scratchFolder(), env = {}, cwd = undefined } = {}) {
-  const program = new Program(process.execPath, [CLI, ...args], { DRAGOMAN_HOME: home, ...env }, cwd)
+  const program = new Program(
+    process.execPath,
+    [CLI, ...args],
+    { DRAGOMAN_HOME: home, ...coverage, ...env },
+    cwd,
+  )
   started.push(program)
   return program
 }
