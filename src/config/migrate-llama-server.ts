@@ -7,7 +7,7 @@ import { changesWindow, flagsOfKeys, keysOfFlags } from "./server-flags.js"
 
 // Earlier releases could run a GGUF on llama-server, which these three keys of a model controlled.
 
-const formerKeys = {
+export const formerKeys = {
   engine: z.enum(["embedded", "llama-server"]).optional(),
   server_path: name.optional(),
   server_args: z.array(z.string()).optional(),

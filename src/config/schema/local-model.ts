@@ -3,6 +3,9 @@ import { CALL_FORMAT_NAMES } from "../../output/formats.js"
 import { anyModel, count, name } from "./fields.js"
 import { modelSettings } from "./model-settings.js"
 
+/** A batch must hold one step of every sequence: `MAX_ROWS` in src/engine/model/context-params.ts. */
+const MIN_MICRO_BATCH = 64
+
 export const localModelSchema = z.strictObject({
   gguf: name,
   ...anyModel,
@@ -13,7 +16,7 @@ export const localModelSchema = z.strictObject({
   gpu_layers: z.int().min(0).optional(),
   gpu_split: z.array(z.number().min(0)).min(1).max(16).optional(),
   cpu_experts: z.union([z.boolean(), z.int().min(0)]).optional(),
-  micro_batch: count.optional(),
+  micro_batch: z.int().min(MIN_MICRO_BATCH, `must be at least ${MIN_MICRO_BATCH}`).optional(),
   tool_format: z.enum(CALL_FORMAT_NAMES).optional(),
   chat_template: z.string().min(1).optional(),
   thinking: z.boolean().optional(),

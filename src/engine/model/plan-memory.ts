@@ -3,7 +3,7 @@ import { AGENT_CONTEXT, CODING_CONTEXT } from "../../models/context-sizes.js"
 import { Fitter } from "../llama/fitter.js"
 import { ON_CPU, type Placement } from "../llama/placement.js"
 import type { LoadedModelInfo, LoadOptions } from "../model.js"
-import { encoderWindow, MAX_ROWS, wantsSnapshots } from "./context-params.js"
+import { encoderWindow, wantsSnapshots } from "./context-params.js"
 import {
   BASE_BATCH,
   type ContextShape,
@@ -45,7 +45,7 @@ const gigabytes = (bytes: number): string => `${(bytes / 1e9).toFixed(1)} GB`
 const isWeights = ({ use }: Allocation): boolean => use === "model" || use === "draft weights"
 const onGpu = (allocations: Allocation[], index: number) => allocations.filter(({ gpu }) => gpu === index)
 
-class Planner {
+class MemoryPlanner {
   readonly #file: ModelFile
   /** Whether the window is not ours to choose. */
   readonly #hasFixedWindow: boolean
@@ -202,13 +202,8 @@ export async function planMemory(
       "internal",
       "it holds only draft layers. Name it as the draft of the model that it is for",
     )
-  if ((config.micro_batch ?? MAX_ROWS) < MAX_ROWS)
-    throw new ProxyError(
-      "internal",
-      `its micro_batch must be at least ${MAX_ROWS}, to hold one step of every sequence`,
-    )
   const placement = configuredPlacement(file, config, machine)
-  return new Planner(
+  return new MemoryPlanner(
     await DryRun.load(new Fitter(file.runtime), file, placement, options),
     options,
     machine,

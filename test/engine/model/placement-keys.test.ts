@@ -22,7 +22,6 @@ const SETTINGS = {
   smallBatch: "gpu_split = [1]\nmicro_batch = 64",
   tooMany: "gpu_split = [1, 1, 1]",
   zeros: "gpu_split = [0, 0]",
-  tinyBatch: "micro_batch = 32",
 }
 
 let server
@@ -117,9 +116,5 @@ describe("micro_batch", () => {
 
   test("saves a GPU's memory when it is small", async () => {
     expect((await load("smallBatch")).peaks[0]).toBeLessThan((await load("one")).peaks[0] - 1e6)
-  })
-
-  test("is refused if it cannot hold a step", async () => {
-    expect((await load("tinyBatch")).error).toContain("micro_batch must be at least 64")
   })
 })
