@@ -11,7 +11,7 @@ import { CATEGORIES, type Case, FOLDER, sample } from "./tools/cases.js"
 import { type Answer, CONTESTANTS, type Contestant, fingerprintOf } from "./tools/contestants.js"
 import { isRight } from "./tools/score.js"
 
-// How often a small model's tool calls are right. docs/tool-calls.md has the method and the figures.
+// How often a small model's tool calls are right. docs/benchmarks.md has the method and the figures.
 
 const PROGRESS_EVERY = 20
 
