@@ -1,6 +1,7 @@
 import { defineConfig } from "vitest/config"
 
 const shared = {
+  setupFiles: "test/support/strict-equality.ts",
   testTimeout: 120_000,
   hookTimeout: 120_000,
   expect: { poll: { timeout: 20_000 } },

@@ -6,7 +6,7 @@ import { type ListedKey, type ProviderConfig, secretsOf } from "../config/provid
 import { KeyList } from "./key-list.js"
 import type { HttpRequest } from "./transport.js"
 
-/** How requests prove to a provider whose they are. `caller` is absent for a listing or a health probe. */
+/** Authenticates requests to a provider. `caller` is absent for a listing or a health probe. */
 export interface Credentials {
   /** The headers to add. It gets the whole request and may wait, so it can sign the body or refresh a token. */
   authorize(

@@ -45,11 +45,11 @@ export function readEnvFile(onFault: OnFault = raise): Record<string, string> {
   return variables
 }
 
-/** Adds the variables of `.env` to the environment, in place of any earlier reading. The shell's own win. */
+/** Adds the variables of `.env` to the environment, in place of any earlier reading. The shell's variables win. */
 export function loadEnvFile(onFault?: OnFault): void {
   const variables = readEnvFile(onFault)
   for (const name of applied) delete process.env[name]
-  // `process.env` is asked and not its copy, because on Windows it knows that `PATH` is `Path`.
+  // This reads `process.env` and not its copy, because on Windows only the real one ignores the case of names.
   applied = Object.keys(variables).filter((name) => !process.env[name])
   for (const name of applied) process.env[name] = variables[name]
 }

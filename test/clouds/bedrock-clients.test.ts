@@ -166,6 +166,14 @@ test("the key is an access key's id, or a Bedrock API key", async () => {
     await expect(stranger.send(new ConverseCommand(HI))).rejects.toMatchObject({
       name: "AccessDeniedException",
     })
+  await expect
+    .poll(() =>
+      server
+        .log()
+        .slice(-2)
+        .map(({ status }) => status),
+    )
+    .toEqual([403, 403])
   expect(server.program.output).not.toContain("my/key")
 })
 

@@ -8,7 +8,7 @@ export class GrammarBuilder {
 
   constructor(readonly budget: Budget) {}
 
-  /** The rule with this body. */
+  /** Returns the name of the rule that has this body. */
   rule(body: string): string {
     return this.named(body, () => body)
   }

@@ -49,7 +49,7 @@ export function rawChar(set: CharSet): string | undefined {
   return classOf(set, [[0, 0]])[0]
 }
 
-/** The same, inside a JSON string. */
+/** GBNF for one character of the set inside a JSON string, or `undefined` for an empty set. */
 export function jsonChar(set: CharSet): string | undefined {
   const escapes = [...'"\\\n\r\t\b\f']
     .filter((char) => includesChar(set, char))

@@ -14,7 +14,7 @@ export interface DecodingRules {
   /** The control tokens that are not markup. A grammar would accept them wherever it accepts their spelling. */
   bannedWithGrammar: readonly number[]
   minTokens: number
-  /** The most tokens of thinking, and the text that then ends it. */
+  /** The limit on thinking tokens, and the text that is forced to close the thinking at that limit. */
   thinkingLimit?: { tokens: number; closing: string }
 }
 
@@ -114,7 +114,7 @@ export class ConstrainedDecoding {
     if (heldBack === "" || phase === "calls") return undefined
     const { anchored, noCall, bareHead } = grammar.callFormat ?? {}
     if (anchored && (hasAnswered || phase === "thinking")) return undefined
-    // The model may yet decline to call.
+    // The model may still answer without a tool call.
     const declining = noCall && matchAt(pattern(noCall), heldBack, 0, false)
     if (declining && "restAt" in declining) return undefined
     const startsLine = atLineStart && phase !== "thinking"

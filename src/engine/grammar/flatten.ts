@@ -55,7 +55,7 @@ function disjoint(a: Shape, b: Shape): boolean {
   )
 }
 
-/** How many entries a merge with this schema may go through. */
+/** The number of entries that a merge with this schema may have to visit. */
 function sizeOf(schema: JsonObject): number {
   const keys = Object.keys(schema).length + Object.keys(schema.properties ?? {}).length
   return keys + asList(schema.enum).length + asList(schema.required).length

@@ -4,7 +4,7 @@ import type { Relax, Shape } from "./flatten.js"
 /** A longer list may start with more different characters than llama.cpp can follow cheaply. */
 const MAX_ENUM = 200
 
-/** A schema for all that any of these allow. Each occurs once, so a recursive schema gives few different lists. */
+/** The union of these schemas. Duplicates are removed, so that a recursive schema yields few distinct unions. */
 function unionOf(schemas: readonly unknown[]): JsonObject {
   const distinct = new Map(schemas.map((schema) => [JSON.stringify(schema), schema]))
   return { anyOf: [...distinct.values()] }

@@ -10,7 +10,7 @@ export interface NumberBounds {
 /** The lowest and highest digit at each position. */
 type Digits = [low: number, high: number][]
 
-/** Numbers of up to this many digits survive a double. */
+/** A double holds numbers of up to this many digits exactly. */
 const PRECISION = 15
 
 /** Digit patterns that together match the numbers from `low` to `high`, which are of one length. */

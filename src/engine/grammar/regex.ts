@@ -115,8 +115,8 @@ const GROUP_LIMIT = 250
 const PATTERN_STEPS = 400_000
 
 /**
- * GBNF for the texts that a pattern matches. It is `undefined` if the pattern is invalid or too long, uses an unsupported
- * feature, or is too ambiguous, as `(a?){300}` is.
+ * GBNF for the texts that a pattern matches. It is `undefined` if the pattern is invalid or too long, uses an
+ * unsupported feature, or is too ambiguous, as `(a?){300}` is.
  */
 export function regexToGbnf(
   source: string,

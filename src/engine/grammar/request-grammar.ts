@@ -28,7 +28,7 @@ export interface AnswerMarkup {
   answerHeader?: string
 }
 
-/** This bounds the grammar of the calls' markup, which therefore needs no budget. */
+/** This limit keeps the grammar of the calls' markup small, so that grammar needs no budget. */
 const MAX_TOOLS = 2000
 
 const JSON_WRITER: SchemaWriter = {
@@ -48,7 +48,7 @@ export class RequestGrammar {
   readonly #calls?: CallGrammar
   /** The rule for an answer that is not a call. */
   readonly #content?: string
-  /** The client has given that answer's grammar or its texts, which say whether white space may come first. */
+  /** Whether the client gave the answer's grammar or its allowed texts, which then decide if white space may come first. */
   readonly #isVerbatim: boolean
 
   constructor(

@@ -5,7 +5,7 @@ import { GrammarBuilder } from "./builder.js"
 import { compileFragment, type Fragment } from "./gbnf/compile.js"
 import type { SchemaSource } from "./schema-grammar.js"
 
-/** Writes the rules for a schema, and returns GBNF that uses them. `key` tells it from other writers. */
+/** Writes the rules for a schema, and returns GBNF that uses them. `key` identifies the writer in the cache. */
 export interface SchemaWriter {
   key: string
   write(grammar: GrammarBuilder, source: SchemaSource): string
@@ -19,10 +19,10 @@ export interface CompiledSchema {
   steps: number
 }
 
-/** All the schemas of a request may cost this much together. The later ones are not enforced. */
+/** The budget for all of a request's schemas together. Schemas past it are not enforced. */
 const REQUEST_STEPS = 4_000_000
 
-/** An agent sends the same tools with every turn. */
+/** Compiled schemas are cached, because an agent sends the same tools with every turn. */
 const compiled = new LRUCache<string, CompiledSchema>({
   maxSize: 16 * 1024 * 1024,
   sizeCalculation: ({ fragment }, key) => fragment.rules.length + key.length,

@@ -2,7 +2,7 @@ import { ProxyError } from "../../../adapters/internal/errors.js"
 import type { ModelCard } from "../../../adapters/routes.js"
 import type { LocalModelStatus, RequestContext } from "../../backend.js"
 import { LoadFailures } from "./load-failures.js"
-import type { LoadedModel, ModelInstance, PooledModel } from "./pooled-model.js"
+import type { ModelInstance, PoolEntry, PooledModel } from "./pooled-model.js"
 import { RequestCounts } from "./request-counts.js"
 import { chooseVictim, fitsBeside } from "./room.js"
 import { WaitingRequests } from "./waiting-requests.js"
@@ -34,7 +34,7 @@ const shuttingDown = (): ProxyError => new ProxyError("overloaded", "The server 
  * Nothing holds a lock while it waits: after every change, `#dispatch` starts whatever has become possible.
  */
 export class ModelPool {
-  readonly #loaded = new Map<PooledModel, LoadedModel>()
+  readonly #loaded = new Map<PooledModel, PoolEntry>()
   /** In the order in which the models were first asked for. */
   readonly #waiting = new Map<PooledModel, WaitingRequests>()
   readonly #unloading = new Set<Promise<void>>()
@@ -133,12 +133,12 @@ export class ModelPool {
     await Promise.all(this.#unloading)
   }
 
-  #alive(model: PooledModel): LoadedModel | undefined {
+  #alive(model: PooledModel): PoolEntry | undefined {
     const loaded = this.#loaded.get(model)
     return loaded?.instance.alive ? loaded : undefined
   }
 
-  #waitFor(model: PooledModel, signal: AbortSignal | undefined): Promise<LoadedModel> {
+  #waitFor(model: PooledModel, signal: AbortSignal | undefined): Promise<PoolEntry> {
     const waiting =
       this.#waiting.get(model) ??
       new WaitingRequests(() => {
@@ -157,7 +157,7 @@ export class ModelPool {
     return waiting
   }
 
-  #endLease(model: PooledModel, loaded: LoadedModel, keepMs = this.settings.idleMs || -1): void {
+  #endLease(model: PooledModel, loaded: PoolEntry, keepMs = this.settings.idleMs || -1): void {
     loaded.lastUsed = performance.now()
     if (--loaded.leases > 0 || this.#loaded.get(model) !== loaded) return
     const staysLoaded = model.pinned || keepMs < 0 || keepMs > LONGEST_TIMER_MS
@@ -247,7 +247,7 @@ export class ModelPool {
   }
 
   #unload(model: PooledModel, reason?: string): void {
-    const { instance, idleTimer } = this.#loaded.get(model) as LoadedModel
+    const { instance, idleTimer } = this.#loaded.get(model) as PoolEntry
     this.#loaded.delete(model)
     clearTimeout(idleTimer)
     const closed = instance.close().then(() => {

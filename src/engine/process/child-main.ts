@@ -1,9 +1,9 @@
 import { serializeError, toProxyError } from "../../../adapters/internal/errors.js"
 import { Losses } from "../../../adapters/internal/losses.js"
 import { STOP_SIGNALS } from "../../stop-signals.js"
-import type { ResponseWriter } from "../generation/active-request.js"
+import type { ResponseChannel } from "../generation/active-request.js"
 import { checkModel } from "../model/check-model.js"
-import { detectHardware } from "../model/hardware.js"
+import { detectHardware } from "../model/detect-hardware.js"
 import { loadWithoutWeights } from "../model/load.js"
 import { readModelInfo } from "../model/model-info.js"
 import { checkTokens, type Vocabulary } from "../prompt/vocabulary.js"
@@ -105,7 +105,7 @@ async function handle(message: ToChild): Promise<void> {
   try {
     if (message.method === "generate") {
       const { params } = message
-      const response: ResponseWriter = {
+      const response: ResponseChannel = {
         written: params.written,
         write: (chunks, tokens) => reply({ chunks, tokens }),
         fail,

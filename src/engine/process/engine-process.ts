@@ -104,8 +104,8 @@ export class EngineProcess {
   }
 
   /**
-   * Chunks are buffered here for a slow client, so it never holds up other requests. The window bounds them.
-   * Their tokens are added to `params.written`.
+   * Chunks are buffered here for a slow client, so it never holds up other requests. The context window
+   * limits their number. Their tokens are added to `params.written`.
    */
   async *generate(params: GenerateParams, context: CallContext): AsyncIterable<StreamChunk[]> {
     try {

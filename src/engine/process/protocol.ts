@@ -29,7 +29,7 @@ export interface Methods {
   loadVocabulary(options: LoadOptions): null
   /** Loads no weights. The context size is the least that the model is likely to get. */
   readInfo(options: LoadOptions): ModelInfo
-  /** Tries a folder in place of the pulled one. With "", it runs on npm's libraries. */
+  /** `folder` holds llama.cpp libraries to try in place of the pulled ones. With "", npm's libraries are used. */
   detectHardware(folder: string | null): Hardware
   checkModel(options: LoadOptions): ModelCheck
   countTokens(request: InternalRequest): number

@@ -11,7 +11,7 @@ export const LANES = [
 
 export type Lane = (typeof LANES)[number]["name"]
 
-/** In shared memory a lane has the number of its piece of work, or 0 when it is idle, and then the call's id. */
+/** A lane is two integers in shared memory: the serial number of its work (0 when idle), and the call's id. */
 export const LANE_FIELDS = 2
 
 /** The descriptor of a pipe to the server. The watchdog writes the call's id to it before it ends the process. */

@@ -13,7 +13,7 @@ export class SpareProcess {
 
   constructor(private readonly warn: (message: string) => void) {}
 
-  /** Starts one in a moment, if there is none and `isWanted` then says so. */
+  /** Starts a spare process after `IDLE_MS`, if there is none and `isWanted` still returns true. */
   prepare(isWanted: () => boolean): void {
     clearTimeout(this.#timer)
     this.#timer = setTimeout(() => {

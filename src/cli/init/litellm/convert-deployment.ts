@@ -37,7 +37,7 @@ const RATES = {
 /** The kinds of model that Dragoman serves. */
 const MODES = /^(chat|completion|responses|embedding)$/
 
-/** LiteLLM takes a missing rate from its own list. Calling that one 0 would let a key spend past its budget. */
+/** LiteLLM takes a missing rate from its own list. Converting it as 0 would let a key spend past its budget. */
 function priceOf(
   params: Fields,
   info: Fields,
@@ -56,10 +56,10 @@ function priceOf(
   return undefined
 }
 
-/** A converted file is checked without the environment that it will run in. These stand in for its required settings. */
+/** Stands in for the variables that the clouds' presets require, so that a converted file can be checked anywhere. */
 export const PLACEHOLDER_ENV = { AWS_REGION: "region", GOOGLE_CLOUD_PROJECT: "project" }
 
-/** Refuses what the configuration would. */
+/** Throws `Unconvertible` for a provider's table that the configuration's parser would refuse. */
 function checkProvider({ name, base_url, rest }: ProviderDraft): void {
   try {
     resolveProvider(name, { ...rest, ...(base_url && { base_url }) }, PLACEHOLDER_ENV, "", "", new Set())

@@ -4,7 +4,7 @@ import { type Fields, variableIn } from "./fields.js"
 
 /** A provider's table, before deployments that share one are joined. */
 export interface ProviderDraft {
-  /** What to call it, if the name is free. */
+  /** The provider's name, unless another has taken it. */
   name: string
   base_url?: string
   key?: { variable: string } | { literal: string }
@@ -14,7 +14,7 @@ export interface ProviderDraft {
 /** Thrown for a deployment that cannot be converted. */
 export class Unconvertible extends Error {}
 
-/** LiteLLM's prefixes that have a preset of another name. `openai_like` and its kin are any server of Chat. */
+/** LiteLLM's prefixes that have a preset of another name. `openai_like` and similar ones mean any Chat Completions server. */
 const PREFIXES: Record<string, string> = {
   gemini: "google",
   vertex_ai: "vertex",
@@ -45,7 +45,7 @@ export function splitModel(model: string, params: Fields): { prefix: string; id:
   return { prefix, id: id.replace(/^(converse|invoke|responses)\//, "") }
 }
 
-/** Our file has no variables for these, so the variable's present value is written. `usual` ones we read ourselves. */
+/** Our file cannot name a variable for these settings, so its current value is written. Dragoman reads the `usual` variables itself. */
 function plain(params: Fields, names: string[], usual?: RegExp): string | undefined {
   const value = params.take(...names)
   const variable = variableIn(value)

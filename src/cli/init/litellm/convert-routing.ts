@@ -49,7 +49,7 @@ export function convertRouting(settings: Fields, tables: Tables, note: Note): vo
     if ([...spares.values()].flat().includes(name)) continue
     const listed = (lists: Map<string, unknown[]>): unknown[] | undefined =>
       [name, ...(table.aliases ?? []), "*"].map((key) => lists.get(key)).find(Boolean)
-    // Our fallbacks do not chain, so each brings its own further deployments along.
+    // Our fallbacks are not transitive, so a fallback's other deployments are listed too.
     const others = resolve(name, listed(general) ?? usual).flatMap((other) => [
       other,
       ...(spares.get(other) ?? []),

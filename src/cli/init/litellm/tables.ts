@@ -37,11 +37,11 @@ function canJoin(deployments: ConvertedDeployment[]): boolean {
 export class Tables {
   readonly providers = new Map<string, JsonObject>()
   readonly models = new Map<string, ModelTable>()
-  /** A key that stood in LiteLLM's file is not copied. Each gets a variable, for a person to fill. */
+  /** A literal key in LiteLLM's file is not copied. Each gets a variable, for the user to set. */
   readonly #variableByKey = new Map<string, string>()
 
   constructor(
-    /** By `model_name`. A name that we make up, for a model or a variable, must be none of theirs. */
+    /** The deployments by `model_name`. A name that we generate must not collide with one of LiteLLM's. */
     private readonly groups: ReadonlyMap<string, ConvertedDeployment[]>,
     private readonly note: (name: string, text: string) => void,
   ) {}
