@@ -1,9 +1,10 @@
-import type { ProxyError } from "../adapters/internal/errors.js"
+import { invalid, type ProxyError } from "../adapters/internal/errors.js"
 import type { Losses } from "../adapters/internal/losses.js"
 import type { EmbeddingRequest, InternalRequest, RerankRequest } from "../adapters/internal/request.js"
 import type { EmbeddingResponse, Ranking, StreamChunk } from "../adapters/internal/response.js"
 import type { LocalModel, ModelCard } from "../adapters/routes.js"
 import type { JsonObject } from "../adapters/util/json.js"
+import type { BackendId } from "./backend-id.js"
 import type { Caller } from "./caller.js"
 import type { Price } from "./price.js"
 import type { Emit } from "./telemetry/events.js"
@@ -59,50 +60,78 @@ export interface LocalModelStatus {
 }
 
 /** A backend that will send a refused request in another form, and the field that it changes. */
-export interface Repair<Repaired extends Backend = Backend> {
+export interface Repair<Repaired = AnsweringBackend> {
   backend: Repaired
   field: string
 }
 
-/** One model that can answer: in the embedded engine, behind a command, or at a provider. */
-export interface Backend {
-  /** Its name in `x-dragoman-backend` and the log. */
+/** What routing and the list of models need of any backend. */
+interface KnownModel {
+  readonly id: BackendId
+  /** `nameOf(id)`, kept because every request shows it. */
   readonly name: string
-  /** The protocol that its provider speaks. */
-  readonly protocol?: string
-  /** Whether it runs on the user's own machine. */
-  readonly isLocal?: boolean
-  /** What the catalogue says that it costs. Absent if that is unknown. */
-  readonly price?: Price
-  /** The most tokens that it can write in one answer, if that is known. */
-  readonly maxOutput?: number
-  /** Whether its provider compacts a conversation itself, for clients of its own protocol. */
-  readonly compacts?: boolean
-  /** How many times a transient error is retried. */
-  readonly retries?: number
-  /** In a pool: one backend for each member, in the order in which this conversation should try them. */
-  members?(conversation: () => number): Backend[]
-  generate(request: InternalRequest, context: RequestContext): AsyncIterable<StreamChunk[]>
-  countTokens(request: InternalRequest, context: RequestContext): Promise<number>
-  embed(request: EmbeddingRequest, context: RequestContext): Promise<EmbeddingResponse>
-  rerank?(request: RerankRequest, context: RequestContext): Promise<Ranking>
-  /** After `error`, if the provider named something in the request that can be changed. */
-  repaired?(error: ProxyError, request: InternalRequest, context: RequestContext): Repair | undefined
-  /** The engine's models lack this. */
-  forward?(request: ForwardedRequest, context: RequestContext): Promise<ForwardedReply>
-  /** Only the engine's models have this. */
-  local?(context: RequestContext): LocalModel
-  /** Only local models have these two. */
-  status?(): Promise<LocalModelStatus>
-  setLoaded?(loaded: boolean): Promise<void>
+  /** The protocol in which it is asked. The engine has none. */
+  readonly protocol: string | undefined
   /** With `thorough` it may take a moment, for example to read a model file's header. A listing does without that. */
   describe(thorough: boolean): Promise<Omit<ModelCard, "name">>
 }
 
-/** A model that takes this machine's memory while it is loaded. */
-export interface LocalBackend extends Backend {
+/** What the gateway can ask. A model that cannot do one of these throws an `invalid-request` error. */
+interface ModelOperations {
+  generate(request: InternalRequest, context: RequestContext): AsyncIterable<StreamChunk[]>
+  countTokens(request: InternalRequest, context: RequestContext): Promise<number>
+  embed(request: EmbeddingRequest, context: RequestContext): Promise<EmbeddingResponse>
+  rerank(request: RerankRequest, context: RequestContext): Promise<Ranking>
+  forward(request: ForwardedRequest, context: RequestContext): Promise<ForwardedReply>
+}
+
+/** A model at a provider. */
+export interface RemoteBackend extends KnownModel, ModelOperations {
+  readonly kind: "remote"
+  readonly protocol: string
+  /** From the provider's list or the catalogue. */
+  readonly price: Price | undefined
+  /** The most tokens that it can write in one answer, if that is known. */
+  readonly maxOutput: number | undefined
+  /** Whether its provider compacts a conversation itself, for clients of its own protocol. */
+  readonly compacts: boolean
+  /** How many times a transient error is retried. */
+  readonly retries: number
+  /** One backend for each of the provider's addresses, in the order in which this conversation should try them. */
+  members(conversation: () => number): readonly RemoteBackend[]
+  /** After `error`, if the provider named something in the request that can be changed. */
+  repaired(error: ProxyError, request: InternalRequest, context: RequestContext): Repair | undefined
+}
+
+/** A model that takes this machine's memory while it is loaded: in the engine, or behind a command. */
+export interface LocalBackend extends KnownModel, ModelOperations {
+  readonly kind: "local"
+  /** A command's server may refuse a request as a provider does. The engine never needs a repair. */
+  repaired?: RemoteBackend["repaired"]
+  /** Its tokenizer and template. */
+  local(context: RequestContext): LocalModel
   status(): Promise<LocalModelStatus>
   setLoaded(loaded: boolean): Promise<void>
+}
+
+/** A model of another Dragoman. It is routed and listed here, and a `ModelMiddleware` takes its requests whole. */
+export interface DelegatedBackend extends KnownModel {
+  readonly kind: "delegated"
+  readonly price: Price | undefined
+  /** Whether that server runs the model itself, and does not ask a provider. */
+  readonly runsThere: boolean
+}
+
+export type AnsweringBackend = RemoteBackend | LocalBackend
+export type Backend = AnsweringBackend | DelegatedBackend
+
+/** Whether a prompt for this backend stays on the user's own machines. */
+export function isOwn(backend: Backend): boolean {
+  return backend.kind === "delegated" ? backend.runsThere : backend.kind === "local"
+}
+
+export function notInEngine(): ProxyError {
+  return invalid("model", "this route serves only models in the embedded engine")
 }
 
 /** Whether a chunk is part of the answer. Until one is, a request can still go to another backend. */

@@ -7,8 +7,8 @@ export interface Access {
   models?: string[]
   /** A caller with a budget may use only models whose price is known. */
   dollarsPerMonth?: number
-  /** For a request that the Worker has routed already: the entry of `[models]` that it chose. */
-  routedTo?: string
+  /** For a request that has been routed already: every name stands for this entry of `[models]`. */
+  fixedModel?: string
 }
 
 /** Who is asking, and what they may do. */

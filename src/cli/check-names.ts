@@ -5,6 +5,8 @@ import { nodeTransport } from "../server/node-transport.js"
 
 /** Building a router checks every reference to a model. It gets no requests, so placeholders serve as backends. */
 export function checkNames(config: Config): void {
-  const placeholders = new Map([...config.models.keys()].map((name) => [name, { name } as Backend]))
+  const placeholders = new Map(
+    [...config.models.keys()].map((name) => [name, { name, id: { owner: "local", model: name } } as Backend]),
+  )
   new Router(config, nodeTransport, placeholders)
 }

@@ -1,4 +1,4 @@
-import { type ServerStatus, statusSchema } from "../server/admin-pages.js"
+import { type ServerStatus, statusSchema } from "../server/admin-routes.js"
 import { say, size } from "../server/terminal.js"
 import { findServer, type ServerFlags } from "./server/find-server.js"
 import { printTable } from "./table.js"

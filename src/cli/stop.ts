@@ -1,7 +1,7 @@
 import { hostname } from "node:os"
 import { setTimeout as sleep } from "node:timers/promises"
 import * as z from "zod"
-import { statusSchema } from "../server/admin-pages.js"
+import { statusSchema } from "../server/admin-routes.js"
 import { say } from "../server/terminal.js"
 import { findServer, type ServerFlags } from "./server/find-server.js"
 

@@ -9,14 +9,16 @@ import {
   isContent,
   type LocalBackend,
   type LocalModelStatus,
+  notInEngine,
   type Repair,
   type RequestContext,
 } from "../backend.js"
+import { type BackendId, nameOf } from "../backend-id.js"
 import type { ModelPool } from "../engine/pool/pool.js"
 import { conversationOf } from "../gateway/routing/conversation.js"
 import type { ProviderBackend } from "../providers/backend.js"
 import type { CommandModel } from "./command-model.js"
-import type { CacheUse } from "./turns.js"
+import type { CacheAccess } from "./turns.js"
 
 const STARTED = unixTime()
 
@@ -35,16 +37,18 @@ function forServer(request: InternalRequest): InternalRequest {
 
 /** A model behind a command. Each call leases its server from the pool, and then goes to it as to a provider. */
 export class CommandBackend implements LocalBackend {
+  readonly kind = "local"
+  readonly id: BackendId
   readonly name: string
   readonly protocol: string
-  readonly isLocal = true
 
   constructor(
     private readonly model: CommandModel,
     private readonly pool: ModelPool,
     private readonly upstream: ProviderBackend,
   ) {
-    this.name = `local/${model.name}`
+    this.id = { owner: "local", model: model.name }
+    this.name = nameOf(this.id)
     this.protocol = upstream.protocol
   }
 
@@ -103,6 +107,10 @@ export class CommandBackend implements LocalBackend {
     }
   }
 
+  local(): never {
+    throw notInEngine()
+  }
+
   async status(): Promise<LocalModelStatus> {
     return this.pool.statusOf(this.model)
   }
@@ -129,7 +137,7 @@ export class CommandBackend implements LocalBackend {
   }
 
   async #call<Result>(
-    access: CacheUse["access"],
+    access: CacheAccess["access"],
     context: RequestContext,
     work: (context: RequestContext) => Promise<Result>,
   ): Promise<Result> {
@@ -138,7 +146,7 @@ export class CommandBackend implements LocalBackend {
   }
 
   async #visit(
-    use: Omit<CacheUse, "owner">,
+    use: Omit<CacheAccess, "owner">,
     context: RequestContext,
     request?: InternalRequest,
   ): Promise<Visit> {

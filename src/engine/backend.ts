@@ -1,9 +1,10 @@
 import pLimit from "p-limit"
-import { ProxyError } from "../../adapters/internal/errors.js"
+import { invalid, ProxyError } from "../../adapters/internal/errors.js"
 import type { EmbeddingRequest, InternalRequest, RerankRequest } from "../../adapters/internal/request.js"
 import type { EmbeddingResponse, Ranking, StreamChunk } from "../../adapters/internal/response.js"
 import type { LocalModel, ModelCard } from "../../adapters/routes.js"
-import type { Backend, LocalModelStatus, RequestContext } from "../backend.js"
+import type { LocalBackend, LocalModelStatus, RequestContext } from "../backend.js"
+import { type BackendId, nameOf } from "../backend-id.js"
 import { isStateOf, listStates } from "./cache/files.js"
 import type { LoadedModelInfo, LoadOptions, ModelInfo } from "./model.js"
 import type { ModelPool } from "./pool/pool.js"
@@ -35,9 +36,11 @@ function describeShape({
 }
 
 /** One GGUF model in the engine. Each call leases the model's process from the pool. */
-export class EngineBackend implements Backend {
+export class EngineBackend implements LocalBackend {
+  readonly kind = "local"
+  readonly id: BackendId
   readonly name: string
-  readonly isLocal = true
+  readonly protocol = undefined
   readonly #model: PooledModel<EngineInstance>
   readonly #oneLongInputAtATime = pLimit(1)
   /** From the last time that it was loaded, or else from its file's header. */
@@ -52,7 +55,8 @@ export class EngineBackend implements Backend {
     private readonly spare: SpareProcess,
     private readonly log: (message: string) => void,
   ) {
-    this.name = `local/${name}`
+    this.id = { owner: "local", model: name }
+    this.name = nameOf(this.id)
     this.#model = {
       name,
       bytes: options.bytes,
@@ -93,6 +97,10 @@ export class EngineBackend implements Backend {
 
   rerank({ query, documents }: RerankRequest, context: RequestContext): Promise<Ranking> {
     return this.#call("rerank", { query, documents }, context)
+  }
+
+  forward(): never {
+    throw invalid("model", "this route serves only providers' models")
   }
 
   local(context: RequestContext): LocalModel {

@@ -1,7 +1,7 @@
 import { invalid, ProxyError } from "../../adapters/internal/errors.js"
 import type { EmbeddingRequest } from "../../adapters/internal/request.js"
 import type { EmbeddingResponse } from "../../adapters/internal/response.js"
-import type { Backend, RequestContext } from "../backend.js"
+import type { AnsweringBackend, Backend, RequestContext } from "../backend.js"
 import { concat } from "../util/bytes.js"
 import { normalised } from "../util/vectors.js"
 
@@ -19,9 +19,9 @@ const READS_CL100K = /text-embedding-(3|ada)/
  */
 export async function decodeOpenAITokens(
   request: EmbeddingRequest,
-  { name, protocol }: Backend,
+  { id, protocol }: Backend,
 ): Promise<EmbeddingRequest> {
-  if (!request.openAiTokens || (protocol?.startsWith("openai") && READS_CL100K.test(name))) return request
+  if (!request.openAiTokens || (protocol?.startsWith("openai") && READS_CL100K.test(id.model))) return request
   const { default: pieces } = await import("gpt-tokenizer/bpeRanks/cl100k_base")
   const encoder = new TextEncoder()
   function bytesOf(token: number): Uint8Array {
@@ -49,7 +49,7 @@ function shortened({ inputs }: EmbeddingRequest, error: unknown): EmbeddingReque
 }
 
 async function embedTruncating(
-  backend: Backend,
+  backend: AnsweringBackend,
   request: EmbeddingRequest,
   context: RequestContext,
   cuts = 0,
@@ -65,7 +65,7 @@ async function embedTruncating(
 
 /** Embeds at one backend, and does what the request asks for and the backend does not: truncation, and a vector size. */
 export async function embedAt(
-  backend: Backend,
+  backend: AnsweringBackend,
   request: EmbeddingRequest,
   context: RequestContext,
 ): Promise<EmbeddingResponse> {

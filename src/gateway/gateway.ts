@@ -1,9 +1,8 @@
-import { invalid } from "../../adapters/internal/errors.js"
 import type { EmbeddingRequest, InternalRequest, RerankRequest } from "../../adapters/internal/request.js"
 import type { EmbeddingResponse, Ranking } from "../../adapters/internal/response.js"
 import type { LocalModel } from "../../adapters/routes.js"
 import { estimateInputs } from "../../adapters/util/estimate-tokens.js"
-import type { Backend, ForwardedReply, ForwardedRequest } from "../backend.js"
+import { type AnsweringBackend, type ForwardedReply, type ForwardedRequest, notInEngine } from "../backend.js"
 import type { Config } from "../config/config.js"
 import type { Store } from "../storage/store.js"
 import { decodeOpenAITokens, embedAt } from "./embed.js"
@@ -24,7 +23,7 @@ import { search } from "./stages/search.js"
 function stages(config: Config, store: Store): Stage[] {
   return [
     limits(config.limits),
-    route(),
+    route,
     quota(store),
     fallback,
     compaction,
@@ -46,10 +45,18 @@ export interface Gateway {
   local(context: RoutingContext): LocalModel
 }
 
+/** Reports a try at the chain's first backend. */
+export function reportAttempt({ chain: { first }, emit }: RoutingContext): void {
+  const { name, id } = first.backend
+  emit({ type: "attempt", backend: name, backendId: id, model: first.model, price: priceOf(first) })
+}
+
 /** Reports a try at the chain's first backend, and returns that backend. */
-export function startAttempt({ chain: { first }, emit }: RoutingContext): Backend {
-  emit({ type: "attempt", backend: first.backend.name, model: first.model, price: priceOf(first) })
-  return first.backend
+function startAttempt(context: RoutingContext): AnsweringBackend {
+  const { backend } = context.chain.first
+  if (backend.kind === "delegated") throw new Error(`No middleware took the request for ${backend.name}`)
+  reportAttempt(context)
+  return backend
 }
 
 /** The fallback and retry of the stages, for a call that has one result and no stream. */
@@ -94,23 +101,15 @@ export function createGateway(config: Config, store: Store): Gateway {
       encode(
         request.documents.map((document) => request.query + document),
         context,
-        (tried) => {
-          const backend = startAttempt(tried)
-          if (!backend.rerank) throw invalid("model", `${backend.name} cannot rerank`)
-          return backend.rerank(request, tried)
-        },
+        (tried) => startAttempt(tried).rerank(request, tried),
       ),
     async forward(request, context) {
       await reserve(store, context, () => FORWARDED_ESTIMATE)
-      return withFailover(context, undefined, (tried) => {
-        const backend = startAttempt(tried)
-        if (!backend.forward) throw invalid("model", "this route serves only providers' models")
-        return backend.forward(request, tried)
-      })
+      return withFailover(context, undefined, (tried) => startAttempt(tried).forward(request, tried))
     },
     local(context) {
       const backend = startAttempt(context)
-      if (!backend.local) throw invalid("model", "this route serves only models in the embedded engine")
+      if (backend.kind === "remote") throw notInEngine()
       return backend.local(context)
     },
   }

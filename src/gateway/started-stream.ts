@@ -21,8 +21,11 @@ export function isLast(batch: readonly StreamChunk[]): boolean {
   return batch.at(-1)?.type === "end"
 }
 
-export async function readFirstBatch(stream: AsyncIterable<StreamChunk[]>): Promise<StartedStream> {
-  const rest = stream[Symbol.asyncIterator]()
+export function readFirstBatch(stream: AsyncIterable<StreamChunk[]>): Promise<StartedStream> {
+  return stream instanceof ResumedStream ? stream.start() : begin(stream[Symbol.asyncIterator]())
+}
+
+async function begin(rest: Batches): Promise<StartedStream> {
   return { first: await nextBatch(rest), rest }
 }
 
@@ -38,20 +41,22 @@ export function release({ rest }: StartedStream): void {
   rest.return?.().catch(() => {})
 }
 
-/**
- * The whole stream again, from a function that starts it. It is not an async generator, because that would
- * add a promise to every later batch.
- */
+/** A stream that `start` begins, and whose first chunks `start` has read already. */
+class ResumedStream implements AsyncIterable<StreamChunk[]> {
+  constructor(readonly start: () => Promise<StartedStream>) {}
+
+  async *[Symbol.asyncIterator](): Batches {
+    const { first, rest } = await this.start()
+    try {
+      yield first
+      for (let batch = await rest.next(); !batch.done; batch = await rest.next()) yield batch.value
+    } finally {
+      await rest.return?.()
+    }
+  }
+}
+
+/** The whole stream again, from a function that starts it. `readFirstBatch` reads it with no cost for each batch. */
 export function resume(start: () => Promise<StartedStream>): AsyncIterable<StreamChunk[]> {
-  let rest: Batches | undefined
-  async function first(): Promise<IteratorResult<StreamChunk[]>> {
-    const started = await start()
-    rest = started.rest
-    return { value: started.first }
-  }
-  const batches: Batches = {
-    next: () => (rest ? rest.next() : first()),
-    return: async () => (await rest?.return?.()) ?? { done: true, value: undefined },
-  }
-  return { [Symbol.asyncIterator]: () => batches }
+  return new ResumedStream(start)
 }

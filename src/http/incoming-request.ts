@@ -1,20 +1,7 @@
-import type { BaseAdapter, StreamFormatter } from "../../adapters/base.js"
+import type { BaseAdapter } from "../../adapters/base.js"
 import type { ProxyError } from "../../adapters/internal/errors.js"
-import type { JsonObject } from "../../adapters/util/json.js"
-import type { Caller } from "../caller.js"
 import type { Emit } from "../telemetry/events.js"
-import type { Listener, RequestRecord } from "../telemetry/record.js"
-
-/** On the machine: one request that the Worker has guarded and routed. */
-export interface Relayed {
-  id: string
-  caller: Caller
-  listen: Listener
-  /** Sends a response to the Worker, which stores it. */
-  keep(id: string, record: JsonObject): void
-  /** Called if the reply is a stream, with a way to make another formatter like the stream's own. */
-  onStream(createFormatter: () => StreamFormatter): void
-}
+import type { RequestRecord } from "../telemetry/record.js"
 
 /** One HTTP request, from its arrival to the end of its reply. The gateway never sees this. */
 export interface IncomingRequest {
@@ -26,7 +13,6 @@ export interface IncomingRequest {
   readonly record: Readonly<RequestRecord>
   readonly emit: Emit
   readonly abort: AbortController
-  readonly relayed?: Relayed
   /** The CORS headers for the reply, once the origin has been checked. */
   cors?: Record<string, string>
   /** The body of a forwarded request that uploads files. */
@@ -37,4 +23,16 @@ export interface IncomingRequest {
 export function hangUp({ emit, abort }: IncomingRequest, reason?: ProxyError): void {
   emit({ type: "end", status: 499, error: reason })
   abort.abort()
+}
+
+/** Calls `hangUp` when the client leaves. It may return a function to be called at the request's end. */
+export type WatchClient = (incoming: IncomingRequest) => (() => void) | undefined
+
+/** The listener is removed at the end, because on Node 20 a signal lives until a full collection, with all that it holds. */
+export const watchSignal: WatchClient = (incoming) => {
+  const { signal } = incoming.raw
+  if (signal.aborted) return void hangUp(incoming)
+  const onAbort = (): void => hangUp(incoming)
+  signal.addEventListener("abort", onAbort)
+  return () => signal.removeEventListener("abort", onAbort)
 }

@@ -11,7 +11,7 @@ import { type StoredKey, statusOf, storedKeySchema } from "../storage/keys.js"
 import type { Store } from "../storage/store.js"
 import { nextMonthAfter } from "../storage/usage.js"
 import { digestOf } from "./keyring.js"
-import type { Page } from "./options.js"
+import type { AdminRoute } from "./options.js"
 
 // Adding, listing and revoking keys, for the admin routes and for `dragoman keys`.
 
@@ -119,8 +119,8 @@ export async function listKeys(store: Store, config: Config): Promise<KeyList> {
   }
 }
 
-export function keyPages(store: Store, config: Config, onChange: () => void): Page[] {
-  const changing = (path: string, change: typeof revokeKey): Page => ({
+export function keyRoutes(store: Store, config: Config, onChange: () => void): AdminRoute[] {
+  const changing = (path: string, change: typeof revokeKey): AdminRoute => ({
     method: "POST",
     path,
     reply: async ({ body }) =>

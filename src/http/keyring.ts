@@ -56,6 +56,8 @@ function checkActive(key: StoredKey): StoredKey {
 export class Keyring {
   /** A cache, because Web Crypto hashes on another thread, which costs a tenth of a small request. */
   readonly #digests = new Map<string, string>()
+  /** The keys of the configuration. */
+  #configuredByDigest?: Map<string, ApiKey>
   /** `time` is when the read began. `forget` replaces this object, so a read that began before it changes nothing. */
   #copy = { time: 0, byDigest: new Map<string, StoredKey>() }
 
@@ -66,21 +68,34 @@ export class Keyring {
     private readonly alwaysRequired: boolean,
   ) {}
 
-  /** Where no key is required, a caller is whoever sends the same key. */
+  /** Where no key is required, a caller is whoever sends the same key. With warm caches, this waits for nothing. */
   async identify(request: Request): Promise<Caller> {
     const presented = presentedKeys(request)
+    this.#configuredByDigest ??= await this.#digestConfigured()
+    let key: KeyRights | undefined
+    let stored: string | undefined
+    let foreign: string | undefined
+    let firstDigest: string | undefined
+    for (const shown of presented) {
+      const digest = this.#digests.get(shown) ?? (await this.#digest(shown))
+      const configured = this.#configuredByDigest.get(digest)
+      firstDigest ??= digest
+      key ??= configured
+      // One of our own keys must never be passed on to a provider, not even a revoked one.
+      if (shown.startsWith(STORED_KEY_PREFIX)) stored ??= digest
+      else if (!configured) foreign ??= shown
+    }
+    if (!key && stored) key = await this.#findStored(stored)
+    if (key) return callerWith(key, foreign)
     const [first] = presented
-    // One of our own keys must never be passed on to a provider, not even a revoked one.
-    const stored = presented.find((shown) => shown.startsWith(STORED_KEY_PREFIX))
-    const matches: (ApiKey | undefined)[] = []
-    for (const shown of presented) matches.push(await this.#findConfigured(shown))
-    const foreign = presented.filter((shown, at) => !matches[at] && !shown.startsWith(STORED_KEY_PREFIX))
-    const key = matches.find(Boolean) ?? (stored && (await this.#findStored(stored)))
-    if (key) return callerWith(key, foreign[0])
-    if (this.alwaysRequired || (await this.#stored(FRESH_MS)).size > 0)
+    if (this.alwaysRequired || (this.#copyWithin(FRESH_MS) ?? (await this.#read())).size > 0)
       throw refused(first ? "The API key is not valid." : "An API key is required.")
-    const id = first ? `open:${await this.#digest(first)}` : "open"
-    return { id, name: "anonymous", anonymous: true, clientKey: first }
+    return {
+      id: first ? `open:${firstDigest}` : "open",
+      name: "anonymous",
+      anonymous: true,
+      clientKey: first,
+    }
   }
 
   /** Makes the next request see a change to the store's keys. */
@@ -88,31 +103,34 @@ export class Keyring {
     this.#copy = { time: 0, byDigest: new Map() }
   }
 
-  async #findConfigured(shown: string): Promise<ApiKey | undefined> {
-    for (const key of this.configured)
-      if ((await this.#digest(shown)) === (await this.#digest(key.secret))) return key
-    return undefined
+  /** Of two tables with one secret, the first counts. */
+  async #digestConfigured(): Promise<Map<string, ApiKey>> {
+    const byDigest = new Map<string, ApiKey>()
+    for (const key of this.configured.toReversed()) byDigest.set(await digestOf(key.secret), key)
+    return byDigest
   }
 
-  async #findStored(shown: string): Promise<StoredKey | undefined> {
-    const digest = await this.#digest(shown)
+  async #findStored(digest: string): Promise<StoredKey | undefined> {
     const key =
-      (await this.#stored(FRESH_MS)).get(digest) ?? (await this.#stored(FRESH_FOR_UNKNOWN_MS)).get(digest)
+      this.#copyWithin(FRESH_MS)?.get(digest) ??
+      (this.#copyWithin(FRESH_FOR_UNKNOWN_MS) ?? (await this.#read())).get(digest)
     return key && checkActive(key)
   }
 
+  /** Our copy of the store's keys, unless it is older than this. */
+  #copyWithin(ms: number): Map<string, StoredKey> | undefined {
+    return Math.abs(Date.now() - this.#copy.time) < ms ? this.#copy.byDigest : undefined
+  }
+
   /** Requests share no read that is in progress, because on the Worker that ends with the request which began it. */
-  async #stored(freshMs: number): Promise<Map<string, StoredKey>> {
+  async #read(): Promise<Map<string, StoredKey>> {
     const [copy, time] = [this.#copy, Date.now()]
-    if (Math.abs(time - copy.time) < freshMs) return copy.byDigest
     const byDigest = new Map((await this.store.list()).map((key) => [key.digest, key]))
     Object.assign(copy, { time, byDigest })
     return byDigest
   }
 
   async #digest(key: string): Promise<string> {
-    const known = this.#digests.get(key)
-    if (known) return known
     const digest = await digestOf(key)
     if (this.#digests.size >= DIGESTS_KEPT + this.configured.length) this.#digests.clear()
     this.#digests.set(key, digest)

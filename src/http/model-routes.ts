@@ -1,33 +1,20 @@
 import { invalid } from "../../adapters/internal/errors.js"
 import type { InternalRequest } from "../../adapters/internal/request.js"
 import type { InternalResponse, StreamChunk } from "../../adapters/internal/response.js"
-import type { Route } from "../../adapters/routes.js"
 import { Fold } from "../../adapters/stream/fold.js"
-import type { WireRequest } from "../../adapters/wire.js"
 import type { EncodedBody } from "../backend.js"
-import type { Gateway } from "../gateway/gateway.js"
+import { createGateway } from "../gateway/gateway.js"
 import type { RoutingContext } from "../gateway/stage.js"
 import { isLast, nextBatch, readFirstBatch, release } from "../gateway/started-stream.js"
 import { encodeBody, forwardedReply, modelIn } from "./forward.js"
 import type { IncomingRequest } from "./incoming-request.js"
+import { chainOf, type ModelCall, namedModel, routingContext, type ServeModel } from "./model-call.js"
 import type { AppOptions } from "./options.js"
 import { jsonReply, reportBatch } from "./reply.js"
 import { replyContextOf } from "./stored-responses.js"
 import { streamReply } from "./stream-reply.js"
 
-type ModelRoute = Exclude<Route, { action: "describe" | "stored" | "socket" }>
-
-/** One request that the gateway is to answer. */
-interface ModelRequest {
-  incoming: IncomingRequest
-  wire: WireRequest
-  gateway: Gateway
-  options: AppOptions
-  /** Finds the model of a parsed request, and fills in its name if the client left that out. */
-  resolve(request?: { model?: string }): RoutingContext
-}
-
-function parse({ incoming, wire }: ModelRequest): InternalRequest {
+function parse({ incoming, wire }: ModelCall): InternalRequest {
   const request = incoming.adapter.parseRequest(wire, incoming.record.head.losses)
   incoming.emit({ type: "parsed", request })
   return request
@@ -50,56 +37,79 @@ async function foldStream(
   }
 }
 
-async function generate(asked: ModelRequest): Promise<Response> {
-  const { incoming, gateway, options } = asked
-  const { adapter, relayed } = incoming
-  const request = parse(asked)
-  const stream = gateway.generate(request, asked.resolve(request))
-  const context = replyContextOf(incoming, options)
-  if (request.delivery.stream) {
-    relayed?.onStream(() => adapter.createStreamFormatter(request, context))
-    const formatter = adapter.createStreamFormatter(request, context)
-    return streamReply({ incoming, stream, formatter, context, options })
-  }
-  const response = await foldStream(incoming, stream)
-  const body = adapter.formatResponse(response, request, context)
-  await context.storing
-  return jsonReply(incoming, context.stored ? body : adapter.formatResponse(response, request, context))
-}
+/** Serves a call through the gateway: parses it, asks the model, and writes the answer in the client's protocol. */
+export function modelServer(options: AppOptions): ServeModel {
+  const { config, store, traced } = options
+  const gateway = createGateway(config, store)
 
-/** Parses a request, asks the gateway, and writes its answer in the client's protocol. */
-export async function serveModelRoute(route: ModelRoute, asked: ModelRequest): Promise<Response> {
-  const { incoming, wire, gateway, resolve } = asked
-  switch (route.action) {
-    case "generate":
-      return generate(asked)
-    case "count": {
-      const request = parse(asked)
-      const context = resolve(request)
-      const tokens = await gateway.countTokens({ ...request, delivery: { stream: false } }, context)
-      return jsonReply(incoming, route.reply(tokens))
-    }
-    case "embed": {
-      const request = route.parse(wire)
-      const response = await gateway.embed(request, resolve(request))
-      return jsonReply(incoming, route.reply(response, request, wire))
-    }
-    case "rerank": {
-      const request = route.parse(wire)
-      const ranking = await gateway.rerank(request, resolve(request))
-      return jsonReply(incoming, route.reply(ranking, request, wire))
-    }
-    case "forward": {
-      const model = modelIn(wire.body)
-      const context = resolve()
-      const { models, dollarsPerMonth } = context.caller
-      // Without a name the provider chooses the model, which a key's list of models or its budget could not cover.
-      if (!model && (models || dollarsPerMonth !== undefined)) throw invalid("model", "is required")
-      const encode = (own: string): Promise<EncodedBody> => encodeBody(incoming, wire.body, model && own)
-      const reply = await gateway.forward({ path: route.providerPath, encode }, context)
-      return forwardedReply(incoming, reply, asked.options)
-    }
-    case "local":
-      return jsonReply(incoming, await route.reply(gateway.local(resolve()), wire))
+  /** Finds the model of a parsed request, and fills in its name if the client left that out. */
+  function resolve(
+    call: ModelCall,
+    request: { model?: string } = { model: namedModel(call) },
+  ): RoutingContext {
+    const chain = chainOf(call, request.model)
+    request.model = chain.name
+    return routingContext(call.incoming, chain, config, traced)
   }
+
+  async function generate(call: ModelCall): Promise<Response> {
+    const { incoming } = call
+    const { adapter } = incoming
+    const request = parse(call)
+    const stream = gateway.generate(request, resolve(call, request))
+    const context = replyContextOf(incoming, call.responses, config)
+    if (request.delivery.stream) {
+      const formatter = adapter.createStreamFormatter(request, context)
+      return await streamReply({ incoming, stream, formatter, context, options })
+    }
+    const response = await foldStream(incoming, stream)
+    const body = adapter.formatResponse(response, request, context)
+    if (context.storing) await context.storing
+    return jsonReply(incoming, context.stored ? body : adapter.formatResponse(response, request, context))
+  }
+
+  async function forward(call: ModelCall, path: string): Promise<Response> {
+    const { incoming, wire } = call
+    const model = modelIn(wire.body)
+    const context = resolve(call)
+    const { models, dollarsPerMonth } = context.caller
+    // Without a name the provider chooses the model, which a key's list of models or its budget could not cover.
+    if (!model && (models || dollarsPerMonth !== undefined)) throw invalid("model", "is required")
+    const encode = (own: string): Promise<EncodedBody> => encodeBody(incoming, wire.body, model && own)
+    return forwardedReply(incoming, await gateway.forward({ path, encode }, context), options)
+  }
+
+  async function serveAny(call: ModelCall): Promise<Response> {
+    const { incoming, route, wire } = call
+    switch (route.action) {
+      case "generate": {
+        const body = await route.shortcut?.(call.router.catalog(incoming.record.caller), wire)
+        return body ? jsonReply(incoming, body) : generate(call)
+      }
+      case "count": {
+        const request = parse(call)
+        const context = resolve(call, request)
+        const tokens = await gateway.countTokens({ ...request, delivery: { stream: false } }, context)
+        return jsonReply(incoming, route.reply(tokens))
+      }
+      case "embed": {
+        const request = route.parse(wire)
+        const response = await gateway.embed(request, resolve(call, request))
+        return jsonReply(incoming, route.reply(response, request, wire))
+      }
+      case "rerank": {
+        const request = route.parse(wire)
+        const ranking = await gateway.rerank(request, resolve(call, request))
+        return jsonReply(incoming, route.reply(ranking, request, wire))
+      }
+      case "forward":
+        return forward(call, route.providerPath)
+      case "local":
+        return jsonReply(incoming, await route.reply(gateway.local(resolve(call)), wire))
+    }
+  }
+
+  // Most calls are plain generations, and those need none of the promises of `serveAny`.
+  return (call) =>
+    call.route.action === "generate" && !call.route.shortcut ? generate(call) : serveAny(call)
 }

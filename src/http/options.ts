@@ -1,18 +1,16 @@
 import type { BaseAdapter } from "../../adapters/base.js"
-import type { WireRequest } from "../../adapters/wire.js"
 import type { Config } from "../config/config.js"
-import type { Target } from "../gateway/routing/chain.js"
 import type { Router } from "../gateway/routing/router.js"
-import type { RoutingContext } from "../gateway/stage.js"
 import type { Store } from "../storage/store.js"
 import type { Listener } from "../telemetry/record.js"
-import type { IncomingRequest, Relayed } from "./incoming-request.js"
+import type { WatchClient } from "./incoming-request.js"
+import type { ModelMiddleware } from "./model-call.js"
 import type { OpenResponseWriter } from "./response-writer.js"
 import type { Handshake } from "./socket-session.js"
 
 // What differs between the app's three hosts: `dragoman serve`, the Worker, and someone else's app.
 
-export interface PageRequest {
+export interface AdminRequest {
   param: string
   query: URLSearchParams
   body?: unknown
@@ -20,28 +18,24 @@ export interface PageRequest {
 }
 
 /** A route for the server's operator. It shows or affects what all callers do, so it needs an admin. */
-export interface Page {
+export interface AdminRoute {
   /** GET by default. Any other method changes the server, and is refused to every web page. */
   method?: "POST" | "DELETE"
   path: string
-  reply(request: PageRequest): Promise<Response> | Response
+  reply(request: AdminRequest): Promise<Response> | Response
   /** What a browser is shown instead of an error, so that it can ask for a key. */
   locked?(status: number): Promise<Response>
 }
 
-/** On the Worker: hands a whole request to a machine, without parsing it. */
-export interface Tunnel {
-  serves(target: Target): boolean
-  /** Throws only while nothing has gone to the client. */
-  relay(incoming: IncomingRequest, wire: WireRequest, context: RoutingContext): Promise<Response>
-}
+/** For the inspector, until it has moved to `AdminRoute`. */
+export type Page = AdminRoute
 
 /** Opens a client's WebSocket, and returns the route's response. It returns `undefined` if this request cannot be upgraded. */
 export type AcceptSocket = (handshake: Handshake, env: unknown) => Promise<Response | undefined>
 
 export interface AppOptions {
   config: Config
-  /** A function on the Worker, which must ask what the machines have announced. */
+  /** A function if the models can change from one request to the next. */
   router: Router | (() => Promise<Router>)
   store: Store
   /** Asks for a key even while there is none, in the configuration or in the store. */
@@ -53,12 +47,12 @@ export interface AppOptions {
   active?: Set<AbortController>
   /** More protocols than the built-in ones. */
   adapters?: readonly BaseAdapter[]
-  pages?: readonly Page[]
+  adminRoutes?: readonly AdminRoute[]
   openResponseWriter?: OpenResponseWriter
+  watchClient?: WatchClient
   acceptSocket?: AcceptSocket
-  tunnel?: Tunnel
-  /** Set for the app behind a tunnel, which no socket reaches. It reads the request's details from Hono's `env`. */
-  relayed?(env: unknown): Relayed
+  /** Sees each call for a model before the gateway does. */
+  middleware?: ModelMiddleware
 }
 
 export function routerOf({ router }: AppOptions): Router | Promise<Router> {

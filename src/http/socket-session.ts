@@ -42,7 +42,7 @@ export interface Handshake {
 
 /**
  * One open WebSocket. Each message becomes a POST to the handshake's address, and that reply's events become messages.
- * So a turn passes the same guards, limits, log and tunnel as any other request.
+ * So a turn passes the same guards, limits and log as any other request.
  */
 export class SocketSession {
   readonly #url: string
@@ -127,7 +127,7 @@ export class SocketSession {
     conversations.set(request, conversation)
     const response = await this.socket.fetch(request)
     const { status, headers } = response
-    if (headers.get("content-type") === "text/event-stream") return this.#relay(response, signal)
+    if (headers.get("content-type") === "text/event-stream") return this.#sendEvents(response, signal)
     const reply = (await response.json()) as JsonObject
     const messages = response.ok
       ? conversation.reply(reply)
@@ -136,7 +136,7 @@ export class SocketSession {
   }
 
   /** It reads the stream only as fast as the client takes messages, and the app then holds the backend back. */
-  async #relay({ body }: Response, signal: AbortSignal): Promise<void> {
+  async #sendEvents({ body }: Response, signal: AbortSignal): Promise<void> {
     const messages: string[] = []
     const parser = createParser({
       onEvent: ({ event, data }) => {

@@ -1,8 +1,11 @@
 import { messageOf } from "../../adapters/internal/errors.js"
 import type { ReplyContext } from "../../adapters/wire.js"
-import { StoredResponses } from "../storage/responses.js"
+import type { Config } from "../config/config.js"
+import type { StoredResponses } from "../storage/responses.js"
 import type { IncomingRequest } from "./incoming-request.js"
-import type { AppOptions } from "./options.js"
+
+/** Takes a caller's responses that are to be stored. */
+export type ResponseKeeper = Pick<StoredResponses, "put">
 
 export interface StoringReplyContext extends ReplyContext {
   /** Resolves once the store has answered. The reply ends only then, because a client may refer to it at once. */
@@ -11,23 +14,21 @@ export interface StoringReplyContext extends ReplyContext {
 
 /** What an adapter needs to write a reply, and to have it stored. */
 export function replyContextOf(
-  { record: { head, caller }, relayed, emit }: IncomingRequest,
-  { config, store }: AppOptions,
+  { record: { head }, emit }: IncomingRequest,
+  responses: ResponseKeeper,
+  config: Config,
 ): StoringReplyContext {
   const context: StoringReplyContext = {
     losses: head.losses,
     sealsInIds: config.server.seals_in_ids,
     stored: true,
     keep(id, record) {
-      if (relayed) return relayed.keep(id, record)
       if (!context.stored) return
-      context.storing = new StoredResponses(store.records, caller.id)
-        .put(id, record)
-        .catch((error: unknown) => {
-          context.stored = false
-          head.losses.add("store", "dropped", "unsupported-setting")
-          emit({ type: "not-stored", reason: messageOf(error) })
-        })
+      context.storing = responses.put(id, record).catch((error: unknown) => {
+        context.stored = false
+        head.losses.add("store", "dropped", "unsupported-setting")
+        emit({ type: "not-stored", reason: messageOf(error) })
+      })
     },
   }
   return context

@@ -1,7 +1,7 @@
 import { invalid } from "../../adapters/internal/errors.js"
 import type { Store } from "../storage/store.js"
 import { DAY_MS, dayOf, type UsageRow } from "../storage/usage.js"
-import type { Page } from "./options.js"
+import type { AdminRoute } from "./options.js"
 
 /** Each day is one read, and a Worker on the free plan may make only so many. */
 const MOST_DAYS = 92
@@ -22,7 +22,7 @@ export async function reportUsage(store: Store, dayCount: string | undefined): P
   return { usage: rows.flat() }
 }
 
-export function usagePage(store: Store): Page {
+export function usageRoute(store: Store): AdminRoute {
   return {
     path: "/usage",
     reply: async ({ query }) => Response.json(await reportUsage(store, query.get("days") ?? undefined)),

@@ -18,7 +18,7 @@ export async function viewModels(
       contextSize: (await backend.describe(false)).contextSize,
       fallbacks: fallbacks.map((target) => target.model),
       price: priceOf(entry),
-      local: await backend.status?.(),
+      local: backend.kind === "local" ? await backend.status() : undefined,
       members:
         pool.length > 1
           ? { up: pool.filter(({ health }) => !health.ejected).length, all: pool.length }

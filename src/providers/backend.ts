@@ -7,14 +7,14 @@ import type { ModelCard } from "../../adapters/routes.js"
 import { estimateTokens } from "../../adapters/util/estimate-tokens.js"
 import { unixTime } from "../../adapters/util/ids.js"
 import {
-  type Backend,
   type ForwardedReply,
   type ForwardedRequest,
   isContent,
+  type RemoteBackend,
   type Repair,
   type RequestContext,
 } from "../backend.js"
-import type { RemoteModelConfig } from "../config/schema.js"
+import { type BackendId, nameOf } from "../backend-id.js"
 import type { Price } from "../price.js"
 import { embedInBatches } from "./embed-in-batches.js"
 import type { Endpoint } from "./endpoint.js"
@@ -22,8 +22,7 @@ import { extractMarkup } from "./extract.js"
 import { forwardTo } from "./forward.js"
 import type { Lesson } from "./learning/lesson.js"
 import { readRefusal, type Sent } from "./learning/read-refusal.js"
-import type { Provider } from "./provider.js"
-import { type ModelTarget, RemoteModel } from "./remote-model.js"
+import type { ModelTarget, RemoteModel } from "./remote-model.js"
 import { generateSeveral } from "./several-choices.js"
 
 const STARTED = unixTime()
@@ -42,26 +41,30 @@ function noteRefusal(error: unknown, sent: Sent): never {
 }
 
 /** Sends requests to one model at a provider. */
-export class ProviderBackend implements Backend {
+export class ProviderBackend implements RemoteBackend {
+  readonly kind = "remote"
+  readonly id: BackendId
   readonly name: string
   readonly protocol: string
   readonly retries: number
-  private readonly model: RemoteModel
   readonly #endpoint: Endpoint
+  /** In a pool: one backend for each address, in the provider's order. */
+  #members?: ProviderBackend[]
 
   constructor(
-    provider: Provider,
-    id: string,
-    config: Partial<RemoteModelConfig> = {},
-    private readonly member?: Endpoint,
+    private readonly model: RemoteModel,
+    /** Its place in the provider's pool, counted from 1. Absent for the provider as a whole. */
+    private readonly member?: number,
     /** What this request's refusals have asked for so far. */
     private readonly trial: readonly Lesson[] = [],
   ) {
-    this.model = new RemoteModel(provider, id, config)
-    this.protocol = provider.adapter.name
-    this.name = `${provider.config.name}/${this.model.id}${member ? `@${provider.endpoints.indexOf(member) + 1}` : ""}`
-    this.retries = provider.retries
-    this.#endpoint = member ?? (provider.endpoints[0] as Endpoint)
+    const { config, adapter, endpoints, retries } = model.provider
+    this.#endpoint = endpoints[(member ?? 1) - 1] as Endpoint
+    const upstream = { vendor: config.preset ?? config.name, address: this.#endpoint.address }
+    this.id = { owner: config.name, model: model.id, member, upstream }
+    this.name = nameOf(this.id)
+    this.protocol = adapter.name
+    this.retries = retries
   }
 
   get price(): Price | undefined {
@@ -82,12 +85,11 @@ export class ProviderBackend implements Backend {
     return this.model.provider.adapter.countTokens !== undefined
   }
 
-  members(conversation: () => number): Backend[] {
-    const { provider, id, config } = this.model
+  members(conversation: () => number): readonly ProviderBackend[] {
+    const { provider } = this.model
     if (provider.endpoints.length === 1) return [this]
-    return provider
-      .membersFor(conversation())
-      .map((member) => new ProviderBackend(provider, id, config, member))
+    this.#members ??= provider.endpoints.map((_, at) => new ProviderBackend(this.model, at + 1))
+    return provider.membersFor(conversation(), this.#members)
   }
 
   generate(request: InternalRequest, context: RequestContext): AsyncIterable<StreamChunk[]> {
@@ -120,10 +122,7 @@ export class ProviderBackend implements Backend {
       const { body } = model.write(request, target, context.caller, losses)
       const losesMeaning = losses.list().some(({ action }) => action !== "ignored")
       if (JSON.stringify(body) === JSON.stringify(sent.body) || (context.strict && losesMeaning)) continue
-      return {
-        backend: new ProviderBackend(model.provider, model.id, model.config, member, lessons),
-        field: lesson.field,
-      }
+      return { backend: new ProviderBackend(model, member, lessons), field: lesson.field }
     }
     return undefined
   }
@@ -147,9 +146,13 @@ export class ProviderBackend implements Backend {
     const call = model.write(request, target, caller, losses)
     for (const { field } of trial) losses.add(field, "ignored", "learnt")
     if (context.strict) losses.assertFaithful()
-    const sent = this.#sent(request, target, call.body)
     const parser = adapter.createStreamParser(request, target, bounds.event_mb)
-    const connection = await this.#endpoint.send(call, context).catch((error) => noteRefusal(error, sent))
+    let connection: Awaited<ReturnType<Endpoint["send"]>>
+    try {
+      connection = await this.#endpoint.send(call, context)
+    } catch (error) {
+      noteRefusal(error, this.#sent(request, target, call.body))
+    }
     let ended = false
     let answering = false
     try {
@@ -169,7 +172,7 @@ export class ProviderBackend implements Backend {
     } catch (error) {
       const salvaged = parser.salvage()
       if (salvaged.length > 0) yield salvaged
-      noteRefusal(this.#endpoint.failure(error, context), sent)
+      noteRefusal(this.#endpoint.failure(error, context), this.#sent(request, target, call.body))
     } finally {
       void connection.close(ended)
     }

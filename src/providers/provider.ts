@@ -41,10 +41,11 @@ export class Provider {
   constructor(
     readonly config: ProviderConfig,
     transport: Transport,
-    { server, timeouts, limits, readFile }: Pick<Config, "server" | "timeouts" | "limits" | "readFile">,
+    { server, timeouts, limits, cloudHost }: Pick<Config, "server" | "timeouts" | "limits" | "cloudHost">,
   ) {
     this.adapter = adapterFor(config.protocol, config.account)
-    this.bounds = { ...limits, ...timeouts, ...config.timeouts }
+    const { connect, first_chunk, idle } = { ...timeouts, ...config.timeouts }
+    this.bounds = { connect, first_chunk, idle, reply_mb: limits.reply_mb, event_mb: limits.event_mb }
     this.retries = config.missingKey ? 0 : (config.retries ?? server.retries)
     this.windows = config.protocol === "ollama" ? new Windows() : undefined
     this.knowledge = new ModelKnowledge(config, {
@@ -55,18 +56,23 @@ export class Provider {
     const { name, account, apiKey, passKey } = config
     this.#credentials =
       account && !apiKey && !passKey
-        ? cloudCredentials(account, new CredentialSources(name, transport, readFile))
+        ? cloudCredentials(account, new CredentialSources(name, transport, cloudHost))
         : apiKeyCredentials(config, this.adapter)
     this.endpoints = config.baseUrls.map(
       (url) => new Endpoint(url, config, this.#credentials, this.bounds, transport),
     )
   }
 
-  /** A conversation's members, in its own order. Ejected ones are offered only if there is no other. */
-  membersFor(conversation: number): Endpoint[] {
-    for (const endpoint of this.endpoints) if (endpoint.health.takeProbe()) void this.#probe(endpoint)
-    const healthy = this.endpoints.filter(({ health }) => !health.ejected)
-    return rank(healthy.length > 0 ? healthy : this.endpoints, ({ address }) => address, conversation)
+  /**
+   * Puts a pool's `members`, one for each endpoint, in this conversation's order. Ejected ones are left out, unless
+   * there is no other.
+   */
+  membersFor<Member>(conversation: number, members: readonly Member[]): Member[] {
+    const { endpoints } = this
+    for (const endpoint of endpoints) if (endpoint.health.takeProbe()) void this.#probe(endpoint)
+    const healthy = endpoints.filter(({ health }) => !health.ejected)
+    const ranked = rank(healthy.length > 0 ? healthy : endpoints, ({ address }) => address, conversation)
+    return ranked.map((endpoint) => members[endpoints.indexOf(endpoint)] as Member)
   }
 
   /**

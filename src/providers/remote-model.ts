@@ -23,7 +23,7 @@ export class RemoteModel {
   constructor(
     readonly provider: Provider,
     id: string,
-    readonly config: Partial<RemoteModelConfig>,
+    readonly config: Partial<RemoteModelConfig> = {},
   ) {
     // OpenRouter's own models begin with its name, which `openrouter/auto` has lost on its way to the provider.
     const prefixed = provider.config.preset === "openrouter" && provider.knowledge.has(`openrouter/${id}`)

@@ -7,7 +7,7 @@ export function backendGauges(directory: () => Directory): BackendGauges {
     async queues() {
       const queues = []
       for (const [model, { backend }] of directory().models)
-        if (backend.status) queues.push({ model, queued: (await backend.status()).queued })
+        if (backend.kind === "local") queues.push({ model, queued: (await backend.status()).queued })
       return queues
     },
     poolMembers: () =>

@@ -13,7 +13,7 @@ import { retentionOf } from "../storage/retention.js"
 import type { ServerStore } from "../storage/store.js"
 import { MetricsListener } from "../telemetry/metrics-listener.js"
 import { Traces } from "../telemetry/traces/listener.js"
-import { adminPages } from "./admin-pages.js"
+import { controlRoutes } from "./admin-routes.js"
 import { backendGauges } from "./backend-gauges.js"
 import { acceptNodeSocket } from "./client-sockets.js"
 import { loadEnvFile } from "./env-file.js"
@@ -24,10 +24,11 @@ import type { LocalModels } from "./local/local-models.js"
 import { openNodeResponseWriter } from "./node-response-writer.js"
 import { nodeTransport } from "./node-transport.js"
 import { lacksKey, openStore } from "./open-store.js"
-import { pullPages } from "./pull-pages.js"
+import { pullRoutes } from "./pull-routes.js"
 import { readPulled } from "./pulled-models.js"
 import { say } from "./terminal.js"
 import { terminalLog } from "./terminal-log.js"
+import { watchNodeClient } from "./watch-client.js"
 
 /** Everything that is built from one reading of the configuration. A request finishes on the one that it began with. */
 export interface Deployment {
@@ -115,7 +116,12 @@ export class Service {
     }
     this.#store ??= await openStore(config, say)
     const local = await this.#localModels(config, folder, unnamed)
-    const router = new Router(config, nodeTransport, local?.backends ?? new Map())
+    const router = new Router(
+      config,
+      nodeTransport,
+      local?.backends ?? new Map(),
+      this.#current?.options.router,
+    )
     const inspector = config.server.inspector ? this.#inspector : undefined
     const options = {
       config,
@@ -128,14 +134,14 @@ export class Service {
         terminalLog(config.server.log),
         this.#metrics.listen,
         ...(inspector ? [inspector.listen] : []),
-        ...(this.#traces ? [this.#traces.listenerFor(config.providers)] : []),
+        ...(this.#traces ? [this.#traces.listen] : []),
       ],
     }
     const metrics = { path: "/metrics", reply: () => this.#metrics.page() }
-    const pages = [
+    const adminRoutes = [
       metrics,
-      ...adminPages(router, this.stop),
-      ...pullPages(router, () => this.reload()),
+      ...controlRoutes(router, this.stop),
+      ...pullRoutes(router, () => this.reload()),
       // Ollama's command line asks for the root before anything else.
       ...(inspector?.pages(config, router) ?? [
         { path: "/", reply: () => new Response("Dragoman is running") },
@@ -147,8 +153,9 @@ export class Service {
       unnamed,
       app: createApp({
         ...options,
-        pages,
+        adminRoutes,
         openResponseWriter: openNodeResponseWriter,
+        watchClient: watchNodeClient,
         acceptSocket: acceptNodeSocket,
       }),
     }

@@ -6,7 +6,7 @@ import type { Service } from "./service.js"
 /** Long enough for the last error frames to be written. */
 const ERROR_FRAMES_MS = 500
 
-/** A way in: the HTTP server, or the tunnel. */
+/** Something through which requests arrive, such as the HTTP server. */
 export interface Ingress {
   /** Takes no new request, and resolves when the last has ended. */
   close(): Promise<void>

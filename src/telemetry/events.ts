@@ -1,6 +1,7 @@
 import type { ProxyError } from "../../adapters/internal/errors.js"
 import type { InternalRequest } from "../../adapters/internal/request.js"
 import type { StreamChunk, Usage } from "../../adapters/internal/response.js"
+import type { BackendId } from "../backend-id.js"
 import type { Caller } from "../caller.js"
 import type { Price } from "../price.js"
 
@@ -61,7 +62,7 @@ export type RequestEvent =
   /** The request holds some of its key's tokens or dollars until it ends. */
   | { type: "reserved" }
   /** `model` is the name in the configuration. `price` is absent if it is unknown. */
-  | { type: "attempt"; backend: string; model: string; price?: Price }
+  | { type: "attempt"; backend: string; backendId: BackendId; model: string; price?: Price }
   | TraceEvent
   /** The `route` of the model `from` has sent the request to another model. */
   | { type: "routed"; from: string; reason: RouteReason }
@@ -74,10 +75,9 @@ export type RequestEvent =
   /** For a request that has no chunks, such as embeddings: first an estimate, and then the backend's count. */
   | { type: "usage"; usage: Usage; estimated?: boolean }
   | { type: "not-stored"; reason: string }
-  /**
-   * The status is 499 if the client hung up. A stream that fails after its headers has its error's status.
-   * With `relayed`, a machine is still answering through the tunnel, and its usage is settled there.
-   */
-  | { type: "end"; status: number; error?: ProxyError; relayed?: boolean }
+  /** Another server is answering the last try. It settles the request's reservation and usage, and traces that try. */
+  | { type: "handed-over" }
+  /** The status is 499 if the client hung up. A stream that fails after its headers has its error's status. */
+  | { type: "end"; status: number; error?: ProxyError }
 
 export type Emit = (event: RequestEvent) => void

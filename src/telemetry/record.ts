@@ -3,6 +3,7 @@ import type { Losses } from "../../adapters/internal/losses.js"
 import type { InternalRequest } from "../../adapters/internal/request.js"
 import type { Usage } from "../../adapters/internal/response.js"
 import type { Route } from "../../adapters/routes.js"
+import type { BackendId } from "../backend-id.js"
 import { type Caller, UNIDENTIFIED } from "../caller.js"
 import type { Price } from "../price.js"
 import type { Emit, FailedAttempt, RequestEvent, Round, RouteReason } from "./events.js"
@@ -34,6 +35,7 @@ export interface RequestRecord {
   request?: InternalRequest
   /** The backend that was tried last, and its model's name in the configuration. */
   backend?: string
+  backendId?: BackendId
   model?: string
   price?: Price
   failedAttempts: FailedAttempt[]
@@ -47,6 +49,7 @@ export interface RequestRecord {
   outputCharacters: number
   usage?: Usage
   estimatedUsage?: Usage
+  /** Whether it holds a reservation that this server must release. */
   reserved?: boolean
   outcome?: { status: number; ms: number; error?: ProxyError }
 }
@@ -67,6 +70,7 @@ function apply(record: RequestRecord, event: RequestEvent, startedAt: number): v
       break
     case "attempt":
       record.backend = event.backend
+      record.backendId = event.backendId
       record.model = event.model
       record.price = event.price
       break
@@ -99,6 +103,9 @@ function apply(record: RequestRecord, event: RequestEvent, startedAt: number): v
     case "reserved":
       record.reserved = true
       break
+    case "handed-over":
+      record.reserved = false
+      break
     case "end":
       record.outcome = { status: event.status, ms: performance.now() - startedAt, error: event.error }
   }
@@ -108,6 +115,7 @@ function apply(record: RequestRecord, event: RequestEvent, startedAt: number): v
 export function startRecord(
   head: RequestHead,
   listeners: readonly Listener[],
+  onEnd?: () => void,
 ): { record: Readonly<RequestRecord>; emit: Emit } {
   const startedAt = performance.now()
   const record: RequestRecord = {
@@ -122,6 +130,7 @@ export function startRecord(
     if (event.type === "end" && record.outcome) return
     apply(record, event, startedAt)
     for (const listener of listeners) listener(event, record)
+    if (event.type === "end") onEnd?.()
   }
   emit({ type: "start" })
   return { record, emit }

@@ -77,7 +77,7 @@ export function usageRecorder(store: Store): Listener {
   return (event, record) => {
     // A client can hang up while its reservation is being made, and then that comes after the end.
     const late = event.type === "reserved" && record.outcome
-    if (!late && (event.type !== "end" || event.relayed)) return
+    if (!late && event.type !== "end") return
     const row = late ? undefined : usageRowOf(record)
     // A store that cannot write reports that itself, and the reply must not fail because of it.
     if (row || record.reserved) store.settle(record.head.id, row).catch(() => {})

@@ -129,13 +129,25 @@ describe("a Worker", async () => {
       expect([await backendsOfConversations(), machines.map(connectionCount)]).toEqual([usual, [1, 1]])
     })
 
-    test("serves a model that is added to a running machine's configuration", async () => {
+    test("serves a model that is added to a running machine, and keeps what it has learnt of providers", async () => {
+      const message = "Unsupported parameter: 'seed' is not supported with this model."
+      provider.reply = (response, { body }) =>
+        body.seed
+          ? response.writeHead(400).end(JSON.stringify({ error: { message } }))
+          : response.end(chatAnswer())
+      async function triesWithSeed() {
+        const before = provider.requests.length
+        await worker.json("/v1/chat/completions", { model: "openai-chat/m", messages: [user("Hi")], seed: 1 })
+        return provider.requests.length - before
+      }
+      expect(await triesWithSeed()).toBe(2)
       await machines[1].edit(
         `${toml("two")}[models.added]\nprovider = "openai-chat"\nfallback = ["anthropic/spare"]`,
       )
       await expect
         .poll(async () => (await ask("added")).headers.get("x-dragoman-backend"))
         .toBe("openai-chat/added")
+      expect(await triesWithSeed()).toBe(1)
     })
 
     test("lets a stopping machine finish its streams, and routes new requests elsewhere", async () => {

@@ -18,6 +18,9 @@ const DOWN = new ProxyError("unreachable", "down")
 function backend(name, steps, more = {}) {
   const made = {
     name,
+    kind: "remote",
+    retries: 0,
+    members: () => [made],
     released: false,
     ...more,
     async *generate() {
@@ -56,12 +59,12 @@ async function batchesOf(stream) {
 
 test("a local model with no fallback is read directly, with no stage between", () => {
   const stream = backend("local", []).generate()
-  expect(gateway.generate(REQUEST, contextFor({ isLocal: true, generate: () => stream }))).toBe(stream)
+  expect(gateway.generate(REQUEST, contextFor({ kind: "local", generate: () => stream }))).toBe(stream)
 })
 
 test("nothing of a failed try comes out, and every try is an event", async () => {
   const context = contextFor(
-    backend("a", [{ type: "start", origin: "a" }, DOWN], { isLocal: true }),
+    backend("a", [{ type: "start", origin: "a" }, DOWN], { kind: "local" }),
     backend("b", [START, CONTENT, END]),
   )
   expect(await batchesOf(gateway.generate(REQUEST, context))).toEqual([[START, CONTENT], [END]])
@@ -76,7 +79,7 @@ test("nothing of a failed try comes out, and every try is an event", async () =>
 })
 
 test("a local model that is the last fallback is not held back until its first content", async () => {
-  const context = contextFor(backend("a", [DOWN]), backend("b", [START, CONTENT, END], { isLocal: true }))
+  const context = contextFor(backend("a", [DOWN]), backend("b", [START, CONTENT, END], { kind: "local" }))
   expect(await batchesOf(gateway.generate(REQUEST, context))).toEqual([[START], [CONTENT], [END]])
 })
 

@@ -1,7 +1,7 @@
 import pLimit from "p-limit"
 import * as z from "zod"
 import { findModel } from "../../catalog/index.js"
-import type { Connection, ModelFacts } from "../../clients/connection.js"
+import type { ClientModel, ServerInfo } from "../../clients/connection.js"
 import type { Config } from "../../config/config.js"
 import { SetupError } from "../../config/errors.js"
 import { nameOfSource } from "../../config/flags.js"
@@ -9,7 +9,7 @@ import { UNNAMED } from "../../gateway/routing/router.js"
 import { aliasesOf, type Roles } from "../../http/roles.js"
 import { DEFAULT_MODEL } from "../../models/default-models.js"
 import { notice, printable } from "../../server/terminal.js"
-import { RefusedError, type ServerClient } from "../server/server-client.js"
+import type { ServerClient } from "../server/server-client.js"
 
 /** To describe a local model that is not loaded, the server starts a process. So only this many are asked at once. */
 const MODELS_AT_ONCE = 4
@@ -26,19 +26,11 @@ const shownModel = z.object({
   model_info: z.object({ "general.basename": z.string() }),
 })
 
-/** A server of release 0.1.0 has no such route. */
-function rolesAt(server: ServerClient): Promise<Roles> {
-  return server.json("/roles", rolesSchema).catch((error: unknown) => {
-    if (error instanceof RefusedError && error.status === 404) return { models: [], aliases: {} }
-    throw error
-  })
-}
-
 /** With no name, this describes the default model. It loads nothing. */
 async function describe(
   server: ServerClient,
   name: string | undefined,
-): Promise<ModelFacts & { chats: boolean }> {
+): Promise<ClientModel & { chats: boolean }> {
   const { capabilities, model_info } = await server.json("/api/show", shownModel, { body: { model: name } })
   const model = model_info["general.basename"]
   // Ollama's route makes up a window where none is known, and OpenAI's does not.
@@ -58,8 +50,8 @@ async function onlyModel(server: ServerClient): Promise<string> {
 export async function describeServer(
   server: ServerClient,
   requested: string | undefined,
-): Promise<Connection> {
-  const [asked, roles] = await Promise.all([describe(server, requested), rolesAt(server)])
+): Promise<ServerInfo> {
+  const [asked, roles] = await Promise.all([describe(server, requested), server.json("/roles", rolesSchema)])
   const main =
     requested === undefined && asked.model === UNNAMED
       ? await describe(server, await onlyModel(server))
@@ -91,12 +83,12 @@ function catalogued({ models, providers }: Config, name: string): ReturnType<typ
 }
 
 /** What the configuration says about a server that is not running. */
-export function expectServer(url: string, config: Config, requested: string | undefined): Connection {
+export function expectServer(url: string, config: Config, requested: string | undefined): ServerInfo {
   const { server, models, providers, keys } = config
   const [provider] = providers.keys()
   const [first = provider ? `${provider}/MODEL` : nameOfSource(DEFAULT_MODEL.source)] = models.keys()
   const main = requested ?? server.default_model ?? first
-  const factsOf = (model: string): ModelFacts => {
+  const factsOf = (model: string): ClientModel => {
     const { context, vision } = catalogued(config, model) ?? {}
     return { model, contextSize: models.get(model)?.context ?? context, vision }
   }

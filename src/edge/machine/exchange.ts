@@ -1,19 +1,24 @@
 import type { Hono } from "hono"
-import type { StreamFormatter } from "../../../adapters/base.js"
 import { ProxyError, serializeError, toProxyError } from "../../../adapters/internal/errors.js"
-import type { Relayed } from "../../http/incoming-request.js"
-import type { RequestRecord } from "../../telemetry/record.js"
+import { Losses } from "../../../adapters/internal/losses.js"
+import type { IncomingRequest } from "../../http/incoming-request.js"
 import { usageRowOf } from "../../telemetry/usage.js"
 import { concat, split } from "../../util/bytes.js"
 import { Notifier } from "../../util/notifier.js"
-import { PIECE, type RelayedRequest, SEVERED, type ToWorker, WINDOW } from "../frames.js"
+import { CONNECTION_LOST, PIECE, type RelayedRequest, type ToWorker, WINDOW } from "../frames.js"
+import type { RelayedCall } from "./app.js"
 
-/** The error frame that the Worker ends a stream with if the tunnel drops. The Worker cannot write one, as it relays only bytes. */
-function severedFrame(formatter: StreamFormatter): string {
+/**
+ * The protocol's error event, for the Worker to end a stream with if the tunnel drops. The Worker cannot write one, as
+ * it relays only bytes. `undefined` if the reply is not a generated stream.
+ */
+function errorEventFor({ adapter, record: { head, request } }: IncomingRequest): string | undefined {
+  if (head.action !== "generate" || !request?.delivery.stream) return undefined
+  const formatter = adapter.createStreamFormatter(request, { losses: new Losses() })
   formatter.formatStreamChunk({ type: "start" })
   formatter.formatStreamChunk({ type: "part-start", choice: 0, index: 0, part: { type: "text", text: "" } })
   formatter.formatStreamChunk({ type: "part-delta", choice: 0, index: 0, delta: "…" })
-  return formatter.formatStreamError(new ProxyError("upstream", SEVERED))
+  return formatter.formatStreamError(new ProxyError("upstream", CONNECTION_LOST))
 }
 
 /** One request from the Worker, and its reply. */
@@ -22,8 +27,7 @@ export class Exchange {
   readonly #body: Uint8Array[] = []
   #credit = WINDOW
   readonly #creditOrCancel = new Notifier()
-  #record?: Readonly<RequestRecord>
-  #formatter?: () => StreamFormatter
+  #incoming?: IncomingRequest
 
   constructor(
     private readonly stream: number,
@@ -48,28 +52,19 @@ export class Exchange {
     const { stream } = this
     let error: ProxyError | undefined
     try {
-      const response = await app.fetch(this.#request(request), this.#relayed(request))
+      const response = await app.fetch(this.#request(request), this.#call(request))
       // The Worker words an error itself, if it has no fallback for it.
-      if (!response.ok) throw this.#record?.outcome?.error ?? new Error(`HTTP ${response.status}`)
-      const [headers, severed] = [
-        Object.fromEntries(response.headers),
-        this.#formatter && severedFrame(this.#formatter()),
-      ]
-      this.send({ type: "head", stream, status: response.status, headers, severed }, true)
+      if (!response.ok) throw this.#incoming?.record.outcome?.error ?? new Error(`HTTP ${response.status}`)
+      const headers = Object.fromEntries(response.headers)
+      const errorEvent = this.#incoming && errorEventFor(this.#incoming)
+      this.send({ type: "head", stream, status: response.status, headers, severed: errorEvent }, true)
       await this.#pass(response)
     } catch (thrown) {
       error = toProxyError(thrown)
       this.cancel()
     }
-    this.send(
-      {
-        type: "end",
-        stream,
-        spent: this.#record && usageRowOf(this.#record),
-        error: error && serializeError(error),
-      },
-      true,
-    )
+    const spent = this.#incoming && usageRowOf(this.#incoming.record)
+    this.send({ type: "end", stream, spent, error: error && serializeError(error) }, true)
   }
 
   #request({ method, path, headers }: RelayedRequest): Request {
@@ -82,27 +77,30 @@ export class Exchange {
     })
   }
 
-  #relayed({ requestId, caller, model }: RelayedRequest): Relayed {
+  #call({ requestId, caller, model }: RelayedRequest): RelayedCall {
     const { stream } = this
     return {
-      id: requestId,
+      requestId,
       // Built here, field by field: the Worker can name no local caller, and nothing outside `[models]`.
       caller: {
         id: `edge:${caller.id}`,
         name: `edge:${caller.name}`,
         models: caller.models,
-        routedTo: String(model),
+        fixedModel: String(model),
       },
-      listen: (event, record) => {
-        this.#record = record
+      responses: {
+        put: async (id, record) => {
+          for (const bytes of split(Buffer.from(JSON.stringify(record)), PIECE))
+            this.send({ type: "record", stream, bytes }, false)
+          this.send({ type: "keep", stream, id }, false)
+        },
+      },
+      opened: (incoming) => {
+        this.#incoming = incoming
         // The app cuts off a client that has stalled, and a wait for credit must not outlast that.
-        if (event.type === "end" && event.status === 499) this.cancel()
-      },
-      onStream: (formatter) => (this.#formatter = formatter),
-      keep: (id, record) => {
-        for (const bytes of split(Buffer.from(JSON.stringify(record)), PIECE))
-          this.send({ type: "record", stream, bytes }, false)
-        this.send({ type: "keep", stream, id }, false)
+        incoming.abort.signal.addEventListener("abort", () => {
+          if (incoming.record.outcome?.status === 499) this.cancel()
+        })
       },
     }
   }
@@ -118,7 +116,7 @@ export class Exchange {
         this.#credit -= bytes.length
         this.send({ type: "body", stream: this.stream, bytes }, !flowing || this.#credit <= 0)
       }
-      flowing = this.#record?.firstTokenMs !== undefined
+      flowing = this.#incoming?.record.firstTokenMs !== undefined
     }
   }
 }

@@ -8,8 +8,6 @@ import { tryParse } from "../../../adapters/util/json.js"
 import { configError } from "../../config/errors.js"
 import { type Environment, readSecret } from "../../config/provider.js"
 import type { Router } from "../../gateway/routing/router.js"
-import { createApp } from "../../http/app.js"
-import type { Relayed } from "../../http/incoming-request.js"
 import type { AppOptions } from "../../http/options.js"
 import { proxyFor } from "../../providers/proxy.js"
 import { isLoopback } from "../../util/loopback.js"
@@ -22,9 +20,10 @@ import {
   type ToMachine,
   TUNNEL_PATH,
   TUNNEL_VERSION,
-  VERSION_HEADER,
+  TUNNEL_VERSION_HEADER,
 } from "../frames.js"
 import { announce } from "./announce.js"
+import { createMachineApp } from "./app.js"
 import { Session } from "./session.js"
 
 const BACK_OFF_MS = { first: 250, last: 30_000 }
@@ -59,7 +58,7 @@ export class Tunnel {
   ) {
     this.#url = addressOf(url)
     this.#token = readSecret(TOKEN_VARIABLE, env, "--edge", "")
-    const proxy = proxyFor(this.#url, env)
+    const proxy = proxyFor(this.#url)
     this.#agent = proxy ? new HttpsProxyAgent(proxy) : undefined
   }
 
@@ -67,7 +66,7 @@ export class Tunnel {
   async offer(options: AppOptions & { router: Router }): Promise<void> {
     const announcement = await announce(options.config, options.router)
     const first = !this.#offer
-    this.#offer = { app: createApp({ ...options, relayed: (env) => env as Relayed }), announcement }
+    this.#offer = { app: createMachineApp(options), announcement }
     if (first) this.#dial()
     else this.#sendHello()
   }
@@ -94,7 +93,7 @@ export class Tunnel {
   #dial(): void {
     if (this.#closing) return
     const socket = new WebSocket(new URL(TUNNEL_PATH, this.#url), {
-      headers: { authorization: `Bearer ${this.#token}`, [VERSION_HEADER]: TUNNEL_VERSION },
+      headers: { authorization: `Bearer ${this.#token}`, [TUNNEL_VERSION_HEADER]: TUNNEL_VERSION },
       handshakeTimeout: HANDSHAKE_MS,
       perMessageDeflate: false,
       agent: this.#agent,

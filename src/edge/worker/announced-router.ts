@@ -1,38 +1,36 @@
 import type { ModelCard } from "../../../adapters/routes.js"
-import type { Backend } from "../../backend.js"
+import type { Backend, DelegatedBackend } from "../../backend.js"
+import { type BackendId, nameOf } from "../../backend-id.js"
 import type { Config } from "../../config/config.js"
 import type { ModelConfig } from "../../config/schema.js"
 import { fits } from "../../gateway/routing/aliases.js"
 import { Router } from "../../gateway/routing/router.js"
-import type { Price } from "../../price.js"
+import { FREE, type Price } from "../../price.js"
 import { fetchTransport } from "../../providers/fetch-transport.js"
 import type { AnnouncedModel, Announcement } from "../frames.js"
 
-function relayedInstead(): never {
-  throw new Error("A machine's model is reached through the relay")
-}
-
 /** Stands in the Worker's router for a model on a machine. Requests for it are relayed whole. */
-export class MachineBackend implements Backend {
+export class MachineBackend implements DelegatedBackend {
+  readonly kind = "delegated"
+  readonly id: BackendId
   readonly name: string
-  readonly protocol?: string
-  readonly price?: Price
-  readonly isLocal: boolean
-  readonly generate = relayedInstead
-  readonly countTokens = relayedInstead
-  readonly embed = relayedInstead
+  readonly protocol: string | undefined
+  readonly price: Price | undefined
+  readonly runsThere: boolean
   readonly #card: Omit<ModelCard, "name">
 
-  /** `offers` has an entry for each machine that has announced it. */
+  /** `offers` has an entry for each machine that has announced it. With none, it counts as a local model. */
   constructor(
-    name: string,
+    model: string,
     readonly offers: readonly AnnouncedModel[],
   ) {
-    this.name = `machine/${name}`
-    this.protocol = offers[0]?.protocol
-    this.price = offers[0]?.price
-    this.#card = offers[0]?.card ?? { owner: "local", created: 0 }
-    this.isLocal = this.#card.owner === "local"
+    const [latest] = offers
+    this.id = { owner: "machine", model }
+    this.name = nameOf(this.id)
+    this.protocol = latest?.protocol
+    this.#card = latest?.card ?? { owner: "local", created: 0 }
+    this.runsThere = this.#card.owner === "local"
+    this.price = latest?.price ?? (this.runsThere ? FREE : undefined)
   }
 
   async describe(): Promise<Omit<ModelCard, "name">> {
@@ -41,7 +39,11 @@ export class MachineBackend implements Backend {
 }
 
 /** The Worker's own configuration, with the machines' models added. Where both speak, the Worker's own wins. */
-export function announcedRouter(config: Config, announcements: readonly Announcement[]): Router {
+export function announcedRouter(
+  config: Config,
+  announcements: readonly Announcement[],
+  earlier?: Router,
+): Router {
   const { providers, server } = config
   const offers = announcements.flatMap(({ models }) => models)
   const inCloud = (name: string): boolean => {
@@ -72,12 +74,13 @@ export function announcedRouter(config: Config, announcements: readonly Announce
     { ...config, models, server: { ...server, default_model: usual } },
     fetchTransport,
     backends,
+    earlier,
   )
   // A reply whose headers may have gone out cannot turn to the tunnel, so only the cloud can be a fallback here.
   // The same holds for a route.
   for (const entry of router.directory.models.values()) {
-    entry.fallbacks = entry.fallbacks?.filter(({ backend }) => !(backend instanceof MachineBackend))
-    entry.routes = entry.routes?.filter(([, { backend }]) => !(backend instanceof MachineBackend))
+    entry.fallbacks = entry.fallbacks?.filter(({ backend }) => backend.kind === "remote")
+    entry.routes = entry.routes?.filter(([, { backend }]) => backend.kind === "remote")
   }
   return router
 }

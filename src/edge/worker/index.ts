@@ -5,18 +5,19 @@ import { messageOf, ProxyError } from "../../../adapters/internal/errors.js"
 import { type Config, parseConfig } from "../../config/config.js"
 import { configError } from "../../config/errors.js"
 import type { Environment } from "../../config/provider.js"
-import { createApp, likelyAdapter } from "../../http/app.js"
+import { createApp } from "../../http/app.js"
+import { likelyAdapter } from "../../http/protocol-app.js"
 import { durableStore } from "../../storage/durable/durable-store.js"
 import { retentionOf } from "../../storage/retention.js"
 import { requestLog } from "../../telemetry/log.js"
 import type { Listener } from "../../telemetry/record.js"
 import { Traces } from "../../telemetry/traces/listener.js"
-import { TOKEN_VARIABLE, TUNNEL_PATH, TUNNEL_VERSION, VERSION_HEADER } from "../frames.js"
+import { TOKEN_VARIABLE, TUNNEL_PATH, TUNNEL_VERSION, TUNNEL_VERSION_HEADER } from "../frames.js"
 import { announcedRouter } from "./announced-router.js"
 import { type Bindings, relayOf } from "./bindings.js"
 import { acceptWorkerSocket } from "./client-socket.js"
 import { recordsOf } from "./records-binding.js"
-import { tunnelThrough } from "./tunnel.js"
+import { relayMiddleware } from "./relay-middleware.js"
 
 export { Records } from "../../storage/durable/records.js"
 export { Relay } from "./relay.js"
@@ -53,14 +54,14 @@ function consoleLog({ server }: Config): Listener {
 
 function assemble(env: Bindings, token: string | undefined): Hono {
   const config = readConfig(env as Environment, token)
-  const retention = retentionOf(config.server)
+  const store = durableStore(() => recordsOf(env), retentionOf(config.server))
   const traces = Traces.from(env as Environment, { notify: console.log, waitUntil })
   let routing = { from: "[]", router: announcedRouter(config, []) }
   const app: Hono = createApp({
     config,
-    store: durableStore(() => recordsOf(env), retention),
-    listeners: [consoleLog(config), ...(traces ? [traces.listenerFor(config.providers)] : [])],
-    tunnel: tunnelThrough(env, retention),
+    store,
+    listeners: [consoleLog(config), ...(traces ? [traces.listen] : [])],
+    middleware: relayMiddleware(env, config, store),
     acceptSocket: async (handshake) => acceptWorkerSocket(handshake, (request) => app.fetch(request, env)),
     async router() {
       // Cloud models must go on working while the relay restarts.
@@ -69,7 +70,8 @@ function assemble(env: Bindings, token: string | undefined): Hono {
             .announcements()
             .catch(() => routing.from)
         : routing.from
-      if (from !== routing.from) routing = { from, router: announcedRouter(config, JSON.parse(from)) }
+      if (from !== routing.from)
+        routing = { from, router: announcedRouter(config, JSON.parse(from), routing.router) }
       return routing.router
     },
   })
@@ -88,7 +90,7 @@ async function admitMachine(
     )
   if (!(await timingSafeEqual(`Bearer ${token}`, headers.get("authorization") ?? "")))
     throw new ProxyError("authentication", `The token is not this Worker's ${TOKEN_VARIABLE}`)
-  if (headers.get(VERSION_HEADER) !== TUNNEL_VERSION || headers.get("upgrade") !== "websocket") {
+  if (headers.get(TUNNEL_VERSION_HEADER) !== TUNNEL_VERSION || headers.get("upgrade") !== "websocket") {
     const reason = `This Worker takes a WebSocket in version ${TUNNEL_VERSION} of the tunnel. Run the same release at both ends.`
     throw new ProxyError("invalid-request", reason, { status: 426 })
   }
@@ -118,9 +120,7 @@ export default {
         thrown instanceof ProxyError
           ? thrown
           : new ProxyError("overloaded", `This Worker serves nothing. ${messageOf(thrown)}`)
-      const { status, body } = likelyAdapter(pathname, (name) =>
-        request.headers.get(name),
-      ).createErrorResponse(error)
+      const { status, body } = likelyAdapter(pathname, request.headers).createErrorResponse(error)
       return Response.json(body, { status })
     }
   },

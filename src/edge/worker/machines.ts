@@ -20,7 +20,7 @@ const MOST_REMEMBERED = 64
 /** Which machines there are, which of them are connected, and what each serves. */
 export class Machines {
   #known: Remembered[]
-  readonly #heard = new WeakMap<WebSocket, number>()
+  readonly #lastMessageAt = new WeakMap<WebSocket, number>()
 
   constructor(private readonly state: DurableObjectState) {
     this.#known = state.storage.kv.get<Remembered[]>(STORED) ?? []
@@ -55,8 +55,8 @@ export class Machines {
     socket.serializeAttachment({ joined } satisfies Attachment)
   }
 
-  heard(socket: WebSocket): void {
-    this.#heard.set(socket, Date.now())
+  noteMessage(socket: WebSocket): void {
+    this.#lastMessageAt.set(socket, Date.now())
   }
 
   /** A machine that loses power closes nothing. Only its heartbeat stops. */
@@ -64,7 +64,7 @@ export class Machines {
     return this.state.getWebSockets().filter((socket) => {
       const beat = this.state.getWebSocketAutoResponseTimestamp(socket)?.getTime() ?? 0
       return (
-        Date.now() - Math.max(beat, attachmentOf(socket).joined, this.#heard.get(socket) ?? 0) >
+        Date.now() - Math.max(beat, attachmentOf(socket).joined, this.#lastMessageAt.get(socket) ?? 0) >
         HEARTBEAT.deadMs
       )
     })
@@ -77,12 +77,12 @@ export class Machines {
         .filter(({ models }) => models.some(({ name }) => name === model))
         .map(({ machine }) => machine),
     )
-    const lines = this.state
+    const candidates = this.state
       .getWebSockets()
       .map((socket) => ({ socket, machine: "", ...attachmentOf(socket) }))
       .filter(({ socket, machine }) => serving.has(machine) && socket.readyState === WebSocket.OPEN)
       .sort((a, b) => b.joined - a.joined)
-    return rank(lines, ({ machine }) => machine, conversation)[0]?.socket
+    return rank(candidates, ({ machine }) => machine, conversation)[0]?.socket
   }
 }
 

@@ -54,7 +54,7 @@ export class Relay extends DurableObject<RecordsBinding> {
   }
 
   override async webSocketMessage(socket: WebSocket, message: string | ArrayBuffer): Promise<void> {
-    this.#machines.heard(socket)
+    this.#machines.noteMessage(socket)
     try {
       if (typeof message !== "string")
         await Promise.all(
@@ -120,7 +120,7 @@ export class Relay extends DurableObject<RecordsBinding> {
     if (socket.readyState !== WebSocket.CLOSED) socket.close(1001)
     const orphans = [...this.#streams.values()].filter((stream) => stream.socket === socket)
     for (const stream of orphans) this.#forget(stream)
-    await Promise.all(orphans.map((stream) => stream.sever()))
+    await Promise.all(orphans.map((stream) => stream.tunnelDropped()))
   }
 
   #forget({ id }: RelayedStream): void {

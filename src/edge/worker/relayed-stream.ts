@@ -8,7 +8,14 @@ import { StoredResponses } from "../../storage/responses.js"
 import type { Retention } from "../../storage/retention.js"
 import { type UsageRow, withCost } from "../../storage/usage.js"
 import { concat } from "../../util/bytes.js"
-import { PIECE, type RelayedRequest, SEVERED, type ToMachine, type ToWorker, WINDOW } from "../frames.js"
+import {
+  CONNECTION_LOST,
+  PIECE,
+  type RelayedRequest,
+  type ToMachine,
+  type ToWorker,
+  WINDOW,
+} from "../frames.js"
 
 /** What the Worker hands the relay, beside the body. */
 export interface Dispatch {
@@ -37,7 +44,7 @@ export class RelayedStream {
   readonly response: Promise<Response>
   #respond = (_: Response): void => {}
   #body?: ReadableStreamDefaultController<Uint8Array>
-  #severed?: string
+  #errorEvent?: string
   #encode = (text: string): Uint8Array => new TextEncoder().encode(text)
   /** Set for a stream: what its format ignores between events. */
   #padding?: Uint8Array
@@ -75,8 +82,7 @@ export class RelayedStream {
     this.#silent = true
   }
 
-  /** The tunnel has dropped. */
-  sever(): Promise<void> {
+  tunnelDropped(): Promise<void> {
     return this.#inOrder(async () => {
       const { model, requestId } = this.dispatch.request
       this.#break(offline(`The machine that serves ${model} went offline before it answered`))
@@ -116,10 +122,10 @@ export class RelayedStream {
     return price && spent.model === request.model ? withCost(row, price) : row
   }
 
-  async #beginStream(contentType: string | undefined, severed: string): Promise<void> {
+  async #beginStream(contentType: string | undefined, errorEvent: string): Promise<void> {
     const binary = await loadBinaryFraming(contentType)
     if (binary) this.#encode = binary.encode
-    this.#severed = severed
+    this.#errorEvent = errorEvent
     this.#padding = this.#encode(binary?.filler ?? (contentType === "text/event-stream" ? "\n" : " "))
   }
 
@@ -132,7 +138,9 @@ export class RelayedStream {
     } catch (error) {
       const message = `The response could not be stored: ${messageOf(error)}. Send it with store: false.`
       console.error(`Request ${request.requestId}: ${message}`)
-      this.#severed = this.#severed?.replaceAll(SEVERED, () => JSON.stringify(message).slice(1, -1))
+      this.#errorEvent = this.#errorEvent?.replaceAll(CONNECTION_LOST, () =>
+        JSON.stringify(message).slice(1, -1),
+      )
       this.#break({ kind: "internal", message, details: { failure: "none" } })
       this.cancel()
     }
@@ -156,13 +164,13 @@ export class RelayedStream {
     )
   }
 
-  /** Before the head it is an error reply; after it, the protocol's error frame or a body that is visibly cut. */
+  /** Before the head it is an error reply; after it, the protocol's error event or a body that is visibly cut. */
   #break(error: SerializedError): void {
     this.#respond(failure(error))
     const body = this.#body
     this.#body = undefined
-    if (this.#severed === undefined) return body?.error(new Error(error.message))
-    body?.enqueue(this.#encode(this.#severed))
+    if (this.#errorEvent === undefined) return body?.error(new Error(error.message))
+    body?.enqueue(this.#encode(this.#errorEvent))
     body?.close()
   }
 }

@@ -4,8 +4,10 @@ import type { Failure } from "../../config/schema.js"
 import { FREE, type Price } from "../../price.js"
 import type { RouteReason } from "../../telemetry/events.js"
 import type { SearchEngine } from "../search/search-engine.js"
+import type { RoutedConversations } from "./routed-conversations.js"
 
-export interface Target {
+/** A model that a request can be sent to: its backend, and its settings from the configuration. */
+export interface ServedModel {
   /** Its name in `[models]`, or else `provider/id`. Keys' lists and usage go by this, never by an alias. */
   model: string
   backend: Backend
@@ -15,19 +17,25 @@ export interface Target {
 }
 
 /** `undefined` if the price is unknown. */
-export function priceOf({ price, backend }: Target): Price | undefined {
-  return price ?? backend.price ?? (backend.isLocal ? FREE : undefined)
+export function priceOf({ price, backend }: ServedModel): Price | undefined {
+  return price ?? (backend.kind === "local" ? FREE : backend.price)
+}
+
+/** Where a model's `route` leads. */
+export interface Routes {
+  /** The chains are made on demand, since routes may form a circle. */
+  to: Partial<Record<RouteReason, () => Chain>>
+  routed: RoutedConversations
 }
 
 /** A model and its fallbacks, as far as one caller may use them. */
 export interface Chain {
   /** The model's name as the client gave it, which the reply echoes. */
   name: string
-  first: Target
-  fallbacks: readonly Target[]
+  first: ServedModel
+  fallbacks: readonly ServedModel[]
   fallbackOn: readonly Failure[]
-  /** The chains that the model's `route` leads to. They are made on demand, since routes may form a circle. */
-  routes?: Partial<Record<RouteReason, () => Chain>>
+  routes?: Routes
   /** Answers hosted web search, if one is configured. */
   search?: SearchEngine
 }

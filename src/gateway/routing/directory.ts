@@ -6,42 +6,56 @@ import { parsePinned } from "../../config/pinned.js"
 import { type Failure, USUAL_FAILURES } from "../../config/schema.js"
 import { didYouMean } from "../../config/suggest.js"
 import { ProviderBackend } from "../../providers/backend.js"
-import { Provider } from "../../providers/provider.js"
+import type { Provider } from "../../providers/provider.js"
+import { ProviderRegistry } from "../../providers/registry.js"
+import { RemoteModel } from "../../providers/remote-model.js"
 import type { Transport } from "../../providers/transport.js"
 import { ROUTE_REASONS, type RouteReason } from "../../telemetry/events.js"
 import { Aliases } from "./aliases.js"
-import type { Target } from "./chain.js"
+import type { ServedModel } from "./chain.js"
+import { RoutedConversations } from "./routed-conversations.js"
 
-export interface Entry extends Target {
-  fallbacks?: Target[]
+export interface Entry extends ServedModel {
+  fallbacks?: ServedModel[]
   fallbackOn?: Failure[]
   routes?: [RouteReason, Entry][]
+  /** Set if it has routes. */
+  routed?: RoutedConversations
 }
 
 /** Every name that a configuration serves, and what stands behind it. */
 export class Directory {
   readonly models = new Map<string, Entry>()
-  readonly providers = new Map<string, Provider>()
+  readonly providers: ProviderRegistry
   /** The provider that is sent every name which nothing else claims. */
   readonly passThrough?: Provider
   readonly #aliases = new Aliases<Entry>()
   /** Backends for names that the configuration does not list. Each works out its model's quirks once. */
   readonly #recent = new LRUCache<string, Backend>({ max: 256 })
 
-  /** `local` holds a backend for each local model of the configuration. */
-  constructor(config: Config, transport: Transport, local: ReadonlyMap<string, Backend>) {
-    for (const [name, provider] of config.providers)
-      this.providers.set(name, new Provider(provider, transport, config))
+  /**
+   * `local` holds a backend for each local model of the configuration, and may later get another in its place.
+   * `earlier` is the directory that this one replaces.
+   */
+  constructor(
+    config: Config,
+    transport: Transport,
+    local: ReadonlyMap<string, Backend>,
+    earlier?: Directory,
+  ) {
+    this.providers = new ProviderRegistry(config, transport, earlier?.providers)
     for (const [name, model] of config.models) {
       const provider = "provider" in model && this.providers.get(model.provider)
-      const backend = provider ? new ProviderBackend(provider, model.model ?? name, model) : local.get(name)
-      if (!backend) {
+      const remote = provider && new ProviderBackend(new RemoteModel(provider, model.model ?? name, model))
+      if (!remote && !local.has(name)) {
         const reason = "a local model needs `dragoman serve`; run that, and name it here as a provider"
         throw configError(config.origin, `models.${name}`, reason)
       }
-      const entry = {
+      const entry: Entry = {
         model: name,
-        backend,
+        get backend() {
+          return remote || (local.get(name) as Backend)
+        },
         price: model.price,
         pinned: parsePinned(name, model, config.origin),
         fallbackOn: model.fallback_on ?? USUAL_FAILURES,
@@ -56,6 +70,8 @@ export class Directory {
       entry.routes = ROUTE_REASONS.flatMap((reason): [RouteReason, Entry][] =>
         route?.[reason] ? [[reason, this.#otherModel(name, `route.${reason}`, route[reason], config)]] : [],
       )
+      if (entry.routes.length > 0)
+        entry.routed = this.#routedBefore(entry, earlier) ?? new RoutedConversations()
     }
     this.passThrough = config.passThrough === undefined ? undefined : this.providers.get(config.passThrough)
     this.#addSmallModel(config)
@@ -106,9 +122,24 @@ export class Directory {
     throw configError(origin, `models.${name}.${key}`, `"${other}" ${reason}`)
   }
 
+  /** The conversations that this model's routes had moved, if the routes still lead to the caches that hold them. */
+  #routedBefore(
+    { model, routes = [] }: Entry,
+    earlier: Directory | undefined,
+  ): RoutedConversations | undefined {
+    const before = earlier?.models.get(model)
+    const targetsBefore = new Map(before?.routes)
+    const isUnchanged = routes.every(([reason, { backend }]) => {
+      const { owner } = backend.id
+      const sameProvider = this.providers.get(owner) === earlier?.providers.get(owner)
+      return sameProvider && backend.name === targetsBefore.get(reason)?.backend.name
+    })
+    return isUnchanged ? before?.routed : undefined
+  }
+
   #entryAt(provider: Provider, id: string): Entry {
     const key = `${provider.config.name}/${id}`
-    const backend = this.#recent.get(key) ?? new ProviderBackend(provider, id)
+    const backend = this.#recent.get(key) ?? new ProviderBackend(new RemoteModel(provider, id))
     this.#recent.set(key, backend)
     return { model: backend.name, backend }
   }

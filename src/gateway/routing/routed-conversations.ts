@@ -3,7 +3,6 @@ import type { InternalRequest, Message } from "../../../adapters/internal/reques
 import { streamedTextOf } from "../../../adapters/stream/fold.js"
 import type { RouteReason } from "../../telemetry/events.js"
 import { hashOf } from "../../util/rendezvous.js"
-import type { RoutingContext } from "../stage.js"
 import { conversationOf } from "./conversation.js"
 
 /** No provider keeps a prompt cache for longer. */
@@ -24,17 +23,13 @@ function digestOf(message: Message | undefined): number {
   return hashOf(texts.join(""))
 }
 
-function keyOf(request: InternalRequest, { chain, caller }: RoutingContext): string {
-  return `${conversationOf(request, caller.id)} ${chain.first.model}`
-}
-
-/** Remembers the conversations that a `route` has moved, so that their next turns go where their cache is. */
+/** Remembers the conversations that one model's `route` has moved, so that their next turns go where their cache is. */
 export class RoutedConversations {
-  readonly #turns = new LRUCache<string, RoutedTurn>({ max: 10_000, ttl: LIFETIME_MS })
+  readonly #turns = new LRUCache<number, RoutedTurn>({ max: 10_000, ttl: LIFETIME_MS })
 
-  remember(request: InternalRequest, context: RoutingContext, reason: RouteReason): void {
+  remember(request: InternalRequest, callerId: string, reason: RouteReason): void {
     const { messages } = request
-    this.#turns.set(keyOf(request, context), {
+    this.#turns.set(conversationOf(request, callerId), {
       reason,
       messageCount: messages.length,
       digest: digestOf(messages.at(-1)),
@@ -42,8 +37,8 @@ export class RoutedConversations {
   }
 
   /** Why an earlier turn of this very conversation was moved. A compacted conversation counts as a new one. */
-  reasonFor(request: InternalRequest, context: RoutingContext): RouteReason | undefined {
-    const turn = this.#turns.get(keyOf(request, context))
+  reasonFor(request: InternalRequest, callerId: string): RouteReason | undefined {
+    const turn = this.#turns.get(conversationOf(request, callerId))
     if (!turn || request.messages.length <= turn.messageCount) return undefined
     return digestOf(request.messages[turn.messageCount - 1]) === turn.digest ? turn.reason : undefined
   }

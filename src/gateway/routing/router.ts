@@ -7,8 +7,9 @@ import { configError } from "../../config/errors.js"
 import type { Transport } from "../../providers/transport.js"
 import { SearchEngine } from "../search/search-engine.js"
 import { fits } from "./aliases.js"
-import { type Chain, priceOf, type Target } from "./chain.js"
+import { type Chain, priceOf, type Routes, type ServedModel } from "./chain.js"
 import { Directory, type Entry } from "./directory.js"
+import type { RoutedConversations } from "./routed-conversations.js"
 
 const NAME_LIMIT = 512
 /** What a pass-through provider is asked for when nobody named a model. Servers of one model ignore it. */
@@ -18,11 +19,11 @@ function allows({ models }: Access, model: string): boolean {
   return models?.some((pattern) => fits(pattern, model)) ?? true
 }
 
-function canBeCharged({ dollarsPerMonth }: Access, target: Target): boolean {
+function canBeCharged({ dollarsPerMonth }: Access, target: ServedModel): boolean {
   return dollarsPerMonth === undefined || priceOf(target) !== undefined
 }
 
-function mayUse(access: Access, target: Target): boolean {
+function mayUse(access: Access, target: ServedModel): boolean {
   return allows(access, target.model) && canBeCharged(access, target)
 }
 
@@ -32,8 +33,9 @@ export class Router {
   readonly defaultModel?: string
   readonly #search?: SearchEngine
 
-  constructor(config: Config, transport: Transport, local: ReadonlyMap<string, Backend>) {
-    const directory = new Directory(config, transport, local)
+  /** What the `earlier` router has learnt is kept, for each provider whose settings are unchanged. */
+  constructor(config: Config, transport: Transport, local: ReadonlyMap<string, Backend>, earlier?: Router) {
+    const directory = new Directory(config, transport, local, earlier?.directory)
     const [first] = directory.models.keys()
     const name = config.server.default_model ?? (directory.passThrough ? UNNAMED : first)
     if (name && !directory.find(name, true))
@@ -49,7 +51,7 @@ export class Router {
 
   /** Vectors from a model that was not asked for would poison an index, so embeddings get no wildcard and no fallback. */
   resolve(asked: string | undefined, access: Access, purpose: "generate" | "embed" = "generate"): Chain {
-    const name = asked ?? access.routedTo ?? this.defaultModel
+    const name = asked ?? access.fixedModel ?? this.defaultModel
     if (name === undefined) throw invalid("model", `is required. ${this.#known(access)}`)
     if (name.length > NAME_LIMIT) throw invalid("model", `is longer than ${NAME_LIMIT} characters`)
     const entry = this.#find(name, access, purpose === "generate")
@@ -71,7 +73,7 @@ export class Router {
     const find = async (asked: string | undefined, thorough = true): Promise<ModelCard> => {
       const { name, first, routes } = this.resolve(asked, access)
       const card = { ...(await first.backend.describe(thorough)), name }
-      if (!routes?.images) return card
+      if (!routes?.to.images) return card
       const { capabilities = ["completion", "tools"] } = card
       return { ...card, capabilities: [...new Set([...capabilities, "vision" as const])] }
     }
@@ -95,31 +97,44 @@ export class Router {
         })
         return Promise.all(shown.map((name) => find(name, false)))
       },
-      setLoaded: async (name, loaded) => this.resolve(name, access).first.backend.setLoaded?.(loaded),
+      setLoaded: async (name, loaded) => {
+        const { backend } = this.resolve(name, access).first
+        if (backend.kind === "local") await backend.setLoaded(loaded)
+      },
     }
   }
 
   #chain(name: string, first: Entry, access: Access): Chain {
-    const { fallbacks = [], fallbackOn = [], routes = [] } = first
-    const open = routes
-      .filter(([, target]) => mayUse(access, target))
-      .map(([reason, target]) => [reason, () => this.#chain(name, target, access)])
+    const { fallbacks = [], fallbackOn = [], routed } = first
     return {
       name,
       first,
-      fallbacks: fallbacks.filter((target) => mayUse(access, target)),
+      fallbacks: fallbacks.length > 0 ? fallbacks.filter((other) => mayUse(access, other)) : fallbacks,
       fallbackOn,
-      routes: open.length > 0 ? Object.fromEntries(open) : undefined,
+      routes: routed && this.#routes(name, first, routed, access),
       search: this.#search,
     }
   }
 
+  #routes(
+    name: string,
+    { routes = [] }: Entry,
+    routed: RoutedConversations,
+    access: Access,
+  ): Routes | undefined {
+    const open = routes
+      .filter(([, other]) => mayUse(access, other))
+      .map(([reason, other]) => [reason, () => this.#chain(name, other, access)])
+    return open.length > 0 ? { to: Object.fromEntries(open), routed } : undefined
+  }
+
   #find(name: string, access: Access, wildcards: boolean): Entry {
     const { directory } = this
-    const { routedTo } = access
-    const entry = routedTo === undefined ? directory.find(name, wildcards) : directory.models.get(routedTo)
+    const { fixedModel } = access
+    const entry =
+      fixedModel === undefined ? directory.find(name, wildcards) : directory.models.get(fixedModel)
     if (entry) return entry
-    const hint = routedTo === undefined ? ` ${this.#known(access)}` : ""
+    const hint = fixedModel === undefined ? ` ${this.#known(access)}` : ""
     throw new ProxyError("not-found", `model: "${name}" is not served here.${hint}`, {
       param: "model",
       code: "model_not_found",

@@ -31,7 +31,8 @@ export const compaction: Stage = (next) => (request, context) => {
   if (!compactor) return next(request, context)
   const { backend } = context.chain.first
   const compacting = { next, context: inRounds(context), compactor }
-  if (!backend.compacts || backend.protocol !== protocol) return compactHere(request, edits, compacting)
+  const providerCompacts = backend.kind === "remote" && backend.compacts && backend.protocol === protocol
+  if (!providerCompacts) return compactHere(request, edits, compacting)
   const wantedNow = edits.summarize && edits.summarize.threshold === undefined
   return wantedNow ? askProviderFirst(request, edits, compacting) : next(request, context)
 }

@@ -1,4 +1,5 @@
 import { toProxyError } from "../../../adapters/internal/errors.js"
+import { isOwn } from "../../backend.js"
 import { failureOf } from "../failure.js"
 import type { Chain } from "../routing/chain.js"
 import type { Attempt, RoutingContext, Stage } from "../stage.js"
@@ -38,11 +39,15 @@ export function chainAfter(thrown: unknown, { chain, signal, emit }: RoutingCont
   const failure = failureOf(error)
   const [next, ...fallbacks] = chain.fallbacks
   if (!next || !failure || !chain.fallbackOn.includes(failure) || signal.aborted) throw error
-  const { name, isLocal = false } = chain.first.backend
-  const leavesMachine = isLocal && !next.backend.isLocal
+  const { backend } = chain.first
+  const leavesMachine = isOwn(backend) && !isOwn(next.backend)
   emit({
     type: "attempt-failed",
-    attempt: { backend: name, error, next: { action: "fallback", to: next.backend.name, leavesMachine } },
+    attempt: {
+      backend: backend.name,
+      error,
+      next: { action: "fallback", to: next.backend.name, leavesMachine },
+    },
   })
   return { ...chain, first: next, fallbacks }
 }

@@ -6,7 +6,7 @@ import { formatDollars, mostAt } from "../../price.js"
 import type { Amount, Refusal } from "../../storage/reservations.js"
 import type { Store } from "../../storage/store.js"
 import { nextDayAfter, nextMonthAfter } from "../../storage/usage.js"
-import { priceOf, type Target } from "../routing/chain.js"
+import { priceOf, type ServedModel } from "../routing/chain.js"
 import type { RoutingContext, Stage } from "../stage.js"
 import { readFirstBatch, resume } from "../started-stream.js"
 
@@ -66,16 +66,21 @@ export function estimateOf(request: InternalRequest): Estimate {
 }
 
 /** Clients may ask for any `max_tokens`, such as -1 for no cap. A model's `overrides` may replace it. */
-function outputOf({ answers, maxTokens: asked }: Estimate, { pinned }: Target, modelLimit?: number): number {
+function outputOf(
+  { answers, maxTokens: asked }: Estimate,
+  { pinned }: ServedModel,
+  modelLimit?: number,
+): number {
   const maxTokens =
     pinned?.overrides?.settings.maxTokens ?? asked ?? pinned?.defaults?.settings.maxTokens ?? 0
   if (maxTokens <= 0) return answers * (modelLimit ?? UNCAPPED_OUTPUT)
   return answers * Math.min(maxTokens, modelLimit ?? Number.MAX_SAFE_INTEGER)
 }
 
-function dollarsAt(target: Target, estimate: Estimate): number {
+function dollarsAt(target: ServedModel, estimate: Estimate): number {
   const price = priceOf(target)
-  return price ? mostAt(price, estimate.inputTokens, outputOf(estimate, target, target.backend.maxOutput)) : 0
+  const modelLimit = target.backend.kind === "remote" ? target.backend.maxOutput : undefined
+  return price ? mostAt(price, estimate.inputTokens, outputOf(estimate, target, modelLimit)) : 0
 }
 
 function retryAfter(waitMs: number): string {
@@ -129,13 +134,13 @@ export async function reserve(
   return context
 }
 
-function isFree(...targets: Target[]): boolean {
+function isFree(...targets: ServedModel[]): boolean {
   return targets.map(priceOf).every((price) => price && mostAt(price, 1, 1) === 0)
 }
 
 /** Counts a request against `requests_per_minute`. It runs before the request is parsed, so that a refusal is cheap. */
-export async function checkRate({ name, requestsPerMinute }: Caller, store: Store): Promise<void> {
-  const waitMs = requestsPerMinute ? await store.admit(name, requestsPerMinute) : 0
+export async function checkRate(store: Store, key: string, requestsPerMinute: number): Promise<void> {
+  const waitMs = await store.admit(key, requestsPerMinute)
   if (waitMs <= 0) return
   const message = `This key has used its ${requestsPerMinute} requests for this minute.`
   throw new ProxyError("rate-limit", message, { retryAfter: retryAfter(waitMs) })

@@ -5,7 +5,7 @@ import { readToFirstContent, resume } from "../started-stream.js"
 
 /** Sends a request again, changed, when a provider refuses it for something that can be changed. */
 export const repair: Stage = (next) => (request, context) => {
-  if (!context.chain.first.backend.repaired) return next(request, context)
+  if (!("repaired" in context.chain.first.backend)) return next(request, context)
   return resume(() => withRepairs(context, request, (tried) => readToFirstContent(next(request, tried))))
 }
 
@@ -21,8 +21,8 @@ export async function withRepairs<Result>(
   } catch (thrown) {
     const error = toProxyError(thrown)
     const refusing = chain.first.backend
-    if (signal.aborted || !refusing.repaired) throw error
-    const { backend, field } = refusing.repaired(error, request, context) ?? {}
+    if (signal.aborted || refusing.kind === "delegated") throw error
+    const { backend, field } = refusing.repaired?.(error, request, context) ?? {}
     if (!backend) throw error
     losses.rewind(lossesBefore)
     emit({

@@ -21,7 +21,7 @@ const MOST_KEYS_TRIED = 16
 /** Tries a provider's other addresses, and then the provider again, after a transient error before any content. */
 export const retry: Stage = (next) => (request, context) => {
   // A local model is never retried, so its client learns at once that the prompt is being read.
-  if (context.chain.first.backend.isLocal) return next(request, context)
+  if (context.chain.first.backend.kind === "local") return next(request, context)
   return resume(() => withRetries(context, request, (member) => readToFirstContent(next(request, member))))
 }
 
@@ -34,7 +34,7 @@ export function retryWait(error: ProxyError, retried: number): number | undefine
 }
 
 /** `retried` is negative while a pool has members that have not been tried. Those are tried without a wait. */
-function waitBeforeNext(error: ProxyError, retried: number, { retries = 0 }: Backend): number | undefined {
+function waitBeforeNext(error: ProxyError, retried: number, retries: number): number | undefined {
   const failure = failureOf(error)
   if (retried < 0 && (failure === "timeout" || TRANSIENT.includes(failure))) return 0
   return retried < retries ? retryWait(error, retried) : undefined
@@ -49,7 +49,8 @@ export async function withRetries<Result>(
   const { chain, caller, signal, emit } = context
   const { backend } = chain.first
   const conversation = (): number => conversationOf(request, caller.id)
-  const members = backend.members?.(conversation) ?? [backend]
+  const members = backend.kind === "remote" ? backend.members(conversation) : [backend]
+  const retries = backend.kind === "remote" ? backend.retries : 0
   for (let tried = 0, keysTried = 1; ; ) {
     const member = members[tried % members.length] as Backend
     try {
@@ -58,7 +59,7 @@ export async function withRetries<Result>(
     } catch (thrown) {
       const error = toProxyError(thrown)
       const nextKey = error.details.refusedKey !== undefined && keysTried++ < MOST_KEYS_TRIED
-      const waitMs = nextKey ? 0 : waitBeforeNext(error, ++tried - members.length, backend)
+      const waitMs = nextKey ? 0 : waitBeforeNext(error, ++tried - members.length, retries)
       if (waitMs === undefined || signal.aborted) throw error
       emit({
         type: "attempt-failed",

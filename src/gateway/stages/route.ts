@@ -3,7 +3,6 @@ import type { Part } from "../../../adapters/internal/parts.js"
 import type { InternalRequest } from "../../../adapters/internal/request.js"
 import { estimateTokens } from "../../../adapters/util/estimate-tokens.js"
 import type { RouteReason } from "../../telemetry/events.js"
-import { RoutedConversations } from "../routing/routed-conversations.js"
 import type { Generate, RoutingContext, Stage } from "../stage.js"
 import { readFirstBatch, readToFirstContent, resume, type StartedStream } from "../started-stream.js"
 
@@ -16,7 +15,8 @@ function hasImage(parts: readonly Part[]): boolean {
   )
 }
 
-async function plainReason(request: InternalRequest, { chain }: RoutingContext): Promise<RouteReason[]> {
+/** The reasons that can be seen without asking the model. */
+async function evidentReasons(request: InternalRequest, { chain }: RoutingContext): Promise<RouteReason[]> {
   const { contextSize } = await chain.first.backend.describe(false)
   const isLong = contextSize !== undefined && estimateTokens(request) * CERTAIN_SHARE > contextSize
   const reasons = { images: request.messages.some(({ parts }) => hasImage(parts)), long: isLong }
@@ -24,44 +24,40 @@ async function plainReason(request: InternalRequest, { chain }: RoutingContext):
 }
 
 /** Sends a request with images, or one that is too long for the window, to the model that `route` names. */
-export function route(): Stage {
-  const conversations = new RoutedConversations()
+export const route: Stage = (next) => (request, context) =>
+  context.chain.routes ? resume(() => start(next, request, context, [])) : next(request, context)
 
-  /** `followed` lists the routes taken so far. Each is taken once, so two models cannot send a request in circles. */
-  async function start(
-    next: Generate,
-    request: InternalRequest,
-    context: RoutingContext,
-    followed: RouteReason[],
-  ): Promise<StartedStream> {
-    const { chain, losses, emit } = context
-    const canFollow = (reason: RouteReason | undefined): reason is RouteReason =>
-      reason !== undefined && !followed.includes(reason) && chain.routes?.[reason] !== undefined
+/** `followed` lists the routes taken so far. Each is taken once, so two models cannot send a request in circles. */
+async function start(
+  next: Generate,
+  request: InternalRequest,
+  context: RoutingContext,
+  followed: RouteReason[],
+): Promise<StartedStream> {
+  const { chain, caller, losses, emit } = context
+  if (!chain.routes) return readFirstBatch(next(request, context))
+  const { to, routed } = chain.routes
+  const canFollow = (reason: RouteReason | undefined): reason is RouteReason =>
+    reason !== undefined && !followed.includes(reason) && to[reason] !== undefined
 
-    function follow(reason: RouteReason): Promise<StartedStream> {
-      const routed = chain.routes?.[reason]?.() ?? chain
-      conversations.remember(request, context, reason)
-      emit({ type: "routed", from: chain.first.model, reason })
-      return start(next, request, { ...context, chain: routed }, [...followed, reason])
-    }
-
-    const reason = [...(await plainReason(request, context)), conversations.reasonFor(request, context)].find(
-      canFollow,
-    )
-    if (reason) return follow(reason)
-    if (!canFollow("long")) return readFirstBatch(next(request, context))
-    const lossesBefore = losses.list().length
-    try {
-      // A local model counts the prompt before its first chunk, so its client need not wait for content.
-      const read = chain.first.backend.isLocal ? readFirstBatch : readToFirstContent
-      return await read(next(request, context))
-    } catch (error) {
-      if (!(error instanceof ProxyError) || error.kind !== "context-overflow") throw error
-      losses.rewind(lossesBefore)
-      return follow("long")
-    }
+  function follow(reason: RouteReason): Promise<StartedStream> {
+    routed.remember(request, caller.id, reason)
+    emit({ type: "routed", from: chain.first.model, reason })
+    return start(next, request, { ...context, chain: to[reason]?.() ?? chain }, [...followed, reason])
   }
 
-  return (next) => (request, context) =>
-    context.chain.routes ? resume(() => start(next, request, context, [])) : next(request, context)
+  const reasons = [...(await evidentReasons(request, context)), routed.reasonFor(request, caller.id)]
+  const reason = reasons.find(canFollow)
+  if (reason) return follow(reason)
+  if (!canFollow("long")) return readFirstBatch(next(request, context))
+  const lossesBefore = losses.list().length
+  try {
+    // A local model counts the prompt before its first chunk, so its client need not wait for content.
+    const read = chain.first.backend.kind === "local" ? readFirstBatch : readToFirstContent
+    return await read(next(request, context))
+  } catch (error) {
+    if (!(error instanceof ProxyError) || error.kind !== "context-overflow") throw error
+    losses.rewind(lossesBefore)
+    return follow("long")
+  }
 }

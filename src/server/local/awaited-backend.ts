@@ -3,7 +3,8 @@ import type { EmbeddingRequest, InternalRequest } from "../../../adapters/intern
 import type { EmbeddingResponse, StreamChunk } from "../../../adapters/internal/response.js"
 import type { ModelCard } from "../../../adapters/routes.js"
 import { unixTime } from "../../../adapters/util/ids.js"
-import type { Backend, LocalBackend, LocalModelStatus, RequestContext } from "../../backend.js"
+import type { LocalBackend, LocalModelStatus, RequestContext } from "../../backend.js"
+import { type BackendId, nameOf } from "../../backend-id.js"
 import type { Progress } from "../../models/store.js"
 import { within } from "../../util/timers.js"
 import { size } from "../terminal.js"
@@ -17,24 +18,28 @@ const STARTED = unixTime()
 /** Gets a model's files, and makes its backend. */
 export type Prepare = (progress: Progress, signal: AbortSignal) => Promise<LocalBackend>
 
-/** Stands in for a local model whose files are missing or on their way, and hands over to its backend once they are there. */
+/**
+ * Stands in for a local model whose files are missing or on their way, and refuses its requests. Once they are there,
+ * `onReady` puts the model's own backend in its place.
+ */
 export class AwaitedBackend implements LocalBackend {
+  readonly kind = "local"
+  readonly id: BackendId
   readonly name: string
-  readonly isLocal = true
-  /** The model's own backend. */
-  ready?: LocalBackend
+  readonly protocol = undefined
   failure?: { error: unknown; at: number }
   #preparing?: Promise<LocalBackend>
   #progress = "it has just begun"
   readonly #abort = new AbortController()
 
   constructor(
-    private readonly model: string,
+    model: string,
     private readonly contextSize: number | undefined,
     private readonly prepare: Prepare,
-    private readonly onReady: () => void,
+    private readonly onReady: (backend: LocalBackend) => void,
   ) {
-    this.name = `local/${model}`
+    this.id = { owner: "local", model }
+    this.name = nameOf(this.id)
   }
 
   /** Starts a try, or joins the one in progress. */
@@ -52,10 +57,6 @@ export class AwaitedBackend implements LocalBackend {
     return this.#abort.signal.aborted
   }
 
-  get protocol(): string | undefined {
-    return this.ready?.protocol
-  }
-
   async *generate(request: InternalRequest, context: RequestContext): AsyncIterable<StreamChunk[]> {
     yield* (await this.#backend()).generate(request, context)
   }
@@ -68,52 +69,33 @@ export class AwaitedBackend implements LocalBackend {
     return (await this.#backend()).embed(request, context)
   }
 
-  get rerank(): Backend["rerank"] {
-    return this.ready ? this.ready.rerank?.bind(this.ready) : this.#refuse
-  }
-
-  get forward(): Backend["forward"] {
-    return this.ready ? this.ready.forward?.bind(this.ready) : this.#refuse
-  }
-
-  get local(): Backend["local"] {
-    return this.ready ? this.ready.local?.bind(this.ready) : this.#refuse
-  }
-
-  get repaired(): Backend["repaired"] {
-    return this.ready?.repaired?.bind(this.ready)
-  }
-
   /** Whoever asks outright for the model to be loaded waits for its download. */
   async setLoaded(loaded: boolean): Promise<void> {
-    if (loaded) await this.obtain().catch(this.#refuse)
-    await this.ready?.setLoaded(loaded)
+    if (loaded) await (await this.obtain().catch(this.#refuse)).setLoaded(true)
   }
 
   async status(): Promise<LocalModelStatus> {
-    if (this.ready) return this.ready.status()
     const state = this.failure ? "unavailable" : "downloading"
     return { state, detail: this.#detail, running: 0, queued: 0 }
   }
 
-  async describe(thorough: boolean): Promise<Omit<ModelCard, "name">> {
-    return (
-      this.ready?.describe(thorough) ?? { owner: "local", created: STARTED, contextSize: this.contextSize }
-    )
+  async describe(): Promise<Omit<ModelCard, "name">> {
+    return { owner: "local", created: STARTED, contextSize: this.contextSize }
   }
 
   get #detail(): string {
     return this.failure ? messageOf(this.failure.error) : this.#progress
   }
 
+  /** The model's own backend, if a new try finds its files quickly. */
   async #backend(): Promise<LocalBackend> {
-    await within(WAIT_MS, this.#retry() ?? Promise.resolve())
-    return this.ready ?? this.#refuse()
+    const retrying = this.#retry()
+    return (retrying && (await within(WAIT_MS, retrying))) ?? this.#refuse()
   }
 
-  #retry(): Promise<unknown> | undefined {
+  #retry(): Promise<LocalBackend | undefined> | undefined {
     if (!this.failure || performance.now() - this.failure.at < REST_MS) return undefined
-    return this.obtain().catch(() => {})
+    return this.obtain().catch(() => undefined)
   }
 
   readonly #refuse = (): never => {
@@ -122,8 +104,12 @@ export class AwaitedBackend implements LocalBackend {
       ? ["is unavailable", "model_unavailable"]
       : ["is still downloading", "model_downloading"]
     const details = { code, retryAfter: "30" }
-    throw new ProxyError("overloaded", `The model ${this.model} ${what}: ${this.#detail}`, details)
+    throw new ProxyError("overloaded", `The model ${this.id.model} ${what}: ${this.#detail}`, details)
   }
+
+  readonly rerank = this.#refuse
+  readonly forward = this.#refuse
+  readonly local = this.#refuse
 
   async #try(shown: Progress | undefined): Promise<LocalBackend> {
     const progress: Progress = (label) => {
@@ -135,9 +121,9 @@ export class AwaitedBackend implements LocalBackend {
       }
     }
     try {
-      this.ready = await this.prepare(progress, this.#abort.signal)
-      this.onReady()
-      return this.ready
+      const backend = await this.prepare(progress, this.#abort.signal)
+      this.onReady(backend)
+      return backend
     } catch (error) {
       this.failure = { error, at: performance.now() }
       this.#preparing = undefined

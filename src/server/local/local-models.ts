@@ -91,15 +91,15 @@ export class LocalModels {
   async start({ directory, defaultModel = "" }: Router): Promise<void> {
     const backendOf = (name: string): unknown => directory.find(name, true)?.backend
     const { needs } = this.flags
-    const needed = needs === undefined ? undefined : backendOf(needs === true ? defaultModel : needs)
     const isAlone = directory.models.size === 1 && directory.providers.size === 0
     for (const [name, table] of this.#configured) {
       const backend = this.backends.get(name) as LocalBackend
       // A command is started by its first request.
       const preloads = table.pin || (isEngineModel(table) && backend === backendOf(defaultModel))
       const load = (): Promise<void> | undefined =>
-        preloads ? this.#loading(name, (realOf(backend) as LocalBackend).setLoaded(true)) : undefined
-      const isEssential = !this.#earlier && (isAlone || backend === needed || this.#isFlagged(name))
+        preloads ? this.#loading(name, (this.backends.get(name) as LocalBackend).setLoaded(true)) : undefined
+      const isNeeded = needs !== undefined && backend === backendOf(needs === true ? defaultModel : needs)
+      const isEssential = !this.#earlier && (isAlone || isNeeded || this.#isFlagged(name))
       if (isEssential) {
         if (backend instanceof AwaitedBackend) await backend.obtain(progressBar)
         await load()
@@ -111,7 +111,7 @@ export class LocalModels {
 
   /** Reads the header of each new model, so that a reload refuses a bad file before it unloads the old model. */
   async inspect(): Promise<void> {
-    const old = new Set([...(this.#earlier?.backends.values() ?? [])].map(realOf))
+    const old = new Set(this.#earlier?.backends.values())
     for (const [name, backend] of this.backends)
       if (this.#configured.has(name) && !old.has(backend)) await this.#loading(name, backend.describe(true))
   }
@@ -132,12 +132,15 @@ export class LocalModels {
       })
     const isEdited = this.#earlier && !isDeepStrictEqual(this.#earlier.tables.get(name), table)
     const before = this.#earlier?.backends.get(name)
-    if (isEdited && before && realOf(before)) return make()
+    if (isEdited && before && !(before instanceof AwaitedBackend)) return make()
     const awaited = new AwaitedBackend(
       name,
       table.context,
       (progress, signal) => make(openModelStore(progress, signal)),
-      () => this.onArrival?.(),
+      (backend) => {
+        this.backends.set(name, backend)
+        this.onArrival?.()
+      },
     )
     if (await needsDownload(this.#store, table)) return awaited
     if (isEdited) return make()
@@ -189,11 +192,6 @@ export class LocalModels {
   #isFlagged(name: string): boolean {
     return this.flags.model !== undefined && name === nameOfSource(this.flags.model)
   }
-}
-
-/** The backend behind a stand-in, or `undefined` while its files are not there. */
-function realOf(backend: LocalBackend): LocalBackend | undefined {
-  return backend instanceof AwaitedBackend ? backend.ready : backend
 }
 
 function sayUnavailable(name: string, error: unknown): void {

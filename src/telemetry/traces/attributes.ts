@@ -51,16 +51,17 @@ function serverAttributes(address: string): Attributes {
 
 /** The usage belongs to the last try, since only that one reached the client. */
 export function tryAttributes(attempt: Try, record: RequestRecord, isLast: boolean): Attributes {
-  const { upstream, startedAt, firstChunkAt, finishReasons } = attempt
+  const { backend, startedAt, firstChunkAt, finishReasons } = attempt
+  const { upstream } = backend
   const { settings, delivery } = record.request ?? {}
   const usage = isLast ? record.usage : undefined
   return {
     "gen_ai.operation.name": operationOf(record),
     "gen_ai.provider.name": upstream
-      ? (lookup(PROVIDER_NAMES, upstream.provider) ?? upstream.provider)
+      ? (lookup(PROVIDER_NAMES, upstream.vendor) ?? upstream.vendor)
       : "dragoman",
     "gen_ai.conversation.id": settings?.cacheKey,
-    "gen_ai.request.model": upstream?.model ?? attempt.model,
+    "gen_ai.request.model": upstream ? backend.model : attempt.model,
     "gen_ai.request.stream": delivery?.stream,
     "gen_ai.request.max_tokens": settings?.maxTokens,
     "gen_ai.request.temperature": settings?.temperature,

@@ -22,7 +22,7 @@ import {
 import type { RequestRecord } from "../record.js"
 import { requestAttributes, tryAttributes } from "./attributes.js"
 import type { TraceSettings } from "./settings.js"
-import type { Timeline } from "./timeline.js"
+import type { SpanTimeline } from "./timeline.js"
 
 /** Paths and models' names come from clients. */
 const LONGEST_VALUE = 256
@@ -70,7 +70,7 @@ export class TraceExporter {
     this.#tracer = this.#provider.getTracer("dragoman")
   }
 
-  add(record: RequestRecord, { startedAt, endedAt, tries }: Timeline): void {
+  add(record: RequestRecord, { startedAt, endedAt, tries }: SpanTimeline): void {
     const { head, outcome } = record
     const attributes = requestAttributes(record)
     const name = `${head.method} ${attributes["http.route"]}`
@@ -86,7 +86,7 @@ export class TraceExporter {
       const child = this.#tracer.startSpan(
         `${own["gen_ai.operation.name"]} ${own["gen_ai.request.model"]}`,
         {
-          kind: attempt.upstream ? SpanKind.CLIENT : SpanKind.INTERNAL,
+          kind: attempt.backend.upstream ? SpanKind.CLIENT : SpanKind.INTERNAL,
           startTime: attempt.startedAt,
           attributes: own,
         },

@@ -4,8 +4,7 @@ import { operationOf } from "../operation.js"
 import type { Listener, RequestRecord } from "../record.js"
 import type { TraceExporter } from "./exporter.js"
 import { readTraceSettings, type TraceSettings, type Variables } from "./settings.js"
-import { Timeline } from "./timeline.js"
-import type { Providers } from "./upstream.js"
+import { SpanTimeline } from "./timeline.js"
 
 /** A collector that is down must not hold up a shutdown. */
 const LAST_EXPORT_MS = 3000
@@ -18,6 +17,7 @@ interface TraceHost {
 
 /** Traces each request that runs a model. OpenTelemetry's libraries load when the first has ended. */
 export class Traces {
+  readonly #timelines = new WeakMap<RequestRecord, SpanTimeline>()
   #shared?: Promise<TraceExporter>
 
   private constructor(
@@ -36,20 +36,22 @@ export class Traces {
     }
   }
 
-  listenerFor(providers: Providers): Listener {
-    const timelines = new WeakMap<RequestRecord, Timeline>()
-    return (event, record) => {
-      if (event.type === "start" && operationOf(record)) timelines.set(record, new Timeline(providers))
-      const timeline = timelines.get(record)
-      timeline?.add(event)
-      if (!timeline || event.type !== "end") return
-      timelines.delete(record)
-      const { notify, waitUntil } = this.host
-      const sending = this.#send(record, timeline).catch((error: unknown) =>
-        notify(`A trace was lost: ${messageOf(error)}`),
-      )
-      waitUntil?.(sending)
-    }
+  readonly listen: Listener = (event, record) => {
+    if (event.type === "start" && operationOf(record)) this.#timelines.set(record, new SpanTimeline())
+    const timeline = this.#timelines.get(record)
+    timeline?.add(event)
+    if (!timeline || event.type !== "end") return
+    this.#timelines.delete(record)
+    const { notify, waitUntil } = this.host
+    const sending = this.#send(record, timeline).catch((error: unknown) =>
+      notify(`A trace was lost: ${messageOf(error)}`),
+    )
+    waitUntil?.(sending)
+  }
+
+  /** For the library, until it has moved to `listen`. */
+  listenerFor(_: unknown): Listener {
+    return this.listen
   }
 
   /** Sends the spans that wait for their batch. A failure has been reported already. */
@@ -58,7 +60,7 @@ export class Traces {
     if (flushing) await within(LAST_EXPORT_MS, flushing)
   }
 
-  async #send(record: RequestRecord, timeline: Timeline): Promise<void> {
+  async #send(record: RequestRecord, timeline: SpanTimeline): Promise<void> {
     if (this.host.waitUntil) {
       // Requests share no exporter here, because on the Worker a timer or a fetch ends with the request that began it.
       const own = await this.#createExporter()

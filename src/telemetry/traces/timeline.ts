@@ -1,13 +1,12 @@
 import type { ProxyError } from "../../../adapters/internal/errors.js"
 import type { FinishReason } from "../../../adapters/internal/response.js"
+import type { BackendId } from "../../backend-id.js"
 import type { RequestEvent } from "../events.js"
-import { type Providers, type Upstream, upstreamOf } from "./upstream.js"
 
 /** One try at a backend. Times are Unix milliseconds. */
 export interface Try {
   model: string
-  /** Absent for a local model. */
-  upstream?: Upstream
+  backend: BackendId
   startedAt: number
   firstChunkAt?: number
   endedAt?: number
@@ -17,13 +16,11 @@ export interface Try {
 }
 
 /** When a request began and ended, and each of its tries. The spans are made from this once it has ended. */
-export class Timeline {
+export class SpanTimeline {
   readonly startedAt = Date.now()
   readonly #clockAtStart = performance.now()
   readonly tries: Try[] = []
   endedAt = this.startedAt
-
-  constructor(private readonly providers: Providers) {}
 
   add(event: RequestEvent): void {
     const last = this.tries.at(-1)
@@ -33,7 +30,7 @@ export class Timeline {
         if (open) open.endedAt = this.#now()
         this.tries.push({
           model: event.model,
-          upstream: upstreamOf(event.backend, this.providers),
+          backend: event.backendId,
           startedAt: this.#now(),
           finishReasons: [],
         })
@@ -49,11 +46,12 @@ export class Timeline {
           if (chunk.type === "finish") open.finishReasons.push(chunk.finish.reason)
         }
         break
+      case "handed-over":
+        this.tries.pop()
+        break
       case "end":
         this.endedAt = this.#now()
-        // The machine behind the tunnel is still answering, and makes the span of that try itself.
-        if (event.relayed) this.tries.pop()
-        else if (open) Object.assign(open, { endedAt: this.endedAt, error: event.error })
+        if (open) Object.assign(open, { endedAt: this.endedAt, error: event.error })
     }
   }
 

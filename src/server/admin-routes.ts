@@ -3,7 +3,7 @@ import * as z from "zod"
 import { invalid } from "../../adapters/internal/errors.js"
 import { check } from "../../adapters/util/validate.js"
 import type { Router } from "../gateway/routing/router.js"
-import type { Page } from "../http/options.js"
+import type { AdminRoute } from "../http/options.js"
 
 // The routes behind `dragoman ps` and `dragoman stop`.
 
@@ -33,8 +33,9 @@ const unloadSchema = z.object({ model: z.string() })
 async function statusOf({ directory }: Router): Promise<ServerStatus> {
   const models: ServerStatus["models"] = []
   for (const [name, { backend }] of directory.models) {
-    const status = await backend.status?.()
-    if (!status || status.state === "unloaded") continue
+    if (backend.kind !== "local") continue
+    const status = await backend.status()
+    if (status.state === "unloaded") continue
     const { contextSize, loaded } = await backend.describe(false)
     models.push({ name, ...status, contextSize, untilMs: loaded?.untilMs })
   }
@@ -45,12 +46,13 @@ async function unload({ directory }: Router, name: string): Promise<string> {
   // No wildcard, or a misspelt name would unload the model that answers to `*`.
   const entry = directory.find(name, false)
   if (!entry) throw invalid("model", `"${name}" is not a model. ${directory.known(undefined, name)}`)
-  if (!entry.backend.setLoaded) throw invalid("model", `"${name}" is a provider's, and is not loaded here`)
+  if (entry.backend.kind !== "local")
+    throw invalid("model", `"${name}" is a provider's, and is not loaded here`)
   await entry.backend.setLoaded(false)
   return entry.model
 }
 
-export function adminPages(router: Router, stop: () => void): Page[] {
+export function controlRoutes(router: Router, stop: () => void): AdminRoute[] {
   return [
     { path: "/admin/status", reply: async () => Response.json(await statusOf(router)) },
     {

@@ -3,7 +3,7 @@ import { invalid, messageOf, ProxyError } from "../../adapters/internal/errors.j
 import { check, opt } from "../../adapters/util/validate.js"
 import { SetupError } from "../config/errors.js"
 import type { Router } from "../gateway/routing/router.js"
-import type { Page, PageRequest } from "../http/options.js"
+import type { AdminRequest, AdminRoute } from "../http/options.js"
 import { digest } from "../models/digest.js"
 import type { Progress } from "../models/store.js"
 
@@ -62,8 +62,8 @@ function streamLines(work: (progress: Progress) => Promise<void>): Response {
 }
 
 /** `reload` makes the server serve what is now recorded. */
-export function pullPages({ directory }: Router, reload: () => Promise<void>): Page[] {
-  async function pull({ body, signal }: PageRequest): Promise<Response> {
+export function pullRoutes({ directory }: Router, reload: () => Promise<void>): AdminRoute[] {
+  async function pull({ body, signal }: AdminRequest): Promise<Response> {
     const { name, stream } = parseRequest(body)
     const { pullModel, sourceOfName } = await import("./pull.js")
     // Editors pull a model to be sure that it is there.
@@ -77,7 +77,7 @@ export function pullPages({ directory }: Router, reload: () => Promise<void>): P
     await work(() => () => {}).catch(rethrowForClient)
     return Response.json(SUCCESS)
   }
-  async function remove({ body }: PageRequest): Promise<Response> {
+  async function remove({ body }: AdminRequest): Promise<Response> {
     await (await import("./pull.js")).forgetModel(parseRequest(body).name)
     await reload().catch(rethrowForClient)
     return Response.json(SUCCESS)

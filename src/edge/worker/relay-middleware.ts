@@ -1,0 +1,146 @@
+import { waitUntil } from "cloudflare:workers"
+import { deserializeError, ProxyError } from "../../../adapters/internal/errors.js"
+import { Losses } from "../../../adapters/internal/losses.js"
+import type { InternalRequest } from "../../../adapters/internal/request.js"
+import { BYTES_PER_TOKEN } from "../../../adapters/util/estimate-tokens.js"
+import type { EncodedBody } from "../../backend.js"
+import type { Config } from "../../config/config.js"
+import { reportAttempt } from "../../gateway/gateway.js"
+import { priceOf } from "../../gateway/routing/chain.js"
+import { conversationOf } from "../../gateway/routing/conversation.js"
+import type { RoutingContext } from "../../gateway/stage.js"
+import { chainAfter } from "../../gateway/stages/fallback.js"
+import { type Estimate, estimateOf, FORWARDED_ESTIMATE, reserve } from "../../gateway/stages/quota.js"
+import { encodeBody, modelIn } from "../../http/forward.js"
+import { KEY_HEADERS } from "../../http/keyring.js"
+import {
+  chainOf,
+  isMetered,
+  type ModelCall,
+  type ModelMiddleware,
+  namedModel,
+  routingContext,
+} from "../../http/model-call.js"
+import { retentionOf } from "../../storage/retention.js"
+import type { Store } from "../../storage/store.js"
+import type { RelayedRequest } from "../frames.js"
+import { MachineBackend } from "./announced-router.js"
+import { type Bindings, relayOf } from "./bindings.js"
+import { DISPATCH_HEADER } from "./relay.js"
+import { type Dispatch, FAILED_HEADER } from "./relayed-stream.js"
+
+/** Headers that the machine does not get: keys, and those that describe the client's connection to the Worker. */
+const WITHHELD = new RegExp(
+  `^(authorization|${KEY_HEADERS.join("|")}|cookie|host|origin|connection|expect|upgrade|keep-alive|transfer-encoding|(content|cf|x-forwarded)-.*)$`,
+)
+
+/** Parsing is most of what a request could cost the Worker, so it is done only for a quota or a choice of machines. */
+function parse({ incoming, wire }: ModelCall): InternalRequest {
+  return incoming.adapter.parseRequest(wire, new Losses())
+}
+
+function estimateOfCall(call: ModelCall): Estimate {
+  const { action } = call.route
+  if (action === "forward") return FORWARDED_ESTIMATE
+  if (action === "generate") return estimateOf(parse(call))
+  return { inputTokens: Math.ceil(call.incoming.record.body.length / BYTES_PER_TOKEN), answers: 0 }
+}
+
+function conversationOfCall(call: ModelCall, { offers }: MachineBackend): number {
+  const { id } = call.incoming.record.caller
+  const hasChoice = offers.length > 1 && call.route.action === "generate"
+  try {
+    return conversationOf(hasChoice ? parse(call) : undefined, id)
+  } catch {
+    // The request is malformed, and any machine can say how.
+    return conversationOf(undefined, id)
+  }
+}
+
+async function bodyOf({ incoming, wire, hasHistory }: ModelCall): Promise<EncodedBody> {
+  if (incoming.form) return encodeBody(incoming, wire.body, modelIn(wire.body))
+  return {
+    contentType: "application/json",
+    body: hasHistory ? JSON.stringify(wire.body) : incoming.record.body,
+  }
+}
+
+function relayedRequest({ incoming, wire }: ModelCall, model: string, contentType: string): RelayedRequest {
+  const { raw, record } = incoming
+  const { id, name, models, dollarsPerMonth } = record.caller
+  const url = new URL(wire.path ?? "", raw.url)
+  url.searchParams.delete("key")
+  const passed = [...raw.headers].filter(([header]) => !WITHHELD.test(header))
+  return {
+    requestId: record.head.id,
+    method: raw.method,
+    path: url.pathname + url.search,
+    headers: { ...Object.fromEntries(passed), "content-type": contentType },
+    model,
+    // A machine knows no budget, so it may not choose another model for a key that has one.
+    caller: { id, name, models: dollarsPerMonth === undefined ? models : [model] },
+  }
+}
+
+function throwRelayFailure({ message }: Error): never {
+  // A deploy restarts the relay.
+  throw new ProxyError("overloaded", `The relay failed: ${message}`, {
+    retryAfter: "5",
+    failure: "unreachable",
+  })
+}
+
+/**
+ * Sends a call for a machine's model through the tunnel, whole. If the machine fails before it answers, the call goes
+ * on to the gateway with the model's fallbacks.
+ */
+export function relayMiddleware(env: Bindings, config: Config, store: Store): ModelMiddleware {
+  const retention = retentionOf(config.server)
+
+  /** Throws only while nothing has gone to the client. */
+  async function relay(call: ModelCall, backend: MachineBackend, context: RoutingContext): Promise<Response> {
+    const { id, signal, chain, emit } = context
+    reportAttempt(context)
+    const { body, contentType } = await bodyOf(call)
+    const dispatch: Dispatch = {
+      request: relayedRequest(call, chain.first.model, contentType),
+      conversation: conversationOfCall(call, backend),
+      price: priceOf(chain.first),
+      retention,
+    }
+    signal.throwIfAborted()
+    const cancel = (): Promise<void> => relayOf(env).cancel(id)
+    // The client's own signal, which still fires after the request's `end`.
+    call.incoming.raw.signal.addEventListener("abort", () => waitUntil(cancel()))
+    const headers = { [DISPATCH_HEADER]: encodeURIComponent(JSON.stringify(dispatch)) }
+    const reply = await relayOf(env)
+      .fetch("https://relay/", { method: "POST", headers, body })
+      .catch(throwRelayFailure)
+    if (reply.headers.has(FAILED_HEADER)) throw deserializeError(await reply.json())
+    // The Durable Object settles the usage, since it outlives a Worker whose client has left.
+    emit({ type: "handed-over" })
+    emit({ type: "end", status: reply.status })
+    // The body is piped, and not returned as it is, so that we learn when the client drops it and can tell
+    // the relay. The runtime does the piping without running any script.
+    const { readable, writable } = new IdentityTransformStream()
+    waitUntil(Promise.resolve(reply.body?.pipeTo(writable)).catch(cancel))
+    return new Response(readable, {
+      status: reply.status,
+      headers: { ...Object.fromEntries(reply.headers), ...call.incoming.cors },
+    })
+  }
+
+  return (next) => async (call) => {
+    const chain = chainOf(call, namedModel(call))
+    const { backend } = chain.first
+    if (!(backend instanceof MachineBackend)) return next(call)
+    const context = routingContext(call.incoming, chain, config)
+    if (isMetered(call.route)) await reserve(store, context, () => estimateOfCall(call))
+    try {
+      return await relay(call, backend, context)
+    } catch (error) {
+      call.chain = chainAfter(error, context)
+      return next(call)
+    }
+  }
+}

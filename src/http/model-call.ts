@@ -1,0 +1,78 @@
+import type { Route } from "../../adapters/routes.js"
+import { isObject } from "../../adapters/util/json.js"
+import type { WireRequest } from "../../adapters/wire.js"
+import type { Config } from "../config/config.js"
+import type { Chain } from "../gateway/routing/chain.js"
+import type { Router } from "../gateway/routing/router.js"
+import type { RoutingContext } from "../gateway/stage.js"
+import type { IncomingRequest } from "./incoming-request.js"
+import type { ResponseKeeper } from "./stored-responses.js"
+
+export type ModelRoute = Exclude<Route, { action: "describe" | "stored" | "socket" }>
+
+/** A request that needs a model. It has passed the guards, and has not been parsed. */
+export interface ModelCall {
+  readonly incoming: IncomingRequest
+  readonly route: ModelRoute
+  /** The path's parameter, or "" if it has none. */
+  readonly param: string
+  readonly router: Router
+  readonly responses: ResponseKeeper
+  wire: WireRequest
+  /** Whether a stored history has been put into `wire`, which then differs from the client's text. */
+  hasHistory?: boolean
+  /** The models to try. Absent until something has chosen them. */
+  chain?: Chain
+}
+
+export type ServeModel = (call: ModelCall) => Promise<Response>
+
+/** Wraps the gateway, as a stage wraps a backend. It may answer a call itself, without parsing it. */
+export type ModelMiddleware = (next: ServeModel) => ServeModel
+
+/** No other model can stand in for the one that these name, so they get no wildcard alias and no fallback. */
+const SPECIALISED: Route["action"][] = ["embed", "rerank", "forward"]
+
+export function isModelRoute(route: Route): route is ModelRoute {
+  return route.action !== "describe" && route.action !== "stored" && route.action !== "socket"
+}
+
+/** Counting and tokenising count against no limit: clients do both in bursts, and neither spends a token. */
+export function isMetered({ action }: ModelRoute): boolean {
+  return action !== "count" && action !== "local"
+}
+
+/** The model of a request that has not been parsed. Gemini's is in the path, before the method. */
+export function namedModel({ wire: { body, path }, param }: ModelCall): string | undefined {
+  const model =
+    param.replace(/:(\w+Contents?|countTokens)$/, "") ||
+    (isObject(body) ? body.model : new URLSearchParams(path?.split("?")[1]).get("model"))
+  return typeof model === "string" && model ? model : undefined
+}
+
+/** The call's chain. If none has been chosen yet, it is that of `model`, or else of the default model. */
+export function chainOf(call: ModelCall, model: string | undefined): Chain {
+  const purpose = SPECIALISED.includes(call.route.action) ? "embed" : "generate"
+  call.chain ??= call.router.resolve(model, call.incoming.record.caller, purpose)
+  return call.chain
+}
+
+export function routingContext(
+  { record, abort, emit }: IncomingRequest,
+  chain: Chain,
+  config: Config,
+  traced?: boolean,
+): RoutingContext {
+  const { head, caller, body } = record
+  return {
+    id: head.id,
+    caller,
+    signal: abort.signal,
+    losses: head.losses,
+    strict: config.server.strict,
+    traced,
+    emit,
+    chain,
+    bodySize: body.length,
+  }
+}
