@@ -21,8 +21,13 @@ const FOR_NODE = {
   // Names stay, for the sake of stack traces.
   minifyWhitespace: true,
   lineLimit: 200,
+  // Only for scripts/coverage.ts, so that the package holds no maps.
+  sourcemap: process.env.DRAGOMAN_COVERAGE ? "external" : false,
   external: [
+    "@aws-sdk/*",
     "@opentelemetry/*",
+    "@photostructure/sqlite",
+    "@smithy/core/config",
     "gpt-tokenizer",
     "koffi",
     "node-llama-cpp",
@@ -50,6 +55,24 @@ await build({
   },
   format: "esm",
   outExtension: { ".js": ".mjs" },
+})
+
+// The library's SQLite. As published, sql.js names Node's modules, which a bundler for another runtime refuses. It
+// also takes workerd for a Web Worker, and prints a warning to use WebAssembly instead.
+await build({
+  entryPoints: ["src/storage/sql-js.js"],
+  outdir: "dist/src/storage",
+  bundle: true,
+  format: "esm",
+  minify: true,
+  external: ["node:*"],
+  define: {
+    "globalThis.process": "undefined",
+    "globalThis.WorkerGlobalScope": "undefined",
+    require: "undefined",
+  },
+  drop: ["console"],
+  banner: { js: `/*! sql.js\n${await readFile("node_modules/sql.js/LICENSE", "utf8")}*/` },
 })
 
 // The inspector is one file, and its security policy allows just this script and this style.

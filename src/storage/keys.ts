@@ -29,18 +29,3 @@ export function statusOf({ revoked_at, expires_at }: StoredKey): "active" | "exp
   if (revoked_at) return "revoked"
   return expires_at && Date.parse(expires_at) <= Date.now() ? "expired" : "active"
 }
-
-/** `KeyStore.add`, on a list. */
-export function addKeyTo(keys: StoredKey[], key: StoredKey): boolean {
-  const at = keys.findIndex(({ name }) => name === key.name)
-  if (at >= 0 && !keys[at]?.revoked_at) return false
-  keys[at < 0 ? keys.length : at] = key
-  return true
-}
-
-/** `KeyStore.revoke`, on a list. */
-export function revokeKeyIn(keys: StoredKey[], name: string, time: string): boolean {
-  const key = keys.find((other) => other.name === name)
-  if (key) key.revoked_at ??= time
-  return key !== undefined
-}

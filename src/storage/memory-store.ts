@@ -1,31 +1,65 @@
-import { addKeyTo, type KeyStore, revokeKeyIn, type StoredKey } from "./keys.js"
-import { LocalStore, type UsageLog } from "./local-store.js"
-import { MemoryRecords } from "./memory-records.js"
 import type { Retention } from "./retention.js"
-import { addUsage, dayOf, type UsageRow } from "./usage.js"
+import type { Database, Statement } from "./sql/database.js"
+import { migrate } from "./sql/migrations.js"
+import { SqlStore } from "./sql/sql-store.js"
+import { type Execute, runOnSqlite, SQLITE_SETTINGS, sqliteText } from "./sql/sqlite.js"
+import { HOUR_MS, type UsageRow } from "./usage.js"
 
-function memoryKeys(): KeyStore {
-  const keys: StoredKey[] = []
-  return {
-    list: async () => keys,
-    add: async (key) => addKeyTo(keys, key),
-    revoke: async (name, time) => revokeKeyIn(keys, name, time),
+/** The app lives in someone else's process, so its stored responses take no more memory than this. */
+const MOST_BYTES = 64 * 1024 * 1024
+
+async function openInMemory(): Promise<Database> {
+  const { loadSqlJs } = await import("./sql-js.js")
+  const { Database } = await loadSqlJs()
+  const connection = new Database()
+  connection.run(`${SQLITE_SETTINGS} PRAGMA journal_mode = MEMORY;`)
+  const prepared = new Map<string, ReturnType<typeof connection.prepare>>()
+  const execute: Execute = (text, values) => {
+    const statement = prepared.get(text) ?? connection.prepare(sqliteText(text))
+    prepared.set(text, statement)
+    try {
+      const rows: unknown[] = []
+      statement.bind(values)
+      while (statement.step()) rows.push(statement.getAsObject())
+      return rows
+    } finally {
+      statement.reset()
+    }
+  }
+  const database: Database = {
+    dialect: "sqlite",
+    run: async (statements) => runOnSqlite(execute, statements),
+  }
+  await migrate(database)
+  return database
+}
+
+/** Loads SQLite, which is 1.4 MB of JavaScript, only when something is written. Until then every table is empty. */
+class LazyDatabase implements Database {
+  readonly dialect = "sqlite"
+  #opening?: Promise<Database>
+
+  async run<Row>(statements: Statement<Row>[]): Promise<Row[]> {
+    if (!this.#opening && statements.every(({ text }) => text.startsWith("SELECT"))) return []
+    this.#opening ??= openInMemory()
+    return (await this.#opening).run(statements)
   }
 }
 
-function memoryUsage(): UsageLog {
-  const days = new Map<string, UsageRow[]>()
-  function rowsOf(day: string): UsageRow[] {
-    const rows = days.get(day) ?? []
-    days.set(day, rows)
-    return rows
-  }
-  return { add: async (row) => addUsage(rowsOf(dayOf(Date.now())), row), rows: async (day) => rowsOf(day) }
-}
+/** For an app that is mounted in someone else's: nothing outlives the process. Usage is written only to be read. */
+export class MemoryStore extends SqlStore {
+  #sweptAt = Date.now()
 
-/** For an app that is mounted in someone else's: nothing outlives the process. */
-export class MemoryStore extends LocalStore {
-  constructor(retention: Retention) {
-    super(new MemoryRecords(retention), memoryKeys(), memoryUsage())
+  constructor({ lifetimeMs, maxBytes }: Retention) {
+    super(new LazyDatabase(), { lifetimeMs, maxBytes: Math.min(maxBytes, MOST_BYTES) })
+  }
+
+  /** Requests start the sweeps, because a timer would outlive the app, and workerd allows none outside a request. */
+  override settle(requestId: string, row: UsageRow | undefined): Promise<void> {
+    if (Date.now() > this.#sweptAt + HOUR_MS) {
+      this.#sweptAt = Date.now()
+      void this.retain()
+    }
+    return super.settle(requestId, row)
   }
 }

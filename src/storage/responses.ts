@@ -6,7 +6,7 @@ import type { RecordStore } from "./store.js"
 // format 2, whose `input` holds only the items that follow its parent's.
 
 /** Where a caller's response is filed. */
-function keyOf(caller: string, id: string): string {
+function responseKey(caller: string, id: string): string {
   return JSON.stringify([caller, id])
 }
 
@@ -23,7 +23,7 @@ export class StoredResponses {
 
   /** The record as it was given to `put`, or `undefined` if there is none or it has expired. */
   async get(id: string): Promise<unknown> {
-    const lineage = (await this.records.read(keyOf(this.caller, id))).map(tryParse)
+    const lineage = (await this.records.read(responseKey(this.caller, id))).map(tryParse)
     const [record] = lineage
     if (lineage.length <= 1) return record
     if (!isObject(record) || lineage.includes(undefined)) return undefined
@@ -31,20 +31,23 @@ export class StoredResponses {
   }
 
   async put(id: string, record: JsonObject): Promise<void> {
-    const key = keyOf(this.caller, id)
+    const key = responseKey(this.caller, id)
     const previous = record.version === 1 && isObject(record.response) && record.response.previous_response_id
     if (typeof previous === "string") {
       const [input, shared] = [inputOf(record), inputOf(await this.get(previous))]
       const continues =
         shared.length > 0 && JSON.stringify(shared) === JSON.stringify(input.slice(0, shared.length))
       const rest = { ...record, version: 2, input: input.slice(shared.length) }
-      if (continues && (await this.records.write(key, JSON.stringify(rest), keyOf(this.caller, previous))))
+      if (
+        continues &&
+        (await this.records.write(key, JSON.stringify(rest), this.caller, responseKey(this.caller, previous)))
+      )
         return
     }
-    await this.records.write(key, JSON.stringify(record))
+    await this.records.write(key, JSON.stringify(record), this.caller)
   }
 
   delete(id: string): Promise<void> {
-    return this.records.delete(keyOf(this.caller, id))
+    return this.records.delete(responseKey(this.caller, id))
   }
 }

@@ -10,14 +10,17 @@ import type { UsageRow } from "./usage.js"
 export interface RecordStore {
   /** The record's text and then its ancestors', or nothing if there is no such live record. */
   read(key: string): Promise<string[]>
-  /** Resolves to false, and writes nothing, if the parent is gone. Rejects if the record cannot be kept. */
-  write(key: string, text: string, parent?: string): Promise<boolean>
+  /**
+   * The record counts against its owner's share of the room. Resolves to false, and writes nothing, if the parent is
+   * gone. Rejects if the record cannot be kept.
+   */
+  write(key: string, text: string, owner: string, parent?: string): Promise<boolean>
   delete(key: string): Promise<void>
 }
 
 /**
- * All that outlives a request: in files or PostgreSQL on Node, in a Durable Object on the Worker, and in memory
- * in the library.
+ * All that outlives a request: in a SQLite file or PostgreSQL on Node, in a Durable Object on the Worker, and in
+ * memory in the library. `sql/` implements it once, for all of them.
  */
 export interface Store {
   readonly records: RecordStore
@@ -38,6 +41,9 @@ export interface Store {
   /** Only a store that is reached over a network has this. */
   isReachable?(): Promise<boolean>
 }
+
+/** Prints a line for the operator. */
+export type Log = (message: string) => void
 
 /** The store of `dragoman serve`, which lasts from one configuration to the next. */
 export interface ServerStore extends Store {

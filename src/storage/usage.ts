@@ -1,11 +1,10 @@
 import { costAt, type Price, roundDollars } from "../price.js"
 
-// The arithmetic that every store shares.
-
 export const DAY_MS = 86_400_000
+export const HOUR_MS = 3_600_000
 export const MINUTE_MS = 60_000
-/** Clients choose the names that go to a provider, so there is no end to them. */
-const ROWS_PER_DAY = 1000
+/** Clients choose models' names, so there is no end to them. Past this many rows, a new model counts as `other`. */
+export const ROWS_PER_DAY = 1000
 
 export interface UsageRow {
   key: string
@@ -48,12 +47,6 @@ export function dayOf(ms: number): string {
   return new Date(ms).toISOString().slice(0, 10)
 }
 
-/** The days of a day's month that come before it. */
-export function earlierDaysOf(day: string): string[] {
-  const [month, date] = [day.slice(0, 8), Number(day.slice(8))]
-  return Array.from({ length: date - 1 }, (_, at) => month + String(at + 1).padStart(2, "0"))
-}
-
 export function nextDayAfter(ms: number): Date {
   return new Date(ms - (ms % DAY_MS) + DAY_MS)
 }
@@ -61,13 +54,6 @@ export function nextDayAfter(ms: number): Date {
 export function nextMonthAfter(ms: number): Date {
   const date = new Date(ms)
   return new Date(Date.UTC(date.getUTCFullYear(), date.getUTCMonth() + 1))
-}
-
-/** One row for each key and model. */
-export function sumRows(rows: readonly UsageRow[]): UsageRow[] {
-  const sums: UsageRow[] = []
-  for (const row of rows) addUsage(sums, row)
-  return sums
 }
 
 /** Adds a row to a day's rows. */
@@ -92,13 +78,4 @@ export function addRow(sum: UsageRow, row: UsageRow): void {
     sum.saved_usd = roundDollars((sum.saved_usd ?? 0) + (row.saved_usd ?? 0))
   }
   if (sum.cost_usd !== undefined && unpriced > 0) sum.unpriced_requests = unpriced
-}
-
-/** `Store.admit`, on the times of a key's latest requests. The minute slides, so no burst can straddle two. */
-export function admitInto(times: number[], perMinute: number, now: number): number {
-  while ((times[0] ?? now) <= now - MINUTE_MS) times.shift()
-  const blocking = times.at(-perMinute)
-  if (blocking !== undefined) return blocking + MINUTE_MS - now
-  times.push(now)
-  return 0
 }

@@ -1,7 +1,7 @@
-import { readFileSync, statSync, writeFileSync } from "node:fs"
+import { readdirSync, readFileSync, writeFileSync } from "node:fs"
 import { join } from "node:path"
 import { expect, test } from "vitest"
-import { freePort, ON_WINDOWS, scratchFolder } from "../support/processes.js"
+import { freePort, scratchFolder } from "../support/processes.js"
 import { chatAnswer, heldStream, providersToml, scriptedProvider } from "../support/provider.js"
 import { run, serve } from "../support/server.js"
 
@@ -28,17 +28,14 @@ test("the first key is printed alone, is stored as a digest, and closes an open 
   expect(stdout).toMatch(/^dgm_[\da-f]{48}\n$/)
   ann = stdout.trim()
   expect([(await ask(ann)).status, (await ask("anything")).status]).toEqual([200, 401])
-  expect(readFileSync(join(home, "keys.json"), "utf8")).not.toContain(ann.slice(4, 20))
+  const files = readdirSync(home).filter((name) => name.startsWith("dragoman.db"))
+  const stored = files.map((name) => readFileSync(join(home, name), "latin1")).join("")
+  expect([stored.includes(ann.slice(-4)), stored.includes(ann.slice(4, 20))]).toEqual([true, false])
 })
 
-test("only their owner may read the file of keys", async ({ skip }) => {
-  skip(ON_WINDOWS, "A file on Windows has no mode, and inherits its folder's permissions")
-  expect(statSync(join(home, "keys.json")).mode & 0o777).toBe(0o600)
-})
-
-test("an owner with no admin key gets one through the files, and the running server takes it", async () => {
+test("an owner with no admin key gets one through the database, and the running server takes it", async () => {
   const added = await command("keys add boss --admin")
-  expect(added.output).toContain(`uses the files in ${home} directly`)
+  expect(added.output).toContain(`uses the database in ${home} directly`)
   boss = { DRAGOMAN_API_KEY: added.stdout.trim() }
   const { stdout } = await run(["keys", "list", "--url", server.url], { env: boss })
   expect(stdout).toMatch(
@@ -72,9 +69,9 @@ test("a server that drains is not ready", async () => {
   expect([await stream.text(), await exited]).toEqual([expect.stringContaining("[DONE]"), 0])
 })
 
-test("with no server, the commands read the files, and say what is wrong with a flag", async () => {
+test("with no server, the commands read the database, and say what is wrong with a flag", async () => {
   const { usage } = JSON.parse((await command("usage --json")).stdout)
-  expect(usage.map(({ key }) => key)).toEqual(["anonymous", "ann", "boss"])
+  expect(usage.map(({ key }) => key)).toEqual(["ann", "anonymous", "boss"])
   expect(await command("keys add x --dollars-per-month $5")).toMatchObject({
     code: 1,
     output: 'dragoman: --dollars-per-month: must be a number, and is "$5"\n',

@@ -69,7 +69,8 @@ describe.each(RELEASES)("with the configuration and files of release $name", asy
 
   test("the usage is reported, and counts against a key's limit", async () => {
     const { usage } = (await keyed.json("/usage?days=3", undefined, ADMIN)).body
-    expect(usage.filter(({ day }) => day === YESTERDAY)).toMatchObject(release.json("usage.json"))
+    const rows = release.json("usage.json").map((row) => ({ day: YESTERDAY, ...row }))
+    expect(new Set(usage.filter(({ day }) => day === YESTERDAY))).toEqual(new Set(rows))
     const request = { model: "smart", messages: [user("Hi")] }
     expect((await keyed.json("/v1/messages", request, { "x-api-key": "guest-key" })).status).toBe(429)
   })

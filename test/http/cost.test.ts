@@ -55,9 +55,9 @@ describe("what requests cost", () => {
   test("is summed in the usage and the metrics", async () => {
     const { usage } = (await server.json("/usage")).body
     expect(usage.map(({ model, cost_usd, saved_usd }) => [model, cost_usd, saved_usd])).toEqual([
+      ["mystery", undefined, undefined],
       ["smart", 0.03, 0.051],
       ["tiny", 0.00000025, 0],
-      ["mystery", undefined, undefined],
     ])
     const lines = (await (await server.request("/metrics")).text()).split("\n")
     expect(lines).toContain('dragoman_cost_usd_total{key="anonymous",model="smart"} 0.03')

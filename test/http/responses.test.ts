@@ -1,9 +1,6 @@
 import { execFileSync } from "node:child_process"
-import { readdirSync, readFileSync, statSync, utimesSync } from "node:fs"
-import { join } from "node:path"
 import { describe, expect, test } from "vitest"
 import { collect, openai } from "../support/clients.js"
-import { ON_WINDOWS } from "../support/processes.js"
 import { chatAnswer, chatStream, providersToml, scriptedProvider, TURNS } from "../support/provider.js"
 import { serve } from "../support/server.js"
 
@@ -97,21 +94,10 @@ describe("stored responses", () => {
       status: 400,
       code: "previous_response_not_found",
     })
-    const [file, ...others] = readdirSync(join(fresh.home, "responses")).map((name) =>
-      join(fresh.home, "responses", name),
-    )
-    expect([others, JSON.parse(readFileSync(file, "utf8")).version]).toEqual([[], 1])
-    // A file on Windows has no mode, and inherits its folder's permissions.
-    if (!ON_WINDOWS) expect(statSync(file).mode & 0o077).toBe(0)
     expect((await mine.retrieve(id)).id).toBe(id)
-    const longAgo = new Date(Date.now() - 31 * 86_400_000)
-    utimesSync(file, longAgo, longAgo)
-    await expect(mine.retrieve(id)).rejects.toMatchObject({ status: 404 })
   })
 
-  test("that a full disk cannot take are answered with store: false, and leave no file behind", async ({
-    skip,
-  }) => {
+  test("that a full disk cannot take are answered with store: false", async ({ skip }) => {
     skip(process.platform !== "linux", "Only Linux can limit the files of a process that is already running")
     const full = await serve(toml)
     // Writes past this size fail part-way, as they do on a full disk.
@@ -122,8 +108,7 @@ describe("stored responses", () => {
     const streamed = await client.stream({ model, input: "Hi" }).finalResponse()
     for (const reply of [data, streamed]) expect(reply).toMatchObject({ output_text: "Hello", store: false })
     expect(response.headers.get("x-dragoman-losses")).toContain('"store"')
-    expect(readdirSync(join(full.home, "responses"))).toEqual([])
-    await expect.poll(() => full.program.output).toContain("could not be stored: EFBIG")
+    await expect.poll(() => full.program.output).toContain("could not be stored: The server's dragoman.db")
   })
 
   test("leave a provider's own ids to a provider of this protocol", async () => {

@@ -1,12 +1,12 @@
 import { randomUUID } from "node:crypto"
-import { appendFileSync, cpSync } from "node:fs"
-import { join } from "node:path"
+import { cpSync } from "node:fs"
 import { afterAll, describe, expect, test } from "vitest"
 import { FileStore } from "../../src/storage/files/file-store.js"
+import { Pool } from "../../src/storage/postgres/pool.js"
 import { PostgresStore } from "../../src/storage/postgres/postgres-store.js"
-import { writeBatch } from "../../src/storage/postgres/usage.js"
+import { writeBatch } from "../../src/storage/sql/usage.js"
 import { dayOf } from "../../src/storage/usage.js"
-import { describeStore, pathsIn, RETENTION, storedKey, usageRow } from "../storage/store-suite.js"
+import { describeStore, RETENTION, storedKey, usageRow } from "../storage/store-suite.js"
 import { LocalPostgres, query } from "../support/postgres.js"
 import { scratchFolder } from "../support/processes.js"
 
@@ -18,7 +18,7 @@ afterAll(async () => {
 })
 
 async function open(url, home = scratchFolder()) {
-  const store = await new PostgresStore(url, pathsIn(home), () => {}).open()
+  const store = await new PostgresStore(url, home, () => {}).open()
   opened.push(store)
   await store.retain(RETENTION)
   return store
@@ -37,6 +37,7 @@ describe("the schema", () => {
     expect(await Promise.all(stores.map((store) => store.isReachable()))).toEqual(Array(6).fill(true))
     expect([...(await query(url, (sql) => sql`SELECT version FROM dragoman_schema`))]).toEqual([
       { version: 1 },
+      { version: 2 },
     ])
   })
 
@@ -50,7 +51,8 @@ describe("the schema", () => {
 
 test("a batch of usage that is sent again counts once", async () => {
   const batch = { writer: randomUUID(), number: 1, days: { [TODAY]: [usageRow("twice")] }, released: [] }
-  await query(shared, (sql) => Promise.all([writeBatch(sql, batch), writeBatch(sql, batch)]))
+  const pool = new Pool(shared, { query_timeout: 15 })
+  await Promise.all([writeBatch(pool, batch), writeBatch(pool, batch)]).finally(() => pool.end())
   expect(await one.spentBy(["twice"])).toEqual([{ tokens: 15, dollars: 0 }])
 })
 
@@ -79,20 +81,19 @@ test("a reservation that no replica settles counts as spent, until its month end
   expect(await ask()).toBe(undefined)
 })
 
-describe("what is in a server's files", async () => {
+describe("what is in a server's SQLite file", async () => {
   const [home, copy, url] = [scratchFolder(), scratchFolder(), await postgres.createDatabase()]
-  const files = new FileStore(pathsIn(home), expect.unreachable)
+  const files = await FileStore.open(home, expect.unreachable)
   const keys = [storedKey("kept"), storedKey("revoked here"), storedKey("revoked there")]
   for (const key of keys) await files.keys.add(key)
   for (let at = 0; at < 10; at++)
-    await files.records.write(`${at}`, `text ${at}`, at ? `${at - 1}` : undefined)
-  await files.records.write("single", "text")
+    await files.records.write(`${at}`, `text ${at}`, "me", at ? `${at - 1}` : undefined)
+  await files.records.write("single", "text", "me")
   await files.records.delete("0")
   await files.settle("", usageRow("old", { cost_usd: 1, saved_usd: 0 }))
-  await files.close()
   cpSync(home, copy, { recursive: true, preserveTimestamps: true })
 
-  test("is carried over once, by replicas that share the files or a copy of them", async () => {
+  test("is carried over once, by replicas that share the file or a copy of it", async () => {
     const [store] = await Promise.all([home, home, copy].map((folder) => open(url, folder)))
     expect(await store.keys.list()).toEqual(keys)
     expect(await store.usage(TODAY)).toEqual(await files.usage(TODAY))
@@ -102,15 +103,12 @@ describe("what is in a server's files", async () => {
     ])
   })
 
-  test("is not carried over again, but what is new in them is", async () => {
+  test("is not carried over again, but what is new in it is", async () => {
     const before = await open(url)
     await before.records.delete("single")
     await before.keys.revoke("revoked there", new Date().toISOString())
     await files.keys.revoke("revoked here", new Date().toISOString())
-    appendFileSync(
-      join(home, "usage", `${TODAY}.jsonl`),
-      `\n${JSON.stringify({ version: 1, ...usageRow("old") })}`,
-    )
+    await files.settle("", usageRow("old"))
     const store = await open(url, home)
     expect(await store.records.read("single")).toEqual([])
     expect((await store.keys.list()).filter(({ revoked_at }) => !revoked_at)).toEqual([keys[0]])

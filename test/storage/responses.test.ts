@@ -1,22 +1,28 @@
-import { readdirSync, statSync, utimesSync, writeFileSync } from "node:fs"
 import { join } from "node:path"
 import { setTimeout as sleep } from "node:timers/promises"
+import { DatabaseSync } from "@photostructure/sqlite"
 import fc from "fast-check"
-import { describe, expect, test } from "vitest"
-import { RecordFiles } from "../../src/storage/files/record-files.js"
-import { MemoryRecords } from "../../src/storage/memory-records.js"
+import { afterEach, describe, expect, test, vi } from "vitest"
+import { FileStore } from "../../src/storage/files/file-store.js"
+import { MemoryStore } from "../../src/storage/memory-store.js"
 import { StoredResponses } from "../../src/storage/responses.js"
-import { planSweep } from "../../src/storage/retention.js"
 import { scratchFolder } from "../support/processes.js"
 
 // test/edge has the same behaviour on the Worker's Durable Object.
 
 const ROOMY = { lifetimeMs: 3_600_000, maxBytes: 1e9 }
 
-async function inFiles(retention, folder = scratchFolder()) {
-  const records = new RecordFiles(folder)
-  await records.retain(retention)
-  return records
+afterEach(() => vi.useRealTimers())
+
+async function inFile(retention, home = scratchFolder()) {
+  const store = await FileStore.open(home, expect.unreachable)
+  await store.retain(retention)
+  return store
+}
+
+function rowsIn(home) {
+  using database = new DatabaseSync(join(home, "dragoman.db"))
+  return database.prepare("SELECT name, parent, written_ms, bytes FROM dragoman_records").all()
 }
 
 const item = (mark) => ({ content: mark.padEnd(4000, ".") })
@@ -30,8 +36,8 @@ async function respond(responses, id, previous) {
 }
 
 describe.each([
-  ["files", inFiles],
-  ["memory", (retention) => new MemoryRecords(retention)],
+  ["a file", async (retention) => (await inFile(retention)).records],
+  ["memory", (retention) => new MemoryStore(retention).records],
 ])("responses in %s", (_, open) => {
   test("come back whole from a chain that would not fit if each held its history", async () => {
     const responses = new StoredResponses(await open({ ...ROOMY, maxBytes: 200_000 }), "me")
@@ -71,44 +77,55 @@ describe.each([
   })
 })
 
-test("a chain outlives its first response's expiry, and its files go with its last response", async () => {
-  const folder = scratchFolder()
-  const responses = new StoredResponses(await inFiles(ROOMY, folder), "me")
+test("a chain outlives its first response's expiry, and its rows go with its last response", async () => {
+  const home = scratchFolder()
+  const store = await inFile(ROOMY, home)
+  const responses = new StoredResponses(store.records, "me")
+  const start = Date.now()
   const first = await respond(responses, "a")
-  const [oldest] = readdirSync(folder)
+  await respond(responses, "alone")
+  vi.setSystemTime(start + 0.9 * ROOMY.lifetimeMs)
   const second = await respond(responses, "b", first)
-  writeFileSync(join(folder, "crashed.part"), "{")
-  const longAgo = new Date(Date.now() - 2 * ROOMY.lifetimeMs)
-  for (const name of [oldest, "crashed.part"]) utimesSync(join(folder, name), longAgo, longAgo)
-  const restarted = new StoredResponses(await inFiles(ROOMY, folder), "me")
-  expect([await restarted.get("a"), await restarted.get("b")]).toEqual([undefined, second])
-  expect(readdirSync(folder).map((name) => statSync(join(folder, name)).size < 5000)).toEqual([true, true])
-  await restarted.delete("b")
-  expect(readdirSync(folder)).toEqual([])
+  vi.setSystemTime(start + 1.5 * ROOMY.lifetimeMs)
+  await store.retain()
+  expect([await responses.get("a"), await responses.get("b")]).toEqual([undefined, second])
+  expect(rowsIn(home).map(({ bytes }) => bytes < 5000)).toEqual([true, true])
+  await responses.delete("b")
+  expect(rowsIn(home)).toEqual([])
 })
 
-test("a sweep stays under the cap, removes children first, and leaves no record without its parent", () => {
-  const shapes = fc.array(
-    fc.record({ parent: fc.option(fc.nat()), bytes: fc.integer({ min: 1, max: 9 }), expires: fc.nat(20) }),
+test("any writes and deletions stay under the cap, and leave no row that no live record needs", async () => {
+  const home = scratchFolder()
+  const store = await inFile(ROOMY, home)
+  const step = fc.record({
+    parent: fc.option(fc.nat(), { freq: 2 }),
+    deleted: fc.option(fc.nat(), { freq: 2 }),
+    owner: fc.constantFrom("ann", "bob"),
+    bytes: fc.integer({ min: 1, max: 9 }),
+  })
+  const property = fc.asyncProperty(
+    fc.array(step, { size: "medium" }),
+    fc.nat(80),
+    async (steps, maxBytes) => {
+      await store.retain({ ...ROOMY, maxBytes: 0 })
+      await store.retain({ ...ROOMY, maxBytes })
+      for (const [at, { parent, deleted, owner, bytes }] of steps.entries()) {
+        const [text, parentKey] = [
+          "x".repeat(bytes),
+          parent === null || at === 0 ? undefined : `k${parent % at}`,
+        ]
+        const written = await store.records
+          .write(`k${at}`, text, owner, parentKey)
+          .catch(({ message }) => message)
+        expect([true, false, "it is larger than server.response_gb allows"]).toContain(written)
+        expect((await store.records.read(`k${at}`))[0]).toBe(written === true ? text : undefined)
+        if (deleted !== null) await store.records.delete(`k${deleted % (at + 1)}`)
+      }
+      const rows = rowsIn(home)
+      expect(rows.reduce((sum, { bytes }) => sum + bytes, 0)).toBeLessThanOrEqual(maxBytes)
+      const isNeeded = ({ name, written_ms }) => written_ms > 0 || rows.some(({ parent }) => parent === name)
+      expect(rows.filter((row) => !isNeeded(row))).toEqual([])
+    },
   )
-  fc.assert(
-    fc.property(shapes, fc.nat(60), (rows, maxBytes) => {
-      const entries = rows.map((row, at) => ({
-        ...row,
-        key: `k${at}`,
-        parent: row.parent === null || at === 0 ? undefined : `k${row.parent % at}`,
-      }))
-      const { remove, keptBytes } = planSweep(entries, maxBytes, 5)
-      const kept = entries.filter(({ key }) => !remove.includes(key))
-      const sum = (some) => some.reduce((total, { bytes }) => total + bytes, 0)
-      expect([keptBytes, keptBytes <= maxBytes]).toEqual([sum(kept), true])
-      for (const { key, parent } of entries)
-        if (remove.includes(parent)) expect(remove.slice(0, remove.indexOf(parent))).toContain(key)
-      for (const { key, expires } of kept)
-        expect(expires > 5 || kept.some(({ parent }) => parent === key)).toBe(true)
-      if (sum(entries) <= maxBytes)
-        expect(entries.filter(({ key, expires }) => expires > 5 && remove.includes(key))).toEqual([])
-    }),
-    { seed: 1, numRuns: 300 },
-  )
+  await fc.assert(property, { seed: 1, numRuns: 40 })
 })

@@ -1,15 +1,8 @@
 import { randomUUID } from "node:crypto"
-import { join } from "node:path"
 import { describe, expect, test } from "vitest"
 import { dayOf } from "../../src/storage/usage.js"
 
-export const RETENTION = { lifetimeMs: 3_600_000, maxBytes: 100_000 }
-
-export const pathsIn = (home) => ({
-  responses: join(home, "responses"),
-  usage: join(home, "usage"),
-  keys: join(home, "keys.json"),
-})
+export const RETENTION = { lifetimeMs: 3_600_000, maxBytes: 3_000_000 }
 
 export const usageRow = (key, more = {}) => ({
   key,
@@ -38,8 +31,8 @@ export function describeStore(name, one, other = one) {
 
   describe(name, () => {
     test("reads a record with its ancestors, also those that were deleted", async () => {
-      await one.records.write("root", "é\u{1f600}")
-      expect(await other.records.write("child", "second", "root")).toBe(true)
+      await one.records.write("root", "é\u{1f600}", "me")
+      expect(await other.records.write("child", "second", "me", "root")).toBe(true)
       await one.records.delete("root")
       expect([await other.records.read("root"), await one.records.read("child")]).toEqual([
         [],
@@ -51,19 +44,35 @@ export function describeStore(name, one, other = one) {
     })
 
     test("writes no record whose parent is gone", async () => {
-      expect(await one.records.write("orphan", "text", "nobody")).toBe(false)
+      expect(await one.records.write("orphan", "text", "me", "nobody")).toBe(false)
       expect(await other.records.read("orphan")).toEqual([])
     })
 
     test("drops the oldest records for room, and refuses one that can never fit", async () => {
       for (const key of ["a", "b", "c"]) {
-        await one.records.write(key, key.repeat(40_000))
+        await one.records.write(key, key.repeat(1_200_000), "me")
         // Records of the same millisecond have no order.
         await new Promise((resolve) => setTimeout(resolve, 10))
       }
-      await expect(one.records.write("d", "d".repeat(200_000))).rejects.toThrow("response_gb")
+      await expect(one.records.write("d", "d".repeat(3_500_000), "me")).rejects.toThrow("response_gb")
       const kept = await Promise.all(["a", "b", "c", "d"].map((key) => other.records.read(key)))
       expect(kept.map(({ length }) => length)).toEqual([0, 1, 1, 0])
+    })
+
+    test("takes the room from the owner who holds the most", async () => {
+      for (let at = 0; at < 5; at++) await one.records.write(`small ${at}`, "s".repeat(100_000), "modest")
+      for (let at = 0; at < 8; at++) await one.records.write(`large ${at}`, "l".repeat(900_000), "greedy")
+      await expect(one.records.write("vast", "v".repeat(2_900_000), "greedy")).rejects.toThrow("response_gb")
+      for (let at = 0; at < 5; at++) expect(await other.records.read(`small ${at}`)).toHaveLength(1)
+      expect(await other.records.read("large 0")).toEqual([])
+    })
+
+    test("keeps a record that is larger than a row, cut inside a character", async () => {
+      const text = `x${"é".repeat(1_050_000)}`
+      await one.records.write("long", text, "me")
+      await one.records.write("after long", "short", "me", "long")
+      const [short, long] = await other.records.read("after long")
+      expect([short, long === text]).toEqual(["short", true])
     })
 
     test("admits exactly a minute's requests out of a burst, for each key", async () => {
@@ -124,6 +133,12 @@ export function describeStore(name, one, other = one) {
       for (const model of ["\0", "\ud800", "'); --", "\u{1f600}".repeat(256)])
         await one.settle(randomUUID(), usageRow("odd", { model }))
       await expect.poll(async () => (await other.spentBy(["odd"]))[0].tokens).toBe(60)
+    })
+
+    test("reports counts beyond 2^53", async () => {
+      const row = usageRow("vast", { output_tokens: Number.MAX_SAFE_INTEGER })
+      for (let at = 0; at < 4; at++) await one.settle(randomUUID(), row)
+      await expect.poll(async () => (await usageOf("vast"))[0]?.output_tokens).toBeGreaterThan(3.6e16)
     })
 
     test("gives a name to one key at a time, and remembers a revoked one", async () => {

@@ -1,49 +1,65 @@
-import { mkdirSync, writeFileSync } from "node:fs"
-import { join } from "node:path"
+import { randomUUID } from "node:crypto"
 import { afterEach, expect, test, vi } from "vitest"
 import { FileStore } from "../../src/storage/files/file-store.js"
 import { MemoryStore } from "../../src/storage/memory-store.js"
 import { scratchFolder } from "../support/processes.js"
-import { describeStore, pathsIn, RETENTION, storedKey, usageRow } from "./store-suite.js"
+import { describeStore, RETENTION, usageRow } from "./store-suite.js"
 
-const files = new FileStore(pathsIn(scratchFolder()), expect.unreachable)
-await files.retain(RETENTION)
+async function openFile(home) {
+  const store = await FileStore.open(home, expect.unreachable)
+  await store.retain(RETENTION)
+  return store
+}
+
+const home = scratchFolder()
+const [one, other] = [await openFile(home), await openFile(home)]
 
 describeStore("a store in memory", new MemoryStore(RETENTION))
-describeStore("a store in files", files)
+describeStore("two stores on one SQLite file", one, other)
 
 afterEach(() => vi.useRealTimers())
 
-test("dollars are counted over a month's files, and tokens over a day's", async () => {
-  const paths = pathsIn(scratchFolder())
-  mkdirSync(paths.usage)
-  for (const day of ["2027-01-31", "2027-02-01", "2027-02-27", "2027-02-28"])
-    writeFileSync(
-      join(paths.usage, `${day}.jsonl`),
-      JSON.stringify({ version: 1, ...usageRow("k", { cost_usd: 1 }) }),
-    )
-  const store = new FileStore(paths, expect.unreachable)
-  vi.setSystemTime("2027-02-28T23:59:59Z")
-  expect(await store.spentBy(["k"])).toEqual([{ tokens: 15, dollars: 3 }])
+test("dollars are counted over a month, and tokens over a day", async () => {
+  for (const day of ["2027-01-31", "2027-02-01", "2027-02-27", "2027-02-28"]) {
+    vi.setSystemTime(`${day}T23:59:59Z`)
+    await one.settle(randomUUID(), usageRow("monthly", { cost_usd: 1 }))
+  }
+  expect(await one.spentBy(["monthly"])).toEqual([{ tokens: 15, dollars: 3 }])
   vi.setSystemTime("2027-03-01T00:00:00Z")
-  expect(await store.spentBy(["k"])).toEqual([{ tokens: 0, dollars: 0 }])
+  expect(await one.spentBy(["monthly"])).toEqual([{ tokens: 0, dollars: 0 }])
 })
 
-test("two processes that add keys to one file lose none", async () => {
-  const paths = pathsIn(scratchFolder())
-  const names = ["a", "b", "c", "d"]
-  await Promise.all(names.map((name) => new FileStore(paths, expect.unreachable).keys.add(storedKey(name))))
-  const listed = await new FileStore(paths, expect.unreachable).keys.list()
-  expect(listed.map(({ name }) => name).sort()).toEqual(names)
+test("requests a minute are counted over a sliding window", async () => {
+  const waits = []
+  for (const ms of [0, 50_000, 59_000, 60_000, 61_000, 200_000, 200_001, 200_002]) {
+    vi.setSystemTime(1e12 + ms)
+    waits.push(await one.admit("slider", 2))
+  }
+  expect(waits).toEqual([0, 0, 1000, 0, 49_000, 0, 0, 59_998])
 })
 
-test.each(["", "{", '{"version":2,"keys":[]}', '{"version":1,"keys":[{"name":"a"}]}'])(
-  "a key file that holds %j is neither taken for empty nor overwritten",
-  async (text) => {
-    const paths = pathsIn(scratchFolder())
-    writeFileSync(paths.keys, text)
-    const { keys } = new FileStore(paths, expect.unreachable)
-    await expect(keys.list()).rejects.toThrow("keys.json cannot be read")
-    await expect(keys.add(storedKey("b"))).rejects.toThrow("keys.json cannot be read")
-  },
-)
+test("a reservation that is never settled counts as spent after an hour, until its month ends", async () => {
+  const askAt = (time) => {
+    vi.setSystemTime(time)
+    return one.reserve({ requestId: randomUUID(), key: "lost", tokens: 1, dollars: 2 }, { dollars: 1 })
+  }
+  expect([
+    await askAt("2027-05-30T10:00:00Z"),
+    await askAt("2027-05-30T10:59:00Z"),
+    await askAt("2027-05-30T11:01:00Z"),
+    await askAt("2027-06-01T00:00:00Z"),
+  ]).toEqual([
+    undefined,
+    { unit: "dollars", by: "reservations" },
+    { unit: "dollars", by: "usage" },
+    undefined,
+  ])
+})
+
+test("past a thousand rows in a day, a new model is counted as other", async () => {
+  vi.setSystemTime("2027-07-01T00:00:00Z")
+  for (let at = 0; at < 1010; at++) await one.settle("", usageRow("k", { model: `m${at % 1005}` }))
+  const rows = await other.usage("2027-07-01")
+  const requestsOf = (model) => rows.find((row) => row.model === model).requests
+  expect([rows.length, requestsOf("other"), requestsOf("m0")]).toEqual([1001, 5, 2])
+})

@@ -1,12 +1,11 @@
 import { randomUUID } from "node:crypto"
 import { createReadStream, existsSync } from "node:fs"
-import { mkdir, readFile, rm, utimes, writeFile } from "node:fs/promises"
+import { mkdir, readFile, rename, rm, utimes, writeFile } from "node:fs/promises"
 import { join } from "node:path"
 import { crc32 } from "node:zlib"
 import * as z from "zod"
 import { tryParse } from "../../../adapters/util/json.js"
 import { digest } from "../../models/digest.js"
-import { replaceFile } from "../../replace-file.js"
 import { commonPrefixLength } from "../common-prefix.js"
 import { type CacheSettings, EXTENSIONS, listStates, prune, removeState } from "./files.js"
 
@@ -154,9 +153,9 @@ export class DiskCache {
   async #publish({ owner, ...state }: SavedState, tempPath: string, path: string): Promise<void> {
     const checksum = await checksumOf(tempPath)
     const index = { version: 2 as const, engine: this.engine, owner: digest(owner), checksum, ...state }
-    await replaceFile(tempPath, path)
+    await rename(tempPath, path)
     await writeFile(tempPath, JSON.stringify(index))
-    await replaceFile(tempPath, path + EXTENSIONS.index)
+    await rename(tempPath, path + EXTENSIONS.index)
     const isEarlierTurn = (snapshot: Snapshot): boolean =>
       !snapshot.shared && commonPrefixLength(snapshot.tokens, state.tokens) === snapshot.tokens.length
     const replaced = this.#ownedBy(owner).filter(isEarlierTurn)

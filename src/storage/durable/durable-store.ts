@@ -6,27 +6,26 @@ import type { Records } from "./records.js"
 /** A stub belongs to the request that made it, so each call makes its own. */
 type GetStub = () => DurableObjectStub<Records>
 
-export function durableRecords(stub: GetStub, retention: Retention): RecordStore {
+export function durableStore(stub: GetStub, retention: Retention): Store {
+  function remote<Result>(part: "records" | "keys" | "", method: string) {
+    return (...args: unknown[]) => stub().call(retention, part, method, args) as Promise<Result>
+  }
   return {
-    read: (key) => stub().read(key),
-    write: (key, text, parent) => stub().write(key, text, parent, retention),
-    delete: (key) => stub().remove(key),
+    records: {
+      read: remote("records", "read"),
+      write: remote("records", "write"),
+      delete: remote("records", "delete"),
+    },
+    keys: { list: remote("keys", "list"), add: remote("keys", "add"), revoke: remote("keys", "revoke") },
+    admit: remote("", "admit"),
+    reserve: remote("", "reserve"),
+    usage: remote("", "usage"),
+    spentBy: remote("", "spentBy"),
+    // The reply does not wait for this, and the Worker would otherwise end with the reply.
+    settle: async (requestId, row) => waitUntil(stub().settle(requestId, row)),
   }
 }
 
-export function durableStore(stub: GetStub, retention: Retention): Store {
-  return {
-    records: durableRecords(stub, retention),
-    keys: {
-      list: () => stub().listKeys(),
-      add: (key) => stub().addKey(key),
-      revoke: (name, time) => stub().revokeKey(name, time),
-    },
-    admit: (key, perMinute) => stub().admit(key, perMinute),
-    reserve: (reservation, limits) => stub().reserve(reservation, limits),
-    // The reply does not wait for this, and the Worker would otherwise end with the reply.
-    settle: async (requestId, row) => waitUntil(stub().settle(requestId, row)),
-    usage: (day) => stub().usage(day),
-    spentBy: (keys) => stub().spentBy(keys),
-  }
+export function durableRecords(stub: GetStub, retention: Retention): RecordStore {
+  return durableStore(stub, retention).records
 }

@@ -1,34 +1,73 @@
-import { LocalStore } from "../local-store.js"
-import type { Retention } from "../retention.js"
-import type { ServerStore } from "../store.js"
-import { KeyFile } from "./key-file.js"
-import { RecordFiles } from "./record-files.js"
-import { UsageFiles } from "./usage-files.js"
+import { messageOf } from "../../../adapters/internal/errors.js"
+import { sqlKeys } from "../sql/keys.js"
+import { SqlStore } from "../sql/sql-store.js"
+import { commitUsage } from "../sql/usage.js"
+import type { Log, ServerStore } from "../store.js"
+import { HOUR_MS, MINUTE_MS, type UsageRow } from "../usage.js"
+import { importOldFiles, readOldKeys, removeOldFiles } from "./old-files.js"
+import { SqliteFile } from "./sqlite-file.js"
 
-export interface StorePaths {
-  /** Folders. */
-  responses: string
-  usage: string
-  /** A file. */
-  keys: string
+/** Looks without creating a database or moving a file. */
+export async function hasStoredKey(home: string): Promise<boolean> {
+  const file = await SqliteFile.openIfPresent(home)
+  const keys = file
+    ? await sqlKeys(file)
+        .list()
+        .finally(() => file.close())
+    : []
+  return keys.length > 0 || (await readOldKeys(home)).length > 0
 }
 
-export class FileStore extends LocalStore implements ServerStore {
-  readonly #records: RecordFiles
-  readonly #usage: UsageFiles
+/** The store of a single server, in a SQLite file. The command line may open the same file. */
+export class FileStore extends SqlStore implements ServerStore {
+  /** Whether a write has failed, and usage waits in memory. */
+  #behind = false
+  readonly #timers = [
+    setInterval(() => this.#save(), MINUTE_MS).unref(),
+    setInterval(() => this.retain(), HOUR_MS).unref(),
+  ]
 
-  constructor(paths: StorePaths, warn: (message: string) => void) {
-    const [records, usage] = [new RecordFiles(paths.responses), new UsageFiles(paths.usage, warn)]
-    super(records, new KeyFile(paths.keys), usage)
-    this.#records = records
-    this.#usage = usage
+  private constructor(
+    private readonly file: SqliteFile,
+    private readonly warn: Log,
+  ) {
+    super(file)
   }
 
-  retain(retention: Retention): Promise<void> {
-    return this.#records.retain(retention)
+  /** Also moves the files of earlier releases into the database. */
+  static async open(home: string, warn: Log): Promise<FileStore> {
+    const file = await SqliteFile.open(home)
+    await importOldFiles(file, home, warn)
+    await removeOldFiles(home, () => file.checkpoint())
+    return new FileStore(file, warn)
+  }
+
+  /** Commits before it returns its promise. So the usage is in the file before the end of the reply is sent. */
+  override async settle(requestId: string, row: UsageRow | undefined): Promise<void> {
+    try {
+      await commitUsage(this.file, row, this.reserved.has(requestId) ? requestId : undefined)
+      this.reserved.delete(requestId)
+    } catch (error) {
+      if (!this.#behind) this.warn(`The usage is kept in memory until it can be saved. ${messageOf(error)}`)
+      this.#behind = true
+      return super.settle(requestId, row)
+    }
+    if (this.#behind) await this.#save()
   }
 
   async close(): Promise<void> {
-    this.#usage.flush()
+    for (const timer of this.#timers) clearInterval(timer)
+    await this.#save()
+    this.file.close()
+  }
+
+  async #save(): Promise<void> {
+    try {
+      this.file.checkpoint()
+      await this.flush()
+      this.#behind = false
+    } catch (error) {
+      this.warn(`The latest changes could not be saved: ${messageOf(error)}`)
+    }
   }
 }

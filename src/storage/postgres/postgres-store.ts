@@ -1,121 +1,111 @@
+import { join } from "node:path"
 import { setTimeout as sleep } from "node:timers/promises"
-import type { Sql } from "postgres"
-import type { StorePaths } from "../files/file-store.js"
-import type { KeyStore } from "../keys.js"
+import { importOldFiles } from "../files/old-files.js"
 import type { Amount, Refusal, Reservation } from "../reservations.js"
-import type { Retention } from "../retention.js"
-import type { ServerStore } from "../store.js"
+import { type Database, plain } from "../sql/database.js"
+import { migrate } from "../sql/migrations.js"
+import { SqlStore } from "../sql/sql-store.js"
+import type { UsageBatch } from "../sql/usage.js"
+import type { Log, ServerStore } from "../store.js"
 import { MINUTE_MS, type UsageRow } from "../usage.js"
-import { Database } from "./database.js"
-import { importFiles } from "./import-files.js"
-import { postgresKeys } from "./keys.js"
-import { admit, pruneLimits, reserve, spentBy } from "./limits.js"
-import { migrate } from "./migrations.js"
-import { PostgresRecords } from "./records.js"
+import { copyFileStore } from "./copy-file-store.js"
+import { PostgresDatabase } from "./database.js"
 import { sendSpooled, spool } from "./spool.js"
-import { readUsage } from "./usage.js"
-import { FLUSH_MS, UsageWriter } from "./usage-writer.js"
+
+/** A replica that is killed loses the usage of at most this time. */
+const FLUSH_MS = 100
+/** The same during an outage, when each flush makes a file. */
+const SPOOL_MS = 2000
 
 /** The store that replicas share. */
-export class PostgresStore implements ServerStore {
-  readonly records: PostgresRecords
-  readonly keys: KeyStore
-  readonly #database: Database
-  readonly #writer: UsageWriter
-  /** The requests that may have a row in `dragoman_reservations`. */
-  readonly #reserved = new Set<string>()
-  readonly #maintenance = setInterval(() => this.#maintain().catch(() => {}), MINUTE_MS).unref()
+export class PostgresStore extends SqlStore implements ServerStore {
+  readonly #postgres: PostgresDatabase
+  /** A sweep also learns what the other replicas have written. */
+  readonly #sweeps = setInterval(() => this.retain(), MINUTE_MS).unref()
+  #nextFlush?: NodeJS.Timeout
+  readonly #spoolFolder: string
+  #hasSpooled = false
   #imported = false
 
-  /** `paths` are those of the files that this server used before it had a database. */
   constructor(
     url: string,
-    private readonly paths: StorePaths,
-    private readonly warn: (message: string) => void,
+    private readonly home: string,
+    private readonly warn: Log,
   ) {
-    this.#database = new Database(url, (sql) => this.#prepare(sql), warn)
-    this.#writer = new UsageWriter(this.#database)
-    this.records = new PostgresRecords(this.#database)
-    this.keys = postgresKeys(this.#database)
+    const postgres = new PostgresDatabase(url, warn)
+    super(postgres)
+    this.#postgres = postgres
+    this.#spoolFolder = join(home, "usage")
   }
 
   /** A database that cannot be reached is no error here. The store goes on trying. */
   async open(): Promise<this> {
-    await this.#database.connect()
+    await this.#postgres.connect((database) => this.#prepare(database))
     return this
   }
 
-  admit(key: string, perMinute: number): Promise<number> {
-    return this.#database.run((sql) => admit(sql, key, perMinute))
-  }
-
-  async reserve(reservation: Reservation, limits: Partial<Amount>): Promise<Refusal | undefined> {
-    const refusal = await this.#reserve(reservation, limits)
-    if (refusal?.by !== "reservations") return refusal
-    // A request that has just ended, at any replica, holds its reservation until that replica's next flush.
-    await sleep(2.5 * FLUSH_MS)
-    return this.#reserve(reservation, limits)
-  }
-
-  async settle(requestId: string, row: UsageRow | undefined): Promise<void> {
-    this.#writer.add(requestId, row, this.#reserved.delete(requestId))
-  }
-
-  async usage(day: string): Promise<UsageRow[]> {
-    await this.#writer.flush()
-    return this.#database.run((sql) => readUsage(sql, day))
-  }
-
-  async spentBy(keys: string[]): Promise<Amount[]> {
-    await this.#writer.flush()
-    return this.#database.run((sql) => Promise.all(keys.map((key) => spentBy(sql, key))))
-  }
-
-  isReachable(): Promise<boolean> {
-    return this.#database.run((sql) => sql`SELECT 1`).then(Boolean, () => false)
-  }
-
-  retain(retention: Retention): Promise<void> {
-    return this.records.retain(retention)
-  }
-
-  async close(): Promise<void> {
-    clearInterval(this.#maintenance)
-    await this.#writer.flush().catch(async () => {
-      await spool(this.paths.usage, this.#writer.unwritten)
-      this.warn(
-        `The latest usage is saved in ${this.paths.usage}, and goes to the database at the next start.`,
-      )
-    })
-    await this.#database.close()
-  }
-
-  async #reserve(reservation: Reservation, limits: Partial<Amount>): Promise<Refusal | undefined> {
-    const { requestId } = reservation
-    const sent = this.#database.isUp
+  override async reserve(reservation: Reservation, limits: Partial<Amount>): Promise<Refusal | undefined> {
+    const sent = this.#postgres.isUp
     try {
-      const refusal = await this.#database.run((sql) => reserve(sql, reservation, limits))
-      if (!refusal) this.#reserved.add(requestId)
-      return refusal
+      const refusal = await super.reserve(reservation, limits)
+      if (refusal?.by !== "reservations") return refusal
+      // A request that has just ended, at any replica, holds its reservation until that replica's next flush.
+      await sleep(2.5 * FLUSH_MS)
+      return await super.reserve(reservation, limits)
     } catch (error) {
-      // The reservation may have been made although its answer never came.
-      if (sent) this.#writer.add(requestId, undefined, true)
+      if (sent) {
+        // The reservation may have been made although its answer never came.
+        this.reserved.add(reservation.requestId)
+        await this.settle(reservation.requestId, undefined)
+      }
       throw error
     }
   }
 
-  async #prepare(sql: Sql): Promise<void> {
-    await migrate(sql)
-    if (this.#imported) return
-    const summary = await importFiles(sql, this.paths)
-    if (summary) this.warn(summary)
-    await sendSpooled(sql, this.paths.usage)
-    this.#imported = true
+  override settle(requestId: string, row: UsageRow | undefined): Promise<void> {
+    this.#flushSoon()
+    return super.settle(requestId, row)
   }
 
-  async #maintain(): Promise<void> {
-    if (!this.#database.isUp) return
-    await pruneLimits(this.#database.bulk)
-    await this.records.maintain(this.#database.bulk)
+  isReachable(): Promise<boolean> {
+    return this.database.run([plain("SELECT 1")]).then(Boolean, () => false)
+  }
+
+  async close(): Promise<void> {
+    clearInterval(this.#sweeps)
+    clearTimeout(this.#nextFlush)
+    await this.flush().catch((error: Error) => this.warn(`The latest usage is lost: ${error.message}`))
+    await this.#postgres.close()
+  }
+
+  /** Spooled batches go first, because the database ignores a batch that comes after a later one. */
+  protected override async write(batch: UsageBatch): Promise<void> {
+    try {
+      if (this.#hasSpooled) await sendSpooled(this.database, this.#spoolFolder)
+      this.#hasSpooled = false
+      await super.write(batch)
+    } catch {
+      this.#hasSpooled = true
+      await spool(this.#spoolFolder, batch)
+    }
+  }
+
+  #flushSoon(): void {
+    this.#nextFlush ??= setTimeout(
+      () => {
+        this.#nextFlush = undefined
+        this.flush().catch(() => this.#flushSoon())
+      },
+      this.#hasSpooled ? SPOOL_MS : FLUSH_MS,
+    ).unref()
+  }
+
+  async #prepare(database: Database): Promise<void> {
+    await migrate(database)
+    await sendSpooled(database, this.#spoolFolder)
+    if (this.#imported) return
+    await importOldFiles(database, this.home, this.warn)
+    await copyFileStore(database, this.home, this.warn)
+    this.#imported = true
   }
 }

@@ -1,25 +1,24 @@
-import { mkdir, readFile, rm, writeFile } from "node:fs/promises"
+import { mkdir, readFile, rm } from "node:fs/promises"
 import { join } from "node:path"
-import type { Sql } from "postgres"
-import { replaceFile } from "../../replace-file.js"
-import { namesIn } from "./import-files.js"
-import { type UsageBatch, writeBatch } from "./usage.js"
+import writeFileAtomic from "write-file-atomic"
+import { namesIn, unlessMissing } from "../files/old-files.js"
+import type { Database } from "../sql/database.js"
+import { type UsageBatch, writeBatch } from "../sql/usage.js"
 
-// A server that stops while the database is away leaves its unwritten usage in a file, for the next start to send.
+// While the database is unavailable, a replica saves its batches of usage in files, whose names sort in their order.
 
-export async function spool(folder: string, batches: UsageBatch[]): Promise<void> {
-  const path = join(folder, `unsent-${batches[0]?.writer}.json`)
+export async function spool(folder: string, batch: UsageBatch): Promise<void> {
+  const name = `unsent-${batch.writer}-${String(batch.number).padStart(12, "0")}.json`
   await mkdir(folder, { recursive: true })
-  await writeFile(`${path}.part`, JSON.stringify({ version: 1, batches }))
-  await replaceFile(`${path}.part`, path)
+  await writeFileAtomic(join(folder, name), JSON.stringify({ version: 1, batches: [batch] }))
 }
 
-export async function sendSpooled(sql: Sql, folder: string): Promise<void> {
+export async function sendSpooled(database: Database, folder: string): Promise<void> {
   for (const name of await namesIn(folder, /^unsent-.*\.json$/)) {
     const path = join(folder, name)
-    const { version, batches } = JSON.parse(await readFile(path, "utf8"))
+    const { version, batches } = JSON.parse((await unlessMissing(readFile(path, "utf8"))) ?? "{}")
     if (version !== 1) continue
-    for (const batch of batches) await writeBatch(sql, batch)
+    for (const batch of batches) await writeBatch(database, batch)
     await rm(path, { force: true })
   }
 }

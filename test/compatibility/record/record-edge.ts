@@ -1,78 +1,28 @@
-import { once } from "node:events"
 import { readFileSync } from "node:fs"
 import { join } from "node:path"
 import { parse } from "smol-toml"
 import { expect, test } from "vitest"
-import { WebSocket, WebSocketServer } from "ws"
 import { KEY, startMachine, TOKEN } from "../../edge/setup.js"
-import { user } from "../../support/engine.js"
 import { ROOT, scratchFolder } from "../../support/processes.js"
 import { startBareWorker } from "../../support/worker.js"
 import { dumpStorage } from "../durable-storage.js"
 import { sealedBlocks, sealingProvider } from "../provider.js"
-import { decode } from "../tunnel.js"
-import { release, saveJson } from "./save.js"
+import { addKeys, release, saveJson } from "./save.js"
 
-/** Stands between a machine and its Worker, and notes what each sends. */
-async function tapTunnel(workerUrl) {
-  const server = new WebSocketServer({ host: "127.0.0.1", port: 0 })
-  await once(server, "listening")
-  const tap = {
-    url: `http://127.0.0.1:${server.address().port}`,
-    toWorker: [],
-    toMachine: [],
-    heartbeat: {},
-    server,
-  }
-  server.on("connection", (machine, { url: path, headers: all }) => {
-    const headers = Object.fromEntries(
-      Object.entries(all).filter(([name]) => /^(authorization|x-)/.test(name)),
-    )
-    tap.handshake = { path, headers }
-    const worker = new WebSocket(workerUrl + path, { headers })
-    const opened = once(worker, "open")
-    const pass = (from, to, direction) =>
-      from.on("message", async (message, binary) => {
-        if (binary) tap[direction].push(...decode(message))
-        else tap.heartbeat[direction] = String(message)
-        await opened
-        to.send(message, { binary })
-      })
-    pass(machine, worker, "toWorker")
-    pass(worker, machine, "toMachine")
-  })
-  return tap
-}
-
-test("the tunnel's frames and the Worker's storage", async () => {
+test("the Worker's storage", async () => {
   const provider = await sealingProvider()
   const storage = scratchFolder()
   const DRAGOMAN_CONFIG = release.config("worker", provider.url)
-  const worker = await startBareWorker(
-    { DRAGOMAN_CONFIG, DRAGOMAN_API_KEY: KEY, DRAGOMAN_TUNNEL_TOKEN: TOKEN },
-    { storage },
-  )
-  const tap = await tapTunnel(worker.url)
-  const machine = await startMachine(tap, release.config("machine", provider.url))
+  const variables = { DRAGOMAN_CONFIG, DRAGOMAN_API_KEY: KEY, DRAGOMAN_TUNNEL_TOKEN: TOKEN }
+  const worker = await startBareWorker(variables, { storage })
+  const machine = await startMachine(worker, release.config("machine", provider.url))
   const headers = { authorization: `Bearer ${KEY}` }
-  const send = ({ path, body }, signal = undefined) =>
-    fetch(worker.url + path, { method: body ? "POST" : "GET", headers, body: JSON.stringify(body), signal })
-  const json = async (path, body = undefined) => (await send({ path, body })).json()
-  const first = (frames, type) => frames.find((frame) => frame.type === type)
-  const control = { hello: tap.toWorker.shift(), welcome: tap.toMachine.shift() }
+  const json = async (path, body = undefined) =>
+    (
+      await fetch(worker.url + path, { method: body ? "POST" : "GET", headers, body: JSON.stringify(body) })
+    ).json()
 
-  const messages = [user("Hi")]
-  const exchanges = {}
-  for (const [name, request] of Object.entries({
-    streamed: { path: "/v1/messages", body: { model: "claude-any", messages, stream: true } },
-    stored: { path: "/v1/responses", body: { model: "home", input: "Weather in Zürich?" } },
-    failed: { path: "/v1/chat/completions", body: { model: "limited", messages } },
-  })) {
-    const response = await send(request)
-    const reply = { status: response.status, text: await response.text() }
-    exchanges[name] = { request, reply, toMachine: tap.toMachine.splice(0), toWorker: tap.toWorker.splice(0) }
-  }
-  const relayed = JSON.parse(exchanges.stored.reply.text)
+  const relayed = await json("/v1/responses", { model: "home", input: "Weather in Zürich?" })
   const input = [{ type: "function_call_output", call_id: relayed.output.at(-1).call_id, output: "RESULT" }]
   const inCloud = await json("/v1/responses", { model: "cloud/m", input, previous_response_id: relayed.id })
   await json("/v1/responses", {
@@ -82,31 +32,14 @@ test("the tunnel's frames and the Worker's storage", async () => {
     store: false,
   })
   const sealed = sealedBlocks(provider.last.body)
-
-  const hangUp = new AbortController()
-  const request = { path: "/v1/chat/completions", body: { model: "endless", messages, stream: true } }
-  const reader = (await send(request, hangUp.signal)).body.getReader()
-  while (!first(tap.toMachine, "credit")) await reader.read()
-  hangUp.abort()
-  await expect.poll(() => first(tap.toWorker, "end"), { timeout: 20_000 }).toBeDefined()
-  const endless = { request, toMachine: tap.toMachine.slice(0, 2), toWorker: [first(tap.toWorker, "head")] }
-
-  await expect.poll(() => tap.heartbeat.toMachine, { timeout: 20_000 }).toBeDefined()
+  const keys = await addKeys(json)
   await machine.program.stop()
-  for (const type of ["credit", "cancel"]) control[type] = first(tap.toMachine, type)
-  control.leaving = first(tap.toWorker, "leaving")
-  saveJson("tunnel.json", {
-    handshake: tap.handshake,
-    heartbeat: tap.heartbeat,
-    ...control,
-    ...exchanges,
-    endless,
-  })
 
-  const usage = (await json("/usage")).usage.map(({ day, ...row }) => row)
+  const readUsage = async () => (await json("/usage")).usage.map(({ day, ...row }) => row)
+  await expect.poll(async () => (await readUsage()).map(({ requests }) => requests)).toEqual([1, 2])
+  const usage = await readUsage()
   const models = (await json("/v1/models")).data
   await worker.stop()
-  tap.server.close()
   const { name, migrations } = parse(readFileSync(join(ROOT, "wrangler.toml"), "utf8"))
   saveJson("worker-storage.json", {
     recordedAt: Date.now(),
@@ -115,6 +48,7 @@ test("the tunnel's frames and the Worker's storage", async () => {
     responses: [relayed, inCloud],
     sealed,
     usage,
+    keys,
     models,
   })
 })

@@ -1,0 +1,62 @@
+import { createHash } from "node:crypto"
+import { SqliteFile } from "../files/sqlite-file.js"
+import { type Database, plain, query } from "../sql/database.js"
+import { importAll, notesUnder, once, type UsageItem } from "../sql/imports.js"
+import { sqlKeys } from "../sql/keys.js"
+import type { RecordRow } from "../sql/records.js"
+import { FIGURES, type TableRow, tableRowsOf } from "../sql/usage.js"
+import type { Log } from "../store.js"
+
+// Copies a server's SQLite file to PostgreSQL. The file keeps all that it holds.
+
+const ALL_USAGE = plain<TableRow>("SELECT * FROM dragoman_usage ORDER BY day, key, model")
+const RECORD_NAMES = plain<{ name: string }>("SELECT name FROM dragoman_records")
+const readRecord = query<{ name: string }, RecordRow>("SELECT * FROM dragoman_records WHERE name = :name")
+
+async function usageItemsOf(file: Database): Promise<UsageItem[]> {
+  const notes = await notesUnder(file, "usage ")
+  return notes.map(({ item, usage }) => ({ item, days: JSON.parse(usage ?? "{}") }))
+}
+
+/**
+ * The file's usage is sums that keep growing, and PostgreSQL must get each increase once. So this notes in the file,
+ * as one more item for each day, whatever the earlier items do not add up to. PostgreSQL then imports the items.
+ */
+async function noteNewUsage(file: Database): Promise<void> {
+  const idOf = ({ day, key, model }: TableRow): string => JSON.stringify([day, key, model])
+  const totals = await file.run([ALL_USAGE])
+  const increases = new Map(totals.map((row) => [idOf(row), { ...row }]))
+  for (const { days } of await usageItemsOf(file)) {
+    for (const noted of tableRowsOf(days)) {
+      const increase = increases.get(idOf(noted))
+      if (increase) for (const figure of FIGURES) increase[figure] -= noted[figure]
+    }
+  }
+  const grown = [...increases.values()].filter(({ requests }) => requests > 0)
+  for (const day of new Set(grown.map((row) => row.day))) {
+    const isOfDay = (row: TableRow): boolean => row.day === day
+    // Named by the day's totals, so that copies of one file give the same item.
+    const digest = createHash("sha256")
+      .update(JSON.stringify(totals.filter(isOfDay)))
+      .digest("hex")
+    await once(file, `usage ${day} totals ${digest}`, [], { [day]: grown.filter(isOfDay) })
+  }
+}
+
+export async function copyFileStore(postgres: Database, home: string, log: Log): Promise<void> {
+  const file = await SqliteFile.openIfPresent(home)
+  if (!file) return
+  try {
+    await noteNewUsage(file)
+    const source = {
+      keys: await sqlKeys(file).list(),
+      usage: await usageItemsOf(file),
+      recordNames: (await file.run([RECORD_NAMES])).map(({ name }) => name),
+      readRecord: async (name: string) => (await file.run([readRecord({ name })]))[0],
+    }
+    if (await importAll(postgres, source))
+      log("Copied the keys, usage and stored responses of dragoman.db to PostgreSQL.")
+  } finally {
+    file.close()
+  }
+}

@@ -1,0 +1,3 @@
+import type { SqlJsStatic } from "sql.js"
+
+export function loadSqlJs(): Promise<SqlJsStatic>

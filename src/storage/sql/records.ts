@@ -1,0 +1,210 @@
+import { sha256 } from "hono/utils/crypto"
+import { concat, split } from "../../util/bytes.js"
+import type { Retention } from "../retention.js"
+import type { RecordStore } from "../store.js"
+import { attempt, type Database, hasRows, plain, query, type Statement } from "./database.js"
+
+// Records form trees through `parent`. A record with no child is a leaf. Rows are only ever removed from a leaf
+// upwards, so no record loses its history.
+
+/** A row of a Durable Object holds at most 2 MB. A larger record is a chain of rows: `NAME+0`, `NAME+1`, ..., `NAME`. */
+const ROW_BYTES = 1_000_000
+/** How much one step of a sweep removes, before it lets requests run. */
+const SWEEP_STEP = { leaves: 100, bytes: 1_000_000 }
+
+export interface RecordRow {
+  name: string
+  parent: string | null
+  written_ms: number
+  owner: string
+  body: Uint8Array
+}
+
+const upsert = query<RecordRow & { bytes: number }>(`
+  INSERT INTO dragoman_records VALUES (:name, :parent, :written_ms, :body, :owner, :bytes)
+  ON CONFLICT (name) DO UPDATE
+  SET parent = excluded.parent, written_ms = excluded.written_ms, body = excluded.body, bytes = excluded.bytes`)
+
+const findRow = query<{ name: string }, unknown>("SELECT 1 FROM dragoman_records WHERE name = :name")
+
+const markDeleted = query<{ name: string }>("UPDATE dragoman_records SET written_ms = 0 WHERE name = :name")
+
+const rootFirstLineage = query<{ name: string; expiredUntil: number }, Pick<RecordRow, "name" | "body">>(`
+  WITH RECURSIVE lineage (name, parent, depth) AS (
+    SELECT name, parent, 0 FROM dragoman_records WHERE name = :name AND written_ms > :expiredUntil
+    UNION ALL
+    SELECT older.name, older.parent, depth + 1
+    FROM lineage JOIN dragoman_records AS older ON older.name = lineage.parent
+  )
+  SELECT name, (SELECT body FROM dragoman_records AS found WHERE found.name = lineage.name) AS body
+  FROM lineage ORDER BY depth DESC`)
+
+interface Share {
+  owner: string
+  bytes: number
+}
+
+const SHARES = plain<Share>("SELECT owner, sum(bytes) AS bytes FROM dragoman_records GROUP BY owner")
+
+/** Removes the oldest leaves that match, each with the ancestors that have no other child. Spares rows after `:until`. */
+function removalOf(leaves: string): string {
+  return `
+    WITH RECURSIVE unneeded (name, parent) AS (
+      SELECT * FROM (
+        SELECT name, parent FROM dragoman_records AS leaf
+        WHERE ${leaves} AND written_ms <= :until
+          AND NOT EXISTS (SELECT 1 FROM dragoman_records WHERE parent = leaf.name)
+        ORDER BY written_ms LIMIT :count
+      ) AS oldest
+      UNION ALL
+      SELECT older.name, older.parent FROM unneeded JOIN dragoman_records AS older ON older.name = unneeded.parent
+      WHERE older.written_ms <= :until
+        AND NOT EXISTS (SELECT 1 FROM dragoman_records WHERE parent = older.name AND name <> unneeded.name)
+    )
+    DELETE FROM dragoman_records WHERE name IN (SELECT name FROM unneeded) RETURNING owner, bytes`
+}
+
+interface Removal {
+  until: number
+  count: number
+}
+
+const removeNamed = query<Removal & { name: string }, Share>(removalOf("name = :name"))
+const removeOwned = query<Removal & { owner: string; except: string }, Share>(
+  removalOf("owner = :owner AND name <> :except"),
+)
+
+/** Earlier releases kept a record in a file of this name, from which its key cannot be recovered. */
+export async function recordNameOf(key: string): Promise<string> {
+  return `${await sha256(key)}.json`
+}
+
+export function insertsOf(record: RecordRow): Statement[] {
+  const pieces = split(record.body, ROW_BYTES)
+  return pieces.map((body, at) => {
+    const parent = at === 0 ? record.parent : `${record.name}+${at - 1}`
+    const row = { ...record, parent, body, bytes: body.length }
+    return upsert(at === pieces.length - 1 ? row : { ...row, name: `${record.name}+${at}`, written_ms: 0 })
+  })
+}
+
+export async function isOrphan(database: Database, { parent }: RecordRow): Promise<boolean> {
+  return parent !== null && !(await hasRows(database, findRow({ name: parent })))
+}
+
+function tooLargeToKeep(): Error {
+  return new Error("it is larger than server.response_gb allows")
+}
+
+function letRequestsRun(): Promise<void> {
+  return new Promise((resolve) => setTimeout(resolve))
+}
+
+export class SqlRecords implements RecordStore {
+  /** Each owner's bytes when they were last measured, with this process's changes since. */
+  #shares?: Map<string, number>
+
+  constructor(
+    private readonly database: Database,
+    public retention: Retention,
+  ) {}
+
+  async read(key: string): Promise<string[]> {
+    const name = await recordNameOf(key)
+    const rows = await this.database.run([rootFirstLineage({ name, expiredUntil: this.#expiredUntil() })])
+    const decoder = new TextDecoder()
+    const texts: string[] = []
+    const pieces: Uint8Array[] = []
+    for (const row of rows) {
+      pieces.push(new Uint8Array(row.body))
+      if (!row.name.includes("+")) texts.push(decoder.decode(concat(pieces.splice(0))))
+    }
+    return texts.reverse()
+  }
+
+  async write(key: string, text: string, owner: string, parentKey?: string): Promise<boolean> {
+    const body = new TextEncoder().encode(text)
+    if (body.length > this.retention.maxBytes) throw tooLargeToKeep()
+    const name = await recordNameOf(key)
+    const parent = parentKey ? await recordNameOf(parentKey) : null
+    const record = { name, parent, written_ms: Date.now(), owner, body }
+    if (!(await attempt(this.database, insertsOf(record), () => isOrphan(this.database, record))))
+      return false
+    this.#count(owner, body.length)
+    if (await this.#makeRoom(body.length, record)) return true
+    await this.delete(key)
+    throw tooLargeToKeep()
+  }
+
+  async delete(key: string): Promise<void> {
+    const name = await recordNameOf(key)
+    await this.database.run([markDeleted({ name })])
+    // The removal fails if the record gets a child at another replica meanwhile, and then its text is needed.
+    await this.#remove(removeNamed({ name, until: this.#expiredUntil(), count: 1 })).catch(() => {})
+  }
+
+  /** Removes what has expired and what exceeds the cap. Resolves to whether any record is left. */
+  async sweep(): Promise<boolean> {
+    const shares = await this.#measure()
+    for (const owner of [...shares.keys()]) {
+      const expired = removeOwned({
+        owner,
+        except: "",
+        until: this.#expiredUntil(),
+        count: SWEEP_STEP.leaves,
+      })
+      while ((await this.#remove(expired)) > 0) await letRequestsRun()
+    }
+    while (this.#excess() > 0 && (await this.#makeRoom(SWEEP_STEP.bytes))) await letRequestsRun()
+    return shares.size > 0
+  }
+
+  /** Frees up to `bytes` if the cap is exceeded. Resolves to false if only the record just written could go. */
+  async #makeRoom(bytes: number, written?: RecordRow): Promise<boolean> {
+    if ((this.database.size?.() ?? Number.POSITIVE_INFINITY) <= this.retention.maxBytes) return true
+    if (!this.#shares) await this.#measure()
+    for (let freed = 0; freed < bytes && this.#excess() > 0; ) {
+      const removed = await this.#evict(written)
+      if (removed === 0) return false
+      freed += removed
+    }
+    return true
+  }
+
+  /** Removes the oldest conversation of the owner who holds the most, so that one key cannot push the others out. */
+  async #evict(written?: RecordRow): Promise<number> {
+    const largestFirst = [...(this.#shares ?? [])].sort(([, a], [, b]) => b - a)
+    for (const [owner] of largestFirst) {
+      const oldest = { owner, except: written?.name ?? "", until: Number.MAX_SAFE_INTEGER, count: 1 }
+      const removed = await this.#remove(removeOwned(oldest))
+      if (removed > 0 || owner === written?.owner) return removed
+    }
+    return 0
+  }
+
+  /** Resolves to the bytes that the statement removed. */
+  async #remove(removal: Statement<Share>): Promise<number> {
+    const removed = await this.database.run([removal])
+    for (const { owner, bytes } of removed) this.#count(owner, -bytes)
+    return removed.reduce((sum, { bytes }) => sum + bytes, 0)
+  }
+
+  async #measure(): Promise<Map<string, number>> {
+    const shares = await this.database.run([SHARES], { slow: true })
+    this.#shares = new Map(shares.map(({ owner, bytes }) => [owner, bytes]))
+    return this.#shares
+  }
+
+  #count(owner: string, bytes: number): void {
+    this.#shares?.set(owner, (this.#shares.get(owner) ?? 0) + bytes)
+  }
+
+  #excess(): number {
+    const total = [...(this.#shares?.values() ?? [])].reduce((sum, bytes) => sum + bytes, 0)
+    return total - this.retention.maxBytes
+  }
+
+  #expiredUntil(): number {
+    return Math.max(0, Date.now() - this.retention.lifetimeMs)
+  }
+}

@@ -1,0 +1,36 @@
+import type { Statement, Value } from "./database.js"
+
+/** `$1` is a named parameter to SQLite. Each of ours appears once and in order, so `?` can stand for it. */
+export function sqliteText(text: string): string {
+  return text.replace(/\$\d+/g, "?")
+}
+
+/** Overwrites deleted text, gives the free pages back, and writes no temporary file. */
+export const SQLITE_SETTINGS = `
+  PRAGMA foreign_keys = ON;
+  PRAGMA secure_delete = ON;
+  PRAGMA temp_store = MEMORY;
+  PRAGMA auto_vacuum = FULL;`
+
+/** Runs one statement on a connection, and returns its rows. */
+export type Execute = (text: string, values: Value[]) => unknown[]
+
+/** `Database.run`. The transaction is committed by the time that this returns. */
+export function runOnSqlite<Row>(execute: Execute, statements: Statement<Row>[]): Row[] {
+  const [only] = statements
+  if (only && statements.length === 1) return execute(only.text, only.values) as Row[]
+  // IMMEDIATE waits for another process's write. A plain BEGIN would fail if one came between its read and its write.
+  execute("BEGIN IMMEDIATE", [])
+  try {
+    const results = statements.map(({ text, values }) => execute(text, values))
+    execute("COMMIT", [])
+    return results.at(-1) as Row[]
+  } catch (error) {
+    try {
+      execute("ROLLBACK", [])
+    } catch {
+      // Some errors, such as a full disk, have rolled the transaction back already.
+    }
+    throw error
+  }
+}
