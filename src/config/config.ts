@@ -48,7 +48,6 @@ export interface Config {
   /** The provider that is sent every name which nothing else claims. */
   passThrough?: string
   cloudHost?: CloudHost
-  readFile?: CloudHost
 }
 
 /** What a line that cannot be read has often picked up on its way into the file. */

@@ -20,7 +20,7 @@ function isExempt({ protocol, hostname, port }: URL): boolean {
  * The proxy for a URL, for both of our HTTP clients: the providers' and the tunnel's.
  * Loopback is never proxied, since the proxy would connect to its own machine.
  */
-export function proxyFor(url: URL, _env?: unknown): string | undefined {
+export function proxyFor(url: URL): string | undefined {
   // The library's own choice is not used: it would follow ALL_PROXY, and take `proxy:3128` to speak TLS.
   const variable = url.protocol === "https:" ? "HTTPS_PROXY" : "HTTP_PROXY"
   const given = (process.env[variable.toLowerCase()] || process.env[variable])?.trim()

@@ -59,7 +59,6 @@ export async function readConfig(
   })
   const config = parseConfig(decodeText(bytes, path), path, env, false, unset)
   config.cloudHost = nodeCloudHost
-  config.readFile = nodeCloudHost
   return { config, folder: dirname(path) }
 }
 

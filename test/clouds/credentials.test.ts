@@ -32,7 +32,7 @@ function gateway(toml, env) {
   for (const name of Object.keys(process.env))
     if (/^AWS_(?!EC2_METADATA_DISABLED|SDK_JS)|_proxy$/i.test(name)) vi.stubEnv(name, undefined)
   for (const [name, value] of Object.entries({ HOME: scratchFolder(), ...env })) vi.stubEnv(name, value)
-  const config = { ...parseConfig(toml, "test", env), cloudHost: nodeCloudHost, readFile: nodeCloudHost }
+  const config = { ...parseConfig(toml, "test", env), cloudHost: nodeCloudHost }
   const asked = []
   const transport = (request) => {
     asked.push(request.url)
