@@ -7,7 +7,7 @@ import type { BodyFraming, Framing } from "./framing.js"
 export interface EventSink<Event> {
   send(event: Event, name?: string, comment?: string): void
   /** For a writer that serialises an event itself, to reuse the text of fields that never change. */
-  sendJson(json: string): void
+  sendJson(json: string, name?: string): void
   /** For an error that the framing may set apart from ordinary events. */
   sendError(event: Event): void
 }
@@ -32,7 +32,7 @@ export function frameEvents<Event, Frame>(
 ): Required<EventWriter> {
   const writer = createWriter({
     send: (event, name, comment) => onFrame(framing.event(JSON.stringify(event), name, comment)),
-    sendJson: (json) => onFrame(framing.event(json)),
+    sendJson: (json, name) => onFrame(framing.event(json, name)),
     sendError(event) {
       const json = JSON.stringify(event)
       onFrame(framing.error?.(json) ?? framing.event(json))

@@ -34,28 +34,25 @@ function splitEvents(handler: FrameHandler): Splitter {
 
 /** Finds the top-level objects of one JSON reply, of JSON lines, or of a streamed JSON array. */
 function splitObjects(handler: FrameHandler): Splitter {
-  const structure = /["\\{}]/g
   let partial = ""
   let depth = 0
   let inString = false
-  let skip = 0
+  let escaped = false
   return {
     feed(text) {
       let from = 0
-      structure.lastIndex = skip
-      for (let match = structure.exec(text); match; match = structure.exec(text)) {
-        const char = match[0]
-        if (char === "\\") skip = structure.lastIndex = match.index + 2
+      for (let at = 0; at < text.length; at++) {
+        const char = text[at]
+        if (escaped) escaped = false
+        else if (char === "\\") escaped = true
         else if (char === '"') inString = !inString
         else if (inString) continue
-        else if (char === "{" && depth++ === 0) from = match.index
+        else if (char === "{" && depth++ === 0) from = at
         else if (char === "}" && --depth === 0) {
-          handler.onFrame(partial + text.slice(from, match.index + 1))
+          handler.onFrame(partial + text.slice(from, at + 1))
           partial = ""
         }
       }
-      // A backslash at the very end escapes the first character of the next read.
-      skip = Math.max(0, skip - text.length)
       if (depth > 0) partial += text.slice(from)
     },
     end() {},

@@ -23,8 +23,7 @@ export class Sequencer {
 
   push(chunk: StreamChunk): void {
     if (!("index" in chunk)) return this.onChunk(chunk)
-    const state: ChoiceState = this.#choices.get(chunk.choice) ?? { current: 0, waiting: new Map(), body: "" }
-    this.#choices.set(chunk.choice, state)
+    const state = this.#choices.get(chunk.choice) ?? this.#open(chunk.choice)
     if (chunk.index !== state.current) {
       const queue = state.waiting.get(chunk.index) ?? []
       state.waiting.set(chunk.index, queue)
@@ -36,6 +35,12 @@ export class Sequencer {
       state.waiting.delete(state.current)
       for (const queued of queue) this.onChunk(advance(state, queued))
     }
+  }
+
+  #open(choice: number): ChoiceState {
+    const state = { current: 0, waiting: new Map(), body: "" }
+    this.#choices.set(choice, state)
+    return state
   }
 }
 

@@ -1,28 +1,27 @@
+import type { RequestRecord } from "../telemetry/record.js"
 import type { RequestRow } from "./api.js"
+import { TextRing } from "./text-ring.js"
 import type { Trace } from "./trace.js"
 
 /** Of each kind: those that went well, and those that did not. */
 const REQUESTS_KEPT = 100
-const CHARACTERS_KEPT = 24_000_000
 
 /** A client that hangs up is no failure. Editors do that at every key press. */
-export function hadTrouble({ status = 0, attempts }: RequestRow): boolean {
+export function hadTrouble({ status = 0, attempts }: Pick<RequestRow, "status" | "attempts">): boolean {
   return attempts > 0 || (status >= 400 && status !== 499)
 }
 
 class Queue {
-  /** The oldest first. */
-  readonly traces: Trace[] = []
-  size = 0
+  /** The oldest first, each with the position in the ring at which its texts begin. */
+  readonly entries: { trace: Trace; position: number }[] = []
+  readonly #ring = new TextRing()
 
-  push(trace: Trace): void {
-    this.traces.push(trace)
-    this.size += trace.size
-    if (this.traces.length > REQUESTS_KEPT) this.dropOldest()
-  }
-
-  dropOldest(): void {
-    this.size -= this.traces.shift()?.size ?? 0
+  push(trace: Trace, record: RequestRecord): void {
+    const { entries } = this
+    entries.push({ trace, position: this.#ring.position })
+    trace.close(record, this.#ring)
+    if (entries.length > REQUESTS_KEPT) entries.shift()
+    while (entries[0] && !this.#ring.holds(entries[0].position)) entries.shift()
   }
 }
 
@@ -32,16 +31,12 @@ export class History {
   readonly #troubled = new Queue()
 
   get traces(): Trace[] {
-    return [...this.#good.traces, ...this.#troubled.traces]
+    return [...this.#good.entries, ...this.#troubled.entries].map(({ trace }) => trace)
   }
 
-  add(trace: Trace): void {
-    const [good, troubled] = [this.#good, this.#troubled]
-    const queue = hadTrouble(trace.row) ? troubled : good
-    queue.push(trace)
-    while (good.size + troubled.size > CHARACTERS_KEPT) {
-      const larger = good.size > troubled.size ? good : troubled
-      larger.dropOldest()
-    }
+  add(trace: Trace, record: RequestRecord): void {
+    const troubled = hadTrouble({ status: record.outcome?.status, attempts: record.failedAttempts.length })
+    const queue = troubled ? this.#troubled : this.#good
+    queue.push(trace, record)
   }
 }

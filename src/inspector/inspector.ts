@@ -25,8 +25,6 @@ const PRIVATE = {
 /** Keeps the latest requests, in memory only, and serves the page that shows them. */
 export class Inspector {
   readonly #running = new Map<string, Trace>()
-  /** The engine's last count comes after a client has hung up, and so after the request's end. */
-  readonly #byRecord = new WeakMap<RequestRecord, Trace>()
   #history = new History()
   #arrivals = 0
   /** Of every configuration so far, since a kept request may hold a key that has been replaced. */
@@ -36,8 +34,10 @@ export class Inspector {
 
   readonly listen: Listener = (event, record) => {
     if (event.type === "start" && SHOWN.includes(record.head.action)) this.#open(record)
-    if (event.type === "end") this.#close(record)
-    else this.#byRecord.get(record)?.onEvent(event, record)
+    if (event.type === "end") return this.#close(record)
+    // The engine's last count comes after a client has hung up, and so after the request's end.
+    const trace = record.outcome ? this.#find(record.head.id) : this.#running.get(record.head.id)
+    trace?.onEvent(event, record)
   }
 
   clear(): void {
@@ -78,9 +78,7 @@ export class Inspector {
   }
 
   #open(record: RequestRecord): void {
-    const trace = new Trace(record, this.#arrivals++)
-    this.#running.set(record.head.id, trace)
-    this.#byRecord.set(record, trace)
+    this.#running.set(record.head.id, new Trace(record, this.#arrivals++))
   }
 
   #close(record: RequestRecord): void {
@@ -90,8 +88,7 @@ export class Inspector {
     const trace = this.#running.get(id)
     if (!trace) return
     this.#running.delete(id)
-    trace.close(record)
-    this.#history.add(trace)
+    this.#history.add(trace, record)
   }
 
   /** The newest first. */
@@ -99,8 +96,12 @@ export class Inspector {
     return [...this.#running.values(), ...this.#history.traces].sort((a, b) => b.order - a.order)
   }
 
+  #find(id: string): Trace | undefined {
+    return this.#traces().find((trace) => trace.id === id)
+  }
+
   #detail(id: string, withBodies: boolean): RequestSummary | RequestDetail {
-    const trace = this.#traces().find(({ row }) => row.id === id)
+    const trace = this.#find(id)
     if (!trace)
       throw new ProxyError(
         "not-found",

@@ -1,20 +1,20 @@
 import type { StreamChunk, Usage } from "../../adapters/internal/response.js"
 import type { CacheUse, FailedAttempt, RequestEvent, TraceEvent } from "../telemetry/events.js"
 import type { RequestRecord } from "../telemetry/record.js"
-import type { AttemptView, RequestBodies, RequestRow, RequestSummary } from "./api.js"
-import { conversationOf, sizeOf } from "./conversation.js"
-import { bounded } from "./cut.js"
+import type { AttemptView, PartView, RequestBodies, RequestRow, RequestSummary, Turn } from "./api.js"
+import { conversationOf } from "./conversation.js"
 import { PartialReply } from "./reply.js"
 import { type CountsSoFar, rowOf, withCountsSoFar } from "./row.js"
+import { readText, type Text, type TextRing } from "./text-ring.js"
 import { Timeline } from "./timeline.js"
 
 const REPLY_LIMIT = 200_000
 const LOSS_LIMIT = 1000
 
 /** What is worth keeping of a request's record. The record itself holds the whole request, media and all. */
-interface Snapshot
-  extends Pick<RequestSummary, "row" | "losses" | "error" | "routed" | "searchError">,
-    Omit<RequestBodies, "sent"> {
+interface Snapshot extends Pick<RequestSummary, "row" | "losses" | "error" | "routed" | "searchError"> {
+  received: Text
+  conversation: (Omit<Turn, "parts"> & { parts: (Omit<PartView, "text"> & { text: Text })[] })[]
   method: string
   url?: string
   headers?: Record<string, string>
@@ -39,13 +39,12 @@ function targetOf(path: string, url?: string): string {
 
 /** What the inspector keeps of one request. */
 export class Trace {
-  sent?: TraceEvent["sent"]
+  readonly id: string
   /** From the engine, one for each prompt. */
   cacheUses: CacheUse[] = []
   /** Who asked which backend. Only requests that agree in this can share a cache. */
   cacheScope?: string
-  /** In characters, once it has ended. Until then the request holds its text anyway. */
-  size = 0
+  #sent?: TraceEvent["sent"]
   readonly #timeline = new Timeline(Date.now())
   readonly #reply = new PartialReply(REPLY_LIMIT)
   readonly #failedAttempts: AttemptView[] = []
@@ -57,12 +56,18 @@ export class Trace {
     record: RequestRecord,
     readonly order: number,
   ) {
+    this.id = record.head.id
     this.#source = record
   }
 
   get row(): RequestRow {
     const row = "row" in this.#source ? this.#source.row : rowOf(this.#source, this.#timeline.startedAt)
     return withCountsSoFar(row, this.#soFar)
+  }
+
+  /** What the backend was given. */
+  get sent(): RequestBodies["sent"] {
+    return this.#sent && { ...this.#sent, text: readText(this.#sent.text) }
   }
 
   get clientKey(): string | undefined {
@@ -78,7 +83,7 @@ export class Trace {
     switch (event.type) {
       case "attempt":
         this.cacheScope = `${record.caller.id} ${event.backend}`
-        this.sent = undefined
+        this.#sent = undefined
         this.cacheUses = []
         this.#soFar = {}
         this.#timeline.beginAttempt()
@@ -94,12 +99,17 @@ export class Trace {
     }
   }
 
-  close(record: RequestRecord): void {
-    this.#source = this.#snapshot()
+  /** Lets go of the record, and moves the long texts to the ring. */
+  close(record: RequestRecord, ring: TextRing): void {
+    const snapshot = this.#snapshot()
+    snapshot.received = ring.keep(snapshot.received)
+    for (const { parts } of snapshot.conversation) for (const part of parts) part.text = ring.keep(part.text)
+    this.#source = snapshot
+    const sent = this.#sent
+    this.#sent = sent && { kind: sent.kind, path: sent.path, text: ring.keep(sent.text) }
     this.#timeline.end(record.usage)
     this.#reply.compact()
-    const { received, conversation } = this.#source
-    this.size = received.length + sizeOf(conversation) + (this.sent?.text.length ?? 0) + this.#reply.size
+    ring.skip(this.#reply.size)
   }
 
   summary(): RequestSummary {
@@ -127,12 +137,16 @@ export class Trace {
 
   bodies(): RequestBodies {
     const { received, conversation } = this.#snapshot()
-    return { received, sent: this.sent, conversation }
+    const turns = conversation.map((turn) => ({
+      ...turn,
+      parts: turn.parts.map((part) => ({ ...part, text: readText(part.text) })),
+    }))
+    return { received: readText(received), sent: this.sent, conversation: turns }
   }
 
   #onTrace({ sent, cache, phases = [], writtenTokens }: TraceEvent): void {
     if (sent) {
-      this.sent = { ...sent, text: bounded(sent.text) }
+      this.#sent = sent
       // A model's process that was restarted reads the prompt again, and reports on it again.
       this.cacheUses = []
     }
@@ -173,7 +187,7 @@ export class Trace {
       headers: request?.headers,
       usage: record.usage,
       clientKey: record.caller.clientKey,
-      received: bounded(record.body),
+      received: record.body,
       conversation: request ? conversationOf(request) : [],
       losses: head.losses.list().slice(0, LOSS_LIMIT),
       routed: record.routed,

@@ -15,14 +15,12 @@ export interface Bounds {
 }
 
 const DRAIN_MS = 1000
-const STREAMING = { stream: true }
 
 /** One call to a provider, held to its limits of time and size. The clock runs only while we wait for it. */
 export class Connection {
   /** Of the reply, once its head has come. */
   contentType?: string
   readonly #deadline = new Deadline(() => this.#expire())
-  readonly #decoder = new TextDecoder()
   #decodeBinary?: (bytes: Uint8Array) => string
   #http?: HttpCall
   #size = 0
@@ -76,7 +74,7 @@ export class Connection {
 
   /** The text of bytes from `read`. A character or a binary frame that they cut is held for the next call. */
   decode(bytes: Uint8Array): string {
-    return this.#decodeBinary?.(bytes) ?? this.#decoder.decode(bytes, STREAMING)
+    return this.#decodeBinary?.(bytes) ?? this.#http?.decode(bytes) ?? ""
   }
 
   /** Up to about `limit` characters of the body. */

@@ -9,6 +9,7 @@ import { adapterFor } from "./adapter-for.js"
 import { type Bounds, Connection } from "./connection.js"
 import type { Credentials } from "./credentials.js"
 import { Health } from "./health.js"
+import { jsonBody } from "./json-body.js"
 import type { HttpHead, HttpRequest, Transport } from "./transport.js"
 
 const ERROR_BODY_LIMIT = 256 * 1024
@@ -49,7 +50,7 @@ export class Endpoint {
       throw new ProxyError("authentication", describeMissingKey(name, missingKey), { failure: "unreachable" })
     const { search } = this.#url
     const { forcedFields } = context
-    const text = body && JSON.stringify(forcedFields ? { ...body, ...forcedFields } : body)
+    const text = body && jsonBody(forcedFields ? { ...body, ...forcedFields } : body)
     if (text) context.emit?.({ type: "trace", sent: { kind: "request", path: this.address + path, text } })
     const sent = text ? { contentType: "application/json", body: text } : raw
     const connection = new Connection(name, this.bounds, context.signal)

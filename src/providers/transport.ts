@@ -18,6 +18,8 @@ export interface HttpCall {
   readonly head: Promise<HttpHead>
   /** After the head: the bytes that have come since the last read, or `undefined` at the end. */
   read(): Promise<Uint8Array | undefined>
+  /** The text of bytes from `read`. A character that they cut is held for the next call. */
+  decode(bytes: Uint8Array): string
   /** Whether the whole reply has arrived, read or not. */
   isComplete?(): boolean
   /** Closes the connection, and fails whatever waits on it. */

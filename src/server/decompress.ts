@@ -31,6 +31,7 @@ export function decompressed(call: HttpCall): HttpCall {
       return head
     }),
     read: () => (decoded ? decoded.next().then(({ value }) => value) : call.read()),
+    decode: (bytes) => call.decode(bytes),
     isComplete: () => call.isComplete?.() ?? false,
     abort() {
       call.abort()

@@ -1,3 +1,5 @@
+import { StringDecoder } from "node:string_decoder"
+import { LRUCache } from "lru-cache"
 import type { Dispatcher } from "undici"
 import type { HttpCall, HttpHead, Transport } from "../providers/transport.js"
 import { Notifier } from "../util/notifier.js"
@@ -7,11 +9,14 @@ import { dispatcherFor } from "./dispatchers.js"
 /** With more than this unread, the socket is paused. */
 const UNREAD_BYTES = 64 * 1024
 
-/** In one pass. `Buffer.from` would measure the text first, which takes as long as writing it. */
-function encode(text: string): Buffer {
-  const bytes = Buffer.allocUnsafe(text.length * 3)
-  return bytes.subarray(0, bytes.write(text))
-}
+/** Nearly all requests go to a few addresses, and parsing one takes longer than looking it up. */
+const addresses = new LRUCache<string, { origin: string; path: string }>({
+  max: 100,
+  memoMethod(url) {
+    const { origin, pathname, search } = new URL(url)
+    return { origin, path: pathname + search }
+  },
+})
 
 /** Takes a reply from undici's lowest call, with no stream in between: that would double what each token costs. */
 class Reply implements HttpCall, Dispatcher.DispatchHandler {
@@ -25,6 +30,7 @@ class Reply implements HttpCall, Dispatcher.DispatchHandler {
   #error?: Error
   #resolveHead = (_: HttpHead): void => {}
   #rejectHead = (_: Error): void => {}
+  readonly #decoder = new StringDecoder()
   readonly #arrival = new Notifier()
 
   constructor() {
@@ -46,6 +52,10 @@ class Reply implements HttpCall, Dispatcher.DispatchHandler {
     this.#unreadBytes = 0
     this.#controller?.resume()
     return bytes
+  }
+
+  decode(bytes: Uint8Array): string {
+    return this.#decoder.write(bytes as Buffer)
   }
 
   isComplete(): boolean {
@@ -92,17 +102,8 @@ class Reply implements HttpCall, Dispatcher.DispatchHandler {
 }
 
 export const nodeTransport: Transport = ({ url, method, headers, body, connectMs }) => {
-  const { origin, pathname, search } = new URL(url)
+  const { origin, path } = addresses.memo(url)
   const reply = new Reply()
-  dispatcherFor(origin, connectMs).dispatch(
-    {
-      origin,
-      path: pathname + search,
-      method,
-      headers,
-      body: typeof body === "string" ? encode(body) : body,
-    },
-    reply,
-  )
+  dispatcherFor(origin, connectMs).dispatch({ origin, path, method, headers, body }, reply)
   return decompressed(reply)
 }

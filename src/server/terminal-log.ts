@@ -7,7 +7,10 @@ import { printable, say } from "./terminal.js"
 
 const LOSSES_SHOWN = 5
 
-const lines = new Batch<string>((batch) => process.stdout.write(`${batch.join("\n")}\n`))
+/** A line is formatted with its batch, where that code is in the processor's cache. */
+const lines = new Batch<() => string>((batch) =>
+  process.stdout.write(batch.map((line) => `${line()}\n`).join("")),
+)
 process.on("exit", () => lines.flush())
 
 function asText(entry: LogEntry): string {
@@ -45,5 +48,5 @@ function asText(entry: LogEntry): string {
 export function terminalLog(style: ServerConfig["log"]): Listener {
   const text = style === "text" || (style === "auto" && process.stdout.isTTY)
   const format = text ? asText : JSON.stringify
-  return requestLog(style === "off" ? undefined : (entry) => lines.add(format(entry)), say)
+  return requestLog(style === "off" ? undefined : (entry) => lines.add(() => format(entry)), say)
 }

@@ -27,9 +27,16 @@ function emptyBlock(part: OutputPart): ReplyBlock {
   return withExtra(ANTHROPIC, block, part.extra)
 }
 
-function deltaOf(part: OutputPart, text: string): RawContentBlockDelta {
-  if (part.type === "tool-call") return { type: "input_json_delta", partial_json: text }
-  return part.type === "reasoning" ? { type: "thinking_delta", thinking: text } : { type: "text_delta", text }
+/** This runs for every token, and serialising the text alone takes a third of the time of the whole event. */
+function deltaJson(part: OutputPart, text: string): string {
+  const json = JSON.stringify(text)
+  if (part.type === "tool-call") return `{"type":"input_json_delta","partial_json":${json}}`
+  if (part.type === "reasoning") return `{"type":"thinking_delta","thinking":${json}}`
+  return `{"type":"text_delta","text":${json}}`
+}
+
+function signatureJson(signature: string): string {
+  return JSON.stringify({ type: "signature_delta", signature } satisfies RawContentBlockDelta)
 }
 
 export class AnthropicEventWriter implements EventWriter {
@@ -72,9 +79,9 @@ export class AnthropicEventWriter implements EventWriter {
       case "part-start":
         return this.#startPart(chunk.part)
       case "part-delta":
-        return this.#append(chunk.part, deltaOf(chunk.part, chunk.delta))
+        return this.#append(chunk.part, deltaJson(chunk.part, chunk.delta))
       case "part-event":
-        if (chunk.protocol === ANTHROPIC) this.#append(chunk.part, verbatim(chunk.event))
+        if (chunk.protocol === ANTHROPIC) this.#append(chunk.part, JSON.stringify(chunk.event))
         return
       case "part-end":
         return this.#endPart(chunk.part)
@@ -126,7 +133,7 @@ export class AnthropicEventWriter implements EventWriter {
     this.#moveSeals?.(part)
     const block = writeReplyBlock(part, this.context.losses)
     if (!block) return this.#stopBlock()
-    if (block.type === "thinking") this.#append(part, { type: "signature_delta", signature: block.signature })
+    if (block.type === "thinking") this.#append(part, signatureJson(block.signature))
     else this.#startBlock(block)
     this.#stopBlock()
   }
@@ -139,11 +146,7 @@ export class AnthropicEventWriter implements EventWriter {
   #startBlock(block: ReplyBlock): void {
     for (const { signature } of this.#carriers.splice(0)) {
       this.#startBlock({ type: "thinking", thinking: "", signature: "" })
-      this.#send({
-        type: "content_block_delta",
-        index: this.#index,
-        delta: { type: "signature_delta", signature },
-      })
+      this.#sendDelta(signatureJson(signature))
       this.#stopBlock()
     }
     this.#blockOpen = true
@@ -151,9 +154,14 @@ export class AnthropicEventWriter implements EventWriter {
   }
 
   /** Adds to the open block. If there is none, it first starts the block of this part. */
-  #append(part: OutputPart, delta: RawContentBlockDelta): void {
+  #append(part: OutputPart, delta: string): void {
     if (!this.#blockOpen) this.#startBlock(emptyBlock(part))
-    this.#send({ type: "content_block_delta", index: this.#index, delta })
+    this.#sendDelta(delta)
+  }
+
+  #sendDelta(delta: string): void {
+    const json = `{"type":"content_block_delta","index":${this.#index},"delta":${delta}}`
+    this.sink.sendJson(json, "content_block_delta")
   }
 
   #stopBlock(): void {
