@@ -4,9 +4,11 @@ import { parseArgs } from "node:util"
 import { request } from "undici"
 import { freePort, type Program } from "../test/support/processes.js"
 import { setup as makeScratch } from "../test/support/scratch.js"
-import { cpuMicroseconds, figure, median, printTable, residentMb } from "./figures.js"
+import { figure, median, printTable, residentMb } from "./figures.js"
+import { INTERFACES } from "./proxy/interfaces.js"
 import { asker, keepAsking, type Workload } from "./proxy/load.js"
-import { baselineIn, type Contender, DRAGOMAN, installedPeers, PIPE } from "./proxy/proxies.js"
+import { buildIn, type Contender, DRAGOMAN, installedPeers, LIBRARY, PIPE } from "./proxy/proxies.js"
+import { type Cost, type Entrant, measure } from "./proxy/sample.js"
 import { startUpstream } from "./proxy/upstream.js"
 import type { Protocol } from "./proxy/wire.js"
 
@@ -24,17 +26,18 @@ const DIRECTIONS: Record<Protocol, string> = {
   anthropic: "OpenAI to Anthropic",
 }
 const STARTS = 9
+const SCALES = [1, 10]
 
 const { values: flags } = parseArgs({
   options: {
     rounds: { type: "string", default: "5" },
     seconds: { type: "string", default: "0.6" },
-    alone: { type: "boolean", default: false },
-    baseline: { type: "string" },
+    part: { type: "string", multiple: true, default: ["peers", "growth"] },
+    build: { type: "string" },
     only: { type: "string", default: "" },
   },
 })
-const baseline = flags.baseline ? [baselineIn(flags.baseline)] : []
+const rounds = Number(flags.rounds)
 const sampleMs = Number(flags.seconds) * 1000
 
 interface Running {
@@ -64,54 +67,24 @@ async function start(proxy: Contender): Promise<Running> {
   return { proxy, program, id: program.child.pid ?? 0, url, readyMs: performance.now() - began }
 }
 
-/** CPU, time and throughput of one workload, for each proxy that can serve it. The proxies take turns. */
-async function measure(
-  all: Running[],
-  protocol: Protocol,
-  workload: Workload,
-): Promise<Record<"cpu" | "ms" | "rate", number>[]> {
-  const perChunk = workload.chunks > SHORT.chunks ? workload.chunks : 1
-  // The first workload also gives the compilers their time.
+function measureWorkload(all: Running[], protocol: Protocol, workload: Workload): Promise<Cost[]> {
   const entrants = all.map(({ proxy, url, id }) => ({
     id,
     ask: asker(url, proxy.setups(upstream.url)[protocol] ?? { client: protocol, model: "" }, workload),
-    samples: { cpu: [] as number[], ms: [] as number[], rate: [] as number[] },
   }))
-  for (const { ask } of entrants)
-    await keepAsking(ask, workload.together, (workload === WORKLOADS[0] ? 16 : 3) * sampleMs)
-  for (let round = 0; round < Number(flags.rounds); round++) {
-    for (const { id, ask, samples } of round % 2 ? entrants.toReversed() : entrants) {
-      const [cpu, began] = [cpuMicroseconds(id), performance.now()]
-      const times = await keepAsking(ask, workload.together, sampleMs)
-      samples.rate.push((times.length * 1000) / (performance.now() - began))
-      // What it does after the last reply, such as logging, is its cost too.
-      await sleep(30)
-      samples.cpu.push((cpuMicroseconds(id) - cpu) / times.length / perChunk)
-      samples.ms.push(median(times))
-    }
-  }
-  return entrants.map(({ samples }) => ({
-    cpu: median(samples.cpu),
-    ms: median(samples.ms),
-    rate: median(samples.rate),
-  }))
-}
-
-function cheaperThan(peers: number[], own: number): string {
-  return peers.length > 0 ? `${(Math.min(...peers) / own).toFixed(1)}×` : "–"
+  const warmUps = workload === WORKLOADS[0] ? 16 : 3
+  return measure(entrants, { rounds, sampleMs, warmUps, together: workload.together })
 }
 
 async function compare(running: Running[], protocol: Protocol): Promise<void> {
   const all = running.filter(({ proxy }) => proxy.setups(upstream.url)[protocol])
   const [cpuRows, otherRows] = [[] as string[][], [] as string[][]]
   for (const workload of WORKLOADS.filter(({ title }) => title.startsWith(flags.only))) {
-    const results = await measure(all, protocol, workload)
-    const [own = 0, pipe = 0, ...peers] = results.map(({ cpu }) => cpu)
-    const ratios = [
-      `${(own / pipe).toFixed(2)}×`,
-      flags.baseline ? `${(own / (peers[0] ?? 0)).toFixed(2)}×` : cheaperThan(peers, own),
-    ]
-    cpuRows.push([workload.title, ...[own, pipe, ...peers].map(figure), ...ratios])
+    const results = await measureWorkload(all, protocol, workload)
+    const units = workload.chunks > SHORT.chunks ? workload.chunks : 1
+    const [own = 0, pipe = 0, ...peers] = results.map(({ cpu }) => cpu / units)
+    const share = peers.length > 0 ? `${(own / Math.min(...peers)).toFixed(2)}×` : "–"
+    cpuRows.push([workload.title, ...[own, pipe, ...peers].map(figure), share])
     if (workload.chunks > SHORT.chunks) continue
     if (workload.together > 1) {
       otherRows.push([
@@ -126,17 +99,13 @@ async function compare(running: Running[], protocol: Protocol): Promise<void> {
     otherRows.push([`ms added to a ${workload.title}`, ...results.map(({ ms }) => figure(ms - direct))])
   }
   const names = all.map(({ proxy }) => proxy.name)
-  printTable(
-    `${DIRECTIONS[protocol]}: CPU`,
-    ["µs", ...names, "of the pipe", flags.baseline ? "of the baseline" : "cheaper than any peer"],
-    cpuRows,
-  )
+  printTable(`${DIRECTIONS[protocol]}: CPU`, ["µs", ...names, "of the cheapest peer"], cpuRows)
   printTable(`${DIRECTIONS[protocol]}: time`, ["", ...names], otherRows)
 }
 
-try {
-  console.log(`${cpus()[0]?.model}, ${availableParallelism()} threads, Node ${process.version}`)
-  const starts = new Map([DRAGOMAN, PIPE, ...baseline].map((proxy) => [proxy, [] as number[]]))
+async function comparePeers(): Promise<void> {
+  const otherBuild = flags.build ? [buildIn(flags.build)] : []
+  const starts = new Map([DRAGOMAN, PIPE, ...otherBuild].map((proxy) => [proxy, [] as number[]]))
   for (let round = 0; round < STARTS; round++) {
     for (const [proxy, times] of starts) {
       const { program, readyMs } = await start(proxy)
@@ -145,7 +114,7 @@ try {
     }
   }
   const running: Running[] = []
-  for (const proxy of [DRAGOMAN, PIPE, ...(flags.alone || flags.baseline ? baseline : installedPeers())])
+  for (const proxy of [DRAGOMAN, PIPE, ...(flags.build ? otherBuild : installedPeers())])
     running.push(await start(proxy))
   await sleep(2000)
   const idle = running.map(({ id }) => figure(residentMb(id)))
@@ -162,6 +131,34 @@ try {
       ["MB straight after the load", ...running.map(({ id }) => figure(residentMb(id)))],
     ],
   )
+  await Promise.all(running.map(({ program }) => program.stop("SIGKILL")))
+}
+
+/** Each interface at its usual size and at ten times that, in the server and in the library. */
+async function measureGrowth(): Promise<void> {
+  const [server, library] = [await start(DRAGOMAN), await start(LIBRARY)]
+  const rows: string[][] = []
+  for (const { title, serverOnly, prepare } of INTERFACES.filter(({ title }) =>
+    title.startsWith(flags.only),
+  )) {
+    const cells = [title]
+    for (const { url, id } of serverOnly ? [server] : [server, library]) {
+      const entrants: Entrant[] = []
+      for (const scale of SCALES) entrants.push({ id, ask: await prepare(url, scale) })
+      const costs = await measure(entrants, { rounds, sampleMs: sampleMs / 2, warmUps: 3, together: 1 })
+      const [usual = 0, larger = 0] = costs.map(({ cpu }) => cpu)
+      cells.push(figure(usual / 1000), `${(larger / usual).toFixed(1)}×`)
+    }
+    rows.push(serverOnly ? [...cells, "–", "–"] : cells)
+  }
+  const head = ["CPU ms", "server", "at ten times the size", "library", "at ten times the size"]
+  printTable("Every interface", head, rows)
+}
+
+try {
+  console.log(`${cpus()[0]?.model}, ${availableParallelism()} threads, Node ${process.version}`)
+  if (flags.part.includes("peers")) await comparePeers()
+  if (flags.part.includes("growth")) await measureGrowth()
 } finally {
   await Promise.all(programs.map((program) => program.stop("SIGKILL")))
   upstream.server.close().closeAllConnections()

@@ -11,7 +11,12 @@ export interface Workload {
   together: number
 }
 
+/** Makes one request, checks its reply, and gives its time. */
+export type Ask = () => Promise<{ ms: number }>
+
 let asked = 0
+
+export const nextMark = (): string => `mark${asked++}`
 
 /** Makes one request, and fails unless its own answer comes back whole. Gives the times to its first word and its end. */
 export function asker(
@@ -21,7 +26,7 @@ export function asker(
 ): () => Promise<{ firstMs: number; ms: number }> {
   const makeBody = bodyMaker(client, model, workload.bytes, workload.stream)
   return async () => {
-    const order = { ...workload, mark: `mark${asked++}` }
+    const order = { ...workload, mark: nextMark() }
     const body = makeBody(order)
     const began = performance.now()
     const reply = await request(url + DIALECTS[client].path, {
@@ -42,11 +47,7 @@ export function asker(
 }
 
 /** Keeps so many requests going for about this long, and gives each one's time. */
-export async function keepAsking(
-  ask: ReturnType<typeof asker>,
-  together: number,
-  ms: number,
-): Promise<number[]> {
+export async function keepAsking(ask: Ask, together: number, ms: number): Promise<number[]> {
   const times: number[] = []
   const until = performance.now() + ms
   await Promise.all(

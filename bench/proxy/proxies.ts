@@ -51,8 +51,17 @@ function dragoman(name: string, file: string): Contender {
 export const DRAGOMAN = dragoman("Dragoman", CLI)
 
 /** Another version of Dragoman, in a checkout that has been built. */
-export const baselineIn = (checkout: string): Contender =>
-  dragoman("baseline", resolve(checkout, relative(ROOT, CLI)))
+export const buildIn = (checkout: string): Contender =>
+  dragoman("the other build", resolve(checkout, relative(ROOT, CLI)))
+
+/** The package's `createApp`, served by Hono's server for Node. */
+export const LIBRARY: Contender = {
+  ...DRAGOMAN,
+  name: "library",
+  file: join(ROOT, "bench/proxy/library-host.mjs"),
+  start: (port, upstream) =>
+    new Program(process.execPath, [LIBRARY.file, `${port}`, providersToml(upstream)]),
+}
 
 export const PIPE: Contender = {
   name: "byte pipe",

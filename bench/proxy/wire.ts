@@ -27,7 +27,7 @@ interface Conversation {
   turns: Turn[]
 }
 
-function sourceCode(seed: number, length: number): string {
+export function sourceCode(seed: number, length: number): string {
   let text = ""
   for (let line = 0; text.length < length; line++)
     text += `${line + 1}→  const value${seed}_${line} = await load("item-${line}", { retries: ${line % 5} })\n`
@@ -58,16 +58,21 @@ function conversationOf(bytes: number): Conversation {
 
 const TASK = { role: "user", content: "Find the fault." }
 const SAID = "I will read the next file."
-const ORDER = "ORDER-HERE"
+/** Stands in a body for the order, until each request fills in its own. */
+export const ORDER = "ORDER-HERE"
 
-interface Dialect {
-  path: string
-  request(conversation: Conversation): object
+/** How a provider answers. */
+export interface Answers {
   whole(text: string): object
   /** The events before the first word, for a word, and after the last. */
   opening: string
   word(text: string): string
   closing: string
+}
+
+interface Dialect extends Answers {
+  path: string
+  request(conversation: Conversation): object
 }
 
 const data = (event: object): string => `data: ${JSON.stringify(event)}\n\n`
@@ -149,14 +154,36 @@ export const DIALECTS: Record<Protocol, Dialect> = {
   },
 }
 
-/** Makes bodies of about this size, each with its own order. */
+const completion = (text: string, finish_reason: string | null = null): object => ({
+  ...HEAD,
+  object: "text_completion",
+  choices: [{ index: 0, text, finish_reason }],
+})
+
+/** To a raw prompt. */
+export const COMPLETIONS: Answers = {
+  whole: (text) => completion(text, "stop"),
+  opening: "",
+  word: (text) => data(completion(text)),
+  closing: `${data({ ...completion("", "stop"), usage: USAGE })}data: [DONE]\n\n`,
+}
+
+/** An agent's request of about this size, whose last message is `ORDER`. */
+export function agentBody(protocol: Protocol, model: string, bytes: number, stream: boolean): object {
+  return { model, max_tokens: 4096, stream, ...DIALECTS[protocol].request(conversationOf(bytes)) }
+}
+
 export function bodyMaker(
   protocol: Protocol,
   model: string,
   bytes: number,
   stream: boolean,
 ): (order: Order) => Buffer {
-  const body = { model, max_tokens: 4096, stream, ...DIALECTS[protocol].request(conversationOf(bytes)) }
+  return orderFiller(agentBody(protocol, model, bytes, stream), bytes)
+}
+
+/** Makes copies of a body, each with its own order. The provider must get about so many bytes. */
+export function orderFiller(body: object, bytes: number): (order: Order) => Buffer {
   const [before = "", after = ""] = JSON.stringify(body).split(ORDER)
   const start = Buffer.from(before)
   return ({ mark, chunks, gapMs }) =>
