@@ -4,7 +4,7 @@ import type { Finish } from "../../adapters/internal/response.js"
 import type { ModelCard } from "../../adapters/routes.js"
 import type { LocalModelStatus } from "../backend.js"
 import type { Price } from "../price.js"
-import type { Phase, TraceEvent } from "../telemetry/events.js"
+import type { Phase } from "../telemetry/events.js"
 import type { RequestRecord } from "../telemetry/record.js"
 
 // What the server tells the page. Scripts read these routes too, so fields are added and never changed.
@@ -121,7 +121,7 @@ export interface AttemptView {
 /** The large parts of a request. They no longer change once a backend has it. */
 export interface RequestBodies {
   received: string
-  sent?: TraceEvent["sent"]
+  sent?: { kind: "request" | "prompt"; path?: string; text: string }
   conversation: Turn[]
 }
 

@@ -2,7 +2,7 @@ import { ProxyError } from "../../adapters/internal/errors.js"
 import type { Config } from "../config/config.js"
 import { secretsOf } from "../config/provider.js"
 import type { Router } from "../gateway/routing/router.js"
-import type { Page } from "../http/options.js"
+import type { AdminRoute } from "../http/options.js"
 import type { Listener, RequestRecord } from "../telemetry/record.js"
 import type { CacheReport, Overview, RequestDetail, RequestSummary } from "./api.js"
 import { reportEngineCache } from "./cache/engine-report.js"
@@ -45,7 +45,7 @@ export class Inspector {
     this.#history = new History()
   }
 
-  pages(config: Config, router: Router): Page[] {
+  pages(config: Config, router: Router): AdminRoute[] {
     for (const { secret } of config.keys) this.#configuredKeys.add(secret)
     for (const provider of config.providers.values())
       for (const secret of secretsOf(provider)) this.#configuredKeys.add(secret)

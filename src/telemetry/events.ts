@@ -23,8 +23,8 @@ export type Phase = "load" | "prepare" | "queue" | "cache" | "prefill" | "decode
 /** What a backend was given, and what it did. It holds users' text, so only the inspector reads it. */
 export interface TraceEvent {
   type: "trace"
-  /** A provider's request, or the engine's rendered prompt. */
-  sent?: { kind: "request" | "prompt"; path?: string; text: string }
+  /** A provider's request, or the engine's rendered prompt. A long request is in UTF-8. */
+  sent?: { kind: "request" | "prompt"; path?: string; text: string | Uint8Array }
   cache?: CacheUse
   /** The phases that have begun, each with its time in Unix milliseconds. */
   phases?: [phase: Phase, at: number][]

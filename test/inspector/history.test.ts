@@ -29,3 +29,14 @@ test.each([
     expect((await inspector.detail(ids.at(-1))).received.slice(2e6 - 1)).toBe("x\n… (the rest is not kept)")
   },
 )
+
+test("every request that is still listed has its own text, after the memory has been reused several times", async () => {
+  const inspector = inspectorWith()
+  const bodyOf = (n) => `${n}→😀`.repeat(1000 + ((n * 7919) % 150_000))
+  const ids = Array.from({ length: 130 }, (_, n) => inspector.begin({}, bodyOf(n)).end())
+  const { requests } = await inspector.overview()
+  expect(requests.length).toBeGreaterThan(10)
+  expect(requests.length).toBeLessThan(100)
+  for (const { id } of requests)
+    expect((await inspector.detail(id)).received === bodyOf(ids.indexOf(id))).toBe(true)
+})
