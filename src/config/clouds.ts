@@ -36,24 +36,16 @@ export interface CredentialRequest {
   body?: string
 }
 
-export interface AwsSdkContext {
-  region: string
-  /** Resolves to the body of a successful reply. */
-  fetch(request: CredentialRequest): Promise<string>
-}
+/** What AWS's SDK gets keys for: a profile's name, or a role and the token that proves a right to it. */
+export type AwsIdentity = string | { roleArn: string; roleSessionName: string; webIdentityToken: string }
 
-export interface AwsSdk {
-  profileKeys(profile: string, context: AwsSdkContext): Promise<AwsKeys>
-  roleKeys(
-    identity: { roleArn: string; roleSessionName: string; webIdentityToken: string },
-    context: AwsSdkContext,
-  ): Promise<AwsKeys>
-}
+/** Resolves to the body of a successful reply. */
+export type CredentialFetch = (request: CredentialRequest) => Promise<string>
 
 /** The sources of credentials that need Node. The Worker and the library have none. */
 export interface CloudHost {
   readFile(path: string): Promise<string>
-  loadAwsSdk(): Promise<AwsSdk>
+  awsKeys(identity: AwsIdentity, region: string, fetch: CredentialFetch): Promise<AwsKeys>
 }
 
 /** The keys of a provider's table that belong to each cloud. */

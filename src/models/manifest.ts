@@ -1,5 +1,6 @@
-import { readFile, rename, writeFile } from "node:fs/promises"
+import { readFile } from "node:fs/promises"
 import { basename, dirname, join } from "node:path"
+import writeFileAtomic from "write-file-atomic"
 import * as z from "zod"
 import { tryParse } from "../../adapters/util/json.js"
 import { sizeOf } from "./download.js"
@@ -66,8 +67,6 @@ export async function writeManifest(
     paths.map(async (path) => ({ name: basename(path), size: await sizeOf(path) })),
   )
   const content = { version: 1, source, files, projector: projector ? basename(projector) : null }
-  const partial = `${manifest}.${process.pid}.part`
-  await writeFile(partial, JSON.stringify(content, null, 2), { mode: 0o600 })
-  await rename(partial, manifest)
+  await writeFileAtomic(manifest, JSON.stringify(content, null, 2), { mode: 0o600 })
   return { path: shards[0] as string, projector }
 }

@@ -43,7 +43,7 @@ export function noteUnreadConfig(): void {
 
 export const nodeCloudHost: CloudHost = {
   readFile: (path) => readFile(path, "utf8"),
-  loadAwsSdk: async () => (await import("../providers/clouds/aws-sdk.js")).awsSdk,
+  awsKeys: async (...args) => (await import("../providers/clouds/aws-sdk.js")).awsKeys(...args),
 }
 
 /** Never reads from the working directory: a cloned repository must not be able to pair the user's key with its own address. */

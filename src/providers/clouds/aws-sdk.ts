@@ -2,7 +2,7 @@ import { fromIni } from "@aws-sdk/credential-provider-ini"
 import { fromWebToken } from "@aws-sdk/credential-provider-web-identity"
 import { parseKnownFiles } from "@smithy/core/config"
 import { messageOf, ProxyError } from "../../../adapters/internal/errors.js"
-import type { AwsKeys, AwsSdk, AwsSdkContext } from "../../config/clouds.js"
+import type { AwsIdentity, AwsKeys, CredentialFetch } from "../../config/clouds.js"
 
 // AWS's own credential providers. They need Node, so only its host imports this file.
 
@@ -23,7 +23,7 @@ interface SdkRequest {
 }
 
 /** Settings that make the SDK send through our transport, so that the proxy variables and our timeouts apply. */
-function clientSettings({ region, fetch }: AwsSdkContext) {
+function clientSettings(region: string, fetch: CredentialFetch) {
   const requestHandler = {
     async handle({ protocol, hostname, port, path, query, headers, body }: SdkRequest) {
       const url = new URL(path, `${protocol}//${hostname}:${port ?? ""}`)
@@ -44,22 +44,23 @@ async function profileChain(profile: string): Promise<Record<string, string | un
   return [...names].map((name) => profiles[name] ?? {})
 }
 
-async function profileKeys(profile: string, context: AwsSdkContext): Promise<AwsKeys> {
-  const chain = await profileChain(profile)
+export async function awsKeys(
+  identity: AwsIdentity,
+  region: string,
+  fetch: CredentialFetch,
+): Promise<AwsKeys> {
+  const settings = clientSettings(region, fetch)
+  if (typeof identity !== "string") return fromWebToken({ ...identity, ...settings })()
+  const chain = await profileChain(identity)
   // The SDK's other sources are built-in metadata addresses, which it asks whatever the switch above says.
   if (chain.some(({ credential_source = "Environment" }) => credential_source !== "Environment"))
     throw new Error("its credential_source is a metadata server, which Dragoman does not look for")
   try {
-    return await fromIni({ profile, ignoreCache: true, ...clientSettings(context) })()
+    return await fromIni({ profile: identity, ignoreCache: true, ...settings })()
   } catch (error) {
     if (error instanceof ProxyError) throw error
     // The SDK's message quotes the command and its output, and clients can read our errors.
     const runsProgram = chain.some(({ credential_process }) => credential_process)
     throw new Error(runsProgram ? "its credential_process gave no keys" : messageOf(error))
   }
-}
-
-export const awsSdk: AwsSdk = {
-  profileKeys,
-  roleKeys: (identity, context) => fromWebToken({ ...identity, ...clientSettings(context) })(),
 }

@@ -1,7 +1,7 @@
 import { messageOf, ProxyError } from "../../../adapters/internal/errors.js"
 import { readProviderError } from "../../../adapters/shared/provider-error.js"
 import { isObject, tryParse } from "../../../adapters/util/json.js"
-import type { AwsSdk, CloudHost, CredentialRequest } from "../../config/clouds.js"
+import type { AwsIdentity, AwsKeys, CloudHost, CredentialRequest } from "../../config/clouds.js"
 import { redact } from "../../util/redact.js"
 import { Connection } from "../connection.js"
 import type { HttpRequest, Transport } from "../transport.js"
@@ -24,9 +24,18 @@ export class CredentialSources {
     })
   }
 
-  async awsSdk(): Promise<AwsSdk> {
-    if (!this.host) throw new Error('only "dragoman serve" reads profiles')
-    return this.host.loadAwsSdk()
+  /** Asks AWS's SDK. The errors of its requests are passed on, and its own become "no credentials". */
+  async awsKeys(identity: AwsIdentity, region: string): Promise<AwsKeys> {
+    const isProfile = typeof identity === "string"
+    const secret = isProfile ? undefined : identity.webIdentityToken
+    try {
+      if (!this.host) throw new Error('only "dragoman serve" reads profiles')
+      return await this.host.awsKeys(identity, region, (request) => this.fetch(request, secret))
+    } catch (error) {
+      if (error instanceof ProxyError) throw error
+      const source = isProfile ? `the profile "${identity}"` : "the web identity"
+      throw this.missing(`${source} has no keys (${messageOf(error)})`)
+    }
   }
 
   /** A file that may be absent. The Worker and the library have no files. */
@@ -60,18 +69,14 @@ export class CredentialSources {
       BOUNDS,
       new AbortController().signal,
     )
-    const request: HttpRequest = {
-      url,
-      method: body ? "POST" : "GET",
-      headers,
-      body,
-      connectMs: BOUNDS.connect * 1000,
-    }
+    const method = body ? "POST" : "GET"
+    const request: HttpRequest = { url, method, headers, body, connectMs: BOUNDS.connect * 1000 }
     try {
       const { status } = await connection.open(this.transport, request)
       const text = await connection.readAll()
       if (status < 300) return text
-      const reason = `${new URL(url).host} answered HTTP ${status}: ${describeRefusal(redact(text, [secret, headers["x-amz-security-token"] ?? ""]))}`
+      const refusal = redact(text, [secret, headers["x-amz-security-token"] ?? ""])
+      const reason = `${new URL(url).host} answered HTTP ${status}: ${describeRefusal(refusal)}`
       const transient = status >= 500 || status === 429
       throw transient
         ? new ProxyError("upstream", `Provider ${this.provider} got no credentials: ${reason}`)
