@@ -11,8 +11,6 @@ import { notice } from "./terminal.js"
 
 export const folders = {
   models: (): string => join(homeFolder(), "models"),
-  responses: (): string => join(homeFolder(), "responses"),
-  usage: (): string => join(homeFolder(), "usage"),
   cache: (): string => join(homeFolder(), "cache"),
   clients: (): string => join(homeFolder(), "clients"),
   servers: (): string => join(homeFolder(), "servers"),
