@@ -5,8 +5,6 @@ import { EDITORS, editorGuide } from "./editors.js"
 import { posix } from "./shells/posix.js"
 import type { ScriptWord, Shell } from "./shells/shell.js"
 
-export type { ServerInfo }
-
 /** One client's settings, ready to copy. */
 export interface Guide {
   id: string
