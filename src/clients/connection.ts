@@ -57,5 +57,3 @@ export function describeModel({ known, context }: PickerModel): string {
     ? `Through Dragoman, with a window of ${context.toLocaleString("en")} tokens`
     : "Through Dragoman"
 }
-
-export type { ClientModel as ModelFacts, ServerInfo as Connection }

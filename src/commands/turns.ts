@@ -56,5 +56,3 @@ export class Turns {
     return !this.isOpen && this.#owner !== undefined && this.#owner !== owner
   }
 }
-
-export type CacheUse = CacheAccess

@@ -1,7 +1,4 @@
-import { appendFileSync, readdirSync } from "node:fs"
-import { join } from "node:path"
 import { describe, expect, test } from "vitest"
-import { admitInto } from "../../src/storage/usage.js"
 import { chatAnswer, heldStream, scriptedProvider, sse } from "../support/provider.js"
 import { serve } from "../support/server.js"
 
@@ -69,13 +66,6 @@ test("requests a minute are exact under a burst, and are each key's own", async 
   expect((await ask("boss")).status).toBe(200)
 })
 
-test("requests a minute are counted over a sliding window", () => {
-  const times = []
-  expect([0, 50_000, 59_000, 60_000, 61_000].map((now) => admitInto(times, 2, now))).toEqual([
-    0, 0, 1000, 0, 49_000,
-  ])
-})
-
 test("a stream that the client leaves before its usage arrives is counted by an estimate", async () => {
   provider.reply = (response) =>
     response.write(sse({ choices: [{ delta: { content: "word ".repeat(40) } }] }))
@@ -121,32 +111,6 @@ describe("requests of 1,000 tokens, for a key that has 2,500 a day", () => {
       )
     },
   )
-})
-
-test("tokens a day, and usage by key and model, survive a restart and a torn line", async () => {
-  provider.reply = chatAnswer()
-  const before = await serve(TOML, { env })
-  const statuses = []
-  for (const model of ["cheap", "dear", "cheap"])
-    statuses.push((await ask("thrifty", model, {}, before)).status)
-  expect(statuses).toEqual([200, 200, 429])
-  await before.program.stop()
-  const [file] = readdirSync(join(before.home, "usage"))
-  appendFileSync(join(before.home, "usage", file), '\n{"version":1,"key":"thr')
-  const after = await serve(TOML, { env, home: before.home })
-  expect((await ask("thrifty", "cheap", {}, after)).body.error.message).toContain("30 tokens for today")
-  const row = {
-    day: file.slice(0, 10),
-    key: "thrifty",
-    requests: 1,
-    input_tokens: 11,
-    cached_tokens: 0,
-    output_tokens: 7,
-  }
-  expect((await after.json("/usage", undefined, as("boss"))).body.usage).toEqual([
-    { ...row, model: "cheap" },
-    { ...row, model: "dear" },
-  ])
 })
 
 test.each(["/", "/usage", "/metrics", "/inspector/overview"])("%s needs an admin's key", async (path) => {

@@ -9,7 +9,7 @@ import { GpuShortlists } from "./shortlist.js"
 import { CONSTANTS, type Pointer, type Struct } from "./structs.js"
 import type { CpuThreads } from "./threads.js"
 
-/** A batch of decoding is over soon, and a hand-over to another thread would slow it. So the event loop waits for it. */
+/** A short batch, as in decoding, is waited for on the main thread, since a hand-over to a worker thread would slow it. */
 function isShort(batch: readonly BatchEntry[]): boolean {
   return batch.every(({ tokens }) => tokens.length <= 32)
 }

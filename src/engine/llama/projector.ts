@@ -9,7 +9,7 @@ import type { CpuThreads } from "./threads.js"
 
 /** Large enough to get the most tokens from any projector. */
 const LARGE_IMAGE: ImageFile = { width: 4096, height: 4096, bytes: Buffer.alloc(0), path: "" }
-/** mtmd gets only the remainder of a text's length, by this number. It is a multiple of every projector's alignment. */
+/** mtmd is given a text's length modulo this number, which is a multiple of every projector's alignment. */
 const TEXT_MODULUS = 16
 /** mtmd hands a file that it cannot decode to ffmpeg. This C string names a folder in which there is none. */
 const NO_FFMPEG = Buffer.from("/dev/null\0")

@@ -12,7 +12,10 @@ const DRAFTING_ARCHITECTURES = (
   "glm4moe glm-dsa nemotron_h_moe bailingmoe3 hy_v3 mimo2 step35 glm5-next mellum"
 ).split(" ")
 
-/** The hybrids of which llama.cpp v0.9.0 can keep snapshots. For others it would ignore the request for them. */
+/**
+ * The hybrid architectures for which llama.cpp v0.9.0 keeps snapshots of the recurrent state. For others it ignores
+ * `n_rs_seq`.
+ */
 const SNAPSHOT_ARCHITECTURES = /^(qwen35|qwen4exp|lfm[23]|nemotron_h|glm5-next|kimi-k3|clover|bailingmoe3)/
 
 /** What a GGUF's header says. */
@@ -39,12 +42,12 @@ export class ModelFile {
     return this.number("ARCH.context_length") || undefined
   }
 
-  /** As llama.cpp counts them for a GPU: with any draft layers, and the output as one more. */
+  /** The number of layers as `n_gpu_layers` counts them: including any draft layers, and one more for the output. */
   get layers(): number {
     return (this.number("ARCH.block_count") ?? 0) + 1
   }
 
-  /** Going by its embeddings, which have a row for each token. */
+  /** Read from the embedding matrix, which has a row for each token. */
   get vocabularySize(): number | undefined {
     const embeddings = this.info.fullTensorInfo?.find(({ name }) => name === "token_embd.weight")
     return embeddings && Number(embeddings.dimensions[1])

@@ -52,7 +52,7 @@ export class ModelPool {
     private readonly onModelIdle?: () => void,
   ) {}
 
-  /** Whether no model is loading or in use, and the next one to load is likely to take another's place. */
+  /** Whether the pool is idle, and the next model to load is likely to evict another. */
   get awaitsSwap(): boolean {
     const isFull = this.#loaded.size >= (this.settings.maxLoaded ?? Number.POSITIVE_INFINITY)
     const isBusy = this.#waiting.size > 0 || [...this.#loaded.values()].some(({ leases }) => leases > 0)
@@ -117,7 +117,7 @@ export class ModelPool {
     if (loaded || this.#alive(model)) (await this.lease(model)).release(loaded ? undefined : 0)
   }
 
-  /** Unloads a model that the configuration no longer has, as soon as its last request has ended. */
+  /** Unloads a model that has left the configuration, as soon as its last request has ended. */
   retire(model: PooledModel): void {
     this.#retired.add(model)
     this.#dispatch()
@@ -168,8 +168,8 @@ export class ModelPool {
   }
 
   /**
-   * Only the model that has waited longest evicts others. A later one may overtake it if there is room, but
-   * not if it was evicted for the first one's sake. So each overtakes a limited number of times, and none starves.
+   * Only the model that has waited longest may evict others. A later one may overtake it if there is room, unless the
+   * later one was itself evicted for the first. So each overtakes a limited number of times, and none starves.
    */
   #dispatch(): void {
     for (const [model, { instance, leases }] of this.#loaded) {
@@ -193,9 +193,10 @@ export class ModelPool {
     waiting: WaitingRequests,
     { mayEvict }: { mayEvict: boolean },
   ): void {
-    // A load whose requests have hung up goes on for the sake of their retries, until it is in another's way.
+    // A load continues after its clients disconnect, since they may retry. It is aborted once another model needs to
+    // load.
     if (this.#loading && !this.#waiting.has(this.#loading.model)) this.#loading.abort.abort()
-    // A model sizes its context by the memory that is free, so that must not be changing.
+    // A model sizes its context from the free memory, so no other may be loading or unloading meanwhile.
     if (this.#loading || this.#unloading.size > 0) return
     const maxLoaded = Math.min(waiting.maxLoaded, this.settings.maxLoaded ?? Number.POSITIVE_INFINITY)
     const hasRoom = this.#loaded.size < maxLoaded && fitsBeside(model, this.#loaded)
@@ -227,7 +228,7 @@ export class ModelPool {
   }
 
   #onLoaded(model: PooledModel, instance: ModelInstance): void {
-    // The first lease is the load's own. Its end starts the idle timer if every request has hung up.
+    // The load holds the first lease itself. Ending that starts the idle timer if every client has disconnected.
     const loaded = { instance, leases: 1, lastUsed: 0 }
     this.#loaded.set(model, loaded)
     this.#failures.forget(model)

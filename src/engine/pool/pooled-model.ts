@@ -33,5 +33,3 @@ export interface PoolEntry {
   /** When the idle timer fires, in Unix milliseconds. */
   untilMs?: number
 }
-
-export type LoadedModel = PoolEntry

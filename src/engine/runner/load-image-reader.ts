@@ -20,7 +20,10 @@ function refusingImages(obstacle: string): ImageReader {
   }
 }
 
-/** Loads a model's projector, if it has one. One that was found, and not named, cannot keep the model from loading. */
+/**
+ * Loads a model's projector, if it has one. A projector that the configuration does not name may fail without failing
+ * the load.
+ */
 export async function loadImageReader(
   { file, placement }: LoadedModel,
   context: Context,

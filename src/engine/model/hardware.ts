@@ -1,1 +1,0 @@
-export { detectHardware } from "./detect-hardware.js"
