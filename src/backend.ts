@@ -135,6 +135,6 @@ export function notInEngine(): ProxyError {
 }
 
 /** Whether a chunk is part of the answer. Until one is, a request can still go to another backend. */
-export function isContent({ type }: StreamChunk): boolean {
+export function isAnswerChunk({ type }: StreamChunk): boolean {
   return type !== "start" && type !== "annotation"
 }

@@ -15,7 +15,7 @@ import type { ParentMessage } from "./server/background-server.js"
 
 const PRELOAD_MS = 250
 
-function announce(url: string, config: Config): void {
+function printGreeting(url: string, config: Config): void {
   for (const { name, protocol, baseUrls, missingKey } of config.providers.values()) {
     const addresses = baseUrls.map((address) => address.split("?")[0]).join(", ")
     say(missingKey ? describeMissingKey(name, missingKey) : `Provider ${name}: ${protocol} at ${addresses}`)
@@ -28,14 +28,14 @@ function announce(url: string, config: Config): void {
   })
   const keyVariable = config.keys.length > 0 ? "KEY" : undefined
   say(`Dragoman is listening on ${url}`)
-  // A parent has its own use for the server.
+  // A command that started this server, such as `launch`, prints its own advice.
   if (process.send) return
   if (config.server.inspector) say("Open that address in a browser to see its requests.")
   say(`Try: ${userShell.post(`${url}/v1/chat/completions`, body, keyVariable)}`)
 }
 
-/** A command that started this server takes it along however it ends, unless it has detached it first. */
-function obeyParent(stop: () => void): void {
+/** Stops this server when the command that started it exits or crashes, unless that has sent `detach` first. */
+function stopWithParent(stop: () => void): void {
   if (!process.send) return
   process.on("disconnect", stop).on("message", (message: ParentMessage) => {
     if (message !== "stop" && message !== "detach") return
@@ -45,15 +45,15 @@ function obeyParent(stop: () => void): void {
 }
 
 export async function serve(flags: ServeFlags & { config?: string; edge?: string }): Promise<void> {
-  // A reader of the log that goes away must not take the server with it.
+  // A closed pipe on the log must not crash the server.
   for (const stream of [process.stdout, process.stderr])
     stream.removeAllListeners("error").on("error", () => {})
   // Until the server listens, there is nothing to drain or to save.
   let shutDown = (): unknown => process.exit(0)
   const stop = (): void => void shutDown()
-  obeyParent(stop)
+  stopWithParent(stop)
   const service = new Service(flags, stop)
-  // Before any model is loaded, so that a wrong address or a missing token is told at once.
+  // Before any model is loaded, so that a wrong address or a missing token is reported at once.
   const tunnel =
     flags.edge === undefined
       ? undefined
@@ -78,7 +78,7 @@ export async function serve(flags: ServeFlags & { config?: string; edge?: string
   }
   keepCachePruned(() => service.current.options.config)
   for (const path of [config.origin, envFilePath()]) watchConfig(path, () => service.reload())
-  announce(url, config)
+  printGreeting(url, config)
   process.send?.({ url })
   // So that the first request to a provider need not wait for it.
   if (config.providers.size > 0) setTimeout(loadUndici, PRELOAD_MS)

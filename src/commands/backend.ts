@@ -6,7 +6,7 @@ import { unixTime } from "../../adapters/util/ids.js"
 import {
   type ForwardedReply,
   type ForwardedRequest,
-  isContent,
+  isAnswerChunk,
   type LocalBackend,
   type LocalModelStatus,
   notInEngine,
@@ -15,7 +15,7 @@ import {
 } from "../backend.js"
 import { type BackendId, nameOf } from "../backend-id.js"
 import type { ModelPool } from "../engine/pool/pool.js"
-import { conversationOf } from "../gateway/routing/conversation.js"
+import { conversationHash } from "../gateway/routing/conversation.js"
 import type { ProviderBackend } from "../providers/backend.js"
 import type { CommandModel } from "./command-model.js"
 import type { CacheAccess } from "./turns.js"
@@ -56,7 +56,7 @@ export class CommandBackend implements LocalBackend {
     const visit = await this.#visit({ access: "reads" }, context, request)
     try {
       for await (const chunks of this.upstream.generate(forServer(request), visit.context)) {
-        if (chunks.some(isContent)) visit.answered?.()
+        if (chunks.some(isAnswerChunk)) visit.answered?.()
         yield chunks
       }
     } finally {
@@ -155,7 +155,7 @@ export class CommandBackend implements LocalBackend {
     const owner = JSON.stringify([caller.id, cacheSalt])
     const lease = await this.pool.lease(this.model, context)
     const admission = await lease.instance
-      .admit({ ...use, owner }, conversationOf(request, caller.id), signal)
+      .admit({ ...use, owner }, conversationHash(request, caller.id), signal)
       .catch((error: unknown) => {
         lease.release()
         throw error

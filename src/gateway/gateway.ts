@@ -13,7 +13,6 @@ import { fallback, withFallback } from "./stages/fallback.js"
 import { checkLimits, limits } from "./stages/limits.js"
 import { pin } from "./stages/pin.js"
 import { FORWARDED_ESTIMATE, quota, reserve } from "./stages/quota.js"
-import { repair, withRepairs } from "./stages/repair.js"
 import { retry, withRetries } from "./stages/retry.js"
 import { rounds } from "./stages/rounds.js"
 import { route } from "./stages/route.js"
@@ -21,18 +20,7 @@ import { search } from "./stages/search.js"
 
 /** What every generation passes on its way to a backend, in this order. */
 function stages(config: Config, store: Store): Stage[] {
-  return [
-    limits(config.limits),
-    route,
-    quota(store),
-    fallback,
-    compaction,
-    search,
-    pin,
-    rounds(store),
-    retry,
-    repair,
-  ]
+  return [limits(config.limits), route, quota(store), fallback, compaction, search, pin, rounds(store), retry]
 }
 
 /** Everything that a model can be asked. */
@@ -88,9 +76,7 @@ export function createGateway(config: Config, store: Store): Gateway {
     generate: stages(config, store).reduceRight((next, stage) => stage(next), callBackend),
     countTokens(request, context) {
       checkLimits(request, context.bodySize, config.limits)
-      return withFailover(context, request, (member) =>
-        withRepairs(member, request, (tried) => startAttempt(tried).countTokens(request, tried)),
-      )
+      return withFailover(context, request, (tried) => startAttempt(tried).countTokens(request, tried))
     },
     async embed(asked, context) {
       const decodes = config.server.embedding_tokens === "openai"

@@ -1,6 +1,6 @@
 import type { StreamChunk } from "../../adapters/internal/response.js"
 import { incompleteReplyError } from "../../adapters/stream/fold.js"
-import { isContent } from "../backend.js"
+import { isAnswerChunk } from "../backend.js"
 
 type Batches = AsyncIterator<StreamChunk[]>
 
@@ -32,7 +32,8 @@ async function begin(rest: Batches): Promise<StartedStream> {
 /** Holds every chunk back until the answer begins, so that a failed try leaves no trace in the client's reply. */
 export async function readToFirstContent(stream: AsyncIterable<StreamChunk[]>): Promise<StartedStream> {
   const started = await readFirstBatch(stream)
-  while (!started.first.some(isContent)) started.first = started.first.concat(await nextBatch(started.rest))
+  while (!started.first.some(isAnswerChunk))
+    started.first = started.first.concat(await nextBatch(started.rest))
   return started
 }
 

@@ -1,10 +1,10 @@
 import { checkRate } from "../gateway/stages/quota.js"
 import { StoredResponses } from "../storage/responses.js"
+import type { MatchedRequest } from "./incoming-request.js"
 import { chainOf, isMetered, type ModelCall, namedModel } from "./model-call.js"
 import { modelServer } from "./model-routes.js"
 import { openSocket } from "./open-socket.js"
 import { type AppOptions, routerOf } from "./options.js"
-import type { MatchedRequest } from "./protocol-app.js"
 import { jsonReply, sseReply } from "./reply.js"
 import { conversationOn } from "./socket-session.js"
 

@@ -1,5 +1,7 @@
 import type { BaseAdapter } from "../../adapters/base.js"
 import type { ProxyError } from "../../adapters/internal/errors.js"
+import type { Route } from "../../adapters/routes.js"
+import type { WireRequest } from "../../adapters/wire.js"
 import type { Emit } from "../telemetry/events.js"
 import type { RequestRecord } from "../telemetry/record.js"
 
@@ -17,6 +19,15 @@ export interface IncomingRequest {
   cors?: Record<string, string>
   /** The body of a forwarded request that uploads files. */
   form?: FormData
+}
+
+/** A request whose caller is known and whose body has been read, with the route that it matched. */
+export interface MatchedRequest {
+  incoming: IncomingRequest
+  route: Route
+  wire: WireRequest
+  /** The path's parameter, or "" if it has none. */
+  param: string
 }
 
 /** Ends a request whose client has left, or is being cut off for this reason, and stops its work. */

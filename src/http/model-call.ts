@@ -1,24 +1,19 @@
 import type { Route } from "../../adapters/routes.js"
 import { isObject } from "../../adapters/util/json.js"
-import type { WireRequest } from "../../adapters/wire.js"
 import type { Config } from "../config/config.js"
 import type { Chain } from "../gateway/routing/chain.js"
 import type { Router } from "../gateway/routing/router.js"
 import type { RoutingContext } from "../gateway/stage.js"
-import type { IncomingRequest } from "./incoming-request.js"
+import type { MatchedRequest } from "./incoming-request.js"
 import type { ResponseKeeper } from "./stored-responses.js"
 
 export type ModelRoute = Exclude<Route, { action: "describe" | "stored" | "socket" }>
 
 /** A request that needs a model. It has passed the guards, and has not been parsed. */
-export interface ModelCall {
-  readonly incoming: IncomingRequest
-  readonly route: ModelRoute
-  /** The path's parameter, or "" if it has none. */
-  readonly param: string
-  readonly router: Router
-  readonly responses: ResponseKeeper
-  wire: WireRequest
+export interface ModelCall extends MatchedRequest {
+  route: ModelRoute
+  router: Router
+  responses: ResponseKeeper
   /** Whether a stored history has been put into `wire`, which then differs from the client's text. */
   hasHistory?: boolean
   /** The models to try. Absent until something has chosen them. */
@@ -58,11 +53,12 @@ export function chainOf(call: ModelCall, model: string | undefined): Chain {
 }
 
 export function routingContext(
-  { record, abort, emit }: IncomingRequest,
+  call: ModelCall,
   chain: Chain,
   config: Config,
-  traced?: boolean,
+  traced = false,
 ): RoutingContext {
+  const { record, abort, emit } = call.incoming
   const { head, caller, body } = record
   return {
     id: head.id,

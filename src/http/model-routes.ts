@@ -49,7 +49,7 @@ export function modelServer(options: AppOptions): ServeModel {
   ): RoutingContext {
     const chain = chainOf(call, request.model)
     request.model = chain.name
-    return routingContext(call.incoming, chain, config, traced)
+    return routingContext(call, chain, config, traced)
   }
 
   async function generate(call: ModelCall): Promise<Response> {

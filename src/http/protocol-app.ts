@@ -9,19 +9,10 @@ import type { WireRequest } from "../../adapters/wire.js"
 import type { Caller } from "../caller.js"
 import type { Limits } from "../config/schema.js"
 import { type Address, DEPLOYMENT } from "./addresses.js"
-import type { IncomingRequest } from "./incoming-request.js"
+import type { IncomingRequest, MatchedRequest } from "./incoming-request.js"
 import type { RouteHead } from "./open-request.js"
 import { readForm, readJson } from "./read-body.js"
 import { errorReply } from "./reply.js"
-
-/** A request whose caller is known and whose body has been read, with the route that it matched. */
-export interface MatchedRequest {
-  incoming: IncomingRequest
-  route: Route
-  wire: WireRequest
-  /** The path's parameter, or "" if it has none. */
-  param: string
-}
 
 /** One way into the protocols' routes: how its requests are recorded, authenticated and answered. */
 export interface Entrance {

@@ -9,7 +9,7 @@ import { unixTime } from "../../adapters/util/ids.js"
 import {
   type ForwardedReply,
   type ForwardedRequest,
-  isContent,
+  isAnswerChunk,
   type RemoteBackend,
   type Repair,
   type RequestContext,
@@ -26,13 +26,13 @@ import type { ModelTarget, RemoteModel } from "./remote-model.js"
 import { generateSeveral } from "./several-choices.js"
 
 const STARTED = unixTime()
-/** Of the presets, these compact a conversation themselves. A provider with no preset is taken for its protocol's vendor. */
+/** Of the presets, these compact a conversation themselves. A provider with no preset is assumed to be its protocol's vendor. */
 const COMPACTING_ISSUERS = ["openai", "azure", "anthropic"]
 /** A provider names one fault at a time, and an agent's request to an unknown model can have this many. */
 const MOST_REPAIRS = 6
 const DESCRIBE_WAIT_MS = 3000
 
-/** What each refused request held. It cannot be written again, since another request may have taught a lesson by then. */
+/** The body that each refusal was about. Writing it again could give another, since lessons may have been learnt meanwhile. */
 const refusedRequests = new WeakMap<ProxyError, Sent>()
 
 function noteRefusal(error: unknown, sent: Sent): never {
@@ -55,7 +55,7 @@ export class ProviderBackend implements RemoteBackend {
     private readonly model: RemoteModel,
     /** Its place in the provider's pool, counted from 1. Absent for the provider as a whole. */
     private readonly member?: number,
-    /** What this request's refusals have asked for so far. */
+    /** The lessons from this request's own refusals. They are kept only if the request then succeeds. */
     private readonly trial: readonly Lesson[] = [],
   ) {
     const { config, adapter, endpoints, retries } = model.provider
@@ -161,7 +161,7 @@ export class ProviderBackend implements RemoteBackend {
         const chunks = bytes ? parser.push(connection.decode(bytes)) : parser.end()
         if (chunks.length === 0) continue
         ended = chunks.at(-1)?.type === "end"
-        if (!answering && chunks.some(isContent)) {
+        if (!answering && chunks.some(isAnswerChunk)) {
           answering = true
           model.accepted(request, target, caller, trial)
         }

@@ -1,6 +1,6 @@
 import type { ProxyError } from "../../adapters/internal/errors.js"
 
-/** A member that answers with errors may have met only one bad request. One that cannot be reached has not. */
+/** One bad request can cause a 5xx, so ejection takes this many in a row. An unreachable member is ejected at once. */
 const FAULTS_TO_EJECT = 3
 const FIRST_PROBE_MS = 1000
 const LAST_PROBE_MS = 30_000
@@ -34,7 +34,7 @@ export class Health {
     return true
   }
 
-  /** It answered a probe, which says nothing of real work: one more fault ejects it again, for longer. */
+  /** After a successful probe. That does not prove that it can generate, so one more fault ejects it again, for longer. */
   readmit(): void {
     this.#faults = Math.min(this.#faults, FAULTS_TO_EJECT - 1)
   }

@@ -6,35 +6,36 @@ import { readListing, readShownModel } from "../catalog/read-listing.js"
 import type { ProviderConfig } from "../config/provider.js"
 import { within } from "../util/timers.js"
 
-/** How a provider is asked. Each gives `undefined` if the provider does not answer. */
-export interface Questions {
+/** Fetches what a provider says about its models. Each gives `undefined` if the provider does not answer. */
+export interface ModelQueries {
   list(): Promise<JsonObject | undefined>
   show(model: string): Promise<JsonObject | undefined>
 }
 
-/** A question that has been put. */
-interface Asked {
-  answered?: Promise<void>
-  /** When to ask again. */
+/** The latest request for a model's limits, or for the provider's whole list. */
+interface Lookup {
+  /** Set while the request is in flight. */
+  pending?: Promise<void>
+  /** When the answer counts as stale, in Unix milliseconds. */
   until: number
 }
 
 const LIFETIME_MS = 10 * 60_000
 const AFTER_FAILURE_MS = 30_000
 const MOST_MODELS = 1000
-/** The key of the question about all models. */
+/** The key of the lookup for the provider's whole list. */
 const LIST = ""
 
-/** What the catalogue and one provider itself say about that provider's models. The provider is believed first. */
+/** What the catalogue and one provider itself say about that provider's models. Where they differ, the provider's word wins. */
 export class ModelKnowledge {
   #listed = new Map<string, ModelFacts>()
   readonly #shown = new LRUCache<string, ModelFacts>({ max: MOST_MODELS })
-  readonly #asked = new LRUCache<string, Asked>({ max: MOST_MODELS })
+  readonly #lookups = new LRUCache<string, Lookup>({ max: MOST_MODELS })
   readonly #merged = new LRUCache<string, ModelFacts>({ max: MOST_MODELS })
 
   constructor(
     private readonly config: ProviderConfig,
-    private readonly questions: Questions,
+    private readonly queries: ModelQueries,
   ) {}
 
   has(model: string): boolean {
@@ -55,24 +56,24 @@ export class ModelKnowledge {
     return facts
   }
 
-  /** Asks the provider unless it was asked lately, and waits up to `waitMs` for an answer that is on its way. */
+  /** Asks the provider unless its last answer is still fresh, and waits up to `waitMs` for a request in flight. */
   refresh(model: string, waitMs = 0): Promise<void> | undefined {
     const key = this.config.protocol === "ollama" ? model : LIST
-    let asked = this.#asked.get(key)
-    if (!asked || asked.until < Date.now()) {
-      asked = { until: Date.now() + AFTER_FAILURE_MS }
-      asked.answered = this.#ask(key, asked)
-      this.#asked.set(key, asked)
+    let lookup = this.#lookups.get(key)
+    if (!lookup || lookup.until < Date.now()) {
+      lookup = { until: Date.now() + AFTER_FAILURE_MS }
+      lookup.pending = this.#ask(key, lookup)
+      this.#lookups.set(key, lookup)
     }
     // The wait has its own timer, because on the Worker another request's promise may never settle.
-    return waitMs > 0 && asked.answered ? within(waitMs, asked.answered) : undefined
+    return waitMs > 0 && lookup.pending ? within(waitMs, lookup.pending) : undefined
   }
 
-  async #ask(key: string, asked: Asked): Promise<void> {
-    const body = await (key === LIST ? this.questions.list() : this.questions.show(key))
-    asked.answered = undefined
+  async #ask(key: string, lookup: Lookup): Promise<void> {
+    const body = await (key === LIST ? this.queries.list() : this.queries.show(key))
+    lookup.pending = undefined
     if (!body) return
-    asked.until = Date.now() + LIFETIME_MS
+    lookup.until = Date.now() + LIFETIME_MS
     if (key === LIST) this.#listed = readListing(body)
     else this.#shown.set(key, readShownModel(body))
     this.#merged.clear()

@@ -50,8 +50,8 @@ export class Provider {
     this.windows = config.protocol === "ollama" ? new Windows() : undefined
     this.knowledge = new ModelKnowledge(config, {
       list: async () =>
-        config.account || !this.adapter.modelList ? undefined : this.#inquire(this.adapter.modelList),
-      show: (model) => this.#inquire({ path: "/api/show", body: { model } }),
+        config.account || !this.adapter.modelList ? undefined : this.#firstAnswer(this.adapter.modelList),
+      show: (model) => this.#firstAnswer({ path: "/api/show", body: { model } }),
     })
     const { name, account, apiKey, passKey } = config
     this.#credentials =
@@ -76,15 +76,15 @@ export class Provider {
   }
 
   /**
-   * Asks about a model that is about to be used, if the provider is known to describe its models. Only for Ollama is
-   * there something to wait for, since no catalogue has its models.
+   * Fetches a model's limits before its use, if the provider is known to give them. A request waits for that only at
+   * Ollama, whose models no catalogue has.
    */
   prepare(model: string): Promise<void> | undefined {
     if (this.windows) return this.knowledge.refresh(model, LISTING_TIMEOUT_MS)
     return this.config.listsLimits ? this.knowledge.refresh(model) : undefined
   }
 
-  /** The provider's own list, or nothing if it has none to give quickly. */
+  /** The provider's own list. It is empty if the provider gives none within `LISTING_TIMEOUT_MS`. */
   modelNames(): Promise<string[]> {
     if (!this.#listing || this.#listing.until < Date.now()) {
       const names = this.check(LISTING_TIMEOUT_MS).then((members) => {
@@ -103,7 +103,7 @@ export class Provider {
   }
 
   /** The first answer from any address. */
-  #inquire(call: ProviderCall): Promise<JsonObject | undefined> {
+  #firstAnswer(call: ProviderCall): Promise<JsonObject | undefined> {
     const context = { signal: AbortSignal.timeout(LISTING_TIMEOUT_MS), aside: true }
     return Promise.any(this.endpoints.map((endpoint) => endpoint.exchange(call, context))).catch(
       () => undefined,
@@ -131,8 +131,8 @@ export class Provider {
     } catch (error) {
       if (signal.aborted)
         return { address, error: new ProxyError("timeout", `No answer within ${timeoutMs / 1000} s`) }
-      const odd = new ProxyError("upstream", "Its list of models has the wrong shape")
-      return { address, error: error instanceof ProxyError ? error : odd }
+      const malformed = new ProxyError("upstream", "Its list of models has the wrong shape")
+      return { address, error: error instanceof ProxyError ? error : malformed }
     }
   }
 }

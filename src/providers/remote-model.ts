@@ -25,7 +25,7 @@ export class RemoteModel {
     id: string,
     readonly config: Partial<RemoteModelConfig> = {},
   ) {
-    // OpenRouter's own models begin with its name, which `openrouter/auto` has lost on its way to the provider.
+    // OpenRouter's own models begin with its name, which routing has stripped from `openrouter/auto`.
     const prefixed = provider.config.preset === "openrouter" && provider.knowledge.has(`openrouter/${id}`)
     this.id = prefixed ? `openrouter/${id}` : id
   }
@@ -45,7 +45,7 @@ export class RemoteModel {
     return this.#usual.quirks
   }
 
-  /** `undefined` if nothing is known. Otherwise the model is taken to have whatever it is not known to lack. */
+  /** `undefined` if nothing is known. Otherwise the model is assumed to have whatever it is not known to lack. */
   get capabilities(): ModelCard["capabilities"] {
     const { embeds, vision } = this.facts
     const { rejects = [], thinks, vision: ownVision } = this.quirks

@@ -2,8 +2,8 @@ import { createServer, type Server } from "node:http"
 import type { AddressInfo } from "node:net"
 
 /**
- * Stands at a server's address while that finishes its requests, to tell a load balancer why. Any other request has
- * its connection closed, as if nothing listened.
+ * Listens at a stopping server's address while its last requests finish, and answers `/ready` with a 503. Any other
+ * request has its connection closed, as if nothing listened.
  */
 export function listenAsDraining({ address, port }: AddressInfo): Server {
   const server = createServer((request, response) => {

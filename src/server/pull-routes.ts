@@ -21,7 +21,7 @@ function parseRequest(body: unknown): { name: string; stream: boolean } {
   return { name: given.replace(/:latest$/, ""), stream }
 }
 
-/** A fault of the user's is told to the client. Any other is a bug, and stays one. */
+/** Turns a set-up error into a 400. Any other error is a bug, and is thrown as it is. */
 function rethrowForClient(error: unknown): never {
   throw error instanceof SetupError ? new ProxyError("invalid-request", error.message) : error
 }

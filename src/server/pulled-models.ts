@@ -1,6 +1,7 @@
-import { mkdir, readFile, rename, writeFile } from "node:fs/promises"
+import { mkdir, readFile } from "node:fs/promises"
 import { join } from "node:path"
 import pLimit from "p-limit"
+import writeFileAtomic from "write-file-atomic"
 import * as z from "zod"
 import { tryParse } from "../../adapters/util/json.js"
 import { configError } from "../config/errors.js"
@@ -33,9 +34,7 @@ export function changePulled(change: (models: Map<string, string>) => void): Pro
     const pulled = await readPulled()
     change(pulled)
     const models = [...pulled].map(([name, source]) => ({ name, source }))
-    const partial = `${filePath()}.${process.pid}.part`
     await mkdir(homeFolder(), { recursive: true })
-    await writeFile(partial, JSON.stringify({ version: 1, models }, null, 2))
-    await rename(partial, filePath())
+    await writeFileAtomic(filePath(), JSON.stringify({ version: 1, models }, null, 2))
   })
 }

@@ -52,7 +52,7 @@ export class Service {
   #store?: ServerStore
   #engine?: LocalEngine
   #hasHadFile = false
-  #told = new Set<string>()
+  #shownNotices = new Set<string>()
   readonly #oneAtATime = pLimit(1)
 
   constructor(
@@ -80,7 +80,7 @@ export class Service {
     const old = this.current
     const { origin } = old.options.config
     loadEnvFile()
-    // Named outright, so that a file which has gone is an error and not an empty configuration.
+    // The file is named explicitly, so that a file which has gone is an error and not an empty configuration.
     const next = await this.#build(this.#hasHadFile ? origin : undefined)
     await next.local?.inspect()
     this.#adopt(next)
@@ -106,7 +106,7 @@ export class Service {
   async #build(file: string | undefined): Promise<Deployment> {
     const { config, folder } = await readConfig(file)
     applyFlags(config, this.flags, process.env)
-    this.#tellOnce(config)
+    this.#showNewNotices(config)
     const unnamed = namesNothing(config)
     if (this.#current) this.#checkChange(config, unnamed)
     if (await lacksKey(config)) {
@@ -161,10 +161,10 @@ export class Service {
     }
   }
 
-  #tellOnce({ notices }: Config): void {
+  #showNewNotices({ notices }: Config): void {
     const lines = notices.map(({ meaning, edit }) => `${meaning}. ${edit}`)
-    for (const line of lines) if (!this.#told.has(line)) say(line)
-    this.#told = new Set(lines)
+    for (const line of lines) if (!this.#shownNotices.has(line)) say(line)
+    this.#shownNotices = new Set(lines)
   }
 
   #checkChange({ server, storage, origin }: Config, unnamed: boolean): void {

@@ -3,9 +3,9 @@ import { setTimeout as sleep } from "node:timers/promises"
 import { messageOf } from "../../adapters/internal/errors.js"
 import { say } from "./terminal.js"
 
-/** Polling sees through the renames and links by which editors and deployments replace a file. */
+/** Polling, unlike `fs.watch`, notices a file that an editor or a deployment replaces by a rename or a link. */
 const POLL_MS = 500
-/** So that a file which is still being written is not taken for the whole. */
+/** The wait after a change, so that a half-written file is not read. */
 const SETTLE_MS = 100
 
 export function watchConfig(path: string, apply: () => Promise<void>): void {

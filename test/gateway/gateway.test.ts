@@ -18,9 +18,7 @@ const DOWN = new ProxyError("unreachable", "down")
 function backend(name, steps, more = {}) {
   const made = {
     name,
-    kind: "remote",
-    retries: 0,
-    members: () => [made],
+    ...(more.kind !== "local" && { kind: "remote", retries: 0, members: () => [made], repaired() {} }),
     released: false,
     ...more,
     async *generate() {

@@ -17,10 +17,10 @@ export async function announce(
     return { name, aliases, fallback, fallback_on, protocol: backend.protocol, price: priceOf(entry), card }
   })
   const identity = JSON.stringify([hostname(), config.origin, config.server.port])
-  const usual = directory.find(defaultModel, true)?.model ?? ""
+  const defaultName = directory.find(defaultModel, true)?.model ?? ""
   return {
     machine: createHash("sha256").update(identity).digest("hex").slice(0, 16),
     models: await Promise.all(models),
-    defaultModel: directory.models.has(usual) ? usual : undefined,
+    defaultModel: directory.models.has(defaultName) ? defaultName : undefined,
   }
 }

@@ -53,7 +53,7 @@ export class Exchange {
     let error: ProxyError | undefined
     try {
       const response = await app.fetch(this.#request(request), this.#call(request))
-      // The Worker words an error itself, if it has no fallback for it.
+      // The Worker writes the error reply itself, if it has no fallback.
       if (!response.ok) throw this.#incoming?.record.outcome?.error ?? new Error(`HTTP ${response.status}`)
       const headers = Object.fromEntries(response.headers)
       const errorEvent = this.#incoming && errorEventFor(this.#incoming)

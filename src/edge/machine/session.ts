@@ -11,7 +11,7 @@ export class Session {
   readonly #running = new Set<Promise<void>>()
   #frames: ToWorker[] = []
   #batch?: NodeJS.Timeout
-  #prompt?: NodeJS.Immediate
+  #urgent?: NodeJS.Immediate
 
   constructor(
     private readonly app: () => Hono,
@@ -35,14 +35,14 @@ export class Session {
 
   send(frame: ToWorker, urgent: boolean): void {
     this.#frames.push(frame)
-    if (urgent) this.#prompt ??= setImmediate(() => this.flush())
+    if (urgent) this.#urgent ??= setImmediate(() => this.flush())
     else this.#batch ??= setTimeout(() => this.flush(), BATCH_MS)
   }
 
   flush(): void {
     clearTimeout(this.#batch)
-    clearImmediate(this.#prompt)
-    this.#batch = this.#prompt = undefined
+    clearImmediate(this.#urgent)
+    this.#batch = this.#urgent = undefined
     if (this.#frames.length > 0) this.transmit(this.#frames.splice(0))
   }
 

@@ -111,7 +111,7 @@ export class Tunnel {
       reason ??= cause
       socket.terminate()
     }
-    const silence = setTimeout(() => drop("it has fallen silent"), HEARTBEAT.deadMs)
+    const silence = setTimeout(() => drop("its heartbeat has stopped"), HEARTBEAT.deadMs)
     const heartbeat = setInterval(
       () => socket.readyState === WebSocket.OPEN && socket.send(HEARTBEAT.ping),
       HEARTBEAT.everyMs,

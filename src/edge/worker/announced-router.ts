@@ -38,7 +38,7 @@ export class MachineBackend implements DelegatedBackend {
   }
 }
 
-/** The Worker's own configuration, with the machines' models added. Where both speak, the Worker's own wins. */
+/** The Worker's own configuration, with the machines' models added. Where both set something, the Worker's wins. */
 export function announcedRouter(
   config: Config,
   announcements: readonly Announcement[],
@@ -54,24 +54,30 @@ export function announcedRouter(
   const backends = new Map<string, Backend>()
   for (const name of new Set([...config.models.keys(), ...offers.map((offer) => offer.name)])) {
     const own = config.models.get(name)
-    const same = own && "provider" in own ? [] : offers.filter((offer) => offer.name === name)
+    const announced = own && "provider" in own ? [] : offers.filter((offer) => offer.name === name)
     models.set(name, {
       ...(own ?? { gguf: name }),
-      aliases: [...(own?.aliases ?? []), ...same.flatMap(({ aliases }) => aliases)],
-      fallback: own?.fallback ?? same[0]?.fallback?.filter((other) => other !== name && inCloud(other)),
-      fallback_on: own?.fallback_on ?? same[0]?.fallback_on,
+      aliases: [...(own?.aliases ?? []), ...announced.flatMap(({ aliases }) => aliases)],
+      fallback: own?.fallback ?? announced[0]?.fallback?.filter((other) => other !== name && inCloud(other)),
+      fallback_on: own?.fallback_on ?? announced[0]?.fallback_on,
     })
-    if (!own || !("provider" in own)) backends.set(name, new MachineBackend(name, same))
+    if (!own || !("provider" in own)) backends.set(name, new MachineBackend(name, announced))
   }
-  const usual = server.default_model ?? announcements.find(({ defaultModel }) => defaultModel)?.defaultModel
+  const defaultName =
+    server.default_model ?? announcements.find(({ defaultModel }) => defaultModel)?.defaultModel
   // A default that no machine has announced yet is offline, and no fault of the configuration.
   const patterns = [...models.values()].flatMap(({ aliases }) => aliases)
-  if (usual && !models.has(usual) && !inCloud(usual) && !patterns.some((pattern) => fits(pattern, usual))) {
-    models.set(usual, { gguf: usual, aliases: [] })
-    backends.set(usual, new MachineBackend(usual, []))
+  if (
+    defaultName &&
+    !models.has(defaultName) &&
+    !inCloud(defaultName) &&
+    !patterns.some((pattern) => fits(pattern, defaultName))
+  ) {
+    models.set(defaultName, { gguf: defaultName, aliases: [] })
+    backends.set(defaultName, new MachineBackend(defaultName, []))
   }
   const router = new Router(
-    { ...config, models, server: { ...server, default_model: usual } },
+    { ...config, models, server: { ...server, default_model: defaultName } },
     fetchTransport,
     backends,
     earlier,

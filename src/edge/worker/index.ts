@@ -56,7 +56,7 @@ function assemble(env: Bindings, token: string | undefined): Hono {
   const config = readConfig(env as Environment, token)
   const store = durableStore(() => recordsOf(env), retentionOf(config.server))
   const traces = Traces.from(env as Environment, { notify: console.log, waitUntil })
-  let routing = { from: "[]", router: announcedRouter(config, []) }
+  let routing = { announced: "[]", router: announcedRouter(config, []) }
   const app: Hono = createApp({
     config,
     store,
@@ -65,13 +65,13 @@ function assemble(env: Bindings, token: string | undefined): Hono {
     acceptSocket: async (handshake) => acceptWorkerSocket(handshake, (request) => app.fetch(request, env)),
     async router() {
       // Cloud models must go on working while the relay restarts.
-      const from = token
+      const announced = token
         ? await relayOf(env)
             .announcements()
-            .catch(() => routing.from)
-        : routing.from
-      if (from !== routing.from)
-        routing = { from, router: announcedRouter(config, JSON.parse(from), routing.router) }
+            .catch(() => routing.announced)
+        : routing.announced
+      if (announced !== routing.announced)
+        routing = { announced, router: announcedRouter(config, JSON.parse(announced), routing.router) }
       return routing.router
     },
   })

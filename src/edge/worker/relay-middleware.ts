@@ -7,7 +7,7 @@ import type { EncodedBody } from "../../backend.js"
 import type { Config } from "../../config/config.js"
 import { reportAttempt } from "../../gateway/gateway.js"
 import { priceOf } from "../../gateway/routing/chain.js"
-import { conversationOf } from "../../gateway/routing/conversation.js"
+import { conversationHash } from "../../gateway/routing/conversation.js"
 import type { RoutingContext } from "../../gateway/stage.js"
 import { chainAfter } from "../../gateway/stages/fallback.js"
 import { type Estimate, estimateOf, FORWARDED_ESTIMATE, reserve } from "../../gateway/stages/quota.js"
@@ -46,14 +46,14 @@ function estimateOfCall(call: ModelCall): Estimate {
   return { inputTokens: Math.ceil(call.incoming.record.body.length / BYTES_PER_TOKEN), answers: 0 }
 }
 
-function conversationOfCall(call: ModelCall, { offers }: MachineBackend): number {
+function conversationHashOfCall(call: ModelCall, { offers }: MachineBackend): number {
   const { id } = call.incoming.record.caller
   const hasChoice = offers.length > 1 && call.route.action === "generate"
   try {
-    return conversationOf(hasChoice ? parse(call) : undefined, id)
+    return conversationHash(hasChoice ? parse(call) : undefined, id)
   } catch {
     // The request is malformed, and any machine can say how.
-    return conversationOf(undefined, id)
+    return conversationHash(undefined, id)
   }
 }
 
@@ -104,7 +104,7 @@ export function relayMiddleware(env: Bindings, config: Config, store: Store): Mo
     const { body, contentType } = await bodyOf(call)
     const dispatch: Dispatch = {
       request: relayedRequest(call, chain.first.model, contentType),
-      conversation: conversationOfCall(call, backend),
+      conversation: conversationHashOfCall(call, backend),
       price: priceOf(chain.first),
       retention,
     }
@@ -134,7 +134,7 @@ export function relayMiddleware(env: Bindings, config: Config, store: Store): Mo
     const chain = chainOf(call, namedModel(call))
     const { backend } = chain.first
     if (!(backend instanceof MachineBackend)) return next(call)
-    const context = routingContext(call.incoming, chain, config)
+    const context = routingContext(call, chain, config)
     if (isMetered(call.route)) await reserve(store, context, () => estimateOfCall(call))
     try {
       return await relay(call, backend, context)

@@ -27,7 +27,7 @@ export interface Dispatch {
   retention: Retention
 }
 
-/** Marks a reply whose body is a `SerializedError`, for the Worker to word or to fall back on. */
+/** Marks a reply whose body is a `SerializedError`, which the Worker writes in the client's protocol or answers with a fallback. */
 export const FAILED_HEADER = "x-dragoman-failed"
 const CREDIT_STEP = WINDOW / 4
 

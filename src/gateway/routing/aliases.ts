@@ -17,7 +17,7 @@ function specificity(pattern: string): number {
   return pattern.includes("*") ? pattern.replaceAll("*", "").length : Number.MAX_SAFE_INTEGER
 }
 
-/** Other names for models. Where several fit, the one that spells out the most wins. */
+/** Other names for models. Where several fit, the one with the most literal characters wins. */
 export class Aliases<Model> {
   readonly #rows: { pattern: string; model: Model }[] = []
 

@@ -14,18 +14,13 @@ export interface ServedModel {
   /** From the configuration. */
   price?: Price
   pinned?: Pinned
+  /** Set if it has a `route`. */
+  routed?: RoutedConversations
 }
 
 /** `undefined` if the price is unknown. */
 export function priceOf({ price, backend }: ServedModel): Price | undefined {
   return price ?? (backend.kind === "local" ? FREE : backend.price)
-}
-
-/** Where a model's `route` leads. */
-export interface Routes {
-  /** The chains are made on demand, since routes may form a circle. */
-  to: Partial<Record<RouteReason, () => Chain>>
-  routed: RoutedConversations
 }
 
 /** A model and its fallbacks, as far as one caller may use them. */
@@ -35,7 +30,8 @@ export interface Chain {
   first: ServedModel
   fallbacks: readonly ServedModel[]
   fallbackOn: readonly Failure[]
-  routes?: Routes
+  /** The chains that the model's `route` leads to. They are made on demand, since routes may form a circle. */
+  routes?: Partial<Record<RouteReason, () => Chain>>
   /** Answers hosted web search, if one is configured. */
   search?: SearchEngine
 }

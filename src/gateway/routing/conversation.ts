@@ -2,16 +2,16 @@ import { joinText } from "../../../adapters/internal/parts.js"
 import type { InternalRequest } from "../../../adapters/internal/request.js"
 import { hashOf } from "../../util/rendezvous.js"
 
-/** Agents open every conversation with the same long reminders, and the user's own words come last. */
+/** Characters hashed from the end of a first message. Agents begin every conversation with the same long reminders. */
 const TAIL = 2000
-/** An editor's raw prompt changes at its end with every key that is typed. */
+/** Characters hashed from the start of a raw prompt. An editor changes its end with every keystroke. */
 const HEAD = 200
 
 /**
  * A number that every turn of one conversation shares. It comes from the client's own key for the conversation,
  * or else from its first message. Without a request it is random.
  */
-export function conversationOf(request: InternalRequest | undefined, caller: string): number {
+export function conversationHash(request: InternalRequest | undefined, caller: string): number {
   if (!request) return Math.floor(Math.random() * 2 ** 32)
   const { settings, prompt, messages } = request
   const opening = messages.find(({ role }) => role !== "system")?.parts ?? []

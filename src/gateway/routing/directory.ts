@@ -19,8 +19,6 @@ export interface Entry extends ServedModel {
   fallbacks?: ServedModel[]
   fallbackOn?: Failure[]
   routes?: [RouteReason, Entry][]
-  /** Set if it has routes. */
-  routed?: RoutedConversations
 }
 
 /** Every name that a configuration serves, and what stands behind it. */

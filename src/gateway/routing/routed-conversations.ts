@@ -3,7 +3,7 @@ import type { InternalRequest, Message } from "../../../adapters/internal/reques
 import { streamedTextOf } from "../../../adapters/stream/fold.js"
 import type { RouteReason } from "../../telemetry/events.js"
 import { hashOf } from "../../util/rendezvous.js"
-import { conversationOf } from "./conversation.js"
+import { conversationHash } from "./conversation.js"
 
 /** No provider keeps a prompt cache for longer. */
 const LIFETIME_MS = 60 * 60 * 1000
@@ -29,7 +29,7 @@ export class RoutedConversations {
 
   remember(request: InternalRequest, callerId: string, reason: RouteReason): void {
     const { messages } = request
-    this.#turns.set(conversationOf(request, callerId), {
+    this.#turns.set(conversationHash(request, callerId), {
       reason,
       messageCount: messages.length,
       digest: digestOf(messages.at(-1)),
@@ -38,7 +38,7 @@ export class RoutedConversations {
 
   /** Why an earlier turn of this very conversation was moved. A compacted conversation counts as a new one. */
   reasonFor(request: InternalRequest, callerId: string): RouteReason | undefined {
-    const turn = this.#turns.get(conversationOf(request, callerId))
+    const turn = this.#turns.get(conversationHash(request, callerId))
     if (!turn || request.messages.length <= turn.messageCount) return undefined
     return digestOf(request.messages[turn.messageCount - 1]) === turn.digest ? turn.reason : undefined
   }

@@ -7,9 +7,8 @@ import { configError } from "../../config/errors.js"
 import type { Transport } from "../../providers/transport.js"
 import { SearchEngine } from "../search/search-engine.js"
 import { fits } from "./aliases.js"
-import { type Chain, priceOf, type Routes, type ServedModel } from "./chain.js"
+import { type Chain, priceOf, type ServedModel } from "./chain.js"
 import { Directory, type Entry } from "./directory.js"
-import type { RoutedConversations } from "./routed-conversations.js"
 
 const NAME_LIMIT = 512
 /** What a pass-through provider is asked for when nobody named a model. Servers of one model ignore it. */
@@ -73,7 +72,7 @@ export class Router {
     const find = async (asked: string | undefined, thorough = true): Promise<ModelCard> => {
       const { name, first, routes } = this.resolve(asked, access)
       const card = { ...(await first.backend.describe(thorough)), name }
-      if (!routes?.to.images) return card
+      if (!routes?.images) return card
       const { capabilities = ["completion", "tools"] } = card
       return { ...card, capabilities: [...new Set([...capabilities, "vision" as const])] }
     }
@@ -105,27 +104,12 @@ export class Router {
   }
 
   #chain(name: string, first: Entry, access: Access): Chain {
-    const { fallbacks = [], fallbackOn = [], routed } = first
-    return {
-      name,
-      first,
-      fallbacks: fallbacks.length > 0 ? fallbacks.filter((other) => mayUse(access, other)) : fallbacks,
-      fallbackOn,
-      routes: routed && this.#routes(name, first, routed, access),
-      search: this.#search,
-    }
-  }
-
-  #routes(
-    name: string,
-    { routes = [] }: Entry,
-    routed: RoutedConversations,
-    access: Access,
-  ): Routes | undefined {
-    const open = routes
-      .filter(([, other]) => mayUse(access, other))
-      .map(([reason, other]) => [reason, () => this.#chain(name, other, access)])
-    return open.length > 0 ? { to: Object.fromEntries(open), routed } : undefined
+    const { fallbacks = [], fallbackOn = [], routes: configured = [] } = first
+    let routes: Chain["routes"]
+    for (const [reason, other] of configured)
+      if (mayUse(access, other)) routes = { ...routes, [reason]: () => this.#chain(name, other, access) }
+    const usable = fallbacks.filter((other) => mayUse(access, other))
+    return { name, first, fallbacks: usable, fallbackOn, routes, search: this.#search }
   }
 
   #find(name: string, access: Access, wildcards: boolean): Entry {

@@ -15,7 +15,7 @@ import { inRounds } from "./rounds.js"
 
 /** A threshold is lowered to this share of the model's window, so that the summary still fits. */
 const MOST_OF_WINDOW = 0.8
-/** Of the threshold. If the turns are shorter, the system prompt and the tools fill the prompt, and no summary helps. */
+/** A share of the threshold. If the turns are shorter, the system prompt and the tools fill the prompt, and no summary helps. */
 const LEAST_TURNS = 1 / 4
 
 interface Compacting {

@@ -1,12 +1,12 @@
 import { type ProxyError, toProxyError } from "../../../adapters/internal/errors.js"
 import type { InternalRequest } from "../../../adapters/internal/request.js"
 import { copyWith } from "../../../adapters/util/copy-with.js"
-import type { Backend } from "../../backend.js"
+import type { Backend, Repair } from "../../backend.js"
 import type { Failure } from "../../config/schema.js"
 import { retryAfterMs } from "../../util/retry-after.js"
 import { sleep } from "../../util/timers.js"
 import { failureOf } from "../failure.js"
-import { conversationOf } from "../routing/conversation.js"
+import { conversationHash } from "../routing/conversation.js"
 import type { Attempt, RoutingContext, Stage } from "../stage.js"
 import { readToFirstContent, resume } from "../started-stream.js"
 
@@ -15,13 +15,16 @@ const TRANSIENT: (Failure | undefined)[] = ["unreachable", "rate-limit", "server
 const BASE_WAIT_MS = 500
 /** If a provider asks for a longer wait, the request falls back, or the client gets the `Retry-After`. */
 const LONGEST_WAIT_MS = 5000
-/** A key with a short rest may wake while the others are tried, so the tries need a bound of their own. */
+/** A key's cool-down may end while the others are tried, so the tries need a bound of their own. */
 const MOST_KEYS_TRIED = 16
 
-/** Tries a provider's other addresses, and then the provider again, after a transient error before any content. */
+/**
+ * Tries the same model again after a failure before any content: with a change that the refusal asked for, with another
+ * key, at another of the provider's addresses, or after a wait.
+ */
 export const retry: Stage = (next) => (request, context) => {
-  // A local model is never retried, so its client learns at once that the prompt is being read.
-  if (context.chain.first.backend.kind === "local") return next(request, context)
+  // The engine is never tried again, so its client learns at once that the prompt is being read.
+  if (!("repaired" in context.chain.first.backend)) return next(request, context)
   return resume(() => withRetries(context, request, (member) => readToFirstContent(next(request, member))))
 }
 
@@ -40,31 +43,34 @@ function waitBeforeNext(error: ProxyError, retried: number, retries: number): nu
   return retried < retries ? retryWait(error, retried) : undefined
 }
 
-/** `request` keeps a conversation on one member of a pool, and on one key. Without it, any member will do. */
+/** With a `request`, a refusal can be repaired, and a conversation stays on one member of a pool and on one key. */
 export async function withRetries<Result>(
   context: RoutingContext,
   request: InternalRequest | undefined,
   attempt: Attempt<Result>,
 ): Promise<Result> {
-  const { chain, caller, signal, emit } = context
+  const { chain, caller, losses, signal, emit } = context
   const { backend } = chain.first
-  const conversation = (): number => conversationOf(request, caller.id)
+  const conversation = (): number => conversationHash(request, caller.id)
   const members = backend.kind === "remote" ? backend.members(conversation) : [backend]
   const retries = backend.kind === "remote" ? backend.retries : 0
+  const lossesBefore = losses.list().length
+  let repair: Repair | undefined
   for (let tried = 0, keysTried = 1; ; ) {
-    const member = members[tried % members.length] as Backend
+    const member: Backend = repair?.backend ?? (members[tried % members.length] as Backend)
     try {
       const own = member === backend ? chain : { ...chain, first: { ...chain.first, backend: member } }
       return await attempt(copyWith(context, { chain: own, conversation }))
     } catch (thrown) {
       const error = toProxyError(thrown)
-      const nextKey = error.details.refusedKey !== undefined && keysTried++ < MOST_KEYS_TRIED
-      const waitMs = nextKey ? 0 : waitBeforeNext(error, ++tried - members.length, retries)
-      if (waitMs === undefined || signal.aborted) throw error
-      emit({
-        type: "attempt-failed",
-        attempt: { backend: member.name, error, next: { action: "retry", waitMs } },
-      })
+      if (signal.aborted) throw error
+      repair = request && "repaired" in member ? member.repaired?.(error, request, context) : undefined
+      if (repair) losses.rewind(lossesBefore)
+      const atOnce = repair || (error.details.refusedKey !== undefined && keysTried++ < MOST_KEYS_TRIED)
+      const waitMs = atOnce ? 0 : waitBeforeNext(error, ++tried - members.length, retries)
+      if (waitMs === undefined) throw error
+      const next = { action: "retry", waitMs, repair: repair?.field } as const
+      emit({ type: "attempt-failed", attempt: { backend: member.name, error, next } })
       await sleep(waitMs, signal)
     }
   }

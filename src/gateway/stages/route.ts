@@ -35,25 +35,24 @@ async function start(
   followed: RouteReason[],
 ): Promise<StartedStream> {
   const { chain, caller, losses, emit } = context
-  if (!chain.routes) return readFirstBatch(next(request, context))
-  const { to, routed } = chain.routes
+  const { routes = {}, first } = chain
   const canFollow = (reason: RouteReason | undefined): reason is RouteReason =>
-    reason !== undefined && !followed.includes(reason) && to[reason] !== undefined
+    reason !== undefined && !followed.includes(reason) && routes[reason] !== undefined
 
   function follow(reason: RouteReason): Promise<StartedStream> {
-    routed.remember(request, caller.id, reason)
-    emit({ type: "routed", from: chain.first.model, reason })
-    return start(next, request, { ...context, chain: to[reason]?.() ?? chain }, [...followed, reason])
+    first.routed?.remember(request, caller.id, reason)
+    emit({ type: "routed", from: first.model, reason })
+    return start(next, request, { ...context, chain: routes[reason]?.() ?? chain }, [...followed, reason])
   }
 
-  const reasons = [...(await evidentReasons(request, context)), routed.reasonFor(request, caller.id)]
+  const reasons = [...(await evidentReasons(request, context)), first.routed?.reasonFor(request, caller.id)]
   const reason = reasons.find(canFollow)
   if (reason) return follow(reason)
   if (!canFollow("long")) return readFirstBatch(next(request, context))
   const lossesBefore = losses.list().length
   try {
     // A local model counts the prompt before its first chunk, so its client need not wait for content.
-    const read = chain.first.backend.kind === "local" ? readFirstBatch : readToFirstContent
+    const read = first.backend.kind === "local" ? readFirstBatch : readToFirstContent
     return await read(next(request, context))
   } catch (error) {
     if (!(error instanceof ProxyError) || error.kind !== "context-overflow") throw error

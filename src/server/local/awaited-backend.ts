@@ -10,7 +10,7 @@ import { within } from "../../util/timers.js"
 import { size } from "../terminal.js"
 
 /** After a failure, requests do not cause another try for this long. */
-const REST_MS = 3000
+const RETRY_AFTER_MS = 3000
 /** A request waits this long for a try that it caused, which is enough to find a file that has appeared. */
 const WAIT_MS = 1000
 const STARTED = unixTime()
@@ -69,7 +69,7 @@ export class AwaitedBackend implements LocalBackend {
     return (await this.#backend()).embed(request, context)
   }
 
-  /** Whoever asks outright for the model to be loaded waits for its download. */
+  /** An explicit request to load the model waits for its download. */
   async setLoaded(loaded: boolean): Promise<void> {
     if (loaded) await (await this.obtain().catch(this.#refuse)).setLoaded(true)
   }
@@ -94,7 +94,7 @@ export class AwaitedBackend implements LocalBackend {
   }
 
   #retry(): Promise<LocalBackend | undefined> | undefined {
-    if (!this.failure || performance.now() - this.failure.at < REST_MS) return undefined
+    if (!this.failure || performance.now() - this.failure.at < RETRY_AFTER_MS) return undefined
     return this.obtain().catch(() => undefined)
   }
 

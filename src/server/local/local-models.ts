@@ -52,7 +52,7 @@ export class LocalModels {
       if ("provider" in table) continue
       this.#configured.set(name, table)
       // A relative path in `--model` starts from the working directory.
-      const base = this.#isFlagged(name) ? "." : configFolder
+      const base = this.#isFromFlag(name) ? "." : configFolder
       this.backends.set(name, await this.#backendOf(name, table, base))
     }
   }
@@ -99,11 +99,11 @@ export class LocalModels {
       const load = (): Promise<void> | undefined =>
         preloads ? this.#loading(name, (this.backends.get(name) as LocalBackend).setLoaded(true)) : undefined
       const isNeeded = needs !== undefined && backend === backendOf(needs === true ? defaultModel : needs)
-      const isEssential = !this.#earlier && (isAlone || isNeeded || this.#isFlagged(name))
+      const isEssential = !this.#earlier && (isAlone || isNeeded || this.#isFromFlag(name))
       if (isEssential) {
         if (backend instanceof AwaitedBackend) await backend.obtain(progressBar)
         await load()
-      } else if (backend instanceof AwaitedBackend) void this.#obtainAside(name, backend, load)
+      } else if (backend instanceof AwaitedBackend) void this.#obtainInBackground(name, backend, load)
       else await load()?.catch((error: unknown) => sayUnavailable(name, error))
     }
     this.factory.prepareCommands()
@@ -128,7 +128,7 @@ export class LocalModels {
   async #backendOf(name: string, table: LocalTable, base: string): Promise<LocalBackend> {
     const make = (store?: ModelStore): Promise<LocalBackend> =>
       this.#make(name, table, base, store).catch((error: unknown) => {
-        throw this.#blame(name, error)
+        throw this.#citeSource(name, error)
       })
     const isEdited = this.#earlier && !isDeepStrictEqual(this.#earlier.tables.get(name), table)
     const before = this.#earlier?.backends.get(name)
@@ -156,7 +156,7 @@ export class LocalModels {
     return main
   }
 
-  async #obtainAside(
+  async #obtainInBackground(
     name: string,
     backend: AwaitedBackend,
     load: () => Promise<void> | undefined,
@@ -176,20 +176,20 @@ export class LocalModels {
   async #loading(name: string, work: Promise<unknown>): Promise<void> {
     await work.catch((error: unknown) => {
       const mayNeedPatches = this.#configured.get(name)?.gguf?.startsWith("ollama:") && !isOutOfMemory(error)
-      throw this.#blame(name, mayNeedPatches ? `${messageOf(error)}. ${PATCHES_ADVICE}` : error)
+      throw this.#citeSource(name, mayNeedPatches ? `${messageOf(error)}. ${PATCHES_ADVICE}` : error)
     })
   }
 
   /** An error that cites the flag, or the file and key, that named the model. */
-  #blame(name: string, error: unknown): SetupError {
-    if (this.#isFlagged(name)) return configError("--model", "", messageOf(error))
+  #citeSource(name: string, error: unknown): SetupError {
+    if (this.#isFromFlag(name)) return configError("--model", "", messageOf(error))
     const own =
       error instanceof ProxyError && "command" in (this.#configured.get(name) ?? {}) ? "command" : "gguf"
     const key = error instanceof CompanionError ? error.key : own
     return configError(this.config.origin, `models.${name}.${key}`, messageOf(error))
   }
 
-  #isFlagged(name: string): boolean {
+  #isFromFlag(name: string): boolean {
     return this.flags.model !== undefined && name === nameOfSource(this.flags.model)
   }
 }
