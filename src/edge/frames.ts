@@ -9,7 +9,7 @@ import { concat } from "../util/bytes.js"
 // What the two ends of a tunnel say to each other. A WebSocket message holds any number of frames.
 
 /** Raise it whenever a frame's fields or meaning change. A Worker refuses a machine of another version. */
-export const TUNNEL_VERSION = "1"
+export const TUNNEL_VERSION = "2"
 export const TUNNEL_PATH = "/tunnel"
 export const TUNNEL_VERSION_HEADER = "x-dragoman-tunnel"
 export const TOKEN_VARIABLE = "DRAGOMAN_TUNNEL_TOKEN"
@@ -73,7 +73,7 @@ export type ToWorker =
   /** It will finish its streams, and wants no new ones. */
   | { type: "leaving"; stream: 0 }
   /** `errorEvent` is the protocol's error event, for the Worker to end the stream with if the tunnel drops. */
-  | { type: "head"; stream: number; status: number; headers: Record<string, string>; severed?: string }
+  | { type: "head"; stream: number; status: number; headers: Record<string, string>; errorEvent?: string }
   /** Follows the record's bytes. */
   | { type: "keep"; stream: number; id: string }
   /** Every stream gets one, cancelled or not. An `error` stands in place of a head, or breaks a body off. */

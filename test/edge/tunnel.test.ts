@@ -1,6 +1,10 @@
+import { once } from "node:events"
 import { request as httpRequest } from "node:http"
+import { text as readText } from "node:stream/consumers"
 import { setTimeout as sleep } from "node:timers/promises"
 import { describe, expect, test } from "vitest"
+import { WebSocket } from "ws"
+import { decodeFrames, encodeFrames, TUNNEL_VERSION, TUNNEL_VERSION_HEADER } from "../../src/edge/frames.js"
 import { CLIENTS, events, openai, TOOLS } from "../support/clients.js"
 import {
   begun,
@@ -88,12 +92,11 @@ test("the announced models are listed and described, and the engine's routes and
   ])
 })
 
-test("a 5 MB request arrives whole, and without the caller's key", async () => {
+test("a 5 MB request arrives whole, and can be continued", async () => {
   nearby.reply = chatAnswer()
   const content = `${filler(5e6)}é😀`
   const { id } = await openai(worker.url).responses.create({ model: "near", input: content })
   expect(nearby.last.body.messages[0].content === content).toBe(true)
-  expect(JSON.stringify(nearby.last.headers)).not.toContain(KEY)
   await openai(worker.url).responses.create({ model: "near", input: "More", previous_response_id: id })
   expect(nearby.last.body.messages.map((message) => message.content === content)).toEqual([
     true,
@@ -161,6 +164,23 @@ describe("the tunnel", () => {
       expect((await worker.request(path)).status).toBe(404)
   })
 
+  test("does not carry the client's key, wherever the client puts it", async () => {
+    const headers = { authorization: `Bearer ${TOKEN}`, [TUNNEL_VERSION_HEADER]: TUNNEL_VERSION }
+    const socket = new WebSocket(`${worker.url}/tunnel`, { headers })
+    await once(socket, "open")
+    const models = [{ name: "watched", aliases: [], card: { owner: "local", created: 0 } }]
+    socket.send(encodeFrames([{ type: "hello", stream: 0, machine: "watcher", models }]))
+    await once(socket, "message")
+    const keys = { "x-api-key": KEY, "x-goog-api-key": KEY, "api-key": KEY, cookie: KEY, "x-other": "kept" }
+    const asking = worker.json(`/v1/messages?key=${KEY}&beta=true`, { model: "watched", messages }, keys)
+    const [message] = await once(socket, "message")
+    socket.close()
+    await asking
+    const open = { type: "open", path: "/v1/messages?beta=true", headers: { "x-other": "kept" } }
+    expect(decodeFrames(message).at(-1)).toMatchObject(open)
+    expect(String(message)).not.toContain(KEY)
+  })
+
   test("enforces a key's `models` on the Worker and on the machine", async () => {
     const narrow = { authorization: "Bearer narrow-key" }
     nearby.reply = (response, { body }) =>
@@ -204,11 +224,14 @@ describe("the tunnel", () => {
     )
     expect(withApiKey.program.output).toMatch(/is down.*HTTP 401: The token is not/)
     await withApiKey.program.stop()
-    const other = await worker.json("/tunnel", undefined, {
-      authorization: `Bearer ${TOKEN}`,
-      "x-dragoman-tunnel": "0",
+    const older = new WebSocket(`${worker.url}/tunnel`, {
+      headers: { authorization: `Bearer ${TOKEN}`, [TUNNEL_VERSION_HEADER]: "1" },
     })
-    expect([other.status, other.body.error.message]).toEqual([426, expect.stringContaining("same release")])
+    const [, refusal] = await once(older, "unexpected-response")
+    expect([refusal.statusCode, await readText(refusal)]).toEqual([
+      426,
+      expect.stringContaining("same release"),
+    ])
   })
 })
 

@@ -97,7 +97,8 @@ export class RelayedStream {
   async #take(frame: ToWorker): Promise<void> {
     switch (frame.type) {
       case "head":
-        if (frame.severed !== undefined) await this.#beginStream(frame.headers["content-type"], frame.severed)
+        if (frame.errorEvent !== undefined)
+          await this.#beginStream(frame.headers["content-type"], frame.errorEvent)
         return this.#respond(new Response(this.#open(), { status: frame.status, headers: frame.headers }))
       case "body":
         this.#uncredited += frame.bytes.length
