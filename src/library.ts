@@ -41,6 +41,6 @@ export function createApp({ config: text, env = {}, adapters, log }: AppOptions)
     adapters,
     router: new Router(config, fetchTransport, new Map()),
     store: new MemoryStore(retentionOf(config.server)),
-    listeners: [requestLog(log), ...(traces ? [traces.listenerFor(config.providers)] : [])],
+    listeners: [requestLog(log), ...(traces ? [traces.listen] : [])],
   })
 }
