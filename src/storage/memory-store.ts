@@ -8,6 +8,9 @@ import { HOUR_MS, type UsageRow } from "./usage.js"
 /** The app lives in someone else's process, so its stored responses take no more memory than this. */
 const MOST_BYTES = 64 * 1024 * 1024
 
+/** The garbage collector cannot see the memory of sql.js, which all apps share. */
+let closer: FinalizationRegistry<{ close(): void }> | undefined
+
 async function openInMemory(): Promise<Database> {
   const { loadSqlJs } = await import("./sql-js.js")
   const { Database } = await loadSqlJs()
@@ -30,6 +33,8 @@ async function openInMemory(): Promise<Database> {
     dialect: "sqlite",
     run: async (statements) => runOnSqlite(execute, statements),
   }
+  closer ??= new FinalizationRegistry((unused) => unused.close())
+  closer.register(database, connection)
   await migrate(database)
   return database
 }

@@ -7,7 +7,7 @@ import { RELEASES } from "./releases.js"
 const provider = await sealingProvider()
 
 describe.each(RELEASES)("written for release $name", (release) => {
-  test("a program that uses every export compiles, and prints what it did then", async () => {
+  test("a program that uses the library compiles, and prints what it did then", async () => {
     expect(await runProgram(release, provider.url)).toMatchObject(release.json("program-output.json"))
   })
 

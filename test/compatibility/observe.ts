@@ -1,5 +1,6 @@
 import { copyFileSync, mkdirSync, symlinkSync } from "node:fs"
 import { join } from "node:path"
+import { expect } from "vitest"
 import { Program, ROOT, scratchFolder } from "../support/processes.js"
 import { run } from "../support/server.js"
 
@@ -49,6 +50,26 @@ export async function replyTo(url, { method, path, headers, body }) {
 export async function metricNames(server, headers) {
   const text = await (await server.request("/metrics", undefined, headers)).text()
   return [...text.matchAll(/^# TYPE (.*)/gm)].map(([, nameAndType]) => nameAndType)
+}
+
+async function getAs(key, url) {
+  return fetch(url, { headers: { authorization: `Bearer ${key}` } })
+}
+
+/** Keys that a release added at run time are listed as they were, and get the status that they got. */
+export async function expectKeys(url, keys = []) {
+  const { keys: now } = await (await getAs("dummy", `${url}/admin/keys`)).json()
+  for (const { secret, status, listed } of keys) {
+    expect(now.find(({ name }) => name === listed.name)).toMatchObject(listed)
+    expect((await getAs(secret, `${url}/v1/models`)).status).toBe(status)
+  }
+}
+
+/** A chain of responses that a release stored for the admin's key reads as it did. */
+export async function expectResponses(url, { responses, items }) {
+  const get = async (path) => (await getAs("dummy", `${url}/v1/responses/${path}`)).json()
+  for (const response of responses) expect(await get(response.id)).toMatchObject(response)
+  expect(await get(`${responses.at(-1).id}/input_items`)).toMatchObject(items)
 }
 
 async function node(args, folder) {

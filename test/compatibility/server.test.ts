@@ -1,11 +1,11 @@
-import { readdirSync, readFileSync, writeFileSync } from "node:fs"
+import { readdirSync, readFileSync, rmSync, writeFileSync } from "node:fs"
 import { join } from "node:path"
 import { describe, expect, test } from "vitest"
 import { CLIENTS, TOOLS } from "../support/clients.js"
 import { user } from "../support/engine.js"
 import { scriptedHub } from "../support/hub.js"
 import { run, serve } from "../support/server.js"
-import { fieldsOf, metricNames, replyTo } from "./observe.js"
+import { expectKeys, fieldsOf, metricNames, replyTo } from "./observe.js"
 import { sealedBlocks, sealingProvider } from "./provider.js"
 import { DAY_MS, dayOf, RELEASES } from "./releases.js"
 
@@ -24,8 +24,11 @@ function redateUsage(home) {
 
 describe.each(RELEASES)("with the configuration and files of release $name", async (release) => {
   const env = { ...release.json("config/environment.json"), HF_ENDPOINT: emptyHub.url }
-  const start = (config) =>
-    serve(release.config(config, provider.url), { home: redateUsage(release.copyHome()), env })
+  function start(config) {
+    const home = redateUsage(release.copyHome())
+    if (config === "no-keys") rmSync(join(home, "keys.json"), { force: true })
+    return serve(release.config(config, provider.url), { home, env })
+  }
   const [keyed, open] = await Promise.all([start("every-key"), start("no-keys")])
   const servers = { "every-key": keyed, "no-keys": open }
 
@@ -66,6 +69,18 @@ describe.each(RELEASES)("with the configuration and files of release $name", asy
     expect(stdout.match(/hf:\S+/g).sort()).toEqual(["hf:owner/tiny", "hf:owner/tiny-GGUF:Q8_0"])
     expect(emptyHub.requests).toEqual([])
   })
+
+  test.runIf(release.jsonIfAny("keys.json"))("keys that were added at run time work, or stay revoked", () =>
+    expectKeys(keyed.url, release.json("keys.json")),
+  )
+
+  test.each(release.jsonIfAny("home/pulled.json")?.models ?? [])(
+    "$name, which a client pulled, is listed",
+    async ({ name }) => {
+      const { models } = (await keyed.json("/api/tags", undefined, ADMIN)).body
+      expect(models.map((model) => model.name)).toContain(name)
+    },
+  )
 
   test("the usage is reported, and counts against a key's limit", async () => {
     const { usage } = (await keyed.json("/usage?days=3", undefined, ADMIN)).body

@@ -3,8 +3,9 @@ import { join } from "node:path"
 import { parse } from "smol-toml"
 import { afterAll, describe, expect, test } from "vitest"
 import { restoreStorage } from "../compatibility/durable-storage.js"
+import { expectKeys } from "../compatibility/observe.js"
 import { sealedBlocks, sealingProvider } from "../compatibility/provider.js"
-import { dayOf, RELEASES } from "../compatibility/releases.js"
+import { dayOf, RELEASES, redate } from "../compatibility/releases.js"
 import { user } from "../support/engine.js"
 import { ROOT } from "../support/processes.js"
 import { startBareWorker } from "../support/worker.js"
@@ -28,7 +29,7 @@ async function startWorker(release, storage = undefined) {
 /** Moves every day and every time in milliseconds forward, as if the storage had just been written. */
 function asOfNow(objects, recordedAt) {
   const now = Date.now()
-  const text = JSON.stringify(objects).replaceAll(dayOf(recordedAt), dayOf(now))
+  const text = redate(JSON.stringify(objects), dayOf(recordedAt), dayOf(now))
   return JSON.parse(text, (_, value) =>
     typeof value === "number" && value > 1e12 ? value + now - recordedAt : value,
   )
@@ -36,7 +37,7 @@ function asOfNow(objects, recordedAt) {
 
 describe.each(RELEASES)("release $name", (release) => {
   describe("wrote storage, and this Worker", async () => {
-    const { recordedAt, deployment, objects, responses, sealed, usage, models } =
+    const { recordedAt, deployment, objects, responses, sealed, usage, keys, models } =
       release.json("worker-storage.json")
     const worker = await startWorker(release, await restoreStorage(asOfNow(objects, recordedAt)))
 
@@ -49,6 +50,8 @@ describe.each(RELEASES)("release $name", (release) => {
       const rows = (await worker.json("/usage?days=2")).usage.map(({ day, ...row }) => row)
       expect(new Set(rows)).toEqual(new Set(usage))
     })
+
+    test.runIf(keys)("keeps the keys that were added at run time", () => expectKeys(worker.url, keys))
 
     test("remembers the machine's models, with their aliases and fallbacks", async () => {
       expect((await worker.json("/v1/models")).data).toMatchObject(models)

@@ -12,6 +12,13 @@ function run(program: string, args: string[]): Program {
   return new Program("/usr/bin/unshare", [...asNobody, join(POSTGRES, program), ...args], { LC_ALL: "C" })
 }
 
+/** Runs a client such as psql or pg_dump, and gives its output. */
+export async function runClient(program: string, args: string[]): Promise<string> {
+  const client = new Program(join(POSTGRES, program), args)
+  if ((await client.exited) !== 0) throw new Error(client.output)
+  return client.output
+}
+
 /** A real server on loopback, with its default settings. A restart keeps its port and its data. */
 export class LocalPostgres {
   #port = 0

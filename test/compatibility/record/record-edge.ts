@@ -32,7 +32,7 @@ test("the Worker's storage", async () => {
     store: false,
   })
   const sealed = sealedBlocks(provider.last.body)
-  const keys = await addKeys(json)
+  const keys = await addKeys(json, "on-worker")
   await machine.program.stop()
 
   const readUsage = async () => (await json("/usage")).usage.map(({ day, ...row }) => row)

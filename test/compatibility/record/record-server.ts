@@ -11,7 +11,7 @@ import { serve } from "../../support/server.js"
 import { fieldsOf, helpOf, metricNames, replyTo, runProgram } from "../observe.js"
 import { sealedBlocks, sealingProvider, sealNamed } from "../provider.js"
 import { REQUESTS } from "./requests.js"
-import { release, save, saveJson } from "./save.js"
+import { addKeys, release, save, saveJson } from "./save.js"
 
 const provider = await sealingProvider()
 const hub = await scriptedHub({
@@ -22,6 +22,7 @@ const env = { ...release.json("config/environment.json"), HF_ENDPOINT: hub.url }
 const keyed = await serve(release.config("every-key", provider.url), { env })
 const open = await serve(release.config("no-keys", provider.url))
 const ADMIN = { authorization: "Bearer dummy" }
+const PULLED = "hf.co/owner/tiny-GGUF:Q8_0"
 const tools = TOOLS.slice(0, 1)
 
 function saveFolder({ home }, folder) {
@@ -98,9 +99,18 @@ test("stored responses", async () => {
   for (const server of [keyed, open]) saveFolder(server, "responses")
 })
 
+test("keys that were added at run time, and a model that a client pulled", async () => {
+  const post = async (path, body = undefined) => (await keyed.json(path, body, ADMIN)).body
+  saveJson("keys.json", await addKeys(post, "at-home"))
+  expect(await post("/api/pull", { model: PULLED, stream: false })).toEqual({ status: "success" })
+  for (const name of ["keys.json", "pulled.json"]) save(`home/${name}`, readFileSync(join(keyed.home, name)))
+})
+
 test("the routes, metrics and log", async () => {
   const routes = []
   for (const request of REQUESTS) routes.push({ request, reply: await replyTo(keyed.url, request) })
+  // The docs name this route, and not the fields of its reply.
+  routes.find(({ request }) => request.path === "/admin/status").reply.fields = []
   saveJson("routes.json", routes)
   await expect.poll(() => keyed.log().at(-1).status).toBe(404)
   const log = [...new Set(keyed.log().flatMap((entry) => fieldsOf(entry)))]

@@ -11,6 +11,7 @@ const post = (path, body, headers = KEY) => ({ method: "POST", path, headers, bo
 
 const messages = [user("Hi")]
 const contents = [{ parts: [{ text: "Hi" }] }]
+const converse = { messages: [{ role: "user", content: [{ text: "Hi" }] }] }
 const EMBEDDER = "openai-chat/m"
 
 export const REQUESTS = [
@@ -48,7 +49,22 @@ export const REQUESTS = [
   post("/tokenize", { content: "Hi" }),
   post("/detokenize", { tokens: [72] }),
   post("/apply-template", { messages }),
-  get("/health", {}),
+  post("/v1/responses/compact", { model: "smart", input: "Hi" }),
+  post("/v2/rerank", { query: "Hi", documents: ["Hello"] }),
+  ...["audio/speech", "images/generations", "moderations"].map((route) =>
+    post(`/v1/${route}`, { model: EMBEDDER, input: "Hi" }),
+  ),
+  ...["converse", "converse-stream"].map((route) => post(`/model/local/${route}`, converse)),
+  post("/model/local/count-tokens", { input: { converse } }),
+  ...["/openai", "/openai/v1", "/openai/deployments/local", "/v1/v1"].map((base) =>
+    post(`${base}/chat/completions`, { messages }),
+  ),
+  post("/api/pull", { model: "local", stream: false }),
+  post("/admin/keys", { name: "routed", tokens_per_day: 5 }),
+  post("/admin/keys/revoke", { name: "routed" }),
+  ...["/admin/keys", "/admin/status"].map((path) => get(path)),
+  post("/admin/unload", { model: "imported" }),
+  ...["/health", "/ready"].map((path) => get(path, {})),
   ...["/", "/usage", "/metrics"].map((path) => get(path)),
 
   get("/v1/models", { "api-key": "dummy" }),

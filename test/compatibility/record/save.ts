@@ -21,11 +21,11 @@ export function saveJson(file, value) {
 }
 
 /** Adds a key with limits and one that is revoked. `post` asks as an admin. Gives each key, and the status it gets. */
-export async function addKeys(post) {
+export async function addKeys(post, place) {
   const limits = { models: ["*"], requests_per_minute: 60, tokens_per_day: 5000, dollars_per_month: 2.5 }
-  const active = await post("/admin/keys", { name: "zoë", expires_at: "2999-01-01", ...limits })
-  const revoked = await post("/admin/keys", { name: "gone" })
-  await post("/admin/keys/revoke", { name: "gone" })
+  const active = await post("/admin/keys", { name: `zoë-${place}`, expires_at: "2999-01-01", ...limits })
+  const revoked = await post("/admin/keys", { name: `gone-${place}` })
+  await post("/admin/keys/revoke", { name: `gone-${place}` })
   const { keys } = await post("/admin/keys")
   const listed = ({ name }) => ({ ...keys.find((key) => key.name === name), spent: {} })
   return [
