@@ -7,10 +7,10 @@ import { readProviderError } from "./shared/provider-error.js"
 import { fold } from "./stream/fold.js"
 import { ReplyWriter } from "./stream/reply-writer.js"
 import { type EventReader, type StreamParser, streamParser } from "./stream/stream-parser.js"
-import type { Capabilities } from "./transform/capabilities.js"
-import { fitRequest, type Unchanged, withQuirks } from "./transform/fit/index.js"
+import { fitRequest } from "./transform/fit/index.js"
 import { removeFields } from "./transform/fit/remove-fields.js"
-import type { Quirks } from "./transform/quirks.js"
+import { takesSetting } from "./transform/fit/settings.js"
+import type { ModelRules } from "./transform/quirks.js"
 import { promptAsMessage, withoutEngineFields } from "./transform/raw-prompt.js"
 import type { NameRules } from "./transform/tool-names.js"
 import { type JsonObject, tryParse } from "./util/json.js"
@@ -26,17 +26,10 @@ export type ResolvedTarget = Target & Required<Pick<Target, "issuer" | "quirks">
 
 /** How requests are written for one of a provider's routes, and its replies read. */
 export interface Codec {
-  /** The protocol's own rules. The target's quirks override them. */
-  quirks?(target: ResolvedTarget, request: InternalRequest): Quirks
-  /** A new object for each call. */
-  capabilities(target: ResolvedTarget, request: InternalRequest): Capabilities
-  /** Writes a request that `fitRequest` has already adapted to `capabilities`. */
-  writeRequest(
-    request: InternalRequest,
-    target: ResolvedTarget,
-    losses: Losses,
-    unchanged: Unchanged,
-  ): WireCall
+  /** What the model takes: the protocol's own rules, with the target's quirks. It is a new object for each call. */
+  rules(target: ResolvedTarget, request: InternalRequest): ModelRules
+  /** Writes a request that `fitRequest` has already adapted. The target's `quirks` are then the whole of `rules`. */
+  writeRequest(request: InternalRequest, target: ResolvedTarget, losses: Losses): WireCall
   createEventReader(reply: ReplyWriter, target: ResolvedTarget, request: InternalRequest): EventReader
 }
 
@@ -68,32 +61,28 @@ export abstract class ProviderAdapter extends BaseAdapter {
 
   formatRequest(asked: InternalRequest, target: Target, losses: Losses): WireCall {
     const request = asked.prompt ? withoutEngineFields(asked, losses) : asked
-    const { codec, resolved, raw } = this.#choose(request, target)
+    const { codec, resolved, rules, raw } = this.#choose(request, target)
     const sent = request.prompt && !raw ? promptAsMessage(request, request.prompt, losses) : request
-    const capabilities = withQuirks(codec.capabilities(resolved, request), resolved.quirks)
-    const fitted = fitRequest(sent, capabilities, resolved.quirks, losses)
-    const call = codec.writeRequest(fitted.request, resolved, losses, fitted.unchanged)
+    const fitted = fitRequest(sent, rules, losses)
+    const call = codec.writeRequest(fitted.request, resolved, losses)
     if (fitted.rejected) call.body = removeFields(call.body, fitted.rejected, losses)
     return call
   }
 
   /** @internal The most answers that one request can ask for. */
   mostChoices(request: InternalRequest, target: Target): number {
-    const { codec, resolved } = this.#choose(request, target)
-    const { max_choices = Infinity, rejects } = resolved.quirks
-    const has = codec.capabilities(resolved, request).settings.includes("choices") && !rejects?.includes("n")
-    return has ? max_choices : 1
+    const { rules } = this.#choose(request, target)
+    return takesSetting(rules, "choices") ? (rules.max_choices ?? Infinity) : 1
   }
 
   /** The rules for tool names that `formatRequest` applies to this request. */
   nameRules(request: InternalRequest, target: Target): NameRules {
-    const { codec, resolved } = this.#choose(request, target)
-    return codec.capabilities(resolved, request)
+    return this.#choose(request, target).rules
   }
 
   createStreamParser(request: InternalRequest, target: Target, eventLimitMb?: number): StreamParser {
-    const { codec, resolved } = this.#choose(request, target)
-    const reply = new ReplyWriter(request, codec.capabilities(resolved, request))
+    const { codec, resolved, rules } = this.#choose(request, target)
+    const reply = new ReplyWriter(request, rules)
     const reader = codec.createEventReader(reply, resolved, request)
     return streamParser(reader, reply, eventLimitMb)
   }
@@ -110,12 +99,13 @@ export abstract class ProviderAdapter extends BaseAdapter {
   #choose(
     request: InternalRequest,
     target: Target,
-  ): { codec: Codec; resolved: ResolvedTarget; raw: boolean } {
+  ): { codec: Codec; resolved: ResolvedTarget; rules: ModelRules; raw: boolean } {
     const { model, issuer = this.vendor, quirks = {}, window } = target
     const resolved = { model, issuer, quirks, window }
     const raw = request.prompt && this.rawCodec?.(resolved)
     const codec = raw ?? this.otherCodec?.(resolved, request) ?? this.codec
-    if (codec.quirks) resolved.quirks = Object.assign(codec.quirks(resolved, request), quirks)
-    return { codec, resolved, raw: raw !== undefined }
+    const rules = codec.rules(resolved, request)
+    resolved.quirks = rules
+    return { codec, resolved, rules, raw: raw !== undefined }
   }
 }

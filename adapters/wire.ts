@@ -51,5 +51,10 @@ export function queryOf({ path = "" }: WireRequest): URLSearchParams {
 
 /** Those of the named headers that the client sent. */
 export function passHeaders(wire: WireRequest, names: readonly string[]): Record<string, string> {
-  return Object.fromEntries(names.map((name) => [name, wire.header?.(name)]).filter(([, value]) => value))
+  const headers: Record<string, string> = {}
+  for (const name of names) {
+    const value = wire.header?.(name)
+    if (value) headers[name] = value
+  }
+  return headers
 }

@@ -1,6 +1,9 @@
 import type { StopReason } from "@anthropic-ai/sdk/resources/messages"
 import { extraOf, withExtra } from "../internal/extra.js"
 import type { Finish, FinishReason } from "../internal/response.js"
+import { replayFinish } from "../internal/response.js"
+import { spelling } from "../internal/spelling.js"
+import { assignDefined } from "../util/copy-with.js"
 import { type JsonObject, lookup } from "../util/json.js"
 import { ANTHROPIC } from "./protocol.js"
 import type { ReplyFinish } from "./types.js"
@@ -29,18 +32,21 @@ export function readFinish(
   stopSequence: string | null | undefined,
   fields: JsonObject,
 ): Finish {
+  const reason = lookup(REASONS, name) ?? "stop"
+  const finish = DERIVED.includes(name) ? undefined : spelling({ stop_reason: name }, reason)
   return {
-    reason: lookup(REASONS, name) ?? "stop",
+    reason,
     stopSequence: stopSequence ?? undefined,
-    extra: extraOf(ANTHROPIC, fields, { said: { stop_reason: DERIVED.includes(name) ? undefined : name } }),
+    extra: extraOf(ANTHROPIC, fields, { spellings: { finish } }),
   }
 }
 
-export function writeFinish({ reason, stopSequence, extra }: Finish): ReplyFinish {
+export function writeFinish(finish: Finish): ReplyFinish {
+  const { reason, stopSequence, extra } = finish
   const bySequence = reason === "stop" && stopSequence !== undefined
   const wire: ReplyFinish = {
     stop_reason: bySequence ? "stop_sequence" : NAMES[reason],
     stop_sequence: bySequence ? stopSequence : null,
   }
-  return withExtra(ANTHROPIC, wire, extra)
+  return withExtra(ANTHROPIC, assignDefined(wire, replayFinish(ANTHROPIC, finish)), extra)
 }

@@ -14,7 +14,7 @@ import { errorResponse } from "./inbound/write-error.js"
 import { writeReply } from "./inbound/write-reply.js"
 import { AnthropicEventWriter } from "./inbound/write-stream.js"
 import { createEventReader } from "./outbound/read-reply.js"
-import { capabilities, quirks, writeRequest } from "./outbound/write-request.js"
+import { rules, writeRequest } from "./outbound/write-request.js"
 import { ANTHROPIC, VENDOR, VERSION_HEADER } from "./protocol.js"
 
 /** @internal The fields to send to the counting route, which refuses those that only control generation. */
@@ -39,7 +39,7 @@ export class AnthropicAdapter extends ProviderAdapter {
   parseRequest = parseRequest
   formatResponse: FormatResponse = writeReply
   createErrorResponse: CreateErrorResponse = errorResponse
-  protected readonly codec: Codec = { quirks, capabilities, writeRequest, createEventReader }
+  protected readonly codec: Codec = { rules, writeRequest, createEventReader }
 
   createStreamFormatter(request: InternalRequest, context: ReplyContext): StreamFormatter {
     return streamFormatter(SSE, (sink) => new AnthropicEventWriter(sink, request, context))

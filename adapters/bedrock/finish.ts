@@ -2,6 +2,8 @@ import type { StopReason } from "@aws-sdk/client-bedrock-runtime"
 import { ProxyError } from "../internal/errors.js"
 import { extraOf, withExtra } from "../internal/extra.js"
 import type { Finish, FinishReason } from "../internal/response.js"
+import { replayFinish } from "../internal/response.js"
+import { spelling } from "../internal/spelling.js"
 import { isObject, lookup } from "../util/json.js"
 import { BEDROCK } from "./protocol.js"
 
@@ -30,18 +32,17 @@ export function readFinish({ stopReason = "end_turn", additionalModelResponseFie
   const sequence = isObject(additionalModelResponseFields) && additionalModelResponseFields.stop_sequence
   // These two follow from the reply's parts, and are worked out again when it is written.
   const derived = stopReason === "end_turn" || stopReason === "tool_use"
+  const reason = lookup(REASONS, stopReason) ?? "stop"
+  const spellings = { finish: derived ? undefined : spelling({ stopReason }, reason) }
   return {
-    reason: lookup(REASONS, stopReason) ?? "stop",
+    reason,
     stopSequence: typeof sequence === "string" ? sequence : undefined,
-    extra: extraOf(
-      BEDROCK,
-      { additionalModelResponseFields },
-      { said: { stopReason: derived ? undefined : stopReason } },
-    ),
+    extra: extraOf(BEDROCK, { additionalModelResponseFields }, { spellings }),
   }
 }
 
-export function writeFinish({ reason, stopSequence, extra }: Finish): WireFinish {
-  const bySequence = reason === "stop" && stopSequence !== undefined
-  return withExtra<WireFinish>(BEDROCK, { stopReason: bySequence ? "stop_sequence" : NAMES[reason] }, extra)
+export function writeFinish(finish: Finish): WireFinish {
+  const { reason, stopSequence, extra } = finish
+  const stopReason = reason === "stop" && stopSequence !== undefined ? "stop_sequence" : NAMES[reason]
+  return withExtra<WireFinish>(BEDROCK, { stopReason, ...replayFinish(BEDROCK, finish) }, extra)
 }

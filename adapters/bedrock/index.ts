@@ -11,7 +11,7 @@ import { errorResponse } from "./inbound/write-error.js"
 import { writeReply } from "./inbound/write-reply.js"
 import { ConverseEventWriter } from "./inbound/write-stream.js"
 import { createEventReader } from "./outbound/read-reply.js"
-import { capabilities, quirks, writeRequest } from "./outbound/write-request.js"
+import { rules, writeRequest } from "./outbound/write-request.js"
 import { BEDROCK } from "./protocol.js"
 
 /** Bedrock's status for a model that failed. The request is not at fault. */
@@ -28,7 +28,7 @@ export class BedrockAdapter extends ProviderAdapter {
   parseRequest = parseRequest
   formatResponse: FormatResponse = writeReply
   createErrorResponse: CreateErrorResponse = errorResponse
-  protected readonly codec: Codec = { quirks, capabilities, writeRequest, createEventReader }
+  protected readonly codec: Codec = { rules, writeRequest, createEventReader }
 
   createStreamFormatter(_: InternalRequest, { losses }: ReplyContext): StreamFormatter {
     return streamFormatter(EVENT_STREAM, (sink) => new ConverseEventWriter(sink, losses))

@@ -11,12 +11,14 @@ export const SETTING_NAMES = {
   stop: "stopSequences",
 } satisfies SettingNames<keyof InferenceConfiguration>
 
-/** The members of `additionalModelRequestFields` that we model. */
-export const MODEL_FIELDS = [
-  "top_k",
+/** The members of `additionalModelRequestFields` in which the families of models take thinking. */
+export const THINKING_FIELDS = [
   "thinking",
   "reasoning_config",
   "reasoning_effort",
   "reasoningConfig",
   "output_config",
 ] as const
+
+/** All those that we model. */
+export const MODEL_FIELDS = ["top_k", ...THINKING_FIELDS] as const

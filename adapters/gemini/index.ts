@@ -12,7 +12,7 @@ import { writeReply } from "./inbound/write-reply.js"
 import { framingFor, GeminiEventWriter } from "./inbound/write-stream.js"
 import { embed } from "./outbound/embed.js"
 import { createEventReader } from "./outbound/read-reply.js"
-import { capabilities, quirks, writeRequest } from "./outbound/write-request.js"
+import { rules, writeRequest } from "./outbound/write-request.js"
 import { bareName, GEMINI, modelPath, resourceName, THOUGHT } from "./protocol.js"
 import type { CountRequestBody } from "./types.js"
 
@@ -30,7 +30,7 @@ export class GeminiAdapter extends ProviderAdapter {
   formatResponse: FormatResponse = writeReply
   createErrorResponse: CreateErrorResponse = errorResponse
   override embed = embed
-  protected readonly codec: Codec = { quirks, capabilities, writeRequest, createEventReader }
+  protected readonly codec: Codec = { rules, writeRequest, createEventReader }
 
   createStreamFormatter(request: InternalRequest, { losses }: ReplyContext): StreamFormatter {
     return streamFormatter(framingFor(request), (sink) => new GeminiEventWriter(sink, request, losses))

@@ -1,12 +1,18 @@
 import type { GenerateContentResponseUsageMetadata } from "@google/genai"
-import { extraOf, withExtra } from "../internal/extra.js"
+import { extraOf } from "../internal/extra.js"
 import type { Usage } from "../internal/response.js"
+import { replay, spelling } from "../internal/spelling.js"
+import { assignDefined } from "../util/copy-with.js"
 import type { Loose } from "../util/vendor-types.js"
 import { GEMINI } from "./protocol.js"
 import type { ReplyUsage } from "./types.js"
 
 // Gemini counts thought tokens separately from the answer, and hosted tools' input separately from the
 // prompt.
+
+function countsOf({ inputTokens, outputTokens, cacheReadTokens, reasoningTokens }: Usage): unknown[] {
+  return [inputTokens, outputTokens, cacheReadTokens, reasoningTokens]
+}
 
 export function readUsage(wire: Loose<GenerateContentResponseUsageMetadata>): Usage | undefined {
   if ((wire.promptTokenCount ?? wire.totalTokenCount) == null) return undefined
@@ -16,12 +22,15 @@ export function readUsage(wire: Loose<GenerateContentResponseUsageMetadata>): Us
     (wire.promptTokenCount ?? 0) + (wire.toolUsePromptTokenCount ?? 0),
     (wire.totalTokenCount ?? 0) - outputTokens,
   )
-  return {
+  const usage = {
     inputTokens,
     outputTokens,
     cacheReadTokens: wire.cachedContentTokenCount ?? undefined,
     reasoningTokens: wire.thoughtsTokenCount ?? undefined,
-    extra: extraOf(GEMINI, {}, { said: { ...wire } }),
+  }
+  return {
+    ...usage,
+    extra: extraOf(GEMINI, {}, { spellings: { usage: spelling({ ...wire }, countsOf(usage)) } }),
   }
 }
 
@@ -36,5 +45,5 @@ export function writeUsage(usage: Usage | undefined): ReplyUsage | undefined {
     cachedContentTokenCount: cacheReadTokens,
     totalTokenCount: inputTokens + outputTokens,
   }
-  return withExtra<ReplyUsage>(GEMINI, wire, usage.extra)
+  return assignDefined(wire, replay(GEMINI, usage.extra, "usage", countsOf(usage)))
 }

@@ -1,4 +1,6 @@
+import { assignDefined } from "../util/copy-with.js"
 import { isObject, type JsonObject } from "../util/json.js"
+import type { Spellings } from "./spelling.js"
 
 /** A protocol's name, as in `openai-chat`. */
 export type Protocol = string
@@ -12,14 +14,9 @@ export interface Extra {
   /** Fields that we do not model. Another protocol drops them and reports a loss. */
   fields: JsonObject
   /** Unmodelled fields inside an object that we model in part, by that object's key. */
-  nested?: Record<string, JsonObject>
-  /**
-   * The original wire values of fields that we do model. On the same protocol they replace what we would
-   * write.
-   */
-  said?: JsonObject
-  /** The whole wire object, where we model it as another kind. On the same protocol it goes out as it came. */
-  whole?: JsonObject
+  nested?: Record<string, JsonObject | undefined>
+  /** How the values that we do model were written. */
+  spellings?: Spellings
 }
 
 function hasMembers(object: JsonObject | undefined): boolean {
@@ -29,25 +26,38 @@ function hasMembers(object: JsonObject | undefined): boolean {
 
 export function extraOf(
   protocol: Protocol,
-  fields: JsonObject,
-  { nested, said }: Pick<Extra, "nested" | "said"> = {},
+  fields: JsonObject | undefined,
+  more?: Pick<Extra, "nested" | "spellings">,
 ): Extra | undefined {
-  const any = hasMembers(fields) || hasMembers(said) || (nested && Object.values(nested).some(hasMembers))
-  return any ? { protocol, fields, nested, said } : undefined
+  const { nested, spellings } = more ?? {}
+  let any = hasMembers(fields) || hasMembers(spellings)
+  for (const group in nested) any ||= hasMembers(nested[group])
+  return any ? { protocol, fields: fields ?? {}, nested, spellings } : undefined
 }
 
-function overlay(base: JsonObject, top: object | undefined): JsonObject {
-  const defined = Object.entries(top ?? {}).filter(([, value]) => value !== undefined)
-  return { ...base, ...Object.fromEntries(defined) }
+/** The members of a wire object that its schema does not name. Most objects have none, and then nothing is copied. */
+export function unmodelled(wire: unknown, { shape }: { shape: object }): JsonObject | undefined {
+  let fields: JsonObject | undefined
+  for (const key in wire as JsonObject) {
+    if (Object.hasOwn(shape, key) || key === "__proto__") continue
+    fields ??= {}
+    fields[key] = (wire as JsonObject)[key]
+  }
+  return fields
 }
 
-/** The fields of an extra as they go on the wire. There are none if it belongs to another protocol. */
+/** Members of `top` that are `undefined` do not hide those of `base`. */
+function overlay(base: JsonObject | undefined, top: object | undefined): JsonObject {
+  return assignDefined(assignDefined({}, base), top)
+}
+
+/** The unmodelled fields as they go on the wire. There are none if it belongs to another protocol. */
 export function extraFields(protocol: Protocol, extra: Extra | undefined): JsonObject {
   return withExtra<JsonObject>(protocol, {}, extra)
 }
 
 /**
- * The wire object with its extra written back, if the extra belongs to this protocol. `Wire` is never
+ * The wire object with the unmodelled fields added, if the extra belongs to this protocol. `Wire` is never
  * inferred from the object, so that the object's fields are checked against the type that the caller expects.
  */
 export function withExtra<Wire extends object = never>(
@@ -56,19 +66,18 @@ export function withExtra<Wire extends object = never>(
   extra: Extra | undefined,
 ): Wire {
   if (extra?.protocol !== protocol) return wire
-  if (extra.whole) return extra.whole as Wire
   const merged = overlay(extra.fields, wire)
-  for (const [key, fields] of Object.entries(extra.nested ?? {})) {
-    const own = merged[key]
-    if (hasMembers(fields)) merged[key] = overlay(fields, isObject(own) ? own : {})
+  for (const group in extra.nested) {
+    const [fields, own] = [extra.nested[group], merged[group]]
+    if (hasMembers(fields)) merged[group] = overlay(fields, isObject(own) ? own : undefined)
   }
-  return overlay(merged, extra.said) as Wire
+  return merged as Wire
 }
 
 /** Every unmodelled field of an extra, with a dotted path for the nested ones. */
 export function unmodelledFields(extra: Extra): [path: string, value: unknown][] {
   const nested = Object.entries(extra.nested ?? {}).flatMap(([group, fields]) =>
-    Object.entries(fields).map(([key, value]): [string, unknown] => [`${group}.${key}`, value]),
+    Object.entries(fields ?? {}).map(([key, value]): [string, unknown] => [`${group}.${key}`, value]),
   )
   return [...Object.entries(extra.fields), ...nested]
 }

@@ -113,11 +113,31 @@ export function joinText(parts: readonly Part[], separator = "\n\n"): string {
 }
 
 export function joinReasoning(parts: readonly Part[]): string {
-  return partsOf(parts, "reasoning")
-    .map(({ text }) => text)
-    .join("")
+  let thinking = ""
+  for (const part of parts) if (part.type === "reasoning") thinking += part.text
+  return thinking
 }
 
 export function isContent(part: Part): part is ContentPart {
   return part.type === "text" || part.type === "media" || part.type === "native"
+}
+
+export function isResult(part: Part): part is ToolResultPart {
+  return part.type === "tool-result"
+}
+
+/** What a part holds, without its cache mark, its seal and its extra. A part's `content` spelling stands for this. */
+export function contentOf(part: Part): unknown {
+  switch (part.type) {
+    case "media":
+      return part.source
+    case "native":
+      return part.value
+    case "tool-call":
+      return [part.id, part.name, part.arguments]
+    case "tool-result":
+      return [part.callId, part.isError, [...part.content]]
+    default:
+      return part.text
+  }
 }

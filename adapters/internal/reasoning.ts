@@ -50,8 +50,11 @@ export function reasoningFromEffort(name: string | undefined): Reasoning | undef
 
 /** Merges the thinking settings of several wire fields. For each setting, the first value given wins. */
 export function mergeReasoning(...views: (Reasoning | undefined)[]): Reasoning | undefined {
-  const first = <Key extends keyof Reasoning>(key: Key): Reasoning[Key] =>
-    views.find((view) => view?.[key] !== undefined)?.[key]
-  const merged = { enabled: first("enabled"), effort: first("effort"), budget: first("budget") }
-  return Object.values(merged).some((value) => value !== undefined) ? merged : undefined
+  const merged: Reasoning = { enabled: undefined, effort: undefined, budget: undefined }
+  for (const view of views) {
+    merged.enabled ??= view?.enabled
+    merged.effort ??= view?.effort
+    merged.budget ??= view?.budget
+  }
+  return (merged.enabled ?? merged.effort ?? merged.budget) === undefined ? undefined : merged
 }

@@ -127,8 +127,6 @@ export interface InternalRequest {
   delivery: Delivery
   /** The few client headers that a provider of the same protocol may see. */
   headers?: Record<string, string>
-  /** @internal The fields that the gateway has set. The client's own spelling of them, in `extra`, no longer holds. */
-  rewritten?: Partial<Record<"tools" | "toolChoice" | "reasoning" | "format" | "logprobs", boolean>>
   extra?: Extra
 }
 

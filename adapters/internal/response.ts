@@ -1,6 +1,7 @@
 import type { JsonObject } from "../util/json.js"
 import type { Extra, Protocol } from "./extra.js"
 import type { OutputPart, Seal } from "./parts.js"
+import { replay } from "./spelling.js"
 
 /**
  * Totals include their details: `inputTokens` includes cached tokens, for example. A missing detail is
@@ -35,6 +36,14 @@ export interface Finish {
   /** The stop sequence that ended the text, where that is known. */
   stopSequence?: string
   extra?: Extra
+}
+
+/**
+ * The provider's own name for a finish, such as `pause_turn`. A reply that stops after a tool call has the reason
+ * `tool-calls` whatever the provider calls it, so that is no change.
+ */
+export function replayFinish(protocol: Protocol, { reason, extra }: Finish): JsonObject | undefined {
+  return replay(protocol, extra, "finish", reason === "tool-calls" ? "stop" : reason)
 }
 
 export interface TokenProbability {

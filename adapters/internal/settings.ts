@@ -123,23 +123,13 @@ export function dropSetting(settings: Settings, setting: Setting, losses: Losses
   settings[setting] = undefined
 }
 
-export function settingsIn(names: SettingNames): Setting[] {
-  return Object.keys(names) as Setting[]
-}
-
-/** A protocol's setting names, without those that the provider rejects. */
-export function withoutRejected(names: SettingNames, { rejects }: { rejects?: string[] }): SettingNames {
-  return rejects
-    ? Object.fromEntries(Object.entries(names).filter(([, field]) => !rejects.includes(field)))
-    : names
-}
-
 /** The wire fields for those settings that `names` has a name for. */
 export function writeSettings(settings: Settings, names: SettingNames): JsonObject {
   const wire: JsonObject = {}
-  for (const setting of settingsIn(names)) {
-    const name = names[setting]
-    if (name && settings[setting] !== undefined) wire[name] = settings[setting]
+  for (const key in settings) {
+    const value = settings[key as Setting]
+    const name = value !== undefined && names[key as Setting]
+    if (name) wire[name] = value
   }
   return wire
 }
@@ -147,8 +137,8 @@ export function writeSettings(settings: Settings, names: SettingNames): JsonObje
 /** The reverse of `writeSettings`, for wire fields whose types a schema has checked. */
 export function readSettings(wire: JsonObject, names: SettingNames): Settings {
   const settings: JsonObject = {}
-  for (const setting of settingsIn(names)) {
-    const value = wire[names[setting] ?? ""]
+  for (const setting in names) {
+    const value = wire[names[setting as Setting] as string]
     if (value != null) settings[setting] = value
   }
   return settings as Settings

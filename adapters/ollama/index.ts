@@ -13,7 +13,7 @@ import { writeReply } from "./inbound/write-reply.js"
 import { OllamaEventWriter } from "./inbound/write-stream.js"
 import { embed } from "./outbound/embed.js"
 import { createEventReader } from "./outbound/read-reply.js"
-import { capabilities, quirks, writeRequest } from "./outbound/write-request.js"
+import { rules, writeRequest } from "./outbound/write-request.js"
 import { OLLAMA } from "./protocol.js"
 
 /** Ollama's own API. */
@@ -26,7 +26,7 @@ export class OllamaAdapter extends ProviderAdapter {
   parseRequest = parseRequest
   createErrorResponse: CreateErrorResponse = errorResponse
   override embed = embed
-  protected readonly codec: Codec = { quirks, capabilities, writeRequest, createEventReader }
+  protected readonly codec: Codec = { rules, writeRequest, createEventReader }
 
   formatResponse(response: InternalResponse, request: InternalRequest, context: ReplyContext): JsonObject {
     return writeReply(response, request, context)

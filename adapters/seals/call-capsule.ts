@@ -33,7 +33,9 @@ export function bareCallId(id: string): string {
 
 export function openCall(id: string, extraContent: unknown): Capsule | undefined {
   const field = isObject(extraContent) ? extraContent.dragoman : undefined
-  return openCapsule(typeof field === "string" ? field : id.slice(bareCallId(id).length + "__".length))
+  if (typeof field === "string") return openCapsule(field)
+  const at = id.indexOf(SEPARATOR)
+  return at < 0 ? undefined : openCapsule(id.slice(at + "__".length))
 }
 
 /**

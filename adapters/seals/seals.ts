@@ -59,6 +59,7 @@ export interface PartWithCapsule {
 
 /** Puts every seal back on the part that it was issued for. */
 export function restoreSeals(history: readonly PartWithCapsule[]): Part[] {
+  if (!history.some(({ capsule }) => capsule)) return history.map(({ part }) => part)
   // When capsules restore the reasoning, the client's own unsealed copy is dropped as a duplicate.
   const restoresReasoning = history.some(({ capsule }) => capsule?.before)
   const parts: Part[] = []
@@ -90,6 +91,7 @@ function sealLastText(parts: Part[], seal: Seal | undefined): void {
  * calls.
  */
 export function restoreChatSeals(content: readonly Part[], calls: readonly PartWithCapsule[]): Part[] {
+  if (!calls.some(({ capsule }) => capsule)) return content.concat(calls.map(({ part }) => part))
   const [first, ...later] = calls
   const leadingReasoning = first?.capsule?.before
   if (!first || !leadingReasoning) return restoreSeals([...content.map((part) => ({ part })), ...calls])

@@ -1,7 +1,10 @@
 import type { CacheControlEphemeral } from "@anthropic-ai/sdk/resources/messages"
 import type { ChatCompletionContentPartText } from "openai/resources/chat/completions"
+import type { Extra, Protocol } from "../internal/extra.js"
 import type { CacheHint } from "../internal/parts.js"
+import { replay } from "../internal/spelling.js"
 import type { Quirks } from "../transform/quirks.js"
+import { assignDefined } from "../util/copy-with.js"
 import { isObject } from "../util/json.js"
 import { verbatim } from "../util/vendor-types.js"
 
@@ -25,4 +28,16 @@ export function writeCacheHint(
     return { cache_control: { type: "ephemeral", ttl: verbatim(hint.ttl) } }
   if (hint && style === "breakpoint") return { prompt_cache_breakpoint: { mode: "explicit" } }
   return undefined
+}
+
+/** Adds a part's or a tool's cache mark to its wire object, as the client wrote it if the provider can be sent that. */
+export function addCacheMark<Wire extends object>(
+  protocol: Protocol,
+  wire: Wire,
+  { cache, extra }: { cache?: CacheHint; extra?: Extra },
+  { cache_hints, known_fields }: Quirks,
+): Wire {
+  if (!cache) return wire
+  const own = known_fields ? undefined : replay(protocol, extra, "cache", cache)
+  return assignDefined(assignDefined(wire, writeCacheHint(cache, cache_hints)), own)
 }

@@ -1,5 +1,5 @@
 import type { Losses } from "../internal/losses.js"
-import type { ToolCallPart } from "../internal/parts.js"
+import { isResult, type Part, type ToolCallPart } from "../internal/parts.js"
 import type { Message } from "../internal/request.js"
 import { isObject, type JsonObject, tryParse, withoutLoneSurrogates } from "../util/json.js"
 
@@ -16,13 +16,17 @@ export function splitSystem(messages: readonly Message[]): [system: Message[], t
  */
 export function mergeTurns(messages: readonly Message[]): Message[] {
   const turns: Message[] = []
-  for (const message of messages) {
-    const last = turns.at(-1)
-    if (last?.role === message.role) last.parts.push(...message.parts)
-    else turns.push({ ...message, parts: [...message.parts] })
-  }
-  for (const turn of turns) {
-    turn.parts.sort((a, b) => Number(b.type === "tool-result") - Number(a.type === "tool-result"))
+  for (let start = 0, end = 1; start < messages.length; start = end++) {
+    const first = messages[start] as Message
+    while (messages[end]?.role === first.role) end++
+    const parts = end - start > 1 ? messages.slice(start, end).flatMap(({ parts }) => parts) : first.parts
+    const isOrdered = parts.every(
+      (part, at) => at === 0 || !isResult(part) || isResult(parts[at - 1] as Part),
+    )
+    const ordered = isOrdered
+      ? parts
+      : [...parts.filter(isResult), ...parts.filter((part) => !isResult(part))]
+    turns.push(ordered === first.parts ? first : { ...first, parts: ordered })
   }
   return turns
 }
@@ -48,18 +52,36 @@ export function replyArguments(call: ToolCallPart, losses: Losses): JsonObject {
 /** Pairs results with calls in protocols where ids are optional: by id, else by name, else in order. */
 export class OpenCalls {
   #calls: ToolCallPart[] = []
+  /** The calls, last first, under each id and name that a result may give. It is built for the first result. */
+  #index?: Map<string, ToolCallPart[]>
+  readonly #answered = new Set<ToolCallPart>()
 
   /** Starts a new assistant turn. If it has calls, earlier ones can no longer be answered. */
   open(calls: ToolCallPart[]): void {
-    if (calls.length > 0) this.#calls = calls
+    if (calls.length === 0) return
+    this.#calls = calls
+    this.#index = undefined
   }
 
   answer(id: string | undefined, name: string | undefined): string | undefined {
-    const call =
-      this.#calls.find((open) => open.id === id) ??
-      this.#calls.find((open) => open.name === name) ??
-      (id || name ? undefined : this.#calls[0])
-    this.#calls = this.#calls.filter((open) => open !== call)
+    const call = id || name ? (this.#take(`id ${id}`) ?? this.#take(`name ${name}`)) : this.#take("any")
     return call?.id ?? id
   }
+
+  #take(key: string): ToolCallPart | undefined {
+    this.#index ??= indexCalls(this.#calls)
+    const waiting = this.#index.get(key)
+    let call = waiting?.pop()
+    while (call && this.#answered.has(call)) call = waiting?.pop()
+    if (call) this.#answered.add(call)
+    return call
+  }
+}
+
+function indexCalls(calls: readonly ToolCallPart[]): Map<string, ToolCallPart[]> {
+  const index = new Map<string, ToolCallPart[]>()
+  for (const call of calls.toReversed())
+    for (const key of [`id ${call.id}`, `name ${call.name}`, "any"])
+      if (!index.get(key)?.push(call)) index.set(key, [call])
+  return index
 }

@@ -1,7 +1,7 @@
 import { shortHash } from "../util/ids.js"
 import type { Quirks } from "./quirks.js"
 
-export type IdStyle = NonNullable<Quirks["tool_ids"]>
+type IdStyle = NonNullable<Quirks["tool_ids"]>
 
 interface IdRule {
   accepts: RegExp
@@ -33,19 +33,20 @@ export class CallIds {
   readonly #waiting = new Map<string, string[]>()
   #inResults = false
 
-  constructor(style: IdStyle) {
+  constructor(style: IdStyle = "any") {
     this.#rule = RULES[style]
   }
 
   forCall(id: string, toolName: string): string {
-    if (this.#inResults) this.#waiting.delete(id)
+    const earlier = this.#inResults ? undefined : this.#waiting.get(id)
     this.#inResults = false
     let wire = id
     for (let ordinal = this.#used.size; !this.#rule.accepts.test(wire) || this.#used.has(wire); ordinal++) {
       wire = this.#rule.make(`${id}#${ordinal}`, toolName, ordinal)
     }
     this.#used.add(wire)
-    this.#waiting.set(id, [...(this.#waiting.get(id) ?? []), wire])
+    if (earlier) earlier.push(wire)
+    else this.#waiting.set(id, [wire])
     return wire
   }
 

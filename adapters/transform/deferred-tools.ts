@@ -1,6 +1,10 @@
 import type { Losses } from "../internal/losses.js"
-import type { InternalRequest, NativeTool, Tool } from "../internal/request.js"
-import type { Capabilities } from "./capabilities.js"
+import type { CustomTool, FunctionTool, InternalRequest, Tool } from "../internal/request.js"
+import type { ModelRules } from "./quirks.js"
+
+function isDeferred(tool: Tool): tool is (FunctionTool | CustomTool) & { deferred: true } {
+  return tool.type !== "native" && tool.deferred === true
+}
 
 /**
  * The tools that the conversation mentions, in order. The value is true if a search result first mentioned
@@ -21,26 +25,22 @@ function mentionedTools({ messages, toolChoice }: InternalRequest): Map<string, 
  * The tools to offer, each with its index in the client's list. A deferred tool is left out until a search
  * has found it. It then goes at the end, so that the prompt keeps as long a cached prefix as it can.
  */
-export function offeredTools(
-  request: InternalRequest,
-  capabilities: Capabilities,
-  losses: Losses,
-): [number, Tool][] {
+export function offeredTools(request: InternalRequest, rules: ModelRules, losses: Losses): [number, Tool][] {
   const all = [...request.tools.entries()]
-  const hidden = all.filter(
-    (entry): entry is [number, Exclude<Tool, NativeTool>] =>
-      "deferred" in entry[1] && entry[1].deferred === true,
-  )
-  if (hidden.length === 0 || request.protocol === capabilities.protocol) return all
+  if (request.protocol === rules.protocol || !request.tools.some(isDeferred)) return all
   // Only the client's own provider could run this hosted search. Nothing would be found here, so every tool
   // is offered.
   if (request.tools.some(({ type, name }) => type === "native" && name.startsWith("tool_search")))
     return all.map(([at, tool]) => [at, tool.type === "native" ? tool : { ...tool, deferred: false }])
-  const found = [...mentionedTools(request)].flatMap(([name, introduced]) =>
-    hidden
-      .filter(([, tool]) => tool.name === name)
-      .map(([at, tool]): [number, Tool] => [at, { ...tool, deferred: introduced && capabilities.lateTools }]),
-  )
-  if (found.length < hidden.length) losses.add("tools", "ignored", "withheld-tools")
-  return [...all.filter((entry) => !hidden.some(([at]) => at === entry[0])), ...found]
+  const offered: [number, Tool][] = []
+  const hidden = new Map<string, [number, FunctionTool | CustomTool][]>()
+  for (const [at, tool] of all) {
+    if (!isDeferred(tool)) offered.push([at, tool])
+    else hidden.set(tool.name, [...(hidden.get(tool.name) ?? []), [at, tool]])
+  }
+  for (const [name, introduced] of mentionedTools(request))
+    for (const [at, tool] of hidden.get(name) ?? [])
+      offered.push([at, { ...tool, deferred: introduced && rules.late_tools }])
+  if (offered.length < all.length) losses.add("tools", "ignored", "withheld-tools")
+  return offered
 }

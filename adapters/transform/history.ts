@@ -9,13 +9,17 @@ import type {
   ToolCallPart,
   ToolResultPart,
 } from "../internal/parts.js"
+import { isContent } from "../internal/parts.js"
 import type { Message, Tool } from "../internal/request.js"
 import { plainTextOf } from "../shared/media.js"
 import { copyWith } from "../util/copy-with.js"
+import { mapChanged } from "../util/map-changed.js"
 import { CallIds } from "./call-ids.js"
-import type { Capabilities } from "./capabilities.js"
+import { type ModelRules, takesCacheMarks, takesField, takesMedia } from "./quirks.js"
 import { reportExtra } from "./report-extra.js"
 import type { ToolNames } from "./tool-names.js"
+
+const isMedia = ({ type }: Part): boolean => type === "media"
 
 /**
  * Adapts a conversation to a target. It makes one pass from the start, so that later turns never change
@@ -23,7 +27,8 @@ import type { ToolNames } from "./tool-names.js"
  */
 export class HistoryTransformer {
   readonly #ids: CallIds
-  readonly #toolByCall = new Map<string, ToolCallPart>()
+  readonly #callById = new Map<string, ToolCallPart>()
+  #toolByName?: Map<string, Tool>
   /**
    * Media taken out of tool results. It is held until the turn's last result, since nothing may come between
    * results.
@@ -34,31 +39,31 @@ export class HistoryTransformer {
     private readonly names: ToolNames,
     /** The tools after their own transform. */
     private readonly tools: readonly Tool[],
-    private readonly capabilities: Capabilities,
+    private readonly rules: ModelRules,
     private readonly losses: Losses,
   ) {
-    this.#ids = new CallIds(capabilities.toolIds)
+    this.#ids = new CallIds(rules.tool_ids)
   }
 
   transform(messages: readonly Message[]): Message[] {
     const transformed: Message[] = []
     let pastSystemPrompt = false
-    for (const [index, message] of messages.entries()) {
+    for (let at = 0; at < messages.length; at++) {
+      const message = messages[at] as Message
       const { path } = message
-      reportExtra(message.extra, path, this.capabilities.protocol, this.losses)
-      if (message.name && !this.capabilities.speakerNames)
+      reportExtra(message.extra, path, this.rules.protocol, this.losses)
+      if (message.name && !takesField(this.rules, "name"))
         this.losses.add(`${path}.name`, "dropped", "unsupported-field")
-      const becomesUser = message.role === "system" && pastSystemPrompt && !this.capabilities.lateSystem
+      const becomesUser = message.role === "system" && pastSystemPrompt && this.rules.late_system === false
       if (becomesUser) this.losses.add(path, "changed", "late-system-message")
       pastSystemPrompt ||= message.role !== "system"
-      const parts: Part[] = []
-      for (const part of message.parts)
-        parts.push(
-          ...(becomesUser && part.type === "native" ? this.#asText(part, path) : this.#part(part, path)),
-        )
-      if (parts.length > 0 || (message.parts.length === 0 && !becomesUser))
+      const parts = mapChanged(message.parts, (part) =>
+        becomesUser && part.type === "native" ? this.#asText(part, path) : this.#part(part, path),
+      )
+      if (parts === message.parts && !becomesUser) transformed.push(message)
+      else if (parts.length > 0)
         transformed.push(becomesUser ? { role: "user", parts, path } : { ...message, parts })
-      if (this.#movedMedia.length > 0 && messages[index + 1]?.parts[0]?.type !== "tool-result") {
+      if (this.#movedMedia.length > 0 && messages[at + 1]?.parts[0]?.type !== "tool-result") {
         transformed.push({ role: "user", parts: this.#movedMedia, path })
         this.#movedMedia = []
       }
@@ -66,57 +71,58 @@ export class HistoryTransformer {
     return transformed
   }
 
-  #part(part: Part, path: string): Part[] {
-    if (part.type === "text" || part.type === "media" || part.type === "native")
-      return this.#content(part, path)
+  /** `undefined` if the part is dropped. */
+  #part(part: Part, path: string): Part | undefined {
+    if (isContent(part)) return this.#content(part, path)
     this.#report(part, path)
     switch (part.type) {
       case "reasoning":
         return this.#reasoning(part, path)
       case "tool-call":
-        return [this.#call(part, path)]
+        return this.#call(part, path)
       case "tool-result":
-        return [this.#result(part, path)]
+        return this.#result(part, path)
       case "refusal":
-        return [part]
+        return part
     }
   }
 
   #report(part: Part, path: string): void {
-    reportExtra(part.extra, path, this.capabilities.protocol, this.losses)
-    if (part.cache && !this.capabilities.cacheHints)
+    reportExtra(part.extra, path, this.rules.protocol, this.losses)
+    if (part.cache && !takesCacheMarks(this.rules))
       this.losses.add(`${path}.cache_control`, "ignored", "cache-hint")
   }
 
-  #content(part: ContentPart, path: string): ContentPart[] {
+  #content(part: ContentPart, path: string): ContentPart | undefined {
     this.#report(part, path)
-    if (part.type === "media") return [this.#media(part, path)]
-    if (part.type === "native")
-      return part.protocol === this.capabilities.protocol ? [part] : this.#asText(part, path)
-    if (part.onlyFor && part.onlyFor !== this.capabilities.issuer) {
+    if (part.type === "media") return this.#media(part, path)
+    if (part.type === "native") return part.protocol === this.rules.protocol ? part : this.#asText(part, path)
+    if (part.onlyFor && part.onlyFor !== this.rules.issuer) {
       this.losses.add(path, "ignored", "volatile-text")
-      return []
+      return undefined
     }
-    if (!part.seal || this.#seal(part.seal, path)) return [part]
-    return part.text ? [{ ...part, seal: undefined }] : []
+    if (!part.seal || this.#seal(part.seal, path)) return part
+    return part.text ? { ...part, seal: undefined } : undefined
   }
 
-  #asText(part: NativePart, path: string): ContentPart[] {
-    if (part.carried) return []
+  #asText(part: NativePart, path: string): ContentPart | undefined {
+    if (part.carried) return undefined
     this.losses.add(`${path}.${part.name}`, part.text ? "changed" : "dropped", "native-block")
-    return part.text ? [{ type: "text", text: part.text + this.#definition(part.reveals) }] : []
+    return part.text ? { type: "text", text: part.text + this.#definition(part.reveals) } : undefined
   }
 
   /** The definition of a tool that is still deferred, which the model therefore sees nowhere else. */
   #definition(name: string | undefined): string {
-    const tool = name ? this.tools.find((one) => one.name === this.names.toWire(name)) : undefined
+    if (!name) return ""
+    this.#toolByName ??= new Map(this.tools.map((tool) => [tool.name, tool]))
+    const tool = this.#toolByName.get(this.names.toWire(name))
     if (tool?.type !== "function" || !tool.deferred) return ""
     return `\n${JSON.stringify({ name: tool.name, description: tool.description, parameters: tool.parameters })}`
   }
 
   #media(part: MediaPart, path: string): ContentPart {
-    if (this.capabilities.media(part)) {
-      if (part.detail && part.detail !== "auto" && !this.capabilities.imageDetail) {
+    if (takesMedia(this.rules, part)) {
+      if (part.detail && part.detail !== "auto" && !takesField(this.rules, "detail")) {
         this.losses.add(`${path}.detail`, "ignored", "unsupported-field")
       }
       return part
@@ -132,52 +138,50 @@ export class HistoryTransformer {
   }
 
   #seal(seal: Seal | undefined, path: string): Seal | undefined {
-    if (!seal || (seal.issuer === this.capabilities.issuer && this.capabilities.seals.includes(seal.kind)))
-      return seal
+    if (!seal) return undefined
+    const { issuer, seals, rejects } = this.rules
+    if (seal.issuer === issuer && seals.includes(seal.kind) && !rejects?.includes("seals")) return seal
     this.losses.add(`${path}.signature`, "dropped", "foreign-seal")
     return undefined
   }
 
-  #reasoning(part: ReasoningPart, path: string): Part[] {
-    const seal = this.#seal(part.seal, path)
-    if (seal) return [part]
-    if (part.text === "") return []
-    if (this.capabilities.reasoning === "any") return [{ ...part, seal }]
+  #reasoning(part: ReasoningPart, path: string): Part | undefined {
+    if (this.#seal(part.seal, path)) return part
+    if (part.text === "") return undefined
+    if (this.rules.reasoning_history !== "none") return part.seal ? { ...part, seal: undefined } : part
     this.losses.add(`${path}.thinking`, "dropped", "unsupported-reasoning")
-    return []
+    return undefined
   }
 
   #call(part: ToolCallPart, path: string): ToolCallPart {
     const name = this.names.toWire(part.name, part.namespace)
-    const call = copyWith(part, {
-      name,
-      id: this.#ids.forCall(part.id, name),
-      seal: this.#seal(part.seal, path),
-    })
-    if (!this.capabilities.richTools) {
-      if (call.custom) call.arguments = JSON.stringify({ input: part.arguments })
-      call.custom = call.namespace = undefined
+    const id = this.#ids.forCall(part.id, name)
+    const seal = this.#seal(part.seal, path)
+    let call = part
+    if (name !== part.name || id !== part.id || seal !== part.seal) call = copyWith(part, { name, id, seal })
+    if (!this.rules.rich_tools && (part.custom || part.namespace)) {
+      const text = part.custom ? JSON.stringify({ input: part.arguments }) : part.arguments
+      call = copyWith(call, { arguments: text, custom: undefined, namespace: undefined })
     }
-    this.#toolByCall.set(call.id, call)
+    this.#callById.set(id, call)
     return call
   }
 
   #result(part: ToolResultPart, path: string): ToolResultPart {
-    if (part.isError && !this.capabilities.errorResults)
+    const { isError, cache, extra } = part
+    if (isError && !takesField(this.rules, "is_error"))
       this.losses.add(`${path}.is_error`, "dropped", "unsupported-field")
     const callId = this.#ids.forResult(part.callId)
-    const call = this.#toolByCall.get(callId)
-    let content = part.content.flatMap((item) => this.#content(item, path))
-    const media = this.capabilities.mediaInResults ? [] : content.filter((item) => item.type === "media")
-    if (media.length > 0) {
-      this.#movedMedia.push(
-        { type: "text", text: `Attached to the result of tool call ${callId}:` },
-        ...media,
-      )
-      content = content.filter((item) => item.type !== "media")
+    const call = this.#callById.get(callId)
+    let content = mapChanged(part.content, (item) => this.#content(item, path))
+    if (!this.rules.media_in_results && content.some(isMedia)) {
+      const label = `Attached to the result of tool call ${callId}:`
+      this.#movedMedia.push({ type: "text", text: label }, ...content.filter(isMedia))
+      content = content.filter((item) => !isMedia(item))
       if (content.length === 0) content = [{ type: "text", text: "See the attachment below." }]
     }
-    const custom = this.capabilities.richTools ? (part.custom ?? call?.custom) : undefined
-    return copyWith(part, { callId, name: call?.name ?? part.name, content, custom })
+    const custom = this.rules.rich_tools ? (part.custom ?? call?.custom) : undefined
+    const name = call?.name ?? part.name
+    return { type: "tool-result", callId, name, content, isError, custom, cache, extra }
   }
 }

@@ -1,9 +1,7 @@
 import type { Losses } from "../internal/losses.js"
 import { type Part, partsOf, type ToolCallPart, type ToolResultPart } from "../internal/parts.js"
 import type { InternalRequest, Message } from "../internal/request.js"
-
-/** Where a target wants the results of a turn's calls: before anything else is said, or anywhere later. */
-export type Pairing = "adjacent" | "anywhere"
+import type { ModelRules } from "./quirks.js"
 
 const INTERRUPTED = "The call was interrupted, and has no result."
 
@@ -14,19 +12,19 @@ export function hasAsyncTools({ tools }: InternalRequest): boolean {
 
 /** The usual case, checked without copying anything: each turn's calls are answered at once, and only those. */
 function isPaired(messages: readonly Message[]): boolean {
-  const open: string[] = []
+  const open = new Set<string>()
   for (const { role, parts } of messages) {
-    if (open.length > 0 && parts[0]?.type !== "tool-result") return false
+    if (open.size > 0 && parts[0]?.type !== "tool-result") return false
     for (const part of parts) {
-      if (part.type === "tool-call") open.push(part.id)
-      else if (part.type === "tool-result") {
-        const at = open.indexOf(part.callId)
-        if (at < 0) return false
-        open.splice(at, 1)
-      } else if (open.length > 0 && role !== "assistant") return false
+      if (part.type === "tool-call") {
+        if (open.has(part.id)) return false
+        open.add(part.id)
+      } else if (part.type === "tool-result") {
+        if (!open.delete(part.callId)) return false
+      } else if (open.size > 0 && role !== "assistant") return false
     }
   }
-  return open.length === 0
+  return open.size === 0
 }
 
 function interrupted({ id, name, custom }: ToolCallPart, path: string, losses: Losses): ToolResultPart {
@@ -71,7 +69,7 @@ function joinCallingTurns(messages: readonly Message[]): Message[] {
   return joined
 }
 
-/** Each exchange is the assistant's turn, and all that is said before its next one. */
+/** An exchange is an assistant turn and every message before the next one. */
 function splitExchanges(messages: readonly Message[]): Message[][] {
   const exchanges: Message[][] = [[]]
   for (const [at, message] of messages.entries()) {
@@ -107,12 +105,12 @@ function repair(messages: Message[], moving: boolean, losses: Losses): Message[]
 }
 
 /**
- * Gives every call one result, and every result a call. With `adjacent`, a result that comes after the assistant
+ * Gives every call one result, and every result a call. With `adjacent_results`, a result that comes after the assistant
  * has spoken again becomes user content: the turns before it were already sent with that call interrupted.
  */
-export function pairCalls(messages: Message[], pairing: Pairing, losses: Losses): Message[] {
-  if (isPaired(messages)) return messages
-  if (pairing === "anywhere") return repair(messages, false, losses)
+export function pairCalls(messages: Message[], rules: ModelRules, losses: Losses): Message[] {
+  if (!rules.paired_calls || isPaired(messages)) return messages
+  if (!rules.adjacent_results) return repair(messages, false, losses)
   return splitExchanges(messages).flatMap((exchange) =>
     isPaired(exchange) ? exchange : repair(joinCallingTurns(exchange), true, losses),
   )

@@ -1,5 +1,8 @@
 import * as z from "zod"
+import type { Protocol } from "../internal/extra.js"
+import type { MediaPart, Seal } from "../internal/parts.js"
 import { EFFORTS } from "../internal/request.js"
+import type { Setting } from "../internal/settings.js"
 
 const fields = z.array(z.string())
 const count = z.int().positive()
@@ -15,7 +18,7 @@ export const quirksSchema = z
     /** Fields that it refuses, such as `logit_bias` or `reasoning.summary`, and kinds of media, such as `audio`. */
     rejects: fields,
     rejects_while_thinking: fields,
-    /** Set if it refuses every field that it does not know: the ones that it knows and we do not model. */
+    /** Set if it refuses unknown fields. It lists the provider's own fields that may pass through. */
     known_fields: z.union([z.literal(false), fields]),
     /** The header that holds the bare key, in place of the protocol's usual one. */
     key_header: z.enum(["api-key", "x-api-key"]),
@@ -46,7 +49,7 @@ export const quirksSchema = z
     forced_tools: z.enum(["always", "without_thinking", "never"]),
     /** Chat and Responses: whether it has custom tools, namespaces and lists of allowed tools. */
     rich_tools: z.boolean(),
-    /** Whose part of JSON Schema it takes. */
+    /** The vendor whose subset of JSON Schema it takes. */
     schemas: z.enum(["any", "openai", "anthropic"]),
     /** Whether it takes a schema for the answer, whether it has JSON mode, and whether it has either beside tools. */
     json_schema: z.boolean(),
@@ -55,15 +58,17 @@ export const quirksSchema = z
     /** Where JSON mode needs the word "JSON": anywhere in the prompt, or in the user's own words. */
     json_word: z.union([z.literal(false), z.enum(["prompt", "user"])]),
 
-    /** Whether it takes a system message after the first one. */
+    /** Whether it takes a system message after the first one. If not, those at the start are joined, and a later one becomes user text. */
     late_system: z.boolean(),
+    /** Whether the first turn must be the user's. */
     user_first: z.boolean(),
+    /** Whether no role may speak twice in a row. Neighbouring messages of one role are then joined. */
     alternate_roles: z.boolean(),
     /** Whether it continues a last message from the assistant. */
     prefill: z.boolean(),
     /** Whether it takes text that is only white space. */
     blank_text: z.boolean(),
-    /** Responses: whether it refuses any message between a call and its result. */
+    /** Whether it refuses any message between a call and its result. */
     adjacent_results: z.boolean(),
 
     /** How it wants prompt-cache marks. */
@@ -79,7 +84,7 @@ export const quirksSchema = z
     developer_role: z.boolean(),
     /** Chat: whether a message that only calls tools may have `null` for its content. Otherwise it has empty text. */
     null_content: z.boolean(),
-    /** Chat: the field in which it wants earlier thinking back. */
+    /** The Chat field in which it wants earlier thinking back. With `none`, in any protocol, only sealed thinking goes back. */
     reasoning_history: z.enum(["none", "reasoning_content", "reasoning"]),
     /** Chat: whether it wants that field in a tool loop even when there was no thinking. */
     reasoning_required: z.boolean(),
@@ -97,3 +102,67 @@ export const quirksSchema = z
   .partial()
 
 export type Quirks = z.infer<typeof quirksSchema>
+
+/** Fields of a message, a part or a tool that some protocols lack. */
+export type OptionalField = "name" | "detail" | "is_error" | "strict" | "parallel_tool_calls"
+
+/**
+ * Everything that one model takes: its quirks, and the facts of its protocol, which no user can set. A request is
+ * adapted to this record, and what does not fit is reported as a loss.
+ */
+export interface ModelRules extends Quirks {
+  protocol: Protocol
+  /** The vendor whose seals it reads. */
+  issuer: string
+  /** The kinds of that vendor's seals that it has a field for. */
+  seals: readonly Seal["kind"][]
+  /** The wire field for a setting, or `undefined` if it has none. */
+  settingField(setting: Setting): string | undefined
+  optional_fields: readonly OptionalField[]
+  /** The tool names that it takes. It must match any 64 letters, digits, `_` and `-` that start with a letter. */
+  tool_name: RegExp
+  rich_tools: boolean
+  /** Whether `tool_choice` can list the allowed tools, even without `rich_tools`. Otherwise the others are left out. */
+  allowed_tools?: boolean
+  /** Whether the model can call a tool that is described in the conversation, and not in the list of tools. */
+  late_tools?: boolean
+  hasFormatFor(part: MediaPart): boolean
+  /** Whether a tool result may hold media. Otherwise the media follows the results, in a user message. */
+  media_in_results?: boolean
+  /** Whether every call needs a result, and every result a call. */
+  paired_calls?: boolean
+  /** Whether the system messages at the start must be joined, even though it takes later ones. */
+  one_system?: boolean
+  /** False if only the assistant may speak after a tool result. */
+  user_after_result?: boolean
+  /** Whether it gets cache marks as the client wrote them, even without `cache_hints`. */
+  client_cache_marks?: boolean
+}
+
+/** The rules for a model that takes a raw prompt, and no messages or tools. */
+export const TEXT_ONLY = {
+  seals: [],
+  optional_fields: [],
+  tool_name: /./,
+  rich_tools: false,
+  hasFormatFor: () => false,
+} satisfies Partial<ModelRules>
+
+/** Fills in what `rules` leaves open: from the model's quirks, and then from its protocol's defaults. */
+export function withQuirks(rules: ModelRules, ...layers: Quirks[]): ModelRules {
+  for (const quirks of layers)
+    for (const key in quirks) rules[key as keyof object] ??= quirks[key as keyof object]
+  return rules
+}
+
+export function takesField({ optional_fields, rejects }: ModelRules, field: OptionalField): boolean {
+  return optional_fields.includes(field) && !rejects?.includes(field)
+}
+
+export function takesMedia(rules: ModelRules, part: MediaPart): boolean {
+  return rules.vision !== false && !rules.rejects?.includes(part.kind) && rules.hasFormatFor(part)
+}
+
+export function takesCacheMarks({ client_cache_marks, cache_hints = "none" }: ModelRules): boolean {
+  return client_cache_marks || cache_hints !== "none"
+}

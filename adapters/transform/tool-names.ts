@@ -1,6 +1,6 @@
-import type { Protocol } from "../internal/extra.js"
-import type { Tool } from "../internal/request.js"
+import type { CustomTool, FunctionTool, Tool } from "../internal/request.js"
 import { shortHash } from "../util/ids.js"
+import type { ModelRules } from "./quirks.js"
 
 /** A tool as the caller knows it. */
 export interface ToolIdentity {
@@ -10,53 +10,45 @@ export interface ToolIdentity {
   wrapped?: boolean
 }
 
-export interface NameRules {
-  protocol: Protocol
-  /**
-   * The tool names that the target accepts. It must match any 64 letters, digits, `_` and `-` that start with
-   * a letter.
-   */
-  toolName: RegExp
-  /** Whether it has namespaces and custom tools of its own. */
-  richTools?: boolean
-}
+export type NameRules = Pick<ModelRules, "protocol" | "tool_name" | "rich_tools">
 
 /** Maps the caller's tool names to ones that a target takes, and back. */
 export class ToolNames {
+  readonly #tools: (FunctionTool | CustomTool)[]
   readonly #rules: NameRules
-  readonly #byWire = new Map<string, ToolIdentity>()
-  readonly #plain: Set<string>
-  readonly #namespaced: ToolIdentity[] = []
+  /** The names of the tools that have no namespace. */
+  readonly #plain = new Set<string>()
+  #byWire?: Map<string, ToolIdentity>
 
   constructor(tools: readonly Tool[], rules: NameRules) {
+    this.#tools = tools.filter((tool) => tool.type !== "native")
     this.#rules = rules
-    const modelled = tools.filter((tool) => tool.type !== "native")
-    this.#plain = new Set(modelled.filter((tool) => !tool.namespace).map((tool) => tool.name))
-    for (const { name, namespace, type } of modelled) {
-      const wrapped = type === "custom" && !rules.richTools
-      if (namespace) this.#namespaced.push({ name, namespace: namespace.name, wrapped })
-      this.#byWire.set(this.toWire(name, namespace?.name), {
-        name,
-        namespace: rules.richTools ? undefined : namespace?.name,
-        wrapped,
-      })
-    }
+    for (const { name, namespace } of this.#tools) if (!namespace) this.#plain.add(name)
   }
 
   toWire(name: string, namespace?: string): string {
-    const flat = namespace && !this.#rules.richTools ? `${namespace}__${name}` : name
-    if (this.#rules.toolName.test(flat) && (flat === name || !this.#plain.has(flat))) return flat
+    const flat = namespace && !this.#rules.rich_tools ? `${namespace}__${name}` : name
+    if (this.#rules.tool_name.test(flat) && (flat === name || !this.#plain.has(flat))) return flat
     const readable = flat.replace(/[^\w-]/g, "_").replace(/^(?![a-z])/i, "t")
     return `${readable.slice(0, 54)}_${shortHash(JSON.stringify([namespace, name]))}`
   }
 
   /** Models often call a namespaced tool by its short name, or with a dot. That is taken where only one tool fits. */
   fromWire(name: string, namespace?: string): ToolIdentity {
-    const exact = this.#byWire.get(name)
-    if (namespace || this.#plain.has(name) || (exact && !this.#rules.richTools)) return exact ?? { name }
-    const [only, another] = this.#namespaced.filter(
-      (tool) => name === tool.name || name === `${tool.namespace}.${tool.name}`,
+    this.#byWire ??= new Map(
+      this.#tools.map((tool) => [this.toWire(tool.name, tool.namespace?.name), this.#identify(tool)]),
     )
-    return only && !another ? only : (exact ?? { name })
+    const { rich_tools } = this.#rules
+    const found = this.#byWire.get(name)
+    const exact = found && rich_tools ? { name: found.name } : found
+    if (namespace || this.#plain.has(name) || (exact && !rich_tools)) return exact ?? { name }
+    const [only, another] = this.#tools.filter(
+      (tool) => tool.namespace && (name === tool.name || name === `${tool.namespace.name}.${tool.name}`),
+    )
+    return only && !another ? this.#identify(only) : (exact ?? { name })
+  }
+
+  #identify({ name, namespace, type }: FunctionTool | CustomTool): ToolIdentity {
+    return { name, namespace: namespace?.name, wrapped: type === "custom" && !this.#rules.rich_tools }
   }
 }

@@ -1,7 +1,7 @@
 import type { Losses } from "../internal/losses.js"
 import type { CustomTool, FunctionTool, InternalRequest, Tool, ToolChoice } from "../internal/request.js"
-import type { Capabilities } from "./capabilities.js"
 import { offeredTools } from "./deferred-tools.js"
+import { type ModelRules, takesCacheMarks, takesField } from "./quirks.js"
 import { reportExtra } from "./report-extra.js"
 import type { ToolNames } from "./tool-names.js"
 
@@ -20,55 +20,55 @@ function wrapCustom({ grammar, ...tool }: CustomTool): FunctionTool {
   }
 }
 
+/** `undefined` if the model does not take the tool. */
 function transformTool(
   tool: Tool,
-  path: string,
+  at: number,
   names: ToolNames,
-  capabilities: Capabilities,
+  rules: ModelRules,
   losses: Losses,
-): Tool[] {
-  const taken = capabilities.takesTool?.(tool) ?? true
+): Tool | undefined {
+  const { protocol, rejects, rich_tools } = rules
+  const path = `tools[${at}]`
+  const taken = !rejects?.includes("tools")
   if (tool.type === "native") {
-    if (taken && tool.protocol === capabilities.protocol) return [tool]
+    if (taken && tool.protocol === protocol && !rejects?.includes(`tools.${tool.name}`)) return tool
     losses.add(`${path}.${tool.name}`, "dropped", "hosted-tool")
-    return []
+    return undefined
   }
   if (!taken) {
     losses.add("tools", "dropped", "unsupported-field")
-    return []
+    return undefined
   }
-  reportExtra(tool.extra, path, capabilities.protocol, losses)
-  if (tool.cache && !capabilities.cacheHints) losses.add(`${path}.cache_control`, "ignored", "cache-hint")
+  reportExtra(tool.extra, path, protocol, losses)
+  if (tool.cache && !takesCacheMarks(rules)) losses.add(`${path}.cache_control`, "ignored", "cache-hint")
   let transformed = tool
-  if (transformed.type === "custom" && !capabilities.richTools) {
+  if (transformed.type === "custom" && !rich_tools) {
     if (transformed.grammar) losses.add(`${path}.format`, "changed", "custom-tool-grammar")
     transformed = wrapCustom(transformed)
   }
-  if (transformed.type === "function" && transformed.strict && !capabilities.strictTools) {
+  if (transformed.type === "function" && transformed.strict && !takesField(rules, "strict")) {
     losses.add(`${path}.strict`, "dropped", "unsupported-field")
     transformed = { ...transformed, strict: undefined }
   }
   const name = names.toWire(tool.name, tool.namespace?.name)
-  if (capabilities.richTools || !tool.namespace)
-    return [name === tool.name ? transformed : { ...transformed, name }]
+  if (rich_tools || !tool.namespace) return name === tool.name ? transformed : { ...transformed, name }
   const description = [tool.namespace.description, tool.description].filter(Boolean).join("\n\n")
-  return [{ ...transformed, name, namespace: undefined, description: description || undefined }]
+  return { ...transformed, name, namespace: undefined, description: description || undefined }
 }
 
 function transformToolChoice(request: InternalRequest, names: ToolNames): ToolChoice | undefined {
   const choice = request.toolChoice
-  const rename = (name: string): string => {
-    const matches = request.tools
-      .filter((tool) => tool.type !== "native")
-      .filter((tool) => tool.name === name)
-    return names.toWire(
-      name,
-      matches.every((tool) => tool.namespace) ? matches[0]?.namespace?.name : undefined,
-    )
-  }
-  if (choice?.type === "tool")
+  if (choice?.type !== "tool" && !(choice && "allowed" in choice)) return choice
+  // A name means the tool that has no namespace, or else the first that has one.
+  const namespaces = new Map<string, string | undefined>()
+  for (const tool of request.tools)
+    if (tool.type !== "native" && !(tool.namespace && namespaces.has(tool.name)))
+      namespaces.set(tool.name, tool.namespace?.name)
+  const rename = (name: string): string => names.toWire(name, namespaces.get(name))
+  if (choice.type === "tool")
     return rename(choice.name) === choice.name ? choice : { type: "tool", name: rename(choice.name) }
-  if (choice && choice.type !== "none" && choice.allowed?.some((name) => rename(name) !== name))
+  if (choice.allowed?.some((name) => rename(name) !== name))
     return { ...choice, allowed: choice.allowed.map(rename) }
   return choice
 }
@@ -76,34 +76,35 @@ function transformToolChoice(request: InternalRequest, names: ToolNames): ToolCh
 export function transformTools(
   request: InternalRequest,
   names: ToolNames,
-  capabilities: Capabilities,
+  rules: ModelRules,
   losses: Losses,
 ): ToolFields {
-  let tools = offeredTools(request, capabilities, losses).flatMap(([index, tool]) =>
-    transformTool(tool, `tools[${index}]`, names, capabilities, losses),
-  )
+  let tools = offeredTools(request, rules, losses)
+    .map(([at, tool]) => transformTool(tool, at, names, rules, losses))
+    .filter((tool) => tool !== undefined)
   let toolChoice = transformToolChoice(request, names)
-  if (toolChoice && "allowed" in toolChoice && toolChoice.allowed && !capabilities.allowedTools) {
-    const { type, allowed } = toolChoice
-    tools = tools.filter((tool) => tool.type === "native" || allowed.includes(tool.name))
-    toolChoice = { type }
+  if (
+    toolChoice &&
+    "allowed" in toolChoice &&
+    toolChoice.allowed &&
+    !(rules.rich_tools || rules.allowed_tools)
+  ) {
+    const allowed = new Set(toolChoice.allowed)
+    tools = tools.filter((tool) => tool.type === "native" || allowed.has(tool.name))
+    toolChoice = { type: toolChoice.type }
     if (tools.length < request.tools.length) losses.add("tools", "ignored", "withheld-tools")
   }
   const chosen = toolChoice?.type === "tool" ? toolChoice.name : undefined
   if (chosen && request.tools.some((tool) => tool.type === "native" && tool.value.name === chosen)) {
-    if (request.protocol !== capabilities.protocol) {
+    if (request.protocol !== rules.protocol) {
       losses.add("tool_choice", "dropped", "hosted-tool")
       toolChoice = undefined
     }
   }
   // Providers refuse a tool choice when there are no tools.
   if (tools.length === 0) return { tools, toolChoice: undefined, parallelToolCalls: undefined }
-  if (request.parallelToolCalls === false && !capabilities.serialCalls) {
-    losses.add("parallel_tool_calls", "dropped", "unsupported-setting")
-  }
-  return {
-    tools,
-    toolChoice,
-    parallelToolCalls: capabilities.serialCalls ? request.parallelToolCalls : undefined,
-  }
+  const { parallelToolCalls } = request
+  if (takesField(rules, "parallel_tool_calls")) return { tools, toolChoice, parallelToolCalls }
+  if (parallelToolCalls === false) losses.add("parallel_tool_calls", "dropped", "unsupported-setting")
+  return { tools, toolChoice, parallelToolCalls: undefined }
 }

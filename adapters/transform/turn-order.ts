@@ -1,23 +1,9 @@
 import type { Losses } from "../internal/losses.js"
-import type { Part } from "../internal/parts.js"
+import { isResult, type Part } from "../internal/parts.js"
 import type { Message } from "../internal/request.js"
 import { splitSystem } from "../shared/history.js"
-
-/** What a target requires of the order of messages. Each flag turns on one repair. */
-export interface TurnRules {
-  /** It refuses text that is only white space, and a message with nothing in it. */
-  noBlankText?: boolean
-  /** It takes one system message at the start. Several are joined. */
-  oneSystem?: boolean
-  /** The first turn must be the user's, and there must be one. */
-  userFirst?: boolean
-  /** Only the assistant may speak after a tool result. */
-  noUserAfterResult?: boolean
-  /** No role may speak twice in a row. Neighbouring messages of one role are joined. */
-  alternateRoles?: boolean
-  /** It cannot continue a last message from the assistant. */
-  noPrefill?: boolean
-}
+import { mapChanged } from "../util/map-changed.js"
+import type { ModelRules } from "./quirks.js"
 
 type Repair = (messages: Message[], losses: Losses) => Message[]
 
@@ -27,13 +13,12 @@ function filler(role: Message["role"], text: string, path: string, losses: Losse
   return { role, parts: [{ type: "text", text }], path }
 }
 
-const isResult = ({ type }: Part): boolean => type === "tool-result"
 const isBlankText = (part: Part): boolean => part.type === "text" && !part.seal && !/\S/.test(part.text)
 const hasBlankText = (part: Part): boolean =>
   part.type === "tool-result" ? part.content.some(isBlankText) : isBlankText(part)
 
 const dropBlankText: Repair = (messages, losses) =>
-  messages.flatMap((message) => {
+  mapChanged(messages, (message) => {
     const { role, path, extra } = message
     // A message with no content may still be there for a field that we do not model.
     if (message.parts.length > 0 ? !message.parts.some(hasBlankText) : extra && role === "system")
@@ -46,13 +31,14 @@ const dropBlankText: Repair = (messages, losses) =>
           : part,
       )
     if (parts.length > 0) return { ...message, parts }
-    return role === "user" ? filler(role, "(empty message)", path, losses) : []
+    return role === "user" ? filler(role, "(empty message)", path, losses) : undefined
   })
 
 const joinSystem: Repair = (messages) => {
-  const [[first, ...others], turns] = splitSystem(messages)
-  if (!first || others.length === 0) return messages
-  return [{ ...first, parts: [first, ...others].flatMap(({ parts }) => parts) }, ...turns]
+  const [first, second] = messages
+  if (first?.role !== "system" || second?.role !== "system") return messages
+  const [system, turns] = splitSystem(messages)
+  return [{ ...first, parts: system.flatMap(({ parts }) => parts) }, ...turns]
 }
 
 const openWithUser: Repair = (messages, losses) => {
@@ -93,19 +79,14 @@ const askToContinue: Repair = (messages, losses) => {
   return [...messages, filler("user", text, last.path, losses)]
 }
 
-/** In the order in which they run. */
-const REPAIRS: [keyof TurnRules, Repair][] = [
-  ["noBlankText", dropBlankText],
-  ["oneSystem", joinSystem],
-  ["userFirst", openWithUser],
-  ["noUserAfterResult", answerResults],
-  ["alternateRoles", joinNeighbours],
-  ["noPrefill", askToContinue],
-]
-
-export function repairTurnOrder(messages: Message[], rules: TurnRules, losses: Losses): Message[] {
-  return REPAIRS.reduce(
-    (current, [rule, repair]) => (rules[rule] ? repair(current, losses) : current),
-    messages,
-  )
+export function repairTurnOrder(given: Message[], rules: ModelRules, losses: Losses): Message[] {
+  const { alternate_roles } = rules
+  let messages = given
+  if (rules.blank_text === false) messages = dropBlankText(messages, losses)
+  if (rules.one_system || rules.late_system === false) messages = joinSystem(messages, losses)
+  if (rules.user_first || alternate_roles) messages = openWithUser(messages, losses)
+  if (rules.user_after_result === false || alternate_roles) messages = answerResults(messages, losses)
+  if (alternate_roles) messages = joinNeighbours(messages, losses)
+  if (rules.prefill === false) messages = askToContinue(messages, losses)
+  return messages
 }

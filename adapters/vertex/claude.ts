@@ -1,8 +1,9 @@
 import { COUNTED } from "../anthropic/index.js"
 import { createEventReader } from "../anthropic/outbound/read-reply.js"
-import { capabilities, quirks, writeRequest } from "../anthropic/outbound/write-request.js"
+import { rules, writeRequest } from "../anthropic/outbound/write-request.js"
 import { VENDOR } from "../anthropic/protocol.js"
 import type { Codec, ResolvedTarget, UnaryCall } from "../provider.js"
+import { withQuirks } from "../transform/quirks.js"
 import { omit, pick } from "../util/json.js"
 import type { WireCall } from "../wire.js"
 import { bareId, modelPath } from "./paths.js"
@@ -18,11 +19,10 @@ const asAnthropic = (target: ResolvedTarget): ResolvedTarget => ({ ...target, is
 
 /** The Messages API, with the model in the path and the version in the body. */
 export const claudeCodec: Codec = {
-  quirks: (target, request) => ({ ...quirks(asAnthropic(target), request), one_sampler: true }),
-  capabilities: (target, request) => capabilities(asAnthropic(target), request),
+  rules: (target, request) => withQuirks(rules(asAnthropic(target), request), { one_sampler: true }),
   createEventReader: (reply, target) => createEventReader(reply, asAnthropic(target)),
-  writeRequest(request, target, losses, unchanged) {
-    const { headers, body } = writeRequest(request, asAnthropic(target), losses, unchanged)
+  writeRequest(request, target, losses) {
+    const { headers, body } = writeRequest(request, asAnthropic(target), losses)
     const method = request.delivery.stream ? "streamRawPredict" : "rawPredict"
     return {
       path: modelPath("anthropic", target.model, method),

@@ -1,6 +1,6 @@
 import type { Content, Part } from "@google/genai"
 import { createEventReader } from "../gemini/outbound/read-reply.js"
-import { capabilities, quirks, writeRequest } from "../gemini/outbound/write-request.js"
+import { rules, writeRequest } from "../gemini/outbound/write-request.js"
 import type { Codec } from "../provider.js"
 import { modelPath } from "./paths.js"
 
@@ -21,11 +21,10 @@ function withResultsInOrder({ parts = [] }: Content, before: Content | undefined
 }
 
 export const geminiCodec: Codec = {
-  quirks,
-  capabilities,
+  rules,
   createEventReader,
-  writeRequest(request, target, losses, unchanged) {
-    const { body } = writeRequest(request, target, losses, unchanged)
+  writeRequest(request, target, losses) {
+    const { body } = writeRequest(request, target, losses)
     const contents = (body.contents as Content[]).map((content, at, all) => ({
       ...content,
       parts: withResultsInOrder(content, all[at - 1]).map(withoutIds),

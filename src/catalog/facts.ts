@@ -1,4 +1,5 @@
 import type { Quirks } from "../../adapters/transform/quirks.js"
+import { assignDefined } from "../../adapters/util/copy-with.js"
 import type { Price } from "../price.js"
 
 /** What one source knows about one model. Whatever is absent is unknown. */
@@ -17,8 +18,7 @@ export interface ModelFacts {
 
 /** Like a spread, but a member that is `undefined` does not hide an earlier one. */
 function overlay<Value extends object>(under: Value | undefined, over: Value | undefined): Value {
-  const known = Object.entries(over ?? {}).filter(([, value]) => value !== undefined)
-  return { ...under, ...Object.fromEntries(known) } as Value
+  return assignDefined({ ...under }, over) as Value
 }
 
 /** `over` wins, except that the fields which either refuses are all refused. */

@@ -4,7 +4,6 @@ import { budgetOf } from "../../adapters/internal/reasoning.js"
 import type { InternalRequest, Message } from "../../adapters/internal/request.js"
 import type { StreamChunk, Usage } from "../../adapters/internal/response.js"
 import { fold } from "../../adapters/stream/fold.js"
-import { unsaid } from "../../adapters/transform/fit/unsaid.js"
 import { BYTES_PER_TOKEN, estimateTokens } from "../../adapters/util/estimate-tokens.js"
 import type { Generate, RoutingContext } from "./stage.js"
 
@@ -26,7 +25,7 @@ export async function collect(stream: AsyncIterable<StreamChunk[]>): Promise<Str
 
 /** The tools and the history stay as they are, so that the prompt is read from the cache. */
 function summaryRequest(request: InternalRequest, instructions: string): InternalRequest {
-  const { settings, reasoning, messages, tools, extra } = request
+  const { settings, reasoning, messages, tools } = request
   const text = `${instructions}\n\n${CLOSING}`
   return {
     ...request,
@@ -38,16 +37,9 @@ function summaryRequest(request: InternalRequest, instructions: string): Interna
       maxTokens: SUMMARY_TOKENS + ((reasoning && budgetOf(reasoning)) ?? 0),
       stop: undefined,
       grammar: undefined,
+      answers: undefined,
     },
     delivery: { stream: true },
-    extra: unsaid(extra, {
-      tool_choice: true,
-      text: true,
-      output_config: true,
-      output_format: true,
-      grammar: true,
-    }),
-    rewritten: { ...request.rewritten, toolChoice: true, format: true },
   }
 }
 

@@ -7,8 +7,8 @@ import { applySummary, hasSummary } from "../../compaction/apply-summary.js"
 import type { Compactor } from "../../compaction/compactor.js"
 import type { ClearResultsEdit, ContextEdits, SummarizeEdit, Summary } from "../../internal/context-edits.js"
 import { extraOf } from "../../internal/extra.js"
-import { partsOf } from "../../internal/parts.js"
 import type { Message } from "../../internal/request.js"
+import { spelling } from "../../internal/spelling.js"
 import { openCapsule, packCapsule } from "../../seals/capsule.js"
 import { isObject, type JsonObject, omit } from "../../util/json.js"
 import { check, checkOptional, integer, opt, typedObject } from "../../util/validate.js"
@@ -83,8 +83,8 @@ export function readSummary({ type, content }: JsonObject): Summary | undefined 
 /** No provider knows a summary that we wrote, so it is applied at once. Anthropic's own may go back to Anthropic. */
 export function applyOwnSummary(messages: Message[]): Message[] {
   const isOwn = ({ parts }: Message): boolean =>
-    partsOf(parts, "native").some(
-      ({ summary, value }) => summary && openCapsule(String(value.encrypted_content)),
+    parts.some(
+      (part) => part.type === "native" && part.summary && openCapsule(String(part.value.encrypted_content)),
     )
   const end = messages.findLastIndex(isOwn) + 1
   return end === 0 ? messages : [...applySummary(messages.slice(0, end)), ...messages.slice(end)]
@@ -112,7 +112,10 @@ export const compactor: Compactor = {
       value: { ...empty, ...filled },
     }
   },
-  paused: { reason: "stop", extra: extraOf(ANTHROPIC, {}, { said: { stop_reason: "compaction" } }) },
+  paused: {
+    reason: "stop",
+    extra: extraOf(ANTHROPIC, {}, { spellings: { finish: spelling({ stop_reason: "compaction" }, "stop") } }),
+  },
   writeUsage(summary, answer) {
     const iterations = [
       { ...writeUsage(summary), type: "compaction" },

@@ -1,5 +1,7 @@
-import { extraOf } from "../../internal/extra.js"
+import type * as z from "zod"
+import { extraOf, unmodelled } from "../../internal/extra.js"
 import { type ContentPart, isContent, type MediaSource, type Part } from "../../internal/parts.js"
+import { spelling } from "../../internal/spelling.js"
 import { bareCallId, openCall } from "../../seals/call-capsule.js"
 import { type PartWithCapsule, readSeal, restoreChatSeals, restoreSeals } from "../../seals/seals.js"
 import { readCacheHint } from "../../shared/cache-hint.js"
@@ -10,8 +12,27 @@ import { ANTHROPIC, REDACTED, SIGNATURE, VENDOR } from "../protocol.js"
 import { readSummary } from "./compaction.js"
 import { blockSchemas, sourceSchemas } from "./schema.js"
 
-/** Returns a block's part and its unmodelled fields, or `undefined` to keep the block as a native part. */
-type Reader = (block: JsonObject, path: string) => (PartWithCapsule & { fields: JsonObject }) | undefined
+/** Returns `undefined` to keep the block as a native part. */
+type Reader = (block: JsonObject, path: string) => PartWithCapsule | undefined
+
+/** Checks a block, reads it, and gives the part the block's cache mark and unmodelled fields. */
+function reader<Wire>(
+  schema: z.ZodType<Wire> & { shape: object },
+  read: (wire: Wire, path: string) => PartWithCapsule | undefined,
+): Reader {
+  return (block, path) => {
+    const found = read(check(schema, block, path), path)
+    const fields = unmodelled(block, schema)
+    const { cache_control } = block
+    if (!found || !(fields || cache_control)) return found
+    const cache = readCacheHint(cache_control)
+    found.part.cache = cache
+    found.part.extra = extraOf(ANTHROPIC, fields, {
+      spellings: { cache: spelling({ cache_control }, cache) },
+    })
+    return found
+  }
+}
 
 function readSource(source: { type: string }, path: string): MediaSource | undefined {
   if (source.type === "url") return { type: "url", url: check(sourceSchemas.url, source, path).url }
@@ -20,41 +41,35 @@ function readSource(source: { type: string }, path: string): MediaSource | undef
   return { type: "base64", mediaType: media_type, data: source.type === "text" ? textToBase64(data) : data }
 }
 
-const media =
-  (kind: "image" | "document"): Reader =>
-  (block, path) => {
-    const { source: wire, title, ...fields } = check(blockSchemas.media, block, path)
+const media = (kind: "image" | "document"): Reader =>
+  reader(blockSchemas.media, ({ source: wire, title }, path) => {
     const source = readSource(wire, `${path}.source`)
-    return source && { part: { type: "media", kind, source, filename: title }, fields }
-  }
+    return source && { part: { type: "media", kind, source, filename: title } }
+  })
 
 const READERS: Record<string, Reader> = {
-  text(block, path) {
-    const { text = "", ...fields } = check(blockSchemas.text, block, path)
-    return { part: { type: "text", text }, fields }
-  },
+  text: reader(blockSchemas.text, ({ text = "" }) => ({ part: { type: "text", text } })),
   image: media("image"),
   document: media("document"),
-  thinking(block, path) {
-    const { thinking = "", signature, ...fields } = check(blockSchemas.thinking, block, path)
-    return { part: { type: "reasoning", text: thinking }, capsule: readSeal(signature, SIGNATURE), fields }
-  },
-  redacted_thinking(block, path) {
-    const { data, ...fields } = check(blockSchemas.redacted, block, path)
-    return { part: { type: "reasoning", text: "" }, capsule: readSeal(data, REDACTED), fields }
-  },
-  tool_use(block, path) {
-    const { id, name, input, ...fields } = check(blockSchemas.toolUse, block, path)
+  thinking: reader(blockSchemas.thinking, ({ thinking = "", signature }) => ({
+    part: { type: "reasoning", text: thinking },
+    capsule: readSeal(signature, SIGNATURE),
+  })),
+  redacted_thinking: reader(blockSchemas.redacted, ({ data }) => ({
+    part: { type: "reasoning", text: "" },
+    capsule: readSeal(data, REDACTED),
+  })),
+  tool_use: reader(blockSchemas.toolUse, ({ id, name, input }) => {
     const text = typeof input === "string" ? input : JSON.stringify(input ?? {})
     const part: Part = { type: "tool-call", id: bareCallId(id), name, arguments: text }
-    return { part, capsule: openCall(id, undefined), fields }
-  },
-  tool_result(block, path) {
-    const { tool_use_id, content, is_error, ...fields } = check(blockSchemas.toolResult, block, path)
+    return { part, capsule: openCall(id, undefined) }
+  }),
+  tool_result: reader(blockSchemas.toolResult, ({ tool_use_id, content, is_error }, path) => {
     const parts = parseBlocks(content, `${path}.content`).filter(isContent)
-    const callId = bareCallId(tool_use_id)
-    return { part: { type: "tool-result", callId, content: parts, isError: is_error }, fields }
-  },
+    return {
+      part: { type: "tool-result", callId: bareCallId(tool_use_id), content: parts, isError: is_error },
+    }
+  }),
 }
 
 function textsIn(content: unknown): string[] {
@@ -89,27 +104,24 @@ const AS_TEXT: Record<string, (block: JsonObject) => string> = {
 }
 
 function parseBlock(value: unknown, path: string): PartWithCapsule {
+  const read = isObject(value) && typeof value.type === "string" && lookup(READERS, value.type)?.(value, path)
+  if (read) return read
   const block = check(typedObject, value, path)
-  const { type, cache_control, ...rest } = block
-  const read = lookup(READERS, type)?.(rest, path)
-  if (!read) {
-    const reveals = revealedBy(block)
-    const text = reveals ? `The tool ${reveals} is now available.` : lookup(AS_TEXT, type)?.(block)
-    const summary = readSummary(block)
-    return { part: { type: "native", protocol: ANTHROPIC, name: type, value: block, text, reveals, summary } }
-  }
-  read.part.cache = readCacheHint(cache_control)
-  read.part.extra = extraOf(ANTHROPIC, read.fields, { said: { cache_control: cache_control ?? undefined } })
-  return read
+  const { type } = block
+  const reveals = revealedBy(block)
+  const text = reveals ? `The tool ${reveals} is now available.` : lookup(AS_TEXT, type)?.(block)
+  const summary = readSummary(block)
+  return { part: { type: "native", protocol: ANTHROPIC, name: type, value: block, text, reveals, summary } }
 }
 
 export function parseBlocks(content: string | unknown[] | undefined, path: string): Part[] {
   if (typeof content === "string") return [{ type: "text", text: content }]
-  const blocks = (content ?? []).flatMap((item, at) =>
-    item == null ? [] : parseBlock(item, `${path}[${at}]`),
-  )
+  const blocks: PartWithCapsule[] = []
+  content?.forEach((item, at) => {
+    if (item != null) blocks.push(parseBlock(item, `${path}[${at}]`))
+  })
+  if (!blocks.some(({ part, capsule }) => capsule && part.type === "tool-call")) return restoreSeals(blocks)
   const calls = blocks.filter(({ part }) => part.type === "tool-call")
-  if (!calls.some(({ capsule }) => capsule)) return restoreSeals(blocks)
   // The ids carry every seal of this turn, so any thinking that the client did keep counts as an unsealed copy.
   const others = blocks.map(({ part }) => part).filter(({ type }) => type !== "tool-call")
   return restoreChatSeals(others, calls)

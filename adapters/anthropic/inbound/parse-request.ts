@@ -1,10 +1,10 @@
-import { extraOf } from "../../internal/extra.js"
+import { extraOf, unmodelled } from "../../internal/extra.js"
 import { mergeReasoning, reasoningFromEffort } from "../../internal/reasoning.js"
 import type { InternalRequest, Message } from "../../internal/request.js"
 import { readSettings, tokenCap } from "../../internal/settings.js"
+import { spelling } from "../../internal/spelling.js"
 import { readCacheHint } from "../../shared/cache-hint.js"
 import { isVsCode } from "../../shared/user-agents.js"
-import { copyWith } from "../../util/copy-with.js"
 import { omit, unlessBlank } from "../../util/json.js"
 import { check, checkOptional } from "../../util/validate.js"
 import { passHeaders, type WireRequest } from "../../wire.js"
@@ -14,19 +14,18 @@ import { isolateBillingLine, parseBlocks } from "./parse-blocks.js"
 import { applyToolChanges, parseTool } from "./parse-tools.js"
 import { messageSchema, requestSchema, toolChoiceSchema } from "./schema.js"
 
-const MODELLED = Object.keys(requestSchema.shape)
-
 function parseMessage(value: unknown, index: number): Message {
   const path = `messages[${index}]`
-  const { role, content, ...fields } = check(messageSchema, value, path)
-  return { role, parts: parseBlocks(content, `${path}.content`), path, extra: extraOf(ANTHROPIC, fields) }
+  const { role, content } = check(messageSchema, value, path)
+  const extra = extraOf(ANTHROPIC, unmodelled(value, messageSchema))
+  return { role, parts: parseBlocks(content, `${path}.content`), path, extra }
 }
 
 export function parseRequest(request: WireRequest): InternalRequest {
   const wire = check(requestSchema, request.body)
   const { thinking, output_format, cache_control } = wire
-  const { effort, format = output_format, ...outputConfig } = wire.output_config ?? {}
-  const { user_id, ...metadata } = wire.metadata ?? {}
+  const { output_config = {}, metadata = {} } = wire
+  const { effort } = output_config
   const system = parseBlocks(wire.system || undefined, "system").flatMap(isolateBillingLine)
   const history: Message[] = [
     ...(system.length > 0 ? [{ role: "system", parts: system, path: "system" } as const] : []),
@@ -37,6 +36,16 @@ export function parseRequest(request: WireRequest): InternalRequest {
   const messages = applyOwnSummary(history)
   const choice =
     tools.length > 0 ? checkOptional(toolChoiceSchema, wire.tool_choice, "tool_choice") : undefined
+  const settings = readSettings(wire, SETTING_NAMES)
+  settings.maxTokens = tokenCap(wire.max_tokens)
+  settings.user = metadata.user_id
+  const reasoning = mergeReasoning(
+    thinking && { enabled: thinking.type !== "disabled", budget: thinking.budget_tokens },
+    { effort: reasoningFromEffort(effort)?.effort },
+  )
+  const schema = (output_config.format ?? output_format)?.schema
+  const format = schema && { type: "schema" as const, schema }
+  const cache = readCacheHint(cache_control)
   return {
     protocol: ANTHROPIC,
     model: unlessBlank(wire.model),
@@ -48,31 +57,27 @@ export function parseRequest(request: WireRequest): InternalRequest {
         : choice && { type: choice.type === "any" ? "required" : choice.type },
     parallelToolCalls:
       choice?.disable_parallel_tool_use === undefined ? undefined : !choice.disable_parallel_tool_use,
-    settings: copyWith(readSettings(wire, SETTING_NAMES), {
-      maxTokens: tokenCap(wire.max_tokens),
-      user: user_id,
-    }),
-    reasoning: mergeReasoning(
-      thinking && { enabled: thinking.type !== "disabled", budget: thinking.budget_tokens },
-      { effort: reasoningFromEffort(effort)?.effort },
-    ),
-    format: format && { type: "schema", schema: format.schema },
-    cache: readCacheHint(cache_control),
+    settings,
+    reasoning,
+    format,
+    cache,
     contextEdits: parseContextEdits(wire, messages),
     delivery: {
       stream: wire.stream ?? false,
       dropsThinking: isVsCode(request) || undefined,
     },
     headers: passHeaders(request, ["anthropic-beta", "anthropic-version"]),
-    extra: extraOf(ANTHROPIC, omit(wire, MODELLED), {
-      nested: { output_config: outputConfig, metadata },
-      said: {
-        thinking,
-        output_config: wire.output_config,
-        output_format,
-        cache_control,
-        // Anthropic applies the changes itself.
-        tools: tools === declared ? undefined : (wire.tools ?? []),
+    extra: extraOf(ANTHROPIC, unmodelled(wire, requestSchema), {
+      nested: {
+        output_config: omit(output_config, ["effort", "format"]),
+        metadata: omit(metadata, ["user_id"]),
+      },
+      spellings: {
+        reasoning: spelling({ thinking, effort }, reasoning),
+        format: spelling({ format: output_config.format, output_format }, format),
+        cache: spelling({ cache_control }, cache),
+        // Anthropic applies the changes itself, so it gets the list from before them.
+        tools: tools === declared ? undefined : spelling({ tools: wire.tools ?? [] }, tools),
       },
     }),
   }

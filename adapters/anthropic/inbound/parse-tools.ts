@@ -1,6 +1,7 @@
-import { extraOf } from "../../internal/extra.js"
+import { extraOf, unmodelled } from "../../internal/extra.js"
 import { partsOf } from "../../internal/parts.js"
 import type { Message, Tool } from "../../internal/request.js"
+import { spelling } from "../../internal/spelling.js"
 import { readCacheHint } from "../../shared/cache-hint.js"
 import { asList, isObject, type JsonObject } from "../../util/json.js"
 import { anyObject, check } from "../../util/validate.js"
@@ -10,22 +11,21 @@ import { toolSchema } from "./schema.js"
 
 export function parseTool(value: unknown, path: string): Tool {
   const wire = check(anyObject, value, path)
-  const { type, cache_control, ...rest } = wire
+  const { type, cache_control } = wire
   if (typeof type === "string" && type !== "custom")
     return { type: "native", protocol: ANTHROPIC, name: type, value: wire }
-  const { name, description, input_schema, strict, ...fields } = check(toolSchema, rest, path)
-  const extra = extraOf(ANTHROPIC, fields, {
-    said: { type: type ?? undefined, cache_control: cache_control ?? undefined },
-  })
+  const { name, description, input_schema, strict } = check(toolSchema, wire, path)
+  const cache = readCacheHint(cache_control)
+  const spellings = { type: spelling({ type }, "function"), cache: spelling({ cache_control }, cache) }
   return {
     type: "function",
     name,
     description,
     parameters: input_schema,
     strict,
-    deferred: fields.defer_loading === true || undefined,
-    cache: readCacheHint(cache_control),
-    extra,
+    deferred: wire.defer_loading === true || undefined,
+    cache,
+    extra: extraOf(ANTHROPIC, unmodelled(wire, toolSchema), { spellings }),
   }
 }
 
@@ -49,6 +49,7 @@ export function applyToolChanges(declared: Tool[], messages: readonly Message[])
   let tools = declared
   const removed = new Set<unknown>()
   for (const message of messages) {
+    if (!message.parts.some(({ type }) => type === "native")) continue
     for (const change of changesIn(message)) {
       const name = changedToolName(change)
       if (name === undefined) continue

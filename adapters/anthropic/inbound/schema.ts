@@ -22,11 +22,13 @@ export const requestSchema = z.looseObject({
   cache_control: opt(anyObject),
 })
 
-export const messageSchema = z.looseObject({
+export const messageSchema = z.object({
   role: z.enum(["user", "assistant", "system"]),
   content: opt(stringOrList),
 })
 
+/** What every block and every tool may have. */
+const marked = { type: z.unknown().optional(), cache_control: z.unknown().optional() }
 const parallel = { disable_parallel_tool_use: opt(z.boolean()) }
 
 export const toolChoiceSchema = z.discriminatedUnion(
@@ -38,7 +40,8 @@ export const toolChoiceSchema = z.discriminatedUnion(
   'expected an object whose type is "auto", "any", "tool" or "none"',
 )
 
-export const toolSchema = z.looseObject({
+export const toolSchema = z.object({
+  ...marked,
   name: z.string().min(1),
   description: opt(z.string()),
   input_schema: opt(anyObject),
@@ -46,15 +49,13 @@ export const toolSchema = z.looseObject({
 })
 
 export const blockSchemas = {
-  text: z.looseObject({ text: opt(z.string()) }),
-  media: z.looseObject({
-    source: z.looseObject({ type: z.string() }),
-    title: opt(z.string()),
-  }),
-  thinking: z.looseObject({ thinking: opt(z.string()), signature: opt(z.string()) }),
-  redacted: z.looseObject({ data: z.string() }),
-  toolUse: z.looseObject({ id: z.string(), name: z.string(), input: z.unknown().optional() }),
-  toolResult: z.looseObject({
+  text: z.object({ ...marked, text: opt(z.string()) }),
+  media: z.object({ ...marked, source: z.looseObject({ type: z.string() }), title: opt(z.string()) }),
+  thinking: z.object({ ...marked, thinking: opt(z.string()), signature: opt(z.string()) }),
+  redacted: z.object({ ...marked, data: z.string() }),
+  toolUse: z.object({ ...marked, id: z.string(), name: z.string(), input: z.unknown().optional() }),
+  toolResult: z.object({
+    ...marked,
     tool_use_id: z.string(),
     content: opt(stringOrList),
     is_error: opt(z.boolean()),

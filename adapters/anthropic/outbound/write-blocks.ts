@@ -2,14 +2,16 @@ import type { DocumentBlockParam } from "@anthropic-ai/sdk/resources/messages"
 import { withExtra } from "../../internal/extra.js"
 import type { Losses } from "../../internal/losses.js"
 import type { MediaPart, NativePart, Part } from "../../internal/parts.js"
-import { writeCacheHint } from "../../shared/cache-hint.js"
+import { addCacheMark } from "../../shared/cache-hint.js"
 import { argumentsObject } from "../../shared/history.js"
 import { plainTextOf } from "../../shared/media.js"
 import { verbatim } from "../../util/vendor-types.js"
 import { ANTHROPIC } from "../protocol.js"
 import type { RequestBlock } from "../types.js"
 
-export function takesMedia(part: MediaPart): boolean {
+const CACHE_STYLE = { cache_hints: "cache_control" } as const
+
+export function hasFormatFor(part: MediaPart): boolean {
   const { kind, source } = part
   if (kind !== "document") return kind === "image"
   return (
@@ -59,18 +61,18 @@ function writeBlock(part: Exclude<Part, NativePart>, path: string, losses: Losse
 
 /** The blocks of a request. */
 export function writeBlocks(parts: readonly Part[], path: string, losses: Losses): RequestBlock[] {
-  return parts
-    .map((part): RequestBlock | undefined => {
-      if (part.type === "native") return verbatim(part.value)
+  const blocks: RequestBlock[] = []
+  for (const part of parts) {
+    if (part.type === "native") blocks.push(verbatim(part.value))
+    else {
       const block = writeBlock(part, path, losses)
-      return (
-        block &&
-        withExtra<RequestBlock>(
-          ANTHROPIC,
-          Object.assign(block, writeCacheHint(part.cache, "cache_control")),
-          part.extra,
-        )
-      )
-    })
-    .filter((block) => block !== undefined)
+      if (block) blocks.push(complete(block, part))
+    }
+  }
+  return blocks
+}
+
+/** Adds a block's, a tool's or a request's cache mark and unmodelled fields. */
+export function complete<Wire extends object>(wire: Wire, source: Pick<Part, "cache" | "extra">): Wire {
+  return withExtra<Wire>(ANTHROPIC, addCacheMark(ANTHROPIC, wire, source, CACHE_STYLE), source.extra)
 }

@@ -2,31 +2,32 @@ import type * as Sdk from "@anthropic-ai/sdk/resources/messages"
 import { withExtra } from "../../internal/extra.js"
 import type { Losses } from "../../internal/losses.js"
 import type { InternalRequest, Message, Tool } from "../../internal/request.js"
-import { settingsIn, withoutRejected, writeSettings } from "../../internal/settings.js"
+import { type SettingNames, writeSettings } from "../../internal/settings.js"
+import { replay } from "../../internal/spelling.js"
 import type { ResolvedTarget } from "../../provider.js"
-import { writeCacheHint } from "../../shared/cache-hint.js"
 import { mergeTurns, splitSystem } from "../../shared/history.js"
-import type { Capabilities } from "../../transform/capabilities.js"
-import type { Unchanged } from "../../transform/fit/index.js"
 import { willThink } from "../../transform/fit/thinking.js"
-import { unsaid } from "../../transform/fit/unsaid.js"
 import { hasAsyncTools } from "../../transform/pair-calls.js"
-import type { Quirks } from "../../transform/quirks.js"
-import { unlessBlank } from "../../util/json.js"
+import { type ModelRules, type Quirks, withQuirks } from "../../transform/quirks.js"
+import { assignDefined } from "../../util/copy-with.js"
+import { asList, unlessBlank } from "../../util/json.js"
 import { verbatim } from "../../util/vendor-types.js"
 import type { WireCall } from "../../wire.js"
 import { ANTHROPIC, SETTING_NAMES, VENDOR, VERSION_HEADER } from "../protocol.js"
 import type { RequestBody, RequestMessage } from "../types.js"
-import { takesMedia, writeBlocks } from "./write-blocks.js"
+import { complete, hasFormatFor, writeBlocks } from "./write-blocks.js"
 import { limitCacheMarks } from "./write-cache-marks.js"
 import { fitSampling, MIN_BUDGET, planThinking } from "./write-thinking.js"
+
+const SETTING_FIELDS: SettingNames = { ...SETTING_NAMES, maxTokens: "max_tokens", user: "metadata.user_id" }
 
 /** Another server of this protocol may take more than Anthropic does, and only a client of the protocol would know. */
 function followsVendor({ issuer }: ResolvedTarget, { protocol }: InternalRequest): boolean {
   return issuer === VENDOR || protocol !== ANTHROPIC
 }
 
-export function quirks(target: ResolvedTarget, request: InternalRequest): Quirks {
+/** The quirks of a model that states none of its own. */
+export function defaultQuirks(target: ResolvedTarget, request: InternalRequest): Quirks {
   if (!followsVendor(target, request)) return { json_mode: false }
   const { reasoning, format, protocol } = request
   const budgeted = (target.quirks.thinking ?? (reasoning?.budget ? "budget" : "effort")) === "budget"
@@ -41,27 +42,29 @@ export function quirks(target: ResolvedTarget, request: InternalRequest): Quirks
   }
 }
 
-export function capabilities({ issuer, quirks }: ResolvedTarget, request: InternalRequest): Capabilities {
+export function rules(target: ResolvedTarget, request: InternalRequest): ModelRules {
+  const { issuer, quirks } = target
   const sameProtocol = request.protocol === ANTHROPIC
-  return {
+  const own: ModelRules = {
     protocol: ANTHROPIC,
     issuer,
-    settings: ["maxTokens", "user", ...settingsIn(withoutRejected(SETTING_NAMES, quirks))],
-    toolName: /^[\w-]{1,128}$/,
-    toolIds: quirks.tool_ids ?? "plain",
     seals: ["signature", "redacted"],
+    settingField: (setting) => SETTING_FIELDS[setting],
+    optional_fields: ["is_error", "strict", "parallel_tool_calls"],
+    tool_name: /^[\w-]{1,128}$/,
+    tool_ids: quirks.tool_ids ?? "plain",
+    rich_tools: false,
     // Anthropic refuses unsigned thinking. Other servers of its protocol accept it.
-    reasoning: issuer === VENDOR ? "sealed" : "any",
-    media: takesMedia,
-    pairedCalls: sameProtocol && hasAsyncTools(request) ? undefined : "adjacent",
-    userFirst: !sameProtocol || request.messages.every(({ role }) => role === "system"),
-    lateSystem: quirks.late_system ?? sameProtocol,
-    mediaInResults: true,
-    errorResults: true,
-    strictTools: true,
-    serialCalls: true,
-    cacheHints: true,
+    reasoning_history: issuer === VENDOR ? "none" : undefined,
+    hasFormatFor,
+    media_in_results: true,
+    paired_calls: !(sameProtocol && hasAsyncTools(request)),
+    adjacent_results: true,
+    user_first: !sameProtocol || request.messages.every(({ role }) => role === "system") || undefined,
+    late_system: quirks.late_system ?? sameProtocol,
+    cache_hints: "cache_control",
   }
+  return withQuirks(own, quirks, defaultQuirks(target, request))
 }
 
 function writeTool(tool: Tool): Sdk.Tool {
@@ -73,9 +76,8 @@ function writeTool(tool: Tool): Sdk.Tool {
     description: tool.description,
     input_schema: parameters?.type ? verbatim(parameters) : { type: "object", ...parameters },
     strict,
-    ...writeCacheHint(tool.cache, "cache_control"),
   }
-  return withExtra(ANTHROPIC, wire, tool.extra)
+  return complete(assignDefined(wire, replay(ANTHROPIC, tool.extra, "type", tool.type)), tool)
 }
 
 function writeToolChoice({ toolChoice, parallelToolCalls }: InternalRequest): Sdk.ToolChoice | undefined {
@@ -88,56 +90,51 @@ function writeToolChoice({ toolChoice, parallelToolCalls }: InternalRequest): Sd
 }
 
 function writeMessages(turns: readonly Message[], losses: Losses): RequestMessage[] {
-  const messages = turns.flatMap(({ role, parts, path, extra }) => {
+  const messages: RequestMessage[] = []
+  for (const { role, parts, path, extra } of turns) {
     const content = writeBlocks(parts, path, losses)
-    return content.length > 0 ? [withExtra<RequestMessage>(ANTHROPIC, { role, content }, extra)] : []
-  })
+    if (content.length > 0) messages.push(withExtra<RequestMessage>(ANTHROPIC, { role, content }, extra))
+  }
   // Anthropic refuses to continue text that ends in white space.
   const end = messages.at(-1)?.role === "assistant" ? messages.at(-1)?.content.at(-1) : undefined
   if (end?.type === "text") end.text = end.text.trimEnd()
   return messages
 }
 
-export function writeRequest(
-  request: InternalRequest,
-  target: ResolvedTarget,
-  losses: Losses,
-  unchanged: Unchanged,
-): WireCall {
-  const { format, extra } = request
+function writeFormat({ format }: InternalRequest): Sdk.OutputConfig["format"] {
+  return format?.type === "schema" ? { type: "json_schema", schema: format.schema } : undefined
+}
+
+export function writeRequest(request: InternalRequest, target: ResolvedTarget, losses: Losses): WireCall {
+  const { tools, extra } = request
   const [system, turns] = splitSystem(request.messages)
-  const plan = planThinking(request, target, unchanged, losses)
-  const sameOutput = plan.verbatim && unchanged.format
+  const plan = planThinking(request, target, true, losses)
+  const ownTools = replay(ANTHROPIC, extra, "tools", tools)
+  const ownFormat = replay(ANTHROPIC, extra, "format", request.format)
   const body: RequestBody = {
     model: target.model,
     max_tokens: plan.maxTokens,
     system: unlessBlank(system.flatMap(({ parts, path }) => writeBlocks(parts, path, losses))),
     messages: writeMessages(request.protocol === ANTHROPIC ? turns : mergeTurns(turns), losses),
-    tools: unlessBlank(request.tools.map(writeTool)),
+    // The client's list is copied, because `limitCacheMarks` may change it.
+    tools: ownTools ? verbatim([...asList(ownTools.tools)]) : unlessBlank(tools.map(writeTool)),
     tool_choice: writeToolChoice(request),
-    ...writeSettings(
-      followsVendor(target, request) ? fitSampling(request, plan, target.quirks, losses) : request.settings,
-      SETTING_NAMES,
-    ),
     thinking: plan.thinking,
-    output_config: sameOutput
-      ? undefined
-      : unlessBlank<Sdk.OutputConfig>({
-          effort: plan.effort,
-          format: format?.type === "schema" ? { type: "json_schema", schema: format.schema } : undefined,
-        }),
+    output_config: unlessBlank<Sdk.OutputConfig>({
+      effort: plan.effort,
+      format: ownFormat ? verbatim(ownFormat.format) : writeFormat(request),
+    }),
     metadata: unlessBlank<Sdk.Metadata>({ user_id: request.settings.user }),
-    ...writeCacheHint(request.cache, "cache_control"),
     stream: request.delivery.stream || undefined,
   }
-  const own = unsaid(extra, {
-    thinking: !plan.verbatim,
-    output_config: !sameOutput,
-    output_format: !sameOutput,
-  })
+  const settings = followsVendor(target, request)
+    ? fitSampling(request, plan, target.quirks, losses)
+    : request.settings
+  assignDefined(body, writeSettings(settings, SETTING_NAMES))
+  assignDefined(body, { output_format: ownFormat?.output_format })
   return {
     path: "/v1/messages",
-    headers: { ...VERSION_HEADER, ...request.headers },
-    body: limitCacheMarks(withExtra<RequestBody>(ANTHROPIC, body, own), losses),
+    headers: assignDefined({ ...VERSION_HEADER }, request.headers),
+    body: limitCacheMarks(complete(body, request), losses),
   }
 }

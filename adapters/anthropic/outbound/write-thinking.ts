@@ -3,8 +3,8 @@ import type { Losses } from "../../internal/losses.js"
 import { budgetOf, effortOf } from "../../internal/reasoning.js"
 import type { InternalRequest } from "../../internal/request.js"
 import type { Settings } from "../../internal/settings.js"
+import { replay, spellingOf } from "../../internal/spelling.js"
 import type { ResolvedTarget } from "../../provider.js"
-import type { Unchanged } from "../../transform/fit/index.js"
 import { willThink } from "../../transform/fit/thinking.js"
 import type { Quirks } from "../../transform/quirks.js"
 import { isObject } from "../../util/json.js"
@@ -20,8 +20,6 @@ const USUAL_EFFORTS = ["low", "medium", "high", "max"] as const
 
 export interface ThinkingPlan {
   maxTokens: number
-  /** The client's own `thinking` is sent as it is. */
-  verbatim?: boolean
   thinking?: RequestBody["thinking"]
   effort?: OutputConfig["effort"]
   thinks: boolean
@@ -31,40 +29,44 @@ export interface ThinkingPlan {
 export function planThinking(
   request: InternalRequest,
   { issuer, quirks }: ResolvedTarget,
-  unchanged: Unchanged,
+  /** Whether the request goes out in Anthropic's protocol, so that the client's own `thinking` can be sent. */
+  mayReplay: boolean,
   losses: Losses,
 ): ThinkingPlan {
   const { reasoning = {}, settings, protocol, headers, extra } = request
-  const sameProtocol = protocol === ANTHROPIC && !request.rewritten?.reasoning
+  const sameProtocol = protocol === ANTHROPIC
+  const own = replay(ANTHROPIC, extra, "reasoning", request.reasoning)
   const thinks = willThink(reasoning, quirks, sameProtocol)
   const wanted = thinks ? Math.max(MIN_BUDGET, budgetOf(reasoning) ?? DEFAULT_BUDGET) : 0
   const maxTokens = settings.maxTokens ?? Math.min(wanted + DEFAULT_MAX_TOKENS, quirks.max_output ?? Infinity)
   const byBudget = thinks && (quirks.thinking ?? (reasoning.budget ? "budget" : "effort")) === "budget"
   const efforts = quirks.efforts ?? USUAL_EFFORTS
-  const own = sameProtocol || byBudget ? reasoning.effort : effortOf(reasoning, efforts)
+  const effort = own || byBudget ? reasoning.effort : effortOf(reasoning, efforts)
   const plan = {
     maxTokens,
     thinks,
-    effort: verbatim<OutputConfig["effort"]>(own === "minimal" ? "low" : own),
+    effort: verbatim<OutputConfig["effort"]>(effort === "minimal" ? "low" : effort),
   }
 
   // With interleaved thinking, the budget is for the whole turn and may exceed one answer's limit.
   const fits = wanted < maxTokens || issuer !== VENDOR || headers?.["anthropic-beta"]?.includes("interleaved")
-  if (unchanged.reasoning && (!byBudget || (reasoning.budget && fits))) return { ...plan, verbatim: true }
+  if (own && mayReplay && (!byBudget || (reasoning.budget && fits)))
+    return { maxTokens, thinks, thinking: verbatim(own.thinking), effort: verbatim(own.effort) }
   if (reasoning.enabled === false) return { ...plan, thinking: { type: "disabled" } }
-  const said = sameProtocol ? extra?.said?.thinking : undefined
-  if (!request.reasoning || !thinks || reasoning.hidden || (sameProtocol && !said)) return plan
+  const isEffortAlone = sameProtocol && (reasoning.enabled ?? reasoning.budget) === undefined
+  if (!request.reasoning || !thinks || reasoning.hidden || isEffortAlone) return plan
   // The newer models send no text of their thinking unless they are asked for it.
   const summarized = !byBudget && issuer === VENDOR ? "summarized" : undefined
-  const display = verbatim<"summarized" | undefined>(isObject(said) ? said.display : summarized)
+  const asked = spellingOf(ANTHROPIC, extra, "reasoning")?.fields.thinking
+  const choseDisplay = isObject(asked) && asked.type !== "disabled"
+  const display = verbatim<"summarized" | undefined>(choseDisplay ? asked.display : summarized)
   if (!byBudget) return { ...plan, thinking: { type: "adaptive", display } }
   if (maxTokens <= MIN_BUDGET) {
     losses.add("reasoning", "dropped", "conflicting-setting")
     return { ...plan, thinks: false }
   }
   const budget = wanted < maxTokens ? wanted : Math.max(MIN_BUDGET, Math.floor(maxTokens / 2))
-  if (budget !== (reasoning.budget ?? (sameProtocol ? 0 : budget)))
-    losses.add("reasoning", "changed", "out-of-range")
+  if (budget !== (reasoning.budget ?? (own ? 0 : budget))) losses.add("reasoning", "changed", "out-of-range")
   return { ...plan, thinking: { type: "enabled", budget_tokens: budget, display } }
 }
 

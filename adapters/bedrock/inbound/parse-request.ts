@@ -12,11 +12,12 @@ import type {
   ToolChoice,
 } from "../../internal/request.js"
 import { readSettings } from "../../internal/settings.js"
+import { spelling } from "../../internal/spelling.js"
 import { readCacheHint } from "../../shared/cache-hint.js"
-import { isObject, omit, tryParse } from "../../util/json.js"
+import { isObject, omit, pick, tryParse } from "../../util/json.js"
 import { check } from "../../util/validate.js"
 import type { WireRequest } from "../../wire.js"
-import { BEDROCK, MODEL_FIELDS, SETTING_NAMES } from "../protocol.js"
+import { BEDROCK, MODEL_FIELDS, SETTING_NAMES, THINKING_FIELDS } from "../protocol.js"
 import { parseBlocks, soleMember } from "./parse-blocks.js"
 import { countSchema, messageSchema, requestSchema, toolSchema } from "./schema.js"
 
@@ -91,7 +92,9 @@ export function parseRequest({ body, path = "" }: WireRequest): InternalRequest 
     operation === "count-tokens" ? check(countSchema, body).input.converse : body,
   )
   const { inferenceConfig = {}, additionalModelRequestFields: modelFields } = wire
-  const { requestMetadata, performanceConfig, serviceTier, outputConfig } = wire
+  const { effort, textFormat, ...outputConfig } = wire.outputConfig ?? {}
+  const reasoning = parseReasoning(wire)
+  const format = parseFormat(wire)
   return {
     protocol: BEDROCK,
     model: id && tryDecode(id, decodeURIComponent),
@@ -99,20 +102,18 @@ export function parseRequest({ body, path = "" }: WireRequest): InternalRequest 
     tools: parseTools(wire.toolConfig?.tools ?? []),
     toolChoice: parseToolChoice(wire),
     settings: { ...readSettings(inferenceConfig, SETTING_NAMES), topK: modelFields?.top_k },
-    reasoning: parseReasoning(wire),
-    format: parseFormat(wire),
+    reasoning,
+    format,
     delivery: { stream: operation === "converse-stream" },
     extra: extraOf(BEDROCK, omit(wire, MODELLED), {
       nested: {
         inferenceConfig: omit(inferenceConfig, Object.values(SETTING_NAMES)),
         additionalModelRequestFields: omit(modelFields ?? {}, MODEL_FIELDS),
-      },
-      said: {
         outputConfig,
-        requestMetadata,
-        performanceConfig,
-        serviceTier,
-        additionalModelRequestFields: modelFields,
+      },
+      spellings: {
+        reasoning: spelling({ ...pick(modelFields ?? {}, THINKING_FIELDS), effort }, reasoning),
+        format: spelling({ textFormat }, format),
       },
     }),
   }

@@ -44,10 +44,6 @@ export const requestSchema = z.looseObject({
       textFormat: opt(z.looseObject({ structure: z.object({ jsonSchema }) })),
     }),
   ),
-  // These label or bill a request, so only Bedrock gets them, and no other provider misses them.
-  requestMetadata: opt(anyObject),
-  performanceConfig: opt(anyObject),
-  serviceTier: opt(anyObject),
 })
 
 export const countSchema = z.object({ input: z.object({ converse: anyObject }) })

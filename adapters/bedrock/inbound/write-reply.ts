@@ -1,5 +1,5 @@
 import { REDACTED, SIGNATURE } from "../../anthropic/protocol.js"
-import { extraFields, withExtra } from "../../internal/extra.js"
+import { extraFields } from "../../internal/extra.js"
 import type { Losses } from "../../internal/losses.js"
 import type { OutputPart, ReasoningPart } from "../../internal/parts.js"
 import type { InternalRequest } from "../../internal/request.js"
@@ -60,7 +60,7 @@ function writeBlock(part: OutputPart, losses: Losses): Block | undefined {
 /** The latency is Bedrock's own or the engine's. No other provider reports one. */
 export function writeMetadata({ usage, extra }: Pick<InternalResponse, "usage" | "extra">): Metadata {
   const latencyMs = Math.round((usage?.prefillMs ?? 0) + (usage?.decodeMs ?? 0))
-  return withExtra(BEDROCK, { usage: writeUsage(usage), metrics: { latencyMs } }, extra)
+  return { metrics: { latencyMs }, ...extraFields(BEDROCK, extra), usage: writeUsage(usage) }
 }
 
 export function writeReply(

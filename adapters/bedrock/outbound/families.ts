@@ -1,4 +1,4 @@
-import { quirks as anthropicQuirks } from "../../anthropic/outbound/write-request.js"
+import { defaultQuirks as anthropicQuirks } from "../../anthropic/outbound/write-request.js"
 import { fitSampling, planThinking } from "../../anthropic/outbound/write-thinking.js"
 import { VENDOR as ANTHROPIC } from "../../anthropic/protocol.js"
 import type { Losses } from "../../internal/losses.js"
@@ -45,7 +45,7 @@ function claude(ids: RegExp, cache: Pick<Family, "cachesTools" | "longCache">): 
     }),
     fields: ["top_k", "thinking", "reasoning_config", "output_config"],
     writeFields(request, target, losses) {
-      const plan = planThinking(request, target, {}, losses)
+      const plan = planThinking(request, target, false, losses)
       const settings = { ...fitSampling(request, plan, target.quirks, losses), maxTokens: plan.maxTokens }
       const output_config = unlessBlank({ effort: plan.effort })
       return { settings, fields: { top_k: settings.topK, thinking: plan.thinking, output_config } }

@@ -12,7 +12,7 @@ import type { Block, BlockStart, Delta, Metadata, ReplyBody, StreamEvent } from 
 import { readUsage } from "../usage.js"
 import { withIssuer } from "./families.js"
 
-const METADATA_FIELDS = ["trace", "performanceConfig", "serviceTier"]
+const METADATA_FIELDS = ["metrics", "trace", "performanceConfig", "serviceTier"]
 
 class ConverseReader implements EventReader {
   readonly #blocks = new Map<number | undefined, OpenPart>()
@@ -116,9 +116,7 @@ class ConverseReader implements EventReader {
 
   #readMetadata(metadata: Metadata): void {
     if (metadata.usage) this.reply.usage = readUsage(metadata.usage)
-    this.reply.extra = extraOf(BEDROCK, pick(metadata, METADATA_FIELDS), {
-      said: { metrics: metadata.metrics },
-    })
+    this.reply.extra = extraOf(BEDROCK, pick(metadata, METADATA_FIELDS))
     if (this.reply.finished) this.reply.end()
   }
 }

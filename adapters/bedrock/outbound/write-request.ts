@@ -2,17 +2,15 @@ import { withExtra } from "../../internal/extra.js"
 import type { Losses } from "../../internal/losses.js"
 import type { CacheHint } from "../../internal/parts.js"
 import type { InternalRequest, Message as Turn } from "../../internal/request.js"
-import { settingsIn, withoutRejected, writeSettings } from "../../internal/settings.js"
+import { type SettingNames, writeSettings } from "../../internal/settings.js"
+import { replay } from "../../internal/spelling.js"
 import type { ResolvedTarget } from "../../provider.js"
 import { mergeTurns, splitSystem } from "../../shared/history.js"
-import type { Capabilities } from "../../transform/capabilities.js"
-import type { Unchanged } from "../../transform/fit/index.js"
-import { unsaid } from "../../transform/fit/unsaid.js"
-import type { Quirks } from "../../transform/quirks.js"
-import { isObject, unlessBlank } from "../../util/json.js"
+import { type ModelRules, withQuirks } from "../../transform/quirks.js"
+import { type JsonObject, pick, unlessBlank } from "../../util/json.js"
 import type { WireCall } from "../../wire.js"
 import { formatOf } from "../media.js"
-import { BEDROCK, MODEL_FIELDS, SETTING_NAMES } from "../protocol.js"
+import { BEDROCK, SETTING_NAMES, THINKING_FIELDS } from "../protocol.js"
 import type { CachePoint, Message, RequestBody } from "../types.js"
 import { type Family, familyOf, type ModelFields, withIssuer } from "./families.js"
 import { BlockWriter } from "./write-blocks.js"
@@ -20,61 +18,59 @@ import { writeToolConfig } from "./write-tools.js"
 
 const MOST_CACHE_POINTS = 4
 
-export function quirks(target: ResolvedTarget, request: InternalRequest): Quirks {
-  const own = familyOf(target).quirks(withIssuer(target), request)
-  return { json_mode: false, blank_text: false, max_temperature: 1, ...own }
-}
-
-/** A client of this protocol knows its model, so it gets cache points that our table would not give. */
-function takesCachePoints({ quirks }: ResolvedTarget, { protocol }: InternalRequest): boolean {
-  return quirks.cache_hints ? quirks.cache_hints !== "none" : protocol === BEDROCK
-}
-
-function takesStrictTools(family: Family, { protocol }: InternalRequest): boolean {
-  return family.issuer !== undefined || protocol === BEDROCK
-}
-
-export function capabilities(target: ResolvedTarget, request: InternalRequest): Capabilities {
+export function rules(target: ResolvedTarget, request: InternalRequest): ModelRules {
   const family = familyOf(target)
   const sameProtocol = request.protocol === BEDROCK
-  const topK = family.fields?.includes("top_k") ?? sameProtocol
-  return {
+  const takesTopK = family.fields?.includes("top_k") ?? sameProtocol
+  const names: SettingNames = takesTopK ? { ...SETTING_NAMES, topK: "top_k" } : SETTING_NAMES
+  const own: ModelRules = {
     protocol: BEDROCK,
     issuer: family.issuer ?? target.issuer,
-    settings: settingsIn(
-      withoutRejected({ ...SETTING_NAMES, ...(topK && { topK: "top_k" }) }, target.quirks),
-    ),
-    toolName: /^[\w-]{1,64}$/,
-    toolIds: target.quirks.tool_ids ?? "plain",
     seals: ["signature", "redacted"],
-    reasoning: sameProtocol && !family.issuer ? "any" : "sealed",
-    media: (part) => formatOf(part) !== undefined,
-    pairedCalls: "adjacent",
-    userFirst: true,
-    mediaInResults: family.richResults,
-    errorResults: family.richResults,
-    strictTools: takesStrictTools(family, request),
-    cacheHints: takesCachePoints(target, request),
+    settingField: (setting) => names[setting],
+    optional_fields: [
+      ...(family.richResults ? (["is_error"] as const) : []),
+      ...(family.issuer || sameProtocol ? (["strict"] as const) : []),
+    ],
+    tool_name: /^[\w-]{1,64}$/,
+    rich_tools: false,
+    reasoning_history: sameProtocol && !family.issuer ? undefined : "none",
+    hasFormatFor: (part) => formatOf(part) !== undefined,
+    media_in_results: family.richResults,
+    paired_calls: true,
+    adjacent_results: true,
+    user_first: true,
+    late_system: false,
   }
+  return withQuirks(own, target.quirks, family.quirks(withIssuer(target), request), {
+    tool_ids: "plain",
+    json_mode: false,
+    blank_text: false,
+    max_temperature: 1,
+    // A client of this protocol knows its model, so it gets cache points that our table would not give.
+    cache_hints: sameProtocol ? "cache_control" : "none",
+  })
 }
 
-/** Whether a client of this protocol asked for thinking in this family's own words, and nothing had to change. */
-function keepsFields({ extra }: InternalRequest, { fields }: Family, unchanged: Unchanged): boolean {
-  const said = extra?.said?.additionalModelRequestFields
-  const foreign = (name: string): boolean =>
-    isObject(said) && said[name] !== undefined && !fields?.includes(name)
-  return Boolean(unchanged.reasoning) && !(fields && MODEL_FIELDS.some(foreign))
+/** The thinking fields of a client of this protocol, if they are still right and are this family's own. */
+function ownThinking(
+  { protocol, reasoning, extra }: InternalRequest,
+  { fields }: Family,
+): JsonObject | undefined {
+  if (protocol !== BEDROCK) return undefined
+  const own = replay(BEDROCK, extra, "reasoning", reasoning) ?? (reasoning ? undefined : {})
+  const isForeign = (name: string): boolean => own?.[name] !== undefined && !fields?.includes(name)
+  return fields && THINKING_FIELDS.some(isForeign) ? undefined : own
 }
 
 function modelFields(
   request: InternalRequest,
   target: ResolvedTarget,
-  kept: boolean,
+  own: JsonObject | undefined,
   losses: Losses,
 ): ModelFields {
-  const { settings, reasoning, extra } = request
-  const said = extra?.said?.additionalModelRequestFields
-  if (kept) return { settings, fields: { ...(isObject(said) && said), top_k: settings.topK } }
+  const { settings, reasoning } = request
+  if (own) return { settings, fields: { ...pick(own, THINKING_FIELDS), top_k: settings.topK } }
   const written = familyOf(target).writeFields?.(request, withIssuer(target), losses)
   if (!written && reasoning && reasoning.enabled !== false)
     losses.add("reasoning", "dropped", "unsupported-setting")
@@ -109,32 +105,26 @@ function limitCachePoints({ toolConfig, system, messages = [] }: RequestBody, lo
   }
 }
 
-function writeOutputConfig({ format }: InternalRequest): RequestBody["outputConfig"] {
+function writeFormat({ format, extra }: InternalRequest): RequestBody["outputConfig"] {
+  const own = replay(BEDROCK, extra, "format", format)
+  if (own) return own
   if (format?.type !== "schema") return undefined
   const { schema, name = "response", description } = format
   const jsonSchema = { schema: JSON.stringify(schema), name, description }
   return { textFormat: { type: "json_schema", structure: { jsonSchema } } }
 }
 
-export function writeRequest(
-  request: InternalRequest,
-  target: ResolvedTarget,
-  losses: Losses,
-  unchanged: Unchanged,
-): WireCall {
+export function writeRequest(request: InternalRequest, target: ResolvedTarget, losses: Losses): WireCall {
   const family = familyOf(target)
   const point = ({ ttl }: CacheHint): CachePoint => ({
     cachePoint: { type: "default", ttl: family.longCache && ttl === "1h" ? ttl : undefined },
   })
-  const cachePoint = takesCachePoints(target, request) ? point : undefined
+  const cachePoint = target.quirks.cache_hints === "none" ? undefined : point
   const blocks = new BlockWriter(cachePoint, family.richResults, losses)
   const [system, turns] = splitSystem(request.messages)
-  const kept = keepsFields(request, family, unchanged)
-  const { settings, fields } = modelFields(request, target, kept, losses)
-  const toolOptions = {
-    strictTools: takesStrictTools(family, request),
-    cachePoint: family.cachesTools || !family.fields ? cachePoint : undefined,
-  }
+  const own = ownThinking(request, family)
+  const { settings, fields } = modelFields(request, target, own, losses)
+  const toolCachePoint = family.cachesTools || !family.fields ? cachePoint : undefined
   const body: RequestBody = {
     system: unlessBlank(
       blocks.write(
@@ -143,18 +133,14 @@ export function writeRequest(
       ),
     ),
     messages: writeMessages(turns, blocks, request.cache),
-    toolConfig: writeToolConfig(request, toolOptions, losses),
+    toolConfig: writeToolConfig(request, toolCachePoint, losses),
     inferenceConfig: unlessBlank(writeSettings(settings, SETTING_NAMES)),
     additionalModelRequestFields: unlessBlank(fields),
-    outputConfig: writeOutputConfig(request),
+    outputConfig: unlessBlank({ ...writeFormat(request), ...pick(own ?? {}, ["effort"]) }),
   }
   limitCachePoints(body, losses)
-  const own = unsaid(request.extra, {
-    additionalModelRequestFields: true,
-    outputConfig: !kept || !unchanged.format,
-  })
   const operation = request.delivery.stream ? "converse-stream" : "converse"
   // Neither a slash nor an id of dots alone may send the request to another path.
   const id = encodeURIComponent(target.model.toWellFormed().replace(/^\.+$/, "-"))
-  return { path: `/model/${id}/${operation}`, body: withExtra<RequestBody>(BEDROCK, body, own) }
+  return { path: `/model/${id}/${operation}`, body: withExtra<RequestBody>(BEDROCK, body, request.extra) }
 }

@@ -13,7 +13,7 @@ const PLACEHOLDER: Tool = {
   },
 }
 
-function writeTool(tool: InternalTool, strictTools: boolean): Tool {
+function writeTool(tool: InternalTool): Tool {
   if (tool.type === "native") return verbatim(tool.value)
   const { parameters = { properties: {} }, strict } = tool.type === "function" ? tool : {}
   return {
@@ -22,20 +22,15 @@ function writeTool(tool: InternalTool, strictTools: boolean): Tool {
       // Bedrock refuses an empty description.
       description: tool.description || undefined,
       inputSchema: { json: { type: "object", ...parameters } },
-      strict: (strictTools && strict) || undefined,
+      strict: strict || undefined,
     },
   }
 }
 
-interface ToolOptions {
-  strictTools: boolean
-  /** Absent if no cache point may follow a tool. */
-  cachePoint?(hint: CacheHint): CachePoint
-}
-
 export function writeToolConfig(
   { tools, toolChoice, messages }: InternalRequest,
-  { strictTools, cachePoint }: ToolOptions,
+  /** Absent if no cache point may follow a tool. */
+  cachePoint: ((hint: CacheHint) => CachePoint) | undefined,
   losses: Losses,
 ): ToolConfig | undefined {
   const hasCalls = (): boolean => messages.some(({ parts }) => parts.some(({ type }) => type === "tool-call"))
@@ -49,7 +44,7 @@ export function writeToolConfig(
   return {
     tools: tools.flatMap((tool) => {
       const mark = tool.type !== "native" && tool.cache && cachePoint?.(tool.cache)
-      return mark ? [writeTool(tool, strictTools), mark] : writeTool(tool, strictTools)
+      return mark ? [writeTool(tool), mark] : writeTool(tool)
     }),
     // Several models refuse `auto`, which is the default anyway.
     toolChoice: toolChoice?.type === "tool" ? { tool: { name: toolChoice.name } } : required,

@@ -1,6 +1,14 @@
 import { extraOf } from "../../internal/extra.js"
-import { isContent, type MediaSource, type Part, type PartOf, partsOf } from "../../internal/parts.js"
+import {
+  contentOf,
+  isContent,
+  type MediaSource,
+  type Part,
+  type PartOf,
+  partsOf,
+} from "../../internal/parts.js"
 import type { Message } from "../../internal/request.js"
+import { spelling } from "../../internal/spelling.js"
 import { type PartWithCapsule, readSeal, restoreSeals } from "../../seals/seals.js"
 import { OpenCalls } from "../../shared/history.js"
 import { kindOf, mediaTypeOf } from "../../shared/media.js"
@@ -66,20 +74,13 @@ class ContentReader {
       )
       const content = [{ type: "text", text: resultText(response) } as const, ...attached.filter(isContent)]
       const isError = isObject(response) && response.error != null ? true : undefined
-      const resultExtra = extraOf(GEMINI, fields, {
+      const callId = this.#calls.answer(id, name) ?? fallbackId
+      const part: Part = { type: "tool-result", callId, name, content, isError }
+      part.extra = extraOf(GEMINI, fields, {
         nested: { functionResponse: others },
-        said: { functionResponse },
+        spellings: { content: spelling({ functionResponse }, contentOf(part)) },
       })
-      return {
-        part: {
-          type: "tool-result",
-          callId: this.#calls.answer(id, name) ?? fallbackId,
-          name,
-          content,
-          isError,
-          extra: resultExtra,
-        },
-      }
+      return { part }
     }
     const source: MediaSource | undefined = inlineData
       ? {
@@ -91,14 +92,14 @@ class ContentReader {
         ? { type: "url", url: fileData.fileUri, mediaType: fileData.mimeType }
         : undefined
     if (source) {
-      const mediaExtra = extraOf(GEMINI, fields, { said: { inlineData, fileData, thoughtSignature } })
+      const content = spelling({ inlineData, fileData, thoughtSignature }, source)
       return {
         part: {
           type: "media",
           kind: kindOf(mediaTypeOf(source)),
           source,
           filename: (inlineData ?? fileData)?.displayName,
-          extra: mediaExtra,
+          extra: extraOf(GEMINI, fields, { spellings: { content } }),
         },
       }
     }

@@ -2,6 +2,7 @@ import * as z from "zod"
 import { invalid } from "../../internal/errors.js"
 import { extraOf } from "../../internal/extra.js"
 import type { EmbeddingRequest } from "../../internal/request.js"
+import { spelling } from "../../internal/spelling.js"
 import { omit } from "../../util/json.js"
 import { check, integer, opt } from "../../util/validate.js"
 import type { WireRequest } from "../../wire.js"
@@ -26,12 +27,15 @@ export function parseEmbedding(wire: WireRequest): EmbeddingRequest {
   if (items.some((item) => item.outputDimensionality !== dimensions))
     throw invalid("requests", "must agree on outputDimensionality")
   const options = items.map((item) => omit(item, ["model", "content", "outputDimensionality"]))
+  const inputs = items.map(({ content }) => content.parts.map(({ text }) => text).join("\n"))
   return {
     protocol: GEMINI,
     model,
-    inputs: items.map(({ content }) => content.parts.map(({ text }) => text).join("\n")),
+    inputs,
     dimensions,
     // Each request of a batch has its own task type and title.
-    extra: extraOf(GEMINI, Object.assign({}, ...options), { said: { options } }),
+    extra: extraOf(GEMINI, Object.assign({}, ...options), {
+      spellings: { content: spelling({ options }, inputs) },
+    }),
   }
 }

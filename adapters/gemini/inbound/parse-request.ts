@@ -2,7 +2,8 @@ import { extraOf } from "../../internal/extra.js"
 import { mergeReasoning, reasoningFromEffort } from "../../internal/reasoning.js"
 import type { InternalRequest, OutputFormat, Reasoning, Tool, ToolChoice } from "../../internal/request.js"
 import { readSettings, tokenCap } from "../../internal/settings.js"
-import { asList, isObject, type JsonObject, lookup, omit, unlessBlank } from "../../util/json.js"
+import { spelling } from "../../internal/spelling.js"
+import { asList, isObject, type JsonObject, lookup, omit, pick, unlessBlank } from "../../util/json.js"
 import { check } from "../../util/validate.js"
 import type { WireRequest } from "../../wire.js"
 import { bareName, GEMINI, SETTING_NAMES } from "../protocol.js"
@@ -11,6 +12,8 @@ import { parseContents } from "./parse-contents.js"
 import { declarationSchema, type GeminiRequest, generationFields, requestSchema } from "./schema.js"
 
 type Generation = NonNullable<GeminiRequest["generationConfig"]>
+
+const FORMAT_FIELDS = ["responseMimeType", "responseSchema", "responseJsonSchema", "responseModalities"]
 
 const MODES: Record<string, "auto" | "required" | "none"> = {
   AUTO: "auto",
@@ -132,33 +135,37 @@ export function parseRequest(request: WireRequest): InternalRequest {
   const generation = generationConfig ?? {}
   const tools = parseTools(wireTools)
   const stream = method === "streamGenerateContent"
+  const toolChoice = tools.length > 0 ? parseToolChoice(wire) : undefined
+  const reasoning = parseReasoning(generation)
+  const format = parseFormat(generation)
+  const answers = parseAnswers(generation)
+  const logprobs = generation.responseLogprobs ? (generation.logprobs ?? 0) : undefined
   return {
     protocol: GEMINI,
     model,
     messages: parseContents(contents, systemInstruction),
     tools,
-    toolChoice: tools.length > 0 ? parseToolChoice(wire) : undefined,
+    toolChoice,
     settings: {
       ...readSettings(generation, SETTING_NAMES),
       maxTokens: tokenCap(generation.maxOutputTokens),
-      answers: parseAnswers(generation),
-      logprobs: generation.responseLogprobs ? (generation.logprobs ?? 0) : undefined,
+      answers,
+      logprobs,
     },
-    reasoning: parseReasoning(generation),
-    format: parseFormat(generation),
+    reasoning,
+    format,
     delivery: { stream, variant: stream && query.get("alt") !== "sse" ? "json-array" : undefined },
     extra: extraOf(GEMINI, fields, {
       nested: {
         generationConfig: unmodelledGeneration(generation),
         toolConfig: omit(toolConfig ?? {}, ["functionCallingConfig"]),
       },
-      said: {
-        tools: unlessBlank(wireTools),
-        toolConfig: tools.length > 0 ? toolConfig : undefined,
-        generationConfig: generationConfig && {
-          ...generationConfig,
-          maxOutputTokens: tokenCap(generation.maxOutputTokens),
-        },
+      spellings: {
+        tools: spelling({ tools: unlessBlank(wireTools) }, tools),
+        toolChoice: tools.length > 0 ? spelling({ toolConfig }, toolChoice) : undefined,
+        reasoning: spelling(pick(generation, ["thinkingConfig"]), reasoning),
+        format: spelling(pick(generation, FORMAT_FIELDS), [format, answers]),
+        logprobs: spelling(pick(generation, ["responseLogprobs", "logprobs"]), logprobs),
       },
     }),
   }

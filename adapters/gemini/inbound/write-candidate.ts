@@ -9,8 +9,10 @@ import type { Losses } from "../../internal/losses.js"
 import type { OutputPart, Seal } from "../../internal/parts.js"
 import type { InternalRequest } from "../../internal/request.js"
 import type { Finish, FinishReason, TokenLogprob, TokenProbability } from "../../internal/response.js"
+import { replayFinish } from "../../internal/response.js"
 import { isSealOf, PendingReasoning, writeSeal } from "../../seals/seals.js"
 import { replyArguments } from "../../shared/history.js"
+import { assignDefined } from "../../util/copy-with.js"
 import { randomId } from "../../util/ids.js"
 import { verbatim } from "../../util/vendor-types.js"
 import { GEMINI, THOUGHT } from "../protocol.js"
@@ -54,7 +56,7 @@ export function writeCandidate(
     index,
     logprobsResult: logprobs && writeLogprobsResult(logprobs),
   }
-  return withExtra(GEMINI, candidate, finish?.extra)
+  return withExtra(GEMINI, assignDefined(candidate, finish && replayFinish(GEMINI, finish)), finish?.extra)
 }
 
 /**

@@ -1,14 +1,27 @@
-import { extraFields } from "../../internal/extra.js"
+import type { Extra } from "../../internal/extra.js"
 import type { Losses } from "../../internal/losses.js"
 import type { EmbeddingRequest } from "../../internal/request.js"
 import type { EmbeddingResponse } from "../../internal/response.js"
+import { replay, spellingOf } from "../../internal/spelling.js"
 import type { UnaryCall } from "../../provider.js"
 import { textInputs } from "../../transform/raw-prompt.js"
 import { reportExtra } from "../../transform/report-extra.js"
-import { asList, isObject } from "../../util/json.js"
+import { asList, isObject, type JsonObject } from "../../util/json.js"
 import type { Target } from "../../wire.js"
 import { GEMINI, modelPath, resourceName } from "../protocol.js"
 import type { EmbedRequest, EmbedRequestBody } from "../types.js"
+
+/** A Gemini client's task type and title for each input. In one part of a split batch, they are found by the text. */
+function optionsFor(
+  inputs: EmbeddingRequest["inputs"],
+  extra: Extra | undefined,
+): (JsonObject | undefined)[] {
+  const whole = spellingOf(GEMINI, extra, "content")
+  const options = asList(whole?.fields.options).filter(isObject)
+  if (replay(GEMINI, extra, "content", inputs)) return options
+  const byText = new Map(asList(whole?.parsed).map((text, at) => [text, options[at]]))
+  return inputs.map((text) => byText.get(text))
+}
 
 export function embed(
   { inputs, dimensions, extra }: EmbeddingRequest,
@@ -16,10 +29,10 @@ export function embed(
   losses: Losses,
 ): UnaryCall<EmbeddingResponse> {
   reportExtra(extra, "", GEMINI, losses)
-  const { options } = extraFields(GEMINI, extra)
+  const options = optionsFor(inputs, extra)
   const requests = textInputs(inputs, "input").map(
     (text, at): EmbedRequest => ({
-      ...asList(options).filter(isObject)[at],
+      ...options[at],
       model: resourceName(model),
       content: { parts: [{ text }] },
       outputDimensionality: dimensions,

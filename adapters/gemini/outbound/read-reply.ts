@@ -2,6 +2,7 @@ import type { Candidate, GenerateContentResponse, LogprobsResultCandidate, Part 
 import { ProxyError } from "../../internal/errors.js"
 import { extraOf } from "../../internal/extra.js"
 import type { FinishReason, TokenProbability } from "../../internal/response.js"
+import { spelling } from "../../internal/spelling.js"
 import type { ResolvedTarget } from "../../provider.js"
 import type { ChoiceWriter, OpenPart } from "../../stream/choice-writer.js"
 import type { ReplyWriter } from "../../stream/reply-writer.js"
@@ -56,10 +57,9 @@ class CandidateReader {
     Object.assign(this.#fields, fields)
     this.#reason = finishReason || this.#reason
     if (!this.#reason) return
-    this.choice.finish = {
-      reason: reasonOf(this.#reason),
-      extra: extraOf(GEMINI, this.#fields, { said: { finishReason: this.#reason } }),
-    }
+    const reason = reasonOf(this.#reason)
+    const spellings = { finish: spelling({ finishReason: this.#reason }, reason) }
+    this.choice.finish = { reason, extra: extraOf(GEMINI, this.#fields, { spellings }) }
   }
 
   /** Ends the open call, with the arguments that have arrived so far. */

@@ -3,9 +3,9 @@ import { withExtra } from "../../internal/extra.js"
 import { budgetOf, effortOf } from "../../internal/reasoning.js"
 import type { InternalRequest, Reasoning, Tool, ToolChoice } from "../../internal/request.js"
 import { writeSettings } from "../../internal/settings.js"
-import type { Unchanged } from "../../transform/fit/index.js"
+import { replay, spellingOf } from "../../internal/spelling.js"
 import type { Quirks } from "../../transform/quirks.js"
-import { isObject, omit, unlessBlank } from "../../util/json.js"
+import { isObject, unlessBlank } from "../../util/json.js"
 import { verbatim } from "../../util/vendor-types.js"
 import { GEMINI, SETTING_NAMES } from "../protocol.js"
 import type { CallingMode, GenerationConfig, ThinkingConfig, ToolConfig } from "../types.js"
@@ -51,31 +51,25 @@ function writeThinking(
   return { ...shown, thinkingBudget: budget && Math.min(budget, max_budget) }
 }
 
-/** A Gemini client's own configuration, with each part that had to change written afresh. */
 export function writeGenerationConfig(
   { protocol, settings, format, reasoning, extra }: InternalRequest,
   quirks: Quirks,
-  unchanged: Unchanged,
 ): GenerationConfig | undefined {
-  const given = protocol === GEMINI ? extra?.said?.generationConfig : undefined
-  const said = isObject(given) ? given : {}
-  const shown = protocol !== GEMINI || (isObject(said.thinkingConfig) && said.thinkingConfig.includeThoughts)
-  const config: GenerationConfig = {
-    ...omit(said, Object.values(SETTING_NAMES)),
-    ...writeSettings(
-      { ...settings, topK: (settings.topK ?? 0) > 0 ? settings.topK : undefined },
-      SETTING_NAMES,
-    ),
-  }
-  if (!unchanged.logprobs) {
-    config.responseLogprobs = settings.logprobs === undefined ? undefined : true
-    config.logprobs = settings.logprobs || undefined
-  }
-  if (!unchanged.format) {
-    config.responseMimeType = format && "application/json"
-    config.responseSchema = undefined
-    config.responseJsonSchema = format?.type === "schema" ? format.schema : undefined
-  }
-  if (!unchanged.reasoning) config.thinkingConfig = unlessBlank(writeThinking(reasoning, quirks, shown))
-  return given ? config : unlessBlank(config)
+  const { topK = 0, logprobs, answers } = settings
+  const asked = spellingOf(GEMINI, extra, "reasoning")?.fields.thinkingConfig
+  const shown = protocol !== GEMINI || (isObject(asked) && asked.includeThoughts)
+  return unlessBlank<GenerationConfig>({
+    ...writeSettings({ ...settings, topK: topK > 0 ? topK : undefined }, SETTING_NAMES),
+    ...(replay(GEMINI, extra, "logprobs", logprobs) ?? {
+      responseLogprobs: logprobs === undefined ? undefined : true,
+      logprobs: logprobs || undefined,
+    }),
+    ...(replay(GEMINI, extra, "format", [format, answers]) ?? {
+      responseMimeType: format && "application/json",
+      responseJsonSchema: format?.type === "schema" ? format.schema : undefined,
+    }),
+    ...(replay(GEMINI, extra, "reasoning", reasoning) ?? {
+      thinkingConfig: unlessBlank(writeThinking(reasoning, quirks, shown)),
+    }),
+  })
 }

@@ -1,17 +1,16 @@
-import type { Content, Part as WirePart } from "@google/genai"
+import type { Content, FunctionResponse, Part as WirePart } from "@google/genai"
 import { withExtra } from "../../internal/extra.js"
 import type { Losses } from "../../internal/losses.js"
-import { joinText, type NativePart, type Part, partsOf } from "../../internal/parts.js"
+import { contentOf, isResult, joinText, type NativePart, type Part, partsOf } from "../../internal/parts.js"
 import type { InternalRequest, Message } from "../../internal/request.js"
-import { settingsIn, withoutRejected } from "../../internal/settings.js"
+import type { SettingNames } from "../../internal/settings.js"
+import { replay } from "../../internal/spelling.js"
 import type { ResolvedTarget } from "../../provider.js"
 import { argumentsObject, mergeTurns, splitSystem } from "../../shared/history.js"
 import { mediaTypeOf } from "../../shared/media.js"
-import type { Capabilities } from "../../transform/capabilities.js"
-import type { Unchanged } from "../../transform/fit/index.js"
-import { unsaid } from "../../transform/fit/unsaid.js"
-import type { Quirks } from "../../transform/quirks.js"
+import { type ModelRules, withQuirks } from "../../transform/quirks.js"
 import { givenId } from "../../util/ids.js"
+import { unlessBlank } from "../../util/json.js"
 import { verbatim } from "../../util/vendor-types.js"
 import type { WireCall } from "../../wire.js"
 import { GEMINI, modelPath, SETTING_NAMES, UNSIGNED } from "../protocol.js"
@@ -21,31 +20,32 @@ import { writeGenerationConfig, writeToolConfig, writeTools } from "./write-conf
 /** The largest budget that every Gemini model with thinking accepts. */
 const MAX_BUDGET = 24_576
 
-export function quirks(_: ResolvedTarget, { protocol }: InternalRequest): Quirks {
-  const limits = { max_temperature: 2, max_stop: 5, max_choices: 8, max_logprobs: 20 }
-  return protocol === GEMINI ? limits : { ...limits, max_budget: MAX_BUDGET }
-}
+const LIMITS = { max_temperature: 2, max_stop: 5, max_choices: 8, max_logprobs: 20 }
+const SETTING_FIELDS: SettingNames = { ...SETTING_NAMES, logprobs: "logprobs", answers: "responseMimeType" }
 
-export function capabilities({ issuer, quirks }: ResolvedTarget, request: InternalRequest): Capabilities {
+export function rules({ issuer, quirks }: ResolvedTarget, request: InternalRequest): ModelRules {
   const sameProtocol = request.protocol === GEMINI
   // The start of such a conversation is stored at Google.
   const partial = sameProtocol && Boolean(request.extra?.fields.cachedContent)
-  return {
+  const own: ModelRules = {
     protocol: GEMINI,
     issuer,
-    settings: ["logprobs", "answers", ...settingsIn(withoutRejected(SETTING_NAMES, quirks))],
-    toolName: sameProtocol ? /./ : /^[a-z_][\w.:-]{0,63}$/i,
-    toolIds: "any",
     seals: ["thought"],
-    reasoning: "any",
-    media: () => true,
+    settingField: (setting) => SETTING_FIELDS[setting],
+    optional_fields: ["is_error"],
+    tool_name: sameProtocol ? /./ : /^[a-z_][\w.:-]{0,63}$/i,
+    rich_tools: false,
+    allowed_tools: sameProtocol,
+    hasFormatFor: () => true,
     // Only the newest models take media inside a function response. All of them take it after one.
-    mediaInResults: sameProtocol,
-    pairedCalls: partial ? undefined : "adjacent",
-    userFirst: !partial,
-    errorResults: true,
-    allowedTools: sameProtocol,
+    media_in_results: sameProtocol,
+    paired_calls: !partial,
+    adjacent_results: true,
+    user_first: !partial || undefined,
+    late_system: false,
+    cache_hints: "none",
   }
+  return withQuirks(own, quirks, LIMITS, sameProtocol ? {} : { max_budget: MAX_BUDGET })
 }
 
 function writePart(part: Exclude<Part, NativePart>, path: string, losses: Losses): WirePart | undefined {
@@ -73,20 +73,24 @@ function writePart(part: Exclude<Part, NativePart>, path: string, losses: Losses
       }
     case "tool-result": {
       const response = { [part.isError ? "error" : "output"]: joinText(part.content) }
-      return { functionResponse: { id: givenId(part.callId), name: part.name ?? "unknown", response } }
+      const media = part.content
+        .filter(({ type }) => type !== "text")
+        .map((item) => (item.type === "native" ? item.value : writePart(item, path, losses)))
+      const parts = verbatim<FunctionResponse["parts"]>(unlessBlank(media))
+      return { functionResponse: { id: givenId(part.callId), name: part.name ?? "unknown", response, parts } }
     }
   }
 }
 
-const hasResults = (message?: Message): boolean =>
-  message?.parts.some(({ type }) => type === "tool-result") ?? false
+const hasResults = (message?: Message): boolean => message?.parts.some(isResult) ?? false
 
 function writeParts({ parts, path }: Message, losses: Losses): WirePart[] {
   // Gemini signs only the first call of a turn, and refuses a turn whose first call is unsigned.
   const unsigned = partsOf(parts, "tool-call")[0]?.seal === undefined
   return parts.flatMap((part) => {
     if (part.type === "native") return [verbatim<WirePart>(part.value)]
-    const wire = writePart(part, path, losses)
+    const own = part.extra && replay(GEMINI, part.extra, "content", contentOf(part))
+    const wire: WirePart | undefined = own ?? writePart(part, path, losses)
     if (wire?.functionCall && unsigned) wire.thoughtSignature ??= UNSIGNED
     return wire ? [withExtra<WirePart>(GEMINI, wire, part.extra)] : []
   })
@@ -96,8 +100,8 @@ export function writeRequest(
   request: InternalRequest,
   { model, quirks }: ResolvedTarget,
   losses: Losses,
-  unchanged: Unchanged,
 ): WireCall {
+  const { tools, toolChoice, extra } = request
   const [system, turns] = splitSystem(request.messages)
   const instruction = system.flatMap((message) => writeParts(message, losses))
   // Gemini wants all the results of a turn in one content.
@@ -113,15 +117,10 @@ export function writeRequest(
         }),
       )
       .filter(({ parts }) => parts.length > 0),
-    tools: unchanged.tools ? undefined : writeTools(request.tools),
-    toolConfig: writeToolConfig(request.toolChoice),
-    generationConfig: writeGenerationConfig(request, quirks, unchanged),
+    ...(replay(GEMINI, extra, "tools", tools) ?? { tools: writeTools(tools) }),
+    ...(replay(GEMINI, extra, "toolChoice", toolChoice) ?? { toolConfig: writeToolConfig(toolChoice) }),
+    generationConfig: writeGenerationConfig(request, quirks),
   }
-  const own = unsaid(request.extra, {
-    tools: !unchanged.tools,
-    toolConfig: !unchanged.toolChoice,
-    generationConfig: true,
-  })
   const method = request.delivery.stream ? "streamGenerateContent?alt=sse" : "generateContent"
-  return { path: modelPath(model, method), body: withExtra<RequestBody>(GEMINI, body, own) }
+  return { path: modelPath(model, method), body: withExtra<RequestBody>(GEMINI, body, extra) }
 }

@@ -1,13 +1,13 @@
 import * as z from "zod"
 import { invalid } from "../../internal/errors.js"
-import { extraOf } from "../../internal/extra.js"
+import { extraOf, unmodelled } from "../../internal/extra.js"
 import type { Losses } from "../../internal/losses.js"
 import type { InternalRequest, RawPrompt } from "../../internal/request.js"
 import { readSettings, tokenCap } from "../../internal/settings.js"
 import { parseExtensions } from "../../openai/shared/inbound/parse-extensions.js"
 import { sharedFields } from "../../openai/shared/inbound/schema.js"
 import { SHARED_SETTINGS } from "../../openai/shared/protocol.js"
-import { omit, unlessBlank } from "../../util/json.js"
+import { unlessBlank } from "../../util/json.js"
 import { anyObject, check, integer, opt, textsOrTokens } from "../../util/validate.js"
 import type { WireRequest } from "../../wire.js"
 import { LLAMACPP } from "../protocol.js"
@@ -41,12 +41,13 @@ function parsePrompt(wire: z.infer<typeof schema>, infill: boolean): RawPrompt {
 
 export function parseRequest({ body, path }: WireRequest, losses: Losses): InternalRequest {
   const wire = check(schema, body)
-  const { settings, unknown, nested } = parseExtensions(omit(wire, Object.keys(schema.shape)), {
+  const settings = {
     ...readSettings(wire, SHARED_SETTINGS),
     maxTokens: tokenCap(wire.max_tokens),
     choices: wire.n_cmpl ?? wire.n,
     logprobs: wire.n_probs || undefined,
-  })
+  }
+  const { unknown, nested } = parseExtensions(unmodelled(wire, schema), settings)
   if (wire.stream && wire.n_indent) losses.add("n_indent", "dropped", "unsupported-setting")
   // In this protocol alone, zero is a real limit. Editors send it to have the prompt processed ahead of time.
   if (wire.n_predict === 0) settings.maxTokens = 0

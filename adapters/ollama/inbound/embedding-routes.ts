@@ -20,7 +20,7 @@ export const embeddingRoutes: Route[] = [
     action: "embed",
     parse({ body }) {
       const { input, model, dimensions, truncate, ...fields } = check(embedSchema, body)
-      const extra = extraOf(OLLAMA, fields, { said: { truncate } })
+      const extra = extraOf(OLLAMA, fields)
       // On this route, a request that does not say expects truncation.
       return { protocol: OLLAMA, model, inputs: input, dimensions, truncate: truncate ?? true, extra }
     },

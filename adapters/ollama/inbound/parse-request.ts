@@ -3,6 +3,7 @@ import type { Losses } from "../../internal/losses.js"
 import { reasoningFromEffort } from "../../internal/reasoning.js"
 import type { InternalRequest, Message } from "../../internal/request.js"
 import { readSettings, tokenCap } from "../../internal/settings.js"
+import { spelling } from "../../internal/spelling.js"
 import { parseTool } from "../../openai/shared/inbound/parse-tool.js"
 import { isObject, type JsonObject, omit, unlessBlank } from "../../util/json.js"
 import { check } from "../../util/validate.js"
@@ -59,6 +60,7 @@ export function parseRequest({ body, path }: WireRequest, losses: Losses): Inter
     ? path.startsWith("/api/generate")
     : rest.messages === undefined && rest.prompt !== undefined
   const { fields, ...input } = generates ? parseGenerate(rest, losses) : parseChat(rest)
+  const reasoning = typeof think === "boolean" ? { enabled: think } : reasoningFromEffort(think)
   return {
     protocol: OLLAMA,
     model: unlessBlank(model),
@@ -69,7 +71,7 @@ export function parseRequest({ body, path }: WireRequest, losses: Losses): Inter
       logprobs: logprobs ? (top_logprobs ?? 0) : undefined,
       keepAlive: keep_alive,
     },
-    reasoning: typeof think === "boolean" ? { enabled: think } : reasoningFromEffort(think),
+    reasoning,
     format: isObject(format)
       ? { type: "schema", schema: format }
       : format === "json"
@@ -78,7 +80,10 @@ export function parseRequest({ body, path }: WireRequest, losses: Losses): Inter
     delivery: { stream, variant: generates ? "generate" : undefined },
     extra: extraOf(OLLAMA, fields, {
       nested: { options: omit(options, Object.keys(optionsSchema.shape)) },
-      said: { think, keep_alive: isObject(body) ? (body.keep_alive ?? undefined) : undefined },
+      spellings: {
+        reasoning: spelling({ think }, reasoning),
+        keepAlive: spelling({ keep_alive: isObject(body) ? body.keep_alive : undefined }, keep_alive),
+      },
     }),
   }
 }

@@ -3,15 +3,13 @@ import { withExtra } from "../../internal/extra.js"
 import type { Losses } from "../../internal/losses.js"
 import { joinReasoning, joinText, type Part, partsOf } from "../../internal/parts.js"
 import { COMMON_EFFORTS, effortOf } from "../../internal/reasoning.js"
-import type { InternalRequest, Message, RawPrompt, Reasoning } from "../../internal/request.js"
-import { settingsIn, withoutRejected, writeSettings } from "../../internal/settings.js"
+import type { InternalRequest, Message, RawPrompt } from "../../internal/request.js"
+import { type SettingNames, writeSettings } from "../../internal/settings.js"
+import { replay } from "../../internal/spelling.js"
 import { writeTool } from "../../openai/shared/outbound/write-tool.js"
 import type { ResolvedTarget } from "../../provider.js"
 import { argumentsObject } from "../../shared/history.js"
-import type { Capabilities } from "../../transform/capabilities.js"
-import type { Unchanged } from "../../transform/fit/index.js"
-import { unsaid } from "../../transform/fit/unsaid.js"
-import type { Quirks } from "../../transform/quirks.js"
+import { type ModelRules, type Quirks, withQuirks } from "../../transform/quirks.js"
 import { textInputs } from "../../transform/raw-prompt.js"
 import { givenId } from "../../util/ids.js"
 import { unlessBlank } from "../../util/json.js"
@@ -20,24 +18,22 @@ import type { WireCall } from "../../wire.js"
 import { OLLAMA, OPTION_NAMES } from "../protocol.js"
 import type { ChatFields, GenerateFields, RequestBody, ToolCall, WireMessage } from "../types.js"
 
-export function quirks(): Quirks {
-  return { forced_tools: "never", max_logprobs: 20 }
-}
+const SETTING_FIELDS: SettingNames = { ...OPTION_NAMES, logprobs: "logprobs", keepAlive: "keep_alive" }
 
-export function capabilities({ issuer, quirks }: ResolvedTarget): Capabilities {
-  return {
+export function rules({ issuer, quirks }: ResolvedTarget): ModelRules {
+  const own: ModelRules = {
     protocol: OLLAMA,
     issuer,
-    settings: ["logprobs", "keepAlive", ...settingsIn(withoutRejected(OPTION_NAMES, quirks))],
-    toolName: /^[\w.-]{1,128}$/,
-    toolIds: "any",
     seals: [],
-    reasoning: "any",
-    media: ({ kind, source }) =>
+    settingField: (setting) => SETTING_FIELDS[setting],
+    optional_fields: [],
+    tool_name: /^[\w.-]{1,128}$/,
+    rich_tools: false,
+    hasFormatFor: ({ kind, source }) =>
       kind === "image" && source.type === "base64" && source.mediaType !== "image/gif",
-
-    lateSystem: true,
+    cache_hints: "none",
   }
+  return withQuirks(own, quirks, { forced_tools: "never", max_logprobs: 20 })
 }
 
 function imagesOf(parts: readonly Part[]): string[] | undefined {
@@ -99,10 +95,12 @@ function generateFields({ messages }: InternalRequest): GenerateFields {
 }
 
 function writeThink(
-  reasoning: Reasoning | undefined,
+  { reasoning, extra }: InternalRequest,
   { efforts }: Quirks,
   losses: Losses,
 ): RequestBody["think"] {
+  const own = replay(OLLAMA, extra, "reasoning", reasoning)
+  if (own) return verbatim(own.think)
   if (!reasoning || reasoning.enabled === false) return reasoning?.enabled
   if (reasoning.budget) losses.add("reasoning", "changed", "unsupported-setting")
   return (reasoning.effort && verbatim(effortOf(reasoning, efforts ?? COMMON_EFFORTS))) ?? true
@@ -112,7 +110,6 @@ export function writeRequest(
   request: InternalRequest,
   { model, quirks, window }: ResolvedTarget,
   losses: Losses,
-  unchanged: Unchanged,
 ): WireCall {
   const own = request.extra?.protocol === OLLAMA ? request.extra : undefined
   const { prompt, settings, format, delivery } = request
@@ -125,7 +122,7 @@ export function writeRequest(
     model,
     ...(input ?? chatFields(request, losses)),
     stream: delivery.stream,
-    think: writeThink(request.reasoning, quirks, losses),
+    think: writeThink(request, quirks, losses),
     format: format?.type === "schema" ? format.schema : format?.type,
     options: unlessBlank({
       ...writeSettings(settings, OPTION_NAMES),
@@ -134,12 +131,14 @@ export function writeRequest(
     // Without these, Ollama drops part of the prompt and says nothing: at the start, or once the answer fills the window.
     truncate: own?.fields.truncate === true,
     shift: own?.fields.shift === true,
-    keep_alive: settings.keepAlive,
+    keep_alive: verbatim(
+      replay(OLLAMA, own, "keepAlive", settings.keepAlive)?.keep_alive ?? settings.keepAlive,
+    ),
     logprobs: settings.logprobs === undefined ? undefined : true,
     top_logprobs: settings.logprobs || undefined,
   }
   return {
     path: input ? "/api/generate" : "/api/chat",
-    body: withExtra<RequestBody>(OLLAMA, body, unsaid(own, { think: !unchanged.reasoning })),
+    body: withExtra<RequestBody>(OLLAMA, body, own),
   }
 }

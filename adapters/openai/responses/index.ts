@@ -16,7 +16,7 @@ import { writeReply } from "./inbound/write-reply.js"
 import { ResponsesEventWriter } from "./inbound/write-stream.js"
 import { needsChat } from "./outbound/needs-chat.js"
 import { createEventReader } from "./outbound/read-reply.js"
-import { capabilities, quirks, writeRequest } from "./outbound/write-request.js"
+import { rules, writeRequest } from "./outbound/write-request.js"
 import { RESPONSES } from "./protocol.js"
 
 /** The fields to send to the counting route, which refuses those that only control generation. */
@@ -39,7 +39,7 @@ export class OpenAIResponsesAdapter extends OpenAIProviderAdapter {
   parseRequest = parseRequest
   formatResponse: FormatResponse = writeReply
   override recall = recall
-  protected readonly codec: Codec = { quirks, capabilities, writeRequest, createEventReader }
+  protected readonly codec: Codec = { rules, writeRequest, createEventReader }
 
   createStreamFormatter(request: InternalRequest, context: ReplyContext): StreamFormatter {
     return streamFormatter(SSE_WITH_DONE, (sink) => new ResponsesEventWriter(sink, request, context))

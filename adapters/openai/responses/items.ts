@@ -1,5 +1,14 @@
 import { extraFields, withExtra } from "../../internal/extra.js"
-import type { ReasoningPart, RefusalPart, TextPart, ToolCallPart } from "../../internal/parts.js"
+import {
+  contentOf,
+  type Part,
+  type ReasoningPart,
+  type RefusalPart,
+  type TextPart,
+  type ToolCallPart,
+} from "../../internal/parts.js"
+import { replay } from "../../internal/spelling.js"
+import { assignDefined } from "../../util/copy-with.js"
 import { type JsonObject, omit, pick } from "../../util/json.js"
 import { RESPONSES } from "./protocol.js"
 import type { CallItem, MessageItem, OutputContent, ReasoningItem } from "./types.js"
@@ -11,6 +20,11 @@ const CONTENT_FIELDS = ["annotations", "logprobs"]
 
 export function ownFields({ extra }: TextPart | RefusalPart | ReasoningPart | ToolCallPart): JsonObject {
   return extraFields(RESPONSES, extra)
+}
+
+/** A reasoning item's own `summary` and `content`, or the whole item of a tool search. */
+export function replayContent(part: Part): JsonObject | undefined {
+  return part.extra && replay(RESPONSES, part.extra, "content", contentOf(part))
 }
 
 export function writeOutputContent(part: TextPart | RefusalPart): OutputContent {
@@ -42,7 +56,7 @@ export function writeReasoningItem(
     summary: part.text ? [{ type: "summary_text", text: part.text }] : [],
     encrypted_content: encrypted || undefined,
   }
-  return withExtra(RESPONSES, item, part.extra)
+  return withExtra(RESPONSES, assignDefined(item, replayContent(part)), part.extra)
 }
 
 /** The text of a reasoning item: its raw thinking if it has any, or else its summary. */

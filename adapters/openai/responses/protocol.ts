@@ -14,8 +14,9 @@ export const SETTING_NAMES = {
   cacheKey: "prompt_cache_key",
 } satisfies SettingNames<keyof RequestBody>
 
-/** Not in OpenAI's API, but in the Open Responses specification. */
-export const PENALTY_NAMES = {
+/** With the penalties, which are not in OpenAI's API but in the Open Responses specification. */
+export const CLIENT_SETTINGS = {
+  ...SETTING_NAMES,
   presencePenalty: "presence_penalty",
   frequencyPenalty: "frequency_penalty",
 } satisfies SettingNames<keyof RequestBody>

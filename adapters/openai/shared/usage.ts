@@ -22,7 +22,13 @@ export type WireUsage = Loose<
 /** llama-server's own measurements. */
 export type Timings = Loose<{ cache_n: number; prompt_ms: number; predicted_ms: number }>
 
-const COUNTS = ["prompt_tokens", "completion_tokens", "total_tokens"]
+const MODELLED = [
+  "prompt_tokens",
+  "completion_tokens",
+  "total_tokens",
+  "prompt_tokens_details",
+  "completion_tokens_details",
+]
 
 export function readUsage(wire: WireUsage | null | undefined, timings?: Timings | null): Usage | undefined {
   if (!wire || (wire.prompt_tokens ?? wire.completion_tokens) == null) return undefined
@@ -49,16 +55,15 @@ export function readUsage(wire: WireUsage | null | undefined, timings?: Timings 
     reasoningTokens: output?.reasoning_tokens ?? wire.reasoning_tokens ?? undefined,
     prefillMs: timings?.prompt_ms ?? undefined,
     decodeMs: timings?.predicted_ms ?? undefined,
-    extra: extraOf(CHAT, omit(wire, [...COUNTS, "prompt_tokens_details", "completion_tokens_details"]), {
+    extra: extraOf(CHAT, omit(wire, MODELLED), {
       nested: { prompt_tokens_details: numbersIn(input), completion_tokens_details: numbersIn(output) },
     }),
   }
 }
 
-function numbersIn(details: unknown): JsonObject {
-  return Object.fromEntries(
-    Object.entries(isObject(details) ? details : {}).filter(([, count]) => count != null),
-  )
+function numbersIn(details: unknown): JsonObject | undefined {
+  if (!isObject(details)) return undefined
+  return Object.fromEntries(Object.entries(details).filter(([, count]) => count != null))
 }
 
 export function perSecond(tokens: number, ms: number): number {

@@ -3,7 +3,7 @@ import type { Part } from "../../internal/parts.js"
 import type { InternalRequest, Message } from "../../internal/request.js"
 
 function hasMark({ cache, extra }: { cache?: object; extra?: Extra }): boolean {
-  return Boolean(cache ?? extra?.said?.cache_control ?? extra?.fields.cache_control)
+  return Boolean(cache ?? extra?.fields.cache_control)
 }
 
 function partHasMark(part: Part): boolean {

@@ -5,8 +5,6 @@ import type { InternalRequest } from "../../internal/request.js"
 import { omit, pick } from "../../util/json.js"
 import { reportUnmodelled } from "../report-extra.js"
 
-const CACHE_MARKS = ["cache_control", "prompt_cache_breakpoint"]
-
 /** For a provider that refuses any field it does not know: removes the unmodelled ones that are not in `known`. */
 export function keepKnownFields(
   request: InternalRequest,
@@ -16,11 +14,11 @@ export function keepKnownFields(
   function prune<Holder extends { extra?: Extra }>(holder: Holder, path: string): Holder {
     const { extra } = holder
     if (!extra) return holder
-    const { protocol, fields, said } = extra
+    const { fields } = extra
     reportUnmodelled({ ...extra, fields: omit(fields, known) }, path, losses)
     return {
       ...holder,
-      extra: { protocol, fields: pick(fields, known), said: said && omit(said, CACHE_MARKS) },
+      extra: { ...extra, fields: pick(fields, known), nested: undefined },
     }
   }
   const prunePart = (part: Part, path: string): Part =>

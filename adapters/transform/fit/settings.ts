@@ -1,20 +1,27 @@
 import type { Losses } from "../../internal/losses.js"
 import { dropSetting, SETTINGS, type Setting, type Settings } from "../../internal/settings.js"
-import type { Quirks } from "../quirks.js"
+import type { ModelRules } from "../quirks.js"
 
-/** The settings that the model takes, each within its range. `rejected` may name them as Chat does. */
+/** `rejected` may name a setting by its field in this protocol, or as Chat does. */
+export function takesSetting(rules: ModelRules, setting: Setting, rejected = rules.rejects): boolean {
+  const field = rules.settingField(setting)
+  if (!field || rejected?.includes(field)) return false
+  // Mistral refuses `seed` and takes `random_seed`.
+  return field === "random_seed" || !rejected?.includes(SETTINGS[setting].label)
+}
+
+/** The settings that the model takes, each within its range. */
 export function fitSettings(
   asked: Settings,
-  quirks: Quirks,
-  rejected: readonly string[] | undefined,
+  rules: ModelRules,
+  rejected: string[] | undefined,
   losses: Losses,
 ): Settings {
   const settings = { ...asked }
-  if (rejected) {
-    const renamed = quirks.accepts?.includes("random_seed") ? "seed" : undefined
-    for (const setting of Object.keys(asked) as Setting[])
-      if (setting !== renamed && rejected.includes(SETTINGS[setting].label))
-        dropSetting(settings, setting, losses)
+  for (const key in asked) {
+    const setting = key as Setting
+    if (asked[setting] !== undefined && !takesSetting(rules, setting, rejected))
+      dropSetting(settings, setting, losses)
   }
   function clamp(setting: "maxTokens" | "temperature" | "logprobs", most: number | undefined): void {
     const value = settings[setting]
@@ -22,13 +29,13 @@ export function fitSettings(
     settings[setting] = Math.min(Math.max(value, 0), most)
     losses.add(SETTINGS[setting].label, "changed", "out-of-range")
   }
-  clamp("maxTokens", quirks.max_output)
-  clamp("temperature", quirks.max_temperature)
-  clamp("logprobs", quirks.max_logprobs)
-  if ((settings.choices ?? 1) > (quirks.max_choices ?? Infinity)) dropSetting(settings, "choices", losses)
-  const stop = settings.stop?.filter((text) => quirks.blank_text !== false || /\S/.test(text))
-  if (stop && Math.min(stop.length, quirks.max_stop ?? Infinity) !== settings.stop?.length) {
-    settings.stop = stop.length > 0 ? stop.slice(0, quirks.max_stop) : undefined
+  clamp("maxTokens", rules.max_output)
+  clamp("temperature", rules.max_temperature)
+  clamp("logprobs", rules.max_logprobs)
+  if ((settings.choices ?? 1) > (rules.max_choices ?? Infinity)) dropSetting(settings, "choices", losses)
+  const stop = settings.stop?.filter((text) => rules.blank_text !== false || /\S/.test(text))
+  if (stop && Math.min(stop.length, rules.max_stop ?? Infinity) !== settings.stop?.length) {
+    settings.stop = stop.length > 0 ? stop.slice(0, rules.max_stop) : undefined
     losses.add("stop", "changed", "out-of-range")
   }
   return settings

@@ -11,12 +11,12 @@ function leastThinking({ thinking, efforts, min_budget }: Quirks): Reasoning {
 
 /**
  * The nearest way of thinking that the model takes. It is the same object if nothing has to change. With
- * `sameProtocol` the client chose between an effort and a budget itself, so swapping them is a loss too.
+ * `isClientsOwn` a client of the provider's protocol chose between an effort and a budget, so swapping them is a loss.
  */
 export function fitReasoning(
   asked: Reasoning | undefined,
   quirks: Quirks,
-  sameProtocol: boolean,
+  isClientsOwn: boolean,
   losses: Losses,
 ): Reasoning | undefined {
   if (!asked) return undefined
@@ -30,7 +30,7 @@ export function fitReasoning(
     return leastThinking(quirks)
   }
   let { effort, budget } = asked
-  const translated = !sameProtocol && thinking === "budget"
+  const translated = !isClientsOwn && thinking === "budget"
   const on = asked.enabled !== false
   if (on && thinking === "effort") {
     effort ??= effortOf(asked, efforts ?? COMMON_EFFORTS)

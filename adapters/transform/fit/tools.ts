@@ -1,7 +1,6 @@
 import type { Losses } from "../../internal/losses.js"
 import type { InternalRequest } from "../../internal/request.js"
-import type { Capabilities } from "../capabilities.js"
-import type { Quirks } from "../quirks.js"
+import { type ModelRules, type Quirks, takesCacheMarks } from "../quirks.js"
 import { instruct } from "./instruct.js"
 
 /** Keeps the first tools of a list that is too long, and the one that the client forces. */
@@ -18,11 +17,11 @@ export function limitTools(request: InternalRequest, { max_tools }: Quirks, loss
 /** For a forced call that the model refuses: turns thinking off if that helps, and otherwise asks in words. */
 export function fitForcedCall(
   request: InternalRequest,
-  { forced_tools = "always", thinks }: Quirks,
+  rules: ModelRules,
   thinking: boolean,
-  { cacheHints }: Capabilities,
   losses: Losses,
 ): InternalRequest {
+  const { forced_tools = "always", thinks } = rules
   const { toolChoice: choice, tools, messages } = request
   if (choice?.type !== "required" && choice?.type !== "tool") return request
   if (forced_tools === "always" || (forced_tools === "without_thinking" && !thinking)) return request
@@ -34,7 +33,7 @@ export function fitForcedCall(
   const name = choice.type === "tool" ? choice.name : undefined
   const text = `You must answer by calling ${name ? `the tool ${name}` : "one of the tools"}, and not with text alone.`
   // Hiding the other tools makes the call surer, but a cache that is paid for would have to be written again.
-  const offered = name && !cacheHints ? tools.filter((tool) => tool.name === name) : tools
+  const offered = name && !takesCacheMarks(rules) ? tools.filter((tool) => tool.name === name) : tools
   if (offered.length < tools.length) losses.add("tools", "ignored", "withheld-tools")
   return {
     ...request,

@@ -3,8 +3,8 @@ import type { Losses } from "../../../adapters/internal/losses.js"
 import type { InternalRequest } from "../../../adapters/internal/request.js"
 import type { Settings } from "../../../adapters/internal/settings.js"
 import { MAX_CHOICES, ReplyWriter } from "../../../adapters/stream/reply-writer.js"
-import type { Capabilities } from "../../../adapters/transform/capabilities.js"
 import { transformRequest } from "../../../adapters/transform/index.js"
+import type { ModelRules } from "../../../adapters/transform/quirks.js"
 import { omit } from "../../../adapters/util/json.js"
 import type { DiskCache } from "../cache/disk.js"
 import { PrefixCache } from "../cache/prefix-cache.js"
@@ -14,7 +14,7 @@ import type { TokenizedPrompt } from "../prompt/prompt-tokenizer.js"
 import type { Prompter } from "../prompt/prompter.js"
 import type { Runner } from "../runner.js"
 import { Scheduler } from "../scheduler/scheduler.js"
-import { ActiveRequest, type ResponseWriter } from "./active-request.js"
+import { ActiveRequest, type ResponseChannel } from "./active-request.js"
 import type { CompletionModel } from "./completion.js"
 import { Planner } from "./planner.js"
 
@@ -30,7 +30,7 @@ export interface TextModel extends CompletionModel {
 
 /** Answers one model's generation requests: it plans each, and hands its jobs to the scheduler. */
 export class TextGenerator {
-  readonly #capabilities: Capabilities
+  readonly #rules: ModelRules
   readonly #planner: Planner
   readonly #cache: PrefixCache
   readonly #scheduler: Scheduler
@@ -41,9 +41,9 @@ export class TextGenerator {
     warn: (message: string) => void,
   ) {
     const { runner, prompter, defaults, disk } = model
-    this.#capabilities = {
+    this.#rules = {
       ...prompter.capabilities,
-      media: (part) => runner.images !== undefined && isReadableImage(part),
+      hasFormatFor: (part) => runner.images !== undefined && isReadableImage(part),
     }
     this.#planner = new Planner(model, prompter, defaults, runner.contextSize, runner.images)
     this.#cache = new PrefixCache(runner, disk, warn)
@@ -52,14 +52,13 @@ export class TextGenerator {
 
   /** The prompts that a request would be given. */
   prompts(request: InternalRequest, losses: Losses): TokenizedPrompt[] {
-    const transformed = transformRequest(request, this.#capabilities, losses)
+    const transformed = transformRequest(request, this.#rules, losses)
     return [...this.#planner.prompts(transformed, losses)]
   }
 
   /** Queues a request, or throws if it cannot be served. */
-  start(id: number, params: GenerateParams, losses: Losses, response: ResponseWriter): void {
-    const capabilities = this.#capabilities
-    const request = transformRequest(this.#claimPrediction(params.request), capabilities, losses)
+  start(id: number, params: GenerateParams, losses: Losses, response: ResponseChannel): void {
+    const request = transformRequest(this.#claimPrediction(params.request), this.#rules, losses)
     if ((request.prompt?.inputs.length ?? 1) * (request.settings.choices ?? 1) > MAX_CHOICES)
       throw invalid("n", `asks for over ${MAX_CHOICES} answers`)
     const plans = this.#planner.plan(request, losses)
@@ -70,7 +69,7 @@ export class TextGenerator {
       owner: JSON.stringify([params.caller, request.settings.cacheSalt]),
       model: this.model,
       needsCheckpoints: this.#cache.needsCheckpoints,
-      reply: new ReplyWriter(params.request, capabilities),
+      reply: new ReplyWriter(params.request, this.#rules),
       response,
     })
     this.#scheduler.submit(active.jobs)

@@ -1,13 +1,19 @@
 import { invalid, messageOf } from "../../../adapters/internal/errors.js"
 import type { Losses } from "../../../adapters/internal/losses.js"
 import type { FunctionTool, InternalRequest } from "../../../adapters/internal/request.js"
-import { SETTINGS, type Setting } from "../../../adapters/internal/settings.js"
-import type { Capabilities } from "../../../adapters/transform/capabilities.js"
+import { SETTINGS } from "../../../adapters/internal/settings.js"
+import type { ModelRules } from "../../../adapters/transform/quirks.js"
 import { asList, type JsonObject, omit } from "../../../adapters/util/json.js"
 import { answerHeaderOf, CALL_FORMATS, type CallFormat, type CallFormatName } from "../../output/formats.js"
 import { markersOf, THINKING_FORMATS, type ThinkingFormat } from "../../output/thinking-formats.js"
 import { commonPrefixLength } from "../common-prefix.js"
-import { Conversation, type Dialect, RESULT_TAGS, type Turn, templateTool } from "./conversation.js"
+import {
+  Conversation,
+  RESULT_TAGS,
+  type TemplateDialect,
+  type TemplateMessage,
+  templateTool,
+} from "./conversation.js"
 import { escaperFor } from "./escape.js"
 import { probeTemplate, type TemplateTraits } from "./probe.js"
 import type { Render } from "./template.js"
@@ -36,7 +42,7 @@ const RESERVED_VARIABLES = [
   "eos_token",
   "chat_template",
 ]
-const PLACEHOLDER: Turn = { role: "user", content: "\u0001" }
+const PLACEHOLDER: TemplateMessage = { role: "user", content: "\u0001" }
 
 export interface PrompterOptions {
   /** The tool format that the configuration names. */
@@ -52,8 +58,8 @@ export class Prompter {
   readonly traits: TemplateTraits
   readonly format: CallFormat
   readonly thinking?: ThinkingFormat
-  readonly capabilities: Capabilities
-  readonly #dialect: Dialect
+  readonly capabilities: ModelRules
+  readonly #dialect: TemplateDialect
 
   constructor(
     private readonly render: Render,
@@ -83,28 +89,28 @@ export class Prompter {
     this.capabilities = {
       protocol: "engine",
       issuer: "dragoman",
-      settings: Object.keys(SETTINGS) as Setting[],
-      toolName: /^[\w.-]{1,128}$/,
+      seals: [],
+      settingField: (setting) => SETTINGS[setting].label,
+      optional_fields: ["strict", "parallel_tool_calls"],
+      tool_name: /^[\w.-]{1,128}$/,
       // Mistral's templates refuse any other id, and Kimi's models write the id into the call.
-      toolIds: this.traits.callFormat?.startsWith("mistral")
+      tool_ids: this.traits.callFormat?.startsWith("mistral")
         ? "mistral"
         : this.traits.callFormat === "kimi"
           ? "kimi"
           : "plain",
-      seals: [],
-      reasoning: "any",
-      media: () => false,
-      mediaInResults: true,
-      userFirst: probed.userFirst,
-      noUserAfterResult: probed.noUserAfterResult,
-      noBlankText: probed.noBlankText,
-      pairedCalls: probed.pairedCalls || probed.noUserAfterResult ? "adjacent" : undefined,
+      rich_tools: false,
+      allowed_tools: true,
+      late_tools: true,
+      hasFormatFor: () => false,
+      media_in_results: true,
+      user_first: probed.userFirst,
+      user_after_result: !probed.noUserAfterResult,
+      blank_text: !probed.noBlankText,
+      paired_calls: probed.pairedCalls || probed.noUserAfterResult,
+      adjacent_results: true,
       // As a user's text, a system message between a result and the next question is repaired with that question.
-      lateSystem: !probed.noUserAfterResult,
-      lateTools: true,
-      strictTools: true,
-      allowedTools: true,
-      serialCalls: true,
+      late_system: !probed.noUserAfterResult,
     }
   }
 
@@ -118,10 +124,10 @@ export class Prompter {
     const { thinks } = this.options
     const { reasoning = {}, settings } = request
     const { enable_thinking, thinking } = settings.templateArguments ?? {}
-    const isSaid = [...Object.values(reasoning), enable_thinking, thinking].some(
+    const isSet = [...Object.values(reasoning), enable_thinking, thinking].some(
       (value) => value !== undefined,
     )
-    return thinks === undefined || isSaid ? request : { ...request, reasoning: { enabled: thinks } }
+    return thinks === undefined || isSet ? request : { ...request, reasoning: { enabled: thinks } }
   }
 
   /** `request` must have been through `transformRequest`. */
@@ -163,7 +169,7 @@ export class Prompter {
   /** Finds the prompt's boundaries by rendering the system prompt with a placeholder for the conversation. */
   #findBoundaries(
     variables: JsonObject,
-    turns: readonly Turn[],
+    turns: readonly TemplateMessage[],
     rendered: string,
   ): { systemEnd: number; generationPromptLength: number } {
     const sample = [...turns.slice(0, turns[0]?.role === "system" ? 1 : 0), PLACEHOLDER]
@@ -178,7 +184,11 @@ export class Prompter {
     }
   }
 
-  #render(variables: JsonObject, messages: readonly Turn[], add_generation_prompt: boolean): string {
+  #render(
+    variables: JsonObject,
+    messages: readonly TemplateMessage[],
+    add_generation_prompt: boolean,
+  ): string {
     try {
       return this.render({ ...variables, messages, add_generation_prompt })
     } catch (error) {

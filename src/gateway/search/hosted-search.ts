@@ -24,8 +24,8 @@ export function functionName({ tools }: InternalRequest): string {
 function forcesSearch({ toolChoice, tools, extra, protocol }: InternalRequest, tool: NativeTool): boolean {
   if (toolChoice?.type === "tool") return toolChoice.name === tool.value.name
   // Responses names a hosted tool by its type, which the internal request has no place for.
-  const { tool_choice: spelt } = extraFields(protocol, extra)
-  if (isObject(spelt) && String(spelt.type).startsWith("web_search")) return true
+  const { tool_choice: choice } = extraFields(protocol, extra)
+  if (isObject(choice) && String(choice.type).startsWith("web_search")) return true
   return toolChoice?.type === "required" && tools.length === 1
 }
 
@@ -68,6 +68,5 @@ export function offerSearch(request: InternalRequest, hosted: HostedSearch): Int
     messages: replaySearches(request.messages, dialect, name),
     tools: request.tools.map((tool) => (tool === hosted.tool ? searchFunction(name) : tool)),
     toolChoice: forced ? { type: "tool", name } : request.toolChoice,
-    rewritten: { ...request.rewritten, tools: true, toolChoice: true },
   }
 }

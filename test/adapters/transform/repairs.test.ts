@@ -2,8 +2,8 @@ import fc from "fast-check"
 import { expect, test } from "vitest"
 import { Losses } from "../../../adapters/internal/losses.js"
 import { providerAdapters } from "../../../adapters/registry.js"
-import { TEXT_ONLY } from "../../../adapters/transform/capabilities.js"
 import { transformRequest } from "../../../adapters/transform/index.js"
+import { TEXT_ONLY } from "../../../adapters/transform/quirks.js"
 import { called, result, user } from "../chat-messages.js"
 import { check } from "../random-replies.js"
 
@@ -20,8 +20,8 @@ function show(part) {
 function repair(messages, rules) {
   const losses = new Losses()
   const request = providerAdapters["openai-chat"].parseRequest({ body: { messages } }, losses)
-  const capabilities = { ...TEXT_ONLY, protocol: "test", issuer: "test", settings: [], ...rules }
-  const repaired = transformRequest(request, capabilities, losses).messages
+  const model = { ...TEXT_ONLY, protocol: "test", issuer: "test", ...rules }
+  const repaired = transformRequest(request, model, losses).messages
   return {
     repaired,
     lines: repaired.flatMap(({ role, parts }) => parts.map((part) => `${role}: ${show(part)}`)),
@@ -32,63 +32,63 @@ function repair(messages, rules) {
 test.each([
   [
     "a message between a call and its result moves after the result",
-    { pairedCalls: "adjacent" },
+    { paired_calls: true, adjacent_results: true },
     [called("a", "f"), user("Wait"), result("a", "A")],
     ["assistant: call a", "user: a=A", "user: Wait"],
     ["messages[1]"],
   ],
   [
     "that message stays where results may come later",
-    { pairedCalls: "anywhere" },
+    { paired_calls: true },
     [called("a", "f"), user("Wait"), result("a", "A")],
     ["assistant: call a", "user: Wait", "user: a=A"],
     [],
   ],
   [
     "a call that was never answered gets a result",
-    { pairedCalls: "anywhere" },
+    { paired_calls: true },
     [called("a", "f"), user("Stop")],
     ["assistant: call a", `user: a=${INTERRUPTED}`, "user: Stop"],
     ["messages[0].tool_call"],
   ],
   [
     "a result without a call, or a second one, becomes user text",
-    { pairedCalls: "adjacent" },
+    { paired_calls: true, adjacent_results: true },
     [called("a", "f"), result("a", "A"), result("a", "Again")],
     ["assistant: call a", "user: a=A", "user: Result of tool call a:", "user: Again"],
     ["messages[2].tool_result"],
   ],
   [
     "parallel calls in separate messages are one turn",
-    { pairedCalls: "adjacent" },
+    { paired_calls: true, adjacent_results: true },
     [called("a", "f"), called("b", "f"), result("a", "A"), result("b", "B")],
     ["assistant: call a", "assistant: call b", "user: a=A", "user: b=B"],
     [],
   ],
   [
     "blank text is dropped, and the user's turn is kept",
-    { noBlankText: true },
+    { blank_text: false },
     [system(" "), user("Hi"), assistant("\n"), user("")],
     ["user: Hi", "user: (empty message)"],
     ["messages[3]"],
   ],
   [
     "a system prompt alone gets a user turn",
-    { userFirst: true },
+    { user_first: true },
     [system("Rules")],
     ["system: Rules", "user: Begin."],
     ["messages"],
   ],
   [
     "the assistant speaks between a result and the user",
-    { noUserAfterResult: true },
+    { user_after_result: false, late_system: false },
     [called("a", "f"), result("a", "A"), system("Note"), user("More")],
     ["assistant: call a", "user: a=A", "assistant: Noted.", "user: Note", "user: More"],
     ["messages[2]", "messages[2]"],
   ],
   [
     "a last message from the assistant is followed by a request to continue",
-    { noPrefill: true },
+    { prefill: false },
     [user("Hi"), assistant("Once")],
     ["user: Hi", "assistant: Once", expect.stringMatching(/^user: Continue/)],
     ["messages[1]"],
@@ -98,12 +98,14 @@ test.each([
 })
 
 const STRICTEST = {
-  pairedCalls: "adjacent",
-  noBlankText: true,
-  oneSystem: true,
-  userFirst: true,
-  noUserAfterResult: true,
-  alternateRoles: true,
+  paired_calls: true,
+  adjacent_results: true,
+  blank_text: false,
+  one_system: true,
+  user_first: true,
+  user_after_result: false,
+  late_system: false,
+  alternate_roles: true,
 }
 
 /** Any order of messages. Each has a text of its own, so that it can be found again. */

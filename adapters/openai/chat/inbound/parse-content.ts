@@ -2,6 +2,8 @@ import * as z from "zod"
 import { parseBlocks } from "../../../anthropic/inbound/parse-blocks.js"
 import { extraOf } from "../../../internal/extra.js"
 import type { MediaKind, Part } from "../../../internal/parts.js"
+import { contentOf } from "../../../internal/parts.js"
+import { spelling } from "../../../internal/spelling.js"
 import { readCacheHint } from "../../../shared/cache-hint.js"
 import { sourceFromData, sourceFromUrl } from "../../../shared/media.js"
 import { isObject, lookup, omit } from "../../../util/json.js"
@@ -68,9 +70,13 @@ function parsePart(value: unknown, path: string): Part {
   const part = lookup(READERS, type)?.(block[type], `${path}.${type}`)
   if (!part) return { type: "native", protocol: CHAT, name: type, value: block }
   const fields = omit(block, ["type", type, "cache_control", "prompt_cache_breakpoint"])
-  const original = DIALECT.has(type) ? block : { cache_control, prompt_cache_breakpoint }
-  part.cache = readCacheHint(cache_control ?? prompt_cache_breakpoint)
-  part.extra = extraOf(CHAT, fields, { said: original })
+  const cache = readCacheHint(cache_control ?? prompt_cache_breakpoint)
+  const spellings = {
+    content: DIALECT.has(type) ? spelling({ type, [type]: block[type] }, contentOf(part)) : undefined,
+    cache: spelling({ cache_control, prompt_cache_breakpoint }, cache),
+  }
+  part.cache = cache
+  part.extra = extraOf(CHAT, fields, { spellings })
   return part
 }
 

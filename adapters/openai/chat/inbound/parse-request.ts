@@ -1,10 +1,10 @@
 import { invalid } from "../../../internal/errors.js"
-import { extraOf } from "../../../internal/extra.js"
+import { extraOf, unmodelled } from "../../../internal/extra.js"
 import { mergeReasoning, reasoningFromEffort } from "../../../internal/reasoning.js"
 import type { InternalRequest, OutputFormat, Reasoning } from "../../../internal/request.js"
 import { readSettings, tokenCap } from "../../../internal/settings.js"
+import { spelling } from "../../../internal/spelling.js"
 import { isVsCode } from "../../../shared/user-agents.js"
-import { copyWith } from "../../../util/copy-with.js"
 import { isObject, omit, stringsUnder, tryParse, unlessBlank } from "../../../util/json.js"
 import { check, checkOptional } from "../../../util/validate.js"
 import type { WireRequest } from "../../../wire.js"
@@ -15,8 +15,6 @@ import { CHAT_SETTINGS } from "../protocol.js"
 import { parseMessages, parseSystem } from "./parse-messages.js"
 import { parseChatTool, parseFunction, toolChoiceSchema } from "./parse-tools.js"
 import { type ChatRequest, requestSchema } from "./schema.js"
-
-const MODELLED = Object.keys(requestSchema.shape)
 
 function parseFormat(wire: ChatRequest["response_format"]): OutputFormat | undefined {
   if (!wire || (wire.type ?? "text") === "text") return undefined
@@ -56,55 +54,51 @@ function parseReasoning({
 
 /** Its content is a text, or a list of text parts. The field also stays in `extra`, for a provider that takes it. */
 function parsePrediction(prediction: unknown): string | undefined {
-  const content = isObject(prediction) ? prediction.content : undefined
+  if (!isObject(prediction)) return undefined
+  const { content } = prediction
   return unlessBlank(typeof content === "string" ? content : stringsUnder(content, "text").join(""))
 }
 
 export function parseRequest(request: WireRequest): InternalRequest {
   const wire = check(requestSchema, request.body)
-  const { logprobs, reasoning_effort, reasoning, thinking, enable_thinking, response_format } = wire
-  const settings = copyWith(readSettings(wire, CHAT_SETTINGS), {
-    maxTokens: tokenCap(wire.max_completion_tokens ?? wire.max_tokens),
-    logprobs:
-      typeof logprobs === "number" ? logprobs || undefined : logprobs ? (wire.top_logprobs ?? 0) : undefined,
-  })
-  const extensions = parseExtensions(omit(wire, MODELLED), settings)
+  const { logprobs, reasoning_effort, thinking, enable_thinking, response_format } = wire
+  const settings = readSettings(wire, CHAT_SETTINGS)
+  settings.maxTokens = tokenCap(wire.max_completion_tokens ?? wire.max_tokens)
+  if (logprobs) settings.logprobs = logprobs === true ? (wire.top_logprobs ?? 0) : logprobs
+  const extensions = parseExtensions(unmodelled(wire, requestSchema), settings)
+  const { spellings, nested, unknown } = extensions
+  const reasoning = mergeReasoning(extensions.reasoning, parseReasoning(wire))
+  const reasoningFields = { reasoning_effort, reasoning: wire.reasoning, thinking, enable_thinking }
+  spellings.reasoning = spelling(Object.assign(reasoningFields, extensions.reasoningFields), reasoning)
+  if (typeof logprobs === "number") spellings.logprobs = spelling({ logprobs }, settings.logprobs)
+  const max_completion_tokens = tokenCap(wire.max_completion_tokens)
+  spellings.tokenLimitField = spelling({ max_completion_tokens }, settings.maxTokens)
+  if (wire.stream && wire.stream_options) nested.stream_options = omit(wire.stream_options, ["include_usage"])
   const legacy = !wire.tools?.length && Boolean(wire.functions?.length)
   const tools = legacy
     ? (wire.functions ?? []).map((value, index) => parseFunction(value, `functions[${index}]`))
     : (wire.tools ?? []).flatMap((value, index) => parseChatTool(value, `tools[${index}]`))
   const choiceField = legacy ? "function_call" : "tool_choice"
   const serial = isObject(wire.tool_choice) && wire.tool_choice.disable_parallel_tool_use === true
-  const { include_usage, ...streamOptions } = wire.stream_options ?? {}
   return {
     protocol: CHAT,
     model: unlessBlank(wire.model),
-    messages: [...parseSystem(wire.system), ...parseMessages(wire.messages)],
+    messages: parseSystem(wire.system).concat(parseMessages(wire.messages)),
     tools,
     toolChoice:
       tools.length > 0 ? checkOptional(toolChoiceSchema, wire[choiceField], choiceField) : undefined,
     parallelToolCalls: wire.parallel_tool_calls ?? (serial ? false : undefined),
-    settings: extensions.settings,
-    reasoning: mergeReasoning(extensions.reasoning, parseReasoning(wire)),
+    settings,
+    reasoning,
     format:
       parseFormat(response_format) ?? (wire.json_schema && { type: "schema", schema: wire.json_schema }),
-    prediction: parsePrediction(extensions.unknown.prediction),
+    prediction: parsePrediction(unknown?.prediction),
     delivery: {
       stream: wire.stream ?? false,
-      includeUsage: include_usage,
+      includeUsage: wire.stream_options?.include_usage,
       variant: legacy ? "functions" : undefined,
       thinkingField: isVsCode(request) ? "reasoning_text" : undefined,
     },
-    extra: extraOf(CHAT, extensions.unknown, {
-      nested: copyWith(extensions.nested, { stream_options: wire.stream ? streamOptions : {} }),
-      said: copyWith(extensions.said, {
-        reasoning_effort,
-        reasoning,
-        thinking,
-        enable_thinking,
-        logprobs: typeof logprobs === "number" ? logprobs : undefined,
-        max_completion_tokens: tokenCap(wire.max_completion_tokens),
-      }),
-    }),
+    extra: extraOf(CHAT, unknown, { nested, spellings }),
   }
 }

@@ -51,7 +51,7 @@ export const toolCallSchema = z.looseObject({
   extra_content: opt(anyObject),
 })
 
-export const messageSchema = z.looseObject({
+export const messageSchema = z.object({
   role: z.enum(["system", "developer", "user", "assistant", "tool", "function"]),
   content: opt(stringOrList),
   name: opt(z.string()),
@@ -62,4 +62,5 @@ export const messageSchema = z.looseObject({
   tool_calls: opt(z.array(toolCallSchema)),
   function_call: opt(calledFunction),
   tool_call_id: opt(z.string()),
+  cache_control: z.unknown().optional(),
 })

@@ -1,18 +1,14 @@
-import { extraFields, withExtra } from "../../../internal/extra.js"
+import { withExtra } from "../../../internal/extra.js"
 import type { MediaPart, Part } from "../../../internal/parts.js"
-import { writeCacheHint } from "../../../shared/cache-hint.js"
+import { addCacheMark } from "../../../shared/cache-hint.js"
 import { filenameOf, toUrl } from "../../../shared/media.js"
 import type { Quirks } from "../../../transform/quirks.js"
 import { verbatim } from "../../../util/vendor-types.js"
 import { CHAT } from "../../shared/protocol.js"
+import { dialectBlock } from "../assistant-message.js"
 import type { ContentBlock } from "../types.js"
 
-/** Whether the client gave this part in another vendor's form, which is written back unchanged. */
-export function isDialect({ extra }: Part): boolean {
-  return extra?.protocol === CHAT && extra.said?.type !== undefined
-}
-
-export function takesMedia(part: MediaPart, sameProtocol: boolean): boolean {
+export function hasFormatFor(part: MediaPart, sameProtocol: boolean): boolean {
   if (sameProtocol || part.kind === "image") return true
   return (
     part.source.type === "base64" && /^(audio\/(mpeg|mp3|wav)|application\/pdf)$/.test(part.source.mediaType)
@@ -36,12 +32,11 @@ function writeBlock(part: Part): ContentBlock | undefined {
   return part.type === "text" || part.type === "refusal" ? { type: "text", text: part.text } : undefined
 }
 
-function writePart(part: Part, quirks: Quirks): ContentBlock[] {
-  if (part.type === "native") return [verbatim(part.value)]
-  if (isDialect(part)) return [verbatim(extraFields(CHAT, part.extra))]
-  const block = writeBlock(part)
-  if (!block) return []
-  return [withExtra(CHAT, Object.assign(block, writeCacheHint(part.cache, quirks.cache_hints)), part.extra)]
+function writePart(part: Part, quirks: Quirks): ContentBlock | undefined {
+  if (part.type === "native") return verbatim(part.value)
+  const own = dialectBlock(part)
+  const block = own ? verbatim<ContentBlock>({ ...own }) : writeBlock(part)
+  return block && withExtra<ContentBlock>(CHAT, addCacheMark(CHAT, block, part, quirks), part.extra)
 }
 
 function isPlainText(block: ContentBlock): block is Extract<ContentBlock, { type: "text" }> {
@@ -59,7 +54,7 @@ export function writeContent(
 ): string | ContentBlock[] {
   const [only] = parts
   if (parts.length === 1 && only?.type === "text" && !only.cache && !only.extra) return only.text
-  const blocks = parts.flatMap((part) => writePart(part, quirks))
+  const blocks = parts.map((part) => writePart(part, quirks)).filter((block) => block !== undefined)
   if ((separator === undefined && blocks.length > 1) || !blocks.every(isPlainText)) return blocks
   return blocks.map((block) => block.text).join(separator)
 }

@@ -1,13 +1,14 @@
 import { THOUGHT, UNSIGNED } from "../../../gemini/protocol.js"
 import { withExtra } from "../../../internal/extra.js"
-import { joinReasoning, type Part, partsOf } from "../../../internal/parts.js"
+import { isResult, type Part, partsOf } from "../../../internal/parts.js"
 import type { Message } from "../../../internal/request.js"
+import { replay } from "../../../internal/spelling.js"
 import type { Quirks } from "../../../transform/quirks.js"
-import { omit, pick } from "../../../util/json.js"
+import { assignDefined } from "../../../util/copy-with.js"
 import { CHAT } from "../../shared/protocol.js"
-import { reasoningDetails, writeCall } from "../assistant-message.js"
+import { fieldThinking, reasoningDetails, writeCall } from "../assistant-message.js"
 import type { AssistantMessage, RequestMessage, ThinkingFields, ToolCall } from "../types.js"
-import { isDialect, writeContent } from "./write-content.js"
+import { writeContent } from "./write-content.js"
 
 /** What decides how the messages of one request are written. */
 export interface MessageStyle {
@@ -33,74 +34,67 @@ function writeHistoryThinking(
   quirks: Quirks,
   inLoop: boolean,
 ): ThinkingFields | undefined {
-  const thinking = joinReasoning(parts.filter((part) => !isDialect(part)))
-  if (quirks.reasoning_history === "none" || !(thinking || (inLoop && quirks.reasoning_required)))
-    return undefined
-  // Where the provider's field is not known, a Chat client's own is written back from the extra.
-  const original = omit((extra?.protocol === CHAT && extra.said) || {}, ["cache_control"])
-  if (!quirks.reasoning_history && Object.values(original).some((value) => value !== undefined))
-    return undefined
-  return quirks.reasoning_history === "reasoning" ? { reasoning: thinking } : { reasoning_content: thinking }
+  const { reasoning_history: field, reasoning_required } = quirks
+  if (field === "none") return undefined
+  const thinking = fieldThinking(parts)
+  // Where the provider's field is not known, a Chat client's own is used.
+  const own = !field && replay(CHAT, extra, "reasoning", thinking)
+  if (own) return own
+  if (!thinking && !(inLoop && reasoning_required)) return undefined
+  return field === "reasoning" ? { reasoning: thinking } : { reasoning_content: thinking }
 }
 
 function writeAssistant(
   message: Message,
   name: string | undefined,
-  { quirks, issuer, hasTools }: MessageStyle,
+  { issuer, hasTools }: MessageStyle,
+  quirks: Quirks,
   separator: string | undefined,
 ): AssistantMessage {
   const { parts } = message
   const calls = writeHistoryCalls(parts, issuer)
   const content = writeContent(parts, quirks, separator)
-  return {
+  const wire: AssistantMessage = {
     role: "assistant",
     name,
     content: content === "" && calls.length > 0 && quirks.null_content !== false ? null : content,
-    ...writeHistoryThinking(message, quirks, hasTools || calls.length > 0),
     reasoning_details: reasoningDetails(parts),
     tool_calls: calls.length > 0 ? calls : undefined,
   }
+  return assignDefined(wire, writeHistoryThinking(message, quirks, hasTools || calls.length > 0))
 }
 
-export function writeMessage(message: Message, style: MessageStyle): RequestMessage[] {
-  const { role, parts } = message
-  const { sameProtocol } = style
+/** Adds the wire messages for one message: one for each tool result, and one for anything else in it. */
+export function addMessages(written: RequestMessage[], message: Message, style: MessageStyle): void {
+  const { role, parts, extra } = message
   // A cache mark that a Chat client put on the whole message is written back there, and so must not go on a
-  // part too.
-  const messageMark =
-    sameProtocol && (message.extra ?? partsOf(parts, "tool-result")[0]?.extra)?.said?.cache_control
-  const quirks: Quirks = messageMark ? { ...style.quirks, cache_hints: "none" } : style.quirks
+  // part too. A tool message's fields are kept with its result.
+  const marked = parts.findLast(({ cache }) => cache)
+  const holder = extra ?? (marked && isResult(marked) ? marked.extra : undefined)
+  const ownMark =
+    marked && !style.quirks.known_fields ? replay(CHAT, holder, "cache", marked.cache) : undefined
+  const quirks: Quirks = ownMark ? { ...style.quirks, cache_hints: "none" } : style.quirks
+  const add = (wire: RequestMessage, { extra }: Message | Part): void => {
+    written.push(
+      withExtra<RequestMessage>(CHAT, extra === holder ? assignDefined(wire, ownMark) : wire, extra),
+    )
+  }
   const name = quirks.rejects?.includes("name") ? undefined : message.name
-  // A provider that has its own field for earlier thinking, or none, must not get the client's through the extra.
-  const extra =
-    message.extra && quirks.reasoning_history
-      ? { ...message.extra, said: pick(message.extra.said ?? {}, ["cache_control"]) }
-      : message.extra
   // Parts that a cache mark keeps apart in one request must stay apart in the next, or the prefix would differ.
   const keepParts =
-    quirks.auto_cache === "marks" || (sameProtocol && !(role === "system" && quirks.late_system === false))
-  if (role === "assistant") {
-    const wire = writeAssistant(
-      message,
-      name,
-      messageMark ? { ...style, quirks } : style,
-      keepParts ? undefined : "",
-    )
-    return [withExtra(CHAT, wire, extra)]
-  }
+    quirks.auto_cache === "marks" ||
+    (style.sameProtocol && !(role === "system" && quirks.late_system === false))
+  if (role === "assistant")
+    return add(writeAssistant(message, name, style, quirks, keepParts ? undefined : ""), message)
   const separator = keepParts ? undefined : "\n\n"
-  const results = partsOf(parts, "tool-result").map(({ callId, content, cache, extra }) => {
-    const marked = content.map((item, at) => (cache && at === content.length - 1 ? { ...item, cache } : item))
-    return withExtra<RequestMessage>(
-      CHAT,
-      { role: "tool", tool_call_id: callId, content: writeContent(marked, quirks, separator) },
-      extra,
-    )
-  })
-  if (results.length > 0 && results.length === parts.length) return results
+  const results = parts.filter(isResult)
+  for (const result of results) {
+    const { callId, content, cache } = result
+    const last = cache && content.at(-1)
+    const items = last ? content.with(-1, { ...last, cache }) : content
+    add({ role: "tool", tool_call_id: callId, content: writeContent(items, quirks, separator) }, result)
+  }
+  if (results.length > 0 && results.length === parts.length) return
   const wireRole = message.developer && role === "system" && quirks.developer_role ? "developer" : role
-  return [
-    ...results,
-    withExtra(CHAT, { role: wireRole, name, content: writeContent(parts, quirks, separator) }, extra),
-  ]
+  add({ role: wireRole, name, content: writeContent(parts, quirks, separator) }, message)
 }

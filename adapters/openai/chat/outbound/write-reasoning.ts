@@ -2,15 +2,17 @@ import type { Losses } from "../../../internal/losses.js"
 import { COMMON_EFFORTS, effortOf, effortToSend } from "../../../internal/reasoning.js"
 import type { InternalRequest, Reasoning } from "../../../internal/request.js"
 import type { Settings } from "../../../internal/settings.js"
+import { replay } from "../../../internal/spelling.js"
 import type { Quirks } from "../../../transform/quirks.js"
 import type { JsonObject } from "../../../util/json.js"
+import { CHAT } from "../../shared/protocol.js"
 import type { RequestBody } from "../types.js"
 
 type Fields = Partial<RequestBody>
 type Control = NonNullable<Quirks["reasoning_control"]>
 
 /** The fields in which a Chat client can control thinking, apart from `chat_template_kwargs`. */
-export const REASONING_FIELDS = ["reasoning_effort", "reasoning", "thinking", "enable_thinking"]
+const REASONING_FIELDS = ["reasoning_effort", "reasoning", "thinking", "enable_thinking"]
 
 interface ControlRule {
   /** Which of the client's fields the provider reads. */
@@ -49,19 +51,21 @@ const REASONING_CONTROLS: Record<Control, ControlRule> = {
 }
 
 /** Whether the provider reads thinking as this Chat client spelt it. If its way is not known, the client's is trusted. */
-export function understands(said: JsonObject, { reasoning_control: control, known_fields }: Quirks): boolean {
-  if (!control) return true
-  if (control === "thinking" && said.reasoning_effort === "none") return false
-  if (known_fields && said.chat_template_kwargs) return false
-  const { reads } = REASONING_CONTROLS[control]
-  return REASONING_FIELDS.every((field) => said[field] === undefined || reads.includes(field))
+function understands(own: JsonObject, { reasoning_control: control, known_fields }: Quirks): boolean {
+  const sent = Object.keys(own).filter((field) => own[field] !== undefined)
+  const usual = sent.filter((field) => REASONING_FIELDS.includes(field))
+  if (known_fields && usual.length < sent.length) return false
+  if (control === "thinking" && own.reasoning_effort === "none") return false
+  return !control || usual.every((field) => REASONING_CONTROLS[control].reads.includes(field))
 }
 
 export function writeReasoning(
-  { reasoning, settings }: InternalRequest,
+  { reasoning, settings, extra }: InternalRequest,
   quirks: Quirks,
   losses: Losses,
 ): Fields | undefined {
+  const own = replay(CHAT, extra, "reasoning", reasoning)
+  if (own && understands(own, quirks)) return own
   if (!reasoning) return undefined
   const control = quirks.reasoning_control ?? "reasoning_effort"
   if (control === "none") losses.add("reasoning", "dropped", "unsupported-setting")

@@ -1,77 +1,52 @@
 import { withExtra } from "../../../internal/extra.js"
 import type { Losses } from "../../../internal/losses.js"
 import type { InternalRequest, OutputFormat } from "../../../internal/request.js"
-import {
-  type SettingNames,
-  type Settings,
-  settingsIn,
-  withoutRejected,
-  writeSettings,
-} from "../../../internal/settings.js"
+import { type SettingNames, writeSettings } from "../../../internal/settings.js"
+import { replay, spellingOf } from "../../../internal/spelling.js"
 import type { Codec, ResolvedTarget } from "../../../provider.js"
-import type { Capabilities } from "../../../transform/capabilities.js"
-import type { Unchanged } from "../../../transform/fit/index.js"
-import type { Quirks } from "../../../transform/quirks.js"
-import { type JsonObject, omit, pick } from "../../../util/json.js"
+import { type ModelRules, type Quirks, withQuirks } from "../../../transform/quirks.js"
+import { assignDefined } from "../../../util/copy-with.js"
 import type { WireCall } from "../../../wire.js"
-import { acceptedExtensions, acceptedSeed, EXTENSION_SETTINGS } from "../../shared/extensions.js"
+import {
+  addExtensions,
+  extensionField,
+  passesExtensions,
+  setFields,
+  withAcceptedSeed,
+} from "../../shared/extensions.js"
 import { createEventReader } from "../../shared/outbound/read-reply.js"
 import { streamFields, withShortUser } from "../../shared/outbound/write-fields.js"
 import { writeTool } from "../../shared/outbound/write-tool.js"
 import { CHAT } from "../../shared/protocol.js"
 import { CHAT_SETTINGS } from "../protocol.js"
-import type { RequestBody } from "../types.js"
-import { takesMedia } from "./write-content.js"
-import { writeMessage } from "./write-messages.js"
-import { REASONING_FIELDS, understands, writeReasoning } from "./write-reasoning.js"
+import type { RequestBody, RequestMessage } from "../types.js"
+import { hasFormatFor } from "./write-content.js"
+import { addMessages } from "./write-messages.js"
+import { writeReasoning } from "./write-reasoning.js"
 import { writeToolChoice } from "./write-tool-choice.js"
 
-const OWN_SETTINGS = { ...CHAT_SETTINGS, logprobs: "logprobs" } satisfies SettingNames<keyof RequestBody>
+const SETTING_FIELDS: SettingNames = { ...CHAT_SETTINGS, maxTokens: "max_tokens", logprobs: "logprobs" }
 
-function settingNames(quirks: Quirks, passes: boolean): SettingNames {
-  const own = withoutRejected(OWN_SETTINGS, quirks)
-  if (!quirks.accepts) return own
-  return {
-    ...own,
-    ...acceptedSeed(quirks.accepts),
-    ...(passes ? undefined : acceptedExtensions(quirks.accepts)),
-  }
-}
-
-/** A Chat client knows what its provider accepts, so its extension fields go through, unless we know better. */
-function passesExtensions({ protocol }: InternalRequest, quirks: Quirks): boolean {
-  return protocol === CHAT && !quirks.known_fields
-}
-
-function capabilities({ issuer, quirks }: ResolvedTarget, request: InternalRequest): Capabilities {
+function rules({ issuer, quirks }: ResolvedTarget, request: InternalRequest): ModelRules {
   const sameProtocol = request.protocol === CHAT
-  const passes = passesExtensions(request, quirks)
-  const richTools = sameProtocol && quirks.rich_tools !== false
-  return {
+  const names = withAcceptedSeed(SETTING_FIELDS, quirks)
+  const own: ModelRules = {
     protocol: CHAT,
     issuer,
-    settings: [
-      "maxTokens",
-      ...settingsIn(settingNames(quirks, passes)),
-      ...(passes ? EXTENSION_SETTINGS : []),
-    ],
-    toolName: /^[\w-]{1,64}$/,
-    toolIds: quirks.tool_ids ?? (sameProtocol ? "any" : "short"),
     seals: ["details", "thought"],
-    reasoning: quirks.reasoning_history === "none" ? "sealed" : "any",
-    media: (part) => takesMedia(part, sameProtocol),
-    richTools,
-    allowedTools: richTools,
-    pairedCalls: "adjacent",
+    settingField: (setting) => names[setting] ?? extensionField(CHAT, request, quirks, setting),
+    optional_fields: ["name", "detail", "strict", "parallel_tool_calls"],
+    tool_name: /^[\w-]{1,64}$/,
+    tool_ids: quirks.tool_ids ?? (sameProtocol ? "any" : "short"),
+    rich_tools: sameProtocol && quirks.rich_tools !== false,
+    hasFormatFor: (part) => hasFormatFor(part, sameProtocol),
+    paired_calls: true,
+    adjacent_results: true,
     // Many chat templates take only one. Codex sends its instructions, and then a developer message.
-    oneSystem: !sameProtocol && !quirks.developer_role,
-    lateSystem: true,
-    imageDetail: true,
-    speakerNames: !quirks.rejects?.includes("name"),
-    strictTools: true,
-    serialCalls: true,
-    cacheHints: passes || (quirks.cache_hints ?? "none") !== "none",
+    one_system: !sameProtocol && !quirks.developer_role,
+    client_cache_marks: passesExtensions(CHAT, request, quirks),
   }
+  return withQuirks(own, quirks)
 }
 
 function writeFormat(format: OutputFormat | undefined): RequestBody["response_format"] {
@@ -80,64 +55,51 @@ function writeFormat(format: OutputFormat | undefined): RequestBody["response_fo
   return { type: "json_schema", json_schema: { name, description, schema, strict } }
 }
 
-function writeMaxTokens({ maxTokens }: Settings, field: Quirks["max_tokens_field"]): Partial<RequestBody> {
-  return field === "max_tokens" ? { max_tokens: maxTokens } : { max_completion_tokens: maxTokens }
+function tokenLimitField({ extra }: InternalRequest, { max_tokens_field }: Quirks): string {
+  const usesNewName = spellingOf(CHAT, extra, "tokenLimitField") !== undefined
+  return max_tokens_field ?? (usesNewName ? "max_completion_tokens" : "max_tokens")
 }
 
-function writeLogprobsFields({ logprobs }: Settings, asCount: boolean): Partial<RequestBody> | undefined {
-  if (logprobs === undefined) return undefined
+function writeLogprobsFields(
+  { settings, extra }: InternalRequest,
+  quirks: Quirks,
+): Partial<RequestBody> | undefined {
+  const { logprobs } = settings
+  const own = replay(CHAT, extra, "logprobs", logprobs)
+  if (own || logprobs === undefined) return own
+  // A spelling is kept only for a client that sends a count.
+  const asCount = quirks.logprobs_count || spellingOf(CHAT, extra, "logprobs")
   return asCount
     ? { logprobs: Math.max(1, logprobs) }
     : { logprobs: true, top_logprobs: logprobs || undefined }
-}
-
-/** The client's own spelling of those fields that the provider can be sent as they are. */
-function ownSpelling(
-  { extra }: InternalRequest,
-  passes: boolean,
-  sameReasoning: boolean,
-  unchanged: Unchanged,
-): JsonObject {
-  const said = extra?.protocol === CHAT ? extra.said : undefined
-  if (!said) return {}
-  const modelled = [...REASONING_FIELDS, "logprobs", "max_completion_tokens"]
-  return {
-    ...(passes ? omit(said, sameReasoning ? modelled : [...modelled, "chat_template_kwargs"]) : undefined),
-    ...(sameReasoning ? pick(said, REASONING_FIELDS) : undefined),
-    logprobs: unchanged.logprobs ? said.logprobs : undefined,
-  }
 }
 
 function writeRequest(
   request: InternalRequest,
   { model, issuer, quirks }: ResolvedTarget,
   losses: Losses,
-  unchanged: Unchanged,
 ): WireCall {
   const sameProtocol = request.protocol === CHAT
-  const { settings, tools, extra } = request
-  const passes = passesExtensions(request, quirks)
-  const said = (sameProtocol && extra?.said) || {}
-  const sameReasoning = unchanged.reasoning === true && understands(said, quirks)
-  const maxTokensField =
-    quirks.max_tokens_field ?? (said.max_completion_tokens ? "max_completion_tokens" : "max_tokens")
+  const { tools } = request
+  const settings = sameProtocol ? request.settings : withShortUser(request.settings)
   const style = { quirks, issuer, sameProtocol, hasTools: tools.length > 0 }
+  const messages: RequestMessage[] = []
+  for (const message of request.messages) addMessages(messages, message, style)
   const body: RequestBody = {
     model,
-    messages: request.messages.flatMap((message) => writeMessage(message, style)),
+    messages,
     tools: tools.length > 0 ? tools.map((tool) => writeTool(tool, quirks)) : undefined,
     tool_choice: writeToolChoice(request.toolChoice, tools),
     parallel_tool_calls: request.parallelToolCalls,
-    chat_template_kwargs: passes ? settings.templateArguments : undefined,
-    ...writeSettings(sameProtocol ? settings : withShortUser(settings), settingNames(quirks, passes)),
-    ...writeMaxTokens(settings, maxTokensField),
-    ...writeLogprobsFields(settings, quirks.logprobs_count || typeof said.logprobs === "number"),
-    ...(sameReasoning ? undefined : writeReasoning(request, quirks, losses)),
     response_format: writeFormat(request.format),
-    ...streamFields(request, quirks),
   }
-  const own = extra && { ...extra, said: ownSpelling(request, passes, sameReasoning, unchanged) }
-  return { path: "/chat/completions", body: withExtra<RequestBody>(CHAT, body, own) }
+  assignDefined(body, writeSettings(settings, withAcceptedSeed(CHAT_SETTINGS, quirks)))
+  assignDefined(body, writeSettings(settings, { maxTokens: tokenLimitField(request, quirks) }))
+  assignDefined(body, writeLogprobsFields(request, quirks))
+  assignDefined(body, streamFields(request, quirks))
+  addExtensions(CHAT, body, request, quirks)
+  setFields(body, writeReasoning(request, quirks, losses))
+  return { path: "/chat/completions", body: withExtra<RequestBody>(CHAT, body, request.extra) }
 }
 
-export const chatCodec: Codec = { capabilities, writeRequest, createEventReader }
+export const chatCodec: Codec = { rules, writeRequest, createEventReader }

@@ -1,7 +1,8 @@
 import * as z from "zod"
-import { extraOf } from "../../../internal/extra.js"
+import { extraOf, unmodelled } from "../../../internal/extra.js"
 import type { InternalRequest } from "../../../internal/request.js"
 import { readSettings, tokenCap } from "../../../internal/settings.js"
+import { spelling } from "../../../internal/spelling.js"
 import { omit, unlessBlank } from "../../../util/json.js"
 import { check, integer, opt, textsOrTokens } from "../../../util/validate.js"
 import type { WireRequest } from "../../../wire.js"
@@ -26,11 +27,19 @@ const schema = z.looseObject({
 export function parseRequest({ body, path }: WireRequest): InternalRequest {
   const wire = check(schema, body)
   const fim = path?.startsWith(FIM_PATH)
-  const { settings, unknown, nested, said } = parseExtensions(omit(wire, Object.keys(schema.shape)), {
+  const settings = {
     ...readSettings(wire, SHARED_SETTINGS),
     maxTokens: tokenCap(wire.max_tokens),
     logprobs: wire.logprobs,
-  })
+  }
+  const {
+    unknown = {},
+    nested,
+    spellings,
+    reasoningFields = {},
+  } = parseExtensions(unmodelled(wire, schema), settings)
+  // A raw prompt has no thinking that we control, so these fields only pass through.
+  spellings.reasoning = spelling(reasoningFields, undefined)
   return {
     protocol: COMPLETIONS,
     model: unlessBlank(wire.model),
@@ -47,6 +56,9 @@ export function parseRequest({ body, path }: WireRequest): InternalRequest {
       includeUsage: wire.stream_options?.include_usage,
       variant: fim ? "fim" : undefined,
     },
-    extra: extraOf(COMPLETIONS, omit(unknown, unknown.best_of === 1 ? ["best_of"] : []), { nested, said }),
+    extra: extraOf(COMPLETIONS, omit(unknown, unknown.best_of === 1 ? ["best_of"] : []), {
+      nested,
+      spellings,
+    }),
   }
 }

@@ -1,12 +1,12 @@
 import { withExtra } from "../../../internal/extra.js"
 import type { Losses } from "../../../internal/losses.js"
 import type { InternalRequest } from "../../../internal/request.js"
-import { type SettingNames, settingsIn, withoutRejected, writeSettings } from "../../../internal/settings.js"
+import { type SettingNames, writeSettings } from "../../../internal/settings.js"
+import { replay } from "../../../internal/spelling.js"
 import type { Codec, ResolvedTarget } from "../../../provider.js"
-import { type Capabilities, TEXT_ONLY } from "../../../transform/capabilities.js"
-import type { Quirks } from "../../../transform/quirks.js"
+import { type ModelRules, TEXT_ONLY, withQuirks } from "../../../transform/quirks.js"
 import type { WireCall } from "../../../wire.js"
-import { acceptedExtensions, acceptedSeed, EXTENSION_SETTINGS } from "../../shared/extensions.js"
+import { addExtensions, extensionField, setFields, withAcceptedSeed } from "../../shared/extensions.js"
 import { createEventReader } from "../../shared/outbound/read-reply.js"
 import { streamFields } from "../../shared/outbound/write-fields.js"
 import { SHARED_SETTINGS } from "../../shared/protocol.js"
@@ -19,26 +19,15 @@ const OWN_SETTINGS = {
   logprobs: "logprobs",
 } satisfies SettingNames<keyof RequestBody>
 
-function settingNames(quirks: Quirks, sameProtocol: boolean): SettingNames {
-  const own = withoutRejected(OWN_SETTINGS, quirks)
-  return {
-    ...own,
-    ...acceptedSeed(quirks.accepts),
-    ...(sameProtocol ? undefined : acceptedExtensions(quirks.accepts)),
-  }
-}
-
-function capabilities({ issuer, quirks }: ResolvedTarget, request: InternalRequest): Capabilities {
-  const sameProtocol = request.protocol === COMPLETIONS
-  return {
+function rules({ issuer, quirks }: ResolvedTarget, request: InternalRequest): ModelRules {
+  const names = withAcceptedSeed(OWN_SETTINGS, quirks)
+  const own: ModelRules = {
     ...TEXT_ONLY,
     protocol: COMPLETIONS,
     issuer,
-    settings: [
-      ...settingsIn(settingNames(quirks, sameProtocol)),
-      ...(sameProtocol ? EXTENSION_SETTINGS : []),
-    ],
+    settingField: (setting) => names[setting] ?? extensionField(COMPLETIONS, request, quirks, setting),
   }
+  return withQuirks(own, quirks)
 }
 
 function writeRequest(request: InternalRequest, { model, quirks }: ResolvedTarget, losses: Losses): WireCall {
@@ -49,9 +38,11 @@ function writeRequest(request: InternalRequest, { model, quirks }: ResolvedTarge
     prompt: inputs.length === 1 ? inputs[0] : inputs,
     suffix,
     echo,
-    ...writeSettings(request.settings, settingNames(quirks, request.protocol === COMPLETIONS)),
+    ...writeSettings(request.settings, withAcceptedSeed(OWN_SETTINGS, quirks)),
     ...streamFields(request, quirks),
   }
+  addExtensions(COMPLETIONS, body, request, quirks)
+  setFields(body, replay(COMPLETIONS, request.extra, "reasoning", request.reasoning))
   return {
     path: quirks.completions_path || "/completions",
     body: withExtra<RequestBody>(COMPLETIONS, body, request.extra),
@@ -59,4 +50,4 @@ function writeRequest(request: InternalRequest, { model, quirks }: ResolvedTarge
 }
 
 /** How a provider of either OpenAI protocol completes a raw prompt. */
-export const completionsCodec: Codec = { capabilities, writeRequest, createEventReader }
+export const completionsCodec: Codec = { rules, writeRequest, createEventReader }

@@ -1,5 +1,6 @@
 import { extraOf } from "../../../internal/extra.js"
 import type { Part } from "../../../internal/parts.js"
+import { spelling } from "../../../internal/spelling.js"
 import { readCacheHint } from "../../../shared/cache-hint.js"
 import { sourceFromData, sourceFromUrl } from "../../../shared/media.js"
 import { type JsonObject, lookup } from "../../../util/json.js"
@@ -47,7 +48,9 @@ function parsePart(value: unknown, path: string): Part {
   const [part, fields] = lookup(READERS, type)?.(rest, path) ?? []
   if (!part || !fields) return { type: "native", protocol: RESPONSES, name: type, value: block }
   part.cache = readCacheHint(prompt_cache_breakpoint)
-  part.extra = extraOf(RESPONSES, fields, { said: { prompt_cache_breakpoint } })
+  part.extra = extraOf(RESPONSES, fields, {
+    spellings: { cache: spelling({ prompt_cache_breakpoint }, part.cache) },
+  })
   return part
 }
 

@@ -1,6 +1,7 @@
 import { extraOf } from "../../../internal/extra.js"
 import { isContent, type NativePart, type Part } from "../../../internal/parts.js"
 import type { Message, Tool } from "../../../internal/request.js"
+import { spelling } from "../../../internal/spelling.js"
 import { type PartWithCapsule, readSeal, restoreSeals } from "../../../seals/seals.js"
 import { copyWith } from "../../../util/copy-with.js"
 import { asList, isObject, type JsonObject, omit } from "../../../util/json.js"
@@ -20,10 +21,10 @@ function parseReasoning(item: JsonObject, path: string): PartWithCapsule {
   const bare = !encrypted_content || capsule.seal?.data === encrypted_content
   // Without encrypted content, the id alone lets OpenAI find reasoning that it has stored.
   if (bare && id) capsule.seal = { ...ENCRYPTED, data: encrypted_content ?? "", id }
-  const extra = extraOf(RESPONSES, fields, {
-    said: { summary: item.summary ?? undefined, content: item.content ?? undefined },
-  })
-  return { part: { type: "reasoning", text: reasoningText({ summary, content }), extra }, capsule }
+  const text = reasoningText({ summary, content })
+  const given = { summary: item.summary ?? undefined, content: item.content ?? undefined }
+  const extra = extraOf(RESPONSES, fields, { spellings: { content: spelling(given, text) } })
+  return { part: { type: "reasoning", text, extra }, capsule }
 }
 
 function parseCall(type: string, item: JsonObject, path: string): Part {

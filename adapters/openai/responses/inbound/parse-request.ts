@@ -5,12 +5,13 @@ import type { Losses } from "../../../internal/losses.js"
 import { mergeReasoning, reasoningFromEffort } from "../../../internal/reasoning.js"
 import type { InternalRequest, Message, OutputFormat } from "../../../internal/request.js"
 import { readSettings, tokenCap } from "../../../internal/settings.js"
-import { asList, type JsonObject, omit, pick, unlessBlank } from "../../../util/json.js"
+import { spelling } from "../../../internal/spelling.js"
+import { asList, type JsonObject, omit, unlessBlank } from "../../../util/json.js"
 import { check } from "../../../util/validate.js"
 import { passHeaders, type WireRequest } from "../../../wire.js"
 import { parseExtensions } from "../../shared/inbound/parse-extensions.js"
 import { jsonSchemaFormat } from "../../shared/inbound/schema.js"
-import { LOGPROBS_INCLUDE, PENALTY_NAMES, RESPONSES, SETTING_NAMES } from "../protocol.js"
+import { CLIENT_SETTINGS, LOGPROBS_INCLUDE, RESPONSES } from "../protocol.js"
 import { COMPACT_PATH, parseContextEdits, TRIGGER } from "./compaction.js"
 import { echoOf } from "./echo-request.js"
 import { owningResponse } from "./ids.js"
@@ -59,17 +60,18 @@ function parseCreate(wire: ResponsesRequest, request: WireRequest, losses: Losse
   if (messages.length === 0 && !wire.prompt && !wire.previous_response_id && !wire.conversation)
     throw invalid("input", "is required")
   if (wire.background) losses.add("background", "changed", "unsupported-setting")
-  const { effort, summary, generate_summary, ...reasoningFields } = wire.reasoning ?? {}
-  const { format, ...textFields } = wire.text ?? {}
+  const { effort, summary, generate_summary, enabled, max_tokens, ...reasoningFields } = wire.reasoning ?? {}
+  const { format: wireFormat, ...textFields } = wire.text ?? {}
   // `recall` has already put a response of ours into the input. Any other id goes on to the provider.
   const recalled = owningResponse(wire.previous_response_id) ? ["previous_response_id"] : []
-  const extensions = parseExtensions(omit(wire, [...MODELLED, ...recalled]), {
-    ...readSettings(wire, { ...SETTING_NAMES, ...PENALTY_NAMES }),
+  const settings = {
+    ...readSettings(wire, CLIENT_SETTINGS),
     maxTokens: tokenCap(wire.max_output_tokens),
     logprobs: asList(wire.include).includes(LOGPROBS_INCLUDE)
       ? (wire.top_logprobs ?? 0)
       : wire.top_logprobs || undefined,
-  })
+  }
+  const extensions = parseExtensions(omit(wire, [...MODELLED, ...recalled]), settings)
   // A later declaration of a tool replaces an earlier one.
   const declared = [...withholdDeferred(parseTools(wire.tools ?? [], "tools")), ...input.tools]
   const tools = [
@@ -82,6 +84,13 @@ function parseCreate(wire: ResponsesRequest, request: WireRequest, losses: Losse
   ]
   const toolChoice = tools.length > 0 ? parseToolChoice(wire.tool_choice) : undefined
   const hostedChoice = tools.length > 0 && !toolChoice ? wire.tool_choice : undefined
+  const reasoning = mergeReasoning(
+    extensions.reasoning,
+    { enabled, budget: max_tokens },
+    reasoningFromEffort(effort),
+    (summary ?? generate_summary) ? { enabled: true } : undefined,
+  )
+  const format = parseFormat(wireFormat)
   return {
     protocol: RESPONSES,
     model: unlessBlank(wire.model),
@@ -89,13 +98,9 @@ function parseCreate(wire: ResponsesRequest, request: WireRequest, losses: Losse
     tools,
     toolChoice,
     parallelToolCalls: wire.parallel_tool_calls,
-    settings: extensions.settings,
-    reasoning: mergeReasoning(
-      extensions.reasoning,
-      reasoningFromEffort(effort),
-      (summary ?? generate_summary) ? { enabled: true } : undefined,
-    ),
-    format: parseFormat(format),
+    settings,
+    reasoning,
+    format,
     contextEdits: parseContextEdits(wire.context_management, items),
     delivery: {
       stream: wire.stream ?? false,
@@ -108,10 +113,13 @@ function parseCreate(wire: ResponsesRequest, request: WireRequest, losses: Losse
       { ...extensions.unknown, tool_choice: hostedChoice },
       {
         nested: { ...extensions.nested, reasoning: reasoningFields, text: textFields },
-        said: {
-          ...extensions.said,
-          ...pick(wire, ["tools", "reasoning", "text", "top_logprobs", ...Object.values(PENALTY_NAMES)]),
-          tool_choice: tools.length > 0 ? (wire.tool_choice ?? undefined) : undefined,
+        spellings: {
+          ...extensions.spellings,
+          tools: tools.length > 0 ? spelling({ tools: wire.tools ?? [] }, tools) : undefined,
+          toolChoice: toolChoice && spelling({ tool_choice: wire.tool_choice }, toolChoice),
+          reasoning: spelling({ reasoning: wire.reasoning, ...extensions.reasoningFields }, reasoning),
+          format: spelling({ text: wire.text }, format),
+          logprobs: spelling({ top_logprobs: wire.top_logprobs }, settings.logprobs),
         },
       },
     ),

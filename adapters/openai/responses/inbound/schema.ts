@@ -19,7 +19,14 @@ export const requestSchema = z.looseObject({
   user: opt(z.string()),
   prompt_cache_key: opt(z.string()),
   reasoning: opt(
-    z.looseObject({ effort: opt(z.string()), summary: opt(z.string()), generate_summary: opt(z.string()) }),
+    z.looseObject({
+      effort: opt(z.string()),
+      summary: opt(z.string()),
+      generate_summary: opt(z.string()),
+      // OpenRouter's.
+      enabled: opt(z.boolean()),
+      max_tokens: opt(integer),
+    }),
   ),
   text: opt(
     z.looseObject({ format: opt(z.looseObject({ type: z.enum(["text", "json_object", "json_schema"]) })) }),

@@ -1,9 +1,11 @@
 import type { ResponseToolSearchCall } from "openai/resources/responses/responses"
 import * as z from "zod"
-import type { Extra } from "../../../internal/extra.js"
+import { extraOf } from "../../../internal/extra.js"
 import type { Losses } from "../../../internal/losses.js"
 import type { OutputPart, ToolCallPart, ToolResultPart } from "../../../internal/parts.js"
+import { contentOf } from "../../../internal/parts.js"
 import type { FunctionTool, InternalRequest, Tool } from "../../../internal/request.js"
+import { spelling, spellingOf } from "../../../internal/spelling.js"
 import { replyArguments } from "../../../shared/history.js"
 import type { JsonObject } from "../../../util/json.js"
 import { anyObject, check, opt } from "../../../util/validate.js"
@@ -17,8 +19,11 @@ const NAME = "tool_search"
 const toolSchema = z.object({ description: opt(z.string()), parameters: opt(anyObject) })
 const itemSchema = z.object({ call_id: z.string(), arguments: z.unknown().optional() })
 
-function original(whole: JsonObject): Extra {
-  return { protocol: RESPONSES, fields: {}, whole }
+function withItem<Read extends ToolCallPart | ToolResultPart>(part: Read, item: JsonObject): Read {
+  return {
+    ...part,
+    extra: extraOf(RESPONSES, {}, { spellings: { content: spelling(item, contentOf(part)) } }),
+  }
 }
 
 /** Whether a tool or an item belongs to a search that the client runs, and not the provider. */
@@ -27,13 +32,14 @@ export function isClientSearch({ type, execution, call_id }: JsonObject): boolea
 }
 
 export function parseSearchTool(wire: JsonObject, path: string): FunctionTool {
-  return { type: "function", name: NAME, ...check(toolSchema, wire, path), extra: original(wire) }
+  const extra = extraOf(RESPONSES, {}, { spellings: { type: spelling({ type: NAME }, "function") } })
+  return { type: "function", name: NAME, ...check(toolSchema, wire, path), extra }
 }
 
 export function parseSearchCall(item: JsonObject, path: string): ToolCallPart {
   const { call_id, arguments: given = {} } = check(itemSchema, item, path)
   const text = typeof given === "string" ? given : JSON.stringify(given)
-  return { type: "tool-call", id: call_id, name: NAME, arguments: text, extra: original(item) }
+  return withItem<ToolCallPart>({ type: "tool-call", id: call_id, name: NAME, arguments: text }, item)
 }
 
 export function parseSearchOutput(item: JsonObject, found: readonly Tool[], path: string): ToolResultPart {
@@ -42,11 +48,11 @@ export function parseSearchOutput(item: JsonObject, found: readonly Tool[], path
   )
   const text = names.length > 0 ? `These tools are now available: ${names.join(", ")}` : "No tool was found."
   const callId = check(itemSchema, item, path).call_id
-  return { type: "tool-result", callId, content: [{ type: "text", text }], extra: original(item) }
+  return withItem<ToolResultPart>({ type: "tool-result", callId, content: [{ type: "text", text }] }, item)
 }
 
 function offersSearch(tools: readonly Tool[]): boolean {
-  return tools.some((tool) => tool.type === "function" && tool.extra?.whole?.type === NAME)
+  return tools.some((tool) => tool.type === "function" && spellingOf(RESPONSES, tool.extra, "type"))
 }
 
 /** The model is told of a `defer_loading` tool only once a search has found it, and so declared it again. */

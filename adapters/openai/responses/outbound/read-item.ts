@@ -1,4 +1,5 @@
 import { extraOf } from "../../../internal/extra.js"
+import { spelling } from "../../../internal/spelling.js"
 import { readLogprobs, type WireLogprob } from "../../../shared/logprobs.js"
 import type { ChoiceWriter, OpenPart } from "../../../stream/choice-writer.js"
 import { asList, isObject, type JsonObject, omit } from "../../../util/json.js"
@@ -109,10 +110,9 @@ function readReasoning(added: JsonObject, { choice, issuer, stores }: ItemContex
       part.complete(reasoningText({ summary, content }))
       const [data, id] = [text(encrypted_content), text(item.id) || undefined]
       const seal = data || (id && stores) ? { ...ENCRYPTED, issuer, data, id } : undefined
-      const original = reasoningText({ summary, content })
-        ? { summary: summary ?? [], content: content ?? undefined }
-        : undefined
-      choice.close(part.open, { seal, extra: extraOf(RESPONSES, fields, { said: original }) })
+      const given = { summary: summary ?? [], content: content ?? undefined }
+      const spellings = { content: reasoningText(given) ? spelling(given, part.text) : undefined }
+      choice.close(part.open, { seal, extra: extraOf(RESPONSES, fields, { spellings }) })
     },
   }
 }

@@ -1,13 +1,13 @@
 import type { ResponseInputContent } from "openai/resources/responses/responses"
 import { withExtra } from "../../../internal/extra.js"
 import type { MediaPart, Part } from "../../../internal/parts.js"
-import { writeCacheHint } from "../../../shared/cache-hint.js"
+import { addCacheMark } from "../../../shared/cache-hint.js"
 import { filenameOf, kindOf, mediaTypeOf, toUrl } from "../../../shared/media.js"
 import type { Quirks } from "../../../transform/quirks.js"
 import { verbatim } from "../../../util/vendor-types.js"
 import { RESPONSES } from "../protocol.js"
 
-export function takesMedia({ kind, source }: MediaPart, sameProtocol: boolean): boolean {
+export function hasFormatFor({ kind, source }: MediaPart, sameProtocol: boolean): boolean {
   // A file's URL may name anything, and the protocol has no place for sound or film.
   if (["audio", "video"].includes(kindOf(mediaTypeOf(source)))) return false
   return (
@@ -35,8 +35,6 @@ export function writeContent(parts: readonly Part[], quirks: Quirks): ResponseIn
     if (part.type === "native") return [verbatim(part.value)]
     const block = writeBlock(part)
     if (!block) return []
-    return [
-      withExtra(RESPONSES, Object.assign(block, writeCacheHint(part.cache, quirks.cache_hints)), part.extra),
-    ]
+    return [withExtra(RESPONSES, addCacheMark(RESPONSES, block, part, quirks), part.extra)]
   })
 }

@@ -5,6 +5,7 @@ import type { Quirks } from "../../../transform/quirks.js"
 import { verbatim } from "../../../util/vendor-types.js"
 import {
   ownFields,
+  replayContent,
   writeCallItem,
   writeMessageItem,
   writeOutputContent,
@@ -18,8 +19,11 @@ function writeAssistantPart(part: Part): InputItem[] {
   switch (part.type) {
     case "native":
       return [verbatim(part.value)]
-    case "tool-call":
-      return [writeCallItem({ ...part, arguments: part.arguments || (part.custom ? "" : "{}") })]
+    case "tool-call": {
+      const search = replayContent(part)
+      if (search) return [verbatim(search)]
+      return [writeCallItem(part.arguments || part.custom ? part : { ...part, arguments: "{}" })]
+    }
     case "reasoning":
       return [writeReasoningItem(part, part.seal?.data, part.seal?.id)]
     case "text":
@@ -49,7 +53,10 @@ function writeAssistantTurn(given: readonly Part[], quirks: Quirks): InputItem[]
 
 export function writeMessage({ role, developer, parts, extra }: Message, quirks: Quirks): InputItem[] {
   if (role === "assistant") return writeAssistantTurn(parts, quirks)
-  const outputs = partsOf(parts, "tool-result").map(({ callId, content, custom, extra }) => {
+  const outputs = partsOf(parts, "tool-result").map((result) => {
+    const search = replayContent(result)
+    if (search) return verbatim<InputItem>(search)
+    const { callId, content, custom, extra } = result
     const plain = content.every((part) => part.type === "text" && !part.extra) && content.length <= 1
     const output = plain ? joinText(content) : writeContent(content, quirks)
     return withExtra<InputItem>(

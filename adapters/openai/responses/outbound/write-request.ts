@@ -4,22 +4,20 @@ import type { Losses } from "../../../internal/losses.js"
 import { joinText, partsOf } from "../../../internal/parts.js"
 import { effortToSend } from "../../../internal/reasoning.js"
 import type { InternalRequest, Message, OutputFormat } from "../../../internal/request.js"
-import { type SettingNames, settingsIn, withoutRejected, writeSettings } from "../../../internal/settings.js"
+import { type SettingNames, writeSettings } from "../../../internal/settings.js"
+import { replay, spellingOf } from "../../../internal/spelling.js"
 import type { ResolvedTarget } from "../../../provider.js"
 import { splitSystem } from "../../../shared/history.js"
-import type { Capabilities } from "../../../transform/capabilities.js"
-import type { Unchanged } from "../../../transform/fit/index.js"
-import { unsaid } from "../../../transform/fit/unsaid.js"
 import { hasAsyncTools } from "../../../transform/pair-calls.js"
-import type { Quirks } from "../../../transform/quirks.js"
-import { isObject, unlessBlank } from "../../../util/json.js"
+import { type ModelRules, type Quirks, withQuirks } from "../../../transform/quirks.js"
+import { asList, isObject, unlessBlank } from "../../../util/json.js"
 import { verbatim } from "../../../util/vendor-types.js"
 import type { WireCall } from "../../../wire.js"
-import { acceptedExtensions, EXTENSION_SETTINGS } from "../../shared/extensions.js"
+import { addExtensions, extensionField, setFields } from "../../shared/extensions.js"
 import { withShortUser } from "../../shared/outbound/write-fields.js"
-import { ENCRYPTED, LOGPROBS_INCLUDE, PENALTY_NAMES, RESPONSES, SETTING_NAMES } from "../protocol.js"
+import { CLIENT_SETTINGS, ENCRYPTED, LOGPROBS_INCLUDE, RESPONSES, SETTING_NAMES } from "../protocol.js"
 import type { RequestBody } from "../types.js"
-import { takesMedia } from "./write-content.js"
+import { hasFormatFor } from "./write-content.js"
 import { writeMessage } from "./write-input.js"
 import { writeToolChoice, writeTools } from "./write-tools.js"
 
@@ -27,16 +25,11 @@ import { writeToolChoice, writeTools } from "./write-tools.js"
 const MIN_MAX_TOKENS = 16
 const ENCRYPTED_INCLUDE = "reasoning.encrypted_content"
 
-function settingNames(quirks: Quirks, sameProtocol: boolean): SettingNames {
-  return {
-    ...withoutRejected(SETTING_NAMES, quirks),
-    ...(sameProtocol ? undefined : acceptedExtensions(quirks.accepts)),
-  }
-}
+/** For another protocol's client. JSON mode's word must be in `input`, and its system prompt goes to `instructions`. */
+const TRANSLATED: Quirks = { json_word: "user", max_logprobs: 20 }
 
-export function quirks(_: ResolvedTarget, { protocol }: InternalRequest): Quirks {
-  // The word must be in `input`, and another protocol's system prompt goes to `instructions`.
-  return protocol === RESPONSES ? {} : { json_word: "user", max_logprobs: 20 }
+function settingNames({ protocol }: InternalRequest): SettingNames {
+  return protocol === RESPONSES ? CLIENT_SETTINGS : SETTING_NAMES
 }
 
 /** Whether a Responses client's history has calls that we cannot see: stored at the provider, or not modelled. */
@@ -49,37 +42,34 @@ function hasHiddenCalls({ extra, messages }: InternalRequest): boolean {
   )
 }
 
-export function capabilities({ issuer, quirks }: ResolvedTarget, request: InternalRequest): Capabilities {
+export function rules({ issuer, quirks }: ResolvedTarget, request: InternalRequest): ModelRules {
   const sameProtocol = request.protocol === RESPONSES
   const richTools = quirks.rich_tools !== false
   const unpaired = sameProtocol && (hasHiddenCalls(request) || hasAsyncTools(request))
   // With no turn, `input` would be empty, unless the provider holds the turns.
   const stored = sameProtocol && (unpaired || Boolean(request.extra?.fields.prompt))
-  return {
+  const hasNoTurn = request.messages.every((message) => isInstruction(message, sameProtocol))
+  const own: ModelRules = {
     protocol: RESPONSES,
     issuer,
-    settings: [
-      "logprobs",
-      ...settingsIn(settingNames(quirks, sameProtocol)),
-      ...(sameProtocol ? [...EXTENSION_SETTINGS, ...settingsIn(PENALTY_NAMES)] : []),
-    ],
-    toolName: sameProtocol && richTools ? /./ : /^[\w-]{1,64}$/,
-    toolIds: quirks.tool_ids ?? (sameProtocol ? "any" : "short"),
     seals: ["encrypted"],
+    settingField: (setting) =>
+      setting === "logprobs"
+        ? "logprobs"
+        : (settingNames(request)[setting] ?? extensionField(RESPONSES, request, quirks, setting)),
+    optional_fields: ["detail", "strict", "parallel_tool_calls"],
+    tool_name: sameProtocol && richTools ? /./ : /^[\w-]{1,64}$/,
+    tool_ids: quirks.tool_ids ?? (sameProtocol ? "any" : "short"),
+    rich_tools: richTools,
     // OpenAI accepts earlier reasoning only if it issued it.
-    reasoning: issuer === ENCRYPTED.issuer ? "sealed" : "any",
-    media: (part) => takesMedia(part, sameProtocol),
-    richTools,
-    allowedTools: richTools,
-    pairedCalls: unpaired ? undefined : quirks.adjacent_results ? "adjacent" : "anywhere",
-    userFirst: !stored && request.messages.every((message) => isInstruction(message, sameProtocol)),
-    mediaInResults: true,
-    lateSystem: true,
-    imageDetail: true,
-    strictTools: true,
-    serialCalls: true,
-    cacheHints: sameProtocol || (quirks.cache_hints ?? "none") !== "none",
+    reasoning_history: issuer === ENCRYPTED.issuer ? "none" : undefined,
+    hasFormatFor: (part) => hasFormatFor(part, sameProtocol),
+    media_in_results: true,
+    paired_calls: !unpaired,
+    user_first: (!stored && hasNoTurn) || undefined,
+    client_cache_marks: sameProtocol,
   }
+  return withQuirks(own, quirks, sameProtocol ? {} : TRANSLATED)
 }
 
 function isInstruction({ role, path }: Message, sameProtocol: boolean): boolean {
@@ -96,8 +86,8 @@ function writeReasoning(request: InternalRequest, quirks: Quirks, losses: Losses
   const { reasoning, protocol, extra } = request
   if (!reasoning || reasoning.enabled === false) return reasoning && { effort: "none" }
   if (reasoning.budget) losses.add("reasoning", "changed", "unsupported-setting")
-  const said = extra?.said?.reasoning
-  const summary = protocol !== RESPONSES ? "auto" : isObject(said) ? said.summary : undefined
+  const asked = spellingOf(RESPONSES, extra, "reasoning")?.fields.reasoning
+  const summary = protocol !== RESPONSES ? "auto" : isObject(asked) ? asked.summary : undefined
   return unlessBlank({
     effort: effortToSend(reasoning, quirks),
     summary: reasoning.hidden ? undefined : verbatim(summary),
@@ -107,15 +97,14 @@ function writeReasoning(request: InternalRequest, quirks: Quirks, losses: Losses
 function writeInclude(
   { protocol, extra, reasoning, settings, messages }: InternalRequest,
   quirks: Quirks,
-  unchanged: Unchanged,
 ): RequestBody["include"] {
   if (protocol === RESPONSES) {
-    const refused = [
-      !unchanged.logprobs && settings.logprobs === undefined && LOGPROBS_INCLUDE,
-      quirks.thinks === "never" && ENCRYPTED_INCLUDE,
-    ]
     const asked = extra?.fields.include
-    return Array.isArray(asked) ? asked.filter((name) => !refused.includes(name)) : undefined
+    const include = new Set(verbatim<ResponseIncludable[]>(asList(asked)))
+    if (quirks.thinks === "never") include.delete(ENCRYPTED_INCLUDE)
+    if (settings.logprobs === undefined) include.delete(LOGPROBS_INCLUDE)
+    else if (!replay(RESPONSES, extra, "logprobs", settings.logprobs)) include.add(LOGPROBS_INCLUDE)
+    return asked || include.size > 0 ? [...include] : undefined
   }
   const thinks = reasoning !== undefined && reasoning.enabled !== false
   const sealed = messages.some(({ parts }) => partsOf(parts, "reasoning").some(({ seal }) => seal))
@@ -129,7 +118,6 @@ export function writeRequest(
   request: InternalRequest,
   { model, quirks }: ResolvedTarget,
   losses: Losses,
-  unchanged: Unchanged,
 ): WireCall {
   const sameProtocol = request.protocol === RESPONSES
   const [system] = splitSystem(request.messages)
@@ -146,27 +134,29 @@ export function writeRequest(
     model,
     instructions: unlessBlank(joinText(instructions.flatMap(({ parts }) => parts))),
     input: request.messages.slice(instructions.length).flatMap((message) => writeMessage(message, quirks)),
-    tools: unchanged.tools ? undefined : unlessBlank(writeTools(request, quirks)),
-    tool_choice: unchanged.toolChoice ? undefined : writeToolChoice(request.toolChoice, request.tools),
-    reasoning: unchanged.reasoning ? undefined : writeReasoning(request, quirks, losses),
-    text: unchanged.format ? undefined : writeFormat(request.format),
-    top_logprobs: (!unchanged.logprobs && settings.logprobs) || undefined,
+    tools: unlessBlank(writeTools(request, quirks)),
     // Another protocol's client keeps its own history, so the provider stores nothing and returns its reasoning encrypted.
     store: sameProtocol ? undefined : false,
-    include: writeInclude(request, quirks, unchanged),
+    include: writeInclude(request, quirks),
     parallel_tool_calls: request.parallelToolCalls,
-    ...writeSettings(
-      raised ? { ...settings, maxTokens: MIN_MAX_TOKENS } : settings,
-      settingNames(quirks, sameProtocol),
-    ),
+    ...writeSettings(raised ? { ...settings, maxTokens: MIN_MAX_TOKENS } : settings, settingNames(request)),
     stream: request.delivery.stream || undefined,
   }
-  const own = unsaid(request.extra, {
-    tools: !unchanged.tools,
-    tool_choice: !unchanged.toolChoice,
-    reasoning: !unchanged.reasoning,
-    text: !unchanged.format,
-    top_logprobs: !unchanged.logprobs,
-  })
-  return { path: "/responses", headers: request.headers, body: withExtra<RequestBody>(RESPONSES, body, own) }
+  const { toolChoice, tools, reasoning, format, extra } = request
+  const { logprobs } = settings
+  addExtensions(RESPONSES, body, request, quirks)
+  for (const fields of [
+    replay(RESPONSES, extra, "toolChoice", toolChoice) ?? { tool_choice: writeToolChoice(toolChoice, tools) },
+    replay(RESPONSES, extra, "reasoning", reasoning) ?? {
+      reasoning: writeReasoning(request, quirks, losses),
+    },
+    replay(RESPONSES, extra, "format", format) ?? { text: writeFormat(format) },
+    replay(RESPONSES, extra, "logprobs", logprobs) ?? { top_logprobs: logprobs || undefined },
+  ])
+    setFields(body, fields)
+  return {
+    path: "/responses",
+    headers: request.headers,
+    body: withExtra<RequestBody>(RESPONSES, body, extra),
+  }
 }

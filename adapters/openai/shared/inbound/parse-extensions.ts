@@ -1,11 +1,11 @@
 import * as z from "zod"
 import { mergeReasoning } from "../../../internal/reasoning.js"
 import type { Reasoning } from "../../../internal/request.js"
-import { readSettings, type Settings, tokenCap } from "../../../internal/settings.js"
-import { copyWith } from "../../../util/copy-with.js"
+import { type Settings, tokenCap } from "../../../internal/settings.js"
+import { type Spellings, spelling } from "../../../internal/spelling.js"
 import { type JsonObject, omit, pick, tryParse, unlessBlank } from "../../../util/json.js"
 import { anyObject, check, integer, opt } from "../../../util/validate.js"
-import { LLAMACPP_SETTINGS } from "../extensions.js"
+import { EXTENSION_FIELDS } from "../extensions.js"
 
 const nvextSchema = z.looseObject({
   greed_sampling: opt(z.boolean()),
@@ -58,44 +58,54 @@ const schema = z.object({
 const FIELDS = Object.keys(schema.shape)
 
 export interface Extensions {
-  /** `base`, with the extensions' settings added. */
-  settings: Settings
   reasoning?: Reasoning
-  said: JsonObject
+  /** The fields that `reasoning` came from. */
+  reasoningFields?: JsonObject
+  /** Those of the settings. */
+  spellings: Spellings
   nested: Record<string, JsonObject>
   /** The fields that are neither standard nor a known extension. */
-  unknown: JsonObject
+  unknown?: JsonObject
 }
 
-export function parseExtensions(fields: JsonObject, base: Settings): Extensions {
+/** Reads the fields that a route's own schema does not name, and adds their settings to `settings`. */
+export function parseExtensions(fields: JsonObject | undefined, settings: Settings): Extensions {
+  const spellings: Spellings = {}
+  if (!fields || !Object.keys(fields).some((field) => FIELDS.includes(field)))
+    return { spellings, nested: {}, unknown: fields }
   const wire = check(schema, fields)
   const { nvext = {}, chat_template_kwargs: kwargs = {} } = wire
-  // `metadata_upload` names a URL for the provider to upload to. A request may never choose a host.
-  const safeNvext = omit(nvext, ["metadata_upload"])
-  const thinking = typeof kwargs.enable_thinking === "boolean" ? kwargs.enable_thinking : undefined
+  if (nvext.greed_sampling) settings.temperature = 0
+  const templateArguments = unlessBlank(omit(kwargs, ["enable_thinking"]))
+  const inNvext = Object.fromEntries(Object.entries(nvext).map(([key, value]) => [`nvext.${key}`, value]))
+  const given: JsonObject = { ...pick(fields, FIELDS), ...inNvext, chat_template_kwargs: templateArguments }
+  const parsed: JsonObject = {
+    ...given,
+    n_predict: tokenCap(wire.n_predict),
+    grammar: unlessBlank(wire.grammar),
+    dry_sequence_breakers: wire.dry_sequence_breakers,
+    "nvext.greed_sampling": settings.temperature,
+    "nvext.annotations": unlessBlank(nvext.annotations),
+  }
+  for (const [setting, names] of EXTENSION_FIELDS) {
+    const sent = names.filter((name) => given[name] != null)
+    if (sent[0] === undefined) continue
+    const value = settings[setting] ?? parsed[sent[0]]
+    Object.assign(settings, { [setting]: value })
+    // A field that has lost to another is not sent on, since the provider might prefer it.
+    const agreeing = sent.filter((name) => parsed[name] === value)
+    spellings[setting] = spelling(pick(given, agreeing), value)
+  }
+  const enabled = typeof kwargs.enable_thinking === "boolean" ? kwargs.enable_thinking : undefined
   return {
-    settings: copyWith(base, {
-      returnProgress: wire.return_progress,
-      maxTokens: base.maxTokens ?? tokenCap(wire.n_predict),
-      temperature: nvext.greed_sampling ? 0 : base.temperature,
-      topK: wire.top_k ?? nvext.top_k,
-      minP: wire.min_p,
-      repeatPenalty: wire.repeat_penalty ?? wire.repetition_penalty ?? nvext.repetition_penalty,
-      minTokens: wire.min_tokens,
-      ignoreEos: wire.ignore_eos ?? nvext.ignore_eos,
-      cachePrompt: wire.cache_prompt,
-      cacheSalt: wire.cache_salt ?? nvext.cache_salt,
-      cacheReuse: wire.n_cache_reuse,
-      slot: wire.id_slot,
-      grammar: unlessBlank(wire.grammar),
-      templateArguments: unlessBlank(omit(kwargs, ["enable_thinking"])),
-      rawPrompt: nvext.use_raw_prompt,
-      annotations: unlessBlank(nvext.annotations),
-      ...readSettings(wire, LLAMACPP_SETTINGS),
-    }),
-    reasoning: mergeReasoning({ enabled: thinking, budget: nvext.max_thinking_tokens }),
-    said: copyWith(pick(fields, FIELDS), { nvext: unlessBlank(safeNvext) }),
-    nested: { nvext: omit(safeNvext, Object.keys(nvextSchema.shape)) },
+    reasoning: mergeReasoning({ enabled, budget: nvext.max_thinking_tokens }),
+    reasoningFields: {
+      "chat_template_kwargs.enable_thinking": kwargs.enable_thinking,
+      "nvext.max_thinking_tokens": nvext.max_thinking_tokens,
+    },
+    spellings,
+    // `metadata_upload` names a URL for the provider to upload to. A request may never choose a host.
+    nested: { nvext: omit(nvext, [...Object.keys(nvextSchema.shape), "metadata_upload"]) },
     unknown: omit(fields, FIELDS),
   }
 }

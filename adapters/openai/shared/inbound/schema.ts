@@ -32,7 +32,7 @@ export const sharedFields = {
   user: opt(z.string()),
 }
 
-export const functionSchema = z.looseObject({
+export const functionSchema = z.object({
   name: z.string().min(1),
   description: opt(z.string()),
   parameters: opt(anyObject),

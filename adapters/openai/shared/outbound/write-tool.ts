@@ -1,7 +1,7 @@
 import type { FunctionDefinition } from "openai/resources/shared"
 import { type Protocol, withExtra } from "../../../internal/extra.js"
 import type { Tool } from "../../../internal/request.js"
-import { writeCacheHint } from "../../../shared/cache-hint.js"
+import { addCacheMark } from "../../../shared/cache-hint.js"
 import type { Quirks } from "../../../transform/quirks.js"
 import { verbatim } from "../../../util/vendor-types.js"
 import { CHAT } from "../protocol.js"
@@ -23,8 +23,6 @@ export function writeTool(tool: Tool, quirks: Quirks, protocol: Protocol = CHAT)
     )
   }
   const strict = protocol === CHAT && !quirks.rejects?.includes("strict") ? tool.strict : undefined
-  const hint =
-    quirks.cache_hints === "cache_control" ? writeCacheHint(tool.cache, "cache_control") : undefined
   // Ollama, and servers that put the schema in a template, need one even for a tool without arguments.
   const declared: FunctionDefinition = {
     name,
@@ -32,5 +30,8 @@ export function writeTool(tool: Tool, quirks: Quirks, protocol: Protocol = CHAT)
     parameters: tool.parameters ?? { type: "object", properties: {} },
     strict,
   }
-  return withExtra(protocol, { type: "function", function: declared, ...hint }, tool.extra)
+  const wire: WireTool = { type: "function", function: declared }
+  // OpenAI's style of cache mark has no place on a tool.
+  if (quirks.cache_hints !== "breakpoint") addCacheMark(protocol, wire, tool, quirks)
+  return withExtra(protocol, wire, tool.extra)
 }

@@ -1,0 +1,83 @@
+import type { Extra } from "../../internal/extra.js"
+import type { Losses } from "../../internal/losses.js"
+import type { InternalRequest } from "../../internal/request.js"
+import { SETTINGS, type Setting } from "../../internal/settings.js"
+import { replay } from "../../internal/spelling.js"
+import { isObject, type JsonObject } from "../../util/json.js"
+
+// Servers read more fields than their protocol has. Mistral reads `random_seed`, and llama-server reads `n_predict`
+// on Anthropic's route. Such a field passes through unmodelled, and must not undo an override or a lowered limit.
+
+type Aliased = Setting | "reasoning" | "format" | "parallelToolCalls"
+
+/** Each value's other names. A setting also goes by its label. */
+const ALIASES: Partial<Record<Aliased, string>> = {
+  maxTokens: "max_completion_tokens max_output_tokens max_new_tokens max_gen_len n_predict num_predict",
+  minTokens: "min_new_tokens",
+  temperature: "temp greed_sampling",
+  seed: "random_seed",
+  repeatPenalty: "repetition_penalty rep_pen",
+  stop: "stop_sequences",
+  logprobs: "top_logprobs response_logprobs n_probs",
+  grammar: "guided_grammar",
+  parallelToolCalls: "parallel_tool_calls",
+  reasoning: `reasoning reasoning_effort reasoning_budget reasoning_config effort think thinking enable_thinking
+    thinking_budget thinking_budget_tokens thinking_config thinking_effort thinking_mode max_thinking_tokens`,
+  format: `format response_format output_format text_format json_schema guided_json structured_outputs
+    response_mime_type response_schema response_json_schema`,
+}
+
+/** Objects whose members are settings too. */
+const GROUPS = `options nvext generation_config inference_config additional_model_request_fields output_config text
+  chat_template_kwargs extra_body google`
+
+/** The same for `top_k` and `topK`. */
+const caseless = (field: string): string => field.replaceAll("_", "").toLowerCase()
+const namesIn = (list: string): string[] => list.split(/\s+/).map(caseless)
+
+const GROUP_NAMES = new Set(namesIn(GROUPS))
+const VALUE_BY_NAME = new Map([
+  ...Object.entries(SETTINGS).map(([setting, { label }]) => [caseless(label), setting]),
+  ...Object.entries(ALIASES).flatMap(([value, list]) => namesIn(list).map((name) => [name, value])),
+] as [string, Aliased][])
+
+/** The value of the internal request that a field of this name stands for, in any protocol. */
+export function aliasedBy(field: string): Aliased | undefined {
+  return VALUE_BY_NAME.get(caseless(field))
+}
+
+function read(request: InternalRequest, value: Aliased): unknown {
+  const isSetting = value !== "reasoning" && value !== "format" && value !== "parallelToolCalls"
+  return isSetting ? request.settings[value] : request[value]
+}
+
+/** A fitted request's extra, without the unmodelled fields that contradict a value which we do model. */
+export function withoutStaleAliases(
+  fitted: InternalRequest,
+  asked: InternalRequest,
+  losses: Losses,
+): Extra | undefined {
+  const { protocol, extra } = fitted
+  if (!extra) return undefined
+  function isStale(field: string, given: unknown): boolean {
+    const value = aliasedBy(field)
+    if (!value || given == null || (read(asked, value) ?? read(fitted, value)) === undefined) return false
+    // Thinking takes several fields together, such as Qwen's `enable_thinking` and `thinking_budget`.
+    if (value === "reasoning") return !replay(protocol, extra, value, fitted.reasoning)
+    return JSON.stringify(given) !== JSON.stringify(read(fitted, value))
+  }
+  function pruneGroup<Value>(field: string, group: Value, path: string): Value | JsonObject {
+    return isObject(group) && GROUP_NAMES.has(caseless(field)) ? prune(group, `${path}${field}.`) : group
+  }
+  function prune(fields: JsonObject, path: string): JsonObject {
+    const kept: JsonObject = {}
+    for (const field in fields) {
+      if (isStale(field, fields[field])) losses.add(path + field, "ignored", "conflicting-setting")
+      else if (field !== "__proto__") kept[field] = pruneGroup(field, fields[field], path)
+    }
+    return kept
+  }
+  const nested: Extra["nested"] = {}
+  for (const field in extra.nested) nested[field] = pruneGroup(field, extra.nested[field] ?? {}, "")
+  return { ...extra, fields: prune(extra.fields, ""), nested }
+}
