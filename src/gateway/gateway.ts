@@ -11,16 +11,26 @@ import type { Attempt, Generate, RoutingContext, Stage } from "./stage.js"
 import { compaction } from "./stages/compaction.js"
 import { fallback, withFallback } from "./stages/fallback.js"
 import { checkLimits, limits } from "./stages/limits.js"
-import { pin } from "./stages/pin.js"
 import { FORWARDED_ESTIMATE, quota, reserve } from "./stages/quota.js"
 import { retry, withRetries } from "./stages/retry.js"
 import { rounds } from "./stages/rounds.js"
 import { route } from "./stages/route.js"
 import { search } from "./stages/search.js"
+import { settings } from "./stages/settings.js"
 
 /** What every generation passes on its way to a backend, in this order. */
 function stages(config: Config, store: Store): Stage[] {
-  return [limits(config.limits), route, quota(store), fallback, compaction, search, pin, rounds(store), retry]
+  return [
+    limits(config.limits),
+    route,
+    quota(store),
+    fallback,
+    compaction,
+    search,
+    settings,
+    rounds(store),
+    retry,
+  ]
 }
 
 /** Everything that a model can be asked. */

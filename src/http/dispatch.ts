@@ -6,7 +6,6 @@ import { modelServer } from "./model-routes.js"
 import { openSocket } from "./open-socket.js"
 import { type AppOptions, routerOf } from "./options.js"
 import { jsonReply, sseReply } from "./reply.js"
-import { conversationOn } from "./socket-session.js"
 
 /**
  * For a history that is not in our store: whether the model's provider may hold it. The call then loses its
@@ -32,7 +31,7 @@ export function dispatcher(options: AppOptions): (matched: MatchedRequest) => Pr
     if (route.action === "describe")
       return jsonReply(incoming, await route.reply(router.catalog(caller), wire, param))
 
-    const conversation = conversationOn(incoming.raw)
+    const conversation = incoming.turn?.conversation
     const responses = new StoredResponses(store.records, caller.id)
     const archive = conversation?.archive(responses) ?? responses
     if (route.action === "stored") {

@@ -4,6 +4,7 @@ import type { Route } from "../../adapters/routes.js"
 import type { WireRequest } from "../../adapters/wire.js"
 import type { Emit } from "../telemetry/events.js"
 import type { RequestRecord } from "../telemetry/record.js"
+import type { SocketTurn } from "./socket-turn.js"
 
 /** One HTTP request, from its arrival to the end of its reply. The gateway never sees this. */
 export interface IncomingRequest {
@@ -15,6 +16,7 @@ export interface IncomingRequest {
   readonly record: Readonly<RequestRecord>
   readonly emit: Emit
   readonly abort: AbortController
+  readonly turn: SocketTurn | undefined
   /** The CORS headers for the reply, once the origin has been checked. */
   cors?: Record<string, string>
   /** The body of a forwarded request that uploads files. */

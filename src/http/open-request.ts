@@ -6,6 +6,7 @@ import { type RequestHead, startRecord } from "../telemetry/record.js"
 import { usageRecorder } from "../telemetry/usage.js"
 import { type IncomingRequest, watchSignal } from "./incoming-request.js"
 import type { AppOptions } from "./options.js"
+import { socketTurns } from "./socket-turn.js"
 
 /** What a request's record takes from its route. */
 export interface RouteHead extends Pick<RequestHead, "action" | "route"> {
@@ -40,7 +41,7 @@ export function requestOpener(options: AppOptions): OpenRequest {
       active?.delete(abort)
       stopWatching?.()
     })
-    const incoming = { raw, env, adapter, record, emit, abort }
+    const incoming = { raw, env, adapter, record, emit, abort, turn: socketTurns.get(raw) }
     active?.add(abort)
     stopWatching = watchClient(incoming)
     return incoming

@@ -27,9 +27,6 @@ export interface AdminRoute {
   locked?(status: number): Promise<Response>
 }
 
-/** For the inspector, until it has moved to `AdminRoute`. */
-export type Page = AdminRoute
-
 /** Opens a client's WebSocket, and returns the route's response. It returns `undefined` if this request cannot be upgraded. */
 export type AcceptSocket = (handshake: Handshake, env: unknown) => Promise<Response | undefined>
 

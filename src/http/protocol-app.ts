@@ -57,8 +57,10 @@ async function readFormOrJson(incoming: IncomingRequest, limits: Limits): Promis
   return incoming.form ? { model: incoming.form.get("model") } : readJsonBody(incoming, limits)
 }
 
-function readJsonBody({ raw, emit }: IncomingRequest, limits: Limits): Promise<unknown> {
-  return readJson(raw, limits, (text) => emit({ type: "body", text }))
+function readJsonBody({ raw, emit, turn }: IncomingRequest, limits: Limits): Promise<unknown> | object {
+  if (!turn) return readJson(raw, limits, (text) => emit({ type: "body", text }))
+  emit({ type: "body", text: JSON.stringify(turn.body) })
+  return turn.body
 }
 
 /** The path and query, without the prefix under which someone may have mounted the app. */

@@ -1,20 +1,17 @@
-import { createParser } from "eventsource-parser"
 import type { BaseAdapter } from "../../adapters/base.js"
-import { ProxyError, toProxyError } from "../../adapters/internal/errors.js"
+import { toProxyError } from "../../adapters/internal/errors.js"
 import type { SocketConversation } from "../../adapters/routes.js"
 import type { JsonObject } from "../../adapters/util/json.js"
 import type { Config } from "../config/config.js"
 import { MIB } from "../config/schema.js"
+import { Notifier } from "../util/notifier.js"
 import { within } from "../util/timers.js"
 import { parseJson, tooLarge } from "./read-body.js"
+import { type MessageSink, messageWriter, socketTurns } from "./socket-turn.js"
 
 /** A client's WebSocket, as a host provides it. */
-export interface ClientSocket {
-  /** Returns a promise if the client has fallen behind. That resolves when it has caught up. */
-  send(text: string): Promise<void> | undefined
+export interface ClientSocket extends MessageSink {
   close(code: number, reason: string): void
-  /** Cuts off a client that no longer reads, and so would not see a close frame. */
-  destroy(): void
   /** Serves one request with the configuration as it is now, so that a revoked key ends on an open socket too. */
   fetch(request: Request): Response | Promise<Response>
 }
@@ -26,11 +23,8 @@ const CLOSE = { normal: 1000, goingAway: 1001, policy: 1008 }
 /** These describe the handshake. Its other headers, such as the key and the origin, go with every turn. */
 const HANDSHAKE_HEADER = /^(connection|upgrade|transfer-encoding|content-.*|sec-websocket-.*)$/
 
-const conversations = new WeakMap<Request, SocketConversation>()
-
-/** The conversation of the WebSocket that this request is a turn of, if it is one. */
 export function conversationOn(request: Request): SocketConversation | undefined {
-  return conversations.get(request)
+  return socketTurns.get(request)?.conversation
 }
 
 export interface Handshake {
@@ -98,7 +92,7 @@ export class SocketSession {
 
   #expire(): void {
     this.#whenIdle(() => {
-      void this.#send(this.handshake.conversation.expired())
+      this.socket.send([this.handshake.conversation.expired()])
       this.#close(CLOSE.normal, "The connection has reached its time limit")
     })
   }
@@ -106,14 +100,14 @@ export class SocketSession {
   async #serveWaiting(): Promise<void> {
     const { conversation, adapter } = this.handshake
     for (let text = this.#waiting.shift(); text !== undefined; text = this.#waiting.shift()) {
-      const turn = new AbortController()
-      this.#turn = turn
+      this.#turn = new AbortController()
+      const { signal } = this.#turn
       try {
-        await this.#serve(text, turn.signal)
+        await this.#serve(text, signal)
       } catch (error) {
-        turn.abort()
-        await this.#send(conversation.failure(adapter.createErrorResponse(toProxyError(error))))
+        this.socket.send([conversation.failure(adapter.createErrorResponse(toProxyError(error)))])
       }
+      await this.#awaitClient(signal)
       this.#turn = undefined
       this.#afterTurn?.()
     }
@@ -122,45 +116,35 @@ export class SocketSession {
   async #serve(text: string, signal: AbortSignal): Promise<void> {
     const { conversation, config } = this.handshake
     if (text.length > config.limits.body_mb * MIB) throw tooLarge(config.limits)
-    const body = JSON.stringify(conversation.begin(parseJson(text, config.limits)))
-    const request = new Request(this.#url, { method: "POST", headers: this.#headers, body, signal })
-    conversations.set(request, conversation)
+    const body = conversation.begin(parseJson(text, config.limits))
+    const ending = new Notifier()
+    const ended = ending.wait()
+    const writer = messageWriter(this.socket, conversation, () => ending.notify())
+    const request = new Request(this.#url, { method: "POST", headers: this.#headers, signal })
+    socketTurns.set(request, { conversation, body, writer })
     const response = await this.socket.fetch(request)
+    if (response === writer.response) return ended
     const { status, headers } = response
-    if (headers.get("content-type") === "text/event-stream") return this.#sendEvents(response, signal)
-    const reply = (await response.json()) as JsonObject
-    const messages = response.ok
-      ? conversation.reply(reply)
-      : [conversation.failure({ status, body: reply }, headers.get("retry-after") ?? undefined)]
-    for (const message of messages) await this.#send(message)
-  }
-
-  /** It reads the stream only as fast as the client takes messages, and the app then holds the backend back. */
-  async #sendEvents({ body }: Response, signal: AbortSignal): Promise<void> {
-    const messages: string[] = []
-    const parser = createParser({
-      onEvent: ({ event, data }) => {
-        const message = this.handshake.conversation.event(event, data)
-        if (message !== undefined) messages.push(message)
-      },
-    })
-    if (!body) throw new ProxyError("internal", "The stream has no body")
-    const reader = body.getReader()
-    const cancel = (): void => void reader.cancel().catch(() => {})
-    if (signal.aborted) return cancel()
-    signal.addEventListener("abort", cancel)
-    const decoder = new TextDecoder()
-    for (let read = await reader.read(); !read.done; read = await reader.read()) {
-      parser.feed(decoder.decode(read.value, { stream: true }))
-      for (const message of messages.splice(0)) await this.#send(message)
+    // A middleware may answer with a stream of its own.
+    if (headers.get("content-type") === "text/event-stream") {
+      const write = (events: string): Promise<void> => {
+        writer.write(events)
+        return this.#awaitClient(signal)
+      }
+      return response.body
+        ?.pipeThrough(new TextDecoderStream())
+        .pipeTo(new WritableStream({ write }), { signal })
     }
+    const reply = (await response.json()) as JsonObject
+    if (response.ok) return this.socket.send(conversation.reply(reply))
+    this.socket.send([conversation.failure({ status, body: reply }, headers.get("retry-after") ?? undefined)])
   }
 
-  async #send(text: string): Promise<void> {
-    const behind = this.#closed ? undefined : this.socket.send(text)
-    if (!behind) return
-    const caughtUp = behind.then(() => true)
-    if (await within(this.handshake.config.timeouts.client * 1000, caughtUp, this.#turn?.signal)) return
+  /** Waits for a slow client, and cuts off one that has stalled. */
+  async #awaitClient(signal: AbortSignal): Promise<void> {
+    if (!this.socket.isBlocked()) return
+    const drained = this.socket.drained().then(() => true)
+    if (await within(this.handshake.config.timeouts.client * 1000, drained, signal)) return
     this.socket.destroy()
     this.closed()
   }

@@ -1,13 +1,11 @@
 import type { IncomingMessage } from "node:http"
+import type { Writable } from "node:stream"
 import type { HttpBindings } from "@hono/node-server"
 import { RESPONSE_ALREADY_SENT } from "@hono/node-server/utils/response"
 import type { WebSocket } from "ws"
 import { MIB } from "../config/schema.js"
 import type { AcceptSocket } from "../http/options.js"
 import { type ClientSocket, type Handshake, SocketSession } from "../http/socket-session.js"
-
-/** With more than this unsent, a client has fallen behind. */
-const BUFFER_BYTES = 64 * 1024
 
 /** The listener adds its sockets to Hono's `env` if a request asks for a WebSocket. */
 export type SocketBindings = Partial<HttpBindings> & { sockets?: ClientSockets }
@@ -25,7 +23,7 @@ export class ClientSockets {
     const maxPayload = handshake.config.limits.body_mb * MIB
     const server = new WebSocketServer({ noServer: true, clientTracking: false, maxPayload })
     server.handleUpgrade(incoming, incoming.socket, Buffer.alloc(0), (socket) =>
-      this.#serve(socket, handshake),
+      this.#serve(socket, incoming.socket, handshake),
     )
   }
 
@@ -39,12 +37,16 @@ export class ClientSockets {
     for (const socket of this.#open.keys()) socket.terminate()
   }
 
-  #serve(socket: WebSocket, handshake: Handshake): void {
+  #serve(socket: WebSocket, stream: Writable, handshake: Handshake): void {
     const client: ClientSocket = {
-      send(text) {
-        if (socket.bufferedAmount < BUFFER_BYTES) return void socket.send(text)
-        return new Promise((resolve) => socket.send(text, () => resolve()))
+      send(messages) {
+        // Corked, so that they take one system call.
+        stream.cork()
+        for (const message of messages) socket.send(message)
+        stream.uncork()
       },
+      isBlocked: () => stream.writableNeedDrain,
+      drained: () => new Promise((resolve) => stream.once("drain", resolve)),
       close: (code, reason) => socket.close(code, reason),
       destroy: () => socket.terminate(),
       fetch: this.fetch,

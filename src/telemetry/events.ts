@@ -35,6 +35,7 @@ export interface TraceEvent {
 /** A try that failed, and what the gateway did next. */
 export interface FailedAttempt {
   backend: string
+  backendId: BackendId
   error: ProxyError
   /** With `repair`, the request is sent again with that field changed. */
   next:

@@ -10,7 +10,7 @@ function sampleOf(record: RequestRecord): Sample {
     key: record.caller.name,
     status,
     operation: operationOf(record),
-    backend: record.backend,
+    provider: record.backendId?.owner,
     model: record.model ?? "",
     failure: status === 499 ? "cancelled" : error?.kind,
     ms,

@@ -8,7 +8,7 @@ export interface Sample {
   key: string
   status: number
   operation?: string
-  backend?: string
+  provider?: string
   model: string
   failure?: string
   ms: number
@@ -122,20 +122,16 @@ export class Metrics {
   }
 
   count(sample: Sample): void {
-    const { key, status, operation, backend, failure, ms, firstTokenMs, usage } = sample
+    const { key, status, operation, provider, failure, ms, firstTokenMs, usage } = sample
     this.#requests.inc({ key, status })
-    if (!backend || !operation) return
+    if (!provider || !operation) return
     const model = this.#label(sample.model)
     if (sample.spent) this.#countCost(sample.spent, model)
-    for (const { backend: failed, error, next } of sample.failedAttempts)
-      this.#failedAttempts.inc({
-        provider: failed.slice(0, failed.indexOf("/")),
-        error_type: error.kind,
-        next: next.action,
-      })
+    for (const { backendId, error, next } of sample.failedAttempts)
+      this.#failedAttempts.inc({ provider: backendId.owner, error_type: error.kind, next: next.action })
     const labels = {
       gen_ai_operation_name: operation,
-      gen_ai_provider_name: backend.slice(0, backend.indexOf("/")),
+      gen_ai_provider_name: provider,
       gen_ai_request_model: model,
     }
     this.#duration.observe(failure ? { ...labels, error_type: failure } : labels, ms / 1000)

@@ -176,7 +176,7 @@ test("after an hour, the client is told to reconnect", () => {
   })
   vi.advanceTimersByTime(3_600_000)
   vi.useRealTimers()
-  expect(JSON.parse(socket.send.mock.lastCall[0]).error.code).toBe("websocket_connection_limit_reached")
+  expect(JSON.parse(socket.send.mock.lastCall[0][0]).error.code).toBe("websocket_connection_limit_reached")
   expect(socket.close).toHaveBeenCalledOnce()
 })
 

@@ -7,7 +7,11 @@ export function acceptWorkerSocket(handshake: Handshake, fetch: ClientSocket["fe
   socket.accept()
   const session = new SocketSession(
     {
-      send: (text) => void socket.send(text),
+      send(messages) {
+        if (socket.readyState === WebSocket.OPEN) for (const message of messages) socket.send(message)
+      },
+      isBlocked: () => false,
+      drained: async () => {},
       close: (code, reason) => socket.close(code, reason),
       destroy: () => socket.close(),
       fetch,

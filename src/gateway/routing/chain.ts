@@ -1,5 +1,5 @@
 import type { Backend } from "../../backend.js"
-import type { Pinned } from "../../config/pinned.js"
+import type { ConfiguredSettings } from "../../config/configured-settings.js"
 import type { Failure } from "../../config/schema.js"
 import { FREE, type Price } from "../../price.js"
 import type { RouteReason } from "../../telemetry/events.js"
@@ -13,7 +13,7 @@ export interface ServedModel {
   backend: Backend
   /** From the configuration. */
   price?: Price
-  pinned?: Pinned
+  configured?: ConfiguredSettings
   /** Set if it has a `route`. */
   routed?: RoutedConversations
 }

@@ -1,8 +1,8 @@
 import { LRUCache } from "lru-cache"
 import type { Backend } from "../../backend.js"
 import type { Config } from "../../config/config.js"
+import { parseConfiguredSettings } from "../../config/configured-settings.js"
 import { configError } from "../../config/errors.js"
-import { parsePinned } from "../../config/pinned.js"
 import { type Failure, USUAL_FAILURES } from "../../config/schema.js"
 import { didYouMean } from "../../config/suggest.js"
 import { ProviderBackend } from "../../providers/backend.js"
@@ -55,7 +55,7 @@ export class Directory {
           return remote || (local.get(name) as Backend)
         },
         price: model.price,
-        pinned: parsePinned(name, model, config.origin),
+        configured: parseConfiguredSettings(name, model, config.origin),
         fallbackOn: model.fallback_on ?? USUAL_FAILURES,
       }
       this.models.set(name, entry)

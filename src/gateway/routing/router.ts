@@ -104,9 +104,9 @@ export class Router {
   }
 
   #chain(name: string, first: Entry, access: Access): Chain {
-    const { fallbacks = [], fallbackOn = [], routes: configured = [] } = first
+    const { fallbacks = [], fallbackOn = [], routes: targets = [] } = first
     let routes: Chain["routes"]
-    for (const [reason, other] of configured)
+    for (const [reason, other] of targets)
       if (mayUse(access, other)) routes = { ...routes, [reason]: () => this.#chain(name, other, access) }
     const usable = fallbacks.filter((other) => mayUse(access, other))
     return { name, first, fallbacks: usable, fallbackOn, routes, search: this.#search }

@@ -41,13 +41,10 @@ export function chainAfter(thrown: unknown, { chain, signal, emit }: RoutingCont
   if (!next || !failure || !chain.fallbackOn.includes(failure) || signal.aborted) throw error
   const { backend } = chain.first
   const leavesMachine = isOwn(backend) && !isOwn(next.backend)
+  const fallingBack = { action: "fallback", to: next.backend.name, leavesMachine } as const
   emit({
     type: "attempt-failed",
-    attempt: {
-      backend: backend.name,
-      error,
-      next: { action: "fallback", to: next.backend.name, leavesMachine },
-    },
+    attempt: { backend: backend.name, backendId: backend.id, error, next: fallingBack },
   })
   return { ...chain, first: next, fallbacks }
 }

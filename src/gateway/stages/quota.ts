@@ -68,11 +68,11 @@ export function estimateOf(request: InternalRequest): Estimate {
 /** Clients may ask for any `max_tokens`, such as -1 for no cap. A model's `overrides` may replace it. */
 function outputOf(
   { answers, maxTokens: asked }: Estimate,
-  { pinned }: ServedModel,
+  { configured }: ServedModel,
   modelLimit?: number,
 ): number {
   const maxTokens =
-    pinned?.overrides?.settings.maxTokens ?? asked ?? pinned?.defaults?.settings.maxTokens ?? 0
+    configured?.overrides?.settings.maxTokens ?? asked ?? configured?.defaults?.settings.maxTokens ?? 0
   if (maxTokens <= 0) return answers * (modelLimit ?? UNCAPPED_OUTPUT)
   return answers * Math.min(maxTokens, modelLimit ?? Number.MAX_SAFE_INTEGER)
 }

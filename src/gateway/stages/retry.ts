@@ -70,7 +70,7 @@ export async function withRetries<Result>(
       const waitMs = atOnce ? 0 : waitBeforeNext(error, ++tried - members.length, retries)
       if (waitMs === undefined) throw error
       const next = { action: "retry", waitMs, repair: repair?.field } as const
-      emit({ type: "attempt-failed", attempt: { backend: member.name, error, next } })
+      emit({ type: "attempt-failed", attempt: { backend: member.name, backendId: member.id, error, next } })
       await sleep(waitMs, signal)
     }
   }

@@ -49,11 +49,6 @@ export class Traces {
     waitUntil?.(sending)
   }
 
-  /** For the library, until it has moved to `listen`. */
-  listenerFor(_: unknown): Listener {
-    return this.listen
-  }
-
   /** Sends the spans that wait for their batch. A failure has been reported already. */
   async flush(): Promise<void> {
     const flushing = this.#shared?.then((exporter) => exporter.flush()).catch(() => {})

@@ -1,4 +1,0 @@
-export {
-  type ConfiguredSettings as Pinned,
-  parseConfiguredSettings as parsePinned,
-} from "./configured-settings.js"
