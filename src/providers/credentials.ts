@@ -3,7 +3,7 @@ import type { ProviderAdapter } from "../../adapters/provider.js"
 import { asList } from "../../adapters/util/json.js"
 import type { Caller } from "../caller.js"
 import { type ListedKey, type ProviderConfig, secretsOf } from "../config/provider.js"
-import { KeyList } from "./key-list.js"
+import { KeyRotation } from "./key-rotation.js"
 import type { HttpRequest } from "./transport.js"
 
 /** Authenticates requests to a provider. `caller` is absent for a listing or a health probe. */
@@ -26,7 +26,7 @@ export interface Credentials {
 /** The configured key, one of a list of keys or, with `pass_key`, the client's own. */
 export function apiKeyCredentials(config: ProviderConfig, adapter: ProviderAdapter): Credentials {
   const { apiKey, keyList, passKey, quirks } = config
-  const list = keyList && new KeyList(keyList)
+  const list = keyList && new KeyRotation(keyList)
   const chosen = new WeakMap<object, ListedKey>()
   const passed = (caller?: Caller): string | undefined => (passKey ? caller?.clientKey : undefined)
   function ownKey(request: Readonly<HttpRequest>, conversation?: () => number): string | undefined {

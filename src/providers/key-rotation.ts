@@ -19,7 +19,7 @@ function coolDownFor(error: ProxyError): number | undefined {
 }
 
 /** A provider's keys. Each conversation has its own order of them, so that its prompt cache stays with one. */
-export class KeyList {
+export class KeyRotation {
   readonly #coolsUntil = new Map<ListedKey, number>()
 
   constructor(private readonly keys: readonly ListedKey[]) {}
