@@ -3,7 +3,7 @@ import { name } from "./fields.js"
 
 const table = z.record(z.string(), z.unknown(), "expected a table")
 
-/** What any model may say about the requests that it gets. src/config/pinned.ts checks the tables' fields. */
+/** What any model may say about the requests that it gets. src/config/configured-settings.ts checks the tables' fields. */
 export const modelSettings = {
   route: z.strictObject({ images: name, long: name }).partial().optional(),
   defaults: table.optional(),

@@ -17,25 +17,25 @@ import { type Machine, measureMachine } from "./machine.js"
 import type { ModelFile } from "./model-file.js"
 import { configuredPlacement, describePlacement, isPlacedByHand } from "./place-weights.js"
 
-/** The least window in which Claude Code's prompt and reserves leave room to work. Layers give way to it. */
+/** The smallest window in which Claude Code's prompt and reserves leave room to work. Layers move to the CPU to keep it. */
 const LEAST_AGENT_WINDOW = 49_152
-/** Once a model has its window, it takes this share of the main memory that is left. */
+/** Once a model has its window, it may grow into this share of the remaining main memory. */
 const GROWTH_SHARE = 0.25
-/** The share of the main memory for the contexts of a model whose weights do not fit in it. */
+/** If the weights do not fit in the main memory and are paged, the contexts may take this share of it. */
 const PAGING_SHARE = 0.5
 
 export interface MemoryPlan extends Pick<LoadedModelInfo, "vram"> {
   placement: Placement
   shape: ContextShape
-  /** What it takes of the main memory, apart from what it takes through a GPU. */
+  /** The main memory that it takes, not counting what a GPU allocates there. */
   ramBytes: number
-  /** What its weights and one window take, of the main memory and the GPUs together. */
+  /** The memory of its weights and one window, in the main memory and the GPUs together. */
   leastBytes: number
   /** Set if the main memory cannot hold it, so that the system has to page. */
   exceedsRam: boolean
   /** Which GPUs hold what. Absent on the CPU. */
   gpuSummary?: string
-  /** Why its window is too short for an agent, or why it will be slow. It starts with a verb. */
+  /** Why its window is too short for an agent, or why it will be slow. It follows the model's name: "needs about 9 GB…". */
   shortfall?: string
   /** Set if it must not be loaded. `shortfall` then says why. */
   isRefused: boolean
@@ -47,9 +47,12 @@ const onGpu = (allocations: Allocation[], index: number) => allocations.filter((
 
 class MemoryPlanner {
   readonly #file: ModelFile
-  /** Whether the window is not ours to choose. */
+  /** Set for an encoder, and where the configuration sets `context`. */
   readonly #hasFixedWindow: boolean
-  /** One window that suits any coding agent, and otherwise the least that the configuration allows. */
+  /**
+   * The starting shape: one window that suits any coding agent, with the smallest other values that the configuration
+   * allows.
+   */
   readonly #wanted: ContextShape
   readonly #leastWindow: number
 
@@ -87,7 +90,10 @@ class MemoryPlanner {
     return { ...plan, leastBytes }
   }
 
-  /** Experts go to the CPU before the window shrinks at all, and layers before it gets too short for an agent. */
+  /**
+   * When the GPUs are too small, experts move to the CPU first. Then the window shrinks to an agent's minimum, and then
+   * layers move.
+   */
   async #placeWeights(): Promise<void> {
     const { config } = this.options
     const affordable = await this.#affordableShape()
@@ -116,7 +122,8 @@ class MemoryPlanner {
   async #affordableShape(): Promise<ContextShape> {
     const { ram, isMac } = this.machine
     const shape = await this.#shrink(this.#wanted, async (one) => (await this.#inRam(one)).all <= ram)
-    // A token reads few of a mixture's experts, so paging some of them costs less than a short window does.
+    // A token reads only a few experts of a mixture-of-experts model, so paging some of them costs less than a short
+    // window.
     const prefersPaging = this.#file.isMixture && shape.contextSize < this.#leastWindow
     if (isMac || (!prefersPaging && (await this.#inRam(shape)).all <= ram)) return shape
     // The weights will be paged, so the window gets a share of its own.
