@@ -45,6 +45,8 @@ function convert(schema: z.ZodType): Schema {
     target: TARGET,
     io: "input",
     override({ zodSchema, jsonSchema }) {
+      // Taplo refuses a whole schema in which a pattern writes the null character as \0.
+      if (jsonSchema.pattern) jsonSchema.pattern = jsonSchema.pattern.replace("\\0", "\\x00")
       // `listOf` also takes a list's one member. zod cannot see that, because a preprocessor does it.
       const { def } = zodSchema._zod
       if (def.type !== "pipe" || def.in._zod.def.type !== "transform") return
