@@ -23,10 +23,6 @@ const CLOSE = { normal: 1000, goingAway: 1001, policy: 1008 }
 /** These describe the handshake. Its other headers, such as the key and the origin, go with every turn. */
 const HANDSHAKE_HEADER = /^(connection|upgrade|transfer-encoding|content-.*|sec-websocket-.*)$/
 
-export function conversationOn(request: Request): SocketConversation | undefined {
-  return socketTurns.get(request)?.conversation
-}
-
 export interface Handshake {
   request: Request
   adapter: BaseAdapter

@@ -8,7 +8,6 @@ import { hangUp, type IncomingRequest } from "./incoming-request.js"
 import type { AppOptions } from "./options.js"
 import { errorFor, replyHeaders, reportBatch } from "./reply.js"
 import { openWebResponseWriter, type ResponseWriter } from "./response-writer.js"
-import { conversationOn } from "./socket-session.js"
 import type { StoringReplyContext } from "./stored-responses.js"
 
 /** How long the headers wait for the first chunks, and how long a stream may then go without a keep-alive. */
@@ -84,8 +83,7 @@ async function pump(
 /** A failure before the headers go out is thrown, and so keeps its HTTP status. A later one becomes the protocol's error frame. */
 export async function streamReply(reply: StreamedReply): Promise<Response> {
   const { incoming, formatter } = reply
-  // A turn on a WebSocket has no HTTP response of its own to write to.
-  const { openResponseWriter = openWebResponseWriter } = conversationOn(incoming.raw) ? {} : reply.options
+  const { openResponseWriter = openWebResponseWriter } = reply.options
   const binary = loadBinaryFraming(formatter.contentType)
   const encode = binary && (await binary).encode
   const starting = readFirstBatch(reply.stream)
@@ -93,7 +91,7 @@ export async function streamReply(reply: StreamedReply): Promise<Response> {
   const headers = replyHeaders(incoming, formatter.contentType)
   headers["cache-control"] = "no-cache, no-transform"
   headers["x-accel-buffering"] = "no"
-  const writer = openResponseWriter(headers, () => hangUp(incoming), incoming.env)
+  const writer = incoming.turn?.writer ?? openResponseWriter(headers, () => hangUp(incoming), incoming.env)
   if (!started) writer.write(encode?.(formatter.keepAlive()) ?? formatter.keepAlive())
   void pump(encode ? { ...reply, encode } : reply, starting, writer)
   return writer.response
