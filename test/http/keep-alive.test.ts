@@ -41,7 +41,11 @@ test.each(PROTOCOLS)(
     function transport() {
       const body = slowBody()
       called = true
-      return { head: { status: 200, header() {} }, read: async () => (await body.next()).value }
+      return {
+        head: { status: 200, header() {} },
+        read: async () => (await body.next()).value,
+        decode: String,
+      }
     }
     const router = new Router(config, transport, new Map())
     const [path, keepAlive] = ROUTES[client]
