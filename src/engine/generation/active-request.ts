@@ -192,5 +192,3 @@ export class ActiveRequest {
     reply.end()
   }
 }
-
-export type ResponseWriter = ResponseChannel

@@ -138,5 +138,3 @@ export class Conversation {
     else this.turns.push({ role, content })
   }
 }
-
-export type { TemplateDialect as Dialect, TemplateMessage as Turn }
