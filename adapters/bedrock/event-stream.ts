@@ -8,9 +8,18 @@ import { EVENT_STREAM } from "./framing.js"
 // AWS's event stream, to and from its text form: one line of `{"NAME":PAYLOAD}` for each frame.
 
 const [encoder, decoder] = [new TextEncoder(), new TextDecoder()]
+/** The names and values of the headers that we write. There are about twenty, and every frame repeats six. */
+const headerTexts = new Map<string, Uint8Array>()
+
+function encodeHeaderText(text: string): Uint8Array {
+  const bytes = headerTexts.get(text) ?? encoder.encode(text)
+  headerTexts.set(text, bytes)
+  return bytes
+}
+
 const codec = new EventStreamCodec(
   (bytes: Uint8Array | string) => (typeof bytes === "string" ? bytes : decoder.decode(bytes)),
-  (text) => encoder.encode(text),
+  encodeHeaderText,
 )
 
 const LENGTH_BYTES = 4

@@ -1,16 +1,12 @@
 import { ProxyError } from "../internal/errors.js"
 import type { OutputPart } from "../internal/parts.js"
 import type { Choice, InternalResponse, PartEnding, StreamChunk, TokenLogprob } from "../internal/response.js"
+import { assignDefined } from "../util/copy-with.js"
 
 /** The text that a part's deltas add up to. For a tool call, that is its arguments. */
 export function streamedTextOf(part: OutputPart): string {
   if (part.type === "native") return ""
   return part.type === "tool-call" ? part.arguments : part.text
-}
-
-function withBody(part: OutputPart, body: string): OutputPart {
-  if (part.type === "native") return part
-  return part.type === "tool-call" ? { ...part, arguments: body } : { ...part, text: body }
 }
 
 /** A part with its whole text and the fields from its end. */
@@ -19,7 +15,10 @@ export function completePart(
   body: string,
   { seal, extra, value }: PartEnding,
 ): OutputPart {
-  return { ...withBody(start, body), ...(seal && { seal }), ...(extra && { extra }), ...(value && { value }) }
+  const part = { ...start }
+  if (part.type === "tool-call") part.arguments = body
+  else if (part.type !== "native") part.text = body
+  return assignDefined(part, { seal, extra, value })
 }
 
 interface PartialChoice {
@@ -39,7 +38,7 @@ export class Fold {
     if (chunk.type === "start") {
       this.#head = { origin: chunk.origin, usage: chunk.usage, extra: chunk.extra }
     } else if (chunk.type === "end") {
-      this.#head = { ...this.#head, usage: chunk.usage, extra: chunk.extra ?? this.#head.extra }
+      this.#head = { origin: this.#head.origin, usage: chunk.usage, extra: chunk.extra ?? this.#head.extra }
       this.#ended = true
     } else {
       this.#choices[chunk.choice] ??= { parts: [], logprobs: [] }
@@ -57,7 +56,7 @@ export class Fold {
 
   result(): InternalResponse {
     if (!this.#ended) throw incompleteReplyError()
-    const choices = Array.from(this.#choices, (choice): Choice => {
+    const choices = [...this.#choices].map((choice): Choice => {
       if (!choice?.finish) throw incompleteReplyError()
       return {
         parts: choice.parts.map(({ start, body, ending }) => completePart(start, body, ending ?? {})),
@@ -65,7 +64,8 @@ export class Fold {
         logprobs: choice.logprobs.length > 0 ? choice.logprobs : undefined,
       }
     })
-    return { choices, ...this.#head }
+    const { origin, usage, extra } = this.#head
+    return { choices, origin, usage, extra }
   }
 }
 

@@ -1,7 +1,8 @@
 export function bytesToBase64(bytes: Uint8Array): string {
   let binary = ""
+  // Spreading the bytes would go through an iterator, which takes several times as long.
   for (let at = 0; at < bytes.length; at += 8192)
-    binary += String.fromCharCode(...bytes.subarray(at, at + 8192))
+    binary += Reflect.apply(String.fromCharCode, null, bytes.subarray(at, at + 8192))
   return btoa(binary)
 }
 
@@ -14,7 +15,10 @@ export function textToBase64(text: string): string {
  * own way.
  */
 export function base64ToBytes(base64: string): Uint8Array {
-  return Uint8Array.from(atob(base64.replaceAll("-", "+").replaceAll("_", "/")), (char) => char.charCodeAt(0))
+  const binary = atob(base64.replaceAll("-", "+").replaceAll("_", "/"))
+  const bytes = new Uint8Array(binary.length)
+  for (let at = 0; at < binary.length; at++) bytes[at] = binary.charCodeAt(at)
+  return bytes
 }
 
 export function base64ToText(base64: string): string | undefined {

@@ -6,8 +6,18 @@ export const BYTES_PER_TOKEN = 3.5
 const TOKENS_PER_MESSAGE = 4
 const TOKENS_PER_MEDIA = 1500
 
+const encoder = new TextEncoder()
+const scratch = new Uint8Array(65_536)
+
+/** Encodes into one buffer again and again, since only the number of bytes is needed. */
 function textTokens(text: string): number {
-  return new TextEncoder().encode(text).length / BYTES_PER_TOKEN
+  let bytes = 0
+  for (let rest = text; rest !== ""; ) {
+    const { read, written } = encoder.encodeInto(rest, scratch)
+    bytes += written
+    rest = rest.slice(read)
+  }
+  return bytes / BYTES_PER_TOKEN
 }
 
 function partsTokens(parts: readonly Part[]): number {

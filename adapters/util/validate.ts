@@ -39,12 +39,24 @@ export function joinPath(base: string, keys: readonly PropertyKey[]): string {
   return (base + path).replace(/^\./, "")
 }
 
+/** Each schema as generated code, which is several times quicker. It is made on first use, to keep start-up short. */
+const compiled = new WeakMap<z.ZodType, z.ZodType>()
+
+function compiledOf<T>(schema: z.ZodType<T>): z.ZodType<T> {
+  const known = compiled.get(schema) as z.ZodType<T> | undefined
+  if (known) return known
+  // `jitless` is set where generating code is forbidden, as on the inspector's page.
+  const made = z.config().jitless ? schema : z.compile(schema)
+  compiled.set(schema, made)
+  return made
+}
+
 /**
  * Checks one piece of a request, and names the field at fault. Pieces are checked one by one, because a union
  * of every kind of block could only report that none of them matches.
  */
 export function check<T>(schema: z.ZodType<T>, value: unknown, path = ""): T {
-  const result = schema.safeParse(value)
+  const result = compiledOf(schema).safeParse(value)
   if (result.success) return result.data
   const issue = result.error.issues[0]
   const reason = issue?.message.replace(/^Invalid (input|option): /, "") ?? "invalid"

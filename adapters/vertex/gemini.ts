@@ -12,11 +12,10 @@ function withoutIds(part: Part): Part {
 }
 
 function withResultsInOrder({ parts = [] }: Content, before: Content | undefined): Part[] {
-  const ids = (before?.parts ?? []).flatMap(({ functionCall }) => functionCall?.id ?? [])
-  const place = ({ functionResponse }: Part): number => {
-    const at = ids.indexOf(functionResponse?.id ?? "")
-    return at < 0 ? ids.length : at
-  }
+  const calls = before?.parts ?? []
+  const places = new Map(calls.map(({ functionCall }, at) => [functionCall?.id, at]))
+  const place = ({ functionResponse }: Part): number =>
+    (functionResponse?.id ? places.get(functionResponse.id) : undefined) ?? calls.length
   return parts.toSorted((a, b) => place(a) - place(b))
 }
 

@@ -46,28 +46,30 @@ function nameOf(tool: Tool): unknown {
  * no such block, it returns `declared` itself.
  */
 export function applyToolChanges(declared: Tool[], messages: readonly Message[]): Tool[] {
-  let tools = declared
+  const changing = messages.filter(({ parts }) => parts.some(({ type }) => type === "native"))
+  if (!changing.some((message) => changesIn(message).some(changedToolName))) return declared
+  const tools = new Map(declared.map((tool) => [nameOf(tool) ?? tool, tool]))
   const removed = new Set<unknown>()
-  for (const message of messages) {
-    if (!message.parts.some(({ type }) => type === "native")) continue
+  for (const message of changing) {
+    const revealed = new Set(partsOf(message.parts, "native").map(({ reveals }) => reveals))
     for (const change of changesIn(message)) {
       const name = changedToolName(change)
       if (name === undefined) continue
-      if (change.type === "tool_removal") removed.add(name)
-      else removed.delete(name)
-      if (change.type === "tool_removal") continue
+      if (change.type === "tool_removal") {
+        removed.add(name)
+        continue
+      }
+      removed.delete(name)
       const definition = isObject(change.tool) && change.tool.definition
-      const added = definition
-        ? parseTool(definition, `${message.path}.tool.definition`)
-        : tools.find((tool) => nameOf(tool) === name && tool.type !== "native" && tool.deferred)
+      const known = tools.get(name)
+      const hidden = known?.type !== "native" && known?.deferred ? known : undefined
+      const added = definition ? parseTool(definition, `${message.path}.tool.definition`) : hidden
       if (!added) continue
-      // A deferred tool is described at the block that adds it, so the prompt before that stays cached.
-      const deferred = message.parts.some((part) => part.type === "native" && part.reveals === name)
-      tools = [
-        ...tools.filter((tool) => nameOf(tool) !== name),
-        added.type === "native" ? added : { ...added, deferred },
-      ]
+      // It moves to the end of the list. A deferred tool is described at the block that adds it, so the prompt
+      // before that stays cached.
+      tools.delete(name)
+      tools.set(name, added.type === "native" ? added : { ...added, deferred: revealed.has(name) })
     }
   }
-  return removed.size > 0 ? tools.filter((tool) => !removed.has(nameOf(tool))) : tools
+  return [...tools.values()].filter((tool) => !removed.has(nameOf(tool)))
 }

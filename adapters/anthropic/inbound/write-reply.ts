@@ -77,11 +77,8 @@ export function writeReply(
     if (carrier && part.type === "text") waiting.push(carrier)
   }
   if (waiting.length > 0) dropFinalSeal(losses)
-  const wire: ReplyBody = {
-    ...replyHead(request),
-    content,
-    ...writeFinish(finish),
+  const wire: ReplyBody = Object.assign(replyHead(request), { content }, writeFinish(finish), {
     usage: writeUsage(response.usage),
-  }
+  })
   return withExtra(ANTHROPIC, wire, response.extra)
 }

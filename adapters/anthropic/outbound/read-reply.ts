@@ -23,7 +23,7 @@ const MESSAGE_FIELDS = ["id", "type", "role", "model", "content", "usage", "stop
 class AnthropicReader implements EventReader {
   readonly #blocks = new Map<number, OpenBlock>()
   readonly #choice: ChoiceWriter
-  #usage: WireUsage = {}
+  readonly #usage: JsonObject = {}
 
   constructor(
     private readonly reply: ReplyWriter,
@@ -80,10 +80,7 @@ class AnthropicReader implements EventReader {
   /** Each usage report replaces the last one, but may leave out fields that the last one had. */
   #readUsage(usage: WireUsage | undefined): void {
     if (!usage) return
-    this.#usage = {
-      ...this.#usage,
-      ...Object.fromEntries(Object.entries(usage).filter(([, value]) => value != null)),
-    }
+    for (const [key, count] of Object.entries(usage)) if (count != null) this.#usage[key] = count
     this.reply.usage = readUsage(this.#usage)
   }
 

@@ -4,6 +4,8 @@ import type { Route } from "../../routes.js"
 import { check, integer, opt } from "../../util/validate.js"
 import type { RerankBody, RerankResult } from "../types.js"
 
+const detokenizeSchema = z.object({ tokens: z.array(integer) })
+
 const tokenizeSchema = z.object({
   content: z.string(),
   add_special: opt(z.boolean()),
@@ -72,7 +74,7 @@ export const routes: Route[] = [
     path: "/detokenize",
     action: "local",
     reply: async (model, { body }) => ({
-      content: await model.detokenize(check(z.object({ tokens: z.array(integer) }), body).tokens),
+      content: await model.detokenize(check(detokenizeSchema, body).tokens),
     }),
   },
   {

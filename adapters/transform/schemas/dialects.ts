@@ -6,8 +6,8 @@ import {
   nodesOf,
   optionalProperties,
   propertiesOf,
-  type Rewrite,
   rewriteSchema,
+  type SchemaRewrite,
 } from "./walk.js"
 
 /** What the strict schemas of one request may add up to. */
@@ -20,7 +20,7 @@ export interface Complexity {
 /** The part of JSON Schema that a vendor takes. Both vendors want a plain object at the root of a tool. */
 export interface Dialect {
   /** Adds what the vendor requires of any schema, without changing what the schema allows. */
-  complete?: Rewrite
+  complete?: SchemaRewrite
   /** Whether an answer's schema is enforced even if it does not say `strict`. */
   enforcesAnswers?: boolean
   /** Whether an answer's schema must be an object too. */
@@ -86,7 +86,7 @@ export const DIALECTS: Record<"openai" | "anthropic", Dialect> = {
 
 export interface StrictSchema {
   schema: JsonObject
-  /** Something that the client's schema said is no longer enforced. */
+  /** A constraint of the client's schema is no longer enforced. */
   relaxed: boolean
   complexity: Omit<Complexity, "tools">
 }

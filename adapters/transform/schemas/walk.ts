@@ -4,7 +4,7 @@ const HOLDS_ONE = ["items", "additionalProperties", "not", "if", "then", "else",
 const HOLDS_LIST = ["anyOf", "oneOf", "allOf", "prefixItems"]
 const HOLDS_NAMED = ["properties", "patternProperties", "$defs", "definitions"]
 
-export type Rewrite = (node: JsonObject) => JsonObject
+export type SchemaRewrite = (node: JsonObject) => JsonObject
 
 /** The schemas directly inside a schema. A property that is named like a keyword is not mistaken for one. */
 function childrenOf(node: JsonObject): JsonObject[] {
@@ -22,23 +22,30 @@ export function nodesOf(schema: JsonObject): JsonObject[] {
 }
 
 /** Rewrites every node, from the root down. A schema in which nothing changes is returned as the same object. */
-export function rewriteSchema(schema: JsonObject, rewrite: Rewrite): JsonObject {
+export function rewriteSchema(schema: JsonObject, rewrite: SchemaRewrite): JsonObject {
   const node = rewrite(schema)
   const visit = (value: unknown): unknown => (isObject(value) ? rewriteSchema(value, rewrite) : value)
-  let rewritten = node
+  let changed = node
   for (const key in node) {
     const value = node[key]
-    let next = value
+    if (typeof value !== "object") continue
+    let next: unknown = value
     if (HOLDS_LIST.includes(key) && Array.isArray(value)) {
       const list = value.map(visit)
       if (list.some((member, at) => member !== value[at])) next = list
     } else if (HOLDS_NAMED.includes(key) && isObject(value)) {
-      const members = Object.entries(value).map(([name, member]) => [name, visit(member)] as const)
-      if (members.some(([name, member]) => member !== value[name])) next = Object.fromEntries(members)
+      let members = value
+      for (const name in value) {
+        const member = visit(value[name])
+        if (member === value[name]) continue
+        if (members === value) members = { ...value }
+        members[name] = member
+      }
+      next = members
     } else if (HOLDS_ONE.includes(key)) next = visit(value)
-    if (next !== value) rewritten = { ...rewritten, [key]: next }
+    if (next !== value) changed = { ...changed, [key]: next }
   }
-  return rewritten
+  return changed
 }
 
 /** What a node's `$ref` points to in `root`, such as `#/$defs/Item`. */
@@ -84,10 +91,10 @@ export function optionalProperties(node: JsonObject): string[] {
 }
 
 export function hasType({ type }: JsonObject, name: string): boolean {
-  return asList(type).includes(name)
+  return type === name || (Array.isArray(type) && type.includes(name))
 }
 
-/** Adds a sentence to a node's description, for what its keywords can no longer say. */
+/** Adds a sentence to a node's description, in place of keywords that were removed. */
 export function described(node: JsonObject, note: string): JsonObject {
   return { ...node, description: [node.description, note].filter(Boolean).join("\n") }
 }

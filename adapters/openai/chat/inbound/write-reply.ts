@@ -32,16 +32,15 @@ function writeMessage({ parts }: Choice, request: InternalRequest, context: Repl
   const refusal = joined("refusal") || null
   const legacy = request.delivery.variant === "functions"
   const [first] = calls
-  return {
-    ...native,
+  const message: ReplyMessage = {
     role: "assistant",
     content: joined("text") || (calls.length > 0 || refusal ? null : ""),
     refusal,
-    ...writeThinking(request, joinReasoning(parts) || undefined),
     reasoning_details: reasoningDetails(parts),
     tool_calls: calls.length > 0 && !legacy ? calls : undefined,
     function_call: legacy && first && "function" in first ? first.function : undefined,
   }
+  return Object.assign(native, message, writeThinking(request, joinReasoning(parts) || undefined))
 }
 
 export function writeReply(
@@ -58,16 +57,13 @@ export function writeReply(
     }
     return withExtra<ReplyChoice>(CHAT, wire, choice.finish.extra)
   })
-  const body = withExtra<ReplyBody<ReplyChoice>>(
-    CHAT,
-    {
-      ...replyHead(request, "chat.completion"),
-      choices,
-      usage: writeUsage(response.usage),
-      timings: measuredTimings(response),
-    },
-    response.extra,
-  )
+  const head = replyHead(request, "chat.completion")
+  const wire = Object.assign(head, {
+    choices,
+    usage: writeUsage(response.usage),
+    timings: measuredTimings(response),
+  })
+  const body = withExtra<ReplyBody<ReplyChoice>>(CHAT, wire, response.extra)
   body.system_fingerprint ??= FINGERPRINT
   return body
 }

@@ -57,6 +57,11 @@ function itemsOf({ input, response }: StoredRecord): unknown[] {
   return [...input, ...inputItems(response.output)]
 }
 
+function itemsById(record: StoredRecord | undefined): Map<unknown, JsonObject> {
+  const items = record ? itemsOf(record).filter(isObject) : []
+  return new Map(items.toReversed().map((item) => [item.id, item]))
+}
+
 /** OpenAI refuses a continuation that answers a call which it never made, and clients then start a new chain. */
 function checkOutputs(earlier: readonly unknown[], added: readonly unknown[]): void {
   const isOutput = ({ type }: JsonObject): boolean => String(type).endsWith("_output")
@@ -88,15 +93,14 @@ export async function recall(
     const details = { param: "previous_response_id", code: "previous_response_not_found" }
     throw new ProxyError("invalid-request", `Previous response with id '${previous}' not found.`, details)
   }
-  const records = new Map<string, StoredRecord | undefined>()
+  const itemsByOwner = new Map<string, Map<unknown, JsonObject>>()
   const items: unknown[] = []
   for (const [at, item] of inputItems(input).entries()) {
-    const owner = isReference(item) ? owningResponse(item.id) : undefined
-    if (owner && !records.has(owner)) records.set(owner, await findRecord(archive, owner))
-    const record = owner && records.get(owner)
-    const found = record
-      ? itemsOf(record).find((other) => isObject(other) && isObject(item) && other.id === item.id)
-      : undefined
+    const id = isReference(item) ? item.id : undefined
+    const owner = owningResponse(id)
+    if (owner && !itemsByOwner.has(owner))
+      itemsByOwner.set(owner, itemsById(await findRecord(archive, owner)))
+    const found = owner ? itemsByOwner.get(owner)?.get(id) : undefined
     if (owner && !found) throw invalid(`input[${at}].id`, "refers to an item that is not stored")
     items.push(found ?? item)
   }
