@@ -37,7 +37,7 @@ export interface Catalog {
   list(): Promise<ModelCard[]>
   /** Throws a not-found error that lists the known names. Without a name, it is the default model. */
   find(name: string | undefined): Promise<ModelCard>
-  /** Does nothing to a provider's model. */
+  /** Loads or unloads a local model. For a provider's model it does nothing. */
   setLoaded(name: string, loaded: boolean): Promise<void>
 }
 

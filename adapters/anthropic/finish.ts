@@ -22,8 +22,8 @@ const REASONS: Record<string, FinishReason> = {
 } satisfies Partial<Record<StopReason, FinishReason>>
 
 /**
- * These stop reasons follow from the reply's parts. They are not kept, but worked out again when the reply is
- * written.
+ * No spelling is kept for these stop reasons: `writeFinish` derives them from the finish's reason and stop
+ * sequence.
  */
 const DERIVED = ["end_turn", "tool_use", "stop_sequence"]
 

@@ -4,7 +4,7 @@ import type { Extend, Optional } from "../util/vendor-types.js"
 
 // What we write in Anthropic's protocol: its SDK's types, and each way in which we depart from them.
 
-/** Images and documents are written alike. */
+/** One type for image and document blocks, which we write with the same code. */
 type MediaBlock = Extend<Sdk.DocumentBlockParam, { type: "image" | "document" }>
 
 interface ToolResultBlock extends Omit<Sdk.ToolResultBlockParam, "content"> {

@@ -30,7 +30,7 @@ export function readFinish({ stopReason = "end_turn", additionalModelResponseFie
   if (stopReason.startsWith("malformed_"))
     throw new ProxyError("upstream", `The model's answer could not be read (${stopReason})`)
   const sequence = isObject(additionalModelResponseFields) && additionalModelResponseFields.stop_sequence
-  // These two follow from the reply's parts, and are worked out again when it is written.
+  // No spelling is kept for these two, since `writeFinish` derives them from whether the reply has a tool call.
   const derived = stopReason === "end_turn" || stopReason === "tool_use"
   const reason = lookup(REASONS, stopReason) ?? "stop"
   const spellings = { finish: derived ? undefined : spelling({ stopReason }, reason) }

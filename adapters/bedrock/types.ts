@@ -16,7 +16,6 @@ type Wire<T> = Sdk.ToolUseBlock["input"] extends T
           : T
 
 export type Block = Wire<Sdk.ContentBlock>
-export type ResultBlock = Wire<Sdk.ToolResultContentBlock>
 export type CachePoint = { cachePoint: Sdk.CachePointBlock }
 export type Tool = Wire<Sdk.Tool>
 export type ToolConfig = Wire<Sdk.ToolConfiguration>

@@ -19,6 +19,6 @@ export interface Compactor {
   writeSummary(summary: Summary, losses: Losses): WrittenSummary
   /** The finish of a reply that ends after the summary. */
   paused: Finish
-  /** What the client is told of the summary's usage, and of the answer's if there is one. */
+  /** The usage to report to the client, from that of the summary and of any answer that followed it. */
   writeUsage(summary: Usage, answer: Usage | undefined): Usage
 }

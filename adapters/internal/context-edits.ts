@@ -10,7 +10,7 @@ export interface SummarizeEdit {
   threshold?: number
   /** The reply ends after the summary. Otherwise the model goes on to answer from it. */
   pause: boolean
-  /** They replace our own instructions for writing the summary. */
+  /** The client's instructions for writing the summary, which replace ours. */
   instructions?: string
   keepsUser?: boolean
 }

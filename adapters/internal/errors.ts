@@ -22,7 +22,7 @@ export interface ErrorDetails {
   param?: string
   code?: string
   retryAfter?: string
-  /** @internal The same wait, where the provider gave it more exactly. */
+  /** @internal The wait before a retry in milliseconds, where the provider gave it that exactly. */
   retryAfterMs?: number
   /**
    * @internal The name of this failure in `fallback_on`, where the kind does not determine it.
@@ -35,7 +35,7 @@ export interface ErrorDetails {
   stack?: string
   /** @internal The provider's error as it sent it, without the key. It holds details that the message leaves out. */
   providerBody?: string
-  /** The numbers of a context overflow. */
+  /** For a context overflow: the prompt's length and the model's window, in tokens. */
   tokens?: { prompt: number; limit: number }
 }
 
@@ -78,7 +78,7 @@ export function messageOf(error: unknown): string {
   return error instanceof Error ? error.message : String(error)
 }
 
-/** Whatever is thrown and is no `ProxyError` is a bug of ours. Another try or another model would only hide it. */
+/** Anything thrown that is not a `ProxyError` is a bug of ours. It is not retried, since that would hide it. */
 export function toProxyError(error: unknown): ProxyError {
   if (error instanceof ProxyError) return error
   const stack = (error instanceof Error && error.stack) || messageOf(error)

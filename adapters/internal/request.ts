@@ -65,7 +65,7 @@ export interface Reasoning {
   effort?: Effort
   /** The most tokens to think for. */
   budget?: number
-  /** The client asked for no thinking, of a model that cannot do without. It does not want to see any. */
+  /** The client turned thinking off, but the model always thinks. The thinking is then not shown. */
   hidden?: boolean
 }
 

@@ -27,13 +27,13 @@ export type SpelledValue =
 
 export type Spellings = { [Value in SpelledValue]?: Spelling }
 
-/** The part of an `Extra` that holds them. */
+/** The members of an `Extra` that are read here. */
 interface SpellingHolder {
   protocol: string
   spellings?: Spellings
 }
 
-/** `undefined` if none of the fields was sent. A value that has several parts is given as a list of them. */
+/** Pairs wire fields with their parsed value, or with a list of values. It is `undefined` if no field was sent. */
 export function spelling(fields: JsonObject, parsed: unknown): Spelling | undefined {
   if (isBlank(fields)) return undefined
   // A copy, so that `request.tools.push(tool)` counts as a change.

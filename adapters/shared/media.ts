@@ -23,7 +23,7 @@ const TYPE_BY_PREFIX = [
   ["JVBER", "application/pdf"],
 ] as const
 
-export function kindOf(mediaType: string | undefined): MediaKind {
+export function mediaKind(mediaType: string | undefined): MediaKind {
   const family = mediaType?.split("/")[0]
   return family === "image" || family === "audio" || family === "video" ? family : "document"
 }

@@ -19,7 +19,7 @@ const WORDINGS = [
   /`?inputs`? tokens \+ `?max_new_tokens`? must be <=/i,
 ]
 
-/** The window's size. */
+/** Patterns that capture the window's size from an error message. */
 const LIMIT = [
   /\d tokens > (\d+) maximum/,
   /context limit: \d+ \+ \d+ > (\d+)/,
@@ -29,7 +29,7 @@ const LIMIT = [
   /(?:limit is|must be <=) (\d+)/,
 ]
 
-/** The size of the request. Where a message also names the tokens asked for the answer, those are not taken for it. */
+/** Patterns that capture the request's size in tokens. They skip a number that is only the limit on the answer. */
 const PROMPT = [
   /(\d+) tokens > \d+ maximum/,
   /context limit: (\d+) \+/,
@@ -47,7 +47,7 @@ export function saysOverflow(text: string): boolean {
   return WORDINGS.some((wording) => wording.test(text))
 }
 
-/** Clients work out from these how much to compact, so numbers that show no overflow are left out. */
+/** The prompt's length and the window, if the first exceeds the second. Clients use them to decide how much to compact. */
 export function overflowNumbers(message: string): { prompt: number; limit: number } | undefined {
   const plain = message.replace(/(?<=\d),(?=\d{3}\b)/g, "")
   const [prompt, limit] = [firstNumber(PROMPT, plain), firstNumber(LIMIT, plain)]

@@ -19,7 +19,7 @@ function decodeOnce(text: string): string {
  * encoded twice or a repeat. Each character is scanned once, however many deltas there are.
  */
 export class CallArguments {
-  /** Everything that counts so far, sent or not. */
+  /** The arguments so far, including any text that is still held back. */
   text = ""
   #state: "undecided" | "encoded" | "streaming" | "complete" = "undecided"
   /** What came after the end of the object. */

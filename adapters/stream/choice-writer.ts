@@ -12,7 +12,7 @@ export type CallStart = Pick<ToolCallPart, "name" | "namespace" | "custom" | "se
  * Converts a custom tool's free text to a function's `{"input": text}`, or back. Both wait for the complete
  * text.
  */
-export type Rewrite = "wrap" | "unwrap"
+export type ArgumentConversion = "wrap" | "unwrap"
 
 /** What a choice needs from the reply that it is part of. */
 export interface ChoiceParent {
@@ -20,13 +20,13 @@ export interface ChoiceParent {
   readonly client: string
   emit(chunk: StreamChunk): void
   /** The call under the name that the client knows, and the conversion that its arguments need. */
-  identify(call: CallStart): { part: ToolCallPart; rewrite?: Rewrite }
+  identify(call: CallStart): { part: ToolCallPart; conversion?: ArgumentConversion }
 }
 
 export interface OpenPart {
   readonly index: number
   readonly part: OutputPart
-  readonly rewrite?: Rewrite
+  readonly conversion?: ArgumentConversion
   /** Set for a call whose arguments arrive as JSON. */
   readonly json?: CallArguments
   /** A tool call's arguments so far, as they came. */
@@ -86,8 +86,8 @@ export class ChoiceWriter {
   openCall(call: CallStart): OpenPart {
     this.#closeFinishedParts()
     this.#calls++
-    const { part, rewrite } = this.parent.identify(call)
-    return this.#start(part, rewrite)
+    const { part, conversion } = this.parent.identify(call)
+    return this.#start(part, conversion)
   }
 
   /** Starts a part just as it is given. It stays open until it is closed. */
@@ -120,7 +120,7 @@ export class ChoiceWriter {
     if (open.part.type !== "tool-call") return this.#delta(open, delta)
     open.body += delta
     const ready = open.json ? open.json.push(delta) : delta
-    if (open.rewrite) return
+    if (open.conversion) return
     this.#delta(open, ready)
     if (open.json?.complete) this.#complete.add(open)
   }
@@ -171,10 +171,10 @@ export class ChoiceWriter {
     return runsOn ? `\n\n${delta}` : delta
   }
 
-  #heldArguments({ body, rewrite, json }: OpenPart): string {
-    if (rewrite === "wrap") return JSON.stringify({ input: body })
+  #heldArguments({ body, conversion, json }: OpenPart): string {
+    if (conversion === "wrap") return JSON.stringify({ input: body })
     const held = json?.end(this.finish?.reason === "length") ?? ""
-    if (rewrite !== "unwrap") return held
+    if (conversion !== "unwrap") return held
     const parsed = tryParse(json?.text ?? "")
     return isObject(parsed) && typeof parsed.input === "string" ? parsed.input : body
   }
@@ -188,10 +188,10 @@ export class ChoiceWriter {
     if (this.#text) this.close(this.#text)
   }
 
-  #start(part: OutputPart, rewrite?: Rewrite): OpenPart {
-    const isJson = part.type === "tool-call" && (rewrite ? rewrite === "unwrap" : !part.custom)
+  #start(part: OutputPart, conversion?: ArgumentConversion): OpenPart {
+    const isJson = part.type === "tool-call" && (conversion ? conversion === "unwrap" : !part.custom)
     const json = isJson ? new CallArguments() : undefined
-    const open = { index: this.#count++, part, rewrite, json, body: "", ending: {}, closed: false }
+    const open = { index: this.#count++, part, conversion, json, body: "", ending: {}, closed: false }
     this.#open.add(open)
     this.parent.emit({ type: "part-start", choice: this.choice, index: open.index, part })
     return open

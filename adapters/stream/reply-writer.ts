@@ -16,7 +16,7 @@ export class ReplyWriter implements ChoiceParent {
   /** The latest snapshot; providers' usage reports are never summed. */
   usage?: Usage
   extra?: Extra
-  /** Set for a provider's reply. It then refuses to end normally where the reply is plainly not whole. */
+  /** Set for a provider's reply. `end` then throws if the reply has no choice, or stops inside a call's arguments. */
   checked = false
   #chunks: StreamChunk[] = []
   #choices: ChoiceWriter[] = []
@@ -73,7 +73,7 @@ export class ReplyWriter implements ChoiceParent {
     const custom = wrapped || (call.custom && expected) || undefined
     return {
       part: { ...call, type: "tool-call", id: this.#uniqueId(id), name, namespace, custom, arguments: "" },
-      rewrite: wrapped ? "unwrap" : call.custom && !expected ? "wrap" : undefined,
+      conversion: wrapped ? "unwrap" : call.custom && !expected ? "wrap" : undefined,
     }
   }
 

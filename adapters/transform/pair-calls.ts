@@ -32,7 +32,7 @@ function interrupted({ id, name, custom }: ToolCallPart, path: string, losses: L
   return { type: "tool-result", callId: id, name, custom, content: [{ type: "text", text: INTERRUPTED }] }
 }
 
-/** A result that answers no call is still something that the model should read. */
+/** Turns a result that answers no call into user text, so that the model still reads it. */
 function asUserContent(result: ToolResultPart, path: string, losses: Losses): Part[] {
   losses.add(`${path}.tool_result`, "changed", "repaired-history")
   const label = [result.name, result.callId].filter(Boolean).join(" ")

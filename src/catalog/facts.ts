@@ -21,7 +21,7 @@ function overlay<Value extends object>(under: Value | undefined, over: Value | u
   return assignDefined({ ...under }, over) as Value
 }
 
-/** `over` wins, except that the fields which either refuses are all refused. */
+/** `over` wins, except that the lists of rejected fields are joined. */
 export function mergeQuirks(under: Quirks | undefined, over: Quirks | undefined): Quirks {
   const merged = overlay(under, over)
   for (const list of ["rejects", "rejects_while_thinking"] as const)

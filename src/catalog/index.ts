@@ -40,7 +40,7 @@ export function isCatalogued(provider: CatalogKey, id: string): boolean {
   return rowsOf(sectionOf(provider)).has(id)
 }
 
-/** A relative's price is never a safe guess. Nor is what it cannot do at all, since newer models can do more. */
+/** What an unknown model inherits from a similar one: neither its price nor its missing features, since a newer model may differ. */
 function inherited({ context, embeds, quirks = {} }: ModelFacts): ModelFacts {
   const thinks = quirks.thinks === "never" ? undefined : quirks.thinks
   const rejects = quirks.rejects?.filter((field) => field !== "tools")

@@ -11,7 +11,7 @@ export function undecorated(id: string): string {
 
 interface Name {
   words: string[]
-  /** 4.6 is 406, so that 4.10 comes after it. */
+  /** Major times 100 plus minor: 4.6 is 406, so that 4.10 sorts after it. */
   version?: number
 }
 

@@ -3,9 +3,9 @@ import { unmodelledFields } from "../../adapters/internal/extra.js"
 import type { InternalRequest } from "../../adapters/internal/request.js"
 import type { Settings } from "../../adapters/internal/settings.js"
 import { parseRequest } from "../../adapters/openai/chat/inbound/parse-request.js"
-import { aliasedBy } from "../../adapters/transform/fit/aliases.js"
+import { withoutThinkingVariables } from "../../adapters/transform/fit/aliases.js"
 import { assignDefined } from "../../adapters/util/copy-with.js"
-import { type JsonObject, omit, unlessBlank } from "../../adapters/util/json.js"
+import { type JsonObject, unlessBlank } from "../../adapters/util/json.js"
 import { configError } from "./errors.js"
 import { isEngineModel, type ModelConfig } from "./schema.js"
 
@@ -67,15 +67,11 @@ export function withConfiguredSettings(
   request: InternalRequest,
   { defaults, overrides }: ConfiguredSettings,
 ): InternalRequest {
-  const own = request.settings.templateArguments ?? {}
-  // Templates take thinking as a variable too, such as `reasoning_effort`.
-  const overridden = Object.keys(own).filter(
-    (name) => overrides?.reasoning && aliasedBy(name) === "reasoning",
-  )
+  const own = request.settings.templateArguments
   // Template variables are independent of each other, so they are merged one by one.
   const templateArguments = unlessBlank({
     ...defaults?.settings.templateArguments,
-    ...omit(own, overridden),
+    ...(overrides?.reasoning ? withoutThinkingVariables(own) : own),
     ...overrides?.settings.templateArguments,
   })
   const withDefaults = assignDefined({ ...defaults?.settings }, request.settings)

@@ -39,7 +39,7 @@ function mixtures(spellings, agreeing = []) {
 
 describe.each(Object.entries(SETTINGS))(
   "a client's %s",
-  (_, { overrides, spellings, agreeing, lowering }) => {
+  (name, { overrides, spellings, agreeing, lowering }) => {
     test("never reaches a provider once it is overridden", () => {
       const leaks = []
       const mixed = mixtures(spellings, agreeing)
@@ -68,12 +68,20 @@ describe.each(Object.entries(SETTINGS))(
     })
 
     test.each(lowering ?? [])("never reaches a provider whose model has %j", (quirks) => {
-      const theirs = Object.values(spellings[0]).at(-1)
+      let changes = 0
       for (const [client, provider] of pairs) {
-        const sent = valuesSent(provider, parse(client, spellings), { model: "m", quirks })
-        const isModelled = Object.values(parse(client, spellings).settings).includes(theirs)
-        if (isModelled) expect(sent, `${client.name} to ${provider.name}`).not.toContain(theirs)
+        const request = parse(client, spellings)
+        const { effort, budget } = request.reasoning ?? {}
+        const thinking = quirks.max_budget ? [budget] : [effort, quirks.thinks && budget]
+        const sent = valuesSent(provider, request, { model: "m", quirks })
+        // A value that only an unmodelled field holds is not known to be out of range.
+        for (const theirs of name === "reasoning" ? thinking : [request.settings[name]]) {
+          if (!theirs) continue
+          expect(sent, `${client.name} to ${provider.name}`).not.toContain(theirs)
+          changes++
+        }
       }
+      expect(changes).toBeGreaterThan(0)
     })
   },
 )

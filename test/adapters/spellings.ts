@@ -134,6 +134,7 @@ export const SETTINGS = {
       ...named(true, "enable_thinking chat_template_kwargs.enable_thinking chat_template_kwargs.thinking"),
       { [`${BEDROCK}.reasoningConfig`]: { type: "enabled", maxReasoningEffort: "low" } },
     ],
+    lowering: [{ thinks: "never" }, { efforts: ["high"] }, { max_budget: 1100 }],
   },
   format: {
     overrides: [
@@ -144,6 +145,7 @@ export const SETTINGS = {
       { response_format: { type: "json_schema", json_schema: { schema } } },
       ...named(schema, "json_schema guided_json format"),
       ...named({ type: "json_schema", schema }, "text.format output_format output_config.format"),
+      { [`${BEDROCK}.output_config.format`]: { type: "json_schema", schema } },
       ...named(schema, `${GEMINI}.responseSchema ${GEMINI}.responseJsonSchema`),
       { [`${GEMINI}.responseMimeType`]: "text/x.enum", [`${GEMINI}.responseSchema`]: { enum: ["theirs"] } },
       { "outputConfig.textFormat.structure.jsonSchema.schema": JSON.stringify(schema) },

@@ -80,7 +80,7 @@ export function readSummary({ type, content }: JsonObject): Summary | undefined 
   return type === "compaction" && typeof content === "string" && content ? { text: content } : undefined
 }
 
-/** No provider knows a summary that we wrote, so it is applied at once. Anthropic's own may go back to Anthropic. */
+/** Replaces the turns before a summary that we wrote, which no provider could read. Anthropic's own summaries stay. */
 export function applyOwnSummary(messages: Message[]): Message[] {
   const isOwn = ({ parts }: Message): boolean =>
     parts.some(

@@ -20,7 +20,7 @@ function writeModel({ name, created, contextSize }: ModelCard): ModelInfo {
   }
 }
 
-/** OpenAI lists its models at the same path. */
+/** Tells Anthropic's clients from OpenAI's, which list models at the same path. */
 const when = (wire: WireRequest): boolean => Boolean(wire.header?.("anthropic-version"))
 
 export const routes: Route[] = [

@@ -21,7 +21,7 @@ import { fitSampling, MIN_BUDGET, planThinking } from "./write-thinking.js"
 
 const SETTING_FIELDS: SettingNames = { ...SETTING_NAMES, maxTokens: "max_tokens", user: "metadata.user_id" }
 
-/** Another server of this protocol may take more than Anthropic does, and only a client of the protocol would know. */
+/** Whether to apply Anthropic's limits. Another vendor's server may be laxer, so its own clients are not held to them. */
 function followsVendor({ issuer }: ResolvedTarget, { protocol }: InternalRequest): boolean {
   return issuer === VENDOR || protocol !== ANTHROPIC
 }

@@ -14,7 +14,7 @@ import type {
 import { readSettings } from "../../internal/settings.js"
 import { spelling } from "../../internal/spelling.js"
 import { readCacheHint } from "../../shared/cache-hint.js"
-import { isObject, omit, pick, tryParse } from "../../util/json.js"
+import { isObject, omit, pick, tryParse, unlessBlank } from "../../util/json.js"
 import { check } from "../../util/validate.js"
 import type { WireRequest } from "../../wire.js"
 import { BEDROCK, MODEL_FIELDS, SETTING_NAMES, THINKING_FIELDS } from "../protocol.js"
@@ -77,8 +77,9 @@ function parseReasoning({
   )
 }
 
-function parseFormat({ outputConfig }: Body): OutputFormat | undefined {
-  if (!outputConfig?.textFormat) return undefined
+function parseFormat({ outputConfig, additionalModelRequestFields: fields }: Body): OutputFormat | undefined {
+  const claudeFormat = fields?.output_config?.format
+  if (!outputConfig?.textFormat) return claudeFormat && { type: "schema", schema: claudeFormat.schema }
   const { schema: text, ...labels } = outputConfig.textFormat.structure.jsonSchema
   const schema = tryParse(text)
   if (isObject(schema)) return { type: "schema", schema, ...labels }
@@ -93,6 +94,7 @@ export function parseRequest({ body, path = "" }: WireRequest): InternalRequest 
   )
   const { inferenceConfig = {}, additionalModelRequestFields: modelFields } = wire
   const { effort, textFormat, ...outputConfig } = wire.outputConfig ?? {}
+  const { format: claudeFormat, ...claudeConfig } = modelFields?.output_config ?? {}
   const reasoning = parseReasoning(wire)
   const format = parseFormat(wire)
   return {
@@ -112,8 +114,11 @@ export function parseRequest({ body, path = "" }: WireRequest): InternalRequest 
         outputConfig,
       },
       spellings: {
-        reasoning: spelling({ ...pick(modelFields ?? {}, THINKING_FIELDS), effort }, reasoning),
-        format: spelling({ textFormat }, format),
+        reasoning: spelling(
+          { ...pick(modelFields ?? {}, THINKING_FIELDS), output_config: unlessBlank(claudeConfig), effort },
+          reasoning,
+        ),
+        format: spelling({ textFormat, claudeFormat: claudeFormat }, format),
       },
     }),
   }

@@ -11,7 +11,9 @@ const modelFieldsSchema = z.looseObject({
   reasoning_config: opt(z.union([z.string(), thinking])),
   reasoning_effort: opt(z.string()),
   reasoningConfig: opt(z.looseObject({ type: z.string(), maxReasoningEffort: opt(z.string()) })),
-  output_config: opt(z.looseObject({ effort: opt(z.string()) })),
+  output_config: opt(
+    z.looseObject({ effort: opt(z.string()), format: opt(z.looseObject({ schema: anyObject })) }),
+  ),
 } satisfies Record<(typeof MODEL_FIELDS)[number], z.ZodType>)
 
 const jsonSchema = z.object({ schema: z.string(), name: opt(z.string()), description: opt(z.string()) })

@@ -2,7 +2,7 @@ import type { ErrorKind, ProxyError } from "../../internal/errors.js"
 import type { WireReply } from "../../wire.js"
 import type { ErrorBody } from "../types.js"
 
-/** The exception's class in a reply, and its name in a stream, which has fewer. */
+/** For each kind of error: its exception class in a whole reply, and its event name in a stream. */
 const EXCEPTIONS: Record<ErrorKind, [type: string, inStream: string]> = {
   "invalid-request": ["ValidationException", "validationException"],
   "context-overflow": ["ValidationException", "validationException"],

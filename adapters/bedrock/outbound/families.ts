@@ -15,11 +15,11 @@ export interface ModelFields {
   settings: Settings
 }
 
-/** Converse has one shape for every model, and each family takes its own part of it. */
+/** A family of models on Bedrock. Each supports a different subset of the Converse API. */
 export interface Family {
   /** It is matched anywhere in an id, because a region or an ARN may come first. */
   ids: RegExp
-  /** Whose seals it writes, if they are good outside Bedrock too. */
+  /** The vendor of its seals, if that vendor's own API accepts them too. */
   issuer?: string
   quirks(target: ResolvedTarget, request: InternalRequest): Quirks
   /** Whether a tool's result can have a status, and hold media. */
@@ -79,7 +79,7 @@ const NOVA: Family = {
   },
 }
 
-/** These refuse a tool's result and the user's words in one turn. */
+/** For models that refuse a tool result and user text in the same turn. */
 const PLAIN: Quirks = { alternate_roles: true, prefill: false }
 
 /** The first that matches is used. */

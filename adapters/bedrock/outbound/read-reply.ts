@@ -104,7 +104,7 @@ class ConverseReader implements EventReader {
     this.#choice.append(open, text)
     if (signature)
       open.ending.seal = { issuer, kind: "signature", data: (open.ending.seal?.data ?? "") + signature }
-    // Claude's bytes are the text that Anthropic's own API gives. Another model's may be anything.
+    // For Claude, the base64 decodes to the text that Anthropic's API uses. Another model's may be binary, so it stays encoded.
     const data = redactedContent && (issuer === ANTHROPIC ? base64ToText(redactedContent) : redactedContent)
     if (data) open.ending.seal = { issuer, kind: "redacted", data }
   }

@@ -47,12 +47,12 @@ export function rules(target: ResolvedTarget, request: InternalRequest): ModelRu
     json_mode: false,
     blank_text: false,
     max_temperature: 1,
-    // A client of this protocol knows its model, so it gets cache points that our table would not give.
+    // A Bedrock client's cache points are kept even for a model whose family we do not know.
     cache_hints: sameProtocol ? "cache_control" : "none",
   })
 }
 
-/** The thinking fields of a client of this protocol, if they are still right and are this family's own. */
+/** A Bedrock client's thinking fields, if its thinking is unchanged and this family of models reads those fields. */
 function ownThinking(
   { protocol, reasoning, extra }: InternalRequest,
   { fields }: Family,
@@ -105,9 +105,7 @@ function limitCachePoints({ toolConfig, system, messages = [] }: RequestBody, lo
   }
 }
 
-function writeFormat({ format, extra }: InternalRequest): RequestBody["outputConfig"] {
-  const own = replay(BEDROCK, extra, "format", format)
-  if (own) return own
+function writeFormat({ format }: InternalRequest): RequestBody["outputConfig"] {
   if (format?.type !== "schema") return undefined
   const { schema, name = "response", description } = format
   const jsonSchema = { schema: JSON.stringify(schema), name, description }
@@ -124,6 +122,10 @@ export function writeRequest(request: InternalRequest, target: ResolvedTarget, l
   const [system, turns] = splitSystem(request.messages)
   const own = ownThinking(request, family)
   const { settings, fields } = modelFields(request, target, own, losses)
+  const ownFormat = replay(BEDROCK, request.extra, "format", request.format)
+  // Claude also takes the answer's format in its own `output_config`, beside the effort.
+  if (ownFormat?.claudeFormat)
+    fields.output_config = { ...(fields.output_config as object), format: ownFormat.claudeFormat }
   const toolCachePoint = family.cachesTools || !family.fields ? cachePoint : undefined
   const body: RequestBody = {
     system: unlessBlank(
@@ -136,7 +138,10 @@ export function writeRequest(request: InternalRequest, target: ResolvedTarget, l
     toolConfig: writeToolConfig(request, toolCachePoint, losses),
     inferenceConfig: unlessBlank(writeSettings(settings, SETTING_NAMES)),
     additionalModelRequestFields: unlessBlank(fields),
-    outputConfig: unlessBlank({ ...writeFormat(request), ...pick(own ?? {}, ["effort"]) }),
+    outputConfig: unlessBlank({
+      ...(ownFormat ? pick(ownFormat, ["textFormat"]) : writeFormat(request)),
+      ...pick(own ?? {}, ["effort"]),
+    }),
   }
   limitCachePoints(body, losses)
   const operation = request.delivery.stream ? "converse-stream" : "converse"

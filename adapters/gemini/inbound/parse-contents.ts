@@ -11,7 +11,7 @@ import type { Message } from "../../internal/request.js"
 import { spelling } from "../../internal/spelling.js"
 import { type PartWithCapsule, readSeal, restoreSeals } from "../../seals/seals.js"
 import { OpenCalls } from "../../shared/history.js"
-import { kindOf, mediaTypeOf } from "../../shared/media.js"
+import { mediaKind, mediaTypeOf } from "../../shared/media.js"
 import { positionalId } from "../../util/ids.js"
 import { isObject, type JsonObject } from "../../util/json.js"
 import { check } from "../../util/validate.js"
@@ -96,7 +96,7 @@ class ContentReader {
       return {
         part: {
           type: "media",
-          kind: kindOf(mediaTypeOf(source)),
+          kind: mediaKind(mediaTypeOf(source)),
           source,
           filename: (inlineData ?? fileData)?.displayName,
           extra: extraOf(GEMINI, fields, { spellings: { content } }),

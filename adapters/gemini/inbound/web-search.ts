@@ -21,7 +21,7 @@ export const geminiSearch: SearchDialect = {
       webSearchQueries: searches.map(({ query }) => query),
       groundingChunks: results.map(({ url, title }) => ({ web: { uri: url, title } })),
       groundingSupports: citations.map(({ result, start, end: urlEnd }) => {
-        // Clients put a mark at a segment's end, which must not fall inside a Markdown link.
+        // Clients insert a citation marker at a segment's end, which must not fall inside a Markdown link.
         const end = text[urlEnd] === ")" ? urlEnd + 1 : urlEnd
         const line = text.lastIndexOf("\n", start) + 1
         return {

@@ -39,7 +39,7 @@ class CandidateReader {
     private readonly issuer: string,
   ) {}
 
-  /** A whole call to a tool that was never declared is passed on, and the client can tell the model so. */
+  /** Whether the finish reason means failure. A complete call to an undeclared tool does not: the client can reject it. */
   get gaveUp(): boolean {
     const reason = this.#reason ?? ""
     return FAILED.test(reason) && (reason.includes("MALFORMED") || !this.#called)

@@ -30,7 +30,7 @@ export function writeAnswer(
   }
 }
 
-/** Editors want a completion to end with the block that the cursor is in. */
+/** Cuts a completion where its indentation leaves the cursor's code block, as `n_indent` asks. */
 function withinBlock(text: string, leastIndent = 0): string {
   const lines = text.split("\n")
   const outside = lines.findIndex((line, at) => at > 0 && /\S/.test(line.slice(0, leastIndent)))

@@ -21,7 +21,7 @@ export const embeddingRoutes: Route[] = [
     parse({ body }) {
       const { input, model, dimensions, truncate, ...fields } = check(embedSchema, body)
       const extra = extraOf(OLLAMA, fields)
-      // On this route, a request that does not say expects truncation.
+      // On this route, `truncate` is true by default.
       return { protocol: OLLAMA, model, inputs: input, dimensions, truncate: truncate ?? true, extra }
     },
     reply: ({ vectors, inputTokens }, { model }): Partial<EmbedResponse> => ({

@@ -76,7 +76,7 @@ export class LineWriter {
       prompt_eval_count: usage?.inputTokens,
       prompt_eval_duration: nanoseconds(usage?.prefillMs),
       eval_count: usage?.outputTokens,
-      // Clients divide by this.
+      // Clients divide by this to show tokens a second, so it must not be zero.
       eval_duration: Math.max(1, nanoseconds(usage?.decodeMs ?? elapsed)),
       ...extraFields(OLLAMA, extra),
     }

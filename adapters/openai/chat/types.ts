@@ -48,7 +48,7 @@ export type RequestBody = Extend<
     logprobs?: boolean | number
     /** OpenRouter's way to control thinking. */
     reasoning?: { enabled?: boolean; max_tokens?: number; effort?: Effort }
-    /** DeepSeek's way. */
+    /** DeepSeek's field for controlling thinking. */
     thinking?: { type: "enabled" | "disabled" }
   }
 >

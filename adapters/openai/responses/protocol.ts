@@ -14,7 +14,7 @@ export const SETTING_NAMES = {
   cacheKey: "prompt_cache_key",
 } satisfies SettingNames<keyof RequestBody>
 
-/** With the penalties, which are not in OpenAI's API but in the Open Responses specification. */
+/** The settings that a client may send. The penalties are in the Open Responses specification, and not in OpenAI's API. */
 export const CLIENT_SETTINGS = {
   ...SETTING_NAMES,
   presencePenalty: "presence_penalty",

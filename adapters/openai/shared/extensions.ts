@@ -41,14 +41,14 @@ const EXTENSIONS: Partial<Record<Setting, Field[]>> = {
   annotations: ["nvext.annotations"],
 }
 
-/** With the extensions' own names for two of OpenAI's settings. */
+/** Every extension field, by setting. Two of them stand for settings that OpenAI has too. */
 export const EXTENSION_FIELDS = Object.entries({
   ...EXTENSIONS,
   maxTokens: ["n_predict"],
   temperature: ["nvext.greed_sampling"],
 }) as [Setting, Field[]][]
 
-/** A client of the provider's own protocol knows what it takes, so its extensions pass unless we know better. */
+/** A client of the provider's own protocol may send any extension, unless the provider refuses unknown fields. */
 export function passesExtensions(protocol: Protocol, request: InternalRequest, quirks: Quirks): boolean {
   return request.protocol === protocol && !quirks.known_fields
 }

@@ -3,7 +3,7 @@ import type { Losses } from "../../internal/losses.js"
 import type { InternalRequest } from "../../internal/request.js"
 import { SETTINGS, type Setting } from "../../internal/settings.js"
 import { replay } from "../../internal/spelling.js"
-import { isObject, type JsonObject } from "../../util/json.js"
+import { isObject, type JsonObject, omit, unlessBlank } from "../../util/json.js"
 
 // Servers read more fields than their protocol has. Mistral reads `random_seed`, and llama-server reads `n_predict`
 // on Anthropic's route. Such a field passes through unmodelled, and must not undo an override or a lowered limit.
@@ -31,7 +31,7 @@ const ALIASES: Partial<Record<Aliased, string>> = {
 const GROUPS = `options nvext generation_config inference_config additional_model_request_fields output_config text
   chat_template_kwargs extra_body google`
 
-/** The same for `top_k` and `topK`. */
+/** A field's name in a form that is the same for `top_k` and `topK`. */
 const caseless = (field: string): string => field.replaceAll("_", "").toLowerCase()
 const namesIn = (list: string): string[] => list.split(/\s+/).map(caseless)
 
@@ -41,9 +41,12 @@ const VALUE_BY_NAME = new Map([
   ...Object.entries(ALIASES).flatMap(([value, list]) => namesIn(list).map((name) => [name, value])),
 ] as [string, Aliased][])
 
-/** The value of the internal request that a field of this name stands for, in any protocol. */
-export function aliasedBy(field: string): Aliased | undefined {
-  return VALUE_BY_NAME.get(caseless(field))
+/** Template variables without those that control thinking, such as `reasoning_effort`, for when thinking was changed. */
+export function withoutThinkingVariables(variables: JsonObject | undefined): JsonObject | undefined {
+  const thinking = Object.keys(variables ?? {}).filter(
+    (name) => VALUE_BY_NAME.get(caseless(name)) === "reasoning",
+  )
+  return variables && unlessBlank(omit(variables, thinking))
 }
 
 function read(request: InternalRequest, value: Aliased): unknown {
@@ -60,7 +63,7 @@ export function withoutStaleAliases(
   const { protocol, extra } = fitted
   if (!extra) return undefined
   function isStale(field: string, given: unknown): boolean {
-    const value = aliasedBy(field)
+    const value = VALUE_BY_NAME.get(caseless(field))
     if (!value || given == null || (read(asked, value) ?? read(fitted, value)) === undefined) return false
     // Thinking takes several fields together, such as Qwen's `enable_thinking` and `thinking_budget`.
     if (value === "reasoning") return !replay(protocol, extra, value, fitted.reasoning)

@@ -3,7 +3,7 @@ import type { InternalRequest } from "../../internal/request.js"
 import { replay } from "../../internal/spelling.js"
 import { transformRequest } from "../index.js"
 import { type ModelRules, takesCacheMarks } from "../quirks.js"
-import { withoutStaleAliases } from "./aliases.js"
+import { withoutStaleAliases, withoutThinkingVariables } from "./aliases.js"
 import { withCacheMarks } from "./cache-marks.js"
 import { keepKnownFields } from "./known-fields.js"
 import { fitSchemas } from "./schemas.js"
@@ -34,6 +34,8 @@ export function fitRequest(asked: InternalRequest, rules: ModelRules, losses: Lo
   const rejected =
     rejects_while_thinking && thinks() ? [...(rejects ?? []), ...rejects_while_thinking] : rejects
   request.settings = fitSettings(request.settings, rules, rejected, losses)
+  if (request.reasoning !== asked.reasoning)
+    request.settings.templateArguments = withoutThinkingVariables(request.settings.templateArguments)
   if (rules.auto_cache === "marks" && takesCacheMarks(rules)) request = withCacheMarks(request, asked)
   if (sameProtocol) request.extra = withoutStaleAliases(request, asked, losses)
   return { request, rejected }

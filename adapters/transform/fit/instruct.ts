@@ -3,7 +3,7 @@ import type { Message } from "../../internal/request.js"
 import { splitSystem } from "../../shared/history.js"
 
 /**
- * Says in words what a model has no field for. The words go at the end of the system prompt, which leaves the
+ * Adds an instruction to the prompt, for an option that the model has no field for. It goes at the end of the system prompt, which leaves the
  * turns as they are in every later request.
  */
 export function instruct(messages: readonly Message[], text: string, path: string): Message[] {

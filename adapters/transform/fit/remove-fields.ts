@@ -3,7 +3,7 @@ import { SETTINGS } from "../../internal/settings.js"
 import { isBlank, isObject, type JsonObject, omit } from "../../util/json.js"
 import { lossOfField } from "../report-extra.js"
 
-/** These were reported when they were taken out of the settings, unless their value made no difference. */
+/** `fitSettings` has already reported the loss of these fields. */
 const SETTING_LABELS = new Set(Object.values(SETTINGS).map(({ label }) => label))
 
 /** What tells the members of a list apart in a path: a message's role, or a tool's or an item's type. */

@@ -3,7 +3,13 @@ import { joinText } from "../../internal/parts.js"
 import type { FunctionTool, InternalRequest, Message, OutputFormat } from "../../internal/request.js"
 import type { JsonObject } from "../../util/json.js"
 import type { Quirks } from "../quirks.js"
-import { type Complexity, DIALECTS, type Dialect, type StrictSchema, toStrict } from "../schemas/dialects.js"
+import {
+  type Complexity,
+  DIALECTS,
+  type SchemaDialect,
+  type StrictSchema,
+  toStrict,
+} from "../schemas/dialects.js"
 import { needsMerging, withObjectRoot } from "../schemas/object-root.js"
 import { rewriteSchema } from "../schemas/walk.js"
 import { instruct } from "./instruct.js"
@@ -16,7 +22,7 @@ class SchemaFitter {
   readonly #left: Complexity
 
   constructor(
-    private readonly dialect: Dialect,
+    private readonly dialect: SchemaDialect,
     private readonly losses: Losses,
   ) {
     this.#left = { tools: Infinity, optional: Infinity, unions: Infinity, ...dialect.limits }
@@ -73,7 +79,7 @@ function describeFormat(format: OutputFormat): string {
   return [JSON_ONLY, format.description, schema].filter(Boolean).join(" ")
 }
 
-/** Only the first user message counts. Were a later one to count, adding it would change this one. */
+/** Adds the word "JSON" to the first user message. Later messages are not searched, so the prefix stays the same. */
 function mentionJson(messages: Message[], inSystemToo: boolean): Message[] {
   const at = messages.findIndex(({ role }) => role === "user")
   const opening = messages.slice(inSystemToo ? 0 : at, at + 1)

@@ -18,7 +18,7 @@ export interface Complexity {
 }
 
 /** The part of JSON Schema that a vendor takes. Both vendors want a plain object at the root of a tool. */
-export interface Dialect {
+export interface SchemaDialect {
   /** Adds what the vendor requires of any schema, without changing what the schema allows. */
   complete?: SchemaRewrite
   /** Whether an answer's schema is enforced even if it does not say `strict`. */
@@ -49,7 +49,7 @@ const isTyped = (node: JsonObject): boolean =>
 const isClosed = (node: JsonObject): boolean =>
   !hasType(node, "object") || node.additionalProperties === false
 
-export const DIALECTS: Record<"openai" | "anthropic", Dialect> = {
+export const DIALECTS: Record<"openai" | "anthropic", SchemaDialect> = {
   openai: {
     complete(node) {
       if (hasType(node, "array") && !node.items) return { ...node, items: {} }
@@ -92,7 +92,7 @@ export interface StrictSchema {
 }
 
 /** The nearest schema that the vendor can enforce, if there is one. */
-export function toStrict(given: JsonObject, dialect: Dialect): StrictSchema | undefined {
+export function toStrict(given: JsonObject, dialect: SchemaDialect): StrictSchema | undefined {
   let relaxed = false
   const schema = rewriteSchema(given, (original) => {
     let node = original

@@ -2,7 +2,7 @@ import { asList, isObject, type JsonObject, omit, unlessBlank } from "../../util
 import { described, propertiesOf, referredTo } from "./walk.js"
 
 const NOT_AT_ROOT = ["anyOf", "oneOf", "allOf", "not", "enum", "const", "$ref"]
-/** References can chain further than JSON can nest. */
+/** Bounds the recursion: a chain of `$ref`s can be far deeper than the JSON itself. */
 const MOST_BRANCHES = 200
 
 /** The parameters of one or more object schemas: each one's possible schemas, and which are always required. */

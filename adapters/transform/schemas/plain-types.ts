@@ -2,7 +2,7 @@ import { asList, isObject, type JsonObject, omit } from "../../util/json.js"
 import { withObjectRoot } from "./object-root.js"
 import { described, propertiesOf, referredTo } from "./walk.js"
 
-/** Written out, references may add this many times the schema's own length. Nested ones multiply without a limit. */
+/** Inlining `$ref`s may add this many times the schema's length. Without a bound, nested ones grow exponentially. */
 const MAX_GROWTH = 4
 const MAX_NESTED_REFERENCES = 16
 
@@ -48,10 +48,10 @@ class Simplifier {
     return this.simplify({ ...target, ...node }, [...enclosing, target])
   }
 
-  /** Fills in the keywords that a reader expects of the node's type. */
+  /** Fills in the keywords that a chat template expects of the node's type. */
   #complete(node: JsonObject, enclosing: readonly JsonObject[]): JsonObject {
     const type = typeOf(node)
-    // Readers have no name for other types, and some fail on one that they do not know.
+    // Templates have no name for other types, and some fail on one that they do not know.
     if (!type)
       return described({ ...node, type: "string" }, node.type ? "It must be null." : "It may have any type.")
     const typed = { ...node, description: node.description ?? "", type }

@@ -109,12 +109,12 @@ export class Prompter {
       blank_text: !probed.noBlankText,
       paired_calls: probed.pairedCalls || probed.noUserAfterResult,
       adjacent_results: true,
-      // As a user's text, a system message between a result and the next question is repaired with that question.
+      // A late system message becomes user text, so that one repair covers it and the user message after it.
       late_system: !probed.noUserAfterResult,
     }
   }
 
-  /** What cuts the thinking short. Without the white space after the marker, a model may finish its sentence. */
+  /** The text to force when the thinking budget is spent. Without the white space after the marker, a model may finish its sentence. */
   get thinkingEnd(): string {
     return `\n${this.thinking?.close}${this.traits.switches.spaceAfter}`
   }

@@ -14,7 +14,7 @@ interface Engine {
   results(reply: JsonObject): unknown
   /** The field of a result that holds its text. */
   snippet: string
-  /** What an HTTP status usually means there. */
+  /** What an HTTP status usually means at this search service. */
   hints?: Record<number, string>
 }
 

@@ -39,7 +39,7 @@ export function findHostedSearch(request: InternalRequest, dialect: SearchDialec
   return undefined
 }
 
-/** The user's last words. Claude Code puts its query after a fixed sentence. */
+/** The last user message, as a query. Claude Code puts its query after a fixed sentence. */
 export function askedQuery({ messages }: InternalRequest): string {
   const asked = joinText(messages.findLast(({ role }) => role === "user")?.parts ?? [])
   return asked.replace(/^Perform a web search for the query: /, "")

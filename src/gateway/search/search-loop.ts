@@ -69,7 +69,7 @@ export class SearchLoop {
     return part.type === "tool-call" && part.name === this.hosted.name && !part.namespace
   }
 
-  /** Where a search is required, text from before it could only be what the model recalls. */
+  /** Runs one model call. If a search is required, text before it is hidden, since it cannot be based on results. */
   async *#round(stream: AsyncIterable<StreamChunk[]>, forced: boolean): Batches<InternalResponse> {
     const isHidden = (part: OutputPart): boolean =>
       this.#isSearch(part) || (forced && part.type !== "reasoning")

@@ -102,7 +102,7 @@ export class SearchReply {
     ]
   }
 
-  /** Clients take the input's count for the size of their conversation, so they get the last round's. */
+  /** Input tokens are the last round's and not the sum, because clients read them as the size of their conversation. */
   #usage(): Usage {
     const last = this.#usages.at(-1) ?? { inputTokens: 0, outputTokens: 0 }
     const { outputTokens, reasoningTokens } = sumUsage(this.#usages)

@@ -50,7 +50,7 @@ const REASONING_CONTROLS: Record<Control, ControlRule> = {
   },
 }
 
-/** Whether the provider reads thinking as this Chat client spelt it. If its way is not known, the client's is trusted. */
+/** Whether the provider reads the client's thinking fields. Without `reasoning_control`, it is assumed to. */
 function understands(own: JsonObject, { reasoning_control: control, known_fields }: Quirks): boolean {
   const sent = Object.keys(own).filter((field) => own[field] !== undefined)
   const usual = sent.filter((field) => REASONING_FIELDS.includes(field))

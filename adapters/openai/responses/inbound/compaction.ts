@@ -16,7 +16,7 @@ import { itemId, newResponseId } from "./ids.js"
 export const COMPACT_PATH = "/v1/responses/compact"
 /** As the last input item, it asks for a response that holds one compaction item and nothing else. */
 export const TRIGGER = "compaction_trigger"
-/** For an entry that names no threshold. A smaller window lowers it. */
+/** In tokens, for a `context_management` entry with no threshold. It is lowered for a model with a smaller window. */
 const DEFAULT_THRESHOLD = 200_000
 
 export type CompactedBody = Pick<CompactedResponse, keyof CompactedResponse>

@@ -23,7 +23,7 @@ export const requestSchema = z.looseObject({
       effort: opt(z.string()),
       summary: opt(z.string()),
       generate_summary: opt(z.string()),
-      // OpenRouter's.
+      // OpenRouter adds these two.
       enabled: opt(z.boolean()),
       max_tokens: opt(integer),
     }),

@@ -183,7 +183,7 @@ export class ResponsesEventWriter implements EventWriter {
     this.#sendWhole(this.#builder.add(part, this.#builder.nextId(part), undefined))
   }
 
-  /** For the item that was added last. */
+  /** Sends the events of the item that was added last, which has no deltas. */
   #sendWhole(item: OutputItem): void {
     const output_index = this.#builder.output.length - 1
     this.#send({ type: "response.output_item.added", output_index, item })

@@ -2,14 +2,14 @@ import type { ResponseInputContent } from "openai/resources/responses/responses"
 import { withExtra } from "../../../internal/extra.js"
 import type { MediaPart, Part } from "../../../internal/parts.js"
 import { addCacheMark } from "../../../shared/cache-hint.js"
-import { filenameOf, kindOf, mediaTypeOf, toUrl } from "../../../shared/media.js"
+import { filenameOf, mediaKind, mediaTypeOf, toUrl } from "../../../shared/media.js"
 import type { Quirks } from "../../../transform/quirks.js"
 import { verbatim } from "../../../util/vendor-types.js"
 import { RESPONSES } from "../protocol.js"
 
 export function hasFormatFor({ kind, source }: MediaPart, sameProtocol: boolean): boolean {
   // A file's URL may name anything, and the protocol has no place for sound or film.
-  if (["audio", "video"].includes(kindOf(mediaTypeOf(source)))) return false
+  if (["audio", "video"].includes(mediaKind(mediaTypeOf(source)))) return false
   return (
     sameProtocol ||
     kind === "image" ||

@@ -61,7 +61,7 @@ export interface Extensions {
   reasoning?: Reasoning
   /** The fields that `reasoning` came from. */
   reasoningFields?: JsonObject
-  /** Those of the settings. */
+  /** The spellings of the settings that were read. */
   spellings: Spellings
   nested: Record<string, JsonObject>
   /** The fields that are neither standard nor a known extension. */
@@ -92,7 +92,7 @@ export function parseExtensions(fields: JsonObject | undefined, settings: Settin
     if (sent[0] === undefined) continue
     const value = settings[setting] ?? parsed[sent[0]]
     Object.assign(settings, { [setting]: value })
-    // A field that has lost to another is not sent on, since the provider might prefer it.
+    // A field whose value was not used, as `n_predict` beside `max_tokens`, is not sent on: the provider might obey it.
     const agreeing = sent.filter((name) => parsed[name] === value)
     spellings[setting] = spelling(pick(given, agreeing), value)
   }
