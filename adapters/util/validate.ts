@@ -4,10 +4,9 @@ import { isObject, type JsonObject } from "./json.js"
 
 /** An optional field. Clients also write null for one that they do not set. */
 export function opt<T>(schema: z.ZodType<T>): z.ZodOptional<z.ZodType<T | undefined>> {
-  return schema
-    .nullable()
-    .transform((value) => value ?? undefined)
-    .optional()
+  // `overwrite` costs less than `transform`, but does not change the type, which still includes null.
+  const nullAsUndefined = schema.nullish().overwrite((value) => value ?? undefined)
+  return nullAsUndefined as z.ZodType as z.ZodOptional<z.ZodType<T | undefined>>
 }
 
 /** Any JSON object, passed on untouched. */

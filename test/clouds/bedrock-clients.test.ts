@@ -138,7 +138,10 @@ test("what another protocol cannot take is reported", async () => {
   const { losses } = await server.json("/model/openai-chat%2Fm/converse", body, {
     authorization: "Bearer my/key",
   })
-  expect(losses).toEqual([{ path: "guardrailConfig", action: "dropped", code: "unknown-field" }])
+  expect(losses).toEqual([
+    { path: "guardrailConfig", action: "dropped", code: "unknown-field" },
+    { path: "requestMetadata", action: "ignored", code: "unknown-field" },
+  ])
 })
 
 test("a failure in mid-stream is thrown by the SDK", async () => {
