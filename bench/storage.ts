@@ -1,5 +1,6 @@
 import { writeFileSync } from "node:fs"
 import { join } from "node:path"
+import { FileStore } from "../src/storage/files/file-store.js"
 import { LocalPostgres, query } from "../test/support/postgres.js"
 import { CLI, Program, scratchFolder } from "../test/support/processes.js"
 import { setup as makeScratch } from "../test/support/scratch.js"
@@ -9,6 +10,7 @@ import { KEY, providersToml } from "./proxy/proxies.js"
 import { startUpstream } from "./proxy/upstream.js"
 
 // What PostgreSQL adds to a small request. Two servers differ only in their store, and are asked in turn.
+// Then what the SQLite file costs by itself, when it is small and when it is ten times as large.
 
 const ROUNDS = { warm: 500, timed: 400 }
 const SMALL: Workload = { title: "small request", bytes: 0, stream: false, chunks: 5, gapMs: 0, together: 1 }
@@ -22,6 +24,8 @@ const LIMITS = {
 }
 /** A budget sums its key's rows for the month, so the database holds what a team of twenty leaves in one. */
 const HISTORY = { keys: 20, models: 3, days: 31 }
+const RECORD_BYTES = 3000
+const RECORDS = 3000
 
 const removeScratch = makeScratch()
 const upstream = await startUpstream()
@@ -66,6 +70,39 @@ function addHistory(): Promise<unknown> {
   )
 }
 
+/** The microseconds of CPU that one call takes, with the kernel's share. */
+async function cpuOf(calls: number, call: (at: number) => Promise<unknown>): Promise<number> {
+  const before = process.cpuUsage()
+  for (let at = 0; at < calls; at++) await call(at)
+  const { user, system } = process.cpuUsage(before)
+  return (user + system) / calls
+}
+
+async function costsInFile(records: number): Promise<Record<string, number>> {
+  const store = await FileStore.open(scratchFolder(), console.error)
+  const text = "x".repeat(RECORD_BYTES)
+  const row = { key: "k", model: "m", requests: 1, input_tokens: 9, cached_tokens: 0, output_tokens: 9 }
+  await store.retain({ lifetimeMs: 1e9, maxBytes: records * RECORD_BYTES })
+  const costs = {
+    "store a response": await cpuOf(records, (at) =>
+      store.records.write(`old ${at}`, text, `key ${at % 20}`),
+    ),
+    "the same, when the store is full": await cpuOf(1000, (at) =>
+      store.records.write(`${at}`, text, `key ${at % 20}`),
+    ),
+    "read one": await cpuOf(1000, (at) => store.records.read(`${at}`)),
+    "delete one": await cpuOf(1000, (at) => store.records.delete(`${at}`)),
+    "record a request's usage": await cpuOf(20_000, () => store.settle("", row)),
+    "check a rate limit": await cpuOf(5000, () => store.admit("k", 100_000)),
+    "reserve a budget, and settle": await cpuOf(5000, async () => {
+      await store.reserve({ requestId: "r", key: "k", tokens: 1, dollars: 1 }, { dollars: 9 })
+      await store.settle("r", row)
+    }),
+  }
+  await store.close()
+  return costs
+}
+
 try {
   const urls = await Promise.all(servers.map(urlOf))
   await addHistory()
@@ -83,13 +120,19 @@ try {
       times.push((await ask()).ms)
   }
   const rows = kinds.map(({ title, ways }) => {
-    const [files = 0, database = 0] = ways.map(({ times }) => median(times.slice(ROUNDS.warm)))
-    return [title, ...[files, database, database - files].map(figure)]
+    const [sqlite = 0, database = 0] = ways.map(({ times }) => median(times.slice(ROUNDS.warm)))
+    return [title, ...[sqlite, database, database - sqlite].map(figure)]
   })
   printTable(
     "The median time of a small request, in ms",
-    ["A key with", "files", "PostgreSQL", "added"],
+    ["A key with", "SQLite", "PostgreSQL", "added"],
     rows,
+  )
+  const [small, large] = [await costsInFile(RECORDS), await costsInFile(10 * RECORDS)]
+  printTable(
+    "The SQLite file, in µs of CPU",
+    ["To", `with ${RECORDS} responses`, `with ${10 * RECORDS}`],
+    Object.entries(small).map(([title, cost]) => [title, figure(cost), figure(large[title] ?? 0)]),
   )
 } finally {
   await Promise.all([...servers.map((server) => server.stop("SIGKILL")), postgres.stop()])

@@ -2,7 +2,7 @@ import type { Retention } from "./retention.js"
 import type { Database, Statement } from "./sql/database.js"
 import { migrate } from "./sql/migrations.js"
 import { SqlStore } from "./sql/sql-store.js"
-import { type Execute, runOnSqlite, SQLITE_SETTINGS, sqliteText } from "./sql/sqlite.js"
+import { type Execute, runOnSqlite, sqliteText } from "./sql/sqlite.js"
 import { HOUR_MS, type UsageRow } from "./usage.js"
 
 /** The app lives in someone else's process, so its stored responses take no more memory than this. */
@@ -15,7 +15,7 @@ async function openInMemory(): Promise<Database> {
   const { loadSqlJs } = await import("./sql-js.js")
   const { Database } = await loadSqlJs()
   const connection = new Database()
-  connection.run(`${SQLITE_SETTINGS} PRAGMA journal_mode = MEMORY;`)
+  connection.run("PRAGMA foreign_keys = ON; PRAGMA journal_mode = MEMORY; PRAGMA locking_mode = EXCLUSIVE")
   const prepared = new Map<string, ReturnType<typeof connection.prepare>>()
   const execute: Execute = (text, values) => {
     const statement = prepared.get(text) ?? connection.prepare(sqliteText(text))

@@ -9,7 +9,7 @@ import type { UsageRow } from "./usage.js"
  */
 export interface RecordStore {
   /** The record's text and then its ancestors', or nothing if there is no such live record. */
-  read(key: string): Promise<string[]>
+  read(key: string, options?: { ancestors: boolean }): Promise<string[]>
   /**
    * The record counts against its owner's share of the room. Resolves to false, and writes nothing, if the parent is
    * gone. Rejects if the record cannot be kept.

@@ -185,8 +185,6 @@ test("usage counts every iteration that the provider bills, and the client's fig
   provider.reply = { type: "message", content: [], usage: { ...counts(200, 10), iterations } }
   const { body } = await server.json("/v1/messages", { model: "anthropic/compacting", messages })
   expect(body.usage).toMatchObject(counts(200, 10))
-  expect((await server.json("/usage")).body.usage.at(-1)).toMatchObject({
-    model: "anthropic/compacting",
-    ...counts(9200, 310),
-  })
+  const { usage } = (await server.json("/usage")).body
+  expect(usage.find(({ model }) => model === "anthropic/compacting")).toMatchObject(counts(9200, 310))
 })

@@ -72,7 +72,9 @@ export function describeStore(name, one, other = one) {
       await one.records.write("long", text, "me")
       await one.records.write("after long", "short", "me", "long")
       const [short, long] = await other.records.read("after long")
-      expect([short, long === text]).toEqual(["short", true])
+      const [alone] = await other.records.read("long", { ancestors: false })
+      expect([short, long === text, alone === text]).toEqual(["short", true, true])
+      expect(await other.records.read("after long", { ancestors: false })).toEqual(["short"])
     })
 
     test("admits exactly a minute's requests out of a burst, for each key", async () => {

@@ -5,7 +5,7 @@ import { messageOf, ProxyError } from "../../../adapters/internal/errors.js"
 import { SetupError } from "../../config/errors.js"
 import type { Database, Statement } from "../sql/database.js"
 import { migrate } from "../sql/migrations.js"
-import { type Execute, runOnSqlite, SQLITE_SETTINGS, sqliteText } from "../sql/sqlite.js"
+import { type Execute, runOnSqlite, sqliteText } from "../sql/sqlite.js"
 
 const FILE_NAME = "dragoman.db"
 /** How long a statement waits for another process's write. The event loop waits too. */
@@ -13,11 +13,16 @@ const BUSY_MS = 5000
 const SQLITE_BUSY = 5
 
 /**
+ * Deleted text is overwritten and its room given back, and none goes to a temporary file.
+ *
  * A commit appends to the write-ahead log and does not wait for the disk. It survives the death of the process, and
  * a power cut may lose the last ones but damages nothing. A checkpoint does wait for the disk, so a commit starts
  * one only if the log has grown to 32 MB since the last call of `checkpoint`.
  */
-const FILE_SETTINGS = `
+const SETTINGS = `
+  PRAGMA secure_delete = ON;
+  PRAGMA temp_store = MEMORY;
+  PRAGMA auto_vacuum = FULL;
   PRAGMA journal_mode = WAL;
   PRAGMA synchronous = NORMAL;
   PRAGMA wal_autocheckpoint = 8000;`
@@ -80,7 +85,7 @@ export class SqliteFile implements Database {
   #configure(): void {
     for (const deadline = Date.now() + BUSY_MS; ; ) {
       try {
-        return this.#connection.exec(SQLITE_SETTINGS + FILE_SETTINGS)
+        return this.#connection.exec(SETTINGS)
       } catch (error) {
         if ((error as { sqliteCode?: number }).sqliteCode !== SQLITE_BUSY || Date.now() > deadline)
           throw error

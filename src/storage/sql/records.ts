@@ -1,5 +1,5 @@
 import { sha256 } from "hono/utils/crypto"
-import { concat, split } from "../../util/bytes.js"
+import { split } from "../../util/bytes.js"
 import type { Retention } from "../retention.js"
 import type { RecordStore } from "../store.js"
 import { attempt, type Database, hasRows, plain, query, type Statement } from "./database.js"
@@ -29,15 +29,21 @@ const findRow = query<{ name: string }, unknown>("SELECT 1 FROM dragoman_records
 
 const markDeleted = query<{ name: string }>("UPDATE dragoman_records SET written_ms = 0 WHERE name = :name")
 
-const rootFirstLineage = query<{ name: string; expiredUntil: number }, Pick<RecordRow, "name" | "body">>(`
+interface Lineage {
+  name: string
+  expiredUntil: number
+  /** A pattern for the names of the ancestors that are wanted. */
+  wanted: string
+}
+
+const findLineage = query<Lineage, Pick<RecordRow, "name" | "body"> & { depth: number }>(`
   WITH RECURSIVE lineage (name, parent, depth) AS (
     SELECT name, parent, 0 FROM dragoman_records WHERE name = :name AND written_ms > :expiredUntil
     UNION ALL
     SELECT older.name, older.parent, depth + 1
-    FROM lineage JOIN dragoman_records AS older ON older.name = lineage.parent
+    FROM lineage JOIN dragoman_records AS older ON older.name = lineage.parent WHERE older.name LIKE :wanted
   )
-  SELECT name, (SELECT body FROM dragoman_records AS found WHERE found.name = lineage.name) AS body
-  FROM lineage ORDER BY depth DESC`)
+  SELECT name, depth, (SELECT body FROM dragoman_records WHERE name = lineage.name) AS body FROM lineage`)
 
 interface Share {
   owner: string
@@ -109,15 +115,19 @@ export class SqlRecords implements RecordStore {
     public retention: Retention,
   ) {}
 
-  async read(key: string): Promise<string[]> {
+  async read(key: string, { ancestors = true } = {}): Promise<string[]> {
     const name = await recordNameOf(key)
-    const rows = await this.database.run([rootFirstLineage({ name, expiredUntil: this.#expiredUntil() })])
+    const wanted = ancestors ? "%" : "%+%"
+    const rows = await this.database.run([findLineage({ name, wanted, expiredUntil: this.#expiredUntil() })])
     const decoder = new TextDecoder()
     const texts: string[] = []
-    const pieces: Uint8Array[] = []
-    for (const row of rows) {
-      pieces.push(new Uint8Array(row.body))
-      if (!row.name.includes("+")) texts.push(decoder.decode(concat(pieces.splice(0))))
+    let text = ""
+    for (const row of rows.sort((a, b) => b.depth - a.depth)) {
+      const continues = row.name.includes("+")
+      text += decoder.decode(row.body, { stream: continues })
+      if (continues) continue
+      texts.push(text)
+      text = ""
     }
     return texts.reverse()
   }

@@ -5,13 +5,6 @@ export function sqliteText(text: string): string {
   return text.replace(/\$\d+/g, "?")
 }
 
-/** Overwrites deleted text, gives the free pages back, and writes no temporary file. */
-export const SQLITE_SETTINGS = `
-  PRAGMA foreign_keys = ON;
-  PRAGMA secure_delete = ON;
-  PRAGMA temp_store = MEMORY;
-  PRAGMA auto_vacuum = FULL;`
-
 /** Runs one statement on a connection, and returns its rows. */
 export type Execute = (text: string, values: Value[]) => unknown[]
 
