@@ -1,15 +1,5 @@
-const ID_BYTES = 16
-/** Hexadecimal digits that no id has used. They are drawn in bulk, since each draw is a native call. */
-let unusedDigits = ""
-
 export function randomId(prefix: string): string {
-  if (unusedDigits === "") {
-    const words = crypto.getRandomValues(new Uint32Array(ID_BYTES * 16))
-    unusedDigits = Array.from(words, (word) => word.toString(16).padStart(8, "0")).join("")
-  }
-  const id = unusedDigits.slice(0, ID_BYTES * 2)
-  unusedDigits = unusedDigits.slice(ID_BYTES * 2)
-  return prefix + id
+  return prefix + crypto.randomUUID().replaceAll("-", "")
 }
 
 const BASE62 = "0123456789abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ"

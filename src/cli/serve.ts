@@ -4,7 +4,7 @@ import { describeMissingKey } from "../config/provider.js"
 import { keepCachePruned } from "../server/cache-expiry.js"
 import { loadUndici } from "../server/dispatchers.js"
 import { envFilePath } from "../server/home.js"
-import { Listener } from "../server/listener.js"
+import { HttpServer } from "../server/listener.js"
 import { writeServerRecord } from "../server/server-record.js"
 import { Service } from "../server/service.js"
 import { createShutdown } from "../server/shutdown.js"
@@ -60,7 +60,7 @@ export async function serve(flags: ServeFlags & { config?: string; edge?: string
       : new (await import("../edge/machine/tunnel.js")).Tunnel(flags.edge, process.env, say)
   await service.start()
   const { config } = service.current.options
-  const listener = new Listener({
+  const listener = new HttpServer({
     fetch: (request, env) => service.current.app.fetch(request, env),
     clientMs: () => service.current.options.config.timeouts.client * 1000,
   })

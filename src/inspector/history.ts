@@ -1,5 +1,4 @@
 import type { RequestRecord } from "../telemetry/record.js"
-import type { RequestRow } from "./api.js"
 import { TextRing } from "./text-ring.js"
 import type { Trace } from "./trace.js"
 
@@ -7,8 +6,9 @@ import type { Trace } from "./trace.js"
 const REQUESTS_KEPT = 100
 
 /** A client that hangs up is no failure. Editors do that at every key press. */
-export function hadTrouble({ status = 0, attempts }: Pick<RequestRow, "status" | "attempts">): boolean {
-  return attempts > 0 || (status >= 400 && status !== 499)
+function hadTrouble({ outcome, failedAttempts }: RequestRecord): boolean {
+  const status = outcome?.status ?? 0
+  return failedAttempts.length > 0 || (status >= 400 && status !== 499)
 }
 
 class Queue {
@@ -35,8 +35,7 @@ export class History {
   }
 
   add(trace: Trace, record: RequestRecord): void {
-    const troubled = hadTrouble({ status: record.outcome?.status, attempts: record.failedAttempts.length })
-    const queue = troubled ? this.#troubled : this.#good
+    const queue = hadTrouble(record) ? this.#troubled : this.#good
     queue.push(trace, record)
   }
 }

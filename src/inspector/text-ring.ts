@@ -1,7 +1,7 @@
 import { bounded, CUT, TEXT_LIMIT } from "./cut.js"
 
 /** A string, or its UTF-8. */
-export type Text = string | Uint8Array
+export type TextOrBytes = string | Uint8Array
 
 const CAPACITY = 24_000_000
 /** A shorter text stays a string. */
@@ -13,7 +13,7 @@ const encoder = new TextEncoder()
 const decoder = new TextDecoder("utf-8", { ignoreBOM: true })
 const CUT_BYTES = encoder.encode(CUT)
 
-export function readText(text: Text): string {
+export function readText(text: TextOrBytes): string {
   return bounded(typeof text === "string" ? text : decoder.decode(text))
 }
 
@@ -37,7 +37,7 @@ export class TextRing {
   }
 
   /** The result may be a view of the ring, and so is valid only while the ring `holds` its position. */
-  keep(text: Text): Text {
+  keep(text: TextOrBytes): TextOrBytes {
     if (typeof text === "string" && text.length < SHORTEST_COPIED) {
       this.skip(text.length)
       return text
@@ -58,7 +58,7 @@ export class TextRing {
   }
 }
 
-function copy(text: Text, target: Uint8Array): { read: number; written: number } {
+function copy(text: TextOrBytes, target: Uint8Array): { read: number; written: number } {
   if (typeof text === "string") return encoder.encodeInto(text, target)
   target.set(text.subarray(0, target.length))
   return { read: target.length, written: target.length }

@@ -5,7 +5,7 @@ import type { AttemptView, PartView, RequestBodies, RequestRow, RequestSummary, 
 import { conversationOf } from "./conversation.js"
 import { PartialReply } from "./reply.js"
 import { type CountsSoFar, rowOf, withCountsSoFar } from "./row.js"
-import { readText, type Text, type TextRing } from "./text-ring.js"
+import { readText, type TextOrBytes, type TextRing } from "./text-ring.js"
 import { Timeline } from "./timeline.js"
 
 const REPLY_LIMIT = 200_000
@@ -13,8 +13,8 @@ const LOSS_LIMIT = 1000
 
 /** What is worth keeping of a request's record. The record itself holds the whole request, media and all. */
 interface Snapshot extends Pick<RequestSummary, "row" | "losses" | "error" | "routed" | "searchError"> {
-  received: Text
-  conversation: (Omit<Turn, "parts"> & { parts: (Omit<PartView, "text"> & { text: Text })[] })[]
+  received: TextOrBytes
+  conversation: (Omit<Turn, "parts"> & { parts: (Omit<PartView, "text"> & { text: TextOrBytes })[] })[]
   method: string
   url?: string
   headers?: Record<string, string>

@@ -40,7 +40,7 @@ class ClientRequest extends IncomingMessage {
 }
 
 /** The HTTP server. */
-export class Listener {
+export class HttpServer {
   readonly #server: Server
   readonly #sockets: ClientSockets
 
