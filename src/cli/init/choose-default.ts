@@ -72,7 +72,7 @@ export async function chooseDefault(machine: MachineSpecs, onDisk: FoundModel[])
   const isSlow = speed < USABLE
   const reason = isSlow
     ? "the smallest model that can code"
-    : "the best coding model that fitsMachine this machine and is quick enough on it"
+    : "the best coding model that fits this machine and is quick enough on it"
   const choice = { recommended, isSlow, reason }
   const copy = recommended && onDisk.find(({ source }) => findCodingModel(source) === recommended)
   if (copy) return { ...choice, found: copy }
