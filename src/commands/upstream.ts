@@ -28,7 +28,7 @@ export function upstreamOf(
   const protocol = protocolOf(table)
   const base_url = protocol.startsWith("openai") ? `${ORIGIN}/v1` : ORIGIN
   const settings = { preset: table.preset, protocol, base_url, issuer: table.preset ?? name }
-  const resolved = resolveProvider(name, settings, {}, config.origin, `models.${name}`)
+  const resolved = resolveProvider(name, settings, { origin: config.origin, env: {} }, `models.${name}`)
   const toServer: Transport = (request) => {
     if (!model.server?.alive) throw new Error("its server is not running")
     return transport({ ...request, url: model.server.origin + request.url.slice(ORIGIN.length) })

@@ -1,4 +1,4 @@
-import { type Environment, secretIn, type UnsetVariables } from "./environment.js"
+import { type ConfigSource, type Environment, secretIn } from "./environment.js"
 
 /** How a preset's requests are authorised, where that takes more than a key. `service` is the name in a signature. */
 export type CloudPreset = { vendor: "aws"; service: string } | { vendor: "google" }
@@ -64,47 +64,37 @@ function cloudVariables(env: Environment): Environment {
   return Object.fromEntries(entries.map(([name, value]) => [name, value?.trim() || undefined]))
 }
 
-/** A region, location or project becomes part of a URL, so it is checked even if it comes from a variable. */
-function checkedName(field: string, value: string | undefined, variable: string, fail: Fail): string {
-  if (!value) return fail(field, `is required, unless ${variable} is set`)
-  const pattern = field === "project" ? /^[\w.:-]+$/ : /^[a-z\d-]+$/
-  return pattern.test(value) ? value : fail(field, `"${value}" is not the name of a ${field}`)
-}
-
 export function resolveAccount(
   preset: CloudPreset | undefined,
   own: CloudFields,
-  env: Environment,
+  source: ConfigSource,
   fail: Fail,
-  unset?: UnsetVariables,
 ): CloudAccount | undefined {
   for (const [vendor, fields] of Object.entries(FIELDS)) {
     const stray = vendor !== preset?.vendor && fields.find((field) => own[field])
     if (stray) fail(stray, `needs the preset ${vendor === "aws" ? "bedrock or bedrock-mantle" : "vertex"}`)
   }
   if (!preset) return undefined
-  const variables = cloudVariables(env)
+  const variables = cloudVariables(source.env)
+
+  /** A region, location or project becomes part of a URL, so it is checked even if it comes from a variable. */
+  function nameIn(field: keyof CloudFields, variable: string, fallback?: string): string {
+    const value = own[field] ?? variables[variable] ?? fallback
+    if (!value) return fail(field, `is required, unless ${variable} is set`)
+    const pattern = field === "project" ? /^[\w.:-]+$/ : /^[a-z\d-]+$/
+    return pattern.test(value) ? value : fail(field, `"${value}" is not the name of a ${field}`)
+  }
+
   if (preset.vendor === "aws") {
-    const region = own.region ?? variables.AWS_REGION ?? variables.AWS_DEFAULT_REGION
-    return {
-      ...preset,
-      region: checkedName("region", region, "AWS_REGION", fail),
-      profile: own.profile,
-      variables,
-    }
+    const region = nameIn("region", "AWS_REGION", variables.AWS_DEFAULT_REGION)
+    return { ...preset, region, profile: own.profile, variables }
   }
   const { credentials_env: named } = own
-  if (named) variables[named] = secretIn(env, named, unset) ?? fail("credentials_env", `${named} is not set`)
-  const location = own.location ?? variables.GOOGLE_CLOUD_LOCATION ?? "global"
+  if (named) variables[named] = secretIn(source, named) ?? fail("credentials_env", `${named} is not set`)
   return {
     ...preset,
-    project: checkedName(
-      "project",
-      own.project ?? variables.GOOGLE_CLOUD_PROJECT,
-      "GOOGLE_CLOUD_PROJECT",
-      fail,
-    ),
-    location: checkedName("location", location, "GOOGLE_CLOUD_LOCATION", fail),
+    project: nameIn("project", "GOOGLE_CLOUD_PROJECT"),
+    location: nameIn("location", "GOOGLE_CLOUD_LOCATION", "global"),
     credentialsVariable: named ?? "GOOGLE_APPLICATION_CREDENTIALS",
     variables,
   }

@@ -2,10 +2,10 @@ import { parse, TomlError } from "smol-toml"
 import type { JsonObject } from "../../adapters/util/json.js"
 import type { CloudHost } from "./clouds.js"
 import { checkCommandModel } from "./command.js"
-import type { UnsetVariables } from "./environment.js"
+import { type ConfigSource, type Environment, requireSecret, type UnsetVariables } from "./environment.js"
 import { checkConfig, configError } from "./errors.js"
 import { type MigrationNotice, migrateModel, withoutFormerKeys } from "./migrate-llama-server.js"
-import { type Environment, type ProviderConfig, readSecret, resolveProvider } from "./provider.js"
+import { type ProviderConfig, resolveProvider } from "./provider.js"
 import {
   type CacheConfig,
   cacheSchema,
@@ -91,6 +91,7 @@ export function parseConfig(
   onWorker = false,
   unset?: UnsetVariables,
 ): Config {
+  const source = { origin, env, unset }
   const file = checkConfig(fileSchema, parseToml(text, origin), origin, "")
   const config: Config = {
     origin,
@@ -98,18 +99,17 @@ export function parseConfig(
     cache: checkConfig(cacheSchema, file.cache, origin, "cache"),
     timeouts: checkConfig(timeoutsSchema, file.timeouts, origin, "timeouts"),
     limits: checkConfig(limitsSchema, file.limits, origin, "limits"),
-    search: file.search && resolveSearch(file.search, env, origin, unset),
+    search: file.search && resolveSearch(file.search, source),
     storage: file.storage && checkConfig(storageSchema, file.storage, origin, "storage"),
     providers: new Map(),
     models: new Map(),
-    keys: [],
+    keys: file.keys.map((table, index) => checkKey(table, source, `keys[${index}]`)),
     notices: [],
   }
-  for (const table of file.keys) config.keys.push(checkKey(table, config, env, unset))
   for (const [name, table] of Object.entries(file.providers)) {
     if (name.includes("/"))
       throw configError(origin, `providers.${name}`, "a provider's name cannot hold a slash")
-    config.providers.set(name, resolveProvider(name, table, env, origin, `providers.${name}`, unset))
+    config.providers.set(name, resolveProvider(name, table, source, `providers.${name}`))
   }
   for (const [name, table] of Object.entries(file.models))
     config.models.set(name, checkModel(name, table, config, onWorker))
@@ -121,15 +121,9 @@ export function namesNothing({ models, providers }: Config): boolean {
   return models.size === 0 && providers.size === 0
 }
 
-function checkKey(
-  table: unknown,
-  { origin, keys }: Config,
-  env: Environment,
-  unset?: UnsetVariables,
-): ApiKey {
-  const at = `keys[${keys.length}]`
-  const key = checkConfig(keySchema, table, origin, at)
-  return { ...key, secret: readSecret(key.key_env, env, origin, `${at}.key_env`, unset) }
+function checkKey(table: unknown, source: ConfigSource, at: string): ApiKey {
+  const key = checkConfig(keySchema, table, source.origin, at)
+  return { ...key, secret: requireSecret(source, key.key_env, `${at}.key_env`) }
 }
 
 /** The keys that say what runs a model also choose the schema of its table. */

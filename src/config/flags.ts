@@ -61,7 +61,7 @@ function applyProvider(config: Config, flags: ServeFlags, env: Environment): voi
     Object.entries({ preset, base_url, protocol, api_key_env }).filter(([, value]) => value),
   )
   const flag = preset ? `--provider ${preset}` : "--upstream"
-  const provider = resolveProvider(name, table, env, flag, "")
+  const provider = resolveProvider(name, table, { origin: flag, env }, "")
   // The command line asked for this provider, so a missing key is an error, and not a warning.
   const [unset] = provider.missingKey ?? []
   if (unset) throw configError(flag, "api_key_env", `the environment variable ${unset} is not set`)

@@ -2,7 +2,7 @@ import { PROVIDER_PROTOCOLS, type ProviderProtocol } from "../../adapters/regist
 import type { Quirks } from "../../adapters/transform/quirks.js"
 import { asList } from "../../adapters/util/json.js"
 import { addressFor, bearerToken, type CloudAccount, resolveAccount } from "./clouds.js"
-import { type Environment, secretIn, type UnsetVariables } from "./environment.js"
+import { type ConfigSource, type Environment, requireSecret, secretIn } from "./environment.js"
 import { checkConfig, configError } from "./errors.js"
 import { PRESETS } from "./presets.js"
 import { providerSchema, type Timeouts } from "./schema.js"
@@ -57,37 +57,25 @@ const SURPLUS: Record<ProviderProtocol, RegExp> = {
   ollama: /\/(v1|api(\/chat)?)$/,
 }
 
-export function readSecret(
-  variable: string,
-  env: Environment,
-  origin: string,
-  key: string,
-  unset?: UnsetVariables,
-): string {
-  const secret = secretIn(env, variable, unset)
-  if (!secret) throw configError(origin, key, `the environment variable ${variable} is not set`)
-  if (!/^[ -~]+$/.test(secret))
-    throw configError(origin, key, `${variable} holds characters that no header can carry`)
-  return secret
+export function readSecret(variable: string, env: Environment, origin: string, key: string): string {
+  return requireSecret({ origin, env }, variable, key)
 }
 
 export function resolveProvider(
   name: string,
   table: unknown,
-  env: Environment,
-  origin: string,
+  source: ConfigSource,
   key: string,
-  unset?: UnsetVariables,
 ): ProviderConfig {
-  const own = checkConfig(providerSchema, table, origin, key)
+  const own = checkConfig(providerSchema, table, source.origin, key)
   const preset = own.preset ? PRESETS[own.preset] : undefined
   const at = (field: string): string => (key ? `${key}.${field}` : field)
   const { protocol, base_url, issuer = own.preset } = { ...preset, ...own }
   const keyVariables = own.api_key_env ?? asList(own.pass_key ? undefined : preset?.api_key_env)
   function fail(field: string, reason: string): never {
-    throw configError(origin, at(field), reason)
+    throw configError(source.origin, at(field), reason)
   }
-  const account = resolveAccount(preset?.cloud, own, env, fail, unset)
+  const account = resolveAccount(preset?.cloud, own, source, fail)
   if (!protocol) fail("protocol", `is required without a preset: ${PROVIDER_PROTOCOLS.join(", ")}`)
   if (!base_url) fail("base_url", "is required")
   const baseUrls = [base_url].flat().map((pasted) => {
@@ -95,11 +83,10 @@ export function resolveProvider(
     url.pathname = url.pathname.replace(/\/+$/, "").replace(SURPLUS[protocol], "")
     return url.href
   })
-  const missingKey =
-    keyVariables.length > 0 && keyVariables.every((variable) => !secretIn(env, variable, unset))
+  const missingKey = keyVariables.length > 0 && keyVariables.every((variable) => !secretIn(source, variable))
   const keys = [...new Set(missingKey ? [] : keyVariables)].map((variable) => ({
     variable,
-    secret: readSecret(variable, env, origin, at("api_key_env"), unset),
+    secret: requireSecret(source, variable, at("api_key_env")),
   }))
   return {
     name,

@@ -1,7 +1,6 @@
 import type * as z from "zod"
-import type { UnsetVariables } from "./environment.js"
+import { type ConfigSource, requireSecret } from "./environment.js"
 import { checkConfig, configError } from "./errors.js"
-import { type Environment, readSecret } from "./provider.js"
 import { searchSchema } from "./schema/search.js"
 
 type SearchTable = z.infer<typeof searchSchema>
@@ -20,12 +19,8 @@ const DEFAULTS: Record<SearchTable["engine"], Pick<SearchTable, "base_url" | "ap
 /** What people paste at the end of a base URL, and each engine's request adds itself. */
 const SURPLUS = /(\/res\/v1(\/web)?)?(\/search)?\/*(\?.*)?$/
 
-export function resolveSearch(
-  table: unknown,
-  env: Environment,
-  origin: string,
-  unset?: UnsetVariables,
-): SearchConfig {
+export function resolveSearch(table: unknown, source: ConfigSource): SearchConfig {
+  const { origin } = source
   const own = checkConfig(searchSchema, table, origin, "search")
   const { base_url, api_key_env } = { ...DEFAULTS[own.engine], ...own }
   if (!base_url) throw configError(origin, "search.base_url", `is required for ${own.engine}`)
@@ -34,6 +29,6 @@ export function resolveSearch(
   return {
     ...own,
     base_url: host + pathname.replace(SURPLUS, ""),
-    apiKey: api_key_env && readSecret(api_key_env, env, origin, "search.api_key_env", unset),
+    apiKey: api_key_env && requireSecret(source, api_key_env, "search.api_key_env"),
   }
 }

@@ -61,8 +61,9 @@ export const PLACEHOLDER_ENV = { AWS_REGION: "region", GOOGLE_CLOUD_PROJECT: "pr
 
 /** Throws `Unconvertible` for a provider's table that the configuration's parser would refuse. */
 function checkProvider({ name, base_url, rest }: ProviderDraft): void {
+  const source = { origin: "", env: PLACEHOLDER_ENV, unset: new Set<string>() }
   try {
-    resolveProvider(name, { ...rest, ...(base_url && { base_url }) }, PLACEHOLDER_ENV, "", "", new Set())
+    resolveProvider(name, { ...rest, ...(base_url && { base_url }) }, source, "")
   } catch (error) {
     throw new Unconvertible(messageOf(error))
   }
