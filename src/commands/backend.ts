@@ -18,17 +18,13 @@ import type { ModelPool } from "../engine/pool/pool.js"
 import { conversationHash } from "../gateway/routing/conversation.js"
 import type { ProviderBackend } from "../providers/backend.js"
 import type { CommandModel } from "./command-model.js"
+import type { Admission } from "./running-server.js"
 import type { CacheAccess } from "./turns.js"
 
 const STARTED = unixTime()
 
-/** A request's hold on the running server. */
-interface Visit {
-  /** For the provider's backend. */
-  context: RequestContext
-  answered?(): void
-  end(): void
-}
+/** A request's hold on the running server. `context` is for the provider's backend. */
+type Visit = Admission & { context: RequestContext }
 
 /** Leaves out the settings that are ours to honour: the pool's idle time, and the salt of the cache's owner. */
 function forServer(request: InternalRequest): InternalRequest {
@@ -60,7 +56,7 @@ export class CommandBackend implements LocalBackend {
         yield chunks
       }
     } finally {
-      visit.end()
+      visit.release()
     }
   }
 
@@ -95,14 +91,14 @@ export class CommandBackend implements LocalBackend {
       try {
         yield* body
       } finally {
-        visit.end()
+        visit.release()
       }
     }
     try {
       const reply = await this.upstream.forward(request, visit.context)
       return { ...reply, body: endingVisit(reply) }
     } catch (error) {
-      visit.end()
+      visit.release()
       throw error
     }
   }
@@ -142,7 +138,7 @@ export class CommandBackend implements LocalBackend {
     work: (context: RequestContext) => Promise<Result>,
   ): Promise<Result> {
     const visit = await this.#visit({ access }, context)
-    return Promise.resolve(visit.context).then(work).finally(visit.end)
+    return Promise.resolve(visit.context).then(work).finally(visit.release)
   }
 
   async #visit(
@@ -163,7 +159,7 @@ export class CommandBackend implements LocalBackend {
     return {
       context: { ...context, forcedFields: admission.fields },
       answered: admission.answered,
-      end() {
+      release() {
         admission.release()
         lease.release(keepAlive)
       },

@@ -3,7 +3,7 @@ import { resolve } from "node:path"
 import type { CommandModelConfig } from "../config/schema.js"
 import { findProgram } from "../find-program.js"
 import { pulledProgram } from "../models/llama-server/installed.js"
-import type { Launch } from "./watchdog-messages.js"
+import type { Launch } from "./watchdog.js"
 
 /** A model's `command`, with all that is needed to run it. */
 export interface Command {

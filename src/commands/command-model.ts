@@ -1,10 +1,12 @@
 import { randomUUID } from "node:crypto"
 import type { ModelCard } from "../../adapters/routes.js"
+import { isObject, tryParse } from "../../adapters/util/json.js"
 import { programName } from "../config/command.js"
 import type { PooledModel } from "../engine/pool/pooled-model.js"
 import type { Command } from "./command-line.js"
 import { RunningServer } from "./running-server.js"
-import type { ServerSetup } from "./start-server.js"
+import type { ServerProcess } from "./server-process.js"
+import { startServer } from "./start-server.js"
 
 export interface CommandHost {
   /** All the memory of this machine's GPU, if it has one. */
@@ -12,8 +14,15 @@ export interface CommandHost {
   log(message: string): void
 }
 
+/** llama-server's number of slots. In its router mode it has none. */
+async function countSlots(process: ServerProcess, apiKey: string): Promise<number | undefined> {
+  const reply = await process.get("/props", { authorization: `Bearer ${apiKey}` })
+  const properties = tryParse(reply?.text ?? "")
+  return (isObject(properties) && Number(properties.total_slots)) || undefined
+}
+
 /** A command, as the pool sees it. It survives any reload of the configuration that leaves the command unchanged. */
-export class CommandModel implements PooledModel<RunningServer>, ServerSetup {
+export class CommandModel implements PooledModel<RunningServer> {
   readonly apiKey = randomUUID()
   readonly bytes: number
   readonly memoryBytes?: number
@@ -27,7 +36,7 @@ export class CommandModel implements PooledModel<RunningServer>, ServerSetup {
     readonly name: string,
     readonly command: Command,
     readonly logPath: string,
-    private readonly host: CommandHost,
+    readonly host: CommandHost,
   ) {
     const { config, files } = command
     // Nothing is known about a server with no `memory_gb` and no `gguf`, so it gets the machine to itself.
@@ -48,12 +57,13 @@ export class CommandModel implements PooledModel<RunningServer>, ServerSetup {
     const known = this.knownBytes
     const total = known > 0 ? await this.host.gpuMemory() : undefined
     const vram = total ? { total, used: Math.min(known, total) } : undefined
-    const info = {
-      device: programName(this.command.config.command),
-      vram,
-      ramBytes: known - (vram?.used ?? 0),
-    }
-    this.server = await RunningServer.start(this, info, this.host.log, signal)
+    const { command, preset, parallel } = this.command.config
+    const device = programName(command)
+    const process = await startServer(this, {}, signal)
+    const slotCount = preset === "llama-server" ? await countSlots(process, this.apiKey) : undefined
+    this.host.log(`Loaded ${this.name} in ${device}; process ${process.pid}, at ${process.origin}`)
+    const info = { device, vram, ramBytes: known - (vram?.used ?? 0), sequences: parallel ?? slotCount ?? 1 }
+    this.server = new RunningServer(this, info, process, slotCount)
     return this.server
   }
 }

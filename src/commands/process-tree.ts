@@ -12,13 +12,6 @@ const GRACE_MS = 5000
 const KILLED_MS = 30_000
 const POLL_MS = 25
 
-interface ProcessRow {
-  id: number
-  state: string
-  parent: number
-  group: number
-}
-
 /** Each line is "ID STATE PARENT GROUP". Linux's come from /proc, since a container may have no `ps`. */
 async function processLines(): Promise<string[]> {
   if (process.platform !== "linux")
@@ -30,21 +23,12 @@ async function processLines(): Promise<string[]> {
   return stats.map((stat) => stat.replace(/\(.*\)/s, ""))
 }
 
-async function livingProcesses(): Promise<ProcessRow[]> {
-  return (await processLines())
-    .map((line) => line.trim().split(/\s+/))
-    .map(([id, state = "Z", parent, group]) => ({
-      id: Number(id),
-      state,
-      parent: Number(parent),
-      group: Number(group),
-    }))
-    .filter(({ state }) => !state.startsWith("Z"))
-}
-
 /** The living members of a process group and of `known`, with their descendants, which may have left the group. */
 async function findTree(leader: number, known: ReadonlySet<number>): Promise<Set<number>> {
-  const rows = await livingProcesses()
+  const rows = (await processLines())
+    .map((line) => line.trim().split(/\s+/))
+    .filter(([, state = "Z"]) => !state.startsWith("Z"))
+    .map(([id, , parent, group]) => ({ id: Number(id), parent: Number(parent), group: Number(group) }))
   const tree = new Set(rows.filter(({ id, group }) => group === leader || known.has(id)).map(({ id }) => id))
   // A set's iterator also visits what is added on the way.
   for (const member of tree) for (const { id, parent } of rows) if (parent === member) tree.add(id)

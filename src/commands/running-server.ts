@@ -1,6 +1,6 @@
 import { createHash } from "node:crypto"
 import { ProxyError } from "../../adapters/internal/errors.js"
-import { isObject, type JsonObject, tryParse } from "../../adapters/util/json.js"
+import type { JsonObject } from "../../adapters/util/json.js"
 import type { ModelInstance } from "../engine/pool/pooled-model.js"
 import { type Isolation, isolationOf, NO_RAM_CACHE } from "./isolation.js"
 import type { ServerProcess } from "./server-process.js"
@@ -17,13 +17,6 @@ export interface Admission {
   release(): void
 }
 
-/** llama-server's number of slots. In its router mode it has none. */
-async function countSlots(process: ServerProcess, apiKey: string): Promise<number | undefined> {
-  const reply = await process.get("/props", { authorization: `Bearer ${apiKey}` })
-  const properties = tryParse(reply?.text ?? "")
-  return (isObject(properties) && Number(properties.total_slots)) || undefined
-}
-
 /** A command's server while the pool counts it as loaded. Its process is replaced whenever its cache must be emptied. */
 export class RunningServer implements ModelInstance {
   #isolation: Isolation
@@ -34,33 +27,13 @@ export class RunningServer implements ModelInstance {
   /** Set once a second key has used a llama-server. Until then it chooses slots itself, and keeps its cache in RAM. */
   #slots?: Slots
 
-  static async start(
-    setup: ServerSetup,
-    info: Omit<ModelInstance["info"], "sequences">,
-    log: (message: string) => void,
-    signal: AbortSignal,
-  ): Promise<RunningServer> {
-    const { preset, parallel } = setup.command.config
-    const process = await startServer(setup, {}, signal)
-    const slotCount = preset === "llama-server" ? await countSlots(process, setup.apiKey) : undefined
-    log(`Loaded ${setup.name} in ${info.device}; process ${process.pid}, at ${process.origin}`)
-    return new RunningServer(
-      setup,
-      { ...info, sequences: parallel ?? slotCount ?? 1 },
-      log,
-      process,
-      slotCount,
-    )
-  }
-
-  private constructor(
+  constructor(
     private readonly setup: ServerSetup,
     readonly info: ModelInstance["info"],
-    private readonly log: (message: string) => void,
     process: ServerProcess,
     private readonly slotCount: number | undefined,
   ) {
-    this.#process = this.#watched(process)
+    this.#process = process
     this.#isolation = isolationOf(setup.command.config)
     this.#turns.isOpen = this.#isolation === "salt" || this.#isolation === "none"
   }
@@ -127,22 +100,14 @@ export class RunningServer implements ModelInstance {
     await this.#process.stop()
     const process = await startServer(this.setup, slotsToAssign() ? NO_RAM_CACHE : {}, this.#closing.signal)
     const slots = slotsToAssign() ? new Slots(slotsToAssign()) : undefined
-    this.#process = this.#watched(process)
+    this.#process = process
     this.#slots = slots
     this.#turns.isOpen = slots !== undefined
     const outlook = slots
       ? "From now on its slots keep keys apart"
       : "Keys that trust each other can set share_cache"
-    this.log(
+    this.setup.host.log(
       `Restarted ${this.setup.name} for another key, to empty its cache; process ${process.pid}, at ${process.origin}. ${outlook}`,
     )
-  }
-
-  #watched(process: ServerProcess): ServerProcess {
-    const { name, logPath } = this.setup
-    void process.gone.then(() => {
-      if (!process.wasStopped) this.log(`The server of ${name} ${process.ended}. Its log is ${logPath}`)
-    })
-    return process
   }
 }

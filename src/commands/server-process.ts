@@ -9,7 +9,7 @@ import { fileURLToPath } from "node:url"
 import { stripVTControlCharacters } from "node:util"
 import { builtFile } from "../built.js"
 import { endProcessTree } from "./process-tree.js"
-import type { Launch, WatchdogReport } from "./watchdog-messages.js"
+import type { Launch, WatchdogReport } from "./watchdog.js"
 
 const WATCHDOG = fileURLToPath(builtFile("watchdog.js"))
 const POLL_MS = 50

@@ -13,11 +13,12 @@ export interface ServerSetup {
   logPath: string
   /** Keeps other programs, and web pages, off the server's port. */
   apiKey: string
+  host: { log(message: string): void }
 }
 
 /** Starts a command on a free port, and waits until it answers. If it does not, the error has the end of its log. */
 export async function startServer(
-  { name, command, logPath, apiKey }: ServerSetup,
+  { name, command, logPath, apiKey, host }: ServerSetup,
   variables: NodeJS.ProcessEnv,
   signal: AbortSignal,
 ): Promise<ServerProcess> {
@@ -32,7 +33,12 @@ export async function startServer(
   const server = new ServerProcess(launch, `http://127.0.0.1:${port}`, logPath)
   const { start_timeout: seconds = START_TIMEOUT } = config
   const timeout = AbortSignal.timeout(Math.ceil(seconds * 1000))
-  if (await server.awaitAnswer([signal, timeout])) return server
+  if (await server.awaitAnswer([signal, timeout])) {
+    void server.gone.then(() => {
+      if (!server.wasStopped) host.log(`The server of ${name} ${server.ended}. Its log is ${logPath}`)
+    })
+    return server
+  }
   const what = server.ended ?? `did not answer on port ${port} within ${seconds} s (start_timeout)`
   const mayLackMemory = server.ended !== undefined && config.memory_gb !== 0
   await server.stop()

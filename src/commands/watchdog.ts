@@ -1,9 +1,19 @@
 import spawn from "cross-spawn"
 import { endProcessTree } from "./process-tree.js"
-import type { Launch, WatchdogReport } from "./watchdog-messages.js"
 
 // A process of its own, which runs one command and ends it, with its descendants, when its IPC channel closes.
 // The system closes that channel however Dragoman ends, also after a `kill -9`.
+
+/** What the watchdog is to run. It is the only message that the watchdog gets. */
+export interface Launch {
+  program: string
+  args: string[]
+  env: NodeJS.ProcessEnv
+  cwd: string
+}
+
+/** `ended` completes a sentence about the program, as in "exited with code 1". */
+export type WatchdogReport = { pid: number } | { ended: string }
 
 function report(message: WatchdogReport): Promise<unknown> {
   // If the channel has closed, the callback gets the error, which is ignored, since the parent has gone.
