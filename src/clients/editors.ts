@@ -9,8 +9,6 @@ export interface Editor {
   comment: "//" | "#" | "--"
   /** `key` is a placeholder, never a real key. */
   settings(connection: ServerInfo, key: string): string
-  /** Comment lines that follow the settings. A user's text must be quoted in them. */
-  notes?(connection: ServerInfo): string[]
 }
 
 /** For settings that are typed into a form. */
@@ -39,13 +37,14 @@ export const EDITORS: Record<string, Editor> = {
         maxInputTokens: input,
         maxOutputTokens: output,
       }))
-      return prettyJson({ name: "Dragoman", vendor: "customendpoint", apiType: "chat-completions", models })
+      const small = connection.smallModel && quoted(`customendpoint/${connection.smallModel}`)
+      return [
+        prettyJson({ name: "Dragoman", vendor: "customendpoint", apiType: "chat-completions", models }),
+        "// For titles and other background work, add to settings.json:",
+        '// "chat.byokUtilityModelDefault": "mainAgent",',
+        ...(small ? [`// "chat.utilitySmallModel": ${small},`] : []),
+      ].join("\n")
     },
-    notes: ({ smallModel }) => [
-      "For titles and other background work, add to settings.json:",
-      '"chat.byokUtilityModelDefault": "mainAgent",',
-      ...(smallModel ? [`"chat.utilitySmallModel": ${quoted(`customendpoint/${smallModel}`)},`] : []),
-    ],
   },
   cursor: {
     title: "Cursor",
@@ -138,17 +137,12 @@ export const EDITORS: Record<string, Editor> = {
   },
 }
 
-export function editorGuide(
-  { instructions, comment, settings, notes }: Editor,
-  connection: ServerInfo,
-): string {
+export function editorGuide({ instructions, comment, settings }: Editor, connection: ServerInfo): string {
   const warning = pickerModels(connection).every(({ known }) => known)
     ? []
     : [`The window of a model is not known. Any figure for it below is a guess.`]
-  const commented = (lines: string[] = []): string[] => lines.map((line) => `${comment} ${line}`)
   return [
-    ...commented([...instructions, ...warning]),
+    ...[...instructions, ...warning].map((line) => `${comment} ${line}`),
     settings(connection, connection.needsKey ? "YOUR_KEY" : DUMMY_KEY),
-    ...commented(notes?.(connection)),
   ].join("\n")
 }

@@ -45,18 +45,11 @@ function assistantGuide(id: string, assistant: Assistant, connection: ServerInfo
  */
 export function connectionGuides(server: ServerInfo, shell = posix): Guide[] {
   const connection = { ...server, url: server.url.replace(/\/+$/, "") }
-  return [
-    ...Object.entries(ASSISTANTS)
-      .filter(([id]) => !(id in EDITORS))
-      .map(([id, assistant]) => ({
-        id,
-        title: assistant.title,
-        text: assistantGuide(id, assistant, connection, shell),
-      })),
-    ...Object.entries(EDITORS).map(([id, editor]) => ({
-      id,
-      title: editor.title,
-      text: editorGuide(editor, connection),
-    })),
-  ]
+  const guides: Guide[] = []
+  for (const [id, assistant] of Object.entries(ASSISTANTS))
+    if (!(id in EDITORS))
+      guides.push({ id, title: assistant.title, text: assistantGuide(id, assistant, connection, shell) })
+  for (const [id, editor] of Object.entries(EDITORS))
+    guides.push({ id, title: editor.title, text: editorGuide(editor, connection) })
+  return guides
 }

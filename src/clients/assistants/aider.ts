@@ -29,7 +29,6 @@ export const aider: Assistant = {
       "--timeout": String(CLIENT_TIMEOUT_MS / 1000),
     }
     return {
-      env: {},
       files: { "models.json": prettyJson(Object.fromEntries(metadata)) },
       args: Object.entries(options).flat(),
     }

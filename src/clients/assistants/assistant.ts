@@ -7,7 +7,7 @@ export type Word = string | { file: string }
 /** The settings that point one run of a client at a server. The API key is added separately. */
 export interface Setup {
   /** Environment variables. One that is `undefined` keeps the user's value. */
-  env: Record<string, Word | number | undefined>
+  env?: Record<string, Word | number | undefined>
   args?: Word[]
   /** By name. They are written into a folder of Dragoman's, and never hold a key. */
   files?: Record<string, string>

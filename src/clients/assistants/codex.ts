@@ -26,6 +26,6 @@ export const codex: Assistant = {
       "-c",
       `${key}=${typeof value === "string" ? quoted(value) : value}`,
     ])
-    return { env: {}, args }
+    return { args }
   },
 }

@@ -36,7 +36,6 @@ export const continueCli: Assistant = {
   keyVariable: KEY_VARIABLE,
   minContextSize: 16_384,
   setup: (connection) => ({
-    env: {},
     files: { "config.yaml": continueConfig(connection, `\${{ secrets.${KEY_VARIABLE} }}`) },
     args: ["--config", { file: "config.yaml" }],
   }),

@@ -28,7 +28,6 @@ export const pi: Assistant = {
     // An extension adds a provider for one run, and leaves the user's settings and sessions where they are.
     const extension = `export default (pi) => pi.registerProvider("dragoman", ${prettyJson(provider)})`
     return {
-      env: {},
       files: { "dragoman.js": extension },
       args: ["--extension", { file: "dragoman.js" }, "--provider", "dragoman", "--model", connection.model],
     }

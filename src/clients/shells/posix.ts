@@ -1,7 +1,7 @@
 import { shellWord } from "../quote.js"
-import type { Script, Shell } from "./shell.js"
+import type { ScriptWord, Shell } from "./shell.js"
 
-function spell(value: Script["env"][number][1]): string {
+function spell(value: ScriptWord): string {
   if (typeof value === "string") return shellWord(value)
   return "inHome" in value ? `"$HOME"/${value.inHome}` : `"$${value.variable}"`
 }

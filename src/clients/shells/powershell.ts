@@ -1,4 +1,4 @@
-import type { Script, Shell } from "./shell.js"
+import type { Script, ScriptWord, Shell } from "./shell.js"
 
 // For Windows PowerShell 5.1, which comes with Windows, and for PowerShell 7.
 
@@ -15,7 +15,7 @@ function literal(text: string): string {
   return `'${text.replace(/['‘’‚‛]/g, "$&$&")}'`
 }
 
-function spell(value: Script["env"][number][1]): string {
+function spell(value: ScriptWord): string {
   if (typeof value === "string") return literal(value)
   return "inHome" in value ? `"$HOME/${value.inHome}"` : `$env:${value.variable}`
 }

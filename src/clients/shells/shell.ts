@@ -1,12 +1,11 @@
-/** A text, or a path within the user's home folder. */
-export type ScriptWord = string | { inHome: string }
+/** A text, a path within the user's home folder, or the value of an environment variable. */
+export type ScriptWord = string | { inHome: string } | { variable: string }
 
 /** A script that writes some files, and then runs a program. */
 export interface Script {
   /** By their paths within the user's home folder. */
   files: [path: string, text: string][]
-  /** A value with `variable` is that of another environment variable. */
-  env: [name: string, value: ScriptWord | { variable: string }][]
+  env: [name: string, value: ScriptWord][]
   command: string
   args: ScriptWord[]
 }
