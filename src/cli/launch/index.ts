@@ -2,7 +2,7 @@ import { mkdir, writeFile } from "node:fs/promises"
 import { join } from "node:path"
 import { setTimeout as sleep } from "node:timers/promises"
 import { lookup } from "../../../adapters/util/json.js"
-import { type Assistant, variablesOf, type Word } from "../../clients/assistants/assistant.js"
+import { type Assistant, type Setup, variablesOf, type Word } from "../../clients/assistants/assistant.js"
 import { ASSISTANTS } from "../../clients/assistants/index.js"
 import { DUMMY_KEY, type ServerInfo } from "../../clients/connection.js"
 import { connectionGuides } from "../../clients/index.js"
@@ -15,7 +15,6 @@ import { isLoopback } from "../../util/loopback.js"
 import { checkNames } from "../check-names.js"
 import { chooseServer, withServer } from "../server/choose-server.js"
 import type { ServerFlags } from "../server/find-server.js"
-import { loadModel } from "../server/load-model.js"
 import { prepareClientHome } from "./client-home.js"
 import { describeServer, expectServer } from "./describe-server.js"
 import { exitOnSignal, runClient } from "./run-client.js"
@@ -27,15 +26,6 @@ interface LaunchFlags extends ServerFlags {
 
 /** Time to read a warning, before a client's full-screen display hides it. */
 const WARNING_PAUSE_MS = 3000
-
-interface Client {
-  id: string
-  assistant: Assistant
-  path: string
-  args: string[]
-  umask: number
-  key?: string
-}
 
 /** Warns if the window is unknown or too small. Returns false only if it is too small. */
 function checkWindow({ title, minContextSize }: Assistant, { model, contextSize }: ServerInfo): boolean {
@@ -71,30 +61,16 @@ async function print(id: string, flags: LaunchFlags): Promise<void> {
   console.log(connectionGuides(connection, userShell).find((guide) => guide.id === id)?.text)
 }
 
-async function runAgainst(
-  connection: ServerInfo,
-  { id, assistant, path, args, umask, key }: Client,
-): Promise<void> {
-  notice(`${assistant.title} uses ${connection.model} at ${connection.url}`)
-  if (!checkWindow(assistant, connection) && process.stderr.isTTY) await sleep(WARNING_PAUSE_MS)
-  const setup = assistant.setup(connection)
-  const folder = join(folders.clients(), id)
+/** Writes a setup's files into a folder. Returns its variables and arguments, with those files' paths filled in. */
+async function applySetup(setup: Setup, folder: string): Promise<{ env: NodeJS.ProcessEnv; args: string[] }> {
   for (const [name, text] of Object.entries(setup.files ?? {})) {
     await mkdir(folder, { recursive: true })
     await writeFile(join(folder, name), text)
   }
   if (setup.home) await prepareClientHome(folder, setup.home)
   const spell = (word: Word): string => (typeof word === "string" ? word : join(folder, word.file))
-  const env = {
-    ...shellEnvironment,
-    ...bypassProxy(connection.url),
-    ...Object.fromEntries(variablesOf(setup).map(([name, value]) => [name, spell(value)])),
-    [assistant.keyVariable]: key ?? DUMMY_KEY,
-  }
-  process.exitCode = await runClient(path, [...(setup.args ?? []).map(spell), ...args], {
-    env,
-    umask,
-  })
+  const env = Object.fromEntries(variablesOf(setup).map(([name, value]) => [name, spell(value)]))
+  return { env, args: (setup.args ?? []).map(spell) }
 }
 
 /** `umask` is the one that the process started with, which the client inherits. */
@@ -111,14 +87,13 @@ export async function launch(id: string, args: string[], flags: LaunchFlags, uma
   const choice = await chooseServer(flags)
   await withServer(choice, id, async (server) => {
     // A local model's window is fitted to memory when it loads.
-    await loadModel(server, choice.model)
-    await runAgainst(await describeServer(server, choice.model), {
-      id,
-      assistant,
-      path,
-      args,
-      umask,
-      key: server.key,
-    })
+    await server.loadModel(choice.model)
+    const connection = await describeServer(server, choice.model)
+    notice(`${title} uses ${connection.model} at ${server.url}`)
+    if (!checkWindow(assistant, connection) && process.stderr.isTTY) await sleep(WARNING_PAUSE_MS)
+    const setup = await applySetup(assistant.setup(connection), join(folders.clients(), id))
+    const key = { [assistant.keyVariable]: server.key ?? DUMMY_KEY }
+    const env = { ...shellEnvironment, ...bypassProxy(server.url), ...setup.env, ...key }
+    process.exitCode = await runClient(path, [...setup.args, ...args], { env, umask })
   })
 }

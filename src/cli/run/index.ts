@@ -3,7 +3,6 @@ import { SetupError } from "../../config/errors.js"
 import { decodeText } from "../../server/home.js"
 import { chooseServer, withServer } from "../server/choose-server.js"
 import type { ServerFlags } from "../server/find-server.js"
-import { loadModel } from "../server/load-model.js"
 import { Chat } from "./chat.js"
 import { chatInTerminal } from "./terminal-chat.js"
 
@@ -17,7 +16,7 @@ export async function run(model: string, words: string[], flags: ServerFlags): P
     const chat = new Chat(server, choice.model)
     if (prompt) return chat.ask(prompt)
     // A wrong name is reported before the user has typed anything.
-    await loadModel(server, choice.model)
+    await server.loadModel(choice.model)
     await chatInTerminal(chat)
   })
 }

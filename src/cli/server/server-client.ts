@@ -44,6 +44,11 @@ export class ServerClient {
     )
   }
 
+  /** Has the server load a local model, and waits for it. For a provider's model this only checks the name. */
+  async loadModel(model: string | undefined): Promise<void> {
+    await this.json("/api/generate", z.object({ done: z.boolean() }), { body: { model } })
+  }
+
   async json<Reply>(path: string, schema: z.ZodType<Reply>, options?: RequestOptions): Promise<Reply> {
     const body = await this.send(path, options)
     const { data } = schema.safeParse(tryParse(await body.text()))
