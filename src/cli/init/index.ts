@@ -7,6 +7,7 @@ import { configPath } from "../../server/home.js"
 import { say } from "../../server/terminal.js"
 import { detect } from "./detect.js"
 import { draftConfig } from "./draft.js"
+import { freeName } from "./free-name.js"
 import { offerLibraries } from "./offer-libraries.js"
 import { summarizeInit } from "./summary.js"
 
@@ -17,38 +18,16 @@ interface InitFlags {
   print?: boolean
 }
 
-interface Draft {
-  text: string
-  /** What to say once it is written. */
-  summary: string[]
-  /** Offers to download what the configuration needs besides. */
-  offer?(): Promise<void>
-  /** The command to run next. `flag` names the file for it. */
-  next(flag: string): string
-}
-
-/** Copies a file to a name that is not taken, so that no earlier backup is overwritten. */
-async function backUp(path: string): Promise<string> {
-  let copy = `${path}.bak`
-  for (let count = 2; existsSync(copy); count++) copy = `${path}.bak${count}`
-  await copyFile(path, copy, constants.COPYFILE_EXCL)
-  return copy
-}
-
-async function draftForMachine(): Promise<Draft> {
-  const detected = await detect()
-  const { text, models } = draftConfig(detected)
-  return {
-    text,
-    summary: summarizeInit(detected, models),
-    offer: () => offerLibraries(detected),
-    next: (flag) => `dragoman serve${flag}, or dragoman launch claude${flag}`,
+/** Writes the configuration, and says so. A file that it replaces is first copied to a name that is not taken. */
+async function save(path: string, text: string, replaces: boolean): Promise<void> {
+  if (replaces) {
+    const backup = freeName(`${path}.bak`, existsSync, "")
+    await copyFile(path, backup, constants.COPYFILE_EXCL)
+    say(`The old configuration is now ${backup}`)
   }
-}
-
-async function draftFromLiteLlm(file: string): Promise<Draft> {
-  const { text, models, notes } = await (await import("./litellm/index.js")).convertLiteLlm(file)
-  return { text, summary: [`Models: ${models}`, ...notes], next: (flag) => `dragoman doctor${flag}` }
+  await mkdir(dirname(path), { recursive: true })
+  await writeFile(path, text, { flag: replaces ? "w" : "wx" })
+  say(`Wrote ${path}`)
 }
 
 export async function init({ config, fromLitellm, force, print }: InitFlags): Promise<void> {
@@ -60,15 +39,19 @@ export async function init({ config, fromLitellm, force, print }: InitFlags): Pr
       "",
       "exists already. --print shows what would be written, and --force replaces it.",
     )
-  const { text, summary, offer, next } = await (fromLitellm === undefined
-    ? draftForMachine()
-    : draftFromLiteLlm(fromLitellm))
+  const flag = config === undefined ? "" : ` --config ${shellWord(config)}`
+  if (fromLitellm !== undefined) {
+    const { text, models, notes } = await (await import("./litellm/index.js")).convertLiteLlm(fromLitellm)
+    if (print) return void process.stdout.write(text)
+    await save(path, text, exists)
+    for (const line of [`Models: ${models}`, ...notes]) say(line)
+    return say(`Next: dragoman doctor${flag}`)
+  }
+  const detected = await detect()
+  const { text, models } = draftConfig(detected)
   if (print) return void process.stdout.write(text)
-  if (exists) say(`The old configuration is now ${await backUp(path)}`)
-  await mkdir(dirname(path), { recursive: true })
-  await writeFile(path, text, { flag: exists ? "w" : "wx" })
-  say(`Wrote ${path}`)
-  for (const line of summary) say(line)
-  await offer?.()
-  say(`Next: ${next(config === undefined ? "" : ` --config ${shellWord(config)}`)}`)
+  await save(path, text, exists)
+  for (const line of summarizeInit(detected, models)) say(line)
+  await offerLibraries(detected)
+  say(`Next: dragoman serve${flag}, or dragoman launch claude${flag}`)
 }

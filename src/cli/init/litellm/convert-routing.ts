@@ -1,8 +1,6 @@
 import { asList, isObject } from "../../../../adapters/util/json.js"
 import type { Fields } from "./fields.js"
-import type { Tables } from "./tables.js"
-
-type Note = (subject: string, text: string) => void
+import type { Note, Tables } from "./tables.js"
 
 /** LiteLLM writes these as a list of `{model: [other, …]}`. */
 function listsByModel(value: unknown): Map<string, unknown[]> {

@@ -1,14 +1,14 @@
 import { stringify } from "smol-toml"
 import { messageOf } from "../../../../adapters/internal/errors.js"
-import type { JsonObject } from "../../../../adapters/util/json.js"
+import { type JsonObject, omit } from "../../../../adapters/util/json.js"
 import { parseConfig } from "../../../config/config.js"
 import { configError } from "../../../config/errors.js"
 import { type ConvertedDeployment, convertDeployment, PLACEHOLDER_ENV } from "./convert-deployment.js"
 import { Unconvertible } from "./convert-provider.js"
 import { convertRouting } from "./convert-routing.js"
 import { Fields, variableIn } from "./fields.js"
-import { type LiteLlmConfig, readLiteLlm } from "./read-file.js"
-import { Tables } from "./tables.js"
+import { type LiteLlmConfig, readLiteLlm, SECTIONS } from "./read-file.js"
+import { type Note, Tables } from "./tables.js"
 
 export interface Conversion {
   text: string
@@ -16,8 +16,6 @@ export interface Conversion {
   /** What was not converted, and what a person must still do. None quotes a secret. */
   notes: string[]
 }
-
-type Note = (subject: string, text: string) => void
 
 const MOST_RETRIES = 10
 
@@ -53,29 +51,19 @@ function convertKeys(general: Fields, note: Note): JsonObject[] | undefined {
 /** A configuration that serves what LiteLLM's does. It names the variables that hold keys, and never a key. */
 export async function convertLiteLlm(path: string): Promise<Conversion> {
   const file = await readLiteLlm(path)
-  const {
-    model_list: _,
-    credential_list: __,
-    litellm_settings,
-    router_settings,
-    general_settings,
-    ...others
-  } = file
   const notes = new Set<string>()
   const note: Note = (subject, text) => notes.add(`${subject}: ${text}`.replace(/\p{Cc}+/gu, " "))
   const tables = convertModels(file, note)
   if (tables.providers.size === 0)
     throw configError(path, "", `no model could be converted.\n${[...notes].join("\n")}`)
-  const [settings, general] = [
-    new Fields({ ...litellm_settings, ...router_settings }),
-    new Fields(general_settings),
-  ]
+  const settings = new Fields({ ...file.litellm_settings, ...file.router_settings })
+  const general = new Fields(file.general_settings)
   convertRouting(settings, tables, note)
   const retries = settings.number("num_retries")
   const keys = convertKeys(general, note)
   // Dragoman always adapts a request to its model.
   settings.take("drop_params", "modify_params")
-  const unread = [...settings.unread, ...general.unread, ...new Fields(others).unread]
+  const unread = [...settings.unread, ...general.unread, ...new Fields(omit(file, SECTIONS)).unread]
   if (unread.length > 0) note("settings", `not converted: ${unread.join(", ")}`)
   const content = {
     server: retries === undefined ? undefined : { retries: Math.min(retries, MOST_RETRIES) },

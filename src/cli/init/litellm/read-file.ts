@@ -27,6 +27,8 @@ const fileSchema = z.looseObject({
   general_settings: section,
 })
 
+export const SECTIONS = Object.keys(fileSchema.shape)
+
 export type LiteLlmDeployment = z.output<typeof deploymentSchema>
 export type LiteLlmConfig = z.output<typeof fileSchema>
 

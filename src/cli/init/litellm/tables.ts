@@ -2,19 +2,16 @@ import { isDeepStrictEqual } from "node:util"
 import { type JsonObject, lookup } from "../../../../adapters/util/json.js"
 import { PRESETS } from "../../../config/presets.js"
 import { isSecret } from "../../../util/redact.js"
+import { freeName } from "../free-name.js"
 import type { ConvertedDeployment } from "./convert-deployment.js"
 import type { ProviderDraft } from "./convert-provider.js"
 
-export interface ModelTable extends JsonObject {
+/** Records what a person must know or do about a model or a setting. */
+export type Note = (subject: string, text: string) => void
+
+interface ModelTable extends JsonObject {
   aliases?: string[]
   fallback?: string[]
-}
-
-/** The name, or else the first of `name-2`, `name-3` and so on that is free. */
-function freeName(name: string, isTaken: (name: string) => boolean, separator = "-"): string {
-  let free = name
-  for (let count = 2; isTaken(free); count++) free = `${name}${separator}${count}`
-  return free
 }
 
 /** A list of one is written as its member. */
@@ -43,7 +40,7 @@ export class Tables {
   constructor(
     /** The deployments by `model_name`. A name that we generate must not collide with one of LiteLLM's. */
     private readonly groups: ReadonlyMap<string, ConvertedDeployment[]>,
-    private readonly note: (name: string, text: string) => void,
+    private readonly note: Note,
   ) {}
 
   /** LiteLLM balances the deployments of one name. Those that cannot share a provider become fallbacks. */
