@@ -16,19 +16,14 @@ export interface ModelFacts {
   quirks?: Quirks
 }
 
-/** Like a spread, but a member that is `undefined` does not hide an earlier one. */
-function overlay<Value extends object>(under: Value | undefined, over: Value | undefined): Value {
-  return assignDefined({ ...under }, over) as Value
-}
-
 /** `over` wins, except that the lists of rejected fields are joined. */
 export function mergeQuirks(under: Quirks | undefined, over: Quirks | undefined): Quirks {
-  const merged = overlay(under, over)
+  const merged = assignDefined({ ...under }, over)
   for (const list of ["rejects", "rejects_while_thinking"] as const)
     if (under?.[list] && over?.[list]) merged[list] = [...new Set([...under[list], ...over[list]])]
   return merged
 }
 
 export function mergeFacts(under: ModelFacts | undefined, over: ModelFacts | undefined): ModelFacts {
-  return { ...overlay(under, over), quirks: mergeQuirks(under?.quirks, over?.quirks) }
+  return { ...assignDefined({ ...under }, over), quirks: mergeQuirks(under?.quirks, over?.quirks) }
 }

@@ -2,7 +2,6 @@ import type * as Sdk from "openai/resources/chat/completions/completions"
 import type { Effort } from "../../internal/request.js"
 import type { CacheMark } from "../../shared/cache-hint.js"
 import type { Extend } from "../../util/vendor-types.js"
-import type { RequestExtensions } from "../shared/types.js"
 
 // What we write in Chat Completions: the SDK's types, and each way in which we depart from them.
 
@@ -42,7 +41,7 @@ export type RequestMessage =
 
 export type RequestBody = Extend<
   Sdk.ChatCompletionCreateParamsBase,
-  RequestExtensions & {
+  {
     messages: RequestMessage[]
     /** Some providers take the number of alternatives here, as the completions API does. */
     logprobs?: boolean | number
@@ -50,6 +49,7 @@ export type RequestBody = Extend<
     reasoning?: { enabled?: boolean; max_tokens?: number; effort?: Effort }
     /** DeepSeek's field for controlling thinking. */
     thinking?: { type: "enabled" | "disabled" }
+    chat_template_kwargs?: { enable_thinking?: boolean }
   }
 >
 

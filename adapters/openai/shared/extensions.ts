@@ -1,52 +1,67 @@
+import * as z from "zod"
 import type { Protocol } from "../../internal/extra.js"
 import type { InternalRequest } from "../../internal/request.js"
-import type { Setting, SettingNames } from "../../internal/settings.js"
+import { SETTINGS, type Setting, type SettingNames, tokenCap } from "../../internal/settings.js"
 import { replay, spellingOf } from "../../internal/spelling.js"
 import type { Quirks } from "../../transform/quirks.js"
-import type { JsonObject } from "../../util/json.js"
-import type { LlamaCppFields, RequestExtensions } from "./types.js"
+import { type JsonObject, tryParse, unlessBlank } from "../../util/json.js"
+import { anyObject, integer } from "../../util/validate.js"
 
 // What llama.cpp, vLLM and NVIDIA Dynamo add to OpenAI's requests, and their clients send.
 
-type Field = keyof RequestExtensions | "return_progress" | "n_predict" | `nvext.${string}`
+/** llama-server searches the whole vocabulary for each breaker, while other requests wait. */
+const MOST_BREAKERS = 32
 
-export const LLAMACPP_SETTINGS = {
-  repeatWindow: "repeat_last_n",
-  dryMultiplier: "dry_multiplier",
-  dryBase: "dry_base",
-  dryAllowedLength: "dry_allowed_length",
-  dryWindow: "dry_penalty_last_n",
-  drySequenceBreakers: "dry_sequence_breakers",
-  xtcProbability: "xtc_probability",
-  xtcThreshold: "xtc_threshold",
-  maxDecodeMs: "t_max_predict_ms",
-} satisfies SettingNames<keyof LlamaCppFields>
+/** Clients of text-generation-webui and KoboldCpp write this list as JSON text, with or without its brackets. */
+const breakers = z.preprocess(
+  (value) =>
+    typeof value === "string" ? (tryParse(value.startsWith("[") ? value : `[${value}]`) ?? value) : value,
+  z.array(z.string()).max(MOST_BREAKERS),
+)
 
-/** The fields for each setting that OpenAI lacks. Where a request has several of them, the first wins. */
-const EXTENSIONS: Partial<Record<Setting, Field[]>> = {
-  topK: ["top_k", "nvext.top_k"],
-  minP: ["min_p"],
-  repeatPenalty: ["repeat_penalty", "repetition_penalty", "nvext.repetition_penalty"],
-  ...Object.fromEntries(Object.entries(LLAMACPP_SETTINGS).map(([setting, field]) => [setting, [field]])),
-  minTokens: ["min_tokens"],
-  ignoreEos: ["ignore_eos", "nvext.ignore_eos"],
-  cachePrompt: ["cache_prompt"],
-  cacheSalt: ["cache_salt", "nvext.cache_salt"],
-  cacheReuse: ["n_cache_reuse"],
-  slot: ["id_slot"],
-  grammar: ["grammar"],
-  templateArguments: ["chat_template_kwargs"],
-  returnProgress: ["return_progress"],
-  rawPrompt: ["nvext.use_raw_prompt"],
-  annotations: ["nvext.annotations"],
-}
+/** A setting, the schema that reads it, and its fields. Where a request has several of them, the first wins. */
+type Extension = [setting: Setting, schema: z.ZodType, ...fields: string[]]
 
-/** Every extension field, by setting. Two of them stand for settings that OpenAI has too. */
-export const EXTENSION_FIELDS = Object.entries({
-  ...EXTENSIONS,
-  maxTokens: ["n_predict"],
-  temperature: ["nvext.greed_sampling"],
-}) as [Setting, Field[]][]
+const ONLY_IN_LLAMACPP: Extension[] = [
+  ["repeatWindow", integer, "repeat_last_n"],
+  ["dryMultiplier", z.number(), "dry_multiplier"],
+  ["dryBase", z.number(), "dry_base"],
+  ["dryAllowedLength", integer, "dry_allowed_length"],
+  ["dryWindow", integer, "dry_penalty_last_n"],
+  ["drySequenceBreakers", breakers, "dry_sequence_breakers"],
+  ["xtcProbability", z.number(), "xtc_probability"],
+  ["xtcThreshold", z.number(), "xtc_threshold"],
+  ["maxDecodeMs", z.number(), "t_max_predict_ms"],
+]
+
+const NOT_IN_OPENAI: Extension[] = [
+  ["topK", integer, "top_k", "nvext.top_k"],
+  ["minP", z.number(), "min_p"],
+  ["repeatPenalty", z.number(), "repeat_penalty", "repetition_penalty", "nvext.repetition_penalty"],
+  ["minTokens", integer, "min_tokens"],
+  ["ignoreEos", z.boolean(), "ignore_eos", "nvext.ignore_eos"],
+  ["cachePrompt", z.boolean(), "cache_prompt"],
+  ["cacheSalt", z.string(), "cache_salt", "nvext.cache_salt"],
+  ["cacheReuse", integer, "n_cache_reuse"],
+  ["slot", integer, "id_slot"],
+  ["grammar", z.string().transform(unlessBlank), "grammar"],
+  ["templateArguments", anyObject, "chat_template_kwargs"],
+  ["returnProgress", z.boolean(), "return_progress"],
+  ["rawPrompt", z.boolean(), "nvext.use_raw_prompt"],
+  ["annotations", z.array(z.string()).transform(unlessBlank), "nvext.annotations"],
+  ...ONLY_IN_LLAMACPP,
+]
+
+export const EXTENSIONS: Extension[] = [
+  ...NOT_IN_OPENAI,
+  ["maxTokens", integer.transform(tokenCap), "n_predict"],
+  ["temperature", z.boolean().transform((greedy) => (greedy ? 0 : undefined)), "nvext.greed_sampling"],
+]
+
+export const LLAMACPP_SETTINGS = Object.fromEntries(
+  ONLY_IN_LLAMACPP.map(([setting]) => [setting, SETTINGS[setting].label]),
+)
+const FIELDS_BY_SETTING = new Map(NOT_IN_OPENAI.map(([setting, , ...fields]) => [setting, fields]))
 
 /** A client of the provider's own protocol may send any extension, unless the provider refuses unknown fields. */
 export function passesExtensions(protocol: Protocol, request: InternalRequest, quirks: Quirks): boolean {
@@ -60,7 +75,7 @@ export function extensionField(
   quirks: Quirks,
   setting: Setting,
 ): string | undefined {
-  const fields = EXTENSIONS[setting]
+  const fields = FIELDS_BY_SETTING.get(setting)
   const accepted = fields?.find((field) => quirks.accepts?.includes(field))
   if (accepted || !fields || !passesExtensions(protocol, request, quirks)) return accepted
   const clientFields = spellingOf(protocol, request.extra, setting)?.fields
@@ -85,7 +100,7 @@ export function addExtensions(
 ): void {
   const passes = passesExtensions(protocol, request, quirks)
   if (!passes && !quirks.accepts) return
-  for (const [setting] of EXTENSION_FIELDS) {
+  for (const [setting] of EXTENSIONS) {
     const value = request.settings[setting]
     const own = passes && replay(protocol, request.extra, setting, value)
     const field = !own && value !== undefined && extensionField(protocol, request, quirks, setting)

@@ -14,36 +14,6 @@ import type { Extend, Optional } from "../../util/vendor-types.js"
 
 // What we write in more than one OpenAI protocol: the SDK's types, and each way in which we depart from them.
 
-/** The request fields that only llama.cpp adds, of those that we model. */
-export type LlamaCppFields = {
-  repeat_last_n?: number
-  dry_multiplier?: number
-  dry_base?: number
-  dry_allowed_length?: number
-  dry_penalty_last_n?: number
-  dry_sequence_breakers?: string[]
-  xtc_probability?: number
-  xtc_threshold?: number
-  t_max_predict_ms?: number
-}
-
-/** The request fields that llama.cpp, vLLM and Mistral add to OpenAI's. */
-export type RequestExtensions = LlamaCppFields & {
-  top_k?: number
-  min_p?: number
-  repeat_penalty?: number
-  repetition_penalty?: number
-  min_tokens?: number
-  ignore_eos?: boolean
-  cache_prompt?: boolean
-  cache_salt?: string
-  n_cache_reuse?: number
-  id_slot?: number
-  grammar?: string
-  chat_template_kwargs?: { enable_thinking?: boolean }
-  random_seed?: number
-}
-
 export type StreamFields = Pick<ChatCompletionCreateParams, "stream_options"> & { stream: true }
 
 export type WireTool = ChatCompletionTool & CacheMark

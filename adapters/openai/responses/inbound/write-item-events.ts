@@ -64,6 +64,16 @@ function inContentPart(content: (text: string) => Content): Pick<ItemEvents, "pa
   }
 }
 
+function contentDelta(type: `response.${"refusal" | "reasoning_text"}.delta`): ItemEvents["delta"] {
+  return (place, delta): UnnumberedEvent => ({ type, ...place, content_index: 0, delta })
+}
+
+function callDelta(
+  type: `response.${"function_call_arguments" | "custom_tool_call_input"}.delta`,
+): ItemEvents["delta"] {
+  return (place, delta): UnnumberedEvent => ({ type, ...place, delta })
+}
+
 const summary = (text: string): Summary => ({ type: "summary_text", text })
 
 // Each function states its return type. The compiler reports a misspelt field only then.
@@ -90,12 +100,7 @@ export const ITEM_EVENTS: Record<
   },
   refusal: {
     ...inContentPart((refusal): Content => ({ type: "refusal", refusal })),
-    delta: (place, delta): UnnumberedEvent => ({
-      type: "response.refusal.delta",
-      ...place,
-      content_index: 0,
-      delta,
-    }),
+    delta: contentDelta("response.refusal.delta"),
     done: (place, { text }): UnnumberedEvent => ({
       type: "response.refusal.done",
       ...place,
@@ -135,12 +140,7 @@ export const ITEM_EVENTS: Record<
   },
   rawReasoning: {
     ...inContentPart((text): Content => ({ type: "reasoning_text", text })),
-    delta: (place, delta): UnnumberedEvent => ({
-      type: "response.reasoning_text.delta",
-      ...place,
-      content_index: 0,
-      delta,
-    }),
+    delta: contentDelta("response.reasoning_text.delta"),
     done: (place, { text }): UnnumberedEvent => ({
       type: "response.reasoning_text.done",
       ...place,
@@ -149,11 +149,7 @@ export const ITEM_EVENTS: Record<
     }),
   },
   function: {
-    delta: (place, delta): UnnumberedEvent => ({
-      type: "response.function_call_arguments.delta",
-      ...place,
-      delta,
-    }),
+    delta: callDelta("response.function_call_arguments.delta"),
     done: (place, { text, name }): UnnumberedEvent => ({
       type: "response.function_call_arguments.done",
       ...place,
@@ -163,11 +159,7 @@ export const ITEM_EVENTS: Record<
     textField: (text): TextField => ({ arguments: text }),
   },
   custom: {
-    delta: (place, delta): UnnumberedEvent => ({
-      type: "response.custom_tool_call_input.delta",
-      ...place,
-      delta,
-    }),
+    delta: callDelta("response.custom_tool_call_input.delta"),
     done: (place, { text, name }): UnnumberedEvent => ({
       type: "response.custom_tool_call_input.done",
       ...place,
