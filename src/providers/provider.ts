@@ -5,7 +5,7 @@ import type { Config } from "../config/config.js"
 import type { ProviderConfig } from "../config/provider.js"
 import { rank } from "../util/rendezvous.js"
 import { adapterFor } from "./adapter-for.js"
-import { cloudCredentials } from "./clouds/index.js"
+import { CloudCredentials } from "./clouds/cloud-credentials.js"
 import { CredentialSources } from "./clouds/sources.js"
 import type { Bounds } from "./connection.js"
 import { apiKeyCredentials, type Credentials } from "./credentials.js"
@@ -56,7 +56,7 @@ export class Provider {
     const { name, account, apiKey, passKey } = config
     this.#credentials =
       account && !apiKey && !passKey
-        ? cloudCredentials(account, new CredentialSources(name, transport, cloudHost))
+        ? new CloudCredentials(account, new CredentialSources(name, transport, cloudHost))
         : apiKeyCredentials(config, this.adapter)
     this.endpoints = config.baseUrls.map(
       (url) => new Endpoint(url, config, this.#credentials, this.bounds, transport),

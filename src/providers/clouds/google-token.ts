@@ -5,9 +5,7 @@ import { messageOf } from "../../../adapters/internal/errors.js"
 import { tryParse } from "../../../adapters/util/json.js"
 import { check } from "../../../adapters/util/validate.js"
 import type { GoogleAccount } from "../../config/clouds.js"
-import type { Credentials } from "../credentials.js"
-import { type Expiring, Renewed } from "./renewed.js"
-import type { CredentialSources } from "./sources.js"
+import type { CredentialSources, Grant } from "./sources.js"
 
 // google-auth-library is not used: it needs Node's own modules, and the Worker and the library take all of these credentials.
 
@@ -42,12 +40,6 @@ const replySchema = z.object({
   expires_in: z.number().default(3600),
 })
 
-interface Token {
-  secret: string
-  /** The project whose quota a user's requests count against. */
-  quotaProject?: string
-}
-
 /** The variable may hold the JSON itself, since the Worker has no files. Without it, gcloud's own login is used. */
 async function readCredentials(
   { credentialsVariable, variables }: GoogleAccount,
@@ -60,7 +52,7 @@ async function readCredentials(
   return folder && sources.optionalFile(`${folder}/application_default_credentials.json`)
 }
 
-async function grantFor(file: CredentialsFile): Promise<Record<string, string>> {
+async function tokenForm(file: CredentialsFile): Promise<Record<string, string>> {
   if (file.type === "authorized_user") {
     const { client_id, client_secret, refresh_token } = file
     return { grant_type: "refresh_token", client_id, client_secret, refresh_token }
@@ -75,21 +67,28 @@ async function grantFor(file: CredentialsFile): Promise<Record<string, string>> 
   return { grant_type: "urn:ietf:params:oauth:grant-type:jwt-bearer", assertion }
 }
 
-function readToken(reply: string, sources: CredentialSources, quotaProject?: string): Expiring<Token> {
+/** `quotaProject` is the project whose quota a user's requests count against. */
+function readToken(reply: string, sources: CredentialSources, quotaProject?: string): Grant {
   const { data } = replySchema.safeParse(tryParse(reply))
   if (!data) throw sources.missing("the token server sent no token")
   return {
-    value: { secret: data.access_token, quotaProject },
+    name: "Google token",
     expiresAt: Date.now() + data.expires_in * 1000,
+    secrets: [data.access_token],
+    headersFor: async () => ({
+      authorization: `Bearer ${data.access_token}`,
+      ...(quotaProject && { "x-goog-user-project": quotaProject }),
+    }),
+    isRefusedBy: ({ status }) => status === 401,
   }
 }
 
-async function fromFile(text: string, sources: CredentialSources): Promise<Expiring<Token>> {
+async function fromFile(text: string, sources: CredentialSources): Promise<Grant> {
   let file: CredentialsFile
   let form: Record<string, string>
   try {
     file = check(fileSchema, tryParse(text), "JSON")
-    form = await grantFor(file)
+    form = await tokenForm(file)
   } catch (error) {
     throw sources.missing(`Google's credentials cannot be used (${messageOf(error)})`)
   }
@@ -102,8 +101,8 @@ async function fromFile(text: string, sources: CredentialSources): Promise<Expir
   return readToken(reply, sources, file.quota_project_id)
 }
 
-/** The metadata server is asked only if a variable names it. */
-async function fetchToken(account: GoogleAccount, sources: CredentialSources): Promise<Expiring<Token>> {
+/** An OAuth access token. The metadata server is asked only if a variable names it. */
+export async function googleGrant(account: GoogleAccount, sources: CredentialSources): Promise<Grant> {
   const text = await readCredentials(account, sources)
   if (text !== undefined) return fromFile(text, sources)
   const host = account.variables.GCE_METADATA_HOST
@@ -111,26 +110,4 @@ async function fetchToken(account: GoogleAccount, sources: CredentialSources): P
     throw sources.missing("set GOOGLE_APPLICATION_CREDENTIALS, or run: gcloud auth application-default login")
   const url = `http://${host}/computeMetadata/v1/instance/service-accounts/default/token`
   return readToken(await sources.fetch({ url, headers: { "metadata-flavor": "Google" } }), sources)
-}
-
-/** Sends an OAuth access token, and renews it. */
-export function googleCredentials(account: GoogleAccount, sources: CredentialSources): Credentials {
-  const tokens = new Renewed(() => fetchToken(account, sources))
-  const sentWith = new WeakMap<object, Token>()
-  return {
-    async authorize(request) {
-      const token = await tokens.get()
-      sentWith.set(request, token)
-      const { secret, quotaProject } = token
-      return {
-        authorization: `Bearer ${secret}`,
-        ...(quotaProject && { "x-goog-user-project": quotaProject }),
-      }
-    },
-    refused(request, { status }) {
-      const used = sentWith.get(request)
-      return used && status === 401 && tokens.drop(used) ? "Google token" : undefined
-    },
-    secrets: () => (tokens.current ? [tokens.current.secret] : []),
-  }
 }

@@ -9,6 +9,18 @@ import type { HttpRequest, Transport } from "../transport.js"
 export const FETCH_SECONDS = 10
 const BOUNDS = { connect: 5, first_chunk: FETCH_SECONDS, idle: FETCH_SECONDS, reply_mb: 1, event_mb: 1 }
 
+/** A token or a set of keys, which authorises requests until it expires. */
+export interface Grant {
+  /** What an error calls it. */
+  name: string
+  /** In Unix milliseconds. */
+  expiresAt: number
+  /** What must be removed from the provider's errors. */
+  secrets: string[]
+  headersFor(request: Readonly<HttpRequest>): Promise<Record<string, string>>
+  isRefusedBy(error: ProxyError): boolean
+}
+
 /** The files and servers that one provider's credentials come from. */
 export class CredentialSources {
   constructor(
