@@ -6,12 +6,6 @@ import { readListing, readShownModel } from "../catalog/read-listing.js"
 import type { ProviderConfig } from "../config/provider.js"
 import { within } from "../util/timers.js"
 
-/** Fetches what a provider says about its models. Each gives `undefined` if the provider does not answer. */
-export interface ModelQueries {
-  list(): Promise<JsonObject | undefined>
-  show(model: string): Promise<JsonObject | undefined>
-}
-
 /** The latest request for a model's limits, or for the provider's whole list. */
 interface Lookup {
   /** Set while the request is in flight. */
@@ -35,7 +29,8 @@ export class ModelKnowledge {
 
   constructor(
     private readonly config: ProviderConfig,
-    private readonly queries: ModelQueries,
+    /** Fetches what the provider says of one model, or of all. It gives `undefined` if there is no answer. */
+    private readonly query: (model: string | undefined) => Promise<JsonObject | undefined>,
   ) {}
 
   has(model: string): boolean {
@@ -70,7 +65,7 @@ export class ModelKnowledge {
   }
 
   async #ask(key: string, lookup: Lookup): Promise<void> {
-    const body = await (key === LIST ? this.queries.list() : this.queries.show(key))
+    const body = await this.query(key === LIST ? undefined : key)
     lookup.pending = undefined
     if (!body) return
     lookup.until = Date.now() + LIFETIME_MS

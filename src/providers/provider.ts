@@ -9,7 +9,7 @@ import { CloudCredentials } from "./clouds/cloud-credentials.js"
 import { CredentialSources } from "./clouds/sources.js"
 import type { Bounds } from "./connection.js"
 import { apiKeyCredentials, type Credentials } from "./credentials.js"
-import { Endpoint, type ProviderCall } from "./endpoint.js"
+import { Endpoint } from "./endpoint.js"
 import { LessonMemory } from "./learning/memory.js"
 import { ModelKnowledge } from "./model-knowledge.js"
 import type { Transport } from "./transport.js"
@@ -32,10 +32,12 @@ export class Provider {
   readonly bounds: Bounds
   readonly retries: number
   readonly knowledge: ModelKnowledge
-  readonly lessons = new LessonMemory()
+  readonly lessons: LessonMemory
   /** Only Ollama is told what window to use. */
   readonly windows?: Windows
   readonly #credentials: Credentials
+  /** The clouds list no models at the address that serves them. */
+  readonly #modelList: ProviderAdapter["modelList"]
   #listing?: { names: Promise<string[]>; until: number }
 
   constructor(
@@ -48,11 +50,9 @@ export class Provider {
     this.bounds = { connect, first_chunk, idle, reply_mb: limits.reply_mb, event_mb: limits.event_mb }
     this.retries = config.missingKey ? 0 : (config.retries ?? server.retries)
     this.windows = config.protocol === "ollama" ? new Windows() : undefined
-    this.knowledge = new ModelKnowledge(config, {
-      list: async () =>
-        config.account || !this.adapter.modelList ? undefined : this.#firstAnswer(this.adapter.modelList),
-      show: (model) => this.#firstAnswer({ path: "/api/show", body: { model } }),
-    })
+    this.#modelList = config.account ? undefined : this.adapter.modelList
+    this.knowledge = new ModelKnowledge(config, (model) => this.#query(model))
+    this.lessons = new LessonMemory(config.passKey)
     const { name, account, apiKey, passKey } = config
     this.#credentials =
       account && !apiKey && !passKey
@@ -102,8 +102,10 @@ export class Provider {
     return Promise.all(this.endpoints.map((endpoint) => this.#ask(endpoint, timeoutMs)))
   }
 
-  /** The first answer from any address. */
-  #firstAnswer(call: ProviderCall): Promise<JsonObject | undefined> {
+  /** Ollama's card of one model, or else the list of all, from the first address that answers. */
+  async #query(model: string | undefined): Promise<JsonObject | undefined> {
+    const call = model === undefined ? this.#modelList : { path: "/api/show", body: { model } }
+    if (!call) return undefined
     const context = { signal: AbortSignal.timeout(LISTING_TIMEOUT_MS), aside: true }
     return Promise.any(this.endpoints.map((endpoint) => endpoint.exchange(call, context))).catch(
       () => undefined,
@@ -118,15 +120,14 @@ export class Provider {
 
   async #ask(endpoint: Endpoint, timeoutMs: number): Promise<Checked> {
     const { address } = endpoint
-    const list = this.config.account ? undefined : this.adapter.modelList
     const signal = AbortSignal.timeout(timeoutMs)
     try {
-      if (!list) {
-        // The clouds list no models at this address, so all that can be tried for free is to get credentials.
+      if (!this.#modelList) {
+        // Without a list, all that can be tried for free is to get credentials.
         await this.#credentials.authorize({ url: address, method: "GET", headers: {}, connectMs: timeoutMs })
         return { address }
       }
-      const { path, headers, read } = list
+      const { path, headers, read } = this.#modelList
       return { address, models: read(await endpoint.exchange({ path, headers }, { signal })) }
     } catch (error) {
       if (signal.aborted)

@@ -61,7 +61,7 @@ export class RemoteModel {
   /** `trial` holds the lessons from this request's own refusals. */
   targetFor(request: InternalRequest, caller: Caller, trial: readonly Lesson[]): ModelTarget {
     const { config, lessons, windows } = this.provider
-    const learnt = [...lessons.recall(this.id, request, this.#account(caller)), ...trial]
+    const learnt = [...lessons.recall(this.id, request, caller), ...trial]
     const least = trial.findLast(({ window }) => window)?.window
     return {
       model: this.id,
@@ -87,12 +87,8 @@ export class RemoteModel {
   /** Keeps what made the provider accept a request. */
   accepted(request: InternalRequest, { window }: Target, caller: Caller, trial: readonly Lesson[]): void {
     const { lessons, windows } = this.provider
-    if (trial.length > 0) lessons.keep(this.id, request, this.#account(caller), trial)
+    if (trial.length > 0) lessons.keep(this.id, request, caller, trial)
     if (window) windows?.served(this.id, window)
-  }
-
-  #account(caller: Caller): string | undefined {
-    return this.provider.config.passKey ? caller.id : undefined
   }
 
   #quirksAfter(lessons: readonly Lesson[]): Quirks {

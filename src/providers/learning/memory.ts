@@ -1,5 +1,6 @@
 import { LRUCache } from "lru-cache"
 import type { InternalRequest } from "../../../adapters/internal/request.js"
+import type { Caller } from "../../caller.js"
 import { CIRCUMSTANCES, type Lesson } from "./lesson.js"
 
 interface Remembered {
@@ -19,17 +20,14 @@ function circumstanceOf({ scope }: Lesson, request: InternalRequest): unknown {
   return scope === "model" || scope === "request" ? undefined : CIRCUMSTANCES[scope](request)
 }
 
-/** What a field means can depend on a beta header, and what a model takes on the account that pays. */
-function modelKey(model: string, { headers }: InternalRequest, account: string | undefined): string {
-  return JSON.stringify([model, headers?.["anthropic-beta"], account])
-}
-
-/** What one provider's refusals have taught about its models. `account` is set where callers bring their own keys. */
+/** What one provider's refusals have taught about its models. */
 export class LessonMemory {
   readonly #models = new LRUCache<string, Remembered[]>({ max: MAX_MODELS })
 
-  recall(model: string, request: InternalRequest, account: string | undefined): readonly Lesson[] {
-    const remembered = this.#models.size > 0 && this.#models.get(modelKey(model, request, account))
+  constructor(private readonly callersBringKeys: boolean | undefined) {}
+
+  recall(model: string, request: InternalRequest, caller: Caller): readonly Lesson[] {
+    const remembered = this.#models.size > 0 && this.#models.get(this.#modelKey(model, request, caller))
     if (!remembered) return NONE
     return remembered
       .filter((one) => one.until > Date.now() && one.circumstance === circumstanceOf(one.lesson, request))
@@ -37,13 +35,8 @@ export class LessonMemory {
   }
 
   /** For lessons that the provider has confirmed, by accepting the request that they repaired. */
-  keep(
-    model: string,
-    request: InternalRequest,
-    account: string | undefined,
-    lessons: readonly Lesson[],
-  ): void {
-    const key = modelKey(model, request, account)
+  keep(model: string, request: InternalRequest, caller: Caller, lessons: readonly Lesson[]): void {
+    const key = this.#modelKey(model, request, caller)
     const added = lessons
       .filter(({ scope }) => scope !== "request")
       .map((lesson) => ({
@@ -59,5 +52,10 @@ export class LessonMemory {
       ]),
     )
     if (added.length > 0) this.#models.set(key, [...distinct.values()].slice(-MAX_LESSONS))
+  }
+
+  /** What a field means can depend on a beta header, and what a model takes on the account that pays. */
+  #modelKey(model: string, { headers }: InternalRequest, caller: Caller): string {
+    return JSON.stringify([model, headers?.["anthropic-beta"], this.callersBringKeys && caller.id])
   }
 }

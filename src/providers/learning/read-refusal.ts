@@ -36,7 +36,7 @@ function fromOverflow({ details: { tokens }, message }: ProxyError, { maxTokens,
   const scope = "request"
   if (window)
     return [{ field: "num_ctx", scope, quirks: {}, window: Math.max(window + 1, tokens?.prompt ?? 0) }]
-  // vLLM stops counting at the limit, so its "at least" pattern nothing about the room that is left.
+  // vLLM stops counting at the limit, so its "at least" says nothing about the room that is left.
   if (!tokens || !maxTokens || !message.includes(String(maxTokens)) || /at least/.test(message)) return []
   const room = tokens.limit - (tokens.prompt - maxTokens)
   return room >= tokens.limit * LEAST_ANSWER
