@@ -7,7 +7,7 @@ import type { Config } from "../config/config.js"
 import type { Store } from "../storage/store.js"
 import { decodeOpenAITokens, embedAt } from "./embed.js"
 import { priceOf } from "./routing/chain.js"
-import type { Attempt, Generate, RoutingContext, Stage } from "./stage.js"
+import type { Generate, RoutingContext, Stage } from "./stage.js"
 import { compaction } from "./stages/compaction.js"
 import { fallback, withFallback } from "./stages/fallback.js"
 import { checkLimits, limits } from "./stages/limits.js"
@@ -33,16 +33,6 @@ function stages(config: Config, store: Store): Stage[] {
   ]
 }
 
-/** Everything that a model can be asked. */
-export interface Gateway {
-  generate: Generate
-  countTokens(request: InternalRequest, context: RoutingContext): Promise<number>
-  embed(request: EmbeddingRequest, context: RoutingContext): Promise<EmbeddingResponse>
-  rerank(request: RerankRequest, context: RoutingContext): Promise<Ranking>
-  forward(request: ForwardedRequest, context: RoutingContext): Promise<ForwardedReply>
-  local(context: RoutingContext): LocalModel
-}
-
 /** Reports a try at the chain's first backend. */
 export function reportAttempt({ chain: { first }, emit }: RoutingContext): void {
   const { name, id } = first.backend
@@ -57,53 +47,56 @@ function startAttempt(context: RoutingContext): AnsweringBackend {
   return backend
 }
 
+type Ask<Result> = (backend: AnsweringBackend, context: RoutingContext) => Promise<Result>
+
 /** The fallback and retry of the stages, for a call that has one result and no stream. */
 function withFailover<Result>(
   context: RoutingContext,
-  request: InternalRequest | undefined,
-  attempt: Attempt<Result>,
+  ask: Ask<Result>,
+  request?: InternalRequest,
 ): Promise<Result> {
-  return withFallback(context, (remaining) => withRetries(remaining, request, attempt))
+  return withFallback(context, (remaining) =>
+    withRetries(remaining, request, (tried) => ask(startAttempt(tried), tried)),
+  )
 }
 
-export function createGateway(config: Config, store: Store): Gateway {
+/** Everything that a model can be asked. */
+export function createGateway(config: Config, store: Store) {
   const callBackend: Generate = (request, context) => startAttempt(context).generate(request, context)
   /** Embeddings and rankings use input tokens only. */
   async function encode<Result extends { inputTokens?: number }>(
     inputs: (string | number[])[],
     context: RoutingContext,
-    attempt: Attempt<Result>,
+    ask: Ask<Result>,
   ): Promise<Result> {
     const estimate = estimateInputs(inputs)
     await reserve(store, context, () => ({ inputTokens: estimate, answers: 0 }))
     context.emit({ type: "usage", usage: { inputTokens: estimate, outputTokens: 0 }, estimated: true })
-    const result = await withFailover(context, undefined, attempt)
+    const result = await withFailover(context, ask)
     context.emit({ type: "usage", usage: { inputTokens: result.inputTokens ?? 0, outputTokens: 0 } })
     return result
   }
 
   return {
     generate: stages(config, store).reduceRight((next, stage) => stage(next), callBackend),
-    countTokens(request, context) {
+    countTokens(request: InternalRequest, context: RoutingContext): Promise<number> {
       checkLimits(request, context.bodySize, config.limits)
-      return withFailover(context, request, (tried) => startAttempt(tried).countTokens(request, tried))
+      return withFailover(context, (backend, tried) => backend.countTokens(request, tried), request)
     },
-    async embed(asked, context) {
+    async embed(asked: EmbeddingRequest, context: RoutingContext): Promise<EmbeddingResponse> {
       const decodes = config.server.embedding_tokens === "openai"
       const request = decodes ? await decodeOpenAITokens(asked, context.chain.first.backend) : asked
-      return encode(request.inputs, context, (tried) => embedAt(startAttempt(tried), request, tried))
+      return encode(request.inputs, context, (backend, tried) => embedAt(backend, request, tried))
     },
-    rerank: (request, context) =>
-      encode(
-        request.documents.map((document) => request.query + document),
-        context,
-        (tried) => startAttempt(tried).rerank(request, tried),
-      ),
-    async forward(request, context) {
+    rerank(request: RerankRequest, context: RoutingContext): Promise<Ranking> {
+      const pairs = request.documents.map((document) => request.query + document)
+      return encode(pairs, context, (backend, tried) => backend.rerank(request, tried))
+    },
+    async forward(request: ForwardedRequest, context: RoutingContext): Promise<ForwardedReply> {
       await reserve(store, context, () => FORWARDED_ESTIMATE)
-      return withFailover(context, undefined, (tried) => startAttempt(tried).forward(request, tried))
+      return withFailover(context, (backend, tried) => backend.forward(request, tried))
     },
-    local(context) {
+    local(context: RoutingContext): LocalModel {
       const backend = startAttempt(context)
       if (backend.kind === "remote") throw notInEngine()
       return backend.local(context)

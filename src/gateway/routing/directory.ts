@@ -27,6 +27,7 @@ export class Directory {
   readonly providers: ProviderRegistry
   /** The provider that is sent every name which nothing else claims. */
   readonly passThrough?: Provider
+  readonly #origin: string
   readonly #aliases = new Aliases<Entry>()
   /** Backends for names that the configuration does not list. Each works out its model's quirks once. */
   readonly #recent = new LRUCache<string, Backend>({ max: 256 })
@@ -41,6 +42,7 @@ export class Directory {
     local: ReadonlyMap<string, Backend>,
     earlier?: Directory,
   ) {
+    this.#origin = config.origin
     this.providers = new ProviderRegistry(config, transport, earlier?.providers)
     for (const [name, model] of config.models) {
       const provider = "provider" in model && this.providers.get(model.provider)
@@ -64,9 +66,9 @@ export class Directory {
     // Before the pass-through, which would take a misspelt fallback for one of its own names.
     for (const [name, entry] of this.models) {
       const { fallback = [], route } = config.models.get(name) ?? {}
-      entry.fallbacks = fallback.map((other) => this.#otherModel(name, "fallback", other, config))
+      entry.fallbacks = fallback.map((other) => this.#otherModel(name, "fallback", other))
       entry.routes = ROUTE_REASONS.flatMap((reason): [RouteReason, Entry][] =>
-        route?.[reason] ? [[reason, this.#otherModel(name, `route.${reason}`, route[reason], config)]] : [],
+        route?.[reason] ? [[reason, this.#otherModel(name, `route.${reason}`, route[reason])]] : [],
       )
       if (entry.routes.length > 0)
         entry.routed = this.#routedBefore(entry, earlier) ?? new RoutedConversations()
@@ -98,26 +100,26 @@ export class Directory {
     return `${question}The models are: ${withId("<id>").join(", ") || "none"}`
   }
 
+  /** The model that the configuration names under `key`. */
+  named(name: string, key: string, wildcards = false): Entry {
+    const entry = this.find(name, wildcards)
+    if (entry) return entry
+    throw configError(this.#origin, key, `"${name}" is not a model. ${this.known(undefined, name)}`)
+  }
+
   /** Claude's clients ask for a Haiku model for background work. A user's own alias for Haiku still wins. */
-  #addSmallModel({ server: { small_model: name }, models, origin }: Config): void {
-    if (name === undefined) return
-    const small = this.find(name, false)
-    if (!small)
-      throw configError(
-        origin,
-        "server.small_model",
-        `"${name}" is not a model. ${this.known(undefined, name)}`,
-      )
+  #addSmallModel({ server, models }: Config): void {
+    if (server.small_model === undefined) return
+    const small = this.named(server.small_model, "server.small_model")
     const aliases = [...models.values()].flatMap((model) => model.aliases)
     if (!aliases.some((alias) => alias.includes("haiku"))) this.#aliases.add("claude-*haiku*", small)
   }
 
   /** The model that `key` in the table of the model `name` refers to. */
-  #otherModel(name: string, key: string, other: string, { origin }: Config): Entry {
-    const target = this.find(other, false)
-    if (target && target.model !== name) return target
-    const reason = target ? "is this model itself" : `is not a model. ${this.known(undefined, other)}`
-    throw configError(origin, `models.${name}.${key}`, `"${other}" ${reason}`)
+  #otherModel(name: string, key: string, other: string): Entry {
+    const target = this.named(other, `models.${name}.${key}`)
+    if (target.model !== name) return target
+    throw configError(this.#origin, `models.${name}.${key}`, `"${other}" is this model itself`)
   }
 
   /** The conversations that this model's routes had moved, if the routes still lead to the caches that hold them. */

@@ -3,7 +3,6 @@ import type { Catalog, ModelCard } from "../../../adapters/routes.js"
 import type { Backend } from "../../backend.js"
 import type { Access } from "../../caller.js"
 import type { Config } from "../../config/config.js"
-import { configError } from "../../config/errors.js"
 import type { Transport } from "../../providers/transport.js"
 import { SearchEngine } from "../search/search-engine.js"
 import { fits } from "./aliases.js"
@@ -36,15 +35,9 @@ export class Router {
   constructor(config: Config, transport: Transport, local: ReadonlyMap<string, Backend>, earlier?: Router) {
     const directory = new Directory(config, transport, local, earlier?.directory)
     const [first] = directory.models.keys()
-    const name = config.server.default_model ?? (directory.passThrough ? UNNAMED : first)
-    if (name && !directory.find(name, true))
-      throw configError(
-        config.origin,
-        "server.default_model",
-        `"${name}" is not a model. ${directory.known()}`,
-      )
     this.directory = directory
-    this.defaultModel = name
+    this.defaultModel = config.server.default_model ?? (directory.passThrough ? UNNAMED : first)
+    if (this.defaultModel) directory.named(this.defaultModel, "server.default_model", true)
     this.#search = config.search && new SearchEngine(config.search, transport)
   }
 

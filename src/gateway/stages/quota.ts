@@ -1,4 +1,4 @@
-import { ProxyError } from "../../../adapters/internal/errors.js"
+import { type ErrorDetails, ProxyError } from "../../../adapters/internal/errors.js"
 import type { InternalRequest } from "../../../adapters/internal/request.js"
 import { estimateTokens } from "../../../adapters/util/estimate-tokens.js"
 import type { Caller } from "../../caller.js"
@@ -28,19 +28,6 @@ export interface Estimate {
 
 /** The size of audio or of an image says nothing about its tokens, so it is taken for one answer with no cap. */
 export const FORWARDED_ESTIMATE: Estimate = { inputTokens: 0, answers: 1 }
-
-const PERIODS = {
-  tokens: {
-    limit: (tokens: number) => `${tokens} tokens for today`,
-    endAfter: nextDayAfter,
-    code: undefined,
-  },
-  dollars: {
-    limit: (dollars: number) => `budget of ${formatDollars(dollars)} for this month`,
-    endAfter: nextMonthAfter,
-    code: "insufficient_quota",
-  },
-}
 
 /** Reserves what a request is likely to use, so that parallel requests cannot get round a key's limits. */
 export function quota(store: Store): Stage {
@@ -83,24 +70,22 @@ function dollarsAt(target: ServedModel, estimate: Estimate): number {
   return price ? mostAt(price, estimate.inputTokens, outputOf(estimate, target, modelLimit)) : 0
 }
 
-function retryAfter(waitMs: number): string {
-  return String(Math.ceil(waitMs / 1000))
+function limitError(message: string, waitMs: number, details?: ErrorDetails): ProxyError {
+  return new ProxyError("rate-limit", message, { ...details, retryAfter: String(Math.ceil(waitMs / 1000)) })
 }
 
-function quotaError({ unit, by }: Refusal, limits: Partial<Amount>): ProxyError {
-  const { limit, endAfter, code } = PERIODS[unit]
-  const [what, now] = [limit(limits[unit] ?? 0), Date.now()]
-  const end = endAfter(now)
+function quotaError({ unit, by }: Refusal, { tokens, dollars = 0 }: Partial<Amount>): ProxyError {
+  const isBudget = unit === "dollars"
+  const limit = isBudget ? `budget of ${formatDollars(dollars)} for this month` : `${tokens} tokens for today`
+  const now = Date.now()
+  const end = isBudget ? nextMonthAfter(now) : nextDayAfter(now)
   const reset = `The count resets at ${end.toISOString().replace(".000", "")}.`
   if (by === "reservations") {
-    const message = `Requests in progress may use the rest of this key's ${what}. ${reset}`
-    return new ProxyError("rate-limit", message, {
-      retryAfter: retryAfter(RESERVED_WAIT_MS),
-      failure: "none",
-    })
+    const message = `Requests in progress may use the rest of this key's ${limit}. ${reset}`
+    return limitError(message, RESERVED_WAIT_MS, { failure: "none" })
   }
-  const details = { code, retryAfter: retryAfter(end.getTime() - now), failure: "none" } as const
-  return new ProxyError("rate-limit", `This key has used its ${what}. ${reset}`, details)
+  const details = { code: isBudget ? "insufficient_quota" : undefined, failure: "none" } as const
+  return limitError(`This key has used its ${limit}. ${reset}`, end.getTime() - now, details)
 }
 
 /**
@@ -141,7 +126,6 @@ function isFree(...targets: ServedModel[]): boolean {
 /** Counts a request against `requests_per_minute`. It runs before the request is parsed, so that a refusal is cheap. */
 export async function checkRate(store: Store, key: string, requestsPerMinute: number): Promise<void> {
   const waitMs = await store.admit(key, requestsPerMinute)
-  if (waitMs <= 0) return
-  const message = `This key has used its ${requestsPerMinute} requests for this minute.`
-  throw new ProxyError("rate-limit", message, { retryAfter: retryAfter(waitMs) })
+  if (waitMs > 0)
+    throw limitError(`This key has used its ${requestsPerMinute} requests for this minute.`, waitMs)
 }
