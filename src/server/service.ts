@@ -1,6 +1,8 @@
 import { existsSync } from "node:fs"
+import { readFile } from "node:fs/promises"
 import type { Hono } from "hono"
 import pLimit from "p-limit"
+import { builtFile } from "../built.js"
 import { type Config, namesNothing } from "../config/config.js"
 import { configError, SetupError } from "../config/errors.js"
 import { applyFlags, localSettings, type ServeFlags } from "../config/flags.js"
@@ -11,16 +13,14 @@ import { isOpenToAll } from "../http/origin-policy.js"
 import { Inspector } from "../inspector/inspector.js"
 import { retentionOf } from "../storage/retention.js"
 import type { ServerStore } from "../storage/store.js"
-import { MetricsListener } from "../telemetry/metrics-listener.js"
 import { Traces } from "../telemetry/traces/listener.js"
 import { controlRoutes } from "./admin-routes.js"
-import { backendGauges } from "./backend-gauges.js"
 import { acceptNodeSocket } from "./client-sockets.js"
 import { loadEnvFile } from "./env-file.js"
 import { readConfig } from "./home.js"
-import { inspectorPage } from "./inspector-page.js"
 import type { LocalEngine } from "./local/local-engine.js"
 import type { LocalModels } from "./local/local-models.js"
+import { metricsListener, metricsRoute } from "./metrics-route.js"
 import { openNodeResponseWriter } from "./node-response-writer.js"
 import { nodeTransport } from "./node-transport.js"
 import { lacksKey, openStore } from "./open-store.js"
@@ -43,8 +43,7 @@ export interface Deployment {
 export class Service {
   /** The requests in progress. */
   readonly active = new Set<AbortController>()
-  readonly #metrics = new MetricsListener(backendGauges(() => this.current.options.router.directory))
-  readonly #inspector = new Inspector(inspectorPage)
+  readonly #inspector = new Inspector(() => readFile(builtFile("inspector.html"), "utf8"))
   readonly #traces = Traces.from(process.env, { notify: say })
   /** Called when what is served has changed. */
   onReload?: () => Promise<void> | undefined
@@ -132,14 +131,13 @@ export class Service {
       traced: config.server.inspector,
       listeners: [
         terminalLog(config.server.log),
-        this.#metrics.listen,
+        metricsListener,
         ...(inspector ? [inspector.listen] : []),
         ...(this.#traces ? [this.#traces.listen] : []),
       ],
     }
-    const metrics = { path: "/metrics", reply: () => this.#metrics.page() }
     const adminRoutes = [
-      metrics,
+      metricsRoute(router, this.active),
       ...controlRoutes(router, this.stop),
       ...pullRoutes(router, () => this.reload()),
       // Ollama's command line asks for the root before anything else.

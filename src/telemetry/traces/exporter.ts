@@ -1,5 +1,4 @@
 import {
-  type Context,
   defaultTextMapGetter,
   ROOT_CONTEXT,
   SpanKind,
@@ -27,17 +26,17 @@ import type { SpanTimeline } from "./timeline.js"
 /** Paths and models' names come from clients. */
 const LONGEST_VALUE = 256
 
-function samplerFor({ root, followsParent, ratio }: TraceSettings["sampler"]): Sampler {
-  const sampler = new TraceIdRatioBasedSampler({ always_on: 1, always_off: 0, traceidratio: ratio }[root])
+function samplerFor({ followsParent, ratio }: TraceSettings["sampler"]): Sampler {
+  const sampler = new TraceIdRatioBasedSampler(ratio)
   return followsParent ? new ParentBasedSampler({ root: sampler }) : sampler
 }
 
 /** It says once that exports fail, and again only after one has succeeded. */
 function exporterFor(
-  { url, encoding, headers }: TraceSettings,
+  { url, protocol, headers }: TraceSettings,
   notify: (notice: string) => void,
 ): SpanExporter {
-  const Exporter = encoding === "json" ? JsonExporter : ProtobufExporter
+  const Exporter = protocol === "http/json" ? JsonExporter : ProtobufExporter
   const exporter = new Exporter({ url, headers: parseKeyPairsIntoRecord(headers) })
   let failing = false
   return {
@@ -74,10 +73,11 @@ export class TraceExporter {
     const { head, outcome } = record
     const attributes = requestAttributes(record)
     const name = `${head.method} ${attributes["http.route"]}`
+    const parent = this.#propagator.extract(ROOT_CONTEXT, head.traceContext, defaultTextMapGetter)
     const span = this.#tracer.startSpan(
       name,
       { kind: SpanKind.SERVER, startTime: startedAt, attributes },
-      this.#parent(record),
+      parent,
     )
     // By the conventions, a 4xx is the client's error and not the server's.
     if ((outcome?.status ?? 0) >= 500) span.setStatus({ code: SpanStatusCode.ERROR })
@@ -101,9 +101,5 @@ export class TraceExporter {
   /** It never rejects, because the exporter reports a failure itself. */
   flush(): Promise<void> {
     return this.#provider.forceFlush().catch(() => {})
-  }
-
-  #parent({ head }: RequestRecord): Context {
-    return this.#propagator.extract(ROOT_CONTEXT, head.traceContext, defaultTextMapGetter)
   }
 }

@@ -1,16 +1,16 @@
-export type Variables = Record<string, string | undefined>
+import { lookup } from "../../../adapters/util/json.js"
 
-const ENCODINGS = { "http/protobuf": "protobuf", "http/json": "json" } as const
-const SAMPLERS = ["always_on", "always_off", "traceidratio"] as const
+export type Variables = Record<string, string | undefined>
 
 /** OpenTelemetry's standard variables, as far as they apply to us. */
 export interface TraceSettings {
   url: string
-  encoding: "protobuf" | "json"
+  protocol: "http/protobuf" | "http/json"
   /** Both are lists of `name=value`, in which a later one wins. */
   headers: string
   resource: string
-  sampler: { root: (typeof SAMPLERS)[number]; followsParent: boolean; ratio: number }
+  /** `ratio` is the share of requests that are traced. */
+  sampler: { followsParent: boolean; ratio: number }
   batchDelayMs?: number
 }
 
@@ -26,28 +26,28 @@ export function readTraceSettings(env: Variables): TraceSettings | undefined {
   if (!/^https?:\/\//.test(url) || !URL.canParse(url))
     throw new Error("the OTLP endpoint must be a URL that starts with http:// or https://")
   const protocol = read("EXPORTER_OTLP_TRACES_PROTOCOL") ?? read("EXPORTER_OTLP_PROTOCOL") ?? "http/protobuf"
-  if (!Object.hasOwn(ENCODINGS, protocol))
+  if (protocol !== "http/protobuf" && protocol !== "http/json")
     throw new Error(`the OTLP protocol is "${protocol}", and must be http/protobuf or http/json`)
   const sampler = read("TRACES_SAMPLER")?.toLowerCase() ?? "parentbased_always_on"
-  const root = SAMPLERS.find((name) => name === sampler.replace(/^parentbased_/, ""))
-  const ratio = Number(read("TRACES_SAMPLER_ARG") ?? 1)
-  if (!root)
+  const root = sampler.replace(/^parentbased_/, "")
+  const ratios = { always_on: 1, always_off: 0, traceidratio: Number(read("TRACES_SAMPLER_ARG") ?? 1) }
+  const ratio = lookup(ratios, root)
+  if (ratio === undefined)
     throw new Error(
-      `OTEL_TRACES_SAMPLER is "${sampler}", and must be one of ${SAMPLERS.join(", ")}, with or without parentbased_`,
+      `OTEL_TRACES_SAMPLER is "${sampler}", and must be one of ${Object.keys(ratios).join(", ")}, with or without parentbased_`,
     )
-  if (root === "traceidratio" && !(ratio >= 0 && ratio <= 1))
-    throw new Error("OTEL_TRACES_SAMPLER_ARG must be from 0 to 1")
+  if (!(ratio >= 0 && ratio <= 1)) throw new Error("OTEL_TRACES_SAMPLER_ARG must be from 0 to 1")
   const service = read("SERVICE_NAME")
   return {
     url,
-    encoding: ENCODINGS[protocol as keyof typeof ENCODINGS],
+    protocol,
     headers: [read("EXPORTER_OTLP_HEADERS"), read("EXPORTER_OTLP_TRACES_HEADERS")].join(),
     resource: [
       "service.name=dragoman",
       read("RESOURCE_ATTRIBUTES"),
       service && `service.name=${encodeURIComponent(service)}`,
     ].join(),
-    sampler: { root, followsParent: root !== sampler, ratio },
+    sampler: { followsParent: root !== sampler, ratio },
     batchDelayMs: Number(read("BSP_SCHEDULE_DELAY")) || undefined,
   }
 }
