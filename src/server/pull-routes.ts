@@ -4,6 +4,7 @@ import { check, opt } from "../../adapters/util/validate.js"
 import { SetupError } from "../config/errors.js"
 import type { Router } from "../gateway/routing/router.js"
 import type { AdminRequest, AdminRoute } from "../http/options.js"
+import { openWebResponseWriter, type ResponseWriter } from "../http/response-writer.js"
 import { digest } from "../models/digest.js"
 import type { Progress } from "../models/store.js"
 
@@ -26,39 +27,32 @@ function rethrowForClient(error: unknown): never {
   throw error instanceof SetupError ? new ProxyError("invalid-request", error.message) : error
 }
 
+function lineOf(fields: object): string {
+  return `${JSON.stringify(fields)}\n`
+}
+
 /** Ollama's clients draw one bar for each digest. */
-function progressLines(send: (line: object) => void): Progress {
+function progressLines(writer: ResponseWriter): Progress {
   return (status) => {
     const id = `sha256:${digest(status).repeat(2)}`
     let sentAt = 0
     return (completed, total) => {
       if (completed < total && Date.now() - sentAt < PROGRESS_MS) return
       sentAt = Date.now()
-      send({ status, digest: id, total, completed })
+      writer.write(lineOf({ status, digest: id, total, completed }))
     }
   }
 }
 
 function streamLines(work: (progress: Progress) => Promise<void>): Response {
-  let open = true
-  const body = new ReadableStream<Uint8Array>({
-    start(controller) {
-      const send = (line: object): void => {
-        if (open) controller.enqueue(Buffer.from(`${JSON.stringify(line)}\n`))
-      }
-      send({ status: "pulling manifest" })
-      void work(progressLines(send))
-        .then(
-          () => send(SUCCESS),
-          (error: unknown) => send({ error: messageOf(error) }),
-        )
-        .finally(() => open && controller.close())
-    },
-    cancel() {
-      open = false
-    },
-  })
-  return new Response(body, { headers: { "content-type": "application/x-ndjson" } })
+  // The request's own signal stops the download if the client leaves.
+  const writer = openWebResponseWriter({ "content-type": "application/x-ndjson" }, () => {}, undefined)
+  writer.write(lineOf({ status: "pulling manifest" }))
+  work(progressLines(writer)).then(
+    () => writer.end(lineOf(SUCCESS)),
+    (error: unknown) => writer.end(lineOf({ error: messageOf(error) })),
+  )
+  return writer.response
 }
 
 /** `reload` makes the server serve what is now recorded. */

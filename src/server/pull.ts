@@ -3,7 +3,7 @@ import { findOllamaModel, ollamaModels } from "../models/external/ollama.js"
 import { parseSource, sourceText } from "../models/source.js"
 import type { Progress } from "../models/store.js"
 import { openModelStore } from "./model-store.js"
-import { changePulled, readPulled } from "./pulled-models.js"
+import { changePulled } from "./pulled-models.js"
 
 /** Ollama's spelling of a repository on Hugging Face, or ours. The host is only a spelling: `HF_ENDPOINT` is asked. */
 const HUB_NAME = /^(?:hf:|hf\.co\/|huggingface\.co\/)(.+)$/
@@ -32,7 +32,8 @@ export async function pullModel(
 
 /** Stops serving a pulled model. Its files stay, since the configuration or another program may use them. */
 export async function forgetModel(name: string): Promise<void> {
-  if (!(await readPulled()).has(name))
-    throw new ProxyError("not-found", `model: "${name}" was not pulled here, so it cannot be removed here`)
-  await changePulled((models) => models.delete(name))
+  await changePulled((models) => {
+    if (!models.delete(name))
+      throw new ProxyError("not-found", `model: "${name}" was not pulled here, so it cannot be removed here`)
+  })
 }
