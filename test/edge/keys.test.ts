@@ -12,10 +12,11 @@ const provider = await scriptedProvider()
 const modelsToml = (name) => `${providersToml(provider.url)}
 [models.${name}]\nprovider = "openai-chat"\nprice = { input = 0, output = 100_000 }
 [models.${name}-unpriced]\nprovider = "openai-chat"\n`
+const OFFLINE_MODEL = `[models.offline]\ngguf = "offline.gguf"\nfallback = ["direct"]\n`
 const variables = {
   DRAGOMAN_TUNNEL_TOKEN: TOKEN,
   KEY_boss: KEY,
-  DRAGOMAN_CONFIG: modelsToml("direct") + keyTable("boss", "admin = true"),
+  DRAGOMAN_CONFIG: modelsToml("direct") + OFFLINE_MODEL + keyTable("boss", "admin = true"),
 }
 const storage = scratchFolder()
 let worker = await startBareWorker(variables, { storage })
@@ -71,6 +72,18 @@ describe.each(["direct", "relayed"])("for a %s model, a budget", (model) => {
     const reply = await ask(await addKey(`careful-${model}`, { dollars_per_month: 2 }), `${model}-unpriced`)
     expect([reply.status, (await reply.json()).error.code]).toEqual([403, "model_not_priced"])
   })
+})
+
+test("a key with a spent budget is told that its free model's machine is offline, and gets no paid fallback", async () => {
+  provider.reply = chatAnswer()
+  const key = await addKey("thrifty", { dollars_per_month: 0.5 })
+  expect((await ask(key, "offline")).status).toBe(200)
+  await expect.poll(() => dollarsOf("thrifty")).toBe(0.7)
+  const reply = await ask(key, "offline")
+  expect([reply.status, (await reply.json()).error.message]).toEqual([
+    503,
+    expect.stringContaining("is offline"),
+  ])
 })
 
 test("the probes need no key", async () => {

@@ -134,8 +134,8 @@ export function relayMiddleware(env: Bindings, config: Config, store: Store): Mo
     const chain = chainOf(call, namedModel(call))
     const { backend } = chain.first
     if (!(backend instanceof MachineBackend)) return next(call)
-    const context = routingContext(call, chain, config)
-    if (isMetered(call.route)) await reserve(store, context, () => estimateOfCall(call))
+    let context = routingContext(call, chain, config)
+    if (isMetered(call.route)) context = await reserve(store, context, () => estimateOfCall(call))
     try {
       return await relay(call, backend, context)
     } catch (error) {
