@@ -38,7 +38,7 @@ export class Provider {
   readonly #credentials: Credentials
   /** The clouds list no models at the address that serves them. */
   readonly #modelList: ProviderAdapter["modelList"]
-  #listing?: { names: Promise<string[]>; until: number }
+  #listing?: { names: string[]; until: number }
 
   constructor(
     readonly config: ProviderConfig,
@@ -84,17 +84,15 @@ export class Provider {
     return this.config.listsLimits ? this.knowledge.refresh(model) : undefined
   }
 
-  /** The provider's own list. It is empty if the provider gives none within `LISTING_TIMEOUT_MS`. */
-  modelNames(): Promise<string[]> {
-    if (!this.#listing || this.#listing.until < Date.now()) {
-      const names = this.check(LISTING_TIMEOUT_MS).then((members) => {
-        const listed = members.find(({ models }) => models)?.models
-        if (!listed) this.#listing = undefined
-        return listed ?? []
-      })
-      this.#listing = { names, until: Date.now() + LISTING_LIFETIME_MS }
-    }
-    return this.#listing.names
+  /**
+   * The provider's own list. It is empty if the provider gives none within `LISTING_TIMEOUT_MS`. Requests share no
+   * fetch that is in flight, because on the Worker that ends with the request which began it.
+   */
+  async modelNames(): Promise<string[]> {
+    if (this.#listing && Date.now() < this.#listing.until) return this.#listing.names
+    const names = (await this.check(LISTING_TIMEOUT_MS)).find(({ models }) => models)?.models
+    if (names) this.#listing = { names, until: Date.now() + LISTING_LIFETIME_MS }
+    return names ?? []
   }
 
   /** Asks every address for its models, which tries the key too and costs nothing. */
