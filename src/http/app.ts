@@ -14,7 +14,7 @@ import { createProtocolApp, type Entrance, guarded, guessedHead } from "./protoc
 import { readJson } from "./read-body.js"
 import { errorReply, jsonReply } from "./reply.js"
 import { rolesOf } from "./roles.js"
-import { usageRoute } from "./usage-page.js"
+import { usageRoute } from "./usage-route.js"
 
 /** The app that clients reach: the protocols' routes behind the guards, the health probes, and the admin routes. */
 export function createApp(options: AppOptions): Hono {
