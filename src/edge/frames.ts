@@ -8,13 +8,13 @@ import { concat } from "../util/bytes.js"
 
 // What the two ends of a tunnel say to each other. A WebSocket message holds any number of frames.
 
-/** Raise it whenever a frame's fields or meaning change. A Worker refuses a machine of another version. */
-export const TUNNEL_VERSION = "2"
+/** A Worker and its machines are upgraded separately, and every release must keep speaking this version. */
+export const TUNNEL_VERSION = "1"
 export const TUNNEL_PATH = "/tunnel"
 export const TUNNEL_VERSION_HEADER = "x-dragoman-tunnel"
 export const TOKEN_VARIABLE = "DRAGOMAN_TUNNEL_TOKEN"
 
-/** The message in a head's `errorEvent`. The Worker puts another in its place if a stream fails for another reason. */
+/** The message in a head's `severed` event. The Worker puts another in its place if a stream fails for another reason. */
 export const CONNECTION_LOST = "The connection to the machine was lost in mid-reply"
 
 /** Cloudflare answers these itself, without waking the Durable Object. */
@@ -30,7 +30,7 @@ export interface AnnouncedModel {
   fallback?: string[]
   fallback_on?: Failure[]
   protocol?: string
-  /** Absent if it is unknown. */
+  /** Absent if it is unknown, or the machine is of release 0.1.0. */
   price?: Price
   card: Omit<ModelCard, "name">
 }
@@ -72,8 +72,11 @@ export type ToWorker =
   | ({ type: "hello"; stream: 0 } & Announcement)
   /** It will finish its streams, and wants no new ones. */
   | { type: "leaving"; stream: 0 }
-  /** `errorEvent` is the protocol's error event, for the Worker to end the stream with if the tunnel drops. */
-  | { type: "head"; stream: number; status: number; headers: Record<string, string>; errorEvent?: string }
+  /**
+   * `severed` is the protocol's error event, for the Worker to end the stream with if the tunnel drops.
+   * Earlier releases read and write it under that name.
+   */
+  | { type: "head"; stream: number; status: number; headers: Record<string, string>; severed?: string }
   /** Follows the record's bytes. */
   | { type: "keep"; stream: number; id: string }
   /** Every stream gets one, cancelled or not. An `error` stands in place of a head, or breaks a body off. */

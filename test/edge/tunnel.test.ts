@@ -225,7 +225,7 @@ describe("the tunnel", () => {
     expect(withApiKey.program.output).toMatch(/is down.*HTTP 401: The token is not/)
     await withApiKey.program.stop()
     const older = new WebSocket(`${worker.url}/tunnel`, {
-      headers: { authorization: `Bearer ${TOKEN}`, [TUNNEL_VERSION_HEADER]: "1" },
+      headers: { authorization: `Bearer ${TOKEN}`, [TUNNEL_VERSION_HEADER]: "0" },
     })
     const [, refusal] = await once(older, "unexpected-response")
     expect([refusal.statusCode, await readText(refusal)]).toEqual([

@@ -57,7 +57,7 @@ export class Exchange {
       if (!response.ok) throw this.#incoming?.record.outcome?.error ?? new Error(`HTTP ${response.status}`)
       const headers = Object.fromEntries(response.headers)
       const errorEvent = this.#incoming && errorEventFor(this.#incoming)
-      this.send({ type: "head", stream, status: response.status, headers, errorEvent }, true)
+      this.send({ type: "head", stream, status: response.status, headers, severed: errorEvent }, true)
       await this.#pass(response)
     } catch (thrown) {
       error = toProxyError(thrown)

@@ -97,8 +97,7 @@ export class RelayedStream {
   async #take(frame: ToWorker): Promise<void> {
     switch (frame.type) {
       case "head":
-        if (frame.errorEvent !== undefined)
-          await this.#beginStream(frame.headers["content-type"], frame.errorEvent)
+        if (frame.severed !== undefined) await this.#beginStream(frame.headers["content-type"], frame.severed)
         return this.#respond(new Response(this.#open(), { status: frame.status, headers: frame.headers }))
       case "body":
         this.#uncredited += frame.bytes.length
