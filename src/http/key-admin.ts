@@ -42,6 +42,8 @@ const newKeySchema = z.strictObject({
     .optional(),
 })
 
+const revocationSchema = z.object({ name: z.string().max(256).normalize() })
+
 export const keyListSchema = z.object({
   keys: z.array(
     storedKeySchema
@@ -90,7 +92,7 @@ export async function addKey(
 }
 
 export async function revokeKey(store: Store, config: Config, body: unknown): Promise<{ name: string }> {
-  const { name } = check(z.object({ name: z.string().max(256).normalize() }), body)
+  const { name } = check(revocationSchema, body)
   const names = (await store.keys.list()).map((key) => key.name)
   if (names.includes(name) && (await store.keys.revoke(name, new Date().toISOString()))) return { name }
   if (config.keys.some((key) => key.name === name))

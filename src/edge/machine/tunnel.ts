@@ -5,8 +5,8 @@ import { WebSocket } from "ws"
 import { messageOf } from "../../../adapters/internal/errors.js"
 import { readProviderError } from "../../../adapters/shared/provider-error.js"
 import { tryParse } from "../../../adapters/util/json.js"
+import { type Environment, requireSecret } from "../../config/environment.js"
 import { configError } from "../../config/errors.js"
-import { type Environment, readSecret } from "../../config/provider.js"
 import type { Router } from "../../gateway/routing/router.js"
 import type { AppOptions } from "../../http/options.js"
 import { proxyFor } from "../../providers/proxy.js"
@@ -57,7 +57,7 @@ export class Tunnel {
     private readonly note: (line: string) => void,
   ) {
     this.#url = addressOf(url)
-    this.#token = readSecret(TOKEN_VARIABLE, env, "--edge", "")
+    this.#token = requireSecret({ origin: "--edge", env }, TOKEN_VARIABLE, "")
     const proxy = proxyFor(this.#url)
     this.#agent = proxy ? new HttpsProxyAgent(proxy) : undefined
   }
