@@ -1,4 +1,5 @@
-import { open } from "node:fs/promises"
+import { createReadStream } from "node:fs"
+import { buffer } from "node:stream/consumers"
 
 /** Enough for the keys that identify a file. They come before its vocabulary, which can take megabytes. */
 const HEADER_BYTES = 256 * 1024
@@ -11,12 +12,7 @@ const VALUE_BYTES = [1, 1, 2, 2, 4, 4, 4, 1, undefined, undefined, 8, 8, 8]
 export type GgufKeys = Map<string, string | number | undefined>
 
 export function readStart(path: string, length = HEADER_BYTES): Promise<Buffer> {
-  return open(path).then(async (file) => {
-    const { buffer, bytesRead } = await file
-      .read(Buffer.alloc(length), 0, length, 0)
-      .finally(() => file.close())
-    return buffer.subarray(0, bytesRead)
-  })
+  return buffer(createReadStream(path, { end: length - 1 }))
 }
 
 /**

@@ -2,22 +2,17 @@ import { readdir, rm } from "node:fs/promises"
 import { dirname, join, sep } from "node:path"
 import { totalSize } from "./download.js"
 import { ggufModels, tagOf } from "./gguf-files.js"
-import { isManifest, readManifest } from "./manifest.js"
+import { isManifest, type Manifest, readManifest } from "./manifest.js"
 
 /** Where a repository's weights wait to be imported. */
 export const STAGING = "safetensors"
 const PART = /\.\w+\.part$/
 
-export interface StoredModel {
-  source: string
+export interface StoredModel extends Manifest {
   folder: string
   /** Absent for an unfinished download. */
   manifest?: string
-  /** The first is the one to load. */
-  paths: string[]
-  projector?: string | null
   bytes: number
-  whole: boolean
 }
 
 /** The downloads in a repository's folder that no manifest names yet. `files` are relative to it. */
@@ -46,15 +41,10 @@ export async function listStored(root: string): Promise<StoredModel[]> {
     const files = loose
       .filter((name) => name.startsWith(repo + sep))
       .map((name) => name.slice(repo.length + 1))
-    for (const download of unfinished(repo.replace(sep, "/"), files)) {
-      const paths = download.files.map((file) => join(root, repo, file))
-      models.push({
-        source: download.source,
-        folder: join(root, repo),
-        paths,
-        bytes: await totalSize(paths),
-        whole: false,
-      })
+    const folder = join(root, repo)
+    for (const { source, files: parts } of unfinished(repo.replace(sep, "/"), files)) {
+      const paths = parts.map((file) => join(folder, file))
+      models.push({ source, folder, paths, bytes: await totalSize(paths), whole: false })
     }
   }
   return models

@@ -26,8 +26,9 @@ export interface ModelFiles {
   projector?: string
 }
 
-interface Manifest {
+export interface Manifest {
   source: string
+  /** The first is the one to load. */
   paths: string[]
   projector?: string
   /** False if a file has been lost or cut short. */

@@ -105,42 +105,25 @@ export class ModelStore {
     const { repo, tag } = source
     const hub = new Hub(this.env, this.options)
     const files = await hub.list(repo)
-    const models = ggufModels(files.map(({ path }) => path))
+    const paths = files.map(({ path }) => path)
+    const models = ggufModels(paths)
     // A projector or a draft is not listed among the models, so it is found only by its full file name.
-    const named = files.find(
-      ({ path }) => basename(path) === tag && ![...models.values()].flat().includes(path),
-    )
+    const named = paths.find((path) => basename(path) === tag && ![...models.values()].flat().includes(path))
     if (models.size === 0 && !named) return this.#importFromHub(hub, source, files, manifest)
-    const shards = named ? [named.path] : findGguf(models, tag)
-    if (!shards) {
+    const shards = named ? [named] : findGguf(models, tag)
+    if (!shards?.[0]) {
       throw new SetupError(
         `${repo} has no ${tag ?? "usual"} quantisation. Name one as hf:${repo}:TAG, from: ${[...models.keys()].join(", ")}`,
       )
     }
     const target = (path: string): string => join(dirname(manifest), basename(path))
-    const wanted = shards.flatMap((shard) => files.filter(({ path }) => path === shard))
-    await this.#downloadAll(hub, repo, wanted, target, `Downloading ${sourceText(source)}`)
-    const paths = shards.map(target)
-    await checkGguf(paths[0] as string)
-    const projector = await this.#downloadProjector(hub, source, files, shards[0] as string)
-    return writeManifest(manifest, sourceText(source), paths, projector)
-  }
-
-  async #downloadProjector(
-    hub: Hub,
-    { repo }: HubSource,
-    files: readonly HubFile[],
-    model: string,
-  ): Promise<string | undefined> {
-    const chosen = chooseProjector(
-      files.map(({ path }) => path),
-      model,
-    )
-    const file = files.find(({ path }) => path === chosen)
-    if (!file) return undefined
-    const target = join(this.root, repo, basename(file.path))
-    await this.#downloadAll(hub, repo, [file], () => target, "Downloading its vision projector")
-    return target
+    const filesAt = (wanted: string): HubFile[] => files.filter(({ path }) => path === wanted)
+    await this.#downloadAll(hub, repo, shards.flatMap(filesAt), target, `Downloading ${sourceText(source)}`)
+    await checkGguf(target(shards[0]))
+    const projector = chooseProjector(paths, shards[0])
+    if (projector)
+      await this.#downloadAll(hub, repo, filesAt(projector), target, "Downloading its vision projector")
+    return writeManifest(manifest, sourceText(source), shards.map(target), projector && target(projector))
   }
 
   async #importFromHub(

@@ -13,11 +13,9 @@ import { type RepositoryCopy, repositoryCopies } from "./repositories.js"
 
 // Models in other programs' folders. They are read where they are, and never changed.
 
-export interface ExternalModel {
+export interface ExternalModel extends Partial<ModelFiles> {
   source: string
   owner: string
-  path?: string
-  projector?: string
   bytes: number
   /** Why it cannot be served. */
   problem?: string

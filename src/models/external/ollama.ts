@@ -8,6 +8,7 @@ import { SetupError } from "../../config/errors.js"
 import type { Environment } from "../../config/provider.js"
 import { didYouMean } from "../../config/suggest.js"
 import { parseGgufKeys, readStart } from "../gguf-header.js"
+import type { ModelFiles } from "../manifest.js"
 
 /** Ollama leaves these out of a name. */
 const DEFAULT_PREFIX = /^registry\.ollama\.ai\/(library\/)?/
@@ -71,11 +72,7 @@ export function findOllamaModel(models: OllamaModel[], name: string): OllamaMode
 }
 
 /** Throws, with the reason, for a model that only Ollama can run. */
-export async function filesOfOllamaModel({
-  name,
-  manifest,
-  root,
-}: OllamaModel): Promise<{ path: string; projector?: string }> {
+export async function filesOfOllamaModel({ name, manifest, root }: OllamaModel): Promise<ModelFiles> {
   const refusal = (reason: string, Kind = SetupError): SetupError => new Kind(`ollama:${name} ${reason}`)
   const { data } = manifestSchema.safeParse(tryParse(await readFile(manifest, "utf8")))
   if (!data) throw refusal(`has a broken manifest, ${manifest}`)
@@ -97,10 +94,7 @@ export async function filesOfOllamaModel({
   return { path, projector: blobOf("projector") }
 }
 
-export async function locateInOllama(
-  name: string,
-  env: Environment,
-): Promise<{ path: string; projector?: string }> {
+export async function locateInOllama(name: string, env: Environment): Promise<ModelFiles> {
   const models = await ollamaModels(env)
   const model = findOllamaModel(models, name)
   if (model) return filesOfOllamaModel(model)

@@ -12,11 +12,8 @@ export interface RepositoryCopy {
   folder: string
 }
 
-function namesIn(folder: string): Promise<string[]> {
-  return readdir(folder).then(
-    (names) => names.sort(),
-    () => [],
-  )
+async function namesIn(folder: string): Promise<string[]> {
+  return (await readdir(folder).catch(() => [])).sort()
 }
 
 /** Each file is in the snapshot of the commit at which it was fetched. The one of `main` comes first. */

@@ -41,41 +41,29 @@ export function chooseAssets(assets: readonly Asset[], choice: BuildChoice, arch
   return [...find("llama-", choice.program), ...find("cudart-", choice.cudart)]
 }
 
-/** llama.cpp's releases on GitHub, or at the mirror of its API that `GITHUB_API_URL` names. */
-class Releases {
-  readonly #api: string
-  readonly #dispatcher: PerOrigin
+async function get(url: string, dispatcher: PerOrigin, headers?: Record<string, string>): Promise<Response> {
+  const response = await fetch(url, { headers, dispatcher }).catch((error: unknown) => {
+    throw new HubError(`${new URL(url).origin} cannot be reached (${causeOf(error)}). ${ADVICE}`, true)
+  })
+  if (response.ok) return response
+  await response.body?.cancel()
+  throw new HubError(`${url} was refused (HTTP ${response.status}). ${ADVICE}`, response.status >= 500)
+}
 
-  constructor(env: Environment, { dispatcherFor }: HubOptions) {
-    this.#api = (env.GITHUB_API_URL?.trim() || "https://api.github.com").replace(/\/+$/, "")
-    this.#dispatcher = new PerOrigin(dispatcherFor)
-  }
-
-  /** A numbered release holds one small file, which names the nightly release that has its programs. */
-  async programs(): Promise<Asset[]> {
-    const assets = await this.#assetsOf(LLAMA_CPP_RELEASE)
-    const pointer = assets.find(({ name }) => name === "nightly-tag.txt")
-    const nightly = pointer && (await (await this.get(pointer.browser_download_url)).text()).trim()
-    if (nightly && /^b\d+$/.test(nightly)) return this.#assetsOf(nightly)
-    throw new SetupError(`The release ${LLAMA_CPP_RELEASE} of llama.cpp names no programs. ${ADVICE}`)
-  }
-
-  async get(url: string, headers?: Record<string, string>): Promise<Response> {
-    const { origin } = new URL(url)
-    const response = await fetch(url, { headers, dispatcher: this.#dispatcher }).catch((error: unknown) => {
-      throw new HubError(`${origin} cannot be reached (${causeOf(error)}). ${ADVICE}`, true)
-    })
-    if (response.ok) return response
-    await response.body?.cancel()
-    throw new HubError(`${url} was refused (HTTP ${response.status}). ${ADVICE}`, response.status >= 500)
-  }
-
-  async #assetsOf(tag: string): Promise<Asset[]> {
-    const response = await this.get(`${this.#api}/repos/ggml-org/llama.cpp/releases/tags/${tag}`)
+/** The archives of llama.cpp's release, from GitHub or from the mirror of its API that `GITHUB_API_URL` names. */
+async function listArchives(env: Environment, dispatcher: PerOrigin): Promise<Asset[]> {
+  const api = (env.GITHUB_API_URL?.trim() || "https://api.github.com").replace(/\/+$/, "")
+  async function assetsOf(tag: string): Promise<Asset[]> {
+    const response = await get(`${api}/repos/ggml-org/llama.cpp/releases/tags/${tag}`, dispatcher)
     const { data } = releaseSchema.safeParse(await response.json().catch(() => undefined))
-    if (!data) throw new SetupError(`${this.#api} did not answer with the release ${tag}. ${ADVICE}`)
+    if (!data) throw new SetupError(`${api} did not answer with the release ${tag}. ${ADVICE}`)
     return data.assets
   }
+  // A numbered release holds one small file, which names the nightly release that has its programs.
+  const pointer = (await assetsOf(LLAMA_CPP_RELEASE)).find(({ name }) => name === "nightly-tag.txt")
+  const nightly = pointer && (await (await get(pointer.browser_download_url, dispatcher)).text()).trim()
+  if (nightly && /^b\d+$/.test(nightly)) return assetsOf(nightly)
+  throw new SetupError(`The release ${LLAMA_CPP_RELEASE} of llama.cpp names no programs. ${ADVICE}`)
 }
 
 /** Downloads an official build. Nothing is unpacked that does not match its published digest. */
@@ -86,14 +74,14 @@ export function downloadRelease(
   progress: Progress,
 ): Installer {
   return async (target, workFolder) => {
-    const releases = new Releases(env, options)
-    const assets = chooseAssets(await releases.programs(), choice, process.arch)
+    const dispatcher = new PerOrigin(options.dispatcherFor)
+    const assets = chooseAssets(await listArchives(env, dispatcher), choice, process.arch)
     for (const { name, size, digest, browser_download_url: url } of assets) {
       const [, sha256] = /^sha256:([\da-f]{64})$/.exec(digest ?? "") ?? []
       if (!sha256) throw new SetupError(`${name} has no published digest, so it cannot be checked. ${ADVICE}`)
       const [archive, show] = [join(workFolder, name), progress(`Downloading ${name}`)]
       const file = { path: name, size, sha256, version: sha256 }
-      const openFile = (from: number): Promise<Response> => releases.get(url, headersFrom(from))
+      const openFile = (from: number): Promise<Response> => get(url, dispatcher, headersFrom(from))
       await download(openFile, file, archive, (done) => show(done, size))
       // A tar file holds one folder, and a zip file holds that folder's files.
       const layout = name.endsWith(".zip") ? [] : ["--strip-components=1", "--no-same-owner"]
