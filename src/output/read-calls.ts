@@ -2,10 +2,11 @@ import { asList, isObject, type JsonObject, omit, tryParse } from "../../adapter
 import type { Cursor, Found, Reading } from "./cursor.js"
 import type { ArgumentStyle, CallFormat } from "./formats.js"
 import { type Match, type Pattern, pattern } from "./pattern.js"
-import { readElements } from "./read-elements.js"
+import { ElementReader } from "./read-elements.js"
 import { readJsonValue } from "./read-json.js"
-import { readLiteral } from "./read-literal.js"
-import { readTagged } from "./read-tagged.js"
+import { LiteralReader } from "./read-literal.js"
+import { TaggedReader } from "./read-tagged.js"
+import { SchemaView } from "./schema-types.js"
 import type { Sink } from "./sink.js"
 
 /** Each offered tool's parameters, by name. */
@@ -111,13 +112,16 @@ export class CallMarkupReader {
     const style = this.format.arguments
     const tails = this.#tails
     const emit = (json: string): void => this.sink.appendCall(json)
-    if (style.style === "marked" || style.style === "python") return yield* readLiteral(cursor, style, emit)
+    if (style.style === "marked" || style.style === "python")
+      return yield* new LiteralReader(cursor, style, emit).value()
     if (style.style === "tagged" || style.style === "elements") {
       const afterCall = [...this.closings, ...this.#nextHeads]
+      const schema = new SchemaView(parameters)
+      emit("{")
       const isWhole =
         style.style === "tagged"
-          ? yield* readTagged(cursor, { style, parameters, tails, afterCall }, emit)
-          : yield* readElements(cursor, style.prefix, parameters, emit)
+          ? yield* new TaggedReader(cursor, style, schema, tails, afterCall).read(emit)
+          : yield* new ElementReader(cursor, style.prefix, emit).children(schema)
       // A truncated call stays unclosed, since more arguments might have followed.
       if (!isWhole || (this.truncated && !(yield* cursor.lookAhead(tails)))) return false
       emit("}")

@@ -1,14 +1,13 @@
-import type { JsonObject } from "../../adapters/util/json.js"
 import type { Cursor, Reading } from "./cursor.js"
 import { type Pattern, pattern } from "./pattern.js"
 import type { EmitText } from "./read-json.js"
 import { readTyped } from "./read-tagged.js"
-import { SchemaView } from "./schema-types.js"
+import type { SchemaView } from "./schema-types.js"
 
 const MAX_DEPTH = 100
 
 /** Reads MiniMax-M3's notation, in which `{"tags": ["a"]}` is `<tags><item>a</item></tags>`. */
-class ElementReader {
+export class ElementReader {
   readonly #close: Pattern
   /** The closing tag comes first, since it fits the opening tag's pattern too. */
   readonly #tags: readonly Pattern[]
@@ -22,8 +21,8 @@ class ElementReader {
     this.#tags = [this.#close, pattern(`${prefix}<$KEY>`)]
   }
 
-  /** Reads the elements that come next, as the members of an object or the items of a list. */
-  *children(schema: SchemaView, isList: boolean, depth: number): Reading<boolean> {
+  /** Rewrites the elements that come next as the members of a JSON object, or the items of a list. */
+  *children(schema: SchemaView, isList = false, depth = 0): Reading<boolean> {
     for (let separator = ""; ; separator = ",") {
       const tag = yield* this.cursor.lookAhead(this.#tags)
       if (!tag || tag.pattern === this.#close) return true
@@ -56,15 +55,4 @@ class ElementReader {
   *#text(pass: EmitText): Reading<boolean> {
     return (yield* this.cursor.scan([this.#close], pass)) !== undefined
   }
-}
-
-/** Rewrites nested elements as a JSON object while they arrive. The caller adds the closing brace. */
-export function readElements(
-  cursor: Cursor,
-  prefix: string,
-  parameters: JsonObject,
-  emit: EmitText,
-): Reading<boolean> {
-  emit("{")
-  return new ElementReader(cursor, prefix, emit).children(new SchemaView(parameters), false, 0)
 }

@@ -16,7 +16,7 @@ const ESCAPES: Record<string, string> = {
 }
 
 /** Reads the notations that look like JSON: Gemma's, and Python's. Either may have strings in plain quotes. */
-class LiteralReader {
+export class LiteralReader {
   readonly #marks: readonly Pattern[]
   /** The characters that end a list or an object. */
   readonly #closers: string
@@ -30,7 +30,8 @@ class LiteralReader {
     this.#closers = style.style === "python" ? "]})" : "]}"
   }
 
-  *value(depth: number): Reading<boolean> {
+  /** Rewrites a value as JSON while it arrives. False if the text ends inside it. */
+  *value(depth = 0): Reading<boolean> {
     const { cursor } = this
     const isWhole = yield* this.#string()
     if (isWhole !== undefined) return isWhole
@@ -120,9 +121,4 @@ class LiteralReader {
     while (!stops.includes((yield* this.cursor.peek()) ?? "")) word += this.cursor.take(1)
     return word.trim()
   }
-}
-
-/** Rewrites a call's arguments as JSON, as they arrive. False if the text ends inside them. */
-export function readLiteral(cursor: Cursor, style: LiteralStyle, emit: EmitText): Reading<boolean> {
-  return new LiteralReader(cursor, style, emit).value(0)
 }

@@ -1,10 +1,10 @@
-import { type JsonObject, tryParse } from "../../adapters/util/json.js"
+import { tryParse } from "../../adapters/util/json.js"
 import type { Cursor, Found, Reading } from "./cursor.js"
 import type { TaggedStyle } from "./formats.js"
 import { type Pattern, pattern } from "./pattern.js"
 import { type EmitText, escapeJson } from "./read-json.js"
 import { PYTHON_WORDS } from "./read-literal.js"
-import { jsonTypeOf, SchemaView } from "./schema-types.js"
+import { jsonTypeOf, type SchemaView } from "./schema-types.js"
 
 /** Some templates write values as Python prints them, and their models do the same. */
 function pythonToJson(text: string): string {
@@ -29,47 +29,40 @@ function typeValue(raw: string, types: ReadonlySet<string>): string {
   return JSON.stringify(raw)
 }
 
-export interface TaggedCall {
-  style: TaggedStyle
-  parameters: JsonObject
-  /** What may follow the last argument. */
-  tails: readonly Pattern[]
-  /** What may follow the call. */
-  afterCall: readonly Pattern[]
-}
-
 const CDATA = { opens: [pattern("<![CDATA[")], close: "]]>" }
 
-class TaggedReader {
+export class TaggedReader {
   readonly #opens: readonly Pattern[]
   readonly #closes: readonly Pattern[]
   /** The markup that can show where a value ends, if the model has left out its closing tag. */
   readonly #unclosedEnds: readonly Pattern[]
-  readonly #schema: SchemaView
   readonly #given = new Set<string>()
 
   constructor(
     private readonly cursor: Cursor,
-    private readonly call: TaggedCall,
+    private readonly style: TaggedStyle,
+    private readonly schema: SchemaView,
+    /** What may follow the last argument. */
+    private readonly tails: readonly Pattern[],
+    /** What may follow the call. */
+    private readonly afterCall: readonly Pattern[],
   ) {
-    const { style, tails, parameters } = call
     this.#opens = [pattern(style.open)]
     this.#closes = [pattern(style.close.trimEnd()), pattern(style.close.trim())]
     const markup = [...this.#opens, ...tails]
     this.#unclosedEnds = [...markup.map(({ source }) => pattern(`\n${source}`)), ...markup]
-    this.#schema = new SchemaView(parameters)
   }
 
+  /** Rewrites the arguments as the members of a JSON object while they arrive. */
   *read(emit: EmitText): Reading<boolean> {
     const { cursor } = this
-    emit("{")
     for (let open = yield* cursor.accept(this.#opens); open; open = yield* cursor.accept(this.#opens)) {
       const { KEY = "", TYPE } = open.values
       const key = KEY.trim()
       emit(`${this.#given.size > 0 ? "," : ""}${JSON.stringify(key)}:`)
       this.#given.add(key)
       const declared = TYPE && (TYPE === "true" || TYPE === "string" ? ["string"] : [])
-      const types = declared ? new Set(declared) : this.#schema.member(key).types
+      const types = declared ? new Set(declared) : this.schema.member(key).types
       if (!(yield* readTyped(types, (pass) => this.#value(pass), emit))) return false
     }
     return true
@@ -77,8 +70,8 @@ class TaggedReader {
 
   *#value(pass: EmitText): Reading<boolean> {
     const { cursor } = this
-    const inCdata = this.call.style.cdata && (yield* cursor.accept(CDATA.opens))
-    const closes = inCdata ? [pattern(CDATA.close + this.call.style.close)] : this.#closes
+    const inCdata = this.style.cdata && (yield* cursor.accept(CDATA.opens))
+    const closes = inCdata ? [pattern(CDATA.close + this.style.close)] : this.#closes
     const ends = inCdata ? closes : [...closes, ...this.#unclosedEnds]
     for (let end = yield* cursor.scan(ends, pass); end; end = yield* cursor.scan(ends, pass)) {
       if (closes.includes(end.pattern)) {
@@ -96,8 +89,7 @@ class TaggedReader {
 
   /** A closing tag that no markup follows is part of the value, as in a file that quotes one. */
   *#isBeforeMarkup(): Reading<boolean> {
-    const { cursor } = this
-    const { tails } = this.call
+    const { cursor, tails } = this
     if (yield* cursor.lookAhead([...this.#opens, ...tails])) return true
     return cursor.ended && tails.some(({ source }) => source.startsWith(cursor.buffer.trim()))
   }
@@ -105,8 +97,8 @@ class TaggedReader {
   /** Whether this markup ends an unclosed value: it opens a declared parameter that is missing, or ends the call. */
   *#endsUnclosedValue({ values }: Found): Reading<boolean> {
     const key = values.KEY?.trim()
-    if (key !== undefined) return this.#schema.member(key).isDeclared && !this.#given.has(key)
-    return (yield* this.cursor.endsAt()) || (yield* this.cursor.lookAhead(this.call.afterCall)) !== undefined
+    if (key !== undefined) return this.schema.member(key).isDeclared && !this.#given.has(key)
+    return (yield* this.cursor.endsAt()) || (yield* this.cursor.lookAhead(this.afterCall)) !== undefined
   }
 }
 
@@ -128,9 +120,4 @@ export function* readTyped(
   })
   emit(isWhole ? typeValue(raw, types) : raw)
   return isWhole
-}
-
-/** Rewrites tagged arguments as a JSON object while they arrive. The caller adds the closing brace. */
-export function readTagged(cursor: Cursor, call: TaggedCall, emit: EmitText): Reading<boolean> {
-  return new TaggedReader(cursor, call).read(emit)
 }
