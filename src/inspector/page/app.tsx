@@ -11,7 +11,7 @@ import { RequestsView } from "./requests/requests-view.js"
 import { linkTo, useRoute } from "./route.js"
 import { ApiError, isRefusal, key } from "./server.js"
 import { UsageView } from "./usage-view.js"
-import { always, type Resource, useResource } from "./use-resource.js"
+import { POLL_MS, type Resource, useResource } from "./use-resource.js"
 
 const VIEWS = {
   requests: "Requests",
@@ -35,7 +35,7 @@ export function App(): VNode {
   const [keysTried, setKeysTried] = useState(0)
   const search = new URLSearchParams({ search: route.query.search?.trim() ?? "" })
   const polled = useResource<Overview>(`/inspector/overview?${search}`, {
-    pollWhile: always,
+    everyMs: POLL_MS,
     revision: keysTried,
   })
   const refusal = isRefusal(polled.error) ? polled.error : undefined

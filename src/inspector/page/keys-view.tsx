@@ -1,25 +1,20 @@
 import type { VNode } from "preact"
+import type { KeyRights } from "../../config/schema.js"
 import { Pending } from "./components/pending.js"
 import { Pill } from "./components/pill.js"
 import { type Column, Table } from "./components/table.js"
 import { dollars, whole } from "./format.js"
 import { linkTo } from "./route.js"
-import { always, useResource } from "./use-resource.js"
+import { useResource } from "./use-resource.js"
 
 const POLL_MS = 5000
 /** A meter changes colour when this share of its limit is spent. */
 const NEARLY_SPENT = 0.8
 
 /** An entry of `/admin/keys`. */
-interface KeyView {
-  name: string
+interface KeyView extends KeyRights {
   source: "config" | "store"
   status: "active" | "expired" | "revoked"
-  admin?: boolean
-  models?: string[]
-  requests_per_minute?: number
-  tokens_per_day?: number
-  dollars_per_month?: number
   hint?: string
   expires_at?: string
   spent: { tokens_today: number; dollars_this_month: number }
@@ -97,7 +92,6 @@ const COLUMNS: Column<KeyView>[] = [
 
 export function KeysView(): VNode {
   const { data, error } = useResource<{ keys: KeyView[]; budgets_reset_at: string }>("/admin/keys", {
-    pollWhile: always,
     everyMs: POLL_MS,
   })
   if (!data) return <Pending error={error} />

@@ -31,6 +31,11 @@ export function replaceRoute(route: PageRoute): void {
   dispatchEvent(new HashChangeEvent("hashchange"))
 }
 
+/** A handler that puts a control's value into the route's query. */
+export function querySetter(route: PageRoute, name: string): (value: string) => void {
+  return (value) => replaceRoute({ ...route, query: { ...route.query, [name]: value } })
+}
+
 export function useRoute(): PageRoute {
   const [route, setRoute] = useState(currentRoute)
   useEffect(() => {

@@ -4,7 +4,7 @@ import { Pending } from "./components/pending.js"
 import { Select } from "./components/select.js"
 import { type Column, Table } from "./components/table.js"
 import { dollars, percent, plural, whole } from "./format.js"
-import { type PageRoute, replaceRoute } from "./route.js"
+import { type PageRoute, querySetter } from "./route.js"
 import {
   type DayRow,
   GROUPINGS,
@@ -14,12 +14,12 @@ import {
   type Total,
   totalsBy,
 } from "./usage-totals.js"
-import { always, useResource } from "./use-resource.js"
+import { useResource } from "./use-resource.js"
 
 const PERIODS = ["7", "30", "90"]
 const POLL_MS = 10_000
 
-function Cost({ cost, unpriced }: Total): VNode {
+function Cost({ cost_usd: cost, unpriced_requests: unpriced = 0 }: Total): VNode {
   if (cost === undefined) return <span class="muted">no price</span>
   return (
     <>
@@ -31,20 +31,20 @@ function Cost({ cost, unpriced }: Total): VNode {
 
 const COLUMNS: Column<Total>[] = [
   { title: "Requests", numeric: true, cell: ({ requests }) => whole(requests) },
-  { title: "Tokens in", numeric: true, cell: ({ input }) => whole(input) },
+  { title: "Tokens in", numeric: true, cell: ({ input_tokens }) => whole(input_tokens) },
   {
     title: "Cached",
     numeric: true,
-    cell: ({ cached, input }) => percent(input ? cached / input : undefined),
+    cell: ({ cached_tokens: cached, input_tokens: input }) => percent(input ? cached / input : undefined),
   },
-  { title: "Tokens out", numeric: true, cell: ({ output }) => whole(output) },
+  { title: "Tokens out", numeric: true, cell: ({ output_tokens }) => whole(output_tokens) },
   { title: "Cost", numeric: true, cell: (total) => <Cost {...total} /> },
-  { title: "Saved by caching", numeric: true, cell: ({ saved }) => dollars(saved) },
+  { title: "Saved by caching", numeric: true, cell: ({ saved_usd }) => dollars(saved_usd || undefined) },
 ]
 
 const CHARTS = [
-  { title: "Cost", value: (total: Total) => total.cost, write: dollars },
-  { title: "Tokens", value: (total: Total) => total.input + total.output, write: whole },
+  { title: "Cost", value: (total: Total) => total.cost_usd, write: dollars },
+  { title: "Tokens", value: (total: Total) => total.input_tokens + total.output_tokens, write: whole },
   { title: "Requests", value: (total: Total) => total.requests, write: whole },
 ]
 
@@ -70,19 +70,14 @@ function Charts({ rows, days }: { rows: DayRow[]; days: string[] }): VNode {
 export function UsageView({ route }: { route: PageRoute }): VNode {
   const { query } = route
   const days = PERIODS.find((period) => period === query.days) ?? "30"
-  const { data, error } = useResource<{ usage: DayRow[] }>(`/usage?days=${days}`, {
-    pollWhile: always,
-    everyMs: POLL_MS,
-  })
+  const { data, error } = useResource<{ usage: DayRow[] }>(`/usage?days=${days}`, { everyMs: POLL_MS })
   if (!data) return <Pending error={error} />
-  const set = (name: string) => (value: string) =>
-    replaceRoute({ ...route, query: { ...query, [name]: value } })
   const rows = data.usage.filter(
     (row) => (!query.model || row.model === query.model) && (!query.key || row.key === query.key),
   )
-  const optionsOf = (field: Grouping): [string, string][] => [
-    ["", "All"],
-    ...totalsBy(field, data.usage).map(({ name }): [string, string] => [name, name]),
+  const optionsOf = (field: Grouping): string[] => [
+    "",
+    ...totalsBy(field, data.usage).map(({ name }) => name),
   ]
   return (
     <div class="view stack usage">
@@ -90,16 +85,22 @@ export function UsageView({ route }: { route: PageRoute }): VNode {
         <Select
           label="Period"
           value={days}
-          options={PERIODS.map((period) => [period, `${period} days`])}
-          onChange={set("days")}
+          options={PERIODS}
+          textOf={(period) => `${period} days`}
+          onChange={querySetter(route, "days")}
         />
         <Select
           label="Model"
           value={query.model ?? ""}
           options={optionsOf("model")}
-          onChange={set("model")}
+          onChange={querySetter(route, "model")}
         />
-        <Select label="Key" value={query.key ?? ""} options={optionsOf("key")} onChange={set("key")} />
+        <Select
+          label="Key"
+          value={query.key ?? ""}
+          options={optionsOf("key")}
+          onChange={querySetter(route, "key")}
+        />
         <p class="muted">Days are in UTC.</p>
       </div>
       <Charts rows={rows} days={lastDays(Number(days))} />

@@ -1,7 +1,7 @@
 import { useEffect, useState } from "preact/hooks"
 import { ApiError, fetchText } from "./server.js"
 
-const POLL_MS = 1000
+export const POLL_MS = 1000
 
 export interface Resource<Data> {
   /** The last answer. It is kept while the server is unreachable, and is the same object until its content changes. */
@@ -10,9 +10,10 @@ export interface Resource<Data> {
 }
 
 interface Options<Data> {
-  /** Polling goes on while this is true of the answer. By default there is no polling. */
-  pollWhile?(data: Data): boolean
+  /** How often to poll. By default there is no polling. */
   everyMs?: number
+  /** Polling ends when this is true of the answer. */
+  until?(data: Data): boolean
   timeoutMs?: number
   /** When this value changes, the resource is fetched again at once. */
   revision?: unknown
@@ -20,7 +21,7 @@ interface Options<Data> {
 
 /** Asks the server for some JSON. It asks again after any failure but a refusal, which would only fill the log. */
 export function useResource<Data>(path: string | undefined, options: Options<Data> = {}): Resource<Data> {
-  const { pollWhile, everyMs = POLL_MS, timeoutMs, revision } = options
+  const { everyMs, until, timeoutMs, revision } = options
   const [resource, setResource] = useState<Resource<Data>>({})
   useEffect(() => {
     let timer: number | undefined
@@ -34,7 +35,7 @@ export function useResource<Data>(path: string | undefined, options: Options<Dat
         if (text !== last?.text) last = { text, data: JSON.parse(text) }
         const { data } = last
         if (isWanted) setResource((old) => (old.data === data && !old.error ? old : { data }))
-        return pollWhile?.(data) ?? false
+        return everyMs !== undefined && !until?.(data)
       } catch (error) {
         if (isWanted) setResource(({ data }) => ({ data, error }))
         return !(error instanceof ApiError && error.status < 500)
@@ -43,7 +44,7 @@ export function useResource<Data>(path: string | undefined, options: Options<Dat
 
     async function poll(from: string): Promise<void> {
       const again = (last && document.hidden) || (await load(from))
-      if (again && isWanted) timer = window.setTimeout(poll, everyMs, from)
+      if (again && isWanted) timer = window.setTimeout(poll, everyMs ?? POLL_MS, from)
     }
 
     if (path) void poll(path)
@@ -54,5 +55,3 @@ export function useResource<Data>(path: string | undefined, options: Options<Dat
   }, [path, revision])
   return resource
 }
-
-export const always = (): boolean => true

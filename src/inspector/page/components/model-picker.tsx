@@ -29,13 +29,8 @@ export function ModelPicker({ name, groups, choose }: ModelChoice): VNode {
   const [wantsOther, setWantsOther] = useState(false)
   const isTyped = wantsOther || !groups.some(({ names }) => names.includes(name))
 
-  function pick(value: string): void {
-    setWantsOther(value === OTHER)
-    choose(value)
-  }
-
-  function type(value: string): void {
-    setWantsOther(true)
+  function change(value: string, isOther: boolean): void {
+    setWantsOther(isOther)
     choose(value)
   }
 
@@ -47,7 +42,7 @@ export function ModelPicker({ name, groups, choose }: ModelChoice): VNode {
           aria-label="Model"
           title={name}
           value={isTyped ? OTHER : name}
-          onChange={({ currentTarget }) => pick(currentTarget.value)}
+          onChange={({ currentTarget }) => change(currentTarget.value, currentTarget.value === OTHER)}
         >
           {groups.map(({ provider, names }) => (
             <optgroup key={provider} label={provider}>
@@ -69,7 +64,7 @@ export function ModelPicker({ name, groups, choose }: ModelChoice): VNode {
             required
             spellcheck={false}
             placeholder="provider/model"
-            onInput={({ currentTarget }) => type(currentTarget.value)}
+            onInput={({ currentTarget }) => change(currentTarget.value, true)}
           />
         </label>
       )}

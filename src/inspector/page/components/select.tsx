@@ -3,12 +3,13 @@ import type { VNode } from "preact"
 interface SelectProps {
   label: string
   value: string
-  /** Each value with its text. */
-  options: [value: string, text: string][]
+  options: string[]
+  /** By default an option shows its value, and the empty one shows "All". */
+  textOf?(option: string): string
   onChange(value: string): void
 }
 
-export function Select({ label, value, options, onChange }: SelectProps): VNode {
+export function Select({ label, value, options, textOf, onChange }: SelectProps): VNode {
   return (
     <label class="field">
       <span>{label}</span>
@@ -17,9 +18,9 @@ export function Select({ label, value, options, onChange }: SelectProps): VNode 
         value={value}
         onChange={({ currentTarget }) => onChange(currentTarget.value)}
       >
-        {options.map(([option, text]) => (
+        {options.map((option) => (
           <option key={option} value={option}>
-            {text}
+            {textOf?.(option) ?? (option || "All")}
           </option>
         ))}
       </select>

@@ -63,7 +63,7 @@ export function PlaygroundView({ overview, hidden }: { overview: Overview; hidde
         <Select
           label="Protocol"
           value={protocol}
-          options={PROTOCOLS.map((name) => [name, name])}
+          options={PROTOCOLS}
           onChange={(name) => setProtocol(name as ProviderProtocol)}
         />
         <label class="field wide">

@@ -62,7 +62,7 @@ export function useChat(): Chat {
       ...historyOf(exchanges),
       textMessage("user", text),
     ]
-    let exchange: ChatExchange = {
+    const exchange: ChatExchange = {
       question: text,
       state: "running",
       reply: new PartialReply(),
@@ -72,9 +72,8 @@ export function useChat(): Chat {
     setExchanges([...exchanges, exchange])
 
     function update(change: Partial<ChatExchange>): void {
-      const [old, next] = [exchange, { ...exchange, ...change }]
-      exchange = next
-      setExchanges((all) => all.map((other) => (other === old ? next : other)))
+      Object.assign(exchange, change)
+      setExchanges((all) => [...all])
     }
 
     const fold = new Fold()

@@ -7,7 +7,7 @@ import { duration } from "../format.js"
 export function Attempts({ attempts, lastAttempt }: RequestSummary): VNode {
   return (
     <Section title="Tries">
-      <ol class="items">
+      <ol class="stack items">
         {[...attempts, ...(lastAttempt ? [lastAttempt] : [])].map(
           ({ backend, status, ms, error, next }, at) => (
             <li key={at}>

@@ -11,8 +11,6 @@ export interface Explanation {
   isRepair?: boolean
 }
 
-const NO_REMEDY = "There is nothing to change."
-
 /** What holds for every loss with this action. A row below replaces the sentences that it has. */
 const BY_ACTION: Record<LossAction, Explanation> = {
   dropped: {
@@ -28,7 +26,7 @@ const BY_ACTION: Record<LossAction, Explanation> = {
   ignored: {
     why: "This is a hint that the other side has no use for, so it was left out.",
     effect: "The answer is not affected.",
-    remedy: NO_REMEDY,
+    remedy: "There is nothing to change.",
   },
 }
 

@@ -56,7 +56,7 @@ export function LossesView({ losses }: { losses: Loss[] }): VNode {
         .filter(([, items]) => items.length > 0)
         .map(([title, items]) => (
           <Section key={title} title={title}>
-            <ul class="items">
+            <ul class="stack items">
               {items.map((group, at) => (
                 <LossItem key={at} {...group} />
               ))}

@@ -1,7 +1,7 @@
 import type { VNode } from "preact"
 import type { Overview, RequestRow } from "../../api.js"
 import { Select } from "../components/select.js"
-import { type PageRoute, replaceRoute } from "../route.js"
+import { type PageRoute, querySetter } from "../route.js"
 
 const hasFailed = ({ status = 0 }: RequestRow): boolean => status >= 400 && status !== 499
 
@@ -41,8 +41,6 @@ export function filterRequests({ requests, matches }: Overview, query: PageRoute
 
 export function Filters({ requests, route }: { requests: RequestRow[]; route: PageRoute }): VNode {
   const { query } = route
-  const set = (name: string, value: string): void =>
-    replaceRoute({ ...route, query: { ...query, [name]: value } })
   return (
     <search class="filters">
       <input
@@ -52,21 +50,18 @@ export function Filters({ requests, route }: { requests: RequestRow[]; route: Pa
         aria-label="Search"
         placeholder="Search text or a request id"
         value={query.search ?? ""}
-        onInput={({ currentTarget }) => set("search", currentTarget.value)}
+        onInput={({ currentTarget }) => querySetter(route, "search")(currentTarget.value)}
       />
       {FILTERS.map(({ name, label, valuesOf }) => {
-        const seen = [...requests.flatMap(valuesOf), query[name]]
-          .filter((value): value is string => Boolean(value))
-          .sort()
-        const values = new Set([...(name === "status" ? Object.keys(STATUSES) : []), ...seen])
-        const options = [...values].map((value): [string, string] => [value, value])
+        const seen = [...requests.flatMap(valuesOf), query[name]].map((value) => value ?? "").sort()
+        const values = new Set(["", ...(name === "status" ? Object.keys(STATUSES) : []), ...seen])
         return (
           <Select
             key={name}
             label={label}
             value={query[name] ?? ""}
-            options={[["", "All"], ...options]}
-            onChange={(value) => set(name, value)}
+            options={[...values]}
+            onChange={querySetter(route, name)}
           />
         )
       })}

@@ -51,7 +51,7 @@ export function RequestsView({ overview, route }: { overview: Overview; route: P
       </div>
       <article
         key={shown}
-        class="card detail"
+        class="card stack detail"
         aria-label="The chosen request"
         onScroll={keepShown}
         onWheel={keepShown}
