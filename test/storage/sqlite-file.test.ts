@@ -35,6 +35,20 @@ test("a server that is killed has lost the usage of no reply that a client recei
   expect(await usageIn(server.home)).toEqual({ requests: 40, output_tokens: 280 })
 })
 
+test("a key's limits hold across a kill", async () => {
+  const keyTable = (name, limit) => `[[keys]]\nname = "${name}"\nkey_env = "${name}"\n${limit}\n`
+  const toml =
+    TOML + keyTable("thrifty", "tokens_per_day = 15") + keyTable("hasty", "requests_per_minute = 1")
+  const options = { home: scratchFolder(), env: { thrifty: "a", hasty: "b" } }
+  const body = { model: "openai-chat/m", messages: [user("Hi")] }
+  for (const status of [200, 429]) {
+    const server = await serve(toml, options)
+    for (const key of ["a", "b"])
+      expect((await server.json(`/v1/chat/completions?key=${key}`, body)).status).toBe(status)
+    await server.program.stop("SIGKILL")
+  }
+})
+
 test("usage that meets a short write counts once, when there is room again", async ({ skip }) => {
   skip(process.platform !== "linux", "Only Linux can limit the files of a process that is already running")
   const server = await serve(TOML)

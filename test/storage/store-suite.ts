@@ -77,6 +77,14 @@ export function describeStore(name, one, other = one) {
       expect(await other.records.read("after long", { ancestors: false })).toEqual(["short"])
     })
 
+    test("refuses none of many small records that come together when it is full", async () => {
+      for (let at = 0; at < 30; at++) await one.records.write(`filler ${at}`, "f".repeat(100_000), "crowd")
+      const written = await many(12, (_, at) =>
+        one.records.write(`crowd ${at}`, "c".repeat(100_000), "crowd"),
+      )
+      expect(written).toEqual(Array(12).fill(true))
+    })
+
     test("admits exactly a minute's requests out of a burst, for each key", async () => {
       const waits = await many(30, (store) => store.admit("hasty", 7))
       expect(waits.filter((ms) => ms === 0)).toHaveLength(7)

@@ -4,7 +4,6 @@ import type { Database, Statement } from "../sql/database.js"
 import { migrate } from "../sql/migrations.js"
 import { SqlStore } from "../sql/sql-store.js"
 import { sqliteText } from "../sql/sqlite.js"
-import { commitUsage } from "../sql/usage.js"
 import { HOUR_MS, type UsageRow } from "../usage.js"
 import { moveOldRecords, moveOldValues } from "./old-storage.js"
 
@@ -23,10 +22,13 @@ function databaseOn(storage: DurableObjectStorage): Database {
 export class Records extends DurableObject {
   readonly #database = databaseOn(this.ctx.storage)
   readonly #store = new SqlStore(this.#database, this.ctx.storage.kv.get<Retention>("retention"))
-  readonly #migrated = this.ctx.blockConcurrencyWhile(async () => {
-    await migrate(this.#database)
-    await moveOldValues(this.#database, this.ctx.storage.kv)
-  })
+
+  constructor(state: DurableObjectState, env: Cloudflare.Env) {
+    super(state, env)
+    void state.blockConcurrencyWhile(() =>
+      migrate(this.#database).then(() => moveOldValues(this.#database, state.storage.kv)),
+    )
+  }
 
   /** Only the Worker reads the configuration, so each call brings its retention. It is saved for the alarm. */
   async call(
@@ -37,7 +39,6 @@ export class Records extends DurableObject {
   ): Promise<unknown> {
     const { storage } = this.ctx
     const { records } = this.#store
-    await this.#migrated
     if (JSON.stringify(retention) !== JSON.stringify(records.retention)) {
       await this.ctx.blockConcurrencyWhile(() =>
         moveOldRecords(this.#database, retention, () => storage.sync()),
@@ -53,8 +54,8 @@ export class Records extends DurableObject {
   }
 
   /** Writes at once and always releases, because the object may be unloaded between any two calls. */
-  async settle(requestId: string, row: UsageRow | undefined): Promise<void> {
-    await commitUsage(this.#database, row, requestId)
+  settle(requestId: string, row: UsageRow | undefined): Promise<void> {
+    return this.#store.commit(requestId, row, true)
   }
 
   override async alarm(): Promise<void> {

@@ -1,7 +1,6 @@
 import { messageOf } from "../../../adapters/internal/errors.js"
 import { sqlKeys } from "../sql/keys.js"
 import { SqlStore } from "../sql/sql-store.js"
-import { commitUsage } from "../sql/usage.js"
 import type { Log, ServerStore } from "../store.js"
 import { HOUR_MS, MINUTE_MS, type UsageRow } from "../usage.js"
 import { importOldFiles, readOldKeys, removeOldFiles } from "./old-files.js"
@@ -10,12 +9,12 @@ import { SqliteFile } from "./sqlite-file.js"
 /** Looks without creating a database or moving a file. */
 export async function hasStoredKey(home: string): Promise<boolean> {
   const file = await SqliteFile.openIfPresent(home)
-  const keys = file
-    ? await sqlKeys(file)
-        .list()
-        .finally(() => file.close())
-    : []
-  return keys.length > 0 || (await readOldKeys(home)).length > 0
+  try {
+    const keys = file ? await sqlKeys(file).list() : []
+    return keys.length > 0 || (await readOldKeys(home)).length > 0
+  } finally {
+    file?.close()
+  }
 }
 
 /** The store of a single server, in a SQLite file. The command line may open the same file. */
@@ -45,8 +44,7 @@ export class FileStore extends SqlStore implements ServerStore {
   /** Commits before it returns its promise. So the usage is in the file before the end of the reply is sent. */
   override async settle(requestId: string, row: UsageRow | undefined): Promise<void> {
     try {
-      await commitUsage(this.file, row, this.reserved.has(requestId) ? requestId : undefined)
-      this.reserved.delete(requestId)
+      await this.commit(requestId, row)
     } catch (error) {
       if (!this.#behind) this.warn(`The usage is kept in memory until it can be saved. ${messageOf(error)}`)
       this.#behind = true
@@ -63,8 +61,7 @@ export class FileStore extends SqlStore implements ServerStore {
 
   async #save(): Promise<void> {
     try {
-      this.file.checkpoint()
-      await this.flush()
+      await this.flush().finally(() => this.file.checkpoint())
       this.#behind = false
     } catch (error) {
       this.warn(`The latest changes could not be saved: ${messageOf(error)}`)

@@ -175,8 +175,11 @@ export class SqlRecords implements RecordStore {
     if (!this.#shares) await this.#measure()
     for (let freed = 0; freed < bytes && this.#excess() > 0; ) {
       const removed = await this.#evict(written)
-      if (removed === 0) return false
       freed += removed
+      if (removed > 0) continue
+      // Another process may have made room since the shares were measured.
+      await this.#measure()
+      return this.#excess() <= 0
     }
     return true
   }
@@ -194,7 +197,8 @@ export class SqlRecords implements RecordStore {
 
   /** Resolves to the bytes that the statement removed. */
   async #remove(removal: Statement<Share>): Promise<number> {
-    const removed = await this.database.run([removal])
+    // Without the lock, two requests could choose the same leaf, and one would find nothing to remove.
+    const removed = await this.database.run([removal], { lock: "records" })
     for (const { owner, bytes } of removed) this.#count(owner, -bytes)
     return removed.reduce((sum, { bytes }) => sum + bytes, 0)
   }

@@ -8,8 +8,8 @@ import type { Database } from "./database.js"
 import { sqlKeys } from "./keys.js"
 import { admit } from "./rate-limits.js"
 import { SqlRecords } from "./records.js"
-import { reserve, spentBy } from "./reservations.js"
-import { readUsage, type UsageBatch, writeBatch } from "./usage.js"
+import { release, reserve, spentBy } from "./reservations.js"
+import { addToToday, readUsage, type UsageBatch, writeBatch } from "./usage.js"
 
 /** The store, on any database that has been migrated. `settle` collects usage in memory, and `flush` writes it. */
 export class SqlStore implements Store {
@@ -54,6 +54,14 @@ export class SqlStore implements Store {
     const day = dayOf(Date.now())
     days[day] ??= []
     addUsage(days[day], row)
+  }
+
+  /** Like `settle`, but writes at once. */
+  async commit(requestId: string, row?: UsageRow, isReserved = this.reserved.has(requestId)): Promise<void> {
+    const statements = row ? [addToToday(row)] : []
+    if (isReserved) statements.push(release({ requestId }))
+    await this.database.run(statements)
+    this.reserved.delete(requestId)
   }
 
   async usage(day: string): Promise<UsageRow[]> {

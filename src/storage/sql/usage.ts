@@ -79,11 +79,8 @@ export function tableRowsOf(days: UsageByDay): TableRow[] {
   return Object.entries(days).flatMap(([day, rows]) => rows.map((row) => tableRowOf(row, day)))
 }
 
-/** Adds the row to today's usage, and releases the reservation of the request if one is named. */
-export function commitUsage(database: Database, row?: UsageRow, requestId?: string): Promise<unknown> {
-  const statements = row ? [upsert(tableRowOf(row, dayOf(Date.now())))] : []
-  if (requestId !== undefined) statements.push(release({ requestId }))
-  return database.run(statements)
+export function addToToday(row: UsageRow): Statement {
+  return upsert(tableRowOf(row, dayOf(Date.now())))
 }
 
 /** Sorted, so that replicas lock the rows in the same order and cannot deadlock. */
