@@ -2,7 +2,7 @@ import type { Retention } from "./retention.js"
 import type { Database, Statement } from "./sql/database.js"
 import { migrate } from "./sql/migrations.js"
 import { SqlStore } from "./sql/sql-store.js"
-import { type Execute, runOnSqlite, sqliteText } from "./sql/sqlite.js"
+import { type Execute, runOnSqlite } from "./sql/sqlite.js"
 import { HOUR_MS, type UsageRow } from "./usage.js"
 
 /** The app lives in someone else's process, so its stored responses take no more memory than this. */
@@ -18,7 +18,7 @@ async function openInMemory(): Promise<Database> {
   connection.run("PRAGMA foreign_keys = ON; PRAGMA journal_mode = MEMORY; PRAGMA locking_mode = EXCLUSIVE")
   const prepared = new Map<string, ReturnType<typeof connection.prepare>>()
   const execute: Execute = (text, values) => {
-    const statement = prepared.get(text) ?? connection.prepare(sqliteText(text))
+    const statement = prepared.get(text) ?? connection.prepare(text)
     prepared.set(text, statement)
     try {
       const rows: unknown[] = []
@@ -45,7 +45,7 @@ class LazyDatabase implements Database {
   #opening?: Promise<Database>
 
   async run<Row>(statements: Statement<Row>[]): Promise<Row[]> {
-    if (!this.#opening && statements.every(({ text }) => text.startsWith("SELECT"))) return []
+    if (!this.#opening && statements.every(({ text }) => /^\s*SELECT/.test(text))) return []
     this.#opening ??= openInMemory()
     return (await this.#opening).run(statements)
   }

@@ -3,13 +3,12 @@ import type { Retention } from "../retention.js"
 import type { Database, Statement } from "../sql/database.js"
 import { migrate } from "../sql/migrations.js"
 import { SqlStore } from "../sql/sql-store.js"
-import { sqliteText } from "../sql/sqlite.js"
 import { HOUR_MS, type UsageRow } from "../usage.js"
 import { moveOldRecords, moveOldValues } from "./old-storage.js"
 
 function databaseOn(storage: DurableObjectStorage): Database {
   const execute = ({ text, values }: Statement<unknown>): unknown[] =>
-    storage.sql.exec(sqliteText(text), ...values).toArray()
+    storage.sql.exec(text, ...values).toArray()
   return {
     dialect: "sqlite",
     run: async <Row>(statements: Statement<Row>[]) =>
@@ -40,9 +39,7 @@ export class Records extends DurableObject {
     const { storage } = this.ctx
     const { records } = this.#store
     if (JSON.stringify(retention) !== JSON.stringify(records.retention)) {
-      await this.ctx.blockConcurrencyWhile(() =>
-        moveOldRecords(this.#database, retention, () => storage.sync()),
-      )
+      await this.ctx.blockConcurrencyWhile(() => moveOldRecords(this.#database, storage, retention))
       records.retention = retention
       storage.kv.put("retention", retention)
       await storage.setAlarm(Date.now())

@@ -5,7 +5,7 @@ import { messageOf, ProxyError } from "../../../adapters/internal/errors.js"
 import { SetupError } from "../../config/errors.js"
 import type { Database, Statement } from "../sql/database.js"
 import { migrate } from "../sql/migrations.js"
-import { type Execute, runOnSqlite, sqliteText } from "../sql/sqlite.js"
+import { type Execute, runOnSqlite } from "../sql/sqlite.js"
 
 const FILE_NAME = "dragoman.db"
 /** How long a statement waits for another process's write. The event loop waits too. */
@@ -96,7 +96,7 @@ export class SqliteFile implements Database {
   readonly #execute: Execute = (text, values) => {
     let prepared = this.#prepared.get(text)
     if (!prepared) {
-      prepared = this.#connection.prepare(sqliteText(text))
+      prepared = this.#connection.prepare(text)
       this.#prepared.set(text, prepared)
     }
     return prepared.all(...values)

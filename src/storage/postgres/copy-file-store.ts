@@ -1,6 +1,6 @@
 import { createHash } from "node:crypto"
 import { SqliteFile } from "../files/sqlite-file.js"
-import { type Database, plain, query } from "../sql/database.js"
+import { type Database, sql } from "../sql/database.js"
 import { importAll, notesUnder, once, type UsageItem } from "../sql/imports.js"
 import { sqlKeys } from "../sql/keys.js"
 import type { RecordRow } from "../sql/records.js"
@@ -8,10 +8,6 @@ import { FIGURES, type TableRow, tableRowsOf } from "../sql/usage.js"
 import type { Log } from "../store.js"
 
 // Copies a server's SQLite file to PostgreSQL. The file keeps all that it holds.
-
-const ALL_USAGE = plain<TableRow>("SELECT * FROM dragoman_usage ORDER BY day, key, model")
-const RECORD_NAMES = plain<{ name: string }>("SELECT name FROM dragoman_records")
-const readRecord = query<{ name: string }, RecordRow>("SELECT * FROM dragoman_records WHERE name = :name")
 
 async function usageItemsOf(file: Database): Promise<UsageItem[]> {
   const notes = await notesUnder(file, "usage ")
@@ -24,7 +20,7 @@ async function usageItemsOf(file: Database): Promise<UsageItem[]> {
  */
 async function noteNewUsage(file: Database): Promise<void> {
   const idOf = ({ day, key, model }: TableRow): string => JSON.stringify([day, key, model])
-  const totals = await file.run([ALL_USAGE])
+  const totals = await file.run([sql<TableRow>`SELECT * FROM dragoman_usage ORDER BY day, key, model`])
   const increases = new Map(totals.map((row) => [idOf(row), { ...row }]))
   for (const { days } of await usageItemsOf(file)) {
     for (const noted of tableRowsOf(days)) {
@@ -51,8 +47,11 @@ export async function copyFileStore(postgres: Database, home: string, log: Log):
     const source = {
       keys: await sqlKeys(file).list(),
       usage: await usageItemsOf(file),
-      recordNames: (await file.run([RECORD_NAMES])).map(({ name }) => name),
-      readRecord: async (name: string) => (await file.run([readRecord({ name })]))[0],
+      recordNames: (await file.run([sql<{ name: string }>`SELECT name FROM dragoman_records`])).map(
+        ({ name }) => name,
+      ),
+      readRecord: async (name: string) =>
+        (await file.run([sql<RecordRow>`SELECT * FROM dragoman_records WHERE name = ${name}`]))[0],
     }
     if (await importAll(postgres, source))
       log("Copied the keys, usage and stored responses of dragoman.db to PostgreSQL.")

@@ -1,5 +1,5 @@
 import postgres, { type Sql } from "postgres"
-import type { Database, RunOptions, Statement } from "../sql/database.js"
+import { type Database, type RunOptions, type Statement, sql } from "../sql/database.js"
 
 const TYPE_IDS = { bigint: 20, numeric: 1700, jsonb: 3802 }
 
@@ -18,10 +18,16 @@ const TYPES = {
  * Locks guard the limits, and a crash of the database may well forget a minute or a reservation. Their tables are
  * small but full of dead rows, which only a plain index scan learns to skip.
  */
-const LOCK = `
-  SELECT pg_advisory_xact_lock(hashtext('dragoman_limits'), hashtext($1)),
+const takeLock = (name: string): Statement => sql`
+  SELECT pg_advisory_xact_lock(hashtext('dragoman_limits'), hashtext(${name})),
     set_config('synchronous_commit', 'off', true),
     set_config('enable_seqscan', 'off', true), set_config('enable_bitmapscan', 'off', true)`
+
+/** PostgreSQL's parameters are `$1`, `$2` and so on. */
+function numbered(text: string): string {
+  let count = 0
+  return text.replaceAll("?", () => `$${++count}`)
+}
 
 /** A pool of PostgreSQL connections. */
 export class Pool implements Database {
@@ -40,9 +46,9 @@ export class Pool implements Database {
   }
 
   async run<Row>(statements: Statement<Row>[], { lock }: RunOptions = {}): Promise<Row[]> {
-    const all = lock === undefined ? statements : [{ text: LOCK, values: [lock] }, ...statements]
+    const all = lock === undefined ? statements : [takeLock(lock), ...statements]
     const queries = all.map(({ text, values }) =>
-      this.#sql.unsafe(text, values, { prepare: true, simple: false }),
+      this.#sql.unsafe(numbered(text), values, { prepare: true, simple: false }),
     )
     const results = await this.#sql.batch(queries)
     return results.at(-1) as unknown as Row[]

@@ -2,7 +2,7 @@ import { join } from "node:path"
 import { setTimeout as sleep } from "node:timers/promises"
 import { importOldFiles } from "../files/old-files.js"
 import type { Amount, Refusal, Reservation } from "../reservations.js"
-import { type Database, plain } from "../sql/database.js"
+import { type Database, sql } from "../sql/database.js"
 import { migrate } from "../sql/migrations.js"
 import { SqlStore } from "../sql/sql-store.js"
 import type { UsageBatch } from "../sql/usage.js"
@@ -68,7 +68,7 @@ export class PostgresStore extends SqlStore implements ServerStore {
   }
 
   isReachable(): Promise<boolean> {
-    return this.database.run([plain("SELECT 1")]).then(Boolean, () => false)
+    return this.database.run([sql`SELECT 1`]).then(Boolean, () => false)
   }
 
   async close(): Promise<void> {

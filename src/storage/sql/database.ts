@@ -2,12 +2,31 @@
 
 export type Value = string | number | null | Uint8Array
 
-/** SQL with the parameters `$1`, `$2` and so on, and their values. */
-export interface Statement<Row = never> {
-  text: string
-  values: Value[]
-  /** Never set. It carries the type of the rows that the statement returns. */
-  row?: Row
+/** SQL with a `?` for each value. It holds no other question mark. */
+export class Statement<Row = never> {
+  /** The type of the rows that the statement returns. It has no value. */
+  declare readonly row: Row
+
+  constructor(
+    readonly text: string,
+    readonly values: Value[] = [],
+  ) {}
+}
+
+/** A tag for templates. A value becomes a parameter, and another statement is inserted as SQL. */
+export function sql<Row = never>(
+  texts: TemplateStringsArray,
+  ...parts: (Value | Statement<unknown>)[]
+): Statement<Row> {
+  const values: Value[] = []
+  let text = texts[0] ?? ""
+  for (const [at, part] of parts.entries()) {
+    const isSql = part instanceof Statement
+    text += (isSql ? part.text : "?") + texts[at + 1]
+    if (isSql) values.push(...part.values)
+    else values.push(part)
+  }
+  return new Statement(text, values)
 }
 
 /** Hints for PostgreSQL. SQLite needs none, because it runs one transaction at a time. */
@@ -26,20 +45,6 @@ export interface Database {
   size?(): number
 }
 
-/** Turns SQL with `:named` parameters into a function from their values to a statement. */
-export function query<Values extends Record<keyof Values, Value>, Row = never>(
-  template: string,
-): (values: Values) => Statement<Row> {
-  const names: (keyof Values)[] = []
-  const text = template.trim().replace(/:(\w+)/g, (_, name) => `$${names.push(name)}`)
-  return (values) => ({ text, values: names.map((name) => values[name]) })
-}
-
-/** A statement that has no parameters. */
-export function plain<Row = never>(text: string): Statement<Row> {
-  return { text, values: [] }
-}
-
 export async function hasRows(database: Database, statement: Statement<unknown>): Promise<boolean> {
   const rows = await database.run([statement])
   return rows.length > 0
@@ -53,10 +58,9 @@ export async function attempt(
   database: Database,
   statements: Statement[],
   excused: () => Promise<boolean>,
-  options?: RunOptions,
 ): Promise<boolean> {
   try {
-    await database.run(statements, options)
+    await database.run(statements)
     return true
   } catch (error) {
     if (await excused()) return false

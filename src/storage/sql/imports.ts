@@ -1,5 +1,5 @@
 import type { StoredKey } from "../keys.js"
-import { attempt, type Database, hasRows, query, type Statement } from "./database.js"
+import { attempt, type Database, hasRows, type Statement, sql } from "./database.js"
 import { mergeKey } from "./keys.js"
 import { insertsOf, isOrphan, type RecordRow } from "./records.js"
 import { addToDays, type UsageByDay } from "./usage.js"
@@ -25,14 +25,8 @@ interface Note {
   usage: string | null
 }
 
-const addNote = query<Note>("INSERT INTO dragoman_imports VALUES (:item, :usage)")
-const findNote = query<{ item: string }, unknown>("SELECT 1 FROM dragoman_imports WHERE item = :item")
-const findNotes = query<{ pattern: string }, Note>(
-  "SELECT item, usage FROM dragoman_imports WHERE item LIKE :pattern",
-)
-
 export function notesUnder(database: Database, prefix: string): Promise<Note[]> {
-  return database.run([findNotes({ pattern: `${prefix}%` })])
+  return database.run([sql<Note>`SELECT item, usage FROM dragoman_imports WHERE item LIKE ${`${prefix}%`}`])
 }
 
 /** Runs the statements and notes the item, unless it has been noted. Resolves to whether it ran them. */
@@ -42,9 +36,10 @@ export async function once(
   statements: Statement[],
   usage?: UsageByDay,
 ): Promise<boolean> {
-  const isNoted = (): Promise<boolean> => hasRows(database, findNote({ item }))
-  if (await isNoted()) return false
-  return attempt(database, [addNote({ item, usage: JSON.stringify(usage) ?? null }), ...statements], isNoted)
+  const note = sql`INSERT INTO dragoman_imports VALUES (${item}, ${usage ? JSON.stringify(usage) : null})`
+  const findNote = sql`SELECT 1 FROM dragoman_imports WHERE item = ${item}`
+  if (await hasRows(database, findNote)) return false
+  return attempt(database, [note, ...statements], () => hasRows(database, findNote))
 }
 
 /** Copies parents before their children, and skips a record whose parent is gone. Resolves to how many were new. */

@@ -1,40 +1,26 @@
 import { type KeyStore, type StoredKey, storedKeySchema } from "../keys.js"
-import { type Database, hasRows, plain, query, type Statement } from "./database.js"
+import { type Database, hasRows, type Statement, sql } from "./database.js"
 
-interface KeyRow {
-  name: string
-  entry: string
+/** Adds a key. If its name is taken, it replaces the `old` row where the condition holds. */
+function upsert(key: StoredKey, condition: Statement): Statement {
+  return sql`
+    INSERT INTO dragoman_keys AS old VALUES (${key.name}, ${JSON.stringify(key)})
+    ON CONFLICT (name) DO UPDATE SET entry = excluded.entry WHERE ${condition} RETURNING name`
 }
 
-const ALL_KEYS = plain<KeyRow>("SELECT name, entry FROM dragoman_keys ORDER BY entry->>'created_at', name")
-
-const INSERT = "INSERT INTO dragoman_keys AS old VALUES (:name, :entry) ON CONFLICT (name)"
-
-const insertOrReplaceRevoked = query<KeyRow, unknown>(`
-  ${INSERT} DO UPDATE SET entry = excluded.entry WHERE old.entry->>'revoked_at' IS NOT NULL RETURNING name`)
-
-const insertOrRevoke = query<KeyRow>(`
-  ${INSERT} DO UPDATE SET entry = excluded.entry
-  WHERE old.entry->>'digest' = excluded.entry->>'digest'
-    AND old.entry->>'revoked_at' IS NULL AND excluded.entry->>'revoked_at' IS NOT NULL`)
-
-function rowOf(key: StoredKey): KeyRow {
-  return { name: key.name, entry: JSON.stringify(key) }
-}
-
-/** Adds a key whose name is free. A key that is there changes only if it is this one, and this copy is revoked. */
+/** A key that is there already changes only if it is this one, and has not been revoked. */
 export function mergeKey(key: StoredKey): Statement {
-  return insertOrRevoke(rowOf(key))
+  return upsert(key, sql`old.entry->>'digest' = ${key.digest} AND old.entry->>'revoked_at' IS NULL`)
 }
 
 export function sqlKeys(database: Database): KeyStore {
   async function list(): Promise<StoredKey[]> {
-    const rows = await database.run([ALL_KEYS])
-    return rows.map(({ entry }) => storedKeySchema.parse(JSON.parse(entry)))
+    const all = sql<{ entry: string }>`SELECT entry FROM dragoman_keys ORDER BY entry->>'created_at', name`
+    return (await database.run([all])).map(({ entry }) => storedKeySchema.parse(JSON.parse(entry)))
   }
   return {
     list,
-    add: (key) => hasRows(database, insertOrReplaceRevoked(rowOf(key))),
+    add: (key) => hasRows(database, upsert(key, sql`old.entry->>'revoked_at' IS NOT NULL`)),
     async revoke(name, time) {
       const key = (await list()).find((other) => other.name === name)
       if (key) await database.run([mergeKey({ ...key, revoked_at: time })])

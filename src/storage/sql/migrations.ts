@@ -1,5 +1,5 @@
 import { SetupError } from "../../config/errors.js"
-import { attempt, type Database, plain, query } from "./database.js"
+import { attempt, type Database, Statement, sql } from "./database.js"
 
 const DIALECTS = {
   postgres: { number: "numeric", clustered: "" },
@@ -63,17 +63,11 @@ function migrationsFor({ dialect }: Database): string[][] {
   ]
 }
 
-const CREATE_VERSIONS = plain("CREATE TABLE IF NOT EXISTS dragoman_schema (version integer PRIMARY KEY)")
-const LATEST_VERSION = plain<{ version: number | null }>(
-  "SELECT max(version) AS version FROM dragoman_schema",
-)
-const addVersion = query<{ version: number }>("INSERT INTO dragoman_schema VALUES (:version)")
-
 async function versionOf(database: Database): Promise<number> {
+  const read = sql<{ version: number | null }>`SELECT max(version) AS version FROM dragoman_schema`
+  const create = sql`CREATE TABLE IF NOT EXISTS dragoman_schema (version integer PRIMARY KEY)`
   // Reading comes first, because PostgreSQL refuses even IF NOT EXISTS to a user who may not create tables.
-  const [row] = await database
-    .run([LATEST_VERSION])
-    .catch(() => database.run([CREATE_VERSIONS, LATEST_VERSION], { lock: "schema" }))
+  const [row] = await database.run([read]).catch(() => database.run([create, read], { lock: "schema" }))
   return row?.version ?? 0
 }
 
@@ -88,7 +82,8 @@ export async function migrate(database: Database): Promise<void> {
   for (const [at, texts] of migrations.entries()) {
     const version = at + 1
     if (version <= found) continue
-    const statements = [addVersion({ version }), ...texts.map((text) => plain(text))]
+    const claim = sql`INSERT INTO dragoman_schema VALUES (${version})`
+    const statements = [claim, ...texts.map((text) => new Statement(text))]
     await attempt(database, statements, async () => (await versionOf(database)) >= version)
   }
 }

@@ -2,7 +2,7 @@ import { sha256 } from "hono/utils/crypto"
 import { split } from "../../util/bytes.js"
 import type { Retention } from "../retention.js"
 import type { RecordStore } from "../store.js"
-import { attempt, type Database, hasRows, plain, query, type Statement } from "./database.js"
+import { attempt, type Database, hasRows, type Statement, sql } from "./database.js"
 
 // Records form trees through `parent`. A record with no child is a leaf. Rows are only ever removed from a leaf
 // upwards, so no record loses its history.
@@ -20,65 +20,38 @@ export interface RecordRow {
   body: Uint8Array
 }
 
-const upsert = query<RecordRow & { bytes: number }>(`
-  INSERT INTO dragoman_records VALUES (:name, :parent, :written_ms, :body, :owner, :bytes)
-  ON CONFLICT (name) DO UPDATE
-  SET parent = excluded.parent, written_ms = excluded.written_ms, body = excluded.body, bytes = excluded.bytes`)
+type LineageRow = Pick<RecordRow, "name" | "body"> & { depth: number }
+type Share = { owner: string; bytes: number }
 
-const findRow = query<{ name: string }, unknown>("SELECT 1 FROM dragoman_records WHERE name = :name")
-
-const markDeleted = query<{ name: string }>("UPDATE dragoman_records SET written_ms = 0 WHERE name = :name")
-
-interface Lineage {
-  name: string
-  expiredUntil: number
-  /** A pattern for the names of the ancestors that are wanted. */
-  wanted: string
+/** The record's row and those above it whose names match `wanted`, in any order. */
+function lineageOf(name: string, expiredUntil: number, wanted: string): Statement<LineageRow> {
+  return sql`
+    WITH RECURSIVE lineage (name, parent, depth) AS (
+      SELECT name, parent, 0 FROM dragoman_records WHERE name = ${name} AND written_ms > ${expiredUntil}
+      UNION ALL
+      SELECT older.name, older.parent, depth + 1
+      FROM lineage JOIN dragoman_records AS older ON older.name = lineage.parent WHERE older.name LIKE ${wanted}
+    )
+    SELECT name, depth, (SELECT body FROM dragoman_records WHERE name = lineage.name) AS body FROM lineage`
 }
 
-const findLineage = query<Lineage, Pick<RecordRow, "name" | "body"> & { depth: number }>(`
-  WITH RECURSIVE lineage (name, parent, depth) AS (
-    SELECT name, parent, 0 FROM dragoman_records WHERE name = :name AND written_ms > :expiredUntil
-    UNION ALL
-    SELECT older.name, older.parent, depth + 1
-    FROM lineage JOIN dragoman_records AS older ON older.name = lineage.parent WHERE older.name LIKE :wanted
-  )
-  SELECT name, depth, (SELECT body FROM dragoman_records WHERE name = lineage.name) AS body FROM lineage`)
-
-interface Share {
-  owner: string
-  bytes: number
-}
-
-const SHARES = plain<Share>("SELECT owner, sum(bytes) AS bytes FROM dragoman_records GROUP BY owner")
-
-/** Removes the oldest leaves that match, each with the ancestors that have no other child. Spares rows after `:until`. */
-function removalOf(leaves: string): string {
-  return `
+/** Removes the oldest leaves that match, each with the ancestors that have no other child. Spares rows after `until`. */
+function removalOf(leaves: Statement, count: number, until = Number.MAX_SAFE_INTEGER): Statement<Share> {
+  return sql`
     WITH RECURSIVE unneeded (name, parent) AS (
       SELECT * FROM (
         SELECT name, parent FROM dragoman_records AS leaf
-        WHERE ${leaves} AND written_ms <= :until
+        WHERE ${leaves} AND written_ms <= ${until}
           AND NOT EXISTS (SELECT 1 FROM dragoman_records WHERE parent = leaf.name)
-        ORDER BY written_ms LIMIT :count
+        ORDER BY written_ms LIMIT ${count}
       ) AS oldest
       UNION ALL
       SELECT older.name, older.parent FROM unneeded JOIN dragoman_records AS older ON older.name = unneeded.parent
-      WHERE older.written_ms <= :until
+      WHERE older.written_ms <= ${until}
         AND NOT EXISTS (SELECT 1 FROM dragoman_records WHERE parent = older.name AND name <> unneeded.name)
     )
     DELETE FROM dragoman_records WHERE name IN (SELECT name FROM unneeded) RETURNING owner, bytes`
 }
-
-interface Removal {
-  until: number
-  count: number
-}
-
-const removeNamed = query<Removal & { name: string }, Share>(removalOf("name = :name"))
-const removeOwned = query<Removal & { owner: string; except: string }, Share>(
-  removalOf("owner = :owner AND name <> :except"),
-)
 
 /** Earlier releases kept a record in a file of this name, from which its key cannot be recovered. */
 export async function recordNameOf(key: string): Promise<string> {
@@ -89,13 +62,19 @@ export function insertsOf(record: RecordRow): Statement[] {
   const pieces = split(record.body, ROW_BYTES)
   return pieces.map((body, at) => {
     const parent = at === 0 ? record.parent : `${record.name}+${at - 1}`
-    const row = { ...record, parent, body, bytes: body.length }
-    return upsert(at === pieces.length - 1 ? row : { ...row, name: `${record.name}+${at}`, written_ms: 0 })
+    const { name, written_ms } =
+      at === pieces.length - 1 ? record : { name: `${record.name}+${at}`, written_ms: 0 }
+    return sql`
+      INSERT INTO dragoman_records VALUES (${name}, ${parent}, ${written_ms}, ${body}, ${record.owner}, ${body.length})
+      ON CONFLICT (name) DO UPDATE
+      SET parent = excluded.parent, written_ms = excluded.written_ms, body = excluded.body, bytes = excluded.bytes`
   })
 }
 
 export async function isOrphan(database: Database, { parent }: RecordRow): Promise<boolean> {
-  return parent !== null && !(await hasRows(database, findRow({ name: parent })))
+  return (
+    parent !== null && !(await hasRows(database, sql`SELECT 1 FROM dragoman_records WHERE name = ${parent}`))
+  )
 }
 
 function tooLargeToKeep(): Error {
@@ -118,7 +97,7 @@ export class SqlRecords implements RecordStore {
   async read(key: string, { ancestors = true } = {}): Promise<string[]> {
     const name = await recordNameOf(key)
     const wanted = ancestors ? "%" : "%+%"
-    const rows = await this.database.run([findLineage({ name, wanted, expiredUntil: this.#expiredUntil() })])
+    const rows = await this.database.run([lineageOf(name, this.#expiredUntil(), wanted)])
     const decoder = new TextDecoder()
     const texts: string[] = []
     let text = ""
@@ -148,21 +127,16 @@ export class SqlRecords implements RecordStore {
 
   async delete(key: string): Promise<void> {
     const name = await recordNameOf(key)
-    await this.database.run([markDeleted({ name })])
+    await this.database.run([sql`UPDATE dragoman_records SET written_ms = 0 WHERE name = ${name}`])
     // The removal fails if the record gets a child at another replica meanwhile, and then its text is needed.
-    await this.#remove(removeNamed({ name, until: this.#expiredUntil(), count: 1 })).catch(() => {})
+    await this.#remove(removalOf(sql`name = ${name}`, 1, this.#expiredUntil())).catch(() => {})
   }
 
   /** Removes what has expired and what exceeds the cap. Resolves to whether any record is left. */
   async sweep(): Promise<boolean> {
     const shares = await this.#measure()
     for (const owner of [...shares.keys()]) {
-      const expired = removeOwned({
-        owner,
-        except: "",
-        until: this.#expiredUntil(),
-        count: SWEEP_STEP.leaves,
-      })
+      const expired = removalOf(sql`owner = ${owner}`, SWEEP_STEP.leaves, this.#expiredUntil())
       while ((await this.#remove(expired)) > 0) await letRequestsRun()
     }
     while (this.#excess() > 0 && (await this.#makeRoom(SWEEP_STEP.bytes))) await letRequestsRun()
@@ -188,8 +162,9 @@ export class SqlRecords implements RecordStore {
   async #evict(written?: RecordRow): Promise<number> {
     const largestFirst = [...(this.#shares ?? [])].sort(([, a], [, b]) => b - a)
     for (const [owner] of largestFirst) {
-      const oldest = { owner, except: written?.name ?? "", until: Number.MAX_SAFE_INTEGER, count: 1 }
-      const removed = await this.#remove(removeOwned(oldest))
+      const removed = await this.#remove(
+        removalOf(sql`owner = ${owner} AND name <> ${written?.name ?? ""}`, 1),
+      )
       if (removed > 0 || owner === written?.owner) return removed
     }
     return 0
@@ -204,7 +179,8 @@ export class SqlRecords implements RecordStore {
   }
 
   async #measure(): Promise<Map<string, number>> {
-    const shares = await this.database.run([SHARES], { slow: true })
+    const sums = sql<Share>`SELECT owner, sum(bytes) AS bytes FROM dragoman_records GROUP BY owner`
+    const shares = await this.database.run([sums], { slow: true })
     this.#shares = new Map(shares.map(({ owner, bytes }) => [owner, bytes]))
     return this.#shares
   }

@@ -59,7 +59,7 @@ export class SqlStore implements Store {
   /** Like `settle`, but writes at once. */
   async commit(requestId: string, row?: UsageRow, isReserved = this.reserved.has(requestId)): Promise<void> {
     const statements = row ? [addToToday(row)] : []
-    if (isReserved) statements.push(release({ requestId }))
+    if (isReserved) statements.push(release(requestId))
     await this.database.run(statements)
     this.reserved.delete(requestId)
   }

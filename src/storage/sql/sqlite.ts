@@ -1,10 +1,5 @@
 import type { Statement, Value } from "./database.js"
 
-/** `$1` is a named parameter to SQLite. Each of ours appears once and in order, so `?` can stand for it. */
-export function sqliteText(text: string): string {
-  return text.replace(/\$\d+/g, "?")
-}
-
 /** Runs one statement on a connection, and returns its rows. */
 export type Execute = (text: string, values: Value[]) => unknown[]
 

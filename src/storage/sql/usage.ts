@@ -1,6 +1,6 @@
 import { roundDollars } from "../../price.js"
 import { dayOf, ROWS_PER_DAY, type UsageRow, unpricedRequestsOf } from "../usage.js"
-import { attempt, type Database, hasRows, query, type Statement } from "./database.js"
+import { attempt, type Database, hasRows, Statement, sql } from "./database.js"
 import { release } from "./reservations.js"
 
 export type UsageByDay = Record<string, UsageRow[]>
@@ -27,32 +27,23 @@ export const FIGURES = [
   "saved_usd",
 ] as const
 
-const upsert = query<TableRow>(`
-  INSERT INTO dragoman_usage AS old VALUES (
-    :key, :day,
-    CASE
-      WHEN EXISTS (SELECT 1 FROM dragoman_usage WHERE key = :key AND day = :day AND model = :model) THEN :model
-      WHEN (SELECT count(*) FROM dragoman_usage WHERE day = :day) < ${ROWS_PER_DAY} THEN :model
-      ELSE 'other'
-    END,
-    ${FIGURES.map((name) => `:${name}`)}
-  )
-  ON CONFLICT (key, day, model) DO UPDATE SET ${FIGURES.map((name) => `${name} = old.${name} + excluded.${name}`)}`)
-
-const rowsOfDay = query<{ day: string }, Required<UsageRow>>(
-  `SELECT key, model, ${FIGURES} FROM dragoman_usage WHERE day = :day ORDER BY key, model`,
+const ADD_EACH_FIGURE = new Statement(
+  FIGURES.map((name) => `${name} = old.${name} + excluded.${name}`).join(),
 )
 
-type BatchId = Pick<UsageBatch, "writer" | "number">
-
-/** For a batch that has been written, the CASE gives NULL, which the column refuses. */
-const claimBatch = query<BatchId>(`
-  INSERT INTO dragoman_writers AS old VALUES (:writer, :number)
-  ON CONFLICT (id) DO UPDATE SET batch = CASE WHEN old.batch < excluded.batch THEN excluded.batch END`)
-
-const findBatch = query<BatchId, unknown>(
-  "SELECT 1 FROM dragoman_writers WHERE id = :writer AND batch >= :number",
-)
+function upsert({ key, day, model, ...row }: TableRow): Statement {
+  return sql`
+    INSERT INTO dragoman_usage AS old VALUES (
+      ${key}, ${day},
+      CASE
+        WHEN EXISTS (SELECT 1 FROM dragoman_usage WHERE key = ${key} AND day = ${day} AND model = ${model}) THEN ${model}
+        WHEN (SELECT count(*) FROM dragoman_usage WHERE day = ${day}) < ${ROWS_PER_DAY} THEN ${model}
+        ELSE 'other'
+      END,
+      ${row.requests}, ${row.unpriced_requests}, ${row.input_tokens}, ${row.cached_tokens},
+      ${row.cache_write_tokens}, ${row.output_tokens}, ${row.cost_usd}, ${row.saved_usd}
+    ) ON CONFLICT (key, day, model) DO UPDATE SET ${ADD_EACH_FIGURE}`
+}
 
 /** Clients choose models' names, and one that the database refuses would keep a whole batch out. */
 function storable(name: string): string {
@@ -92,15 +83,21 @@ export function addToDays(days: UsageByDay): Statement[] {
 
 /** A batch counts once however often it is sent, because a connection that breaks does not say whether it committed. */
 export async function writeBatch(database: Database, batch: UsageBatch): Promise<void> {
-  const releases = batch.released.map((requestId) => release({ requestId }))
-  const statements = [claimBatch(batch), ...addToDays(batch.days), ...releases]
-  await attempt(database, statements, () => hasRows(database, findBatch(batch)))
+  // For a batch that has been written, the CASE gives NULL, which the column refuses.
+  const claim = sql`
+    INSERT INTO dragoman_writers AS old VALUES (${batch.writer}, ${batch.number})
+    ON CONFLICT (id) DO UPDATE SET batch = CASE WHEN old.batch < excluded.batch THEN excluded.batch END`
+  const findClaim = sql`SELECT 1 FROM dragoman_writers WHERE id = ${batch.writer} AND batch >= ${batch.number}`
+  const statements = [claim, ...addToDays(batch.days), ...batch.released.map(release)]
+  await attempt(database, statements, () => hasRows(database, findClaim))
 }
 
 /** `Store.usage`. */
 export async function readUsage(database: Database, day: string): Promise<UsageRow[]> {
-  const rows = await database.run([rowsOfDay({ day })])
-  return rows.map(({ cache_write_tokens, cost_usd, saved_usd, unpriced_requests, ...counts }) => {
+  const rows = await database.run([
+    sql<TableRow>`SELECT * FROM dragoman_usage WHERE day = ${day} ORDER BY key, model`,
+  ])
+  return rows.map(({ day: _, cache_write_tokens, cost_usd, saved_usd, unpriced_requests, ...counts }) => {
     const row: UsageRow = counts
     if (cache_write_tokens > 0) row.cache_write_tokens = cache_write_tokens
     if (unpriced_requests === row.requests) return row
