@@ -5,10 +5,9 @@ import type { Quirks } from "../../adapters/transform/quirks.js"
 import { mergeJson } from "../../adapters/util/merge-json.js"
 import type { Target, WireCall } from "../../adapters/wire.js"
 import type { Caller } from "../caller.js"
-import type { ModelFacts } from "../catalog/facts.js"
+import { type ModelFacts, mergeQuirks } from "../catalog/facts.js"
 import type { RemoteModelConfig } from "../config/schema.js"
 import { withCacheKey } from "./cache-key.js"
-import { layerQuirks } from "./layer-quirks.js"
 import type { Lesson } from "./learning/lesson.js"
 import type { Provider } from "./provider.js"
 import { fitAnswer } from "./window.js"
@@ -91,13 +90,21 @@ export class RemoteModel {
     if (window) windows?.served(this.id, window)
   }
 
+  /**
+   * The provider's quirks, then the model's known ones, then the lessons, then what the user wrote: each wins over those
+   * before. The user's `rejects` replaces the preset's and the catalogue's, but a field that the provider has refused
+   * is left out all the same, unless the user `accepts` it.
+   */
   #quirksAfter(lessons: readonly Lesson[]): Quirks {
-    const { quirks, ownQuirks } = this.provider.config
-    return layerQuirks({
-      provider: quirks,
-      facts: this.facts,
-      learnt: lessons.map((lesson) => lesson.quirks),
-      own: { ...ownQuirks, ...this.config.quirks },
-    })
+    const { facts, provider } = this
+    const own = { ...provider.config.ownQuirks, ...this.config.quirks }
+    const known = { ...mergeQuirks(provider.config.quirks, facts.quirks), ...own }
+    const blind = facts.vision === false ? [{ rejects: ["image"] }] : []
+    const learnt = lessons.map((lesson) => lesson.quirks)
+    const { rejects, ...quirks } = [...blind, ...learnt].reduce(mergeQuirks, known)
+    const isTaken = (field: string): boolean =>
+      !own.rejects?.includes(field) &&
+      Boolean(own.accepts?.includes(field) || (field === "image" && own.vision))
+    return { ...quirks, ...own, rejects: rejects?.filter((field) => !isTaken(field)) }
   }
 }
