@@ -1,10 +1,10 @@
 import type { SerializedError } from "../../adapters/internal/errors.js"
 import type { ModelCard } from "../../adapters/routes.js"
+import { concat } from "../../adapters/util/concat-bytes.js"
 import { isObject, tryParse } from "../../adapters/util/json.js"
 import type { Failure } from "../config/schema.js"
 import type { Price } from "../price.js"
 import type { UsageRow } from "../storage/usage.js"
-import { concat } from "../util/bytes.js"
 
 // What the two ends of a tunnel say to each other. A WebSocket message holds any number of frames.
 

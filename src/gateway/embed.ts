@@ -1,8 +1,8 @@
 import { invalid, ProxyError } from "../../adapters/internal/errors.js"
 import type { EmbeddingRequest } from "../../adapters/internal/request.js"
 import type { EmbeddingResponse } from "../../adapters/internal/response.js"
+import { concat } from "../../adapters/util/concat-bytes.js"
 import type { AnsweringBackend, Backend, RequestContext } from "../backend.js"
-import { concat } from "../util/bytes.js"
 import { normalised } from "../util/vectors.js"
 
 /** How much of the longest text is kept after an overflow that gives no numbers. */

@@ -1,13 +1,13 @@
 import pLimit from "p-limit"
 import { loadBinaryFraming } from "../../../adapters/binary-framings.js"
 import { messageOf, type SerializedError } from "../../../adapters/internal/errors.js"
+import { concat } from "../../../adapters/util/concat-bytes.js"
 import type { Price } from "../../price.js"
 import { durableRecords } from "../../storage/durable/durable-store.js"
 import type { Records } from "../../storage/durable/records.js"
 import { StoredResponses } from "../../storage/responses.js"
 import type { Retention } from "../../storage/retention.js"
 import { type UsageRow, withCost } from "../../storage/usage.js"
-import { concat } from "../../util/bytes.js"
 import {
   CONNECTION_LOST,
   PIECE,
