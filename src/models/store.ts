@@ -1,7 +1,7 @@
 import { mkdir, readdir, rm, stat } from "node:fs/promises"
 import { basename, dirname, join } from "node:path"
+import type { Environment } from "../config/environment.js"
 import { SetupError } from "../config/errors.js"
-import type { Environment } from "../config/provider.js"
 import { digest } from "./digest.js"
 import { download, type OpenFile, sizeOf } from "./download.js"
 import { copiesOf, locateInCopies } from "./external/index.js"

@@ -1,7 +1,7 @@
 import { readFileSync } from "node:fs"
 import { homedir } from "node:os"
 import { join } from "node:path"
-import type { Environment } from "../../config/provider.js"
+import type { Environment } from "../../config/environment.js"
 
 // What Hugging Face's own tools keep on this machine. The variables are theirs, and mean the same here.
 

@@ -1,7 +1,7 @@
 import { readdir, readFile } from "node:fs/promises"
 import { homedir } from "node:os"
 import { join } from "node:path"
-import type { Environment } from "../../config/provider.js"
+import type { Environment } from "../../config/environment.js"
 import { hubCacheFolder } from "./hub-home.js"
 
 /** Another program's copy of a Hugging Face repository. It holds only the files that were asked for. */
