@@ -1,23 +1,48 @@
 import type { VNode } from "preact"
+import { addRow, DAY_MS, dayOf, type UsageRow } from "../../storage/usage.js"
 import { BarChart } from "./components/bar-chart.js"
 import { Pending } from "./components/pending.js"
 import { Select } from "./components/select.js"
 import { type Column, Table } from "./components/table.js"
 import { dollars, percent, plural, whole } from "./format.js"
 import { type PageRoute, querySetter } from "./route.js"
-import {
-  type DayRow,
-  GROUPINGS,
-  type Grouping,
-  lastDays,
-  sumRows,
-  type Total,
-  totalsBy,
-} from "./usage-totals.js"
 import { useResource } from "./use-resource.js"
 
 const PERIODS = ["7", "30", "90"]
 const POLL_MS = 10_000
+
+/** A row of `/usage`. */
+type DayRow = UsageRow & { day: string }
+
+const GROUPINGS = [
+  { field: "model", title: "Model" },
+  { field: "key", title: "Key" },
+  { field: "day", title: "Day" },
+] as const
+
+type Grouping = (typeof GROUPINGS)[number]["field"]
+
+type Total = UsageRow & { name: string }
+
+/** The oldest first. */
+function lastDays(count: number): string[] {
+  return Array.from({ length: count }, (_, ago) => dayOf(Date.now() - ago * DAY_MS)).reverse()
+}
+
+function sumRows(name: string, rows: DayRow[]): Total {
+  const total = { name, key: "", model: "", requests: 0, input_tokens: 0, cached_tokens: 0, output_tokens: 0 }
+  for (const row of rows) addRow(total, row)
+  return total
+}
+
+/** Days come with the newest first, and the others with the dearest first. */
+function totalsBy(field: Grouping, rows: DayRow[]): Total[] {
+  const names = [...new Set(rows.map((row) => row[field]))]
+  const rowsOf = (name: string): DayRow[] => rows.filter((row) => row[field] === name)
+  const totals = names.map((name) => sumRows(name, rowsOf(name)))
+  if (field === "day") return totals.sort((a, b) => b.name.localeCompare(a.name))
+  return totals.sort((a, b) => (b.cost_usd ?? 0) - (a.cost_usd ?? 0) || b.input_tokens - a.input_tokens)
+}
 
 function Cost({ cost_usd: cost, unpriced_requests: unpriced = 0 }: Total): VNode {
   if (cost === undefined) return <span class="muted">no price</span>
