@@ -1,4 +1,4 @@
-import { scriptedProvider, sse } from "../support/provider.js"
+import { forever, scriptedProvider, sse } from "../support/provider.js"
 
 // The frozen files hold this provider's answers, so add to its script and change nothing that is there.
 
@@ -78,12 +78,14 @@ const TURNS = {
   }),
 }
 
-/** Answers in the protocol of the path. The model `rate-limited` gets a 429. */
+/** Answers in the protocol of the path. The model `rate-limited` gets a 429, and `endless` never stops. */
 export async function sealingProvider() {
   const provider = await scriptedProvider()
   provider.reply = (response, { path, text, body }) => {
     if (body.model === "rate-limited")
       return response.writeHead(429, { "retry-after": "60" }).end('{"error": {"message": "Slow down"}}')
+    if (body.model === "endless")
+      return forever(response, "", sse({ choices: [{ delta: { content: "x".repeat(10_000) } }] }), 1)
     if (path.endsWith("/embeddings")) return response.end('{"data": [{"index": 0, "embedding": [0.5, 1]}]}')
     if (/\/(speech|generations|moderations)$/.test(path)) return response.end("{}")
     const [, turn] = Object.entries(TURNS).find(([end]) => path.split("?")[0].toLowerCase().endsWith(end))
