@@ -1,6 +1,6 @@
 import * as z from "zod"
 import { isObject } from "../../adapters/util/json.js"
-import { reportUsage, type UsageReport } from "../http/usage-page.js"
+import { reportUsage, type UsageReport } from "../http/usage-route.js"
 import { formatDollars } from "../price.js"
 import { say } from "../server/terminal.js"
 import { addRow, type UsageRow, unpricedRequestsOf } from "../storage/usage.js"

@@ -1,6 +1,6 @@
 import type { Config } from "../config/config.js"
+import { requireSecret } from "../config/environment.js"
 import { configError } from "../config/errors.js"
-import { readSecret } from "../config/provider.js"
 import { homeFolder } from "../home-folder.js"
 import { isOpenToAll } from "../http/origin-policy.js"
 import type { ServerStore } from "../storage/store.js"
@@ -18,7 +18,7 @@ export function storeLocation({ storage }: Config): string {
 
 /** The address may hold a password, so no message quotes it. */
 function databaseUrl(variable: string, origin: string): string {
-  const url = readSecret(variable, process.env, origin, "storage.url_env")
+  const url = requireSecret({ origin, env: process.env }, variable, "storage.url_env")
   // An @ after a / or a ? ends a password which holds one of those. Half of it would be taken for the host.
   if (/^postgres(ql)?:\/\/[^/?]*([/?][^@]*)?$/.test(url)) return url
   const form = "postgres://USER:PASSWORD@HOST/DATABASE, with any / or ? in the password written as %2F or %3F"
