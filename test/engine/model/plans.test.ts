@@ -2,7 +2,7 @@ import { readFileSync, statSync } from "node:fs"
 import { join } from "node:path"
 import { afterAll, beforeAll, describe, expect, test } from "vitest"
 import { recommend } from "../../../src/cli/init/choose-default.js"
-import { fits, tokensPerSecond } from "../../../src/cli/init/machine.js"
+import { fitsMachine, tokensPerSecond } from "../../../src/cli/init/machine.js"
 import { memoryFor } from "../../../src/models/coding-models.js"
 import { CODING_CONTEXT } from "../../../src/models/context-sizes.js"
 import { png, showing } from "../../support/pictures.js"
@@ -75,7 +75,7 @@ describe.each(MACHINES)("on a %s", (label, machine) => {
 
     // `init` has only an estimate, since it chooses before the download.
     const footprint = { ...model, memory: memoryFor(model, CODING_CONTEXT) }
-    expect(fits(footprint, asInitSees)).toBe(!result.error)
+    expect(fitsMachine(footprint, asInitSees)).toBe(!result.error)
     if (result.error) return expect(isChosen).toBe(false)
     const isAllOnCard = !isMac && result.layers === result.allLayers && result.cpuExperts === 0
     expect(tokensPerSecond(footprint, asInitSees) === Number.POSITIVE_INFINITY).toBe(isAllOnCard)
