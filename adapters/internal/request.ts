@@ -119,6 +119,8 @@ export interface InternalRequest {
   settings: Settings
   reasoning?: Reasoning
   format?: OutputFormat
+  /** @internal The settings, or `format`, that an override has switched off. They have no value, and may get none. */
+  cleared?: string[]
   /** Text that the answer is expected to repeat in large part. It can make the answer quicker, and never changes it. */
   prediction?: string
   /** Asks the provider to place the cache mark itself. */

@@ -20,13 +20,9 @@ export type CacheMark = { cache_control?: CacheControlEphemeral } & Pick<
   "prompt_cache_breakpoint"
 >
 
-export function writeCacheHint(
-  hint: CacheHint | undefined,
-  style: Quirks["cache_hints"],
-): CacheMark | undefined {
-  if (hint && style === "cache_control")
-    return { cache_control: { type: "ephemeral", ttl: verbatim(hint.ttl) } }
-  if (hint && style === "breakpoint") return { prompt_cache_breakpoint: { mode: "explicit" } }
+function writeCacheHint(hint: CacheHint, style: Quirks["cache_hints"]): CacheMark | undefined {
+  if (style === "cache_control") return { cache_control: { type: "ephemeral", ttl: verbatim(hint.ttl) } }
+  if (style === "breakpoint") return { prompt_cache_breakpoint: { mode: "explicit" } }
   return undefined
 }
 

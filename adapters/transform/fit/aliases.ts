@@ -60,11 +60,12 @@ export function withoutStaleAliases(
   asked: InternalRequest,
   losses: Losses,
 ): Extra | undefined {
-  const { protocol, extra } = fitted
+  const { protocol, extra, cleared } = fitted
   if (!extra) return undefined
   function isStale(field: string, given: unknown): boolean {
     const value = VALUE_BY_NAME.get(caseless(field))
-    if (!value || given == null || (read(asked, value) ?? read(fitted, value)) === undefined) return false
+    if (!value || given == null) return false
+    if ((read(asked, value) ?? read(fitted, value)) === undefined) return cleared?.includes(value) ?? false
     // Thinking takes several fields together, such as Qwen's `enable_thinking` and `thinking_budget`.
     if (value === "reasoning") return !replay(protocol, extra, value, fitted.reasoning)
     return JSON.stringify(given) !== JSON.stringify(read(fitted, value))
@@ -82,5 +83,7 @@ export function withoutStaleAliases(
   }
   const nested: Extra["nested"] = {}
   for (const field in extra.nested) nested[field] = pruneGroup(field, extra.nested[field] ?? {}, "")
-  return { ...extra, fields: prune(extra.fields, ""), nested }
+  // Fields that were parsed to no value would still count as unchanged after an override has cleared it.
+  const spellings = cleared?.length ? omit(extra.spellings ?? {}, cleared) : extra.spellings
+  return { ...extra, fields: prune(extra.fields, ""), nested, spellings }
 }
