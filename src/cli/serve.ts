@@ -1,3 +1,4 @@
+import { setFlagsFromString } from "node:v8"
 import type { Config } from "../config/config.js"
 import type { ServeFlags } from "../config/flags.js"
 import { describeMissingKey } from "../config/provider.js"
@@ -79,6 +80,8 @@ export async function serve(flags: ServeFlags & { config?: string; edge?: string
   keepCachePruned(() => service.current.options.config)
   for (const path of [config.origin, envFilePath()]) watchConfig(path, () => service.reload())
   printGreeting(url, config)
+  // V8 would learn to allocate some of a request's objects in the old generation, where they keep its body alive.
+  setFlagsFromString("--no-allocation-site-pretenuring")
   process.send?.({ url })
   // So that the first request to a provider need not wait for it.
   if (config.providers.size > 0) setTimeout(loadUndici, PRELOAD_MS)
