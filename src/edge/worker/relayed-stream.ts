@@ -3,7 +3,7 @@ import { loadBinaryFraming } from "../../../adapters/binary-framings.js"
 import { messageOf, type SerializedError } from "../../../adapters/internal/errors.js"
 import { concat } from "../../../adapters/util/concat-bytes.js"
 import type { Price } from "../../price.js"
-import { durableRecords } from "../../storage/durable/durable-store.js"
+import { durableStore } from "../../storage/durable/durable-store.js"
 import type { Records } from "../../storage/durable/records.js"
 import { StoredResponses } from "../../storage/responses.js"
 import type { Retention } from "../../storage/retention.js"
@@ -134,7 +134,8 @@ export class RelayedStream {
     const { request, retention } = this.dispatch
     const record = JSON.parse(new TextDecoder().decode(concat(this.#record.splice(0))))
     try {
-      await new StoredResponses(durableRecords(this.records, retention), request.caller.id).put(id, record)
+      const { records } = durableStore(this.records, retention)
+      await new StoredResponses(records, request.caller.id).put(id, record)
     } catch (error) {
       const message = `The response could not be stored: ${messageOf(error)}. Send it with store: false.`
       console.error(`Request ${request.requestId}: ${message}`)

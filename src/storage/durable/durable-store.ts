@@ -1,12 +1,10 @@
 import { waitUntil } from "cloudflare:workers"
 import type { Retention } from "../retention.js"
-import type { RecordStore, Store } from "../store.js"
+import type { Store } from "../store.js"
 import type { Records } from "./records.js"
 
-/** A stub belongs to the request that made it, so each call makes its own. */
-type GetStub = () => DurableObjectStub<Records>
-
-export function durableStore(stub: GetStub, retention: Retention): Store {
+/** `stub` is a function because a stub belongs to the request that made it, so each call makes its own. */
+export function durableStore(stub: () => DurableObjectStub<Records>, retention: Retention): Store {
   function remote<Result>(part: "records" | "keys" | "", method: string) {
     return (...args: unknown[]) => stub().call(retention, part, method, args) as Promise<Result>
   }
@@ -24,8 +22,4 @@ export function durableStore(stub: GetStub, retention: Retention): Store {
     // The reply does not wait for this, and the Worker would otherwise end with the reply.
     settle: async (requestId, row) => waitUntil(stub().settle(requestId, row)),
   }
-}
-
-export function durableRecords(stub: GetStub, retention: Retention): RecordStore {
-  return durableStore(stub, retention).records
 }

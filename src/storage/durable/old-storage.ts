@@ -1,4 +1,4 @@
-import { concat } from "../../util/bytes.js"
+import { concat } from "../../../adapters/util/concat-bytes.js"
 import type { StoredKey } from "../keys.js"
 import type { Retention } from "../retention.js"
 import { type Database, hasRows, sql } from "../sql/database.js"
