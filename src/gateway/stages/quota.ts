@@ -58,8 +58,9 @@ function outputOf(
   { configured }: ServedModel,
   modelLimit?: number,
 ): number {
-  const maxTokens =
-    configured?.overrides?.settings.maxTokens ?? asked ?? configured?.defaults?.settings.maxTokens ?? 0
+  const unlessOverridden = asked ?? configured?.defaults?.settings.maxTokens
+  // An override of `max_tokens = 0` is `undefined` here, and lifts the client's cap.
+  const { maxTokens = 0 } = { maxTokens: unlessOverridden, ...configured?.overrides?.settings }
   if (maxTokens <= 0) return answers * (modelLimit ?? UNCAPPED_OUTPUT)
   return answers * Math.min(maxTokens, modelLimit ?? Number.MAX_SAFE_INTEGER)
 }
