@@ -1,7 +1,7 @@
 import { messageOf } from "../../adapters/internal/errors.js"
 import { unmodelledFields } from "../../adapters/internal/extra.js"
 import type { InternalRequest } from "../../adapters/internal/request.js"
-import type { Settings } from "../../adapters/internal/settings.js"
+import type { Setting, Settings } from "../../adapters/internal/settings.js"
 import { parseRequest } from "../../adapters/openai/chat/inbound/parse-request.js"
 import { withoutThinkingVariables } from "../../adapters/transform/fit/aliases.js"
 import { assignDefined } from "../../adapters/util/copy-with.js"
@@ -10,7 +10,10 @@ import { configError } from "./errors.js"
 import { isEngineModel, type ModelConfig } from "./schema.js"
 
 /** Only the members that the table names are present. */
-export type SettingValues = Pick<InternalRequest, "settings" | "reasoning" | "format" | "parallelToolCalls">
+export type SettingValues = Pick<
+  InternalRequest,
+  "settings" | "reasoning" | "format" | "parallelToolCalls" | "cleared"
+>
 
 /** A model's `defaults` and `overrides`. */
 export interface ConfiguredSettings {
@@ -22,14 +25,27 @@ export interface ConfiguredSettings {
 const NOT_SETTINGS =
   /^(model|messages|tools|tool_choice|functions|function_call|stream|stream_options|n|prediction)$/
 
-/** A field such as `logprobs = false` or `stop = []` parses to no value. It is kept as `undefined`, to clear a client's. */
+/** The fields that can parse to no value, as `logprobs = false` and `max_tokens = 0` do, by their setting. */
+const SWITCHES: Partial<Record<Setting, string[]>> = {
+  maxTokens: ["max_tokens", "max_completion_tokens", "n_predict"],
+  logprobs: ["logprobs"],
+  stop: ["stop"],
+  grammar: ["grammar"],
+}
+
+/** A value that the table switches off is kept as `undefined`, to clear a client's. */
 function namedValues(table: JsonObject, request: InternalRequest): SettingValues {
   const { reasoning, format, parallelToolCalls } = request
   const settings = assignDefined<Settings>({}, request.settings)
-  for (const setting of ["logprobs", "stop", "grammar"] as const)
-    if (setting in table && !(setting in settings)) settings[setting] = undefined
-  const values = assignDefined<SettingValues>({ settings }, { reasoning, parallelToolCalls })
-  return format || "response_format" in table ? { ...values, format } : values
+  const cleared = (Object.keys(SWITCHES) as Setting[]).filter(
+    (setting) => !(setting in settings) && SWITCHES[setting]?.some((field) => field in table),
+  )
+  for (const setting of cleared) settings[setting] = undefined
+  const values = assignDefined<SettingValues>({ settings, cleared }, { reasoning, parallelToolCalls })
+  if (!format && !("response_format" in table)) return values
+  // A Gemini client's list of answers is a format too.
+  settings.answers = undefined
+  return { ...values, format, cleared: format ? cleared : [...cleared, "format"] }
 }
 
 function parseSettings(table: JsonObject, origin: string, key: string): SettingValues {
@@ -78,6 +94,7 @@ export function withConfiguredSettings(
   return {
     ...assignDefined({ ...defaults }, request),
     ...overrides,
+    cleared: overrides?.cleared,
     settings: { ...withDefaults, ...overrides?.settings, templateArguments },
   } as InternalRequest
 }
