@@ -9,7 +9,6 @@ import { ServerClient } from "./server/server-client.js"
 /** `serve --detach`: starts the server in the background, and returns once it answers. */
 export async function detach(flags: ServeFlags & { config?: string }): Promise<void> {
   const { config } = await inspectConfig(flags.config)
-  applyFlags(config, {}, process.env)
   const usual = addressOf(config)
   applyFlags(config, { host: flags.host, port: flags.port }, process.env)
   const wanted = addressOf(config)

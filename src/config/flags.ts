@@ -1,6 +1,7 @@
 import type { Config } from "./config.js"
+import type { Environment } from "./environment.js"
 import { checkConfig, configError } from "./errors.js"
-import { type Environment, resolveProvider } from "./provider.js"
+import { resolveProvider } from "./provider.js"
 import { type LocalModelConfig, localModelSchema, serverSchema } from "./schema.js"
 
 export interface ServeFlags {

@@ -2,12 +2,10 @@ import { PROVIDER_PROTOCOLS, type ProviderProtocol } from "../../adapters/regist
 import type { Quirks } from "../../adapters/transform/quirks.js"
 import { asList } from "../../adapters/util/json.js"
 import { addressFor, bearerToken, type CloudAccount, resolveAccount } from "./clouds.js"
-import { type ConfigSource, type Environment, requireSecret, secretIn } from "./environment.js"
+import { type ConfigSource, requireSecret, secretIn } from "./environment.js"
 import { checkConfig, configError } from "./errors.js"
 import { PRESETS } from "./presets.js"
 import { providerSchema, type Timeouts } from "./schema.js"
-
-export type { Environment }
 
 export interface ListedKey {
   variable: string
@@ -55,10 +53,6 @@ const SURPLUS: Record<ProviderProtocol, RegExp> = {
   gemini: /\/v1(beta)?$/,
   bedrock: /\/model$/,
   ollama: /\/(v1|api(\/chat)?)$/,
-}
-
-export function readSecret(variable: string, env: Environment, origin: string, key: string): string {
-  return requireSecret({ origin, env }, variable, key)
 }
 
 export function resolveProvider(

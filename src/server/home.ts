@@ -6,6 +6,7 @@ import type { CloudHost } from "../config/clouds.js"
 import { type Config, parseConfig } from "../config/config.js"
 import type { UnsetVariables } from "../config/environment.js"
 import { configError } from "../config/errors.js"
+import { applyFlags } from "../config/flags.js"
 import { homeFolder } from "../home-folder.js"
 import { notice } from "./terminal.js"
 
@@ -62,12 +63,14 @@ export async function readConfig(
 
 /**
  * For commands that can do without the secrets. One that is not set gets its variable's name as its value,
- * and that name is in `unset`.
+ * and that name is in `unset`. `DRAGOMAN_HOST` and `DRAGOMAN_PORT` are applied, as the server would apply them.
  */
 export async function inspectConfig(
   file: string | undefined,
   env = process.env,
 ): Promise<{ config: Config; folder: string; unset: ReadonlySet<string> }> {
   const unset = new Set<string>()
-  return { ...(await readConfig(file, env, unset)), unset }
+  const { config, folder } = await readConfig(file, env, unset)
+  applyFlags(config, {}, env)
+  return { config, folder, unset }
 }

@@ -1,7 +1,7 @@
 import { existsSync } from "node:fs"
 import { messageOf } from "../../../adapters/internal/errors.js"
 import { namesNothing } from "../../config/config.js"
-import { addCatchAllModel, applyFlags } from "../../config/flags.js"
+import { addCatchAllModel } from "../../config/flags.js"
 import { DEFAULT_MODEL } from "../../models/default-models.js"
 import { inspectConfig } from "../../server/home.js"
 import { lacksKey } from "../../server/open-store.js"
@@ -18,7 +18,6 @@ export async function checkConfiguration(
     const read = await inspectConfig(file)
     const { config, unset } = read
     const { origin, server } = config
-    applyFlags(config, {}, process.env)
     if (namesNothing(config)) addCatchAllModel(config, DEFAULT_MODEL.source)
     checkNames(config)
     const findings = [

@@ -1,7 +1,6 @@
 import { KEY_VARIABLE } from "../../clients/connection.js"
 import type { Config } from "../../config/config.js"
 import { configError } from "../../config/errors.js"
-import { applyFlags } from "../../config/flags.js"
 import { configPath, inspectConfig } from "../../server/home.js"
 import { readServerRecord, recordOf, type ServerRecord } from "../../server/server-record.js"
 import { notice } from "../../server/terminal.js"
@@ -23,10 +22,6 @@ function checkUrl(text: string): string {
 /** Which of the configuration's keys suits best: one that may use every model, or an admin's. */
 type KeyUse = "models" | "admin"
 
-function secretIn(variable: string): string | undefined {
-  return process.env[variable]?.trim() || undefined
-}
-
 function clientOf({ url, keys }: ServerRecord, use: KeyUse): ServerClient {
   const any = keys.map(({ key_env }) => key_env)
   const best = keys
@@ -34,7 +29,8 @@ function clientOf({ url, keys }: ServerRecord, use: KeyUse): ServerClient {
     .map(({ key_env }) => key_env)
   // DRAGOMAN_API_KEY is often an everyday key, which the admin routes would refuse.
   const preferred = use === "admin" ? [...best, KEY_VARIABLE] : [KEY_VARIABLE, ...best]
-  return new ServerClient(url, [...preferred, ...any].map(secretIn).find(Boolean))
+  const secrets = [...preferred, ...any].map((variable) => process.env[variable]?.trim())
+  return new ServerClient(url, secrets.find(Boolean))
 }
 
 /**
@@ -47,11 +43,7 @@ export async function findServer(
 ): Promise<{ server: ServerClient; loadConfig?: () => Promise<Config> }> {
   // The configuration's keys are for its own server, and never go to another address.
   if (url !== undefined) return { server: clientOf({ url: checkUrl(url), keys: [] }, use) }
-  async function loadConfig(): Promise<Config> {
-    const { config } = await inspectConfig(file)
-    applyFlags(config, {}, process.env)
-    return config
-  }
+  const loadConfig = async (): Promise<Config> => (await inspectConfig(file)).config
   const record = await readServerRecord(configPath(file))
   const recorded = record && clientOf(record, use)
   if (!recorded || !(await recorded.isUp()))
