@@ -100,16 +100,16 @@ serverCommand("add <name>", keys)
   .option("--requests-per-minute <count>", "its rate limit")
   .option("--models <names>", "the models that it may use, with commas between them and * for any text")
   .option("--expires <when>", "a duration such as 12h or 30d, or a date such as 2030-01-31")
-  .action(async (name, flags) => (await import("./keys/add.js")).add(name, flags))
+  .action(async (name, flags) => (await import("./keys.js")).add(name, flags))
 
 serverCommand("list", keys)
   .description("show each key's limits, and what it has spent")
   .option("--json", "print JSON")
-  .action(async (flags) => (await import("./keys/list.js")).list(flags))
+  .action(async (flags) => (await import("./keys.js")).list(flags))
 
 serverCommand("revoke <name>", keys)
   .description("stop a key from working")
-  .action(async (name, flags) => (await import("./keys/revoke.js")).revoke(name, flags))
+  .action(async (name, flags) => (await import("./keys.js")).revoke(name, flags))
 
 program
   .command("service")
