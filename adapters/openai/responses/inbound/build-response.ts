@@ -25,7 +25,7 @@ import { itemId, newResponseId } from "./ids.js"
 import { storedRecord } from "./stored-responses.js"
 import { isSearchCall, writeSearchCall } from "./tool-search.js"
 
-const ID_PREFIXES = { text: "msg", refusal: "msg", reasoning: "rs", "tool-call": "fc" }
+const ID_PREFIXES = { text: "msg", refusal: "msg", reasoning: "rs", "tool-call": "fc", native: "item" }
 const INCOMPLETE: Partial<Record<Finish["reason"], Response.IncompleteDetails["reason"]>> = {
   length: "max_output_tokens",
   "content-filter": "content_filter",
@@ -47,21 +47,13 @@ export class ResponseBuilder {
   nextId(part: OutputPart): string {
     const given = part.type === "native" ? part.value.id : ownFields(part).id
     if (typeof given === "string" && given && !this.#ids.has(given)) return given
-    const prefix =
-      part.type === "native"
-        ? "item"
-        : part.type === "tool-call" && part.custom
-          ? "ctc"
-          : ID_PREFIXES[part.type]
+    const prefix = part.type === "tool-call" && part.custom ? "ctc" : ID_PREFIXES[part.type]
     return itemId(prefix, this.#id, this.output.length)
   }
 
   /** Adds a finished part's item. */
   add(part: OutputPart, id: string, logprobs: TokenLogprob[] | undefined): OutputItem {
-    const item = this.#write(part, id, logprobs)
-    this.output.push(item)
-    this.#ids.add(item.id)
-    return item
+    return this.#push(this.#write(part, id, logprobs))
   }
 
   /**
@@ -70,7 +62,10 @@ export class ResponseBuilder {
    */
   addCarrier(contents: Capsule): OutputItem {
     const part = { type: "reasoning", text: "" } as const
-    const item = writeReasoningItem(part, packCapsule(contents, this.context.losses), this.nextId(part))
+    return this.#push(writeReasoningItem(part, packCapsule(contents, this.context.losses), this.nextId(part)))
+  }
+
+  #push(item: OutputItem): OutputItem {
     this.output.push(item)
     this.#ids.add(item.id)
     return item

@@ -1,7 +1,15 @@
 import { asList, isObject, type JsonObject, lookup } from "../../../util/json.js"
 import { verbatim } from "../../../util/vendor-types.js"
 import type { OutputItem, ReplyBody, UnnumberedEvent } from "../types.js"
-import { ITEM_EVENTS, type ItemEvents, type ItemPlace } from "./write-item-events.js"
+import {
+  deltaEvent,
+  ITEM_EVENTS,
+  type ItemEvents,
+  type ItemPlace,
+  partEvent,
+  placeOfText,
+  type TextEvent,
+} from "./write-item-events.js"
 
 /** The events for each type of call, content part and summary part. */
 const EVENTS_BY_TYPE: Record<string, ItemEvents> = {
@@ -14,31 +22,25 @@ const EVENTS_BY_TYPE: Record<string, ItemEvents> = {
 }
 
 /** The events of one text: a call's arguments, or a part of an item. Each text comes as one delta. */
-function replayText(holder: JsonObject, index: number, place: ItemPlace): UnnumberedEvent[] {
+function replayText(holder: JsonObject, index: number, item: ItemPlace): TextEvent[] {
   const events = lookup(EVENTS_BY_TYPE, String(holder.type))
   if (!events) return []
+  const place = placeOfText(item, events, index)
   const text = String(holder.text ?? holder.refusal ?? holder.arguments ?? holder.input ?? "")
-  const streamed = [
-    events.delta(place, text, []),
-    events.done(place, { text, logprobs: [], name: String(holder.name) }),
-  ]
-  const { part } = events
-  if (!part) return streamed
-  const position = "summary_index" in part.index ? { summary_index: index } : { content_index: index }
-  const done = { ...part.done(place, text, verbatim({})), part: holder }
-  return [part.added(place), ...streamed, done].map((event) => verbatim({ ...event, ...position }))
+  const done = events.done({ text, logprobs: [], name: String(holder.name) })
+  const streamed = [deltaEvent(events, place, text, []), { ...done, ...place }]
+  if (!events.part) return streamed
+  return [partEvent("added", place, events.part("")), ...streamed, partEvent("done", place, verbatim(holder))]
 }
 
-function replayItem(item: OutputItem, output_index: number): UnnumberedEvent[] {
+function replayItem(item: OutputItem, output_index: number): (UnnumberedEvent | TextEvent)[] {
   const place = { item_id: item.id ?? "", output_index }
   const whole: JsonObject = { ...item }
   const lists = item.type === "message" || item.type === "reasoning" ? ["content", "summary"] : []
   const filled = lists.filter((key) => Array.isArray(whole[key]))
-  const empty = {
-    ...whole,
-    ...Object.fromEntries(filled.map((key) => [key, []])),
-    ...lookup(EVENTS_BY_TYPE, item.type)?.textField(""),
-  }
+  const empty = { ...whole, ...Object.fromEntries(filled.map((key) => [key, []])) }
+  const call = lookup(EVENTS_BY_TYPE, item.type)
+  if (call) empty[call.field] = ""
   return [
     { type: "response.output_item.added", output_index, item: verbatim(empty) },
     ...replayText(whole, 0, place),
@@ -56,7 +58,7 @@ export function replayResponse(finished: JsonObject): (JsonObject & { type: stri
   const response = verbatim<ReplyBody>(finished)
   const unfinished = { status: "in_progress", completed_at: null, incomplete_details: null } as const
   const begun: ReplyBody = { ...response, ...unfinished, output: [], usage: null }
-  const events: UnnumberedEvent[] = [
+  const events: (UnnumberedEvent | TextEvent)[] = [
     { type: "response.created", response: begun },
     { type: "response.in_progress", response: begun },
     ...response.output.flatMap(replayItem),

@@ -9,24 +9,22 @@ import { verbatim } from "../../../util/vendor-types.js"
 import { writeCallItem, writeMessageItem } from "../items.js"
 import type { OutputItem, UnnumberedEvent } from "../types.js"
 
-/** The fields by which an event names its item. */
+/** The fields by which an event names its item, and the content part or summary part in that item. */
 export interface ItemPlace {
   item_id: string
   output_index: number
+  content_index?: number
+  summary_index?: number
 }
 
-type Content = ResponseContentPartAddedEvent["part"]
-type Summary = ResponseReasoningItem.Summary
+type Unplaced<Event = UnnumberedEvent> = Event extends { item_id: string }
+  ? Omit<Event, keyof ItemPlace>
+  : never
 
-/** The events for an item's content part or summary part. Each of our items has at most one. */
-interface PartEvents {
-  index: { content_index: 0 } | { summary_index: 0 }
-  added(place: ItemPlace): UnnumberedEvent
-  done(place: ItemPlace, text: string, item: OutputItem): UnnumberedEvent
-}
+/** An event about an item's text. */
+export type TextEvent = Unplaced & ItemPlace
 
-/** The field in which an item holds its text. */
-type TextField = { content: Content[] } | { summary: Summary[] } | { arguments: string } | { input: string }
+type ItemPart = ResponseContentPartAddedEvent["part"] | ResponseReasoningItem.Summary
 
 interface FinishedText {
   text: string
@@ -37,44 +35,13 @@ interface FinishedText {
 
 /** The events that stream the text of one kind of item. */
 export interface ItemEvents {
-  /** Absent for tool calls, whose text is a field of the item itself. */
-  part?: PartEvents
-  delta(place: ItemPlace, delta: string, logprobs: TokenLogprob[]): UnnumberedEvent
-  done(place: ItemPlace, finished: FinishedText): UnnumberedEvent
-  textField(text: string): TextField
+  /** The field in which the item holds its text. */
+  field: "content" | "summary" | "arguments" | "input"
+  /** The part that holds the text, where that field is a list. Each of our items has at most one. */
+  part?(text: string): ItemPart
+  delta: Extract<Unplaced, { delta: string }>["type"]
+  done(finished: FinishedText): Unplaced
 }
-
-function inContentPart(content: (text: string) => Content): Pick<ItemEvents, "part" | "textField"> {
-  return {
-    part: {
-      index: { content_index: 0 },
-      added: (place): UnnumberedEvent => ({
-        type: "response.content_part.added",
-        ...place,
-        content_index: 0,
-        part: content(""),
-      }),
-      done(place, text, item): UnnumberedEvent {
-        // A finished message's own content has the annotations and log probabilities too.
-        const part = (item.type === "message" && item.content[0]) || content(text)
-        return { type: "response.content_part.done", ...place, content_index: 0, part }
-      },
-    },
-    textField: (text): TextField => ({ content: [content(text)] }),
-  }
-}
-
-function contentDelta(type: `response.${"refusal" | "reasoning_text"}.delta`): ItemEvents["delta"] {
-  return (place, delta): UnnumberedEvent => ({ type, ...place, content_index: 0, delta })
-}
-
-function callDelta(
-  type: `response.${"function_call_arguments" | "custom_tool_call_input"}.delta`,
-): ItemEvents["delta"] {
-  return (place, delta): UnnumberedEvent => ({ type, ...place, delta })
-}
-
-const summary = (text: string): Summary => ({ type: "summary_text", text })
 
 // Each function states its return type. The compiler reports a misspelt field only then.
 export const ITEM_EVENTS: Record<
@@ -82,92 +49,68 @@ export const ITEM_EVENTS: Record<
   ItemEvents
 > = {
   text: {
-    ...inContentPart((text): Content => ({ type: "output_text", text, annotations: [], logprobs: [] })),
-    delta: (place, delta, tokens): UnnumberedEvent => ({
-      type: "response.output_text.delta",
-      ...place,
-      content_index: 0,
-      delta,
-      logprobs: writeLogprobs(tokens),
-    }),
-    done: (place, { text, logprobs }): UnnumberedEvent => ({
+    field: "content",
+    part: (text): ItemPart => ({ type: "output_text", text, annotations: [], logprobs: [] }),
+    delta: "response.output_text.delta",
+    done: ({ text, logprobs }): Unplaced => ({
       type: "response.output_text.done",
-      ...place,
-      content_index: 0,
       text,
       logprobs: writeLogprobs(logprobs),
     }),
   },
   refusal: {
-    ...inContentPart((refusal): Content => ({ type: "refusal", refusal })),
-    delta: contentDelta("response.refusal.delta"),
-    done: (place, { text }): UnnumberedEvent => ({
-      type: "response.refusal.done",
-      ...place,
-      content_index: 0,
-      refusal: text,
-    }),
+    field: "content",
+    part: (refusal): ItemPart => ({ type: "refusal", refusal }),
+    delta: "response.refusal.delta",
+    done: ({ text }): Unplaced => ({ type: "response.refusal.done", refusal: text }),
   },
   reasoning: {
-    part: {
-      index: { summary_index: 0 },
-      added: (place): UnnumberedEvent => ({
-        type: "response.reasoning_summary_part.added",
-        ...place,
-        summary_index: 0,
-        part: summary(""),
-      }),
-      done: (place, text): UnnumberedEvent => ({
-        type: "response.reasoning_summary_part.done",
-        ...place,
-        summary_index: 0,
-        part: summary(text),
-      }),
-    },
-    delta: (place, delta): UnnumberedEvent => ({
-      type: "response.reasoning_summary_text.delta",
-      ...place,
-      summary_index: 0,
-      delta,
-    }),
-    done: (place, { text }): UnnumberedEvent => ({
-      type: "response.reasoning_summary_text.done",
-      ...place,
-      summary_index: 0,
-      text,
-    }),
-    textField: (text): TextField => ({ summary: [summary(text)] }),
+    field: "summary",
+    part: (text): ItemPart => ({ type: "summary_text", text }),
+    delta: "response.reasoning_summary_text.delta",
+    done: ({ text }): Unplaced => ({ type: "response.reasoning_summary_text.done", text }),
   },
   rawReasoning: {
-    ...inContentPart((text): Content => ({ type: "reasoning_text", text })),
-    delta: contentDelta("response.reasoning_text.delta"),
-    done: (place, { text }): UnnumberedEvent => ({
-      type: "response.reasoning_text.done",
-      ...place,
-      content_index: 0,
-      text,
-    }),
+    field: "content",
+    part: (text): ItemPart => ({ type: "reasoning_text", text }),
+    delta: "response.reasoning_text.delta",
+    done: ({ text }): Unplaced => ({ type: "response.reasoning_text.done", text }),
   },
   function: {
-    delta: callDelta("response.function_call_arguments.delta"),
-    done: (place, { text, name }): UnnumberedEvent => ({
+    field: "arguments",
+    delta: "response.function_call_arguments.delta",
+    done: ({ text, name }): Unplaced => ({
       type: "response.function_call_arguments.done",
-      ...place,
       arguments: text,
       name,
     }),
-    textField: (text): TextField => ({ arguments: text }),
   },
   custom: {
-    delta: callDelta("response.custom_tool_call_input.delta"),
-    done: (place, { text, name }): UnnumberedEvent => ({
-      type: "response.custom_tool_call_input.done",
-      ...place,
-      input: text,
-      name,
-    }),
-    textField: (text): TextField => ({ input: text }),
+    field: "input",
+    delta: "response.custom_tool_call_input.delta",
+    done: ({ text, name }): Unplaced => ({ type: "response.custom_tool_call_input.done", input: text, name }),
   },
+}
+
+/** The place of an item's text. `index` counts the item's parts. */
+export function placeOfText(item: ItemPlace, events: ItemEvents | undefined, index = 0): ItemPlace {
+  return events?.part ? { ...item, [`${events.field}_index`]: index } : item
+}
+
+export function deltaEvent(
+  { delta: type }: ItemEvents,
+  place: ItemPlace,
+  delta: string,
+  tokens: TokenLogprob[],
+): TextEvent {
+  if (type !== "response.output_text.delta") return { type, ...place, delta }
+  return { type, ...place, delta, logprobs: writeLogprobs(tokens) }
+}
+
+export function partEvent(stage: "added" | "done", place: ItemPlace, part: ItemPart): TextEvent {
+  if (part.type === "summary_text")
+    return { type: `response.reasoning_summary_part.${stage}`, ...place, part }
+  return { type: `response.content_part.${stage}`, ...place, part }
 }
 
 export function eventsFor(part: OutputPart): ItemEvents | undefined {

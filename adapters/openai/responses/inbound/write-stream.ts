@@ -19,7 +19,17 @@ import { RESPONSES } from "../protocol.js"
 import type { OutputItem, ReplyBody, StreamEvent, UnnumberedEvent } from "../types.js"
 import { makesItem, ResponseBuilder } from "./build-response.js"
 import { isSearchCall } from "./tool-search.js"
-import { emptyItem, eventsFor, ITEM_EVENTS, type ItemEvents, type ItemPlace } from "./write-item-events.js"
+import {
+  deltaEvent,
+  emptyItem,
+  eventsFor,
+  ITEM_EVENTS,
+  type ItemEvents,
+  type ItemPlace,
+  partEvent,
+  placeOfText,
+  type TextEvent,
+} from "./write-item-events.js"
 
 interface OpenItem {
   place: ItemPlace
@@ -32,7 +42,8 @@ interface OpenItem {
 }
 
 function itemSoFar({ announced, events, text }: OpenItem): OutputItem {
-  return text === undefined ? announced : Object.assign({ ...announced }, events?.textField(text))
+  if (!events || text === undefined) return announced
+  return { ...announced, [events.field]: events.part ? [events.part(text)] : text }
 }
 
 export class ResponsesEventWriter implements EventWriter {
@@ -44,7 +55,7 @@ export class ResponsesEventWriter implements EventWriter {
   #final?: ReplyBody
 
   constructor(
-    private readonly sink: EventSink<StreamEvent>,
+    private readonly sink: EventSink<StreamEvent | TextEvent>,
     private readonly request: InternalRequest,
     private readonly context: ReplyContext,
   ) {
@@ -127,19 +138,18 @@ export class ResponsesEventWriter implements EventWriter {
   /** The open item. If there is none, it announces the item of this part. */
   #openItem(part: OutputPart, events = eventsFor(part)): OpenItem {
     if (this.#item) return this.#item
-    const place: ItemPlace = {
-      item_id: this.#builder.nextId(part),
-      output_index: this.#builder.output.length,
-    }
-    const announced = emptyItem(part, place.item_id, events)
-    this.#item = { place, events, announced, logprobs: [] }
-    this.#send({ type: "response.output_item.added", output_index: place.output_index, item: announced })
+    const item_id = this.#builder.nextId(part)
+    const output_index = this.#builder.output.length
+    const announced = emptyItem(part, item_id, events)
+    this.#item = { place: placeOfText({ item_id, output_index }, events), events, announced, logprobs: [] }
+    this.#send({ type: "response.output_item.added", output_index, item: announced })
     return this.#item
   }
 
   /** The content part or summary part is announced just before the first event about its text. */
   #openText(item: OpenItem): void {
-    if (item.text === undefined && item.events?.part) this.#send(item.events.part.added(item.place))
+    if (item.text === undefined && item.events?.part)
+      this.#send(partEvent("added", item.place, item.events.part("")))
     item.text ??= ""
   }
 
@@ -147,7 +157,7 @@ export class ResponsesEventWriter implements EventWriter {
     this.#openText(item)
     item.text += delta
     item.logprobs.push(...tokens)
-    if (item.events) this.#send(item.events.delta(item.place, delta, tokens))
+    if (item.events) this.#send(deltaEvent(item.events, item.place, delta, tokens))
   }
 
   /**
@@ -158,7 +168,7 @@ export class ResponsesEventWriter implements EventWriter {
     if (event.type === "raw") return void this.#openItem(part, ITEM_EVENTS.rawReasoning)
     const item = this.#openItem(part)
     this.#openText(item)
-    this.#send(verbatim({ type: event.type, ...event, ...item.place, ...item.events?.part?.index }))
+    this.#send(verbatim({ type: event.type, ...event, ...item.place }))
   }
 
   #closeItem({ place, events, logprobs, text: streamed }: OpenItem, part: OutputPart): void {
@@ -166,8 +176,11 @@ export class ResponsesEventWriter implements EventWriter {
     const item = this.#builder.add(part, place.item_id, logprobs)
     if (events && (streamed !== undefined || !events.part)) {
       const text = streamedTextOf(part)
-      this.#send(events.done(place, { text, logprobs, name: part.type === "tool-call" ? part.name : "" }))
-      if (events.part) this.#send(events.part.done(place, text, item))
+      const name = part.type === "tool-call" ? part.name : ""
+      this.#send({ ...events.done({ text, logprobs, name }), ...place })
+      // A finished message's own content has the annotations and log probabilities too.
+      const content = item.type === "message" ? item.content[0] : events.part?.(text)
+      if (content) this.#send(partEvent("done", place, content))
     }
     this.#send({ type: "response.output_item.done", output_index: place.output_index, item })
   }
@@ -190,7 +203,7 @@ export class ResponsesEventWriter implements EventWriter {
     this.#send({ type: "response.output_item.done", output_index, item })
   }
 
-  #send(event: UnnumberedEvent): void {
+  #send(event: UnnumberedEvent | TextEvent): void {
     this.sink.send(Object.assign(event, { sequence_number: this.#sentCount++ }), event.type)
   }
 }
