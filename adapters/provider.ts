@@ -22,6 +22,12 @@ export interface UnaryCall<Result> {
   read(body: JsonObject): Result
 }
 
+export type Embed = (
+  request: EmbeddingRequest,
+  target: Target,
+  losses: Losses,
+) => UnaryCall<EmbeddingResponse>
+
 export type ResolvedTarget = Target & Required<Pick<Target, "issuer" | "quirks">>
 
 /** How requests are written for one of a provider's routes, and its replies read. */
@@ -44,7 +50,6 @@ export abstract class ProviderAdapter extends BaseAdapter {
   /** The protocol's vendor. Its seals go to this protocol's clients as they are, without a capsule. */
   abstract readonly vendor: string
 
-  abstract authHeaders(key: string): Record<string, string>
   protected abstract readonly codec: Codec
   /** The codec for a prompt without a chat template, if the provider has a route for that. */
   protected rawCodec?(target: ResolvedTarget): Codec | undefined
@@ -58,6 +63,10 @@ export abstract class ProviderAdapter extends BaseAdapter {
   countTokens?(request: InternalRequest, target: Target, losses: Losses): UnaryCall<number>
   embed?(request: EmbeddingRequest, target: Target, losses: Losses): UnaryCall<EmbeddingResponse>
   rerank?(request: RerankRequest, target: Target): UnaryCall<Ranking>
+
+  authHeaders(key: string): Record<string, string> {
+    return { authorization: `Bearer ${key}` }
+  }
 
   formatRequest(asked: InternalRequest, target: Target, losses: Losses): WireCall {
     const request = asked.prompt ? withoutEngineFields(asked, losses) : asked

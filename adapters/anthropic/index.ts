@@ -45,7 +45,7 @@ export class AnthropicAdapter extends ProviderAdapter {
     return streamFormatter(SSE, (sink) => new AnthropicEventWriter(sink, request, context))
   }
 
-  authHeaders(key: string): Record<string, string> {
+  override authHeaders(key: string): Record<string, string> {
     return { "x-api-key": key }
   }
 

@@ -34,10 +34,6 @@ export class BedrockAdapter extends ProviderAdapter {
     return streamFormatter(EVENT_STREAM, (sink) => new ConverseEventWriter(sink, losses))
   }
 
-  authHeaders(key: string): Record<string, string> {
-    return { authorization: `Bearer ${key}` }
-  }
-
   override parseError(status: number, body: string): ProxyError {
     return super.parseError(status === MODEL_ERROR ? 502 : status, body)
   }

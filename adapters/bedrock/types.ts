@@ -27,13 +27,10 @@ export type RequestBody = Extend<
   { system?: Block[]; additionalModelRequestFields?: JsonObject }
 >
 
-export type ReplyBody = Wire<Omit<Sdk.ConverseResponse, never>>
+export type ReplyBody = Wire<Sdk.ConverseResponse>
 export type Metadata = Pick<ReplyBody, "usage" | "metrics">
 export type Delta = Wire<Sdk.ContentBlockDelta>
 export type BlockStart = Wire<Sdk.ContentBlockStart>
 
 /** A stream's event, under its name. */
 export type StreamEvent = Wire<Exclude<Sdk.ConverseStreamOutput, { $unknown: [string, unknown] }>>
-
-/** The SDKs find an error's class by `__type`. */
-export type ErrorBody = { __type: string; message: string }

@@ -14,7 +14,6 @@ import { embed } from "./outbound/embed.js"
 import { createEventReader } from "./outbound/read-reply.js"
 import { rules, writeRequest } from "./outbound/write-request.js"
 import { bareName, GEMINI, modelPath, resourceName, THOUGHT } from "./protocol.js"
-import type { CountRequestBody } from "./types.js"
 
 /** Google's Gemini API. */
 export class GeminiAdapter extends ProviderAdapter {
@@ -36,15 +35,13 @@ export class GeminiAdapter extends ProviderAdapter {
     return streamFormatter(framingFor(request), (sink) => new GeminiEventWriter(sink, request, losses))
   }
 
-  authHeaders(key: string): Record<string, string> {
+  override authHeaders(key: string): Record<string, string> {
     return { "x-goog-api-key": key }
   }
 
   override countTokens(request: InternalRequest, target: Target, losses: Losses): UnaryCall<number> {
     const { body } = this.formatRequest(request, target, losses)
-    const counted: CountRequestBody = {
-      generateContentRequest: { ...body, model: resourceName(target.model) },
-    }
+    const counted = { generateContentRequest: { ...body, model: resourceName(target.model) } }
     return {
       call: { path: modelPath(target.model, "countTokens"), body: counted },
       read: (reply) => Number(reply.totalTokens),

@@ -25,14 +25,10 @@ export type RequestBody = {
   generationConfig?: GenerationConfig
 }
 
-export type CountRequestBody = { generateContentRequest: Partial<RequestBody> & { model: string } }
-
-export type EmbedRequest = Pick<Sdk.EmbedContentConfig, "outputDimensionality"> & {
+export type EmbedRequest = Pick<Sdk.EmbedContentConfig, "outputDimensionality" | "taskType" | "title"> & {
   model: string
   content: Sdk.Content
 }
-
-export type EmbedRequestBody = { requests: EmbedRequest[] }
 
 export type FinishName = `${Sdk.FinishReason}`
 
@@ -45,12 +41,7 @@ export type ReplyHead = Pick<Sdk.GenerateContentResponse, "modelVersion" | "resp
 /** A whole reply, or one event of a streamed one. */
 export type ReplyBody = ReplyHead & { candidates: Candidate[]; usageMetadata?: ReplyUsage }
 
-/** The SDK covers the reply to a batch. This is the reply to `embedContent`. */
-export type EmbedReplyBody = { embedding: Sdk.ContentEmbedding }
-
 export type ErrorBody = { error: Extend<Sdk.GoogleRpcStatus, { status: string }> }
 
 /** The SDK renames the REST field `supportedGenerationMethods`. */
 export type Model = Extend<Omit<Sdk.Model, "supportedActions">, { supportedGenerationMethods: string[] }>
-
-export type ModelList = { models: Model[] }

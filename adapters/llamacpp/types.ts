@@ -28,12 +28,3 @@ export type Answer = TextDelta & {
 export type ErrorBody = {
   error: { code: number; message: string; type: string; n_prompt_tokens?: number; n_ctx?: number }
 }
-
-export type RerankResult = { index: number; relevance_score: number; document?: { text?: string } }
-
-export type RerankBody = {
-  model?: string
-  object: "list"
-  results: RerankResult[]
-  usage: { prompt_tokens: number; total_tokens: number }
-}

@@ -36,10 +36,6 @@ export class OllamaAdapter extends ProviderAdapter {
     return streamFormatter(NDJSON, (sink) => new OllamaEventWriter(sink, request, context))
   }
 
-  authHeaders(key: string): Record<string, string> {
-    return { authorization: `Bearer ${key}` }
-  }
-
   protected override rawCodec(): Codec {
     return this.codec
   }

@@ -1,11 +1,5 @@
-import type { EmbedContentConfig } from "@google/genai"
-import { embed as embedWithGemini } from "../gemini/outbound/embed.js"
-import type { EmbedRequest } from "../gemini/types.js"
-import type { Losses } from "../internal/losses.js"
-import type { EmbeddingRequest } from "../internal/request.js"
-import type { EmbeddingResponse } from "../internal/response.js"
-import type { UnaryCall } from "../provider.js"
-import type { Target } from "../wire.js"
+import { embedRequests } from "../gemini/outbound/embed.js"
+import type { Embed } from "../provider.js"
 import { modelPath } from "./paths.js"
 
 interface Prediction {
@@ -13,14 +7,8 @@ interface Prediction {
 }
 
 /** Vertex takes what Gemini's `batchEmbedContents` does, under other names. */
-export function embed(
-  request: EmbeddingRequest,
-  target: Target,
-  losses: Losses,
-): UnaryCall<EmbeddingResponse> {
-  const { requests } = embedWithGemini(request, target, losses).call.body as {
-    requests: (EmbedRequest & EmbedContentConfig)[]
-  }
+export const embed: Embed = (request, target, losses) => {
+  const requests = embedRequests(request, target.model, losses)
   const instances = requests.map(({ content, taskType, title }) => ({
     content: content.parts?.[0]?.text,
     task_type: taskType,

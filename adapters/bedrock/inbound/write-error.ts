@@ -1,6 +1,5 @@
 import type { ErrorKind, ProxyError } from "../../internal/errors.js"
 import type { WireReply } from "../../wire.js"
-import type { ErrorBody } from "../types.js"
 
 /** For each kind of error: its exception class in a whole reply, and its event name in a stream. */
 const EXCEPTIONS: Record<ErrorKind, [type: string, inStream: string]> = {
@@ -26,7 +25,8 @@ function wording({ kind, message }: ProxyError): string {
 }
 
 export function errorResponse(error: ProxyError): WireReply {
-  const body: ErrorBody = { __type: EXCEPTIONS[error.kind][0], message: wording(error) }
+  // The SDKs find an error's class by `__type`.
+  const body = { __type: EXCEPTIONS[error.kind][0], message: wording(error) }
   return { status: error.kind === "authentication" ? 403 : error.status, body }
 }
 

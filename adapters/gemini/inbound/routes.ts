@@ -1,7 +1,7 @@
 import type { ContentEmbedding, CountTokensResponse, EmbedContentResponse } from "@google/genai"
 import type { ModelCard, Route } from "../../routes.js"
 import type { WireRequest } from "../../wire.js"
-import type { EmbedReplyBody, Model, ModelList } from "../types.js"
+import type { Model } from "../types.js"
 import { parseEmbedding } from "./parse-embedding.js"
 
 function writeModel({ name, contextSize, capabilities }: ModelCard): Model {
@@ -37,7 +37,7 @@ function routesOf(version: string): Route[] {
       ...call("embedContent"),
       action: "embed",
       parse: parseEmbedding,
-      reply: ({ vectors }): EmbedReplyBody => ({ embedding: { values: vectors[0] } }),
+      reply: ({ vectors }) => ({ embedding: { values: vectors[0] } satisfies ContentEmbedding }),
     },
     {
       ...call("batchEmbedContents"),
@@ -53,7 +53,7 @@ function routesOf(version: string): Route[] {
       path: `/${version}/models`,
       when,
       action: "describe",
-      reply: async (catalog): Promise<ModelList> => ({ models: (await catalog.list()).map(writeModel) }),
+      reply: async (catalog) => ({ models: (await catalog.list()).map(writeModel) }),
     },
     {
       method: "GET",

@@ -1,15 +1,13 @@
 import type { Extra } from "../../internal/extra.js"
 import type { Losses } from "../../internal/losses.js"
 import type { EmbeddingRequest } from "../../internal/request.js"
-import type { EmbeddingResponse } from "../../internal/response.js"
 import { replay, spellingOf } from "../../internal/spelling.js"
-import type { UnaryCall } from "../../provider.js"
+import type { Embed } from "../../provider.js"
 import { textInputs } from "../../transform/raw-prompt.js"
 import { reportExtra } from "../../transform/report-extra.js"
 import { asList, isObject, type JsonObject } from "../../util/json.js"
-import type { Target } from "../../wire.js"
 import { GEMINI, modelPath, resourceName } from "../protocol.js"
-import type { EmbedRequest, EmbedRequestBody } from "../types.js"
+import type { EmbedRequest } from "../types.js"
 
 /** A Gemini client's task type and title for each input. In one part of a split batch, they are found by the text. */
 function optionsFor(
@@ -23,14 +21,15 @@ function optionsFor(
   return inputs.map((text) => byText.get(text))
 }
 
-export function embed(
+/** One request for each input. */
+export function embedRequests(
   { inputs, dimensions, extra }: EmbeddingRequest,
-  { model }: Target,
+  model: string,
   losses: Losses,
-): UnaryCall<EmbeddingResponse> {
+): EmbedRequest[] {
   reportExtra(extra, "", GEMINI, losses)
   const options = optionsFor(inputs, extra)
-  const requests = textInputs(inputs, "input").map(
+  return textInputs(inputs, "input").map(
     (text, at): EmbedRequest => ({
       ...options[at],
       model: resourceName(model),
@@ -38,8 +37,12 @@ export function embed(
       outputDimensionality: dimensions,
     }),
   )
-  return {
-    call: { path: modelPath(model, "batchEmbedContents"), body: { requests } satisfies EmbedRequestBody },
-    read: (body) => ({ vectors: (body.embeddings as { values: number[] }[]).map(({ values }) => values) }),
-  }
 }
+
+export const embed: Embed = (request, { model }, losses) => ({
+  call: {
+    path: modelPath(model, "batchEmbedContents"),
+    body: { requests: embedRequests(request, model, losses) },
+  },
+  read: (body) => ({ vectors: (body.embeddings as { values: number[] }[]).map(({ values }) => values) }),
+})

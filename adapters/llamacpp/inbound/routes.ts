@@ -2,7 +2,6 @@ import * as z from "zod"
 import { parseRequest as parseChatRequest } from "../../openai/chat/inbound/parse-request.js"
 import type { Route } from "../../routes.js"
 import { check, integer, opt } from "../../util/validate.js"
-import type { RerankBody, RerankResult } from "../types.js"
 
 const detokenizeSchema = z.object({ tokens: z.array(integer) })
 
@@ -33,16 +32,14 @@ function rerankRoute(path: string): Route {
     path,
     action: "rerank",
     parse: ({ body }) => check(rerankSchema, body),
-    reply({ scores, inputTokens = 0 }, { model, documents }, { body }): RerankBody {
+    reply({ scores, inputTokens = 0 }, { model, documents }, { body }) {
       const { top_n, return_documents } = check(rerankSchema, body)
       const results = scores
-        .map(
-          (score, index): RerankResult => ({
-            index,
-            relevance_score: score,
-            document: return_documents ? { text: documents[index] } : undefined,
-          }),
-        )
+        .map((score, index) => ({
+          index,
+          relevance_score: score,
+          document: return_documents ? { text: documents[index] } : undefined,
+        }))
         .sort((a, b) => b.relevance_score - a.relevance_score)
       return {
         model,

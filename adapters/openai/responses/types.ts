@@ -45,8 +45,6 @@ export type ReplyBody = Extend<
   }
 >
 
-export type DeletedBody = { id: string; object: "response.deleted"; deleted: true }
-
 type ItemEvent = Sdk.ResponseOutputItemAddedEvent | Sdk.ResponseOutputItemDoneEvent
 
 export type StreamEvent =

@@ -6,9 +6,7 @@ import { embed } from "./outbound/embed.js"
 import { readModelIds } from "./outbound/read-models.js"
 import { rerank } from "./outbound/rerank.js"
 
-/**
- * What providers of Chat and of Responses share: the key header, the model list, embeddings, rerank and completions.
- */
+/** What providers of Chat and of Responses share: the model list, embeddings, rerank and completions. */
 export abstract class OpenAIProviderAdapter extends ProviderAdapter {
   readonly vendor = "openai"
   readonly modelList = { path: "/models", read: readModelIds }
@@ -16,10 +14,6 @@ export abstract class OpenAIProviderAdapter extends ProviderAdapter {
   createErrorResponse: CreateErrorResponse = errorResponse
   override embed = embed
   override rerank = rerank
-
-  authHeaders(key: string): Record<string, string> {
-    return { authorization: `Bearer ${key}` }
-  }
 
   protected override rawCodec({ quirks }: ResolvedTarget): Codec | undefined {
     return quirks.completions_path === false ? undefined : completionsCodec

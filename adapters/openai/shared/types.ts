@@ -50,8 +50,6 @@ export type ErrorBody = { error: ErrorObject }
 /** Editors read the context window from `meta`, where llama-server puts it. */
 export type ListedModel = Extend<Model, { meta?: { n_ctx: number } }>
 
-export type ModelList = { object: "list"; data: ListedModel[] }
-
 /** A request may mix texts and lists of token ids. */
 export type EmbedRequestBody = Extend<EmbeddingCreateParams, { input: (string | number[])[] }>
 

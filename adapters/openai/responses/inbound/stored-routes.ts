@@ -5,7 +5,6 @@ import type { JsonObject } from "../../../util/json.js"
 import { type Extend, verbatim } from "../../../util/vendor-types.js"
 import { queryOf, type WireRequest } from "../../../wire.js"
 import { SSE_WITH_DONE } from "../../shared/inbound/write-stream.js"
-import type { DeletedBody } from "../types.js"
 import { owningResponse } from "./ids.js"
 import { replayResponse } from "./replay-response.js"
 import { findRecord, type StoredRecord } from "./stored-responses.js"
@@ -61,7 +60,7 @@ export const storedRoutes: Route[] = [
     method: "DELETE",
     path: "/v1/responses/:name",
     action: "stored",
-    async reply(archive, _, id): Promise<DeletedBody> {
+    async reply(archive, _, id) {
       await requireRecord(archive, id)
       await archive.delete(id)
       return { id, object: "response.deleted", deleted: true }

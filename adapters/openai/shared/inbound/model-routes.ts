@@ -1,6 +1,6 @@
 import type { ModelCard, Route } from "../../../routes.js"
 import { queryOf } from "../../../wire.js"
-import type { ListedModel, ModelList } from "../types.js"
+import type { ListedModel } from "../types.js"
 import { codexCatalog } from "./write-codex-catalog.js"
 
 function writeModel({ name, owner, created, contextSize }: ModelCard): ListedModel {
@@ -22,7 +22,7 @@ export const modelRoutes: Route[] = [
       const query = queryOf(wire)
       // Only Codex sends this parameter.
       if (query.has("client_version")) return codexCatalog(catalog, query.get("model") || undefined)
-      return { object: "list", data: (await catalog.list()).map(writeModel) } satisfies ModelList
+      return { object: "list", data: (await catalog.list()).map(writeModel) }
     },
   },
   {

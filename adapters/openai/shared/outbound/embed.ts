@@ -1,20 +1,12 @@
 import type { CreateEmbeddingResponse } from "openai/resources/embeddings"
 import { withExtra } from "../../../internal/extra.js"
-import type { Losses } from "../../../internal/losses.js"
-import type { EmbeddingRequest } from "../../../internal/request.js"
-import type { EmbeddingResponse } from "../../../internal/response.js"
-import type { UnaryCall } from "../../../provider.js"
+import type { Embed } from "../../../provider.js"
 import { reportExtra } from "../../../transform/report-extra.js"
 import { base64ToBytes } from "../../../util/base64.js"
-import type { Target } from "../../../wire.js"
 import { CHAT } from "../protocol.js"
 import type { EmbedRequestBody } from "../types.js"
 
-export function embed(
-  { inputs, dimensions, extra }: EmbeddingRequest,
-  { model }: Target,
-  losses: Losses,
-): UnaryCall<EmbeddingResponse> {
+export const embed: Embed = ({ inputs, dimensions, extra }, { model }, losses) => {
   reportExtra(extra, "", CHAT, losses)
   return {
     call: {
