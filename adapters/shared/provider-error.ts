@@ -1,4 +1,5 @@
 import { type ErrorKind, ProxyError } from "../internal/errors.js"
+import { secondsIn } from "../util/duration.js"
 import { asList, isObject, type JsonObject, lookup, stringsUnder } from "../util/json.js"
 import { overflowNumbers, saysOverflow } from "./overflow.js"
 
@@ -49,15 +50,11 @@ function describe(body: unknown, error: JsonObject): string | undefined {
   return message ?? JSON.stringify(error.detail ?? body)
 }
 
-const SECONDS_IN = { ms: 0.001, s: 1, m: 60, h: 3600 }
-
 /** A wait that the body names, in whole seconds: Google's `RetryInfo`, or OpenAI's and Groq's "try again in 1m2.5s". */
 function askedWait(error: JsonObject, message: string): string | undefined {
   const [delay] = stringsUnder(error.details, "retryDelay")
   const duration = delay ?? /(?:try again|retry) in ((?:[\d.]+(?:ms|[hms]))+)/i.exec(message)?.[1] ?? ""
-  let seconds = 0
-  for (const [, count, unit] of duration.slice(0, 40).matchAll(/([\d.]+)(ms|[hms])/g))
-    seconds += Number(count) * (lookup(SECONDS_IN, unit) ?? 0)
+  const seconds = secondsIn(duration.slice(0, 40))
   return seconds > 0 ? String(Math.ceil(seconds)) : undefined
 }
 

@@ -7,6 +7,7 @@ import { type PartWithCapsule, readSeal, restoreChatSeals, restoreSeals } from "
 import { readCacheHint } from "../../shared/cache-hint.js"
 import { textToBase64 } from "../../util/base64.js"
 import { asList, isObject, type JsonObject, lookup } from "../../util/json.js"
+import { asJsonText } from "../../util/json-text.js"
 import { check, typedObject } from "../../util/validate.js"
 import { ANTHROPIC, REDACTED, SIGNATURE, VENDOR } from "../protocol.js"
 import { readSummary } from "./compaction.js"
@@ -60,8 +61,7 @@ const READERS: Record<string, Reader> = {
     capsule: readSeal(data, REDACTED),
   })),
   tool_use: reader(blockSchemas.toolUse, ({ id, name, input }) => {
-    const text = typeof input === "string" ? input : JSON.stringify(input ?? {})
-    const part: Part = { type: "tool-call", id: bareCallId(id), name, arguments: text }
+    const part: Part = { type: "tool-call", id: bareCallId(id), name, arguments: asJsonText(input ?? {}) }
     return { part, capsule: openCall(id, undefined) }
   }),
   tool_result: reader(blockSchemas.toolResult, ({ tool_use_id, content, is_error }, path) => {

@@ -1,7 +1,7 @@
 import { tryDecode } from "hono/utils/url"
 import type * as z from "zod"
 import { invalid } from "../../internal/errors.js"
-import { extraOf } from "../../internal/extra.js"
+import { extraOf, unmodelled } from "../../internal/extra.js"
 import { mergeReasoning, reasoningFromEffort } from "../../internal/reasoning.js"
 import type {
   InternalRequest,
@@ -22,8 +22,6 @@ import { parseBlocks, soleMember } from "./parse-blocks.js"
 import { countSchema, messageSchema, requestSchema, toolSchema } from "./schema.js"
 
 type Body = z.output<typeof requestSchema>
-
-const MODELLED = Object.keys(requestSchema.shape)
 
 function parseMessages({ system = [], messages }: Body): Message[] {
   const parts = parseBlocks(system, "system")
@@ -107,7 +105,7 @@ export function parseRequest({ body, path = "" }: WireRequest): InternalRequest 
     reasoning,
     format,
     delivery: { stream: operation === "converse-stream" },
-    extra: extraOf(BEDROCK, omit(wire, MODELLED), {
+    extra: extraOf(BEDROCK, unmodelled(wire, requestSchema), {
       nested: {
         inferenceConfig: omit(inferenceConfig, Object.values(SETTING_NAMES)),
         additionalModelRequestFields: omit(modelFields ?? {}, MODEL_FIELDS),
@@ -118,7 +116,7 @@ export function parseRequest({ body, path = "" }: WireRequest): InternalRequest 
           { ...pick(modelFields ?? {}, THINKING_FIELDS), output_config: unlessBlank(claudeConfig), effort },
           reasoning,
         ),
-        format: spelling({ textFormat, claudeFormat: claudeFormat }, format),
+        format: spelling({ textFormat, claudeFormat }, format),
       },
     }),
   }

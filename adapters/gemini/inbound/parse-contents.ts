@@ -13,7 +13,8 @@ import { type PartWithCapsule, readSeal, restoreSeals } from "../../seals/seals.
 import { OpenCalls } from "../../shared/history.js"
 import { mediaKind, mediaTypeOf } from "../../shared/media.js"
 import { positionalId } from "../../util/ids.js"
-import { isObject, type JsonObject } from "../../util/json.js"
+import { isObject, type JsonObject, lookup } from "../../util/json.js"
+import { asJsonText } from "../../util/json-text.js"
 import { check } from "../../util/validate.js"
 import { GEMINI, THOUGHT, UNSIGNED } from "../protocol.js"
 import { contentSchema, partSchema } from "./schema.js"
@@ -24,8 +25,7 @@ const GOOGLE_FILE = /^(gs:|files\/|https:\/\/generativelanguage\.googleapis\.com
 const RESULT_KEYS = ["output", "result", "content", "response", "return_value", "error"]
 
 function resultText(response: unknown): string {
-  if (!isObject(response))
-    return typeof response === "string" ? response : response == null ? "" : JSON.stringify(response)
+  if (!isObject(response)) return asJsonText(response)
   const [only, ...others] = Object.entries(response)
   if (!only) return ""
   return others.length === 0 && RESULT_KEYS.includes(only[0]) && typeof only[1] === "string"
@@ -33,12 +33,14 @@ function resultText(response: unknown): string {
     : JSON.stringify(response)
 }
 
+type Turn = Pick<Message, "role" | "path"> & { parts: [value: unknown, path: string][] }
+
 /** Reads `contents`. Calls and results there may have no ids, so it pairs them itself. */
 class ContentReader {
   readonly #calls = new OpenCalls()
   #turns = 0
 
-  message(role: Message["role"], parts: readonly [value: unknown, path: string][], path: string): Message {
+  message({ role, parts, path }: Turn): Message {
     const turn = this.#turns++
     const parsed = parts.map(([value, at], index) => this.#part(value, at, positionalId(turn, index)))
     const restored = restoreSeals(role === "assistant" ? joinStreamedParts(parsed) : parsed)
@@ -137,33 +139,31 @@ function joinStreamedParts(parsed: readonly PartWithCapsule[]): PartWithCapsule[
   return joined
 }
 
+/** Any other role is the user's. */
+const ROLES: Record<string, Message["role"]> = {
+  model: "assistant",
+  assistant: "assistant",
+  system: "system",
+}
+
 export function parseContents(
   contents: readonly unknown[],
   system: { parts?: unknown[] } | undefined,
 ): Message[] {
-  const withPaths = (parts: unknown[] = [], path: string): [unknown, string][] =>
-    parts.map((part, at) => [part, `${path}.parts[${at}]`])
-  const turns: { role: Message["role"]; parts: [unknown, string][]; path: string }[] = []
-  if (system?.parts?.length)
-    turns.push({
-      role: "system",
-      parts: withPaths(system.parts, "systemInstruction"),
-      path: "systemInstruction",
-    })
-  for (const [index, value] of contents.entries()) {
-    const path = `contents[${index}]`
-    const wire = check(contentSchema, value, path)
-    const role =
-      wire.role === "model" || wire.role === "assistant"
-        ? "assistant"
-        : wire.role === "system"
-          ? "system"
-          : "user"
+  const turns: Turn[] = []
+  function add(role: Message["role"], given: unknown[] = [], path: string): void {
+    const parts: Turn["parts"] = given.map((part, at) => [part, `${path}.parts[${at}]`])
     const last = turns.at(-1)
     // Google's SDKs keep each chunk of a streamed reply as a content of its own.
-    if (role === "assistant" && last?.role === role) last.parts.push(...withPaths(wire.parts, path))
-    else turns.push({ role, parts: withPaths(wire.parts, path), path })
+    if (role === "assistant" && last?.role === role) last.parts.push(...parts)
+    else turns.push({ role, parts, path })
+  }
+  if (system?.parts?.length) add("system", system.parts, "systemInstruction")
+  for (const [index, value] of contents.entries()) {
+    const path = `contents[${index}]`
+    const { role, parts } = check(contentSchema, value, path)
+    add(lookup(ROLES, role) ?? "user", parts, path)
   }
   const reader = new ContentReader()
-  return turns.map(({ role, parts, path }) => reader.message(role, parts, path))
+  return turns.map((turn) => reader.message(turn))
 }

@@ -1,3 +1,4 @@
+import { tryDecode } from "hono/utils/url"
 import { extraOf } from "../../internal/extra.js"
 import { mergeReasoning, reasoningFromEffort } from "../../internal/reasoning.js"
 import type { InternalRequest, OutputFormat, Reasoning, Tool, ToolChoice } from "../../internal/request.js"
@@ -5,7 +6,7 @@ import { readSettings, tokenCap } from "../../internal/settings.js"
 import { spelling } from "../../internal/spelling.js"
 import { asList, isObject, type JsonObject, lookup, omit, pick, unlessBlank } from "../../util/json.js"
 import { check } from "../../util/validate.js"
-import type { WireRequest } from "../../wire.js"
+import { queryOf, type WireRequest } from "../../wire.js"
 import { bareName, GEMINI, SETTING_NAMES } from "../protocol.js"
 import { toJsonSchema } from "./convert-schema.js"
 import { parseContents } from "./parse-contents.js"
@@ -25,19 +26,12 @@ const MODES: Record<string, "auto" | "required" | "none"> = {
 /**
  * The model and the method are in the path. A library user may give no path, and name the model in the body.
  */
-export function parsePath({ path = "", body }: WireRequest): {
-  model?: string
-  method?: string
-  query: URLSearchParams
-} {
-  const [route = "", query] = path.split("?")
+export function parsePath({ path = "", body }: WireRequest): { model?: string; method?: string } {
+  const [route = ""] = path.split("?")
   const [, escaped, method] = /\/models\/(.+):(\w+)$/.exec(route) ?? []
   const named = isObject(body) && typeof body.model === "string" ? body.model : undefined
-  const model =
-    escaped === undefined
-      ? named
-      : (new URLSearchParams(`m=${escaped.replaceAll("+", "%2B").replaceAll("&", "%26")}`).get("m") ?? "")
-  return { model: unlessBlank(model && bareName(model)), method, query: new URLSearchParams(query) }
+  const model = escaped === undefined ? named : tryDecode(escaped, decodeURIComponent)
+  return { model: unlessBlank(model && bareName(model)), method }
 }
 
 function parseTools(tools: GeminiRequest["tools"] = []): Tool[] {
@@ -81,25 +75,22 @@ function parseReasoning({ thinkingConfig }: Generation): Reasoning | undefined {
   )
 }
 
-function parseFormat({
-  responseMimeType,
-  responseSchema,
-  responseJsonSchema,
-}: Generation): OutputFormat | undefined {
-  if (responseMimeType !== "application/json" && responseMimeType !== undefined) return undefined
-  const schema = responseJsonSchema ?? responseSchema
+function schemaOf({ responseJsonSchema, responseSchema }: Generation): JsonObject | undefined {
+  return responseJsonSchema ?? responseSchema
+}
+
+function parseFormat(generation: Generation): OutputFormat | undefined {
+  const { responseMimeType: type } = generation
+  if (type !== "application/json" && type !== undefined) return undefined
+  const schema = schemaOf(generation)
   if (schema) return { type: "schema", schema: toJsonSchema(schema) }
-  return responseMimeType && { type: "json" }
+  return type && { type: "json" }
 }
 
 /** With `text/x.enum`, the answer is one value of the schema's enum, without JSON's quotes. */
-function parseAnswers({
-  responseMimeType,
-  responseSchema,
-  responseJsonSchema,
-}: Generation): string[] | undefined {
-  if (responseMimeType !== "text/x.enum") return undefined
-  return unlessBlank(asList((responseJsonSchema ?? responseSchema)?.enum).map(String))
+function parseAnswers(generation: Generation): string[] | undefined {
+  if (generation.responseMimeType !== "text/x.enum") return undefined
+  return unlessBlank(asList(schemaOf(generation)?.enum).map(String))
 }
 
 /** The fields of `generationConfig` that the internal request has no place for. */
@@ -117,7 +108,7 @@ function unmodelledGeneration(generation: Generation): JsonObject {
 }
 
 export function parseRequest(request: WireRequest): InternalRequest {
-  const { model, method, query } = parsePath(request)
+  const { model, method } = parsePath(request)
   // `countTokens` may wrap a whole request.
   const wrapped = isObject(request.body)
     ? (request.body.generateContentRequest ?? request.body.generate_content_request)
@@ -154,7 +145,7 @@ export function parseRequest(request: WireRequest): InternalRequest {
     },
     reasoning,
     format,
-    delivery: { stream, variant: stream && query.get("alt") !== "sse" ? "json-array" : undefined },
+    delivery: { stream, variant: stream && queryOf(request).get("alt") !== "sse" ? "json-array" : undefined },
     extra: extraOf(GEMINI, fields, {
       nested: {
         generationConfig: unmodelledGeneration(generation),

@@ -1,4 +1,4 @@
-import { extraOf } from "../../internal/extra.js"
+import { extraOf, unmodelled } from "../../internal/extra.js"
 import { type ContentPart, type Part, partsOf } from "../../internal/parts.js"
 import type { Message } from "../../internal/request.js"
 import { bareCallId, openCall } from "../../seals/call-capsule.js"
@@ -6,6 +6,7 @@ import { type PartWithCapsule, restoreChatSeals } from "../../seals/seals.js"
 import { OpenCalls } from "../../shared/history.js"
 import { sourceFromData } from "../../shared/media.js"
 import { positionalId } from "../../util/ids.js"
+import { asJsonText } from "../../util/json-text.js"
 import { check } from "../../util/validate.js"
 import { OLLAMA } from "../protocol.js"
 import { messageSchema } from "./schema.js"
@@ -22,17 +23,10 @@ export function parseMessages(messages: readonly unknown[]): Message[] {
   const calls = new OpenCalls()
   return messages.map((value, index): Message => {
     const path = `messages[${index}]`
-    const {
-      role,
-      content,
-      thinking,
-      images,
-      tool_name,
-      tool_call_id,
-      tool_calls = [],
-      ...fields
-    } = check(messageSchema, value, path)
-    const [contentParts, extra] = [contentOf(content, images), extraOf(OLLAMA, fields)]
+    const wire = check(messageSchema, value, path)
+    const { role, thinking, tool_name, tool_call_id, tool_calls = [] } = wire
+    const contentParts = contentOf(wire.content, wire.images)
+    const extra = extraOf(OLLAMA, unmodelled(wire, messageSchema))
     if (role === "tool") {
       const callId =
         calls.answer(bareCallId(tool_call_id ?? "") || undefined, tool_name || undefined) ??
@@ -46,7 +40,7 @@ export function parseMessages(messages: readonly unknown[]): Message[] {
     if (role !== "assistant") return { role, parts: contentParts, path, extra }
     const parsedCalls = tool_calls.map(
       ({ id = "", function: { name, arguments: values = {} }, extra_content }, at): PartWithCapsule => {
-        const text = typeof values === "string" ? values : JSON.stringify(values)
+        const text = asJsonText(values)
         return {
           part: { type: "tool-call", id: bareCallId(id) || positionalId(index, at), name, arguments: text },
           capsule: openCall(id, extra_content),

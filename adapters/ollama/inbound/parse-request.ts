@@ -1,11 +1,11 @@
-import { extraOf } from "../../internal/extra.js"
+import { extraOf, unmodelled } from "../../internal/extra.js"
 import type { Losses } from "../../internal/losses.js"
 import { reasoningFromEffort } from "../../internal/reasoning.js"
 import type { InternalRequest, Message } from "../../internal/request.js"
 import { readSettings, tokenCap } from "../../internal/settings.js"
 import { spelling } from "../../internal/spelling.js"
 import { parseTool } from "../../openai/shared/inbound/parse-tool.js"
-import { isObject, type JsonObject, omit, unlessBlank } from "../../util/json.js"
+import { isObject, type JsonObject, unlessBlank } from "../../util/json.js"
 import { check } from "../../util/validate.js"
 import type { WireRequest } from "../../wire.js"
 import { OLLAMA, OPTION_NAMES } from "../protocol.js"
@@ -45,17 +45,9 @@ function parseGenerate(body: JsonObject, losses: Losses): Input {
 }
 
 export function parseRequest({ body, path }: WireRequest, losses: Losses): InternalRequest {
-  const {
-    model,
-    stream = true,
-    think,
-    format,
-    options = {},
-    keep_alive,
-    logprobs,
-    top_logprobs,
-    ...rest
-  } = check(commonSchema, body)
+  const wire = check(commonSchema, body)
+  const { model, stream = true, think, format, options = {}, keep_alive, logprobs, top_logprobs } = wire
+  const rest = unmodelled(wire, commonSchema) ?? {}
   const generates = path
     ? path.startsWith("/api/generate")
     : rest.messages === undefined && rest.prompt !== undefined
@@ -79,7 +71,7 @@ export function parseRequest({ body, path }: WireRequest, losses: Losses): Inter
         : undefined,
     delivery: { stream, variant: generates ? "generate" : undefined },
     extra: extraOf(OLLAMA, fields, {
-      nested: { options: omit(options, Object.keys(optionsSchema.shape)) },
+      nested: { options: unmodelled(options, optionsSchema) },
       spellings: {
         reasoning: spelling({ think }, reasoning),
         keepAlive: spelling({ keep_alive: isObject(body) ? body.keep_alive : undefined }, keep_alive),

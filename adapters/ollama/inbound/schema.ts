@@ -1,7 +1,6 @@
 import * as z from "zod"
+import { secondsIn } from "../../util/duration.js"
 import { anyList, anyObject, integer, opt, stopSequences } from "../../util/validate.js"
-
-const SECONDS: Record<string, number> = { ms: 0.001, s: 1, m: 60, h: 3600 }
 
 /** Seconds, or a Go duration such as "1h30m". A negative one means for ever. */
 const duration = z.union(
@@ -11,12 +10,8 @@ const duration = z.union(
       .string()
       .regex(/^-?(\d+(\.\d+)?(ms|s|m|h))*(\d+)?$/)
       .transform((text) => {
-        const pieces = [...text.matchAll(/([\d.]+)(ms|s|m|h)?/g)]
-        const seconds = pieces.reduce(
-          (sum, [, count, unit = "s"]) => sum + Number(count) * (SECONDS[unit] ?? 1),
-          0,
-        )
-        return pieces.length === 0 ? undefined : text.startsWith("-") ? -1 : seconds
+        if (!/\d/.test(text)) return undefined
+        return text.startsWith("-") ? -1 : secondsIn(text)
       }),
   ],
   'expected seconds, or a duration such as "5m"',

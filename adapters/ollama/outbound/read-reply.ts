@@ -4,8 +4,10 @@ import { readLogprobs } from "../../shared/logprobs.js"
 import type { ReplyWriter } from "../../stream/reply-writer.js"
 import type { EventReader } from "../../stream/stream-parser.js"
 import { omit } from "../../util/json.js"
+import { asJsonText } from "../../util/json-text.js"
 import type { Loose } from "../../util/vendor-types.js"
 import { OLLAMA } from "../protocol.js"
+import type { ToolCall } from "../types.js"
 
 type Line = Loose<ChatResponse & GenerateResponse>
 
@@ -35,15 +37,9 @@ export function createEventReader(reply: ReplyWriter): EventReader {
       choice.write("reasoning", line.message?.thinking ?? line.thinking)
       choice.write("text", line.message?.content ?? line.response)
       for (const call of line.message?.tool_calls ?? []) {
-        const { id, function: called } = call as {
-          id?: string
-          function: { name: string; arguments?: unknown }
-        }
+        const { id, function: called } = call as ToolCall
         const open = choice.openCall({ id, name: called.name })
-        choice.append(
-          open,
-          typeof called.arguments === "string" ? called.arguments : JSON.stringify(called.arguments ?? {}),
-        )
+        choice.append(open, asJsonText(called.arguments ?? {}))
         choice.close(open)
       }
       if (!line.done) return

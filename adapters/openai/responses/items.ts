@@ -9,7 +9,7 @@ import {
 } from "../../internal/parts.js"
 import { replay } from "../../internal/spelling.js"
 import { assignDefined } from "../../util/copy-with.js"
-import { type JsonObject, omit, pick } from "../../util/json.js"
+import { type JsonObject, omit, pick, stringsUnder } from "../../util/json.js"
 import { RESPONSES } from "./protocol.js"
 import type { CallItem, MessageItem, OutputContent, ReasoningItem } from "./types.js"
 
@@ -61,7 +61,5 @@ export function writeReasoningItem(
 
 /** The text of a reasoning item: its raw thinking if it has any, or else its summary. */
 export function reasoningText({ summary, content }: { summary?: unknown; content?: unknown }): string {
-  const texts = (list: unknown): string[] =>
-    Array.isArray(list) ? list.map((item) => item?.text).filter(Boolean) : []
-  return texts(content).join("") || texts(summary).join("\n\n")
+  return stringsUnder(content, "text").join("") || stringsUnder(summary, "text").filter(Boolean).join("\n\n")
 }

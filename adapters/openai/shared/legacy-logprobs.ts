@@ -1,6 +1,5 @@
 import type { CompletionChoice } from "openai/resources/completions"
 import type { TokenLogprob, TokenProbability } from "../../internal/response.js"
-import { isObject } from "../../util/json.js"
 
 /** The completions API's parallel lists, which a few chat providers use as well. */
 export type LegacyLogprobs = {
@@ -15,10 +14,7 @@ export function readLegacyLogprobs(wire: LegacyLogprobs | null | undefined): Tok
     return {
       token,
       logprob: wire.token_logprobs?.[at] ?? 0,
-      top:
-        isObject(top) && !Array.isArray(top)
-          ? Object.entries(top).map(([token, logprob]) => ({ token, logprob }))
-          : top,
+      top: Array.isArray(top) ? top : Object.entries(top).map(([token, logprob]) => ({ token, logprob })),
     }
   })
 }

@@ -1,4 +1,5 @@
 import * as z from "zod"
+import { asJsonText } from "../../../util/json-text.js"
 import { anyList, anyObject, integer, opt, stringOrList } from "../../../util/validate.js"
 import { sharedFields } from "../../shared/inbound/schema.js"
 
@@ -37,9 +38,7 @@ export const requestSchema = z.looseObject({
 export type ChatRequest = z.infer<typeof requestSchema>
 
 /** Some clients send arguments as an object. */
-const toolArguments = z
-  .union([z.string(), anyObject], "expected a string of JSON")
-  .transform((value) => (typeof value === "string" ? value : JSON.stringify(value)))
+const toolArguments = z.union([z.string(), anyObject], "expected a string of JSON").transform(asJsonText)
 
 const calledFunction = z.object({ name: z.string(), arguments: opt(toolArguments) })
 

@@ -1,5 +1,5 @@
 import { withExtra } from "../../../internal/extra.js"
-import { joinReasoning, partsOf } from "../../../internal/parts.js"
+import { joinReasoning, joinText, partsOf } from "../../../internal/parts.js"
 import type { InternalRequest } from "../../../internal/request.js"
 import type { Choice, InternalResponse } from "../../../internal/response.js"
 import type { JsonObject } from "../../../util/json.js"
@@ -25,10 +25,7 @@ function writeMessage({ parts }: Choice, request: InternalRequest, context: Repl
     const [earlier, value] = [native[part.name], part.value[part.name]]
     native[part.name] = Array.isArray(earlier) ? earlier.concat(value) : value
   }
-  const joined = (type: "text" | "refusal"): string =>
-    partsOf(parts, type)
-      .map(({ text }) => text)
-      .join("")
+  const joined = (type: "text" | "refusal"): string => joinText(partsOf(parts, type), "")
   const refusal = joined("refusal") || null
   const legacy = request.delivery.variant === "functions"
   const [first] = calls

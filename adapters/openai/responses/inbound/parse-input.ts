@@ -5,6 +5,7 @@ import { spelling } from "../../../internal/spelling.js"
 import { type PartWithCapsule, readSeal, restoreSeals } from "../../../seals/seals.js"
 import { copyWith } from "../../../util/copy-with.js"
 import { asList, isObject, type JsonObject, omit } from "../../../util/json.js"
+import { asJsonText } from "../../../util/json-text.js"
 import { check } from "../../../util/validate.js"
 import { reasoningText } from "../items.js"
 import { ENCRYPTED, RESPONSES } from "../protocol.js"
@@ -49,12 +50,7 @@ function parseCall(type: string, item: JsonObject, path: string): Part {
 
 function parseOutput(type: string, item: JsonObject, path: string): Part[] {
   const { call_id, output, ...fields } = check(itemSchemas.output, item, path)
-  const given =
-    typeof output === "string" || Array.isArray(output)
-      ? output
-      : output == null
-        ? ""
-        : JSON.stringify(output)
+  const given = Array.isArray(output) ? output : asJsonText(output)
   const content = parseContent(given, `${path}.output`).filter(isContent)
   // Codex reports some events, such as a task that has finished, as an output that answers no call.
   if (!call_id) return [{ type: "text", text: `Output of ${fields.name ?? "a tool"}:` }, ...content]

@@ -8,6 +8,7 @@ import type { FunctionTool, InternalRequest, Tool } from "../../../internal/requ
 import { spelling, spellingOf } from "../../../internal/spelling.js"
 import { replyArguments } from "../../../shared/history.js"
 import type { JsonObject } from "../../../util/json.js"
+import { asJsonText } from "../../../util/json-text.js"
 import { anyObject, check, opt } from "../../../util/validate.js"
 import { RESPONSES } from "../protocol.js"
 
@@ -37,8 +38,8 @@ export function parseSearchTool(wire: JsonObject, path: string): FunctionTool {
 }
 
 export function parseSearchCall(item: JsonObject, path: string): ToolCallPart {
-  const { call_id, arguments: given = {} } = check(itemSchema, item, path)
-  const text = typeof given === "string" ? given : JSON.stringify(given)
+  const { call_id, arguments: given } = check(itemSchema, item, path)
+  const text = asJsonText(given ?? {})
   return withItem<ToolCallPart>({ type: "tool-call", id: call_id, name: NAME, arguments: text }, item)
 }
 

@@ -1,13 +1,11 @@
 import type { ChatCompletionChunk } from "openai/resources/chat/completions"
+import { THOUGHT } from "../../../gemini/protocol.js"
 import { extraOf } from "../../../internal/extra.js"
-import type { SealField } from "../../../seals/seals.js"
 import type { ChoiceWriter, OpenPart } from "../../../stream/choice-writer.js"
 import { omit } from "../../../util/json.js"
+import { asJsonText } from "../../../util/json-text.js"
 import type { Loose } from "../../../util/vendor-types.js"
 import { CHAT } from "../protocol.js"
-
-/** Google's chat endpoint puts Gemini's signature in `extra_content`. */
-const GOOGLE_SEAL: SealField = { issuer: "google", kind: "thought" }
 
 export type WireToolCall = Loose<
   ChatCompletionChunk.Choice.Delta.ToolCall & {
@@ -38,8 +36,7 @@ export class CallReader {
   read(wire: WireToolCall, whole: boolean): void {
     const custom = !wire.function?.name && Boolean(wire.custom?.name)
     const name = (custom ? wire.custom?.name : wire.function?.name) ?? ""
-    const given: unknown = wire.function?.arguments || wire.custom?.input
-    const text = typeof given === "string" ? given : given == null ? "" : JSON.stringify(given)
+    const text = asJsonText(wire.function?.arguments || wire.custom?.input)
     let call = whole ? undefined : this.#continued(wire, name, text)
     if (!call) {
       call = { index: wire.index, id: wire.id, name: "", argumentsBeforeName: "" }
@@ -51,13 +48,14 @@ export class CallReader {
     if (call.open) return this.choice.append(call.open, text)
     call.argumentsBeforeName += text
     if (!name) return
+    // Google's chat endpoint puts Gemini's signature here.
     const signature = wire.extra_content?.google?.thought_signature
     call.name = name
     call.open = this.choice.openCall({
       id: call.id,
       name,
       custom,
-      seal: signature ? { ...GOOGLE_SEAL, data: signature } : undefined,
+      seal: signature ? { ...THOUGHT, data: signature } : undefined,
       extra: extraOf(CHAT, omit(wire, ["index", "id", "type", "function", "custom"])),
     })
     this.choice.append(call.open, call.argumentsBeforeName)
