@@ -1,8 +1,11 @@
+import type { eventStream } from "./bedrock/event-stream.js"
 import { EVENT_STREAM } from "./bedrock/framing.js"
-import type { BinaryFraming } from "./stream/binary-framing.js"
 
-/** The framing for a body of this type, or `undefined` if the body is text. Its library loads on first use. */
-export function loadBinaryFraming(contentType: string | undefined): Promise<BinaryFraming> | undefined {
+/**
+ * Adapters read and write streams as text. For a body of a binary type, this gives what converts between its text
+ * form and its bytes, at the socket. Its library loads on first use.
+ */
+export function loadBinaryFraming(contentType: string | undefined): Promise<typeof eventStream> | undefined {
   if (!contentType?.startsWith(EVENT_STREAM.contentType)) return undefined
   return import("./bedrock/event-stream.js").then(({ eventStream }) => eventStream)
 }

@@ -13,7 +13,7 @@ import { takesSetting } from "./transform/fit/settings.js"
 import type { ModelRules } from "./transform/quirks.js"
 import { promptAsMessage, withoutEngineFields } from "./transform/raw-prompt.js"
 import type { NameRules } from "./transform/tool-names.js"
-import { type JsonObject, tryParse } from "./util/json.js"
+import { type JsonObject, stringsUnder, tryParse } from "./util/json.js"
 import type { Target, WireCall } from "./wire.js"
 
 /** A request to a provider that gets one JSON reply, and how to read that reply. */
@@ -44,6 +44,8 @@ interface ModelList {
   headers?: Record<string, string>
   read(body: JsonObject): string[]
 }
+
+export const listedIds = (body: JsonObject): string[] => stringsUnder(body.data, "id")
 
 /** A protocol that we also speak to providers. */
 export abstract class ProviderAdapter extends BaseAdapter {

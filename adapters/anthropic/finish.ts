@@ -1,7 +1,6 @@
 import type { StopReason } from "@anthropic-ai/sdk/resources/messages"
 import { extraOf, withExtra } from "../internal/extra.js"
-import type { Finish, FinishReason } from "../internal/response.js"
-import { replayFinish } from "../internal/response.js"
+import { type Finish, type FinishReason, replayFinish } from "../internal/response.js"
 import { spelling } from "../internal/spelling.js"
 import { assignDefined } from "../util/copy-with.js"
 import { type JsonObject, lookup } from "../util/json.js"

@@ -2,8 +2,7 @@ import type { MessageCountTokensParams } from "@anthropic-ai/sdk/resources/beta/
 import type { CreateErrorResponse, FormatResponse, StreamFormatter } from "../base.js"
 import type { Losses } from "../internal/losses.js"
 import type { InternalRequest } from "../internal/request.js"
-import { readModelIds } from "../openai/shared/outbound/read-models.js"
-import { type Codec, ProviderAdapter, type UnaryCall } from "../provider.js"
+import { type Codec, listedIds, ProviderAdapter, type UnaryCall } from "../provider.js"
 import { streamFormatter } from "../stream/event-stream.js"
 import { SSE } from "../stream/framing.js"
 import { pick } from "../util/json.js"
@@ -34,7 +33,7 @@ export class AnthropicAdapter extends ProviderAdapter {
   readonly name = ANTHROPIC
   readonly vendor = VENDOR
   readonly routes = routes
-  readonly modelList = { path: "/v1/models?limit=1000", headers: VERSION_HEADER, read: readModelIds }
+  readonly modelList = { path: "/v1/models?limit=1000", headers: VERSION_HEADER, read: listedIds }
 
   parseRequest = parseRequest
   formatResponse: FormatResponse = writeReply

@@ -1,6 +1,5 @@
 import { EventStreamCodec, type MessageHeaders } from "@smithy/eventstream-codec"
 import { messageOf, ProxyError } from "../internal/errors.js"
-import type { BinaryFraming } from "../stream/binary-framing.js"
 import { concat } from "../util/concat-bytes.js"
 import { isObject, tryParse } from "../util/json.js"
 import { EVENT_STREAM } from "./framing.js"
@@ -59,6 +58,7 @@ function decodeFrame(frame: Uint8Array): string {
   return `${JSON.stringify({ error: { type, message, status_code: STATUS[type.toLowerCase()] } })}\n`
 }
 
+/** For one body. It returns the text of the events that each read completes. */
 function createDecoder(): (bytes: Uint8Array) => string {
   let held: Uint8Array[] = []
   let missing = LENGTH_BYTES
@@ -89,8 +89,10 @@ function createDecoder(): (bytes: Uint8Array) => string {
   }
 }
 
-export const eventStream: BinaryFraming = {
-  encode: (text) => concat(text.split("\n").filter(Boolean).map(encodeLine)),
+export const eventStream = {
+  /** `text` holds whole events. */
+  encode: (text: string): Uint8Array => concat(text.split("\n").filter(Boolean).map(encodeLine)),
+  /** The text of an event that clients skip. */
   filler: EVENT_STREAM.keepAlive,
   createDecoder,
 }

@@ -8,7 +8,6 @@ import { type JsonObject, stringsUnder } from "../util/json.js"
 import type { ReplyContext } from "../wire.js"
 import { parseRequest } from "./inbound/parse-request.js"
 import { routes } from "./inbound/routes.js"
-import { errorResponse } from "./inbound/write-error.js"
 import { writeReply } from "./inbound/write-reply.js"
 import { OllamaEventWriter } from "./inbound/write-stream.js"
 import { embed } from "./outbound/embed.js"
@@ -24,7 +23,7 @@ export class OllamaAdapter extends ProviderAdapter {
   readonly modelList = { path: "/api/tags", read: (body: JsonObject) => stringsUnder(body.models, "name") }
 
   parseRequest = parseRequest
-  createErrorResponse: CreateErrorResponse = errorResponse
+  createErrorResponse: CreateErrorResponse = ({ status, message }) => ({ status, body: { error: message } })
   override embed = embed
   protected readonly codec: Codec = { rules, writeRequest, createEventReader }
 

@@ -33,8 +33,6 @@ export type ReplyLine = Extend<
 > &
   LineContent
 
-export type ErrorBody = Pick<Sdk.ErrorResponse, "error">
-
 export type ListedModel = Extend<Omit<Sdk.ModelResponse, "expires_at" | "size_vram">, { modified_at: string }>
 
 export type RunningModel = ListedModel &

@@ -83,23 +83,18 @@ export function transformTools(
     .map(([at, tool]) => transformTool(tool, at, names, rules, losses))
     .filter((tool) => tool !== undefined)
   let toolChoice = transformToolChoice(request, names)
-  if (
-    toolChoice &&
-    "allowed" in toolChoice &&
-    toolChoice.allowed &&
-    !(rules.rich_tools || rules.allowed_tools)
-  ) {
+  const takesAllowed = rules.rich_tools || rules.allowed_tools
+  if (!takesAllowed && toolChoice && "allowed" in toolChoice && toolChoice.allowed) {
     const allowed = new Set(toolChoice.allowed)
     tools = tools.filter((tool) => tool.type === "native" || allowed.has(tool.name))
     toolChoice = { type: toolChoice.type }
     if (tools.length < request.tools.length) losses.add("tools", "ignored", "withheld-tools")
   }
   const chosen = toolChoice?.type === "tool" ? toolChoice.name : undefined
-  if (chosen && request.tools.some((tool) => tool.type === "native" && tool.value.name === chosen)) {
-    if (request.protocol !== rules.protocol) {
-      losses.add("tool_choice", "dropped", "hosted-tool")
-      toolChoice = undefined
-    }
+  const isChosenHosted = (tool: Tool): boolean => tool.type === "native" && tool.value.name === chosen
+  if (chosen && request.protocol !== rules.protocol && request.tools.some(isChosenHosted)) {
+    losses.add("tool_choice", "dropped", "hosted-tool")
+    toolChoice = undefined
   }
   // Providers refuse a tool choice when there are no tools.
   if (tools.length === 0) return { tools, toolChoice: undefined, parallelToolCalls: undefined }

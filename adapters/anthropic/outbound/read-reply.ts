@@ -87,25 +87,22 @@ class AnthropicReader implements EventReader {
   #open(block: Block): OpenBlock {
     const choice = this.#choice
     const extra = (...modelled: string[]) => extraOf(ANTHROPIC, omit(block, ["type", ...modelled]))
-    if (block.type === "tool_use") {
-      return {
-        block,
-        buffered: "",
-        open: choice.openCall({ id: block.id, name: block.name, extra: extra("id", "name", "input") }),
-      }
-    }
-    if (block.type !== "text" && block.type !== "thinking" && block.type !== "redacted_thinking") {
-      return { block, buffered: "", open: choice.openNative(ANTHROPIC, block.type, { ...block }) }
+    if (block.type === "thinking" || block.type === "redacted_thinking") {
+      const open = choice.openText("reasoning", extra("thinking", "signature", "data"))
+      if (block.type === "thinking") choice.append(open, block.thinking)
+      return { block, open, buffered: (block.type === "thinking" ? block.signature : block.data) ?? "" }
     }
     if (block.type === "text") {
       const open = choice.openText("text", extra("text"))
       open.ending.extra = open.part.extra
       choice.append(open, block.text)
-      return { block, buffered: "", open }
+      return { block, open, buffered: "" }
     }
-    const open = choice.openText("reasoning", extra("thinking", "signature", "data"))
-    if (block.type === "thinking") choice.append(open, block.thinking)
-    return { block, open, buffered: (block.type === "thinking" ? block.signature : block.data) ?? "" }
+    const open =
+      block.type === "tool_use"
+        ? choice.openCall({ id: block.id, name: block.name, extra: extra("id", "name", "input") })
+        : choice.openNative(ANTHROPIC, block.type, { ...block })
+    return { block, open, buffered: "" }
   }
 
   #append(current: OpenBlock | undefined, delta: Delta): void {

@@ -5,7 +5,7 @@ import type { OutputPart, ReasoningPart } from "../../internal/parts.js"
 import type { InternalRequest } from "../../internal/request.js"
 import type { InternalResponse } from "../../internal/response.js"
 import { packCapsule } from "../../seals/capsule.js"
-import { isSealOf, writeSeal } from "../../seals/seals.js"
+import { carrierFor, isSealOf, writeSeal } from "../../seals/seals.js"
 import { replyArguments } from "../../shared/history.js"
 import { textToBase64 } from "../../util/base64.js"
 import { verbatim } from "../../util/vendor-types.js"
@@ -29,10 +29,9 @@ export function sealFields(
  * Only Gemini seals text, and it does not require that seal back.
  */
 export function carrierSignature(part: OutputPart, losses: Losses): string | undefined {
-  if (part.type === "text" && part.seal) losses.add("reply.text", "dropped", "unsupported-reasoning")
-  return part.type === "tool-call" && part.seal
-    ? packCapsule({ seal: part.seal, on: "call" }, losses)
-    : undefined
+  const contents = carrierFor(part)
+  if (contents?.on === "text") losses.add("reply.text", "dropped", "unsupported-reasoning")
+  return contents?.on === "call" ? packCapsule(contents, losses) : undefined
 }
 
 function writeBlock(part: OutputPart, losses: Losses): Block | undefined {

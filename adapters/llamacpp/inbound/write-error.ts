@@ -5,21 +5,10 @@ import type { ErrorBody } from "../types.js"
 
 export function writeError(error: ProxyError): ErrorBody {
   const { message, type } = writeOpenAIError(error)
-  const {
-    kind,
-    status: code,
-    details: { tokens },
-  } = error
-  if (kind !== "context-overflow") return { error: { code, message, type } }
-  return {
-    error: {
-      code,
-      message,
-      type: "exceed_context_size_error",
-      n_prompt_tokens: tokens?.prompt,
-      n_ctx: tokens?.limit,
-    },
-  }
+  const body = { code: error.status, message, type }
+  if (error.kind !== "context-overflow") return { error: body }
+  const { prompt, limit } = error.details.tokens ?? {}
+  return { error: { ...body, type: "exceed_context_size_error", n_prompt_tokens: prompt, n_ctx: limit } }
 }
 
 export function errorResponse(error: ProxyError): WireReply {

@@ -1,11 +1,11 @@
+import type { ErrorResponse } from "ollama"
 import type { ProxyError } from "../../internal/errors.js"
 import type { InternalRequest } from "../../internal/request.js"
 import { type Choice, isOfLaterChoice, type StreamChunk } from "../../internal/response.js"
 import type { EventSink, EventWriter } from "../../stream/event-stream.js"
 import { type SequencedChunk, Sequencer } from "../../stream/sequencer.js"
 import type { ReplyContext } from "../../wire.js"
-import type { ErrorBody, ReplyLine } from "../types.js"
-import { writeError } from "./write-error.js"
+import type { ReplyLine } from "../types.js"
 import { LineWriter } from "./write-reply.js"
 
 export class OllamaEventWriter implements EventWriter {
@@ -17,7 +17,7 @@ export class OllamaEventWriter implements EventWriter {
   #ending: Pick<Choice, "finish" | "logprobs"> = { finish: { reason: "stop" } }
 
   constructor(
-    private readonly sink: EventSink<ReplyLine | ErrorBody>,
+    private readonly sink: EventSink<ReplyLine | ErrorResponse>,
     request: InternalRequest,
     context: ReplyContext,
   ) {
@@ -29,7 +29,7 @@ export class OllamaEventWriter implements EventWriter {
   }
 
   fail(error: ProxyError): void {
-    this.sink.send(writeError(error))
+    this.sink.send({ error: error.message })
   }
 
   /** Zed refuses a blank line, so this sends a complete line with no text. */

@@ -39,6 +39,8 @@ export type RequestMessage =
   | WithContent<Sdk.ChatCompletionToolMessageParam>
   | AssistantMessage
 
+export type NamedChoice = Sdk.ChatCompletionNamedToolChoice | Sdk.ChatCompletionNamedToolChoiceCustom
+
 export type RequestBody = Extend<
   Sdk.ChatCompletionCreateParamsBase,
   {

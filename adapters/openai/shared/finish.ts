@@ -1,5 +1,4 @@
 import type { FinishReason } from "../../internal/response.js"
-import { lookup } from "../../util/json.js"
 
 export const FINISH_NAMES = {
   stop: "stop",
@@ -12,7 +11,7 @@ export const FINISH_NAMES = {
  * Any other reason is a normal stop. "tool_calls" is not here because `ChoiceWriter` decides that from the
  * parts.
  */
-const REASONS: Record<string, FinishReason> = {
+export const FINISH_REASONS: Record<string, FinishReason> = {
   length: "length",
   max_tokens: "length",
   model_length: "length",
@@ -20,10 +19,6 @@ const REASONS: Record<string, FinishReason> = {
   content_filter: "content-filter",
   sensitive: "content-filter",
   refusal: "content-filter",
-}
-
-export function readFinishReason(name: string): FinishReason {
-  return lookup(REASONS, name) ?? "stop"
 }
 
 /** Finish reasons by which a provider says that it failed. */

@@ -1,15 +1,14 @@
 import type { CreateErrorResponse } from "../../base.js"
-import { type Codec, ProviderAdapter, type ResolvedTarget } from "../../provider.js"
+import { type Codec, listedIds, ProviderAdapter, type ResolvedTarget } from "../../provider.js"
 import { completionsCodec } from "../completions/outbound/write-request.js"
 import { errorResponse } from "./inbound/write-error.js"
 import { embed } from "./outbound/embed.js"
-import { readModelIds } from "./outbound/read-models.js"
 import { rerank } from "./outbound/rerank.js"
 
 /** What providers of Chat and of Responses share: the model list, embeddings, rerank and completions. */
 export abstract class OpenAIProviderAdapter extends ProviderAdapter {
   readonly vendor = "openai"
-  readonly modelList = { path: "/models", read: readModelIds }
+  readonly modelList = { path: "/models", read: listedIds }
 
   createErrorResponse: CreateErrorResponse = errorResponse
   override embed = embed

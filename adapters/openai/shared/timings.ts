@@ -2,8 +2,11 @@ import { extraFields } from "../../internal/extra.js"
 import type { InternalResponse, Usage } from "../../internal/response.js"
 import { verbatim } from "../../util/vendor-types.js"
 import { CHAT } from "./protocol.js"
-import type { ReplyTimings } from "./types.js"
-import { perSecond } from "./usage.js"
+import type { ReplyTimings, Speeds } from "./types.js"
+
+function perSecond(tokens: number, ms: number): number {
+  return ms > 0 ? (tokens * 1000) / ms : 0
+}
 
 /** llama-server's `timings`. */
 export function writeTimings(usage: Partial<Usage> = {}): ReplyTimings {
@@ -30,4 +33,14 @@ export function measuredTimings({
   const own = extraFields(CHAT, extra).timings
   if (own) return verbatim(own)
   return usage?.decodeMs === undefined ? undefined : writeTimings(usage)
+}
+
+export function speeds(usage: Usage): Speeds | undefined {
+  if (usage.prefillMs === undefined || usage.decodeMs === undefined) return undefined
+  const timings = writeTimings(usage)
+  return {
+    prefill_tokens_per_s: timings.prompt_per_second,
+    decode_tokens_per_s: timings.predicted_per_second,
+    num_prefill_tokens: timings.prompt_n,
+  }
 }

@@ -4,7 +4,8 @@ import type { Usage } from "../../internal/response.js"
 import { isObject, type JsonObject, omit } from "../../util/json.js"
 import type { Loose } from "../../util/vendor-types.js"
 import { CHAT } from "./protocol.js"
-import type { ReplyUsage, Speeds } from "./types.js"
+import { speeds } from "./timings.js"
+import type { ReplyUsage } from "./types.js"
 
 /** OpenAI's usage, and the other fields in which providers put the same counts. */
 export type WireUsage = Loose<
@@ -64,25 +65,6 @@ export function readUsage(wire: WireUsage | null | undefined, timings?: Timings 
 function numbersIn(details: unknown): JsonObject | undefined {
   if (!isObject(details)) return undefined
   return Object.fromEntries(Object.entries(details).filter(([, count]) => count != null))
-}
-
-export function perSecond(tokens: number, ms: number): number {
-  return ms > 0 ? (tokens * 1000) / ms : 0
-}
-
-function speeds({
-  inputTokens,
-  outputTokens,
-  cacheReadTokens = 0,
-  prefillMs,
-  decodeMs,
-}: Usage): Speeds | undefined {
-  if (prefillMs === undefined || decodeMs === undefined) return undefined
-  return {
-    prefill_tokens_per_s: perSecond(inputTokens - cacheReadTokens, prefillMs),
-    decode_tokens_per_s: perSecond(outputTokens, decodeMs),
-    num_prefill_tokens: inputTokens - cacheReadTokens,
-  }
 }
 
 export function writeUsage(usage: Usage | undefined): ReplyUsage | undefined {

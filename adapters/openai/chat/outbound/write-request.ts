@@ -1,6 +1,6 @@
 import { withExtra } from "../../../internal/extra.js"
 import type { Losses } from "../../../internal/losses.js"
-import type { InternalRequest, OutputFormat } from "../../../internal/request.js"
+import type { InternalRequest, OutputFormat, Tool, ToolChoice } from "../../../internal/request.js"
 import { type SettingNames, writeSettings } from "../../../internal/settings.js"
 import { replay, spellingOf } from "../../../internal/spelling.js"
 import type { Codec, ResolvedTarget } from "../../../provider.js"
@@ -19,11 +19,10 @@ import { streamFields, withShortUser } from "../../shared/outbound/write-fields.
 import { writeTool } from "../../shared/outbound/write-tool.js"
 import { CHAT } from "../../shared/protocol.js"
 import { CHAT_SETTINGS } from "../protocol.js"
-import type { RequestBody, RequestMessage } from "../types.js"
+import type { NamedChoice, RequestBody, RequestMessage } from "../types.js"
 import { hasFormatFor } from "./write-content.js"
 import { addMessages } from "./write-messages.js"
 import { writeReasoning } from "./write-reasoning.js"
-import { writeToolChoice } from "./write-tool-choice.js"
 
 const SETTING_FIELDS: SettingNames = { ...CHAT_SETTINGS, maxTokens: "max_tokens", logprobs: "logprobs" }
 
@@ -47,6 +46,19 @@ function rules({ issuer, quirks }: ResolvedTarget, request: InternalRequest): Mo
     client_cache_marks: passesExtensions(CHAT, request, quirks),
   }
   return withQuirks(own, quirks)
+}
+
+function writeToolChoice(choice: ToolChoice | undefined, tools: readonly Tool[]): RequestBody["tool_choice"] {
+  if (!choice) return undefined
+  const custom = new Set(tools.filter(({ type }) => type === "custom").map(({ name }) => name))
+  const refer = (name: string): NamedChoice =>
+    custom.has(name) ? { type: "custom", custom: { name } } : { type: "function", function: { name } }
+  if (choice.type === "tool") return refer(choice.name)
+  if (choice.type === "none" || !choice.allowed) return choice.type
+  return {
+    type: "allowed_tools",
+    allowed_tools: { mode: choice.type, tools: choice.allowed.map((name) => ({ ...refer(name) })) },
+  }
 }
 
 function writeFormat(format: OutputFormat | undefined): RequestBody["response_format"] {

@@ -2,8 +2,12 @@ import type { ResponseToolSearchCall } from "openai/resources/responses/response
 import * as z from "zod"
 import { extraOf } from "../../../internal/extra.js"
 import type { Losses } from "../../../internal/losses.js"
-import type { OutputPart, ToolCallPart, ToolResultPart } from "../../../internal/parts.js"
-import { contentOf } from "../../../internal/parts.js"
+import {
+  contentOf,
+  type OutputPart,
+  type ToolCallPart,
+  type ToolResultPart,
+} from "../../../internal/parts.js"
 import type { FunctionTool, InternalRequest, Tool } from "../../../internal/request.js"
 import { spelling, spellingOf } from "../../../internal/spelling.js"
 import { replyArguments } from "../../../shared/history.js"

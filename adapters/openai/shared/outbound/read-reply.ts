@@ -8,9 +8,9 @@ import { readProviderError } from "../../../shared/provider-error.js"
 import type { ChoiceWriter, OpenPart } from "../../../stream/choice-writer.js"
 import type { ReplyWriter } from "../../../stream/reply-writer.js"
 import type { EventReader } from "../../../stream/stream-parser.js"
-import { asList, isBlank, isObject, type JsonObject, omit, tryParse } from "../../../util/json.js"
+import { asList, isBlank, isObject, type JsonObject, lookup, omit, tryParse } from "../../../util/json.js"
 import type { Loose } from "../../../util/vendor-types.js"
-import { FAILED_FINISHES, readFinishReason } from "../finish.js"
+import { FAILED_FINISHES, FINISH_REASONS } from "../finish.js"
 import { type LegacyLogprobs, readLegacyLogprobs } from "../legacy-logprobs.js"
 import { CHAT } from "../protocol.js"
 import { readUsage, type Timings, type WireUsage } from "../usage.js"
@@ -84,7 +84,7 @@ class ChoiceReader {
       throw new ProxyError("upstream", `The provider gave up on the answer (${wire.finish_reason})`)
     }
     if (!wire.finish_reason && !(whole && !wire.delta)) return
-    const reason = readFinishReason(wire.finish_reason ?? "stop")
+    const reason = lookup(FINISH_REASONS, wire.finish_reason) ?? "stop"
     if (reason === "stop" && this.choice.finish) return
     const stopSequence = typeof wire.stop_reason === "string" ? wire.stop_reason : undefined
     this.choice.finish = { reason, stopSequence, extra: extraOf(CHAT, omit(wire, CHOICE_FIELDS)) }
