@@ -48,14 +48,23 @@ export function rewriteSchema(schema: JsonObject, rewrite: SchemaRewrite): JsonO
   return changed
 }
 
-/** What a node's `$ref` points to in `root`, such as `#/$defs/Item`. */
+/** What a local `$ref` points at. */
+export function resolveRef(ref: string, root: JsonObject): unknown {
+  if (!ref.startsWith("#")) return undefined
+  const keys = ref.split("/").slice(1)
+  return keys.reduce<unknown>((at, escaped) => {
+    const key = escaped.replace(/%[\da-f]{2}/gi, (code) =>
+      String.fromCharCode(Number.parseInt(code.slice(1), 16)),
+    )
+    return typeof at === "object" && at
+      ? lookup(at as JsonObject, key.replaceAll("~1", "/").replaceAll("~0", "~"))
+      : undefined
+  }, root)
+}
+
+/** The schema that a node's `$ref` points to in `root`, such as `#/$defs/Item`. */
 export function referredTo({ $ref }: JsonObject, root: JsonObject): JsonObject | undefined {
-  if (typeof $ref !== "string" || !$ref.startsWith("#")) return undefined
-  const keys = $ref.split("/").slice(1)
-  const found = keys.reduce<unknown>(
-    (at, key) => (typeof at === "object" && at ? lookup(at as JsonObject, key) : undefined),
-    root,
-  )
+  const found = typeof $ref === "string" ? resolveRef($ref, root) : undefined
   return isObject(found) ? found : undefined
 }
 
