@@ -24,11 +24,11 @@ export interface StreamFormatter {
  * The signatures that the built-in adapters publish. They say `JsonObject` where the functions behind them
  * use the vendors' types, which the library's users have not installed.
  */
-export type FormatResponse = (
+export type FormatResponse<Body = JsonObject> = (
   response: InternalResponse,
   request: InternalRequest,
   context: ReplyContext,
-) => JsonObject
+) => Body
 export type CreateErrorResponse = (error: ProxyError) => WireReply
 
 /** The client-facing side of a protocol. Adapters only translate: they do no I/O. */

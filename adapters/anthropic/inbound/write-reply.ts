@@ -1,16 +1,15 @@
 import type { ThinkingBlock } from "@anthropic-ai/sdk/resources/messages"
+import type { FormatResponse } from "../../base.js"
 import { withExtra } from "../../internal/extra.js"
 import type { Losses } from "../../internal/losses.js"
 import type { OutputPart } from "../../internal/parts.js"
 import type { InternalRequest } from "../../internal/request.js"
-import type { InternalResponse } from "../../internal/response.js"
 import { sealsIntoIds } from "../../seals/call-capsule.js"
 import { packCapsule } from "../../seals/capsule.js"
 import { carrierFor, isSealOf, writeSeal } from "../../seals/seals.js"
 import { replyArguments } from "../../shared/history.js"
 import { randomId } from "../../util/ids.js"
 import { verbatim } from "../../util/vendor-types.js"
-import type { ReplyContext } from "../../wire.js"
 import { writeFinish } from "../finish.js"
 import { ANTHROPIC, REDACTED, SIGNATURE } from "../protocol.js"
 import type { ReplyBlock, ReplyBody, ReplyHead } from "../types.js"
@@ -58,11 +57,7 @@ export function replyHead(request: InternalRequest): ReplyHead {
   return { id: randomId("msg_"), type: "message", role: "assistant", model: request.model }
 }
 
-export function writeReply(
-  response: InternalResponse,
-  request: InternalRequest,
-  context: ReplyContext,
-): ReplyBody {
+export const writeReply: FormatResponse<ReplyBody> = (response, request, context) => {
   const { losses } = context
   const { parts, finish } = response.choices[0] ?? { parts: [], finish: { reason: "stop" } }
   const content: ReplyBlock[] = []

@@ -1,15 +1,14 @@
 import { REDACTED, SIGNATURE } from "../../anthropic/protocol.js"
+import type { FormatResponse } from "../../base.js"
 import { extraFields } from "../../internal/extra.js"
 import type { Losses } from "../../internal/losses.js"
 import type { OutputPart, ReasoningPart } from "../../internal/parts.js"
-import type { InternalRequest } from "../../internal/request.js"
 import type { InternalResponse } from "../../internal/response.js"
 import { packCapsule } from "../../seals/capsule.js"
 import { carrierFor, isSealOf, writeSeal } from "../../seals/seals.js"
 import { replyArguments } from "../../shared/history.js"
 import { textToBase64 } from "../../util/base64.js"
 import { verbatim } from "../../util/vendor-types.js"
-import type { ReplyContext } from "../../wire.js"
 import { writeFinish } from "../finish.js"
 import { BEDROCK } from "../protocol.js"
 import type { Block, Metadata, ReplyBody } from "../types.js"
@@ -62,11 +61,7 @@ export function writeMetadata({ usage, extra }: Pick<InternalResponse, "usage" |
   return { metrics: { latencyMs }, ...extraFields(BEDROCK, extra), usage: writeUsage(usage) }
 }
 
-export function writeReply(
-  response: InternalResponse,
-  _: InternalRequest,
-  { losses }: ReplyContext,
-): ReplyBody {
+export const writeReply: FormatResponse<ReplyBody> = (response, _, { losses }) => {
   const { parts, finish } = response.choices[0] ?? { parts: [], finish: { reason: "stop" } }
   const content: Block[] = []
   for (const part of parts) {

@@ -5,14 +5,13 @@ import { contentOf, isResult, joinText, type NativePart, type Part, partsOf } fr
 import type { InternalRequest, Message } from "../../internal/request.js"
 import type { SettingNames } from "../../internal/settings.js"
 import { replay } from "../../internal/spelling.js"
-import type { ResolvedTarget } from "../../provider.js"
+import type { Codec, ResolvedTarget } from "../../provider.js"
 import { argumentsObject, mergeTurns, splitSystem } from "../../shared/history.js"
 import { mediaTypeOf } from "../../shared/media.js"
 import { type ModelRules, withQuirks } from "../../transform/quirks.js"
 import { givenId } from "../../util/ids.js"
 import { unlessBlank } from "../../util/json.js"
 import { verbatim } from "../../util/vendor-types.js"
-import type { WireCall } from "../../wire.js"
 import { GEMINI, modelPath, SETTING_NAMES, UNSIGNED } from "../protocol.js"
 import type { RequestBody } from "../types.js"
 import { writeGenerationConfig, writeToolConfig, writeTools } from "./write-config.js"
@@ -96,11 +95,7 @@ function writeParts({ parts, path }: Message, losses: Losses): WirePart[] {
   })
 }
 
-export function writeRequest(
-  request: InternalRequest,
-  { model, quirks }: ResolvedTarget,
-  losses: Losses,
-): WireCall {
+export const writeRequest: Codec["writeRequest"] = (request, { model, quirks }, losses) => {
   const { tools, toolChoice, extra } = request
   const [system, turns] = splitSystem(request.messages)
   const instruction = system.flatMap((message) => writeParts(message, losses))

@@ -1,6 +1,6 @@
+import type { FormatResponse } from "../../base.js"
 import { joinText } from "../../internal/parts.js"
-import type { InternalRequest } from "../../internal/request.js"
-import type { Finish, InternalResponse, TokenLogprob, Usage } from "../../internal/response.js"
+import type { Finish, TokenLogprob, Usage } from "../../internal/response.js"
 import { writeTimings } from "../../openai/shared/timings.js"
 import { writeLogprobs } from "../../shared/logprobs.js"
 import type { Answer, TextDelta } from "../types.js"
@@ -38,10 +38,7 @@ function withinBlock(text: string, leastIndent = 0): string {
 }
 
 /** One answer is written as an object, and several as a list. */
-export function writeReply(
-  { choices, usage }: InternalResponse,
-  { model, delivery }: InternalRequest,
-): Answer | Answer[] {
+export const writeReply: FormatResponse<Answer | Answer[]> = ({ choices, usage }, { model, delivery }) => {
   const answers = choices.map(({ parts, finish, logprobs }, index) => {
     const text = withinBlock(joinText(parts, ""), delivery.leastIndent)
     return writeAnswer(writeDelta(index, text, logprobs), finish, usage, model)

@@ -1,3 +1,4 @@
+import type { FormatResponse } from "../../base.js"
 import { extraFields } from "../../internal/extra.js"
 import { joinReasoning, joinText, type OutputPart } from "../../internal/parts.js"
 import type { InternalRequest } from "../../internal/request.js"
@@ -83,11 +84,7 @@ export class LineWriter {
   }
 }
 
-export function writeReply(
-  response: InternalResponse,
-  request: InternalRequest,
-  context: ReplyContext,
-): ReplyLine {
+export const writeReply: FormatResponse<ReplyLine> = (response, request, context) => {
   const writer = new LineWriter(request, context)
   const { parts, finish, logprobs } = response.choices[0] ?? { parts: [], finish: { reason: "stop" } }
   const calls = parts.flatMap((part) => writer.callsIn(part))

@@ -7,14 +7,13 @@ import type { InternalRequest, Message, RawPrompt } from "../../internal/request
 import { type SettingNames, writeSettings } from "../../internal/settings.js"
 import { replay } from "../../internal/spelling.js"
 import { writeTool } from "../../openai/shared/outbound/write-tool.js"
-import type { ResolvedTarget } from "../../provider.js"
+import type { Codec, ResolvedTarget } from "../../provider.js"
 import { argumentsObject } from "../../shared/history.js"
 import { type ModelRules, type Quirks, withQuirks } from "../../transform/quirks.js"
 import { textInputs } from "../../transform/raw-prompt.js"
 import { givenId } from "../../util/ids.js"
 import { unlessBlank } from "../../util/json.js"
 import { verbatim } from "../../util/vendor-types.js"
-import type { WireCall } from "../../wire.js"
 import { OLLAMA, OPTION_NAMES } from "../protocol.js"
 import type { ChatFields, GenerateFields, RequestBody, ToolCall, WireMessage } from "../types.js"
 
@@ -106,11 +105,7 @@ function writeThink(
   return (reasoning.effort && verbatim(effortOf(reasoning, efforts ?? COMMON_EFFORTS))) ?? true
 }
 
-export function writeRequest(
-  request: InternalRequest,
-  { model, quirks, window }: ResolvedTarget,
-  losses: Losses,
-): WireCall {
+export const writeRequest: Codec["writeRequest"] = (request, { model, quirks, window }, losses) => {
   const own = request.extra?.protocol === OLLAMA ? request.extra : undefined
   const { prompt, settings, format, delivery } = request
   const input = prompt

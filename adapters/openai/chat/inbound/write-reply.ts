@@ -1,7 +1,8 @@
+import type { FormatResponse } from "../../../base.js"
 import { withExtra } from "../../../internal/extra.js"
 import { joinReasoning, joinText, partsOf } from "../../../internal/parts.js"
 import type { InternalRequest } from "../../../internal/request.js"
-import type { Choice, InternalResponse } from "../../../internal/response.js"
+import type { Choice } from "../../../internal/response.js"
 import type { JsonObject } from "../../../util/json.js"
 import type { ReplyContext } from "../../../wire.js"
 import { FINGERPRINT, replyHead } from "../../shared/inbound/write-head.js"
@@ -40,11 +41,7 @@ function writeMessage({ parts }: Choice, request: InternalRequest, context: Repl
   return Object.assign(native, message, writeThinking(request, joinReasoning(parts) || undefined))
 }
 
-export function writeReply(
-  response: InternalResponse,
-  request: InternalRequest,
-  context: ReplyContext,
-): ReplyBody<ReplyChoice> {
+export const writeReply: FormatResponse<ReplyBody<ReplyChoice>> = (response, request, context) => {
   const choices = response.choices.map((choice, index) => {
     const wire: ReplyChoice = {
       index,

@@ -1,12 +1,10 @@
 import { withExtra } from "../../../internal/extra.js"
-import type { Losses } from "../../../internal/losses.js"
 import type { InternalRequest, OutputFormat, Tool, ToolChoice } from "../../../internal/request.js"
 import { type SettingNames, writeSettings } from "../../../internal/settings.js"
 import { replay, spellingOf } from "../../../internal/spelling.js"
 import type { Codec, ResolvedTarget } from "../../../provider.js"
 import { type ModelRules, type Quirks, withQuirks } from "../../../transform/quirks.js"
 import { assignDefined } from "../../../util/copy-with.js"
-import type { WireCall } from "../../../wire.js"
 import {
   addExtensions,
   extensionField,
@@ -86,11 +84,7 @@ function writeLogprobsFields(
     : { logprobs: true, top_logprobs: logprobs || undefined }
 }
 
-function writeRequest(
-  request: InternalRequest,
-  { model, issuer, quirks }: ResolvedTarget,
-  losses: Losses,
-): WireCall {
+const writeRequest: Codec["writeRequest"] = (request, { model, issuer, quirks }, losses) => {
   const sameProtocol = request.protocol === CHAT
   const { tools } = request
   const settings = sameProtocol ? request.settings : withShortUser(request.settings)

@@ -1,17 +1,11 @@
-import type { InternalRequest } from "../../../internal/request.js"
-import type { InternalResponse } from "../../../internal/response.js"
+import type { FormatResponse } from "../../../base.js"
 import { carrierFor } from "../../../seals/seals.js"
-import type { ReplyContext } from "../../../wire.js"
 import type { ReplyBody } from "../types.js"
 import { makesItem, ResponseBuilder } from "./build-response.js"
 import { type CompactedBody, writeCompacted } from "./compaction.js"
 import { expandItems } from "./stored-responses.js"
 
-export function writeReply(
-  response: InternalResponse,
-  request: InternalRequest,
-  context: ReplyContext,
-): ReplyBody | CompactedBody {
+export const writeReply: FormatResponse<ReplyBody | CompactedBody> = (response, request, context) => {
   const builder = new ResponseBuilder(request, context)
   const { parts, finish, logprobs } = response.choices[0] ?? { parts: [], finish: { reason: "stop" } }
   const firstText = parts.find((part) => part.type === "text" && part.text)

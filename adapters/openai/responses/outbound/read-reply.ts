@@ -1,11 +1,8 @@
 import type { Response } from "openai/resources/responses/responses"
 import { ProxyError } from "../../../internal/errors.js"
 import { extraOf } from "../../../internal/extra.js"
-import type { InternalRequest } from "../../../internal/request.js"
-import type { ResolvedTarget } from "../../../provider.js"
+import type { Codec } from "../../../provider.js"
 import { readProviderError } from "../../../shared/provider-error.js"
-import type { ReplyWriter } from "../../../stream/reply-writer.js"
-import type { EventReader } from "../../../stream/stream-parser.js"
 import { isObject, type JsonObject, omit } from "../../../util/json.js"
 import type { Loose } from "../../../util/vendor-types.js"
 import { RESPONSES } from "../protocol.js"
@@ -27,11 +24,7 @@ const RESPONSE_FIELDS = [
 ]
 const LAST_EVENTS = ["response.completed", "response.incomplete", "response.failed", "response.done"]
 
-export function createEventReader(
-  reply: ReplyWriter,
-  { issuer }: ResolvedTarget,
-  request: InternalRequest,
-): EventReader {
+export const createEventReader: Codec["createEventReader"] = (reply, { issuer }, request) => {
   const choice = reply.choice()
   const context = { choice, issuer, stores: request.protocol === RESPONSES }
   /** Keyed by output index, because some providers give an item a new id in every event. */

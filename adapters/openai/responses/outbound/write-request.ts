@@ -6,13 +6,12 @@ import { effortToSend } from "../../../internal/reasoning.js"
 import type { InternalRequest, Message, OutputFormat } from "../../../internal/request.js"
 import { type SettingNames, writeSettings } from "../../../internal/settings.js"
 import { replay, spellingOf } from "../../../internal/spelling.js"
-import type { ResolvedTarget } from "../../../provider.js"
+import type { Codec, ResolvedTarget } from "../../../provider.js"
 import { splitSystem } from "../../../shared/history.js"
 import { hasAsyncTools } from "../../../transform/pair-calls.js"
 import { type ModelRules, type Quirks, withQuirks } from "../../../transform/quirks.js"
 import { asList, isObject, unlessBlank } from "../../../util/json.js"
 import { verbatim } from "../../../util/vendor-types.js"
-import type { WireCall } from "../../../wire.js"
 import { addExtensions, extensionField, setFields } from "../../shared/extensions.js"
 import { withShortUser } from "../../shared/outbound/write-fields.js"
 import { CLIENT_SETTINGS, ENCRYPTED, LOGPROBS_INCLUDE, RESPONSES, SETTING_NAMES } from "../protocol.js"
@@ -114,11 +113,7 @@ function writeInclude(
   return unlessBlank(include)
 }
 
-export function writeRequest(
-  request: InternalRequest,
-  { model, quirks }: ResolvedTarget,
-  losses: Losses,
-): WireCall {
+export const writeRequest: Codec["writeRequest"] = (request, { model, quirks }, losses) => {
   const sameProtocol = request.protocol === RESPONSES
   const [system] = splitSystem(request.messages)
   // `instructions` is one string, with no place for a cache mark.

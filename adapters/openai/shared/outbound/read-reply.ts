@@ -1,13 +1,10 @@
 import type { ChatCompletionChunk } from "openai/resources/chat/completions"
 import { ProxyError } from "../../../internal/errors.js"
 import { extraOf } from "../../../internal/extra.js"
-import type { InternalRequest } from "../../../internal/request.js"
-import type { ResolvedTarget } from "../../../provider.js"
+import type { Codec } from "../../../provider.js"
 import { readLogprobs, type WireLogprob } from "../../../shared/logprobs.js"
 import { readProviderError } from "../../../shared/provider-error.js"
 import type { ChoiceWriter, OpenPart } from "../../../stream/choice-writer.js"
-import type { ReplyWriter } from "../../../stream/reply-writer.js"
-import type { EventReader } from "../../../stream/stream-parser.js"
 import { asList, isBlank, isObject, type JsonObject, lookup, omit, tryParse } from "../../../util/json.js"
 import type { Loose } from "../../../util/vendor-types.js"
 import { FAILED_FINISHES, FINISH_REASONS } from "../finish.js"
@@ -154,11 +151,7 @@ class ChoiceReader {
 }
 
 /** Reads chat completions and plain completions, streamed or not. */
-export function createEventReader(
-  reply: ReplyWriter,
-  { issuer }: ResolvedTarget,
-  request: InternalRequest,
-): EventReader {
+export const createEventReader: Codec["createEventReader"] = (reply, { issuer }, request) => {
   const readers = new Map<ChoiceWriter, ChoiceReader>()
   const fields: JsonObject = {}
   reply.extra = { protocol: CHAT, fields }
