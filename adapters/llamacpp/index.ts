@@ -1,4 +1,4 @@
-import { BaseAdapter, type CreateErrorResponse, type StreamFormatter } from "../base.js"
+import { BaseAdapter, type StreamFormatter } from "../base.js"
 import type { InternalRequest } from "../internal/request.js"
 import { streamFormatter } from "../stream/event-stream.js"
 import { SSE } from "../stream/framing.js"
@@ -16,7 +16,7 @@ export class LlamaCppAdapter extends BaseAdapter {
 
   parseRequest = parseRequest
   formatResponse = writeReply
-  createErrorResponse: CreateErrorResponse = errorResponse
+  createErrorResponse = errorResponse
 
   createStreamFormatter(request: InternalRequest): StreamFormatter {
     return streamFormatter(SSE, (sink) => new LlamaCppEventWriter(sink, request))

@@ -73,8 +73,7 @@ export class ChoiceWriter {
   }
 
   openText(type: TextType, extra?: Extra): OpenPart {
-    this.#closeFinishedParts()
-    this.#text = this.#start({ type, text: "", extra })
+    this.#text = this.openPart({ type, text: "", extra })
     return this.#text
   }
 
@@ -84,17 +83,15 @@ export class ChoiceWriter {
   }
 
   openCall(call: CallStart): OpenPart {
-    this.#closeFinishedParts()
-    this.#calls++
     const { part, conversion } = this.parent.identify(call)
-    return this.#start(part, conversion)
+    return this.openPart(part, conversion)
   }
 
   /** Starts a part just as it is given. It stays open until it is closed. */
-  openPart(part: OutputPart): OpenPart {
+  openPart(part: OutputPart, conversion?: ArgumentConversion): OpenPart {
     this.#closeFinishedParts()
     if (part.type === "tool-call") this.#calls++
-    return this.#start(part)
+    return this.#start(part, conversion)
   }
 
   /** Set `aside` for a note about the open text, such as a citation. That text then stays open. */

@@ -69,8 +69,7 @@ export function rules(target: ResolvedTarget, request: InternalRequest): ModelRu
 
 function writeTool(tool: Tool): Sdk.Tool {
   if (tool.type === "native") return verbatim(tool.value)
-  const { parameters, strict } =
-    tool.type === "function" ? tool : { parameters: undefined, strict: undefined }
+  const { parameters, strict } = tool.type === "function" ? tool : {}
   const wire: Sdk.Tool = {
     name: tool.name,
     description: tool.description,

@@ -1,9 +1,4 @@
-import {
-  BaseAdapter,
-  type CreateErrorResponse,
-  type FormatResponse,
-  type StreamFormatter,
-} from "../../base.js"
+import { BaseAdapter, type StreamFormatter } from "../../base.js"
 import type { InternalRequest } from "../../internal/request.js"
 import type { Route } from "../../routes.js"
 import { isOpenAISdk } from "../../shared/user-agents.js"
@@ -26,8 +21,8 @@ export class OpenAICompletionsAdapter extends BaseAdapter {
   ]
 
   parseRequest = parseRequest
-  formatResponse: FormatResponse = writeReply
-  createErrorResponse: CreateErrorResponse = errorResponse
+  formatResponse = writeReply
+  createErrorResponse = errorResponse
 
   createStreamFormatter(request: InternalRequest): StreamFormatter {
     return streamFormatter(SSE_WITH_DONE, (sink) => new CompletionEventWriter(sink, request))

@@ -30,12 +30,8 @@ function parseReasoning(item: JsonObject, path: string): PartWithCapsule {
 
 function parseCall(type: string, item: JsonObject, path: string): Part {
   const custom = type === "custom_tool_call"
-  const { call_id, name, namespace, ...rest } = check(
-    custom ? itemSchemas.customCall : itemSchemas.functionCall,
-    item,
-    path,
-  )
-  const { arguments: json, input, ...fields } = rest
+  const schema = custom ? itemSchemas.customCall : itemSchemas.functionCall
+  const { call_id, name, namespace, arguments: json, input, ...fields } = check(schema, item, path)
   const text = String((custom ? input : json) ?? "")
   return {
     type: "tool-call",
