@@ -39,11 +39,11 @@ function mixtures(spellings, agreeing = []) {
 
 describe.each(Object.entries(SETTINGS))(
   "a client's %s",
-  (name, { overrides, spellings, agreeing, lowering }) => {
+  (name, { overrides, off = [], spellings, agreeing, lowering }) => {
     test("never reaches a provider once it is overridden", () => {
       const leaks = []
       const mixed = mixtures(spellings, agreeing)
-      for (const table of overrides) {
+      for (const table of [...overrides, ...off]) {
         const configured = parseConfiguredSettings("m", { provider: "p", overrides: table }, "test")
         for (const [client, provider] of pairs) {
           // Only a provider of the client's own protocol is given the client's spelling, so those get every variant.
@@ -127,6 +127,12 @@ describe("on a client's own protocol", () => {
     const fields = { logprobs: true, stop: "x", grammar: "g", response_format: { type: "json_object" } }
     const body = sent(fields, { logprobs: false, stop: [], grammar: "", response_format: { type: "text" } })
     expect(Object.keys(fields).filter((field) => body[field] !== undefined)).toEqual([])
+  })
+
+  test("a default that switches a setting off leaves the client's own fields alone", () => {
+    const configured = parseConfiguredSettings("m", { provider: "p", defaults: { max_tokens: 0 } }, "test")
+    const request = withConfiguredSettings(parse(chat, [{ max_new_tokens: 50 }]), configured)
+    expect(chat.formatRequest(request, { model: "m" }, new Losses()).body.max_new_tokens).toBe(50)
   })
 
   test("a tool that a program adds to a parsed request is sent", () => {

@@ -31,7 +31,8 @@ function simple(field: string, ours, theirs, aliases = "") {
 
 /**
  * For each setting: what an operator may set, and what a client may send in its place. Every client sends every
- * spelling, since a provider may read one that its protocol lacks. `lowering` holds quirks that change the value.
+ * spelling, since a provider may read one that its protocol lacks. `off` holds overrides that switch the
+ * setting off, and `lowering` holds quirks that change the value.
  */
 export const SETTINGS = {
   maxTokens: {
@@ -42,6 +43,7 @@ export const SETTINGS = {
       `max_completion_tokens max_output_tokens n_predict num_predict max_new_tokens options.num_predict
       ${GEMINI}.maxOutputTokens ${GEMINI}.max_output_tokens inferenceConfig.maxTokens ${BEDROCK}.max_gen_len`,
     ),
+    off: [{ max_tokens: 0 }, { max_completion_tokens: -1 }, { n_predict: -1 }],
     lowering: [{ max_output: 3000 }],
   },
   temperature: {
@@ -77,15 +79,21 @@ export const SETTINGS = {
   xtcProbability: simple("xtc_probability", 0.25, 0.77),
   xtcThreshold: simple("xtc_threshold", 0.25, 0.77),
   maxDecodeMs: simple("t_max_predict_ms", 3, 77),
-  stop: simple(
-    "stop",
-    ["ours"],
-    ["theirs"],
-    `stop_sequences ${GEMINI}.stopSequences inferenceConfig.stopSequences`,
-  ),
+  stop: {
+    ...simple(
+      "stop",
+      ["ours"],
+      ["theirs"],
+      `stop_sequences ${GEMINI}.stopSequences inferenceConfig.stopSequences`,
+    ),
+    off: [{ stop: [] }],
+  },
   ignoreEos: simple("ignore_eos", false, true, "nvext.ignore_eos"),
   logitBias: simple("logit_bias", { 1: 3 }, { 2: 77 }),
-  grammar: simple("grammar", 'root ::= "ours"', 'root ::= "theirs"', "guided_grammar"),
+  grammar: {
+    ...simple("grammar", 'root ::= "ours"', 'root ::= "theirs"', "guided_grammar"),
+    off: [{ grammar: "" }],
+  },
   returnProgress: simple("return_progress", false, true),
   user: simple("user", "ours", "theirs"),
   cacheKey: simple("prompt_cache_key", "ours", "theirs"),
@@ -116,6 +124,7 @@ export const SETTINGS = {
       { n_probs: 17 },
       { [`${GEMINI}.responseLogprobs`]: true, [`${GEMINI}.logprobs`]: 17 },
     ],
+    off: [{ logprobs: false }],
     lowering: [{ max_logprobs: 3 }],
   },
   reasoning: {
@@ -149,6 +158,8 @@ export const SETTINGS = {
       ...named(schema, `${GEMINI}.responseSchema ${GEMINI}.responseJsonSchema`),
       { [`${GEMINI}.responseMimeType`]: "text/x.enum", [`${GEMINI}.responseSchema`]: { enum: ["theirs"] } },
       { "outputConfig.textFormat.structure.jsonSchema.schema": JSON.stringify(schema) },
+      { [`${GEMINI}.responseMimeType`]: "application/xml", [`${GEMINI}.responseSchema`]: schema },
     ],
+    off: [{ response_format: { type: "text" } }],
   },
 }
