@@ -23,6 +23,10 @@ test("a reference is written out once inside itself", () => {
   })
 })
 
+test("a reference may have escaped characters", () => {
+  expect(plain({ $ref: "#/$defs/a%20b~1c" }, { "a b/c": { type: "integer" } }).type).toBe("integer")
+})
+
 test("references that multiply do not multiply the schema", () => {
   const levels = Array.from({ length: 40 }, (_, at) => {
     const next = { $ref: `#/$defs/${at + 1}` }

@@ -103,8 +103,11 @@ export function deltaEvent(
   delta: string,
   tokens: TokenLogprob[],
 ): TextEvent {
-  if (type !== "response.output_text.delta") return { type, ...place, delta }
-  return { type, ...place, delta, logprobs: writeLogprobs(tokens) }
+  // This runs for every token, and listing the fields is quicker than a spread.
+  const { item_id, output_index, content_index, summary_index } = place
+  return type === "response.output_text.delta"
+    ? { type, item_id, output_index, content_index, delta, logprobs: writeLogprobs(tokens) }
+    : { type, item_id, output_index, content_index, summary_index, delta }
 }
 
 export function partEvent(stage: "added" | "done", place: ItemPlace, part: ItemPart): TextEvent {
