@@ -1,18 +1,5 @@
+import { resolveRef } from "../../adapters/transform/schemas/walk.js"
 import { asList, isObject, type JsonObject, lookup } from "../../adapters/util/json.js"
-
-/** What a local `$ref` points at. */
-export function resolveRef(ref: string, root: JsonObject): unknown {
-  if (!ref.startsWith("#")) return undefined
-  const keys = ref.split("/").slice(1)
-  return keys.reduce<unknown>((at, escaped) => {
-    const key = escaped.replace(/%[\da-f]{2}/gi, (code) =>
-      String.fromCharCode(Number.parseInt(code.slice(1), 16)),
-    )
-    return typeof at === "object" && at
-      ? lookup(at as JsonObject, key.replaceAll("~1", "/").replaceAll("~0", "~"))
-      : undefined
-  }, root)
-}
 
 export function jsonTypeOf(value: unknown): string {
   return value === null ? "null" : Array.isArray(value) ? "array" : typeof value

@@ -1,5 +1,6 @@
+import { resolveRef } from "../../../adapters/transform/schemas/walk.js"
 import { asList, isObject, type JsonObject, omit } from "../../../adapters/util/json.js"
-import { jsonTypeOf, resolveRef } from "../../output/schema-types.js"
+import { jsonTypeOf } from "../../output/schema-types.js"
 import { type Budget, TooCostly } from "./budget.js"
 import { mergeSchemas } from "./merge-schemas.js"
 
