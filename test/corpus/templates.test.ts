@@ -63,7 +63,7 @@ function render({ prompter }, messages, offered = tools) {
   const losses = new Losses()
   const request = transformRequest(
     providerAdapters["openai-chat"].parseRequest({ body: { messages, tools: offered } }, losses),
-    prompter.capabilities,
+    prompter.rules,
     losses,
   )
   return prompter.prompt(request, request.tools, losses).text

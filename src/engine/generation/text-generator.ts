@@ -42,7 +42,7 @@ export class TextGenerator {
   ) {
     const { runner, prompter, defaults, disk } = model
     this.#rules = {
-      ...prompter.capabilities,
+      ...prompter.rules,
       hasFormatFor: (part) => runner.images !== undefined && isReadableImage(part),
     }
     this.#planner = new Planner(model, prompter, defaults, runner.contextSize, runner.images)

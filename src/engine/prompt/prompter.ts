@@ -58,7 +58,7 @@ export class Prompter {
   readonly traits: TemplateTraits
   readonly format: CallFormat
   readonly thinking?: ThinkingFormat
-  readonly capabilities: ModelRules
+  readonly rules: ModelRules
   readonly #dialect: TemplateDialect
 
   constructor(
@@ -86,7 +86,7 @@ export class Prompter {
       escapeAll: escaperFor([...tokens.control, ...markup, ...headers]),
       escapeControl: escaperFor([...tokens.control, ...headers]),
     }
-    this.capabilities = {
+    this.rules = {
       protocol: "engine",
       issuer: "dragoman",
       seals: [],

@@ -20,7 +20,7 @@ function promptFor(source, body, userDefined = []) {
     { body: { messages: [user("Hi")], ...body } },
     losses,
   )
-  const request = transformRequest(parsed, prompter.capabilities, losses)
+  const request = transformRequest(parsed, prompter.rules, losses)
   return prompter.prompt(request, request.tools, losses)
 }
 
