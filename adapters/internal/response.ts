@@ -63,8 +63,8 @@ export interface Choice {
 }
 
 export interface InternalResponse {
-  /** The provider's own id for the reply, and the protocol that the id belongs to. */
-  origin?: { protocol: Protocol; id: string }
+  /** The provider's own id for the reply. */
+  id?: string
   choices: Choice[]
   usage?: Usage
   extra?: Extra

@@ -1,7 +1,7 @@
 import type { StreamFormatter } from "../base.js"
 import type { ProxyError } from "../internal/errors.js"
 import type { StreamChunk } from "../internal/response.js"
-import type { BodyFraming, Framing } from "./framing.js"
+import type { Framing } from "./framing.js"
 
 /** Takes a protocol's typed events. Each is serialised at once, so its writer may change it afterwards. */
 export interface EventSink<Event> {
@@ -22,55 +22,46 @@ export interface EventWriter {
   keepAlive?(): void
 }
 
-export type CreateEventWriter<Event> = (sink: EventSink<Event>) => EventWriter
-
-/** Connects a protocol's event writer to a framing. `onFrame` gets each frame as soon as it is made. */
-export function frameEvents<Event, Frame>(
-  createWriter: CreateEventWriter<Event>,
-  framing: Framing<Frame>,
-  onFrame: (frame: Frame) => void,
-): Required<EventWriter> {
-  const writer = createWriter({
-    send: (event, name, comment) => onFrame(framing.event(JSON.stringify(event), name, comment)),
-    sendJson: (json, name) => onFrame(framing.event(json, name)),
-    sendError(event) {
-      const json = JSON.stringify(event)
-      onFrame(framing.error?.(json) ?? framing.event(json))
-    },
-  })
-  return {
-    write: (chunk) => writer.write(chunk),
-    end() {
-      writer.end?.()
-      if (framing.end !== undefined) onFrame(framing.end)
-    },
-    fail: (error) => writer.fail(error),
-    keepAlive() {
-      if (writer.keepAlive) writer.keepAlive()
-      else if (framing.keepAlive !== undefined) onFrame(framing.keepAlive)
-    },
-  }
-}
-
-/** The formatter for an HTTP response. Each of its methods returns the frames that the call made, joined. */
+/** Connects a protocol's event writer to a framing. Each method returns the frames that the call made, joined. */
 export function streamFormatter<Event>(
-  framing: BodyFraming,
-  createWriter: CreateEventWriter<Event>,
+  framing: Framing,
+  createWriter: (sink: EventSink<Event>) => EventWriter,
 ): StreamFormatter {
-  let text = ""
-  const stream = frameEvents(createWriter, framing, (frame) => {
-    text += frame
-  })
-  function collect<Argument>(step: (argument: Argument) => void, argument: Argument): string {
-    text = ""
-    step(argument)
-    return text
+  let frames = ""
+  function take(): string {
+    const taken = frames
+    frames = ""
+    return taken
   }
+  const writer = createWriter({
+    send(event, name, comment) {
+      frames += framing.event(JSON.stringify(event), name, comment)
+    },
+    sendJson(json, name) {
+      frames += framing.event(json, name)
+    },
+    sendError(event) {
+      frames += (framing.error ?? framing.event)(JSON.stringify(event))
+    },
+  })
   return {
     contentType: framing.contentType,
-    formatStreamChunk: (chunk) => collect(stream.write, chunk),
-    formatStreamEnd: () => collect(stream.end, undefined),
-    formatStreamError: (error) => collect(stream.fail, error),
-    keepAlive: () => collect(stream.keepAlive, undefined),
+    formatStreamChunk(chunk) {
+      writer.write(chunk)
+      return take()
+    },
+    formatStreamEnd() {
+      writer.end?.()
+      return take() + (framing.end ?? "")
+    },
+    formatStreamError(error) {
+      writer.fail(error)
+      return take()
+    },
+    keepAlive() {
+      if (!writer.keepAlive) return framing.keepAlive ?? ""
+      writer.keepAlive()
+      return take()
+    },
   }
 }

@@ -36,9 +36,9 @@ export class Fold {
   push(chunk: StreamChunk): void {
     if (chunk.type === "annotation") return
     if (chunk.type === "start") {
-      this.#head = { origin: chunk.origin, usage: chunk.usage, extra: chunk.extra }
+      this.#head = { id: chunk.id, usage: chunk.usage, extra: chunk.extra }
     } else if (chunk.type === "end") {
-      this.#head = { origin: this.#head.origin, usage: chunk.usage, extra: chunk.extra ?? this.#head.extra }
+      this.#head = { id: this.#head.id, usage: chunk.usage, extra: chunk.extra ?? this.#head.extra }
       this.#ended = true
     } else {
       this.#choices[chunk.choice] ??= { parts: [], logprobs: [] }
@@ -64,8 +64,8 @@ export class Fold {
         logprobs: choice.logprobs.length > 0 ? choice.logprobs : undefined,
       }
     })
-    const { origin, usage, extra } = this.#head
-    return { choices, origin, usage, extra }
+    const { id, usage, extra } = this.#head
+    return { choices, id, usage, extra }
   }
 }
 

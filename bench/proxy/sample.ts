@@ -32,7 +32,9 @@ async function sample({ id, ask }: Entrant, { sampleMs, together }: Sampling): P
 export async function measure(entrants: Entrant[], sampling: Sampling): Promise<Cost[]> {
   const { rounds, sampleMs, warmUps, together } = sampling
   const samples = new Map(entrants.map((entrant) => [entrant, [] as Cost[]]))
-  for (const { ask } of entrants) await keepAsking(ask, together, warmUps * sampleMs)
+  // In turns too, because V8 drops compiled code in a process that has been idle for a while.
+  for (let round = 0; round < warmUps; round++)
+    for (const { ask } of entrants) await keepAsking(ask, together, sampleMs)
   for (let round = 0; round < rounds; round++) {
     for (const entrant of round % 2 ? entrants.toReversed() : entrants)
       samples.get(entrant)?.push(await sample(entrant, sampling))

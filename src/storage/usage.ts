@@ -43,8 +43,13 @@ export function asCount(value: unknown): number {
   return count > 0 && count <= Number.MAX_SAFE_INTEGER ? count : 0
 }
 
+/** Every request asks for today's, and formatting a date is slow. */
+let lastDay = { number: 0, text: "1970-01-01" }
+
 export function dayOf(ms: number): string {
-  return new Date(ms).toISOString().slice(0, 10)
+  const number = Math.floor(ms / DAY_MS)
+  if (number !== lastDay.number) lastDay = { number, text: new Date(ms).toISOString().slice(0, 10) }
+  return lastDay.text
 }
 
 export function nextDayAfter(ms: number): Date {

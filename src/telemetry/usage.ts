@@ -13,17 +13,21 @@ interface Bill {
   price?: Price
 }
 
+function estimateOf({ request, outputCharacters }: Round): Usage {
+  return { inputTokens: estimateTokens(request), outputTokens: Math.ceil(outputCharacters / BYTES_PER_TOKEN) }
+}
+
 /**
  * A round that was cut short has no count from its backend, which bills for the prompt all the same. Without an
  * estimate, hanging up would get round a key's limit. A round that the backend refused costs nothing.
  */
 function billsOfRounds(rounds: readonly Round[], hungUp: boolean): Bill[] {
-  return rounds.flatMap(({ usage, request, outputCharacters, price }, at) => {
-    if (usage) return { usage: usage.billed ?? usage, price }
-    if (outputCharacters === 0 && !(hungUp && at === rounds.length - 1)) return []
-    const outputTokens = Math.ceil(outputCharacters / BYTES_PER_TOKEN)
-    return { usage: { inputTokens: estimateTokens(request), outputTokens }, price }
-  })
+  return rounds
+    .filter(
+      ({ usage, outputCharacters }, at) =>
+        usage || outputCharacters > 0 || (hungUp && at === rounds.length - 1),
+    )
+    .map((round) => ({ usage: round.usage?.billed ?? round.usage ?? estimateOf(round), price: round.price }))
 }
 
 function billsOf(record: RequestRecord): Bill[] {

@@ -120,6 +120,7 @@ async function checkFallbackTrace(id) {
     failed: false,
     "gen_ai.provider.name": "mistral_ai",
     "gen_ai.request.max_tokens": 9,
+    "gen_ai.response.id": expect.stringMatching(/^chatcmpl/),
     "gen_ai.response.finish_reasons": ["tool_call"],
     "gen_ai.usage.input_tokens": 30,
     "gen_ai.usage.cache_read.input_tokens": 10,

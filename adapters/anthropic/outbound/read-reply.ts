@@ -72,7 +72,7 @@ class AnthropicReader implements EventReader {
   #readMessage(message: Message): void {
     this.#readUsage(message.usage)
     this.reply.extra = extraOf(ANTHROPIC, omit(message, MESSAGE_FIELDS))
-    this.reply.start({ usage: this.reply.usage, extra: this.reply.extra })
+    this.reply.start({ id: message.id, usage: this.reply.usage, extra: this.reply.extra })
     if (message.stop_reason) this.#choice.finish = readFinish(message.stop_reason, message.stop_sequence, {})
     for (const block of message.content ?? []) this.#close(this.#open(block))
   }

@@ -5,7 +5,7 @@ import type { Losses } from "../../internal/losses.js"
 import type { InternalRequest } from "../../internal/request.js"
 import type { StreamChunk, TokenLogprob } from "../../internal/response.js"
 import type { EventSink, EventWriter } from "../../stream/event-stream.js"
-import { type BodyFraming, jsonArray, SSE } from "../../stream/framing.js"
+import { type Framing, jsonArray, SSE } from "../../stream/framing.js"
 import { type SequencedChunk, Sequencer } from "../../stream/sequencer.js"
 import { GEMINI } from "../protocol.js"
 import type { Candidate, ErrorBody, ReplyBody, ReplyHead } from "../types.js"
@@ -13,7 +13,7 @@ import { writeUsage } from "../usage.js"
 import { PartWriter, replyHead, writeCandidate } from "./write-candidate.js"
 import { writeError } from "./write-error.js"
 
-const GEMINI_SSE: BodyFraming = {
+const GEMINI_SSE: Framing = {
   ...SSE,
   // Gemini sends an error as bare JSON. Inside an event, Google's SDK would take it for an empty answer.
   error: (json) => `${json}\n`,
@@ -21,7 +21,7 @@ const GEMINI_SSE: BodyFraming = {
   keepAlive: "\n",
 }
 
-export function framingFor({ delivery }: InternalRequest): BodyFraming {
+export function framingFor({ delivery }: InternalRequest): Framing {
   return delivery.variant === "json-array" ? jsonArray() : GEMINI_SSE
 }
 

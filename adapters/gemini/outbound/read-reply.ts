@@ -101,8 +101,13 @@ export function createEventReader(reply: ReplyWriter, { issuer }: ResolvedTarget
   const readers: CandidateReader[] = []
   return {
     read(event) {
-      const { candidates = [], usageMetadata, promptFeedback } = event as Partial<GenerateContentResponse>
-      reply.start()
+      const {
+        candidates = [],
+        usageMetadata,
+        promptFeedback,
+        responseId,
+      } = event as Partial<GenerateContentResponse>
+      reply.start({ id: responseId })
       for (const candidate of candidates) {
         const index = candidate.index ?? 0
         const reader = readers[index] ?? new CandidateReader(reply.choice(index), issuer)

@@ -31,7 +31,8 @@ const ADD_EACH_FIGURE = new Statement(
   FIGURES.map((name) => `${name} = old.${name} + excluded.${name}`).join(),
 )
 
-function upsert({ key, day, model, ...row }: TableRow): Statement {
+function upsert(row: TableRow): Statement {
+  const { key, day, model } = row
   return sql`
     INSERT INTO dragoman_usage AS old VALUES (
       ${key}, ${day},

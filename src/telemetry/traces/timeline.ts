@@ -42,7 +42,7 @@ export class SpanTimeline {
         if (!open) break
         open.firstChunkAt ??= this.#now()
         for (const chunk of event.chunks) {
-          if (chunk.type === "start") open.responseId = chunk.origin?.id
+          if (chunk.type === "start") open.responseId = chunk.id
           if (chunk.type === "finish") open.finishReasons.push(chunk.finish.reason)
         }
         break

@@ -1,12 +1,7 @@
 import { expect, test } from "vitest"
 import { ProxyError } from "../../../adapters/internal/errors.js"
-import { Losses } from "../../../adapters/internal/losses.js"
-import { ChatEventWriter } from "../../../adapters/openai/chat/inbound/write-stream.js"
-import { ResponsesEventWriter } from "../../../adapters/openai/responses/inbound/write-stream.js"
-import { frameEvents, streamFormatter } from "../../../adapters/stream/event-stream.js"
+import { streamFormatter } from "../../../adapters/stream/event-stream.js"
 import { jsonArray, NDJSON, SSE } from "../../../adapters/stream/framing.js"
-import { events } from "../../support/clients.js"
-import { chunksOf, requestOf } from "../random-replies.js"
 
 const FAILURE = new ProxyError("upstream", "Broken")
 
@@ -49,29 +44,4 @@ test.each([
     expect(frames.join("")).toBe(body)
   }
   expect([finished.formatStreamEnd(), failed.formatStreamError(FAILURE)]).toEqual([end, error])
-})
-
-test.each([
-  ["openai-responses", ResponsesEventWriter],
-  ["openai-chat", ChatEventWriter],
-])("on a socket, %s sends the events of its SSE stream, one in each message", (protocol, Writer) => {
-  const chunks = chunksOf([
-    { type: "text", pieces: ["A", "\n\n"] },
-    { type: "call", value: "B" },
-  ])
-  function framesOf(framing) {
-    const frames = []
-    const stream = frameEvents(
-      (sink) => new Writer(sink, requestOf(protocol), { losses: new Losses() }),
-      framing,
-      // Each stream has its own ids and times.
-      (frame) => frames.push(frame.replace(/[\da-f]{32}|\d{10}/g, "0")),
-    )
-    for (const chunk of chunks) stream.write(chunk)
-    stream.end()
-    return frames
-  }
-  const messages = framesOf({ event: (json) => json }).map((message) => JSON.parse(message))
-  expect(messages.length).toBeGreaterThan(6)
-  expect(messages).toEqual(events(framesOf(SSE).join("")))
 })

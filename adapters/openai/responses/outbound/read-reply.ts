@@ -68,8 +68,11 @@ export const createEventReader: Codec["createEventReader"] = (reply, { issuer },
     read(event) {
       const { type, item, response } = event
       const key = event.output_index ?? event.item_id ?? (isObject(item) ? item.id : undefined)
-      if (typeof type !== "string") return event.output || event.status ? readResponse(event) : undefined
-      reply.start()
+      const isWhole = typeof type !== "string"
+      if (isWhole && !event.output && !event.status) return
+      const { id } = isObject(response) ? response : event
+      reply.start({ id: typeof id === "string" ? id : undefined })
+      if (isWhole) return readResponse(event)
       if (LAST_EVENTS.includes(type) && isObject(response))
         return readResponse({ status: "completed", ...response })
       if (type === "response.output_item.added" && isObject(item)) return void readerFor(key, item)

@@ -3,7 +3,7 @@ import { extraFields, withExtra } from "../../../internal/extra.js"
 import type { InternalRequest } from "../../../internal/request.js"
 import { type ChunkOf, PROMPT_PROGRESS, type StreamChunk } from "../../../internal/response.js"
 import type { EventSink, EventWriter } from "../../../stream/event-stream.js"
-import { type BodyFraming, SSE } from "../../../stream/framing.js"
+import { type Framing, SSE } from "../../../stream/framing.js"
 import { verbatim } from "../../../util/vendor-types.js"
 import { CHAT } from "../protocol.js"
 import { measuredTimings } from "../timings.js"
@@ -12,7 +12,7 @@ import { writeUsage } from "../usage.js"
 import { writeError } from "./write-error.js"
 import { FINGERPRINT } from "./write-head.js"
 
-export const SSE_WITH_DONE: BodyFraming = { ...SSE, end: SSE.event("[DONE]") }
+export const SSE_WITH_DONE: Framing = { ...SSE, end: SSE.event("[DONE]") }
 
 export type ChoiceChunk = Exclude<StreamChunk, { type: "start" | "annotation" | "end" }>
 

@@ -160,7 +160,7 @@ export const createEventReader: Codec["createEventReader"] = (reply, { issuer },
       const wire = event as WireChunk
       for (const key in event) if (!CHUNK_FIELDS.has(key) && event[key] != null) fields[key] = event[key]
       if (readers.size === 0)
-        reply.start({ extra: extraOf(CHAT, { system_fingerprint: fields.system_fingerprint }) })
+        reply.start({ id: wire.id, extra: extraOf(CHAT, { system_fingerprint: fields.system_fingerprint }) })
       for (const item of wire.choices ?? []) {
         const choice = reply.choice(item.index ?? 0)
         const reader = readers.get(choice) ?? new ChoiceReader(choice, issuer)
