@@ -14,9 +14,10 @@ import { jsonReply, reportBatch } from "./reply.js"
 import { replyContextOf } from "./stored-responses.js"
 import { streamReply } from "./stream-reply.js"
 
-function parse({ incoming, wire }: ModelCall): InternalRequest {
-  const request = incoming.adapter.parseRequest(wire, incoming.record.head.losses)
-  incoming.emit({ type: "parsed", request })
+function parse({ incoming, wire, hasHistory }: ModelCall): InternalRequest {
+  const { adapter, record, emit } = incoming
+  const request = adapter.parseRequest(wire, record.head.losses)
+  emit({ type: "parsed", request, parser: hasHistory ? undefined : { adapter, path: wire.path } })
   return request
 }
 

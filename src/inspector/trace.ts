@@ -1,8 +1,10 @@
+import { Losses } from "../../adapters/internal/losses.js"
 import type { StreamChunk, Usage } from "../../adapters/internal/response.js"
-import type { CacheUse, FailedAttempt, RequestEvent, TraceEvent } from "../telemetry/events.js"
+import type { BodyParser, CacheUse, FailedAttempt, RequestEvent, TraceEvent } from "../telemetry/events.js"
 import type { RequestRecord } from "../telemetry/record.js"
-import type { AttemptView, PartView, RequestBodies, RequestRow, RequestSummary, Turn } from "./api.js"
-import { conversationOf } from "./conversation.js"
+import type { AttemptView, RequestBodies, RequestRow, RequestSummary, Turn } from "./api.js"
+import { conversationOf, sizeOf } from "./conversation.js"
+import { TEXT_LIMIT } from "./cut.js"
 import { PartialReply } from "./reply.js"
 import { type CountsSoFar, rowOf, withCountsSoFar } from "./row.js"
 import { readText, type TextOrBytes, type TextRing } from "./text-ring.js"
@@ -14,7 +16,8 @@ const LOSS_LIMIT = 1000
 /** What is worth keeping of a request's record. The record itself holds the whole request, media and all. */
 interface Snapshot extends Pick<RequestSummary, "row" | "losses" | "error" | "routed" | "searchError"> {
   received: TextOrBytes
-  conversation: (Omit<Turn, "parts"> & { parts: (Omit<PartView, "text"> & { text: TextOrBytes })[] })[]
+  /** Absent if it can be parsed again from `received`, which spares most requests a second copy of their text. */
+  conversation?: Turn[]
   method: string
   url?: string
   headers?: Record<string, string>
@@ -48,6 +51,7 @@ export class Trace {
   readonly #timeline = new Timeline(Date.now())
   readonly #reply = new PartialReply(REPLY_LIMIT)
   readonly #failedAttempts: AttemptView[] = []
+  #parser?: BodyParser
   #soFar: CountsSoFar = {}
   #source: RequestRecord | Snapshot
 
@@ -81,6 +85,10 @@ export class Trace {
 
   onEvent(event: RequestEvent, record: RequestRecord): void {
     switch (event.type) {
+      case "parsed":
+        // A character takes at most three bytes, so such a body is kept whole.
+        if (record.body.length * 3 <= TEXT_LIMIT) this.#parser = event.parser
+        break
       case "attempt":
         this.cacheScope = `${record.caller.id} ${event.backend}`
         this.#sent = undefined
@@ -103,13 +111,12 @@ export class Trace {
   close(record: RequestRecord, ring: TextRing): void {
     const snapshot = this.#snapshot()
     snapshot.received = ring.keep(snapshot.received)
-    for (const { parts } of snapshot.conversation) for (const part of parts) part.text = ring.keep(part.text)
     this.#source = snapshot
     const sent = this.#sent
     this.#sent = sent && { kind: sent.kind, path: sent.path, text: ring.keep(sent.text) }
     this.#timeline.end(record.usage)
     this.#reply.compact()
-    ring.skip(this.#reply.size)
+    ring.skip(this.#reply.size + sizeOf(snapshot.conversation ?? []))
   }
 
   summary(): RequestSummary {
@@ -136,12 +143,15 @@ export class Trace {
   }
 
   bodies(): RequestBodies {
-    const { received, conversation } = this.#snapshot()
-    const turns = conversation.map((turn) => ({
-      ...turn,
-      parts: turn.parts.map((part) => ({ ...part, text: readText(part.text) })),
-    }))
-    return { received: readText(received), sent: this.sent, conversation: turns }
+    const snapshot = this.#snapshot()
+    const received = readText(snapshot.received)
+    return { received, sent: this.sent, conversation: snapshot.conversation ?? this.#parseAgain(received) }
+  }
+
+  #parseAgain(body: string): Turn[] {
+    if (!this.#parser) return []
+    const { adapter, path } = this.#parser
+    return conversationOf(adapter.parseRequest({ body: JSON.parse(body), path }, new Losses()))
   }
 
   #onTrace({ sent, cache, phases = [], writtenTokens }: TraceEvent): void {
@@ -188,7 +198,7 @@ export class Trace {
       usage: record.usage,
       clientKey: record.caller.clientKey,
       received: record.body,
-      conversation: request ? conversationOf(request) : [],
+      conversation: request && !this.#parser ? conversationOf(request) : undefined,
       losses: head.losses.list().slice(0, LOSS_LIMIT),
       routed: record.routed,
       searchError: record.searchError,

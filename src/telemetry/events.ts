@@ -1,3 +1,4 @@
+import type { BaseAdapter } from "../../adapters/base.js"
 import type { ProxyError } from "../../adapters/internal/errors.js"
 import type { InternalRequest } from "../../adapters/internal/request.js"
 import type { StreamChunk, Usage } from "../../adapters/internal/response.js"
@@ -51,6 +52,12 @@ export interface Round {
   usage?: Usage
 }
 
+/** What parses a request's body again. There is none for a request that a stored history was added to. */
+export interface BodyParser {
+  adapter: BaseAdapter
+  path?: string
+}
+
 export const ROUTE_REASONS = ["images", "long"] as const
 export type RouteReason = (typeof ROUTE_REASONS)[number]
 
@@ -59,7 +66,7 @@ export type RequestEvent =
   | { type: "start" }
   | { type: "identified"; caller: Caller }
   | { type: "body"; text: string }
-  | { type: "parsed"; request: InternalRequest }
+  | { type: "parsed"; request: InternalRequest; parser?: BodyParser }
   /** The request holds some of its key's tokens or dollars until it ends. */
   | { type: "reserved" }
   /** `model` is the name in the configuration. `price` is absent if it is unknown. */
