@@ -1,5 +1,6 @@
 import { Losses } from "../../adapters/internal/losses.js"
 import type { StreamChunk, Usage } from "../../adapters/internal/response.js"
+import { withoutLoneSurrogates } from "../../adapters/util/json.js"
 import type { BodyParser, CacheUse, FailedAttempt, RequestEvent, TraceEvent } from "../telemetry/events.js"
 import type { RequestRecord } from "../telemetry/record.js"
 import type { AttemptView, RequestBodies, RequestRow, RequestSummary, Turn } from "./api.js"
@@ -148,10 +149,11 @@ export class Trace {
     return { received, sent: this.sent, conversation: snapshot.conversation ?? this.#parseAgain(received) }
   }
 
-  #parseAgain(body: string): Turn[] {
+  #parseAgain(text: string): Turn[] {
     if (!this.#parser) return []
     const { adapter, path } = this.#parser
-    return conversationOf(adapter.parseRequest({ body: JSON.parse(body), path }, new Losses()))
+    const body = JSON.parse(withoutLoneSurrogates(text))
+    return conversationOf(adapter.parseRequest({ body, path }, new Losses()))
   }
 
   #onTrace({ sent, cache, phases = [], writtenTokens }: TraceEvent): void {

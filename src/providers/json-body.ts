@@ -17,8 +17,10 @@ function* piecesOf(body: JsonObject): Iterable<string> {
       yield JSON.stringify(value)
       continue
     }
-    for (let at = 0; at < value.length; at += BATCH)
-      yield (at === 0 ? "[" : ",") + JSON.stringify(value.slice(at, at + BATCH)).slice(1, -1)
+    for (let at = 0; at < value.length; at += BATCH) {
+      yield at === 0 ? "[" : ","
+      yield JSON.stringify(value.slice(at, at + BATCH)).slice(1, -1)
+    }
     yield "]"
   }
   yield "}"
