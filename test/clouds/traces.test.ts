@@ -42,7 +42,7 @@ const spansOf = (id) => received.flatMap(({ spans }) => spans).filter(({ traceId
 const provider = await scriptedProvider()
 const REPLIES = {
   down: (response) => response.writeHead(503).end('{"error": {"message": "No room for: PRIVATE"}}'),
-  turn: (response) => response.end(TURNS["openai-chat"]),
+  turn: (response) => response.end(sse({ id: "chatcmpl-7", choices: [] }) + TURNS["openai-chat"]),
   endless: (response) => response.write(sse({ choices: [{ delta: { content: "Begun" } }] })),
 }
 provider.reply = (response, { body }) => REPLIES[body.model]?.(response) ?? response.end(chatAnswer())
@@ -120,7 +120,7 @@ async function checkFallbackTrace(id) {
     failed: false,
     "gen_ai.provider.name": "mistral_ai",
     "gen_ai.request.max_tokens": 9,
-    "gen_ai.response.id": expect.stringMatching(/^chatcmpl/),
+    "gen_ai.response.id": "chatcmpl-7",
     "gen_ai.response.finish_reasons": ["tool_call"],
     "gen_ai.usage.input_tokens": 30,
     "gen_ai.usage.cache_read.input_tokens": 10,
