@@ -32,6 +32,11 @@ export function lookup<T>(table: Readonly<Record<string, T>>, key: string | null
   return key != null && Object.hasOwn(table, key) ? table[key] : undefined
 }
 
+/** The value at a dotted path, such as `nvext.top_k`. */
+export function valueAt(object: unknown, path: string): unknown {
+  return path.split(".").reduce((at, key) => (isObject(at) ? at[key] : undefined), object)
+}
+
 /** A plain loop, for speed: this runs for every message of a request, and usually selects nothing. */
 function select(object: object, keys: readonly string[], listed: boolean): JsonObject {
   const chosen: JsonObject = {}

@@ -1,6 +1,6 @@
 import { EFFORTS } from "../../adapters/internal/request.js"
 import type { Quirks } from "../../adapters/transform/quirks.js"
-import { asList, isObject, type JsonObject } from "../../adapters/util/json.js"
+import { asList, isObject, type JsonObject, valueAt } from "../../adapters/util/json.js"
 import type { Price } from "../price.js"
 import type { ModelFacts } from "./facts.js"
 
@@ -22,10 +22,6 @@ const OUTPUT = [
   "max_output_tokens",
   "top_provider.max_completion_tokens",
 ]
-
-function valueAt(object: unknown, path: string): unknown {
-  return path.split(".").reduce((at, key) => (isObject(at) ? at[key] : undefined), object)
-}
 
 function positive(value: unknown): number | undefined {
   return typeof value === "number" && value > 0 ? value : undefined

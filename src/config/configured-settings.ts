@@ -5,7 +5,7 @@ import type { Setting, Settings } from "../../adapters/internal/settings.js"
 import { parseRequest } from "../../adapters/openai/chat/inbound/parse-request.js"
 import { withoutThinkingVariables } from "../../adapters/transform/fit/aliases.js"
 import { assignDefined } from "../../adapters/util/copy-with.js"
-import { type JsonObject, unlessBlank } from "../../adapters/util/json.js"
+import { type JsonObject, unlessBlank, valueAt } from "../../adapters/util/json.js"
 import { configError } from "./errors.js"
 import { isEngineModel, type ModelConfig } from "./schema.js"
 
@@ -31,6 +31,7 @@ const SWITCHES: Partial<Record<Setting, string[]>> = {
   logprobs: ["logprobs"],
   stop: ["stop"],
   grammar: ["grammar"],
+  annotations: ["nvext.annotations"],
 }
 
 /** A value that the table switches off is kept as `undefined`, to clear a client's. */
@@ -38,7 +39,8 @@ function namedValues(table: JsonObject, request: InternalRequest): SettingValues
   const { reasoning, format, parallelToolCalls } = request
   const settings = assignDefined<Settings>({}, request.settings)
   const cleared = (Object.keys(SWITCHES) as Setting[]).filter(
-    (setting) => !(setting in settings) && SWITCHES[setting]?.some((field) => field in table),
+    (setting) =>
+      !(setting in settings) && SWITCHES[setting]?.some((field) => valueAt(table, field) !== undefined),
   )
   for (const setting of cleared) settings[setting] = undefined
   const values = assignDefined<SettingValues>({ settings, cleared }, { reasoning, parallelToolCalls })

@@ -89,7 +89,7 @@ export const SETTINGS = {
     off: [{ stop: [] }],
   },
   ignoreEos: simple("ignore_eos", false, true, "nvext.ignore_eos"),
-  logitBias: simple("logit_bias", { 1: 3 }, { 2: 77 }),
+  logitBias: { ...simple("logit_bias", { 1: 3 }, { 2: 77 }), off: [{ logit_bias: {} }] },
   grammar: {
     ...simple("grammar", 'root ::= "ours"', 'root ::= "theirs"', "guided_grammar"),
     off: [{ grammar: "" }],
@@ -108,6 +108,7 @@ export const SETTINGS = {
   annotations: {
     overrides: [{ nvext: { annotations: ["token_ids"] } }],
     spellings: [{ "nvext.annotations": ["formatted_prompt"] }],
+    off: [{ nvext: { annotations: [] } }],
   },
   templateArguments: {
     overrides: [{ chat_template_kwargs: { style: "ours" } }],
