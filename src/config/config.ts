@@ -2,26 +2,17 @@ import { parse, TomlError } from "smol-toml"
 import type { JsonObject } from "../../adapters/util/json.js"
 import type { CloudHost } from "./clouds.js"
 import { checkCommandModel } from "./command.js"
-import { type ConfigSource, type Environment, requireSecret, type UnsetVariables } from "./environment.js"
+import { type Environment, requireSecret, type UnsetVariables } from "./environment.js"
 import { checkConfig, configError } from "./errors.js"
 import { type MigrationNotice, migrateModel, withoutFormerKeys } from "./migrate-llama-server.js"
 import { type ProviderConfig, resolveProvider } from "./provider.js"
 import {
-  type CacheConfig,
-  cacheSchema,
+  type ConfigFile,
   fileSchema,
   type KeyConfig,
-  keySchema,
-  type Limits,
-  limitsSchema,
   localModelSchema,
   type ModelConfig,
   remoteModelSchema,
-  type ServerConfig,
-  serverSchema,
-  storageSchema,
-  type Timeouts,
-  timeoutsSchema,
 } from "./schema.js"
 import { resolveSearch, type SearchConfig } from "./search.js"
 import { nearestName } from "./suggest.js"
@@ -30,16 +21,11 @@ export interface ApiKey extends KeyConfig {
   secret: string
 }
 
-export interface Config {
+/** The file's tables, with their secrets, presets and models resolved. */
+export interface Config extends Omit<ConfigFile, "search" | "providers" | "models" | "keys"> {
   /** The file that it came from, for messages. */
   origin: string
-  server: ServerConfig
-  cache: CacheConfig
-  timeouts: Timeouts
-  limits: Limits
   search?: SearchConfig
-  /** The variable is read only when the database is opened. */
-  storage?: { url_env: string }
   providers: Map<string, ProviderConfig>
   models: Map<string, ModelConfig>
   keys: ApiKey[]
@@ -94,16 +80,15 @@ export function parseConfig(
   const source = { origin, env, unset }
   const file = checkConfig(fileSchema, parseToml(text, origin), origin, "")
   const config: Config = {
+    ...file,
     origin,
-    server: checkConfig(serverSchema, file.server, origin, "server"),
-    cache: checkConfig(cacheSchema, file.cache, origin, "cache"),
-    timeouts: checkConfig(timeoutsSchema, file.timeouts, origin, "timeouts"),
-    limits: checkConfig(limitsSchema, file.limits, origin, "limits"),
     search: file.search && resolveSearch(file.search, source),
-    storage: file.storage && checkConfig(storageSchema, file.storage, origin, "storage"),
     providers: new Map(),
     models: new Map(),
-    keys: file.keys.map((table, index) => checkKey(table, source, `keys[${index}]`)),
+    keys: file.keys.map((key, at) => ({
+      ...key,
+      secret: requireSecret(source, key.key_env, `keys[${at}].key_env`),
+    })),
     notices: [],
   }
   for (const [name, table] of Object.entries(file.providers)) {
@@ -119,11 +104,6 @@ export function parseConfig(
 /** Such a configuration gets the default model. */
 export function namesNothing({ models, providers }: Config): boolean {
   return models.size === 0 && providers.size === 0
-}
-
-function checkKey(table: unknown, source: ConfigSource, at: string): ApiKey {
-  const key = checkConfig(keySchema, table, source.origin, at)
-  return { ...key, secret: requireSecret(source, key.key_env, `${at}.key_env`) }
 }
 
 /** The keys that say what runs a model also choose the schema of its table. */

@@ -1,5 +1,4 @@
 import * as z from "zod"
-import { isObject } from "../../adapters/util/json.js"
 import { joinPath } from "../../adapters/util/validate.js"
 import { nearestName } from "./suggest.js"
 
@@ -12,13 +11,17 @@ export function configError(origin: string, key: string, reason: string): SetupE
 }
 
 /** Where a list was written as a single string, the path in the message leaves out the index. */
-function asWritten(path: PropertyKey[], table: unknown): PropertyKey[] {
-  return isObject(table) && typeof table[String(path[0])] === "string" ? path.slice(0, 1) : path
+function asWritten([key, ...rest]: PropertyKey[], value: unknown): PropertyKey[] {
+  if (key === undefined || typeof value === "string") return []
+  return [key, ...asWritten(rest, (value as Record<PropertyKey, unknown> | undefined)?.[key])]
 }
 
-/** The keys of the table at a path. A table may be optional or have a default, which wraps its schema. */
+/** The keys of the table at a path. Its schema may be wrapped: as optional, with a default, or behind another check. */
 function keysAt(schema: z.core.$ZodType | undefined, path: PropertyKey[]): string[] {
-  if (schema instanceof z.ZodOptional || schema instanceof z.ZodDefault) return keysAt(schema.unwrap(), path)
+  if (schema instanceof z.ZodOptional || schema instanceof z.ZodDefault || schema instanceof z.ZodPrefault)
+    return keysAt(schema.unwrap(), path)
+  if (schema instanceof z.ZodPipe) return keysAt(schema.out, path)
+  if (schema instanceof z.ZodArray) return keysAt(schema.element, path.slice(1))
   if (!(schema instanceof z.ZodObject)) return []
   return path.length === 0 ? Object.keys(schema.shape) : keysAt(schema.shape[String(path[0])], path.slice(1))
 }

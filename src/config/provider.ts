@@ -5,16 +5,15 @@ import { addressFor, bearerToken, type CloudAccount, resolveAccount } from "./cl
 import { type ConfigSource, requireSecret, secretIn } from "./environment.js"
 import { checkConfig, configError } from "./errors.js"
 import { PRESETS } from "./presets.js"
-import { providerSchema, type Timeouts } from "./schema.js"
+import { type ProviderTable, providerSchema } from "./schema.js"
 
 export interface ListedKey {
   variable: string
   secret: string
 }
 
-export interface ProviderConfig {
+export interface ProviderConfig extends Pick<ProviderTable, "preset" | "retries" | "timeouts" | "issuer"> {
   name: string
-  preset?: string
   protocol: ProviderProtocol
   /** More than one make a pool. */
   baseUrls: string[]
@@ -29,9 +28,6 @@ export interface ProviderConfig {
   passKey?: boolean
   /** Sent with every request. The names are in lower case. */
   headers?: Record<string, string>
-  retries?: number
-  timeouts?: Partial<Timeouts>
-  issuer?: string
   /** Whether its list of models gives their limits. */
   listsLimits?: boolean
   /** Whether clients are shown its models. */

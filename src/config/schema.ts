@@ -1,7 +1,11 @@
 import * as z from "zod"
 import type { CommandModelConfig } from "./schema/command.js"
+import { table } from "./schema/fields.js"
+import { keySchema, storageSchema } from "./schema/key.js"
 import type { LocalModelConfig } from "./schema/local-model.js"
 import type { RemoteModelConfig } from "./schema/provider.js"
+import { searchSchema } from "./schema/search.js"
+import { cacheSchema, limitsSchema, serverSchema, timeoutsSchema } from "./schema/server.js"
 
 export * from "./schema/command.js"
 export { FAILURES, type Failure, USUAL_FAILURES } from "./schema/fields.js"
@@ -10,23 +14,23 @@ export * from "./schema/local-model.js"
 export * from "./schema/provider.js"
 export * from "./schema/server.js"
 
-const table = z.record(z.string(), z.unknown(), "expected a table")
 const tables = z.record(z.string(), table, "expected a table").default({})
 
 /** A model's own keys are checked once it is known whether it is local, for the sake of the message. */
 export const fileSchema = z.strictObject({
   version: z.literal(1, "this release reads format 1 only").optional(),
-  server: table.default({}),
-  cache: table.default({}),
-  timeouts: table.default({}),
-  limits: table.default({}),
-  search: table.optional(),
-  storage: table.optional(),
+  server: table.pipe(serverSchema).prefault({}),
+  cache: table.pipe(cacheSchema).prefault({}),
+  timeouts: table.pipe(timeoutsSchema).prefault({}),
+  limits: table.pipe(limitsSchema).prefault({}),
+  search: table.pipe(searchSchema).optional(),
+  storage: table.pipe(storageSchema).optional(),
   providers: tables,
   models: tables,
-  keys: z.array(z.unknown(), "expected [[keys]] tables").default([]),
+  keys: z.array(keySchema, "expected [[keys]] tables").default([]),
 })
 
+export type ConfigFile = z.infer<typeof fileSchema>
 export type ModelConfig = LocalModelConfig | CommandModelConfig | RemoteModelConfig
 
 /** Whether the engine runs it. A model with a `command` may have a `gguf` too. */

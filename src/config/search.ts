@@ -1,9 +1,8 @@
-import type * as z from "zod"
 import { type ConfigSource, requireSecret } from "./environment.js"
-import { checkConfig, configError } from "./errors.js"
-import { searchSchema } from "./schema/search.js"
+import { configError } from "./errors.js"
+import type { ConfigFile } from "./schema.js"
 
-type SearchTable = z.infer<typeof searchSchema>
+type SearchTable = NonNullable<ConfigFile["search"]>
 
 export interface SearchConfig extends SearchTable {
   base_url: string
@@ -19,16 +18,13 @@ const DEFAULTS: Record<SearchTable["engine"], Pick<SearchTable, "base_url" | "ap
 /** What people paste at the end of a base URL, and each engine's request adds itself. */
 const SURPLUS = /(\/res\/v1(\/web)?)?(\/search)?\/*(\?.*)?$/
 
-export function resolveSearch(table: unknown, source: ConfigSource): SearchConfig {
-  const { origin } = source
-  const own = checkConfig(searchSchema, table, origin, "search")
+export function resolveSearch(own: SearchTable, source: ConfigSource): SearchConfig {
   const { base_url, api_key_env } = { ...DEFAULTS[own.engine], ...own }
-  if (!base_url) throw configError(origin, "search.base_url", `is required for ${own.engine}`)
-  const { origin: host, pathname, username } = new URL(base_url)
-  if (username) throw configError(origin, "search.base_url", "must not hold a password; use api_key_env")
+  if (!base_url) throw configError(source.origin, "search.base_url", `is required for ${own.engine}`)
+  const { origin, pathname } = new URL(base_url)
   return {
     ...own,
-    base_url: host + pathname.replace(SURPLUS, ""),
+    base_url: origin + pathname.replace(SURPLUS, ""),
     apiKey: api_key_env && requireSecret(source, api_key_env, "search.api_key_env"),
   }
 }

@@ -16,6 +16,11 @@ const messages = [{ role: "user", content: "Hi" }]
 test.each([
   ["[server]\nprot = 1", "server.prot: unknown key; did you mean port?"],
   ['[server]\nport = "80"', "server.port: expected number"],
+  ["server = 1", "server: expected a table"],
+  ['[search]\nengine = "brave"\nresult = 1', "search.result: unknown key; did you mean results?"],
+  ['[search]\nengine = "searxng"\nbase_url = "http://a:b@c"', "search.base_url: must not hold a password"],
+  ['[[keys]]\nname = "a"\nkey_env = "A"\nadmn = true', "keys[0].admn: unknown key; did you mean admin?"],
+  ['[[keys]]\nname = "a"\nkey_env = "A"\nmodels = ""', "keys[0].models: must not be empty"],
   ["[sever]", "sever: unknown key"],
   ["version = 2", "version: this release reads format 1 only"],
   ["[server\n", "line 1, column 8"],

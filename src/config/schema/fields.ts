@@ -7,6 +7,10 @@ export const count = z.int().positive()
 export const variable = z
   .string()
   .regex(/^[A-Za-z_]\w*$/, "must be the name of an environment variable, not the key itself")
+export const table = z.record(z.string(), z.unknown(), "expected a table")
+export const url = z
+  .url({ protocol: /^https?$/, error: "must be a URL that starts with http:// or https://" })
+  .refine((value) => !/^[^/]*\/\/[^/]*@/.test(value), "must not hold a password; use api_key_env")
 
 /** The longest that a timer can wait is about 24 days. */
 export const seconds = z.number().positive().max(2_000_000)

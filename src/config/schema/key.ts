@@ -12,6 +12,7 @@ export const keyRights = {
 
 export const keySchema = z.strictObject({ name, key_env: variable, ...keyRights })
 
+/** The variable is read only when the database is opened. */
 export const storageSchema = z.strictObject({ url_env: variable })
 
 export type KeyConfig = z.infer<typeof keySchema>

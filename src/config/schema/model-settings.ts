@@ -1,7 +1,5 @@
 import * as z from "zod"
-import { name } from "./fields.js"
-
-const table = z.record(z.string(), z.unknown(), "expected a table")
+import { name, table } from "./fields.js"
 
 /** What any model may say about the requests that it gets. src/config/configured-settings.ts checks the tables' fields. */
 export const modelSettings = {

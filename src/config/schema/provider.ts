@@ -3,12 +3,8 @@ import { PROVIDER_PROTOCOLS } from "../../../adapters/registry.js"
 import { quirksSchema } from "../../../adapters/transform/quirks.js"
 import { CALL_FORMAT_NAMES } from "../../output/formats.js"
 import { PRESETS } from "../presets.js"
-import { anyModel, listOf, name, retries, seconds, variable } from "./fields.js"
+import { anyModel, listOf, name, retries, seconds, url, variable } from "./fields.js"
 import { headersSchema, modelSettings } from "./model-settings.js"
-
-const url = z
-  .url({ protocol: /^https?$/, error: "must be a URL that starts with http:// or https://" })
-  .refine((value) => !/^[^/]*\/\/[^/]*@/.test(value), "must not hold a password; use api_key_env")
 
 export const providerSchema = z.strictObject({
   preset: z.enum(Object.keys(PRESETS)).optional(),
@@ -45,4 +41,5 @@ export const remoteModelSchema = z.strictObject({
   starts_thinking: z.boolean().optional(),
 })
 
+export type ProviderTable = z.infer<typeof providerSchema>
 export type RemoteModelConfig = z.infer<typeof remoteModelSchema>

@@ -1,11 +1,9 @@
 import * as z from "zod"
-import { count, seconds, variable } from "./fields.js"
+import { count, seconds, url, variable } from "./fields.js"
 
 export const searchSchema = z.strictObject({
   engine: z.enum(["searxng", "brave", "tavily"]),
-  base_url: z
-    .url({ protocol: /^https?$/, error: "must be a URL that starts with http:// or https://" })
-    .optional(),
+  base_url: url.optional(),
   api_key_env: variable.optional(),
   results: count.max(20).default(5),
   max_searches: count.max(20).default(5),

@@ -65,6 +65,5 @@ export const limitsSchema = z.strictObject({
 })
 
 export type ServerConfig = z.infer<typeof serverSchema>
-export type CacheConfig = z.infer<typeof cacheSchema>
 export type Timeouts = z.infer<typeof timeoutsSchema>
 export type Limits = z.infer<typeof limitsSchema>
