@@ -1,4 +1,4 @@
-import type { eventStream } from "./bedrock/event-stream.js"
+import type * as eventStream from "./bedrock/event-stream.js"
 import { EVENT_STREAM } from "./bedrock/framing.js"
 
 /**
@@ -7,5 +7,5 @@ import { EVENT_STREAM } from "./bedrock/framing.js"
  */
 export function loadBinaryFraming(contentType: string | undefined): Promise<typeof eventStream> | undefined {
   if (!contentType?.startsWith(EVENT_STREAM.contentType)) return undefined
-  return import("./bedrock/event-stream.js").then(({ eventStream }) => eventStream)
+  return import("./bedrock/event-stream.js")
 }

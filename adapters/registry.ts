@@ -23,8 +23,6 @@ export type ProviderProtocol = keyof typeof providerAdapters
 
 export const PROVIDER_PROTOCOLS = Object.keys(providerAdapters) as ProviderProtocol[]
 
-export const bedrockAdapter = providerAdapters.bedrock
-
 /** Every protocol that is served. */
 export const adapters: readonly BaseAdapter[] = [
   ...Object.values(providerAdapters),

@@ -1,12 +1,12 @@
 import type { MessageCountTokensParams } from "@anthropic-ai/sdk/resources/beta/messages"
-import type { CreateErrorResponse, FormatResponse, StreamFormatter } from "../base.js"
+import type { CreateErrorResponse, FormatResponse } from "../base.js"
 import type { Losses } from "../internal/losses.js"
 import type { InternalRequest } from "../internal/request.js"
 import { type Codec, listedIds, ProviderAdapter, type UnaryCall } from "../provider.js"
-import { streamFormatter } from "../stream/event-stream.js"
+import { formatterFactory } from "../stream/event-stream.js"
 import { SSE } from "../stream/framing.js"
 import { pick } from "../util/json.js"
-import type { ReplyContext, Target } from "../wire.js"
+import type { Target } from "../wire.js"
 import { parseRequest } from "./inbound/parse-request.js"
 import { routes } from "./inbound/routes.js"
 import { errorResponse } from "./inbound/write-error.js"
@@ -37,12 +37,9 @@ export class AnthropicAdapter extends ProviderAdapter {
 
   parseRequest = parseRequest
   formatResponse: FormatResponse = writeReply
+  createStreamFormatter = formatterFactory(SSE, AnthropicEventWriter)
   createErrorResponse: CreateErrorResponse = errorResponse
   protected readonly codec: Codec = { rules, writeRequest, createEventReader }
-
-  createStreamFormatter(request: InternalRequest, context: ReplyContext): StreamFormatter {
-    return streamFormatter(SSE, (sink) => new AnthropicEventWriter(sink, request, context))
-  }
 
   override authHeaders(key: string): Record<string, string> {
     return { "x-api-key": key }

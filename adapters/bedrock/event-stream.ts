@@ -59,7 +59,7 @@ function decodeFrame(frame: Uint8Array): string {
 }
 
 /** For one body. It returns the text of the events that each read completes. */
-function createDecoder(): (bytes: Uint8Array) => string {
+export function createDecoder(): (bytes: Uint8Array) => string {
   let held: Uint8Array[] = []
   let missing = LENGTH_BYTES
   function read(bytes: Uint8Array): string {
@@ -89,10 +89,10 @@ function createDecoder(): (bytes: Uint8Array) => string {
   }
 }
 
-export const eventStream = {
-  /** `text` holds whole events. */
-  encode: (text: string): Uint8Array => concat(text.split("\n").filter(Boolean).map(encodeLine)),
-  /** The text of an event that clients skip. */
-  filler: EVENT_STREAM.keepAlive,
-  createDecoder,
+/** The text of an event that clients skip. */
+export const filler = EVENT_STREAM.keepAlive
+
+/** `text` holds whole events. */
+export function encode(text: string): Uint8Array {
+  return concat(text.split("\n").filter(Boolean).map(encodeLine))
 }

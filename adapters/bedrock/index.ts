@@ -1,9 +1,7 @@
-import type { CreateErrorResponse, FormatResponse, StreamFormatter } from "../base.js"
+import type { CreateErrorResponse, FormatResponse } from "../base.js"
 import type { ProxyError } from "../internal/errors.js"
-import type { InternalRequest } from "../internal/request.js"
 import { type Codec, ProviderAdapter } from "../provider.js"
-import { streamFormatter } from "../stream/event-stream.js"
-import type { ReplyContext } from "../wire.js"
+import { formatterFactory } from "../stream/event-stream.js"
 import { EVENT_STREAM } from "./framing.js"
 import { parseRequest } from "./inbound/parse-request.js"
 import { routes } from "./inbound/routes.js"
@@ -27,12 +25,9 @@ export class BedrockAdapter extends ProviderAdapter {
 
   parseRequest = parseRequest
   formatResponse: FormatResponse = writeReply
+  createStreamFormatter = formatterFactory(EVENT_STREAM, ConverseEventWriter)
   createErrorResponse: CreateErrorResponse = errorResponse
   protected readonly codec: Codec = { rules, writeRequest, createEventReader }
-
-  createStreamFormatter(_: InternalRequest, { losses }: ReplyContext): StreamFormatter {
-    return streamFormatter(EVENT_STREAM, (sink) => new ConverseEventWriter(sink, losses))
-  }
 
   override parseError(status: number, body: string): ProxyError {
     return super.parseError(status === MODEL_ERROR ? 502 : status, body)

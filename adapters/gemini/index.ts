@@ -1,10 +1,10 @@
-import type { CreateErrorResponse, FormatResponse, StreamFormatter } from "../base.js"
+import type { CreateErrorResponse, FormatResponse } from "../base.js"
 import type { Losses } from "../internal/losses.js"
 import type { InternalRequest } from "../internal/request.js"
 import { type Codec, ProviderAdapter, type UnaryCall } from "../provider.js"
-import { streamFormatter } from "../stream/event-stream.js"
+import { formatterFactory } from "../stream/event-stream.js"
 import { type JsonObject, stringsUnder } from "../util/json.js"
-import type { ReplyContext, Target } from "../wire.js"
+import type { Target } from "../wire.js"
 import { parseRequest } from "./inbound/parse-request.js"
 import { routes } from "./inbound/routes.js"
 import { errorResponse } from "./inbound/write-error.js"
@@ -27,13 +27,10 @@ export class GeminiAdapter extends ProviderAdapter {
 
   parseRequest = parseRequest
   formatResponse: FormatResponse = writeReply
+  createStreamFormatter = formatterFactory(framingFor, GeminiEventWriter)
   createErrorResponse: CreateErrorResponse = errorResponse
   override embed = embed
   protected readonly codec: Codec = { rules, writeRequest, createEventReader }
-
-  createStreamFormatter(request: InternalRequest, { losses }: ReplyContext): StreamFormatter {
-    return streamFormatter(framingFor(request), (sink) => new GeminiEventWriter(sink, request, losses))
-  }
 
   override authHeaders(key: string): Record<string, string> {
     return { "x-goog-api-key": key }

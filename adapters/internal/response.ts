@@ -117,8 +117,3 @@ export const PROMPT_PROGRESS = "prompt_progress"
 export type PromptProgress = Record<"total" | "cache" | "processed" | "time_ms", number>
 
 export type ChunkOf<Type extends StreamChunk["type"]> = Extract<StreamChunk, { type: Type }>
-
-/** Protocols that have room for one answer skip the chunks of all choices but the first. */
-export function isOfLaterChoice(chunk: StreamChunk): boolean {
-  return "choice" in chunk && chunk.choice > 0
-}

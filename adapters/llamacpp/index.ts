@@ -1,6 +1,5 @@
-import { BaseAdapter, type StreamFormatter } from "../base.js"
-import type { InternalRequest } from "../internal/request.js"
-import { streamFormatter } from "../stream/event-stream.js"
+import { BaseAdapter } from "../base.js"
+import { formatterFactory } from "../stream/event-stream.js"
 import { SSE } from "../stream/framing.js"
 import { parseRequest } from "./inbound/parse-request.js"
 import { routes } from "./inbound/routes.js"
@@ -16,9 +15,6 @@ export class LlamaCppAdapter extends BaseAdapter {
 
   parseRequest = parseRequest
   formatResponse = writeReply
+  createStreamFormatter = formatterFactory(SSE, LlamaCppEventWriter)
   createErrorResponse = errorResponse
-
-  createStreamFormatter(request: InternalRequest): StreamFormatter {
-    return streamFormatter(SSE, (sink) => new LlamaCppEventWriter(sink, request))
-  }
 }

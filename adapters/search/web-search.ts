@@ -38,11 +38,7 @@ export interface Citation {
 export type NativeValue = Pick<NativePart, "name" | "value">
 
 /** What a native part of the history says about an earlier search. */
-export interface PastSearch {
-  id: string
-  query?: string
-  outcome?: SearchOutcome
-}
+type PastSearch = Pick<Search, "id"> & Partial<Search>
 
 /** How one protocol spells hosted web search. It lacks the members for what it does not show. */
 export interface SearchDialect {

@@ -1,6 +1,8 @@
-import type { StreamFormatter } from "../base.js"
+import type { BaseAdapter } from "../base.js"
 import type { ProxyError } from "../internal/errors.js"
+import type { InternalRequest } from "../internal/request.js"
 import type { StreamChunk } from "../internal/response.js"
+import type { ReplyContext } from "../wire.js"
 import type { Framing } from "./framing.js"
 
 /** Takes a protocol's typed events. Each is serialised at once, so its writer may change it afterwards. */
@@ -22,46 +24,53 @@ export interface EventWriter {
   keepAlive?(): void
 }
 
-/** Connects a protocol's event writer to a framing. Each method returns the frames that the call made, joined. */
-export function streamFormatter<Event>(
-  framing: Framing,
-  createWriter: (sink: EventSink<Event>) => EventWriter,
-): StreamFormatter {
-  let frames = ""
-  function take(): string {
-    const taken = frames
-    frames = ""
-    return taken
-  }
-  const writer = createWriter({
-    send(event, name, comment) {
-      frames += framing.event(JSON.stringify(event), name, comment)
-    },
-    sendJson(json, name) {
-      frames += framing.event(json, name)
-    },
-    sendError(event) {
-      frames += (framing.error ?? framing.event)(JSON.stringify(event))
-    },
-  })
-  return {
-    contentType: framing.contentType,
-    formatStreamChunk(chunk) {
-      writer.write(chunk)
-      return take()
-    },
-    formatStreamEnd() {
-      writer.end?.()
-      return take() + (framing.end ?? "")
-    },
-    formatStreamError(error) {
-      writer.fail(error)
-      return take()
-    },
-    keepAlive() {
-      if (!writer.keepAlive) return framing.keepAlive ?? ""
-      writer.keepAlive()
-      return take()
-    },
+/**
+ * An adapter's `createStreamFormatter`, which connects the protocol's event writer to a framing. Each method of a
+ * formatter returns the frames that the call made, joined.
+ */
+export function formatterFactory<Event>(
+  framingFor: Framing | ((request: InternalRequest) => Framing),
+  Writer: new (sink: EventSink<Event>, request: InternalRequest, context: ReplyContext) => EventWriter,
+): BaseAdapter["createStreamFormatter"] {
+  return (request, context) => {
+    const framing = typeof framingFor === "function" ? framingFor(request) : framingFor
+    let frames = ""
+    function take(): string {
+      const taken = frames
+      frames = ""
+      return taken
+    }
+    const sink: EventSink<Event> = {
+      send(event, name, comment) {
+        frames += framing.event(JSON.stringify(event), name, comment)
+      },
+      sendJson(json, name) {
+        frames += framing.event(json, name)
+      },
+      sendError(event) {
+        frames += (framing.error ?? framing.event)(JSON.stringify(event))
+      },
+    }
+    const writer = new Writer(sink, request, context)
+    return {
+      contentType: framing.contentType,
+      formatStreamChunk(chunk) {
+        writer.write(chunk)
+        return take()
+      },
+      formatStreamEnd() {
+        writer.end?.()
+        return take() + (framing.end ?? "")
+      },
+      formatStreamError(error) {
+        writer.fail(error)
+        return take()
+      },
+      keepAlive() {
+        if (!writer.keepAlive) return framing.keepAlive ?? ""
+        writer.keepAlive()
+        return take()
+      },
+    }
   }
 }

@@ -1,6 +1,13 @@
 import { ProxyError } from "../internal/errors.js"
 import type { OutputPart } from "../internal/parts.js"
-import type { Choice, InternalResponse, PartEnding, StreamChunk, TokenLogprob } from "../internal/response.js"
+import type {
+  Choice,
+  ChunkOf,
+  InternalResponse,
+  PartEnding,
+  StreamChunk,
+  TokenLogprob,
+} from "../internal/response.js"
 import { assignDefined } from "../util/copy-with.js"
 
 /** The text that a part's deltas add up to. For a tool call, that is its arguments. */
@@ -29,18 +36,14 @@ interface PartialChoice {
 
 /** Collects a stream's chunks into a whole reply. */
 export class Fold {
-  #head: Omit<InternalResponse, "choices"> = {}
+  #start?: ChunkOf<"start">
   #choices: PartialChoice[] = []
-  #ended = false
+  #end?: ChunkOf<"end">
 
   push(chunk: StreamChunk): void {
-    if (chunk.type === "annotation") return
-    if (chunk.type === "start") {
-      this.#head = { id: chunk.id, usage: chunk.usage, extra: chunk.extra }
-    } else if (chunk.type === "end") {
-      this.#head = { id: this.#head.id, usage: chunk.usage, extra: chunk.extra ?? this.#head.extra }
-      this.#ended = true
-    } else {
+    if (chunk.type === "start") this.#start = chunk
+    else if (chunk.type === "end") this.#end = chunk
+    else if (chunk.type !== "annotation") {
       this.#choices[chunk.choice] ??= { parts: [], logprobs: [] }
       const choice = this.#choices[chunk.choice] as PartialChoice
       if ("logprobs" in chunk) for (const token of chunk.logprobs ?? []) choice.logprobs.push(token)
@@ -55,7 +58,7 @@ export class Fold {
   }
 
   result(): InternalResponse {
-    if (!this.#ended) throw incompleteReplyError()
+    if (!this.#end) throw incompleteReplyError()
     const choices = [...this.#choices].map((choice): Choice => {
       if (!choice?.finish) throw incompleteReplyError()
       return {
@@ -64,8 +67,12 @@ export class Fold {
         logprobs: choice.logprobs.length > 0 ? choice.logprobs : undefined,
       }
     })
-    const { id, usage, extra } = this.#head
-    return { choices, id, usage, extra }
+    return {
+      choices,
+      id: this.#start?.id,
+      usage: this.#end.usage,
+      extra: this.#end.extra ?? this.#start?.extra,
+    }
   }
 }
 

@@ -74,36 +74,27 @@ function rejectHtml(): Splitter {
 /**
  * Splits a provider's body into frames. The format is told by the body's first character, because providers
  * send wrong content types, and sometimes stream when asked not to, or the reverse.
+ * `limitMb` bounds one event, or a whole unary reply.
  */
-export class FrameReader {
-  #splitter?: Splitter
-  #pending = 0
-
-  /** `limitMb` bounds one event, or a whole unary reply. */
-  constructor(
-    private readonly handler: FrameHandler,
-    private readonly limitMb = 32,
-  ) {}
-
-  feed(text: string): void {
-    const first = this.#splitter ? undefined : text.trimStart()[0]
-    if (first) {
-      const split = first === "{" || first === "[" ? splitObjects : first === "<" ? rejectHtml : splitEvents
-      this.#splitter = split({
-        onComment: this.handler.onComment,
-        onFrame: (data, event) => {
-          this.#pending = 0
-          this.handler.onFrame(data, event)
-        },
-      })
-    }
-    this.#pending += text.length
-    this.#splitter?.feed(first ? text.trimStart() : text)
-    if (this.#pending > this.limitMb * MIB)
-      throw new ProxyError("upstream", `The provider sent an event of over ${this.limitMb} MiB`)
+export function splitFrames({ onFrame, onComment }: FrameHandler, limitMb = 32): Splitter {
+  let splitter: Splitter | undefined
+  let pending = 0
+  function endFrame(data: string, event?: string): void {
+    pending = 0
+    onFrame(data, event)
   }
-
-  end(): void {
-    this.#splitter?.end()
+  return {
+    feed(text) {
+      const first = splitter ? undefined : text.trimStart()[0]
+      if (first) {
+        const split = first === "{" || first === "[" ? splitObjects : first === "<" ? rejectHtml : splitEvents
+        splitter = split({ onFrame: endFrame, onComment })
+      }
+      pending += text.length
+      splitter?.feed(first ? text.trimStart() : text)
+      if (pending > limitMb * MIB)
+        throw new ProxyError("upstream", `The provider sent an event of over ${limitMb} MiB`)
+    },
+    end: () => splitter?.end(),
   }
 }

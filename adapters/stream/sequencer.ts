@@ -15,32 +15,31 @@ interface ChoiceState {
   body: string
 }
 
-/** Puts interleaved parts one after another, for protocols in which only one can be open at a time. */
-export class Sequencer {
-  readonly #choices = new Map<number, ChoiceState>()
-
-  constructor(private readonly onChunk: (chunk: SequencedChunk) => void) {}
-
-  push(chunk: StreamChunk): void {
-    if (!("index" in chunk)) return this.onChunk(chunk)
-    const state = this.#choices.get(chunk.choice) ?? this.#open(chunk.choice)
+/**
+ * Puts interleaved parts one after another, for protocols in which only one can be open at a time. Most of those
+ * have room for one answer, so choices from number `choiceCount` on are left out.
+ */
+export function sequenced(
+  onChunk: (chunk: SequencedChunk) => void,
+  choiceCount = 1,
+): (chunk: StreamChunk) => void {
+  const choices: ChoiceState[] = []
+  return (chunk) => {
+    if ("choice" in chunk && chunk.choice >= choiceCount) return
+    if (!("index" in chunk)) return onChunk(chunk)
+    const state: ChoiceState = choices[chunk.choice] ?? { current: 0, waiting: new Map(), body: "" }
+    choices[chunk.choice] = state
     if (chunk.index !== state.current) {
       const queue = state.waiting.get(chunk.index) ?? []
       state.waiting.set(chunk.index, queue)
       queue.push(chunk)
       return
     }
-    this.onChunk(advance(state, chunk))
+    onChunk(advance(state, chunk))
     for (let queue = state.waiting.get(state.current); queue; queue = state.waiting.get(state.current)) {
       state.waiting.delete(state.current)
-      for (const queued of queue) this.onChunk(advance(state, queued))
+      for (const queued of queue) onChunk(advance(state, queued))
     }
-  }
-
-  #open(choice: number): ChoiceState {
-    const state = { current: 0, waiting: new Map(), body: "" }
-    this.#choices.set(choice, state)
-    return state
   }
 }
 

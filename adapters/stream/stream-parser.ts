@@ -3,7 +3,7 @@ import type { StreamChunk } from "../internal/response.js"
 import { readProviderError } from "../shared/provider-error.js"
 import { isBlank, isObject, type JsonObject, tryParse } from "../util/json.js"
 import { incompleteReplyError } from "./fold.js"
-import { FrameReader } from "./frame-reader.js"
+import { splitFrames } from "./frame-reader.js"
 import type { ReplyWriter } from "./reply-writer.js"
 
 /**
@@ -32,7 +32,7 @@ export interface EventReader {
 /** Cuts a body into events, and hands them to a protocol's reader, which writes to `reply`. */
 export function streamParser(reader: EventReader, reply: ReplyWriter, eventLimitMb?: number): StreamParser {
   reply.checked = true
-  const frames = new FrameReader(
+  const frames = splitFrames(
     {
       onFrame(data, name) {
         if (!reply.ended) readFrame(reader, data, name)

@@ -2,7 +2,7 @@ import { type Context, type Handler, Hono } from "hono"
 import { basePath, routePath } from "hono/route"
 import type { BaseAdapter } from "../../adapters/base.js"
 import { ProxyError } from "../../adapters/internal/errors.js"
-import { bedrockAdapter, providerAdapters } from "../../adapters/registry.js"
+import { providerAdapters } from "../../adapters/registry.js"
 import type { Route } from "../../adapters/routes.js"
 import { isObject } from "../../adapters/util/json.js"
 import type { WireRequest } from "../../adapters/wire.js"
@@ -25,7 +25,7 @@ export interface Entrance {
 /** The protocol whose error format suits a request that no route took. */
 export function likelyAdapter(path: string, headers: Headers): BaseAdapter {
   if (headers.get("anthropic-version") || path.startsWith("/v1/messages")) return providerAdapters.anthropic
-  if (path.startsWith("/model/")) return bedrockAdapter
+  if (path.startsWith("/model/")) return providerAdapters.bedrock
   if (path.startsWith("/api/")) return providerAdapters.ollama
   return /^\/v1(beta|alpha)/.test(path) ? providerAdapters.gemini : providerAdapters["openai-chat"]
 }

@@ -1,6 +1,6 @@
 import { ConverseCommand, ConverseStreamCommand } from "@aws-sdk/client-bedrock-runtime"
 import { beforeEach, describe, expect, test } from "vitest"
-import { eventStream } from "../../adapters/bedrock/event-stream.js"
+import { createDecoder } from "../../adapters/bedrock/event-stream.js"
 import { anthropic, CLIENTS, openai } from "../support/clients.js"
 import { TURN } from "../support/provider.js"
 import { serve } from "../support/server.js"
@@ -294,10 +294,10 @@ describe("Bedrock", () => {
 
   test("frames are read wherever the network cuts them", () => {
     const bytes = Buffer.concat(framesOf(TURN_BLOCKS, "tool_use"))
-    const whole = eventStream.createDecoder()(bytes)
+    const whole = createDecoder()(bytes)
     expect(whole).toContain("Zürich")
     for (const size of [1, 2, 3, 5, 97, 1000]) {
-      const decode = eventStream.createDecoder()
+      const decode = createDecoder()
       let text = ""
       for (let at = 0; at < bytes.length; at += size) text += decode(bytes.subarray(at, at + size))
       expect(text).toBe(whole)

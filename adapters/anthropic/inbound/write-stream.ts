@@ -3,10 +3,10 @@ import type { ProxyError } from "../../internal/errors.js"
 import { withExtra } from "../../internal/extra.js"
 import type { OutputPart, ReasoningPart } from "../../internal/parts.js"
 import type { InternalRequest } from "../../internal/request.js"
-import { type ChunkOf, type Finish, isOfLaterChoice, type StreamChunk } from "../../internal/response.js"
+import type { ChunkOf, Finish } from "../../internal/response.js"
 import { sealsIntoIds } from "../../seals/call-capsule.js"
 import type { EventSink, EventWriter } from "../../stream/event-stream.js"
-import { type SequencedChunk, Sequencer } from "../../stream/sequencer.js"
+import { type SequencedChunk, sequenced } from "../../stream/sequencer.js"
 import { verbatim } from "../../util/vendor-types.js"
 import type { ReplyContext } from "../../wire.js"
 import { writeFinish } from "../finish.js"
@@ -40,7 +40,7 @@ function signatureJson(signature: string): string {
 }
 
 export class AnthropicEventWriter implements EventWriter {
-  readonly #sequencer = new Sequencer((chunk) => this.#write(chunk))
+  readonly write = sequenced((chunk) => this.#write(chunk))
   #index = -1
   #blockOpen = false
   /** They go out just before the next block, if there is one. */
@@ -54,10 +54,6 @@ export class AnthropicEventWriter implements EventWriter {
     private readonly context: ReplyContext,
   ) {
     this.#moveSeals = request.delivery.dropsThinking ? sealsIntoIds(context) : undefined
-  }
-
-  write(chunk: StreamChunk): void {
-    if (!isOfLaterChoice(chunk)) this.#sequencer.push(chunk)
   }
 
   end(): void {

@@ -1,10 +1,10 @@
 import type { ProxyError } from "../../internal/errors.js"
-import type { Losses } from "../../internal/losses.js"
 import type { OutputPart } from "../../internal/parts.js"
-import { isOfLaterChoice, type StreamChunk } from "../../internal/response.js"
+import type { InternalRequest } from "../../internal/request.js"
 import type { EventSink, EventWriter } from "../../stream/event-stream.js"
-import { type SequencedChunk, Sequencer } from "../../stream/sequencer.js"
+import { type SequencedChunk, sequenced } from "../../stream/sequencer.js"
 import { verbatim } from "../../util/vendor-types.js"
+import type { ReplyContext } from "../../wire.js"
 import { writeFinish } from "../finish.js"
 import { BEDROCK } from "../protocol.js"
 import type { BlockStart, Delta, StreamEvent } from "../types.js"
@@ -18,18 +18,15 @@ function deltaOf({ type }: OutputPart, text: string): Delta {
 
 /** Only a tool's block has an event for its start. Text and thinking begin with their first delta. */
 export class ConverseEventWriter implements EventWriter {
-  readonly #sequencer = new Sequencer((chunk) => this.#write(chunk))
+  readonly write = sequenced((chunk) => this.#write(chunk))
   #contentBlockIndex = 0
   #blockOpen = false
 
   constructor(
     private readonly sink: EventSink<StreamEvent>,
-    private readonly losses: Losses,
+    _: InternalRequest,
+    private readonly context: ReplyContext,
   ) {}
-
-  write(chunk: StreamChunk): void {
-    if (!isOfLaterChoice(chunk)) this.#sequencer.push(chunk)
-  }
 
   fail(error: ProxyError): void {
     this.sink.send(verbatim(errorEvent(error)))
@@ -58,7 +55,7 @@ export class ConverseEventWriter implements EventWriter {
   #startPart(part: OutputPart): void {
     if (part.type === "native" && part.protocol === BEDROCK) this.#start(verbatim(part.value))
     if (part.type !== "tool-call") return
-    const signature = carrierSignature(part, this.losses)
+    const signature = carrierSignature(part, this.context.losses)
     if (signature) {
       this.#append({ reasoningContent: { signature } })
       this.#stop()
@@ -67,9 +64,9 @@ export class ConverseEventWriter implements EventWriter {
   }
 
   #endPart(part: OutputPart): void {
-    if (part.type === "text") carrierSignature(part, this.losses)
+    if (part.type === "text") carrierSignature(part, this.context.losses)
     if (part.type === "reasoning" && (part.text || part.seal))
-      this.#append({ reasoningContent: sealFields(part, this.losses) })
+      this.#append({ reasoningContent: sealFields(part, this.context.losses) })
     this.#stop()
   }
 

@@ -1,12 +1,12 @@
 import type { Part as WirePart } from "@google/genai"
 import type { ProxyError } from "../../internal/errors.js"
 import { withExtra } from "../../internal/extra.js"
-import type { Losses } from "../../internal/losses.js"
 import type { InternalRequest } from "../../internal/request.js"
-import type { StreamChunk, TokenLogprob } from "../../internal/response.js"
+import type { TokenLogprob } from "../../internal/response.js"
 import type { EventSink, EventWriter } from "../../stream/event-stream.js"
 import { type Framing, jsonArray, SSE } from "../../stream/framing.js"
-import { type SequencedChunk, Sequencer } from "../../stream/sequencer.js"
+import { type SequencedChunk, sequenced } from "../../stream/sequencer.js"
+import type { ReplyContext } from "../../wire.js"
 import { GEMINI } from "../protocol.js"
 import type { Candidate, ErrorBody, ReplyBody, ReplyHead } from "../types.js"
 import { writeUsage } from "../usage.js"
@@ -26,7 +26,7 @@ export function framingFor({ delivery }: InternalRequest): Framing {
 }
 
 export class GeminiEventWriter implements EventWriter {
-  readonly #sequencer = new Sequencer((chunk) => this.#write(chunk))
+  readonly write = sequenced((chunk) => this.#write(chunk), Number.POSITIVE_INFINITY)
   readonly #writers: PartWriter[] = []
   readonly #head: ReplyHead
   /** Finished candidates wait for the usage, because clients read both from the same event. */
@@ -35,13 +35,9 @@ export class GeminiEventWriter implements EventWriter {
   constructor(
     private readonly sink: EventSink<ReplyBody | ErrorBody>,
     request: InternalRequest,
-    private readonly losses: Losses,
+    private readonly context: ReplyContext,
   ) {
     this.#head = replyHead(request)
-  }
-
-  write(chunk: StreamChunk): void {
-    this.#sequencer.push(chunk)
   }
 
   fail(error: ProxyError): void {
@@ -58,7 +54,7 @@ export class GeminiEventWriter implements EventWriter {
       return this.sink.send(withExtra<ReplyBody>(GEMINI, last, chunk.extra))
     }
     if (!("choice" in chunk)) return
-    const writer = this.#writers[chunk.choice] ?? new PartWriter(this.losses)
+    const writer = this.#writers[chunk.choice] ?? new PartWriter(this.context.losses)
     this.#writers[chunk.choice] = writer
     if (chunk.type === "finish") {
       const last: WirePart = writer.flush()[0] ?? { text: "" }

@@ -1,15 +1,15 @@
 import type { ErrorResponse } from "ollama"
 import type { ProxyError } from "../../internal/errors.js"
 import type { InternalRequest } from "../../internal/request.js"
-import { type Choice, isOfLaterChoice, type StreamChunk } from "../../internal/response.js"
+import type { Choice } from "../../internal/response.js"
 import type { EventSink, EventWriter } from "../../stream/event-stream.js"
-import { type SequencedChunk, Sequencer } from "../../stream/sequencer.js"
+import { type SequencedChunk, sequenced } from "../../stream/sequencer.js"
 import type { ReplyContext } from "../../wire.js"
 import type { ReplyLine } from "../types.js"
 import { LineWriter } from "./write-reply.js"
 
 export class OllamaEventWriter implements EventWriter {
-  readonly #sequencer = new Sequencer((chunk) => {
+  readonly write = sequenced((chunk) => {
     const line = this.#lineFor(chunk)
     if (line) this.sink.send(line)
   })
@@ -22,10 +22,6 @@ export class OllamaEventWriter implements EventWriter {
     context: ReplyContext,
   ) {
     this.#lines = new LineWriter(request, context)
-  }
-
-  write(chunk: StreamChunk): void {
-    if (!isOfLaterChoice(chunk)) this.#sequencer.push(chunk)
   }
 
   fail(error: ProxyError): void {

@@ -1,11 +1,11 @@
-import type { FormatResponse, StreamFormatter } from "../../base.js"
+import type { FormatResponse } from "../../base.js"
 import type { Losses } from "../../internal/losses.js"
 import type { InternalRequest } from "../../internal/request.js"
 import type { Codec } from "../../provider.js"
 import type { Route } from "../../routes.js"
-import { streamFormatter } from "../../stream/event-stream.js"
+import { formatterFactory } from "../../stream/event-stream.js"
 import { isObject, omit } from "../../util/json.js"
-import type { ReplyContext, WireRequest } from "../../wire.js"
+import type { WireRequest } from "../../wire.js"
 import { parseRequest as parseResponsesRequest } from "../responses/inbound/parse-request.js"
 import { embeddingRoute } from "../shared/inbound/embedding-route.js"
 import { forwardedRoutes } from "../shared/inbound/forwarded-routes.js"
@@ -30,6 +30,7 @@ export class OpenAIChatAdapter extends OpenAIProviderAdapter {
   ]
 
   formatResponse: FormatResponse = writeReply
+  createStreamFormatter = formatterFactory(SSE_WITH_DONE, ChatEventWriter)
   protected readonly codec: Codec = chatCodec
 
   parseRequest(wire: WireRequest, losses: Losses): InternalRequest {
@@ -39,9 +40,5 @@ export class OpenAIChatAdapter extends OpenAIProviderAdapter {
     const request = parseResponsesRequest({ ...wire, body: omit(body, ["stream_options"]) }, losses)
     const includeUsage = isObject(body.stream_options) && body.stream_options.include_usage === true
     return { ...request, delivery: { stream: request.delivery.stream, includeUsage } }
-  }
-
-  createStreamFormatter(request: InternalRequest, context: ReplyContext): StreamFormatter {
-    return streamFormatter(SSE_WITH_DONE, (sink) => new ChatEventWriter(sink, request, context))
   }
 }

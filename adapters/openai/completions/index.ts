@@ -1,8 +1,7 @@
-import { BaseAdapter, type StreamFormatter } from "../../base.js"
-import type { InternalRequest } from "../../internal/request.js"
+import { BaseAdapter } from "../../base.js"
 import type { Route } from "../../routes.js"
 import { isOpenAISdk } from "../../shared/user-agents.js"
-import { streamFormatter } from "../../stream/event-stream.js"
+import { formatterFactory } from "../../stream/event-stream.js"
 import { errorResponse } from "../shared/inbound/write-error.js"
 import { SSE_WITH_DONE } from "../shared/inbound/write-stream.js"
 import { parseRequest } from "./inbound/parse-request.js"
@@ -22,9 +21,6 @@ export class OpenAICompletionsAdapter extends BaseAdapter {
 
   parseRequest = parseRequest
   formatResponse = writeReply
+  createStreamFormatter = formatterFactory(SSE_WITH_DONE, CompletionEventWriter)
   createErrorResponse = errorResponse
-
-  createStreamFormatter(request: InternalRequest): StreamFormatter {
-    return streamFormatter(SSE_WITH_DONE, (sink) => new CompletionEventWriter(sink, request))
-  }
 }

@@ -1,11 +1,11 @@
 import type { InputTokenCountParams } from "openai/resources/responses/input-tokens"
-import type { FormatResponse, StreamFormatter } from "../../base.js"
+import type { FormatResponse } from "../../base.js"
 import type { Losses } from "../../internal/losses.js"
 import type { InternalRequest } from "../../internal/request.js"
 import type { Codec, ResolvedTarget, UnaryCall } from "../../provider.js"
-import { streamFormatter } from "../../stream/event-stream.js"
+import { formatterFactory } from "../../stream/event-stream.js"
 import { pick } from "../../util/json.js"
-import type { ReplyContext, Target } from "../../wire.js"
+import type { Target } from "../../wire.js"
 import { chatCodec } from "../chat/outbound/write-request.js"
 import { SSE_WITH_DONE } from "../shared/inbound/write-stream.js"
 import { OpenAIProviderAdapter } from "../shared/provider.js"
@@ -38,12 +38,9 @@ export class OpenAIResponsesAdapter extends OpenAIProviderAdapter {
 
   parseRequest = parseRequest
   formatResponse: FormatResponse = writeReply
+  createStreamFormatter = formatterFactory(SSE_WITH_DONE, ResponsesEventWriter)
   override recall = recall
   protected readonly codec: Codec = { rules, writeRequest, createEventReader }
-
-  createStreamFormatter(request: InternalRequest, context: ReplyContext): StreamFormatter {
-    return streamFormatter(SSE_WITH_DONE, (sink) => new ResponsesEventWriter(sink, request, context))
-  }
 
   protected override otherCodec({ quirks }: ResolvedTarget, request: InternalRequest): Codec | undefined {
     return quirks.chat_route && needsChat(request, quirks) ? chatCodec : undefined

@@ -1,15 +1,16 @@
 import { expect, test } from "vitest"
 import { ProxyError } from "../../../adapters/internal/errors.js"
-import { streamFormatter } from "../../../adapters/stream/event-stream.js"
+import { formatterFactory } from "../../../adapters/stream/event-stream.js"
 import { jsonArray, NDJSON, SSE } from "../../../adapters/stream/framing.js"
 
 const FAILURE = new ProxyError("upstream", "Broken")
 
 /** Sends each chunk as an event that is named after its type. */
-const echoWriter = (sink) => ({
-  write: (chunk) => sink.send(chunk, chunk.type),
-  fail: ({ message }) => sink.sendError({ message }),
-})
+class EchoWriter {
+  constructor(private readonly sink) {}
+  write = (chunk) => this.sink.send(chunk, chunk.type)
+  fail = ({ message }) => this.sink.sendError({ message })
+}
 
 test.each([
   {
@@ -34,7 +35,7 @@ test.each([
     error: ',\r\n{"message":"Broken"}]',
   },
 ])("$name delimits events, keep-alives, the end and an error", ({ framing, body, end, error }) => {
-  const [finished, failed] = [0, 1].map(() => streamFormatter(framing(), echoWriter))
+  const [finished, failed] = [0, 1].map(() => formatterFactory(framing, EchoWriter)({}, {}))
   for (const formatter of [finished, failed]) {
     const frames = [
       formatter.formatStreamChunk({ type: "start" }),

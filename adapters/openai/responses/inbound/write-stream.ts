@@ -1,16 +1,11 @@
 import type { ProxyError } from "../../../internal/errors.js"
 import type { OutputPart } from "../../../internal/parts.js"
 import type { InternalRequest } from "../../../internal/request.js"
-import {
-  type Finish,
-  isOfLaterChoice,
-  type StreamChunk,
-  type TokenLogprob,
-} from "../../../internal/response.js"
+import type { Finish, TokenLogprob } from "../../../internal/response.js"
 import { carrierFor } from "../../../seals/seals.js"
 import type { EventSink, EventWriter } from "../../../stream/event-stream.js"
 import { streamedTextOf } from "../../../stream/fold.js"
-import { type SequencedChunk, Sequencer } from "../../../stream/sequencer.js"
+import { type SequencedChunk, sequenced } from "../../../stream/sequencer.js"
 import type { JsonObject } from "../../../util/json.js"
 import { verbatim } from "../../../util/vendor-types.js"
 import type { ReplyContext } from "../../../wire.js"
@@ -47,7 +42,7 @@ function itemSoFar({ announced, events, text }: OpenItem): OutputItem {
 }
 
 export class ResponsesEventWriter implements EventWriter {
-  readonly #sequencer = new Sequencer((chunk) => this.#write(chunk))
+  readonly write = sequenced((chunk) => this.#write(chunk))
   readonly #builder: ResponseBuilder
   #sentCount = 0
   #item?: OpenItem
@@ -60,10 +55,6 @@ export class ResponsesEventWriter implements EventWriter {
     private readonly context: ReplyContext,
   ) {
     this.#builder = new ResponseBuilder(request, context)
-  }
-
-  write(chunk: StreamChunk): void {
-    if (!isOfLaterChoice(chunk)) this.#sequencer.push(chunk)
   }
 
   end(): void {
