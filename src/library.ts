@@ -5,7 +5,7 @@ import type { BaseAdapter } from "../adapters/base.js"
 import { parseConfig } from "./config/config.js"
 import { configError } from "./config/errors.js"
 import { Router } from "./gateway/routing/router.js"
-import { createApp as assemble } from "./http/app.js"
+import { createHttpApp } from "./http/app.js"
 import { fetchTransport } from "./providers/fetch-transport.js"
 import { MemoryStore } from "./storage/memory-store.js"
 import { retentionOf } from "./storage/retention.js"
@@ -36,7 +36,7 @@ export function createApp({ config: text, env = {}, adapters, log }: AppOptions)
       "a database needs `dragoman serve`; this app keeps its state in memory",
     )
   const traces = Traces.from(env, { notify: console.warn })
-  return assemble({
+  return createHttpApp({
     config,
     adapters,
     router: new Router(config, fetchTransport, new Map()),

@@ -1,14 +1,12 @@
 import type { ProviderProtocol } from "../../adapters/registry.js"
 import { lookup } from "../../adapters/util/json.js"
+import type { ProviderConfig } from "../config/provider.js"
 import type { ModelFacts } from "./facts.js"
 import { SECTIONS } from "./generated.js"
 import { nearestRelative, undecorated } from "./relatives.js"
 
 /** Where a provider's models are looked up. */
-export interface CatalogKey {
-  preset?: string
-  protocol: ProviderProtocol
-}
+type CatalogKey = Pick<ProviderConfig, "preset" | "protocol">
 
 /** A provider with no preset may be a gateway to its protocol's vendor, at prices of its own. */
 const VENDOR_SECTIONS: Partial<Record<ProviderProtocol, string>> = {

@@ -1,6 +1,7 @@
 import * as z from "zod"
 import { configError } from "../config/errors.js"
-import { addKey, type KeyList, keyListSchema, listKeys, revokeKey } from "../http/key-admin.js"
+import { addKey, listKeys, revokeKey } from "../http/key-admin.js"
+import { type KeyList, keyListSchema } from "../http/key-list.js"
 import { formatDollars } from "../price.js"
 import { notice, say } from "../server/terminal.js"
 import { DAY_MS } from "../storage/usage.js"

@@ -1,28 +1,16 @@
 import * as z from "zod"
 import { isObject } from "../../adapters/util/json.js"
-import { reportUsage, type UsageReport } from "../http/usage-route.js"
+import { reportUsage } from "../http/usage-route.js"
 import { formatDollars } from "../price.js"
 import { say } from "../server/terminal.js"
-import { addRow, type UsageRow, unpricedRequestsOf } from "../storage/usage.js"
+import { type DayRow, sumBy, type UsageRow, unpricedRequestsOf } from "../storage/usage.js"
 import type { ServerFlags } from "./server/find-server.js"
 import { askServerOrStore } from "./server/server-or-store.js"
 import { printTable } from "./table.js"
 
-type Row = UsageReport["usage"][number]
-
 const HEADING = ["DAY", "MODEL", "REQUESTS", "INPUT", "CACHED", "OUTPUT", "COST", "CACHE SAVED"]
 
-const reportSchema = z.object({ usage: z.array(z.custom<Row>(isObject)) })
-
-function sumBy(rows: Row[], groupOf: (row: Row) => string): Row[] {
-  const sums = new Map<string, Row>()
-  for (const row of rows) {
-    const sum = sums.get(groupOf(row))
-    if (sum) addRow(sum, row)
-    else sums.set(groupOf(row), { ...row })
-  }
-  return [...sums.values()]
-}
+const reportSchema = z.object({ usage: z.array(z.custom<DayRow>(isObject)) })
 
 function figuresOf(row: UsageRow): string[] {
   const { requests, input_tokens, cached_tokens, output_tokens, cost_usd, saved_usd } = row

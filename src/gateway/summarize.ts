@@ -4,7 +4,7 @@ import { budgetOf } from "../../adapters/internal/reasoning.js"
 import type { InternalRequest, Message } from "../../adapters/internal/request.js"
 import type { StreamChunk, Usage } from "../../adapters/internal/response.js"
 import { fold } from "../../adapters/stream/fold.js"
-import { BYTES_PER_TOKEN, estimateTokens } from "../../adapters/util/estimate-tokens.js"
+import { estimatedUsage } from "../telemetry/usage.js"
 import type { Generate, RoutingContext } from "./stage.js"
 
 const INSTRUCTIONS = `The conversation so far is about to be replaced by a summary, which you will write now. You will \
@@ -74,9 +74,5 @@ export async function summarize(
   const { choices, usage } = fold(chunks)
   const text = joinText(choices[0]?.parts ?? [], "").trim()
   if (!text) throw new ProxyError("upstream", "The model was asked for a summary, and wrote none")
-  const estimate = {
-    inputTokens: estimateTokens(asked),
-    outputTokens: Math.ceil(text.length / BYTES_PER_TOKEN),
-  }
-  return { text, usage: usage ?? estimate }
+  return { text, usage: usage ?? estimatedUsage({ request: asked, outputCharacters: text.length }) }
 }

@@ -8,7 +8,7 @@ import type { IncomingRequest } from "./incoming-request.js"
 import { keyRoutes } from "./key-admin.js"
 import { Keyring } from "./keyring.js"
 import { requestOpener } from "./open-request.js"
-import { type AdminRoute, type AppOptions, routerOf } from "./options.js"
+import { type AdminRoute, type HostOptions, routerOf } from "./options.js"
 import { answerPreflight, checkHost, checkOrigin, hostOf, isPreflight, nameOfHost } from "./origin-policy.js"
 import { createProtocolApp, type Entrance, guarded, guessedHead } from "./protocol-app.js"
 import { readJson } from "./read-body.js"
@@ -17,7 +17,7 @@ import { rolesOf } from "./roles.js"
 import { usageRoute } from "./usage-route.js"
 
 /** The app that clients reach: the protocols' routes behind the guards, the health probes, and the admin routes. */
-export function createApp(options: AppOptions): Hono {
+export function createHttpApp(options: HostOptions): Hono {
   const { config, store, adminRoutes = [] } = options
   const requireKey = options.requireKey || config.keys.length > 0
   const keyring = new Keyring(config.keys, store.keys, requireKey)

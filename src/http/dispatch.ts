@@ -4,7 +4,7 @@ import type { MatchedRequest } from "./incoming-request.js"
 import { chainOf, isMetered, type ModelCall, namedModel } from "./model-call.js"
 import { modelServer } from "./model-routes.js"
 import { openSocket } from "./open-socket.js"
-import { type AppOptions, routerOf } from "./options.js"
+import { type HostOptions, routerOf } from "./options.js"
 import { jsonReply, sseReply } from "./reply.js"
 
 /**
@@ -17,7 +17,7 @@ function leaveHistoryToProvider(call: ModelCall): boolean {
 }
 
 /** Decides what answers a request: a WebSocket, the list of models, the store, or a model. */
-export function dispatcher(options: AppOptions): (matched: MatchedRequest) => Promise<Response> {
+export function dispatcher(options: HostOptions): (matched: MatchedRequest) => Promise<Response> {
   const { store, middleware } = options
   const serveByGateway = modelServer(options)
   const serveModel = middleware?.(serveByGateway) ?? serveByGateway

@@ -3,7 +3,7 @@ import type { Usage } from "../../adapters/internal/response.js"
 import { isObject } from "../../adapters/util/json.js"
 import type { EncodedBody, ForwardedReply } from "../backend.js"
 import { hangUp, type IncomingRequest } from "./incoming-request.js"
-import type { AppOptions } from "./options.js"
+import type { HostOptions } from "./options.js"
 import { errorFor, replyHeaders } from "./reply.js"
 import { openWebResponseWriter, type ResponseWriter } from "./response-writer.js"
 import { awaitClient } from "./stream-reply.js"
@@ -45,7 +45,7 @@ async function pump(
   incoming: IncomingRequest,
   reply: ForwardedReply,
   writer: ResponseWriter,
-  options: AppOptions,
+  options: HostOptions,
 ): Promise<void> {
   const hasCounts = /json|event-stream/.test(reply.contentType)
   const decoder = new TextDecoder()
@@ -72,7 +72,7 @@ async function pump(
 export function forwardedReply(
   incoming: IncomingRequest,
   reply: ForwardedReply,
-  options: AppOptions,
+  options: HostOptions,
 ): Response {
   const { openResponseWriter = openWebResponseWriter } = options
   const headers = replyHeaders(incoming, reply.contentType)

@@ -7,9 +7,10 @@ import type { Config } from "../config/config.js"
 import { listOf } from "../config/schema/fields.js"
 import { keyRights } from "../config/schema.js"
 import { didYouMean } from "../config/suggest.js"
-import { type StoredKey, statusOf, storedKeySchema } from "../storage/keys.js"
+import { type StoredKey, statusOf } from "../storage/keys.js"
 import type { Store } from "../storage/store.js"
 import { nextMonthAfter } from "../storage/usage.js"
+import type { KeyList } from "./key-list.js"
 import { digestOf } from "./keyring.js"
 import type { AdminRoute } from "./options.js"
 
@@ -43,22 +44,6 @@ const newKeySchema = z.strictObject({
 })
 
 const revocationSchema = z.object({ name: z.string().max(256).normalize() })
-
-export const keyListSchema = z.object({
-  keys: z.array(
-    storedKeySchema
-      .omit({ digest: true })
-      .partial({ hint: true, created_at: true })
-      .extend({
-        source: z.enum(["config", "store"]),
-        status: z.enum(["active", "expired", "revoked"]),
-        spent: z.object({ tokens_today: z.number(), dollars_this_month: z.number() }),
-      }),
-  ),
-  budgets_reset_at: z.string(),
-})
-
-export type KeyList = z.infer<typeof keyListSchema>
 
 function newSecret(): string {
   const bytes = crypto.getRandomValues(new Uint8Array(SECRET_BYTES))

@@ -9,7 +9,7 @@ import { isLast, nextBatch, readFirstBatch, release } from "../gateway/started-s
 import { encodeBody, forwardedReply, modelIn } from "./forward.js"
 import type { IncomingRequest } from "./incoming-request.js"
 import { chainOf, type ModelCall, namedModel, routingContext, type ServeModel } from "./model-call.js"
-import type { AppOptions } from "./options.js"
+import type { HostOptions } from "./options.js"
 import { jsonReply, reportBatch } from "./reply.js"
 import { replyContextOf } from "./stored-responses.js"
 import { streamReply } from "./stream-reply.js"
@@ -39,7 +39,7 @@ async function foldStream(
 }
 
 /** Serves a call through the gateway: parses it, asks the model, and writes the answer in the client's protocol. */
-export function modelServer(options: AppOptions): ServeModel {
+export function modelServer(options: HostOptions): ServeModel {
   const { config, store, traced } = options
   const gateway = createGateway(config, store)
 

@@ -5,7 +5,7 @@ import { randomId } from "../../adapters/util/ids.js"
 import { type RequestHead, startRecord } from "../telemetry/record.js"
 import { usageRecorder } from "../telemetry/usage.js"
 import { type IncomingRequest, watchSignal } from "./incoming-request.js"
-import type { AppOptions } from "./options.js"
+import type { HostOptions } from "./options.js"
 import { socketTurns } from "./socket-turn.js"
 
 /** What a request's record takes from its route. */
@@ -14,9 +14,9 @@ export interface RouteHead extends Pick<RequestHead, "action" | "route"> {
 }
 
 /** Gives a request its stream of events, its abort signal and, unless it has one already, its id. */
-export type OpenRequest = (c: Context, head: RouteHead, id?: string) => IncomingRequest
-
-export function requestOpener(options: AppOptions): OpenRequest {
+export function requestOpener(
+  options: HostOptions,
+): (c: Context, head: RouteHead, id?: string) => IncomingRequest {
   const { store, active, traced, watchClient = watchSignal } = options
   const listeners = [usageRecorder(store), ...(options.listeners ?? [])]
 

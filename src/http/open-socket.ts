@@ -2,13 +2,13 @@ import { ProxyError } from "../../adapters/internal/errors.js"
 import type { Route } from "../../adapters/routes.js"
 import { MIB } from "../config/schema.js"
 import type { IncomingRequest } from "./incoming-request.js"
-import type { AppOptions } from "./options.js"
+import type { HostOptions } from "./options.js"
 
 /** Answers a WebSocket handshake that has passed the guards. */
 export async function openSocket(
   { raw: request, env, adapter, emit }: IncomingRequest,
   route: Extract<Route, { action: "socket" }>,
-  { config, acceptSocket }: AppOptions,
+  { config, acceptSocket }: HostOptions,
 ): Promise<Response> {
   const asked = request.headers.get("upgrade")?.toLowerCase() === "websocket"
   const conversation = route.converse(config.limits.body_mb * MIB)

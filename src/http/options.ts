@@ -30,7 +30,7 @@ export interface AdminRoute {
 /** Opens a client's WebSocket, and returns the route's response. It returns `undefined` if this request cannot be upgraded. */
 export type AcceptSocket = (handshake: Handshake, env: unknown) => Promise<Response | undefined>
 
-export interface AppOptions {
+export interface HostOptions {
   config: Config
   /** A function if the models can change from one request to the next. */
   router: Router | (() => Promise<Router>)
@@ -52,6 +52,6 @@ export interface AppOptions {
   middleware?: ModelMiddleware
 }
 
-export function routerOf({ router }: AppOptions): Router | Promise<Router> {
+export function routerOf({ router }: HostOptions): Router | Promise<Router> {
   return typeof router === "function" ? router() : router
 }

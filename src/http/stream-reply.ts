@@ -5,7 +5,7 @@ import type { StreamChunk } from "../../adapters/internal/response.js"
 import { isLast, nextBatch, readFirstBatch, release, type StartedStream } from "../gateway/started-stream.js"
 import { within } from "../util/timers.js"
 import { hangUp, type IncomingRequest } from "./incoming-request.js"
-import type { AppOptions } from "./options.js"
+import type { HostOptions } from "./options.js"
 import { errorFor, replyHeaders, reportBatch } from "./reply.js"
 import { openWebResponseWriter, type ResponseWriter } from "./response-writer.js"
 import type { StoringReplyContext } from "./stored-responses.js"
@@ -20,7 +20,7 @@ interface StreamedReply {
   /** For a protocol whose stream is binary: turns the formatter's text into bytes. */
   encode?(text: string): Uint8Array
   context: StoringReplyContext
-  options: AppOptions
+  options: HostOptions
 }
 
 /** Waits for a slow client, which holds back only its own backend, and cuts off one that has stalled. */

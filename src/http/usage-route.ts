@@ -1,17 +1,13 @@
 import { invalid } from "../../adapters/internal/errors.js"
 import type { Store } from "../storage/store.js"
-import { DAY_MS, dayOf, type UsageRow } from "../storage/usage.js"
+import { DAY_MS, type DayRow, dayOf } from "../storage/usage.js"
 import type { AdminRoute } from "./options.js"
 
 /** Each day is one read, and a Worker on the free plan may make only so many. */
 const MOST_DAYS = 92
 
-export interface UsageReport {
-  /** The latest day comes first. */
-  usage: (UsageRow & { day: string })[]
-}
-
-export async function reportUsage(store: Store, dayCount: string | undefined): Promise<UsageReport> {
+/** The latest day comes first. */
+export async function reportUsage(store: Store, dayCount: string | undefined): Promise<{ usage: DayRow[] }> {
   const count = Number(dayCount ?? 30)
   if (!Number.isInteger(count) || count < 1 || count > MOST_DAYS)
     throw invalid("days", `must be from 1 to ${MOST_DAYS}`)

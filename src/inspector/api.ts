@@ -53,6 +53,11 @@ export interface RequestRow {
   attempts: number
 }
 
+/** A client that hangs up is no failure. Editors do that at every key press. */
+export function hasFailed({ status = 0 }: Pick<RequestRow, "status"> = {}): boolean {
+  return status >= 400 && status !== 499
+}
+
 export interface Overview {
   needsKey: boolean
   models: ModelView[]

@@ -1,15 +1,10 @@
 import type { RequestRecord } from "../telemetry/record.js"
+import { hasFailed } from "./api.js"
 import { TextRing } from "./text-ring.js"
 import type { Trace } from "./trace.js"
 
 /** Of each kind: those that went well, and those that did not. */
 const REQUESTS_KEPT = 100
-
-/** A client that hangs up is no failure. Editors do that at every key press. */
-function hadTrouble({ outcome, failedAttempts }: RequestRecord): boolean {
-  const status = outcome?.status ?? 0
-  return failedAttempts.length > 0 || (status >= 400 && status !== 499)
-}
 
 class Queue {
   /** The oldest first, each with the position in the ring at which its texts begin. */
@@ -35,7 +30,8 @@ export class History {
   }
 
   add(trace: Trace, record: RequestRecord): void {
-    const queue = hadTrouble(record) ? this.#troubled : this.#good
+    const hadTrouble = hasFailed(record.outcome) || record.failedAttempts.length > 0
+    const queue = hadTrouble ? this.#troubled : this.#good
     queue.push(trace, record)
   }
 }

@@ -14,16 +14,26 @@ import { Timeline } from "./timeline.js"
 const REPLY_LIMIT = 200_000
 const LOSS_LIMIT = 1000
 
+type Snapshot = ReturnType<typeof snapshotOf>
+
 /** What is worth keeping of a request's record. The record itself holds the whole request, media and all. */
-interface Snapshot extends Pick<RequestSummary, "row" | "losses" | "error" | "routed" | "searchError"> {
-  received: TextOrBytes
-  /** Absent if it can be parsed again from `received`, which spares most requests a second copy of their text. */
-  conversation?: Turn[]
-  method: string
-  url?: string
-  headers?: Record<string, string>
-  usage?: Usage
-  clientKey?: string
+function snapshotOf(record: RequestRecord, startedAt: number, canParseAgain: boolean) {
+  const { head, request } = record
+  return {
+    row: rowOf(record, startedAt),
+    method: head.method,
+    url: head.url,
+    headers: request?.headers,
+    usage: record.usage,
+    clientKey: record.caller.clientKey,
+    received: record.body as TextOrBytes,
+    /** Absent if it can be parsed again from `received`, which spares most requests a second copy of their text. */
+    conversation: request && !canParseAgain ? conversationOf(request) : undefined,
+    losses: head.losses.list().slice(0, LOSS_LIMIT),
+    routed: record.routed,
+    searchError: record.searchError,
+    error: record.outcome?.error?.message,
+  }
 }
 
 function nextStep({ next, error }: FailedAttempt): string {
@@ -189,22 +199,7 @@ export class Trace {
   }
 
   #snapshot(): Snapshot {
-    const record = this.#source
-    if ("row" in record) return record
-    const { head, request } = record
-    return {
-      row: rowOf(record, this.#timeline.startedAt),
-      method: head.method,
-      url: head.url,
-      headers: request?.headers,
-      usage: record.usage,
-      clientKey: record.caller.clientKey,
-      received: record.body,
-      conversation: request && !this.#parser ? conversationOf(request) : undefined,
-      losses: head.losses.list().slice(0, LOSS_LIMIT),
-      routed: record.routed,
-      searchError: record.searchError,
-      error: record.outcome?.error?.message,
-    }
+    const source = this.#source
+    return "row" in source ? source : snapshotOf(source, this.#timeline.startedAt, Boolean(this.#parser))
   }
 }

@@ -1,18 +1,12 @@
 import { loadBinaryFraming } from "../../adapters/binary-framings.js"
 import { messageOf, ProxyError } from "../../adapters/internal/errors.js"
 import { isObject } from "../../adapters/util/json.js"
-import { MIB } from "../config/schema.js"
+import { type Limits, MIB, type Timeouts } from "../config/schema.js"
 import { Deadline } from "./deadline.js"
 import type { HttpCall, HttpHead, HttpRequest, Transport } from "./transport.js"
 
 /** Times are in seconds. */
-export interface Bounds {
-  connect: number
-  first_chunk: number
-  idle: number
-  reply_mb: number
-  event_mb: number
-}
+export type Bounds = Pick<Timeouts & Limits, "connect" | "first_chunk" | "idle" | "reply_mb" | "event_mb">
 
 const DRAIN_MS = 1000
 

@@ -51,10 +51,9 @@ export class HttpServer {
       outgoing.setTimeout(handler.clientMs(), cutIfStalled)
       void serve(incoming, outgoing)
     })
-    const sockets = new ClientSockets((request) => handler.fetch(request, {}))
-    this.#sockets = sockets
+    this.#sockets = new ClientSockets((request) => handler.fetch(request, {}))
     const serveHandshake = getRequestListener((request, env) =>
-      handler.fetch(request, { ...(env as SocketBindings), sockets }),
+      handler.fetch(request, { ...(env as SocketBindings), sockets: this.#sockets }),
     )
     // A handshake goes through the app like any request, so it passes the same guards and is refused in the same words.
     this.#server.on("upgrade", (incoming: IncomingMessage) => {

@@ -20,7 +20,6 @@ const addresses = new LRUCache<string, { origin: string; path: string }>({
 
 /** Takes a reply from undici's lowest call, with no stream in between: that would double what each token costs. */
 class Reply implements HttpCall, Dispatcher.DispatchHandler {
-  readonly head: Promise<HttpHead>
   #complete = false
   #unread: Buffer[] = []
   #unreadBytes = 0
@@ -30,15 +29,12 @@ class Reply implements HttpCall, Dispatcher.DispatchHandler {
   #error?: Error
   #resolveHead = (_: HttpHead): void => {}
   #rejectHead = (_: Error): void => {}
+  readonly head = new Promise<HttpHead>((resolve, reject) => {
+    this.#resolveHead = resolve
+    this.#rejectHead = reject
+  })
   readonly #decoder = new StringDecoder()
   readonly #arrival = new Notifier()
-
-  constructor() {
-    this.head = new Promise((resolve, reject) => {
-      this.#resolveHead = resolve
-      this.#rejectHead = reject
-    })
-  }
 
   async read(): Promise<Uint8Array | undefined> {
     if (this.#unread.length === 0 && !this.#complete && !this.#error) await this.#arrival.wait()

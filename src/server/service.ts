@@ -7,8 +7,8 @@ import { type Config, namesNothing } from "../config/config.js"
 import { configError, SetupError } from "../config/errors.js"
 import { applyFlags, localSettings, type ServeFlags } from "../config/flags.js"
 import { Router } from "../gateway/routing/router.js"
-import { createApp } from "../http/app.js"
-import type { AppOptions } from "../http/options.js"
+import { createHttpApp } from "../http/app.js"
+import type { HostOptions } from "../http/options.js"
 import { isOpenToAll } from "../http/origin-policy.js"
 import { Inspector } from "../inspector/inspector.js"
 import { retentionOf } from "../storage/retention.js"
@@ -32,7 +32,7 @@ import { watchNodeClient } from "./watch-client.js"
 
 /** Everything that is built from one reading of the configuration. A request finishes on the one that it began with. */
 export interface Deployment {
-  options: AppOptions & { router: Router }
+  options: HostOptions & { router: Router }
   app: Hono
   local?: LocalModels
   /** Nobody named a model or a provider. */
@@ -149,7 +149,7 @@ export class Service {
       options,
       local,
       unnamed,
-      app: createApp({
+      app: createHttpApp({
         ...options,
         adminRoutes,
         openResponseWriter: openNodeResponseWriter,

@@ -23,6 +23,9 @@ export interface UsageRow {
   unpriced_requests?: number
 }
 
+/** A row of `/usage`. */
+export type DayRow = UsageRow & { day: string }
+
 export function withCost(row: UsageRow, price: Price): UsageRow {
   const { dollars, saved } = costAt(price, {
     inputTokens: row.input_tokens,
@@ -69,6 +72,17 @@ export function addUsage(rows: UsageRow[], row: UsageRow): void {
   const sum = under(model)
   if (sum) addRow(sum, row)
   else rows.push({ ...row, model })
+}
+
+/** One row for each group, in the order in which the groups first appear. */
+export function sumBy(rows: DayRow[], groupOf: (row: DayRow) => string): DayRow[] {
+  const sums = new Map<string, DayRow>()
+  for (const row of rows) {
+    const sum = sums.get(groupOf(row))
+    if (sum) addRow(sum, row)
+    else sums.set(groupOf(row), { ...row })
+  }
+  return [...sums.values()]
 }
 
 export function addRow(sum: UsageRow, row: UsageRow): void {

@@ -101,10 +101,8 @@ function apply(record: RequestRecord, event: RequestEvent, startedAt: number): v
       record[event.estimated ? "estimatedUsage" : "usage"] = event.usage
       break
     case "reserved":
-      record.reserved = true
-      break
     case "handed-over":
-      record.reserved = false
+      record.reserved = event.type === "reserved"
       break
     case "end":
       record.outcome = { status: event.status, ms: performance.now() - startedAt, error: event.error }

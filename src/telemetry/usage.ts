@@ -13,7 +13,7 @@ interface Bill {
   price?: Price
 }
 
-function estimateOf({ request, outputCharacters }: Round): Usage {
+export function estimatedUsage({ request, outputCharacters }: Round): Usage {
   return { inputTokens: estimateTokens(request), outputTokens: Math.ceil(outputCharacters / BYTES_PER_TOKEN) }
 }
 
@@ -27,7 +27,10 @@ function billsOfRounds(rounds: readonly Round[], hungUp: boolean): Bill[] {
       ({ usage, outputCharacters }, at) =>
         usage || outputCharacters > 0 || (hungUp && at === rounds.length - 1),
     )
-    .map((round) => ({ usage: round.usage?.billed ?? round.usage ?? estimateOf(round), price: round.price }))
+    .map((round) => ({
+      usage: round.usage?.billed ?? round.usage ?? estimatedUsage(round),
+      price: round.price,
+    }))
 }
 
 function billsOf(record: RequestRecord): Bill[] {

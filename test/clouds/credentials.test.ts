@@ -5,7 +5,7 @@ import { text } from "node:stream/consumers"
 import { afterEach, describe, expect, test, vi } from "vitest"
 import { parseConfig } from "../../src/config/config.js"
 import { Router } from "../../src/gateway/routing/router.js"
-import { createApp } from "../../src/http/app.js"
+import { createHttpApp } from "../../src/http/app.js"
 import { nodeCloudHost } from "../../src/server/home.js"
 import { nodeTransport } from "../../src/server/node-transport.js"
 import { MemoryStore } from "../../src/storage/memory-store.js"
@@ -40,7 +40,7 @@ function gateway(toml, env) {
     return nodeTransport(request)
   }
   const router = new Router(config, transport, new Map())
-  const app = createApp({ config, router, store: new MemoryStore(retentionOf(config.server)) })
+  const app = createHttpApp({ config, router, store: new MemoryStore(retentionOf(config.server)) })
   const model = config.providers.has("aws") ? `aws/${CLAUDE}` : "gcp/gemini-2.5-pro"
   async function ask() {
     const body = JSON.stringify({ model, messages: [{ role: "user", content: "Hi" }] })

@@ -1,7 +1,7 @@
 import { afterEach, expect, test, vi } from "vitest"
 import { parseConfig } from "../../src/config/config.js"
 import { Router } from "../../src/gateway/routing/router.js"
-import { createApp } from "../../src/http/app.js"
+import { createHttpApp } from "../../src/http/app.js"
 import { MemoryStore } from "../../src/storage/memory-store.js"
 import { retentionOf } from "../../src/storage/retention.js"
 import { CLIENTS } from "../support/clients.js"
@@ -59,7 +59,7 @@ test.each(PROTOCOLS)(
       contents: "Hi",
     })
     vi.useFakeTimers({ toFake: ["setTimeout", "clearTimeout", "setInterval", "clearInterval"] })
-    const responding = createApp({
+    const responding = createHttpApp({
       config,
       router,
       store: new MemoryStore(retentionOf(config.server)),

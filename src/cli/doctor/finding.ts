@@ -4,17 +4,13 @@ export type Finding = { subject: string; text: string } & (
   | { level: "warn" | "fail"; advice: string }
 )
 
-/** Makes findings about one subject. */
-export interface Report {
-  ok(text: string): Finding
-  warn(text: string, advice: string): Finding
-  fail(text: string, advice: string): Finding
-}
+export type Report = ReturnType<typeof findingsAbout>
 
-export function findingsAbout(subject: string): Report {
+/** Makes findings about one subject. */
+export function findingsAbout(subject: string) {
   return {
-    ok: (text) => ({ level: "ok", subject, text }),
-    warn: (text, advice) => ({ level: "warn", subject, text, advice }),
-    fail: (text, advice) => ({ level: "fail", subject, text, advice }),
+    ok: (text: string): Finding => ({ level: "ok", subject, text }),
+    warn: (text: string, advice: string): Finding => ({ level: "warn", subject, text, advice }),
+    fail: (text: string, advice: string): Finding => ({ level: "fail", subject, text, advice }),
   }
 }

@@ -7,7 +7,7 @@ import type { IncomingRequest } from "../../http/incoming-request.js"
 import { isModelRoute, type ModelRoute } from "../../http/model-call.js"
 import { modelServer } from "../../http/model-routes.js"
 import { requestOpener } from "../../http/open-request.js"
-import type { AppOptions } from "../../http/options.js"
+import type { HostOptions } from "../../http/options.js"
 import { createProtocolApp, type Entrance } from "../../http/protocol-app.js"
 import type { ResponseKeeper } from "../../http/stored-responses.js"
 
@@ -24,7 +24,7 @@ export interface RelayedCall {
  * The app behind the tunnel, which no socket reaches. It has only the routes that use a model: the Worker has checked
  * the key and filled in any stored history. Hono's `env` is the request's `RelayedCall`.
  */
-export function createMachineApp(options: AppOptions & { router: Router }): Hono {
+export function createMachineApp(options: HostOptions & { router: Router }): Hono {
   const { config, router } = options
   const open = requestOpener(options)
   const serveModel = modelServer(options)

@@ -8,7 +8,7 @@ import { tryParse } from "../../../adapters/util/json.js"
 import { type Environment, requireSecret } from "../../config/environment.js"
 import { configError } from "../../config/errors.js"
 import type { Router } from "../../gateway/routing/router.js"
-import type { AppOptions } from "../../http/options.js"
+import type { HostOptions } from "../../http/options.js"
 import { proxyFor } from "../../providers/proxy.js"
 import { isLoopback } from "../../util/loopback.js"
 import {
@@ -63,7 +63,7 @@ export class Tunnel {
   }
 
   /** Serves this configuration from now on. The first call dials. */
-  async offer(options: AppOptions & { router: Router }): Promise<void> {
+  async offer(options: HostOptions & { router: Router }): Promise<void> {
     const announcement = await announce(options.config, options.router)
     const first = !this.#offer
     this.#offer = { app: createMachineApp(options), announcement }

@@ -5,12 +5,11 @@ import { messageOf, ProxyError } from "../../../adapters/internal/errors.js"
 import { type Config, parseConfig } from "../../config/config.js"
 import type { Environment } from "../../config/environment.js"
 import { configError } from "../../config/errors.js"
-import { createApp } from "../../http/app.js"
+import { createHttpApp } from "../../http/app.js"
 import { likelyAdapter } from "../../http/protocol-app.js"
 import { durableStore } from "../../storage/durable/durable-store.js"
 import { retentionOf } from "../../storage/retention.js"
 import { requestLog } from "../../telemetry/log.js"
-import type { Listener } from "../../telemetry/record.js"
 import { Traces } from "../../telemetry/traces/listener.js"
 import { TOKEN_VARIABLE, TUNNEL_PATH, TUNNEL_VERSION, TUNNEL_VERSION_HEADER } from "../frames.js"
 import { announcedRouter } from "./announced-router.js"
@@ -45,22 +44,17 @@ function readConfig(env: Environment, token: string | undefined): Config {
   return config
 }
 
-function consoleLog({ server }: Config): Listener {
-  return requestLog(
-    server.log === "off" ? undefined : (entry) => console.log(JSON.stringify(entry)),
-    (notice) => console.log(notice),
-  )
-}
-
 function assemble(env: Bindings, token: string | undefined): Hono {
   const config = readConfig(env as Environment, token)
   const store = durableStore(() => recordsOf(env), retentionOf(config.server))
   const traces = Traces.from(env as Environment, { notify: console.log, waitUntil })
+  const write =
+    config.server.log === "off" ? undefined : (entry: object) => console.log(JSON.stringify(entry))
   let routing = { announced: "[]", router: announcedRouter(config, []) }
-  const app: Hono = createApp({
+  const app: Hono = createHttpApp({
     config,
     store,
-    listeners: [consoleLog(config), ...(traces ? [traces.listen] : [])],
+    listeners: [requestLog(write, console.log), ...(traces ? [traces.listen] : [])],
     middleware: relayMiddleware(env, config, store),
     acceptSocket: async (handshake) => acceptWorkerSocket(handshake, (request) => app.fetch(request, env)),
     async router() {

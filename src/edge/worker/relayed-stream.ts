@@ -41,8 +41,8 @@ export function offline(what: string): SerializedError {
 
 /** One request on its way through the relay. Its bytes are passed on unread. */
 export class RelayedStream {
-  readonly response: Promise<Response>
   #respond = (_: Response): void => {}
+  readonly response = new Promise<Response>((resolve) => (this.#respond = resolve))
   #body?: ReadableStreamDefaultController<Uint8Array>
   #errorEvent?: string
   #encode = (text: string): Uint8Array => new TextEncoder().encode(text)
@@ -61,9 +61,7 @@ export class RelayedStream {
     readonly dispatch: Dispatch,
     private readonly send: (frame: ToMachine) => void,
     private readonly records: () => DurableObjectStub<Records>,
-  ) {
-    this.response = new Promise((resolve) => (this.#respond = resolve))
-  }
+  ) {}
 
   receive(frame: ToWorker): Promise<void> {
     return this.#inOrder(() => this.#take(frame))

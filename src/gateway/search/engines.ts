@@ -1,16 +1,10 @@
 import type { SearchOptions } from "../../../adapters/search/web-search.js"
 import { isObject, type JsonObject } from "../../../adapters/util/json.js"
 import type { SearchConfig } from "../../config/search.js"
-
-interface EngineRequest {
-  path: string
-  headers: Record<string, string>
-  /** Without a body it is a GET. */
-  body?: JsonObject
-}
+import type { ProviderCall } from "../../providers/endpoint.js"
 
 interface Engine {
-  request(query: string, options: SearchOptions, config: SearchConfig): EngineRequest
+  request(query: string, options: SearchOptions, config: SearchConfig): ProviderCall
   results(reply: JsonObject): unknown
   /** The field of a result that holds its text. */
   snippet: string

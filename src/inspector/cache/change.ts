@@ -1,3 +1,4 @@
+import type { CacheUse } from "../../telemetry/events.js"
 import type { PromptChange } from "../api.js"
 import type { Secrets } from "../secrets.js"
 
@@ -8,11 +9,7 @@ const UNFINISHED_WORD = /[\p{L}\p{M}\p{N}]*\p{Cs}?$/u
 const LONGEST_WORD = 30
 
 /** Two texts that differ, and where in the request they are. */
-export interface Difference {
-  path?: string
-  earlier: string
-  later: string
-}
+export type Difference = NonNullable<CacheUse["divergence"]>
 
 export function sharedLength(a: string, b: string): number {
   if (a === b) return a.length

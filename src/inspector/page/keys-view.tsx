@@ -1,5 +1,5 @@
 import type { VNode } from "preact"
-import type { KeyRights } from "../../config/schema.js"
+import type { KeyList } from "../../http/key-list.js"
 import { Pending } from "./components/pending.js"
 import { Pill } from "./components/pill.js"
 import { type Column, Table } from "./components/table.js"
@@ -11,14 +11,7 @@ const POLL_MS = 5000
 /** A meter changes colour when this share of its limit is spent. */
 const NEARLY_SPENT = 0.8
 
-/** An entry of `/admin/keys`. */
-interface KeyView extends KeyRights {
-  source: "config" | "store"
-  status: "active" | "expired" | "revoked"
-  hint?: string
-  expires_at?: string
-  spent: { tokens_today: number; dollars_this_month: number }
-}
+type KeyView = KeyList["keys"][number]
 
 interface BudgetProps {
   label: string
@@ -91,9 +84,7 @@ const COLUMNS: Column<KeyView>[] = [
 ]
 
 export function KeysView(): VNode {
-  const { data, error } = useResource<{ keys: KeyView[]; budgets_reset_at: string }>("/admin/keys", {
-    everyMs: POLL_MS,
-  })
+  const { data, error } = useResource<KeyList>("/admin/keys", { everyMs: POLL_MS })
   if (!data) return <Pending error={error} />
   return (
     <div class="view stack">

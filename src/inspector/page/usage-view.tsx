@@ -1,5 +1,5 @@
 import type { VNode } from "preact"
-import { addRow, DAY_MS, dayOf, type UsageRow } from "../../storage/usage.js"
+import { DAY_MS, type DayRow, dayOf, sumBy, type UsageRow } from "../../storage/usage.js"
 import { BarChart } from "./components/bar-chart.js"
 import { Pending } from "./components/pending.js"
 import { Select } from "./components/select.js"
@@ -11,9 +11,6 @@ import { useResource } from "./use-resource.js"
 const PERIODS = ["7", "30", "90"]
 const POLL_MS = 10_000
 
-/** A row of `/usage`. */
-type DayRow = UsageRow & { day: string }
-
 const GROUPINGS = [
   { field: "model", title: "Model" },
   { field: "key", title: "Key" },
@@ -22,29 +19,19 @@ const GROUPINGS = [
 
 type Grouping = (typeof GROUPINGS)[number]["field"]
 
-type Total = UsageRow & { name: string }
-
 /** The oldest first. */
 function lastDays(count: number): string[] {
   return Array.from({ length: count }, (_, ago) => dayOf(Date.now() - ago * DAY_MS)).reverse()
 }
 
-function sumRows(name: string, rows: DayRow[]): Total {
-  const total = { name, key: "", model: "", requests: 0, input_tokens: 0, cached_tokens: 0, output_tokens: 0 }
-  for (const row of rows) addRow(total, row)
-  return total
-}
-
 /** Days come with the newest first, and the others with the dearest first. */
-function totalsBy(field: Grouping, rows: DayRow[]): Total[] {
-  const names = [...new Set(rows.map((row) => row[field]))]
-  const rowsOf = (name: string): DayRow[] => rows.filter((row) => row[field] === name)
-  const totals = names.map((name) => sumRows(name, rowsOf(name)))
-  if (field === "day") return totals.sort((a, b) => b.name.localeCompare(a.name))
+function totalsBy(field: Grouping, rows: DayRow[]): DayRow[] {
+  const totals = sumBy(rows, (row) => row[field])
+  if (field === "day") return totals.sort((a, b) => b.day.localeCompare(a.day))
   return totals.sort((a, b) => (b.cost_usd ?? 0) - (a.cost_usd ?? 0) || b.input_tokens - a.input_tokens)
 }
 
-function Cost({ cost_usd: cost, unpriced_requests: unpriced = 0 }: Total): VNode {
+function Cost({ cost_usd: cost, unpriced_requests: unpriced = 0 }: DayRow): VNode {
   if (cost === undefined) return <span class="muted">no price</span>
   return (
     <>
@@ -54,7 +41,7 @@ function Cost({ cost_usd: cost, unpriced_requests: unpriced = 0 }: Total): VNode
   )
 }
 
-const COLUMNS: Column<Total>[] = [
+const COLUMNS: Column<DayRow>[] = [
   { title: "Requests", numeric: true, cell: ({ requests }) => whole(requests) },
   { title: "Tokens in", numeric: true, cell: ({ input_tokens }) => whole(input_tokens) },
   {
@@ -68,13 +55,18 @@ const COLUMNS: Column<Total>[] = [
 ]
 
 const CHARTS = [
-  { title: "Cost", value: (total: Total) => total.cost_usd, write: dollars },
-  { title: "Tokens", value: (total: Total) => total.input_tokens + total.output_tokens, write: whole },
-  { title: "Requests", value: (total: Total) => total.requests, write: whole },
+  { title: "Cost", value: ({ cost_usd }: Partial<UsageRow>) => cost_usd, write: dollars },
+  {
+    title: "Tokens",
+    value: ({ input_tokens = 0, output_tokens = 0 }) => input_tokens + output_tokens,
+    write: whole,
+  },
+  { title: "Requests", value: ({ requests = 0 }) => requests, write: whole },
 ]
 
 function Charts({ rows, days }: { rows: DayRow[]; days: string[] }): VNode {
-  const byDay = new Map(totalsBy("day", rows).map((total) => [total.name, total]))
+  const byDay = new Map(totalsBy("day", rows).map((total) => [total.day, total]))
+  const [overall = {}] = sumBy(rows, () => "")
   const totals = days.map((day) => ({ day, total: byDay.get(day) }))
   return (
     <div class="pair">
@@ -82,7 +74,7 @@ function Charts({ rows, days }: { rows: DayRow[]; days: string[] }): VNode {
         <BarChart
           key={title}
           title={title}
-          headline={write(value(sumRows("", rows)))}
+          headline={write(value(overall))}
           bars={totals.map(({ day, total }) => ({ label: day, value: total && value(total) }))}
           write={write}
           ends={[days[0] ?? "", days.at(-1) ?? ""]}
@@ -100,10 +92,6 @@ export function UsageView({ route }: { route: PageRoute }): VNode {
   const rows = data.usage.filter(
     (row) => (!query.model || row.model === query.model) && (!query.key || row.key === query.key),
   )
-  const optionsOf = (field: Grouping): string[] => [
-    "",
-    ...totalsBy(field, data.usage).map(({ name }) => name),
-  ]
   return (
     <div class="view stack usage">
       <div class="card controls">
@@ -114,18 +102,15 @@ export function UsageView({ route }: { route: PageRoute }): VNode {
           textOf={(period) => `${period} days`}
           onChange={querySetter(route, "days")}
         />
-        <Select
-          label="Model"
-          value={query.model ?? ""}
-          options={optionsOf("model")}
-          onChange={querySetter(route, "model")}
-        />
-        <Select
-          label="Key"
-          value={query.key ?? ""}
-          options={optionsOf("key")}
-          onChange={querySetter(route, "key")}
-        />
+        {GROUPINGS.filter(({ field }) => field !== "day").map(({ field, title }) => (
+          <Select
+            key={field}
+            label={title}
+            value={query[field] ?? ""}
+            options={["", ...totalsBy(field, data.usage).map((total) => total[field])]}
+            onChange={querySetter(route, field)}
+          />
+        ))}
         <p class="muted">Days are in UTC.</p>
       </div>
       <Charts rows={rows} days={lastDays(Number(days))} />
@@ -136,7 +121,7 @@ export function UsageView({ route }: { route: PageRoute }): VNode {
             <h2>By {field}</h2>
             <Table
               label={`Usage by ${field}`}
-              columns={[{ title, cell: ({ name }) => <bdi>{name}</bdi> }, ...COLUMNS]}
+              columns={[{ title, cell: (total) => <bdi>{total[field]}</bdi> }, ...COLUMNS]}
               rows={totalsBy(field, rows)}
             />
           </section>

@@ -1,6 +1,7 @@
 import { fromIni } from "@aws-sdk/credential-provider-ini"
 import { fromWebToken } from "@aws-sdk/credential-provider-web-identity"
 import { parseKnownFiles } from "@smithy/core/config"
+import type { HttpRequest } from "@smithy/core/protocols"
 import { messageOf, ProxyError } from "../../../adapters/internal/errors.js"
 import type { AwsIdentity, AwsKeys, CredentialFetch } from "../../config/clouds.js"
 
@@ -12,22 +13,12 @@ process.env.AWS_EC2_METADATA_DISABLED = "true"
 // On Node 20 the SDK would print a warning about its future releases into our log.
 process.env.AWS_SDK_JS_NODE_VERSION_SUPPORT_WARNING_DISABLED = "true"
 
-interface SdkRequest {
-  protocol: string
-  hostname: string
-  port?: number
-  path: string
-  query: Record<string, string>
-  headers: Record<string, string>
-  body?: string
-}
-
 /** Settings that make the SDK send through our transport, so that the proxy variables and our timeouts apply. */
 function clientSettings(region: string, fetch: CredentialFetch) {
   const requestHandler = {
-    async handle({ protocol, hostname, port, path, query, headers, body }: SdkRequest) {
+    async handle({ protocol, hostname, port, path, query, headers, body }: HttpRequest) {
       const url = new URL(path, `${protocol}//${hostname}:${port ?? ""}`)
-      url.search = new URLSearchParams(query).toString()
+      url.search = new URLSearchParams(query as Record<string, string>).toString()
       const reply = await fetch({ url: url.href, headers, body })
       return { response: { statusCode: 200, headers: {}, body: new TextEncoder().encode(reply) } }
     },

@@ -10,13 +10,6 @@ import { Fields, variableIn } from "./fields.js"
 import { type LiteLlmConfig, readLiteLlm, SECTIONS } from "./read-file.js"
 import { type Note, Tables } from "./tables.js"
 
-export interface Conversion {
-  text: string
-  models: number
-  /** What was not converted, and what a person must still do. None quotes a secret. */
-  notes: string[]
-}
-
 const MOST_RETRIES = 10
 
 function convertModels({ model_list, credential_list }: LiteLlmConfig, note: Note): Tables {
@@ -49,8 +42,9 @@ function convertKeys(general: Fields, note: Note): JsonObject[] | undefined {
 }
 
 /** A configuration that serves what LiteLLM's does. It names the variables that hold keys, and never a key. */
-export async function convertLiteLlm(path: string): Promise<Conversion> {
+export async function convertLiteLlm(path: string) {
   const file = await readLiteLlm(path)
+  /** What was not converted, and what a person must still do. None quotes a secret. */
   const notes = new Set<string>()
   const note: Note = (subject, text) => notes.add(`${subject}: ${text}`.replace(/\p{Cc}+/gu, " "))
   const tables = convertModels(file, note)

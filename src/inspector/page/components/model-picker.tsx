@@ -6,14 +6,10 @@ import { useResource } from "../use-resource.js"
 /** The value of the option for typing a name. No model has it. */
 const OTHER = ""
 
-export interface ModelChoice {
-  name: string
-  groups: ProviderModels[]
-  choose(name: string): void
-}
+type ModelChoice = ReturnType<typeof useModelChoice>
 
 /** The configured models, and those that providers list. Providers are asked only once `isShown` is true. */
-export function useModelChoice({ models, providers }: Overview, isShown = true): ModelChoice {
+export function useModelChoice({ models, providers }: Overview, isShown = true) {
   const [chosen, choose] = useState<string>()
   const listed = useResource<ProviderModels[]>(isShown ? "/inspector/models" : undefined, {
     revision: providers.join(),

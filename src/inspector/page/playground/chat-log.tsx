@@ -5,7 +5,7 @@ import { useEffect, useRef } from "preact/hooks"
 const NEAR_END = 40
 
 /** Scrolls with its content as that grows, unless the reader has scrolled up. A new question scrolls to the end. */
-export function Log({ questions, children }: { questions: number; children: ComponentChildren }): VNode {
+export function ChatLog({ questions, children }: { questions: number; children: ComponentChildren }): VNode {
   const box = useRef<HTMLDivElement>(null)
   const position = useRef({ follows: true, top: 0 })
 

@@ -4,8 +4,8 @@ import { PROVIDER_PROTOCOLS, type ProviderProtocol } from "../../../../adapters/
 import type { Overview } from "../../api.js"
 import { ModelPicker, useModelChoice } from "../components/model-picker.js"
 import { Select } from "../components/select.js"
+import { ChatLog } from "./chat-log.js"
 import { ExchangeView } from "./exchange-view.js"
-import { Log } from "./log.js"
 import { useChat } from "./use-chat.js"
 
 /** Bedrock's stream is binary, and the page has no reader for it. */
@@ -77,11 +77,11 @@ export function PlaygroundView({ overview, hidden }: { overview: Overview; hidde
           </label>
         ))}
       </div>
-      <Log questions={chat.exchanges.length}>
+      <ChatLog questions={chat.exchanges.length}>
         {chat.exchanges.map((exchange, at) => (
           <ExchangeView key={at} {...exchange} />
         ))}
-      </Log>
+      </ChatLog>
       <div class="controls composer">
         <textarea
           ref={message}

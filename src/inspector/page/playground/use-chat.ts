@@ -22,15 +22,6 @@ export interface ChatExchange {
 
 export type ChatSettings = Omit<Question, "messages"> & { system: string }
 
-interface Chat {
-  exchanges: ChatExchange[]
-  isRunning: boolean
-  /** Does nothing while an answer is running. */
-  ask(text: string, settings: ChatSettings): Promise<ChatExchange | undefined>
-  stop(): void
-  clear(): void
-}
-
 function textMessage(role: Message["role"], text: string): Message {
   return { role, path: "", parts: [{ type: "text", text }] }
 }
@@ -48,11 +39,12 @@ function textSoFar({ parts }: PartialReply): Part[] {
     .map(({ text }) => ({ type: "text", text }))
 }
 
-export function useChat(): Chat {
+export function useChat() {
   const [exchanges, setExchanges] = useState<ChatExchange[]>([])
   // It is set at once, whereas state would let a second click through before the next render.
   const running = useRef<AbortController | undefined>(undefined)
 
+  /** Does nothing while an answer is running. */
   async function ask(text: string, { system, ...question }: ChatSettings): Promise<ChatExchange | undefined> {
     if (running.current) return undefined
     running.current = new AbortController()

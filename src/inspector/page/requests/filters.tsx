@@ -1,9 +1,7 @@
 import type { VNode } from "preact"
-import type { Overview, RequestRow } from "../../api.js"
+import { hasFailed, type Overview, type RequestRow } from "../../api.js"
 import { Select } from "../components/select.js"
 import { type PageRoute, querySetter } from "../route.js"
-
-const hasFailed = ({ status = 0 }: RequestRow): boolean => status >= 400 && status !== 499
 
 const STATUSES: Record<string, (row: RequestRow) => boolean> = {
   "Any trouble": (row) => hasFailed(row) || row.attempts > 0,
