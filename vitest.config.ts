@@ -21,8 +21,8 @@ export default defineConfig({
       reportsDirectory: `${DRAGOMAN_COVERAGE}/vitest`,
       reporter: "json",
       include: ["{src,adapters}/**/*.ts"],
-      // These run where V8's coverage is not collected: in processes that are killed, on workerd, and in a browser.
-      exclude: ["src/engine/**", "src/edge/worker/**", "src/inspector/page/**"],
+      // The first three run where V8's coverage is not collected: in processes that are killed, on workerd and in a browser.
+      exclude: ["src/engine/**", "src/edge/worker/**", "src/inspector/page/**", "test/**"],
     },
     projects: [
       {
