@@ -4,7 +4,7 @@ import { addKey, listKeys, revokeKey } from "../http/key-admin.js"
 import { type KeyList, keyListSchema } from "../http/key-list.js"
 import { formatDollars } from "../price.js"
 import { notice, say } from "../server/terminal.js"
-import { DAY_MS } from "../storage/usage.js"
+import { DAY_MS, HOUR_MS, MINUTE_MS } from "../storage/usage.js"
 import type { ServerFlags } from "./server/find-server.js"
 import { askServerOrStore } from "./server/server-or-store.js"
 import { printTable } from "./table.js"
@@ -18,7 +18,7 @@ interface AddFlags extends ServerFlags {
   expires?: string
 }
 
-const UNIT_MS = { s: 1000, m: 60_000, h: 3_600_000, d: DAY_MS }
+const UNIT_MS = { s: 1000, m: MINUTE_MS, h: HOUR_MS, d: DAY_MS }
 
 function numberOf(flag: string, text: string | undefined): number | undefined {
   if (text === undefined) return undefined

@@ -97,7 +97,7 @@ export class Inspector {
   }
 
   #find(id: string): Trace | undefined {
-    return this.#traces().find((trace) => trace.id === id)
+    return this.#running.get(id) ?? this.#history.traces.find((trace) => trace.id === id)
   }
 
   #detail(id: string, withBodies: boolean): RequestSummary | RequestDetail {
@@ -111,9 +111,9 @@ export class Inspector {
   }
 
   #reportCache(trace: Trace): CacheReport | undefined {
-    if (trace.sent?.kind === "prompt") return reportEngineCache(trace.cacheUses, this.#secrets())
+    if (trace.sentKind === "prompt") return reportEngineCache(trace.cacheUses, this.#secrets())
     const earlier = this.#traces().filter(({ order }) => order < trace.order)
-    return trace.sent && reportProviderCache(trace, earlier, this.#secrets())
+    return trace.sentKind && reportProviderCache(trace, earlier, this.#secrets())
   }
 
   #secrets(): Secrets {

@@ -80,8 +80,12 @@ export class Trace {
     return withCountsSoFar(row, this.#soFar)
   }
 
-  /** What the backend was given. */
-  get sent(): RequestBodies["sent"] {
+  get sentKind(): "request" | "prompt" | undefined {
+    return this.#sent?.kind
+  }
+
+  /** What the backend was given. Each call decodes the whole text. */
+  readSent(): RequestBodies["sent"] {
     return this.#sent && { ...this.#sent, text: readText(this.#sent.text) }
   }
 
@@ -156,7 +160,11 @@ export class Trace {
   bodies(): RequestBodies {
     const snapshot = this.#snapshot()
     const received = readText(snapshot.received)
-    return { received, sent: this.sent, conversation: snapshot.conversation ?? this.#parseAgain(received) }
+    return {
+      received,
+      sent: this.readSent(),
+      conversation: snapshot.conversation ?? this.#parseAgain(received),
+    }
   }
 
   #parseAgain(text: string): Turn[] {

@@ -16,6 +16,7 @@ import {
 } from "../backend.js"
 import { type BackendId, nameOf } from "../backend-id.js"
 import type { Price } from "../price.js"
+import type { Connection } from "./connection.js"
 import { embedInBatches } from "./embed-in-batches.js"
 import type { Endpoint } from "./endpoint.js"
 import { extractMarkup } from "./extract.js"
@@ -147,7 +148,7 @@ export class ProviderBackend implements RemoteBackend {
     for (const { field } of trial) losses.add(field, "ignored", "learnt")
     if (context.strict) losses.assertFaithful()
     const parser = adapter.createStreamParser(request, target, bounds.event_mb)
-    let connection: Awaited<ReturnType<Endpoint["send"]>>
+    let connection: Connection
     try {
       connection = await this.#endpoint.send(call, context)
     } catch (error) {

@@ -4,7 +4,7 @@ import type { JsonObject } from "../../adapters/util/json.js"
 const BATCH = 8
 
 const encoder = new TextEncoder()
-/** Holds the body that is being written. Most bodies fit, so it is seldom replaced. */
+/** Holds the body that is being written. A body that outgrows it gets a buffer of its own. */
 let scratch: Uint8Array | undefined
 
 function* piecesOf(body: JsonObject): Iterable<string> {
@@ -32,7 +32,7 @@ function isLongList(value: unknown): value is unknown[] {
 
 /**
  * `JSON.stringify(body)`, as UTF-8 if the body has a long list. V8 maps fresh memory for every string of over 128 KB,
- * which costs as much as serialising it, so a conversation never becomes one string.
+ * which costs as much as serialising it, so a long conversation never becomes one string.
  */
 export function jsonBody(body: JsonObject): string | Uint8Array {
   if (!Object.values(body).some(isLongList)) return JSON.stringify(body)

@@ -64,8 +64,14 @@ export class Exchange {
       error = toProxyError(thrown)
       this.cancel()
     }
+    this.#incoming?.abort.signal.removeEventListener("abort", this.#cancelIfCutOff)
     const spent = this.#incoming && usageRowOf(this.#incoming.record)
     this.send({ type: "end", stream, spent, error: error && serializeError(error) }, true)
+  }
+
+  /** The app cuts off a client that has stalled, and a wait for credit must not outlast that. */
+  readonly #cancelIfCutOff = (): void => {
+    if (this.#incoming?.record.outcome?.status === 499) this.cancel()
   }
 
   #request({ method, path, headers }: RelayedRequest): Request {
@@ -98,10 +104,7 @@ export class Exchange {
       },
       opened: (incoming) => {
         this.#incoming = incoming
-        // The app cuts off a client that has stalled, and a wait for credit must not outlast that.
-        incoming.abort.signal.addEventListener("abort", () => {
-          if (incoming.record.outcome?.status === 499) this.cancel()
-        })
+        incoming.abort.signal.addEventListener("abort", this.#cancelIfCutOff)
       },
     }
   }

@@ -26,12 +26,12 @@ function describeCounts({ inputTokens, cacheReadTokens, cacheWriteTokens }: Usag
 
 /** Only a request that the backend has read can have left something in its cache. */
 function nearestOf(trace: Trace, earlier: Trace[]): (Comparison & { id: string; share: number }) | undefined {
-  const own = promptOf(trace.sent?.text)
+  const own = promptOf(trace.readSent()?.text)
   if (own.length === 0) return undefined
   const [nearest] = earlier
     .filter(({ cacheScope, usage }) => cacheScope === trace.cacheScope && usage)
     .slice(0, COMPARED)
-    .map((other) => ({ id: other.row.id, ...compare(promptOf(other.sent?.text), own) }))
+    .map((other) => ({ id: other.row.id, ...compare(promptOf(other.readSent()?.text), own) }))
     .filter(({ shared }) => shared > 0)
     .sort((a, b) => b.shared - a.shared)
   return nearest && { ...nearest, share: nearest.shared / lengthOf(own) }
