@@ -1,5 +1,6 @@
 import type { EmbeddingRequest, InternalRequest, RerankRequest } from "./internal/request.js"
 import type { EmbeddingResponse, Ranking } from "./internal/response.js"
+import type { Resources } from "./resources.js"
 import type { JsonObject } from "./util/json.js"
 import type { WireReply, WireRequest } from "./wire.js"
 
@@ -43,8 +44,18 @@ export interface Catalog {
 
 /** One caller's stored records. */
 export interface Archive {
+  readonly resources: Resources
   get(id: string): Promise<unknown>
   delete(id: string): Promise<void>
+}
+
+/** A request to a route that reads or writes the store. An empty body counts as `{}`. */
+export interface StoredRequest extends WireRequest {
+  /** The path's parameters. */
+  params: Record<string, string>
+  upload?: FormData | Uint8Array
+  /** The address at which the client reached the app, with any prefix that it is mounted under, and no final slash. */
+  baseUrl: string
 }
 
 /** A protocol's side of one WebSocket. The app serves each of the client's messages as a POST to the same path. */
@@ -67,7 +78,7 @@ export interface SocketConversation {
 
 /** One endpoint of a protocol. The adapter describes it, and the app does the I/O. */
 export type Route = {
-  method: "GET" | "POST" | "DELETE"
+  method: "GET" | "POST" | "PUT" | "PATCH" | "DELETE"
   /** A Hono path pattern. */
   path: string
   /** Decides between protocols that share a path. */
@@ -86,7 +97,10 @@ export type Route = {
   | { action: "local"; reply(model: LocalModel, wire: WireRequest): Promise<JsonObject> }
   | {
       action: "stored"
-      reply(archive: Archive, wire: WireRequest, id: string): Promise<JsonObject>
+      /** Set if the body may be other than JSON: a multipart form, or any bytes. It is then the request's `upload`. */
+      upload?: "form" | "bytes"
+      /** A `Response` is for a reply that is not JSON, or that has headers of its own. */
+      reply(archive: Archive, wire: StoredRequest, id: string): Promise<JsonObject | Response>
       /** Returns the reply as the text of an SSE stream, if the request asks for one. */
       stream?(reply: JsonObject, wire: WireRequest): string | undefined
     }

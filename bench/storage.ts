@@ -82,7 +82,7 @@ async function costsInFile(records: number): Promise<Record<string, number>> {
   const store = await FileStore.open(scratchFolder(), console.error)
   const text = "x".repeat(RECORD_BYTES)
   const row = { key: "k", model: "m", requests: 1, input_tokens: 9, cached_tokens: 0, output_tokens: 9 }
-  await store.retain({ lifetimeMs: 1e9, maxBytes: records * RECORD_BYTES })
+  await store.retain({ lifetimeMs: 1e9, maxBytes: records * RECORD_BYTES, resourceBytes: 1e9 })
   const costs = {
     "store a response": await cpuOf(records, (at) =>
       store.records.write(`old ${at}`, text, `key ${at % 20}`),

@@ -5,7 +5,7 @@ import { keySchema, storageSchema } from "./schema/key.js"
 import type { LocalModelConfig } from "./schema/local-model.js"
 import type { RemoteModelConfig } from "./schema/provider.js"
 import { searchSchema } from "./schema/search.js"
-import { cacheSchema, limitsSchema, serverSchema, timeoutsSchema } from "./schema/server.js"
+import { cacheSchema, limitsSchema, mediaSchema, serverSchema, timeoutsSchema } from "./schema/server.js"
 
 export * from "./schema/command.js"
 export { FAILURES, type Failure, USUAL_FAILURES } from "./schema/fields.js"
@@ -23,6 +23,7 @@ export const fileSchema = z.strictObject({
   cache: table.pipe(cacheSchema).prefault({}),
   timeouts: table.pipe(timeoutsSchema).prefault({}),
   limits: table.pipe(limitsSchema).prefault({}),
+  media: table.pipe(mediaSchema).prefault({}),
   search: table.pipe(searchSchema).optional(),
   storage: table.pipe(storageSchema).optional(),
   providers: tables,

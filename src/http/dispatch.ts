@@ -1,11 +1,14 @@
+import type { Archive, StoredRequest } from "../../adapters/routes.js"
 import { checkRate } from "../gateway/stages/quota.js"
+import { OwnResources } from "../storage/resources.js"
 import { StoredResponses } from "../storage/responses.js"
+import { retentionOf } from "../storage/retention.js"
 import type { MatchedRequest } from "./incoming-request.js"
 import { chainOf, isMetered, type ModelCall, namedModel } from "./model-call.js"
 import { modelServer } from "./model-routes.js"
 import { openSocket } from "./open-socket.js"
 import { type HostOptions, routerOf } from "./options.js"
-import { jsonReply, sseReply } from "./reply.js"
+import { jsonReply, ownReply, sseReply } from "./reply.js"
 
 /**
  * For a history that is not in our store: whether the model's provider may hold it. The call then loses its
@@ -19,6 +22,7 @@ function leaveHistoryToProvider(call: ModelCall): boolean {
 /** Decides what answers a request: a WebSocket, the list of models, the store, or a model. */
 export function dispatcher(options: HostOptions): (matched: MatchedRequest) => Promise<Response> {
   const { store, middleware } = options
+  const { lifetimeMs } = retentionOf(options.config.server)
   const serveByGateway = modelServer(options)
   const serveModel = middleware?.(serveByGateway) ?? serveByGateway
 
@@ -33,9 +37,15 @@ export function dispatcher(options: HostOptions): (matched: MatchedRequest) => P
 
     const conversation = incoming.turn?.conversation
     const responses = new StoredResponses(store.records, caller.id)
-    const archive = conversation?.archive(responses) ?? responses
+    const stored: Archive = {
+      resources: new OwnResources(store.resources, caller.id, lifetimeMs),
+      get: (id) => responses.get(id),
+      delete: (id) => responses.delete(id),
+    }
+    const archive = conversation?.archive(stored) ?? stored
     if (route.action === "stored") {
-      const body = await route.reply(archive, wire, param)
+      const body = await route.reply(archive, wire as StoredRequest, param)
+      if (body instanceof Response) return ownReply(incoming, body)
       const events = route.stream?.(body, wire)
       return events === undefined ? jsonReply(incoming, body) : sseReply(incoming, events)
     }

@@ -3,7 +3,7 @@ import { basePath, routePath } from "hono/route"
 import type { BaseAdapter } from "../../adapters/base.js"
 import { ProxyError } from "../../adapters/internal/errors.js"
 import { providerAdapters } from "../../adapters/registry.js"
-import type { Route } from "../../adapters/routes.js"
+import type { Route, StoredRequest } from "../../adapters/routes.js"
 import { isObject } from "../../adapters/util/json.js"
 import type { WireRequest } from "../../adapters/wire.js"
 import type { Caller } from "../caller.js"
@@ -11,7 +11,7 @@ import type { Limits } from "../config/schema.js"
 import { type Address, DEPLOYMENT } from "./addresses.js"
 import type { IncomingRequest, MatchedRequest } from "./incoming-request.js"
 import type { RouteHead } from "./open-request.js"
-import { readForm, readJson } from "./read-body.js"
+import { parseJson, readBytes, readForm, readJson } from "./read-body.js"
 import { errorReply } from "./reply.js"
 
 /** One way into the protocols' routes: how its requests are recorded, authenticated and answered. */
@@ -63,11 +63,34 @@ function readJsonBody({ raw, emit, turn }: IncomingRequest, limits: Limits): Pro
   return turn.body
 }
 
-/** The path and query, without the prefix under which someone may have mounted the app. */
-function ownPath(c: Context, pattern: string): string {
+async function readStoredBody(
+  { raw }: IncomingRequest,
+  { method, upload }: Extract<Route, { action: "stored" }>,
+  limits: Limits,
+): Promise<Pick<StoredRequest, "body" | "upload">> {
+  if (method === "GET" || method === "DELETE") return { body: {} }
+  const form = upload === "form" ? await readForm(raw, limits) : undefined
+  if (form) return { body: {}, upload: form }
+  const bytes = await readBytes(raw, limits)
+  if (upload === "bytes") return { body: {}, upload: bytes }
+  return { body: bytes.length === 0 ? {} : parseJson(new TextDecoder().decode(bytes), limits) }
+}
+
+/** Where the app's own path begins in a request's URL: after the host, and any prefix that the app is mounted under. */
+function startOfOwnPath(c: Context, pattern: string): number {
   const { url, path } = c.req
   const prefix = path === pattern ? "" : basePath(c).replace(/\/$/, "")
-  return url.slice(url.indexOf("/", "https://".length) + prefix.length)
+  return url.indexOf("/", "https://".length) + prefix.length
+}
+
+function ownPath(c: Context, pattern: string): string {
+  return c.req.url.slice(startOfOwnPath(c, pattern))
+}
+
+/** A proxy that ends TLS says so in a header. The host has passed the check of `allowed_hosts`. */
+function baseUrlOf(c: Context, pattern: string): string {
+  const base = c.req.url.slice(0, startOfOwnPath(c, pattern))
+  return c.req.header("x-forwarded-proto")?.startsWith("https") ? base.replace(/^http:/, "https:") : base
 }
 
 function handlerFor(
@@ -78,15 +101,20 @@ function handlerFor(
   const head: RouteHead = { adapter, action: route.action, route: path }
   const hasDeployment = path.includes(`:${DEPLOYMENT}`)
   const hasName = path.includes(":name")
+  const hasModelBody = route.method === "POST" && route.action !== "stored"
   const readBody = route.action === "forward" ? readFormOrJson : readJsonBody
 
   async function answer(incoming: IncomingRequest, c: Context): Promise<Response> {
     const { req } = c
-    const body = route.method === "POST" ? await readBody(incoming, limits) : undefined
+    const body = hasModelBody ? await readBody(incoming, limits) : undefined
     const deployment = hasDeployment && req.param(DEPLOYMENT)
     if (deployment && isObject(body)) body.model = deployment
     const wire: WireRequest = { body, path: canonical(ownPath(c, path)), header: (name) => req.header(name) }
-    return await entrance.answer({ incoming, route, wire, param: (hasName && req.param("name")) || "" })
+    const param = (hasName && req.param("name")) || ""
+    if (route.action !== "stored") return await entrance.answer({ incoming, route, wire, param })
+    const content = await readStoredBody(incoming, route, limits)
+    const stored: StoredRequest = { ...wire, ...content, params: req.param(), baseUrl: baseUrlOf(c, path) }
+    return await entrance.answer({ incoming, route, wire: stored, param })
   }
 
   return (c, next) => {

@@ -86,3 +86,11 @@ export async function readForm(request: Request, limits: Limits): Promise<FormDa
     throw bodyError(error, "is not a valid form")
   }
 }
+
+export async function readBytes(request: Request, limits: Limits): Promise<Uint8Array> {
+  try {
+    return new Uint8Array(await boundedBody(request, limits).arrayBuffer())
+  } catch (error) {
+    throw bodyError(error, "could not be read")
+  }
+}

@@ -36,6 +36,13 @@ export function sseReply(incoming: IncomingRequest, text: string): Response {
   return new Response(text, { headers: replyHeaders(incoming, "text/event-stream") })
 }
 
+/** For a reply that a route has made itself. It gets the headers that every reply has. */
+export function ownReply(incoming: IncomingRequest, { body, status, headers }: Response): Response {
+  incoming.emit({ type: "end", status })
+  const usual = replyHeaders(incoming, "application/octet-stream")
+  return new Response(body, { status, headers: { ...usual, ...Object.fromEntries(headers) } })
+}
+
 /** What the client is told. If the server aborted the request, that reason counts, and not how the work then failed. */
 export function errorFor({ abort: { signal } }: IncomingRequest, thrown: unknown): ProxyError {
   return signal.reason instanceof ProxyError ? signal.reason : toProxyError(thrown)

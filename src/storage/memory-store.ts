@@ -5,7 +5,7 @@ import { SqlStore } from "./sql/sql-store.js"
 import { type Execute, runOnSqlite } from "./sql/sqlite.js"
 import { HOUR_MS, type UsageRow } from "./usage.js"
 
-/** The app lives in someone else's process, so its stored responses take no more memory than this. */
+/** The app lives in someone else's process, so its stored responses take no more memory than this, and nor do a key's resources. */
 const MOST_BYTES = 64 * 1024 * 1024
 
 /** The garbage collector cannot see the memory of sql.js, which all apps share. */
@@ -55,8 +55,12 @@ class LazyDatabase implements Database {
 export class MemoryStore extends SqlStore {
   #sweptAt = Date.now()
 
-  constructor({ lifetimeMs, maxBytes }: Retention) {
-    super(new LazyDatabase(), { lifetimeMs, maxBytes: Math.min(maxBytes, MOST_BYTES) })
+  constructor({ lifetimeMs, maxBytes, resourceBytes }: Retention) {
+    super(new LazyDatabase(), {
+      lifetimeMs,
+      maxBytes: Math.min(maxBytes, MOST_BYTES),
+      resourceBytes: Math.min(resourceBytes, MOST_BYTES),
+    })
   }
 
   /** Requests start the sweeps, because a timer would outlive the app, and workerd allows none outside a request. */

@@ -1,6 +1,7 @@
 import type { KeyStore } from "./keys.js"
 import type { Amount, Refusal, Reservation } from "./reservations.js"
 import type { Retention } from "./retention.js"
+import type { SqlResources } from "./sql/resources.js"
 import type { UsageRow } from "./usage.js"
 
 /**
@@ -18,12 +19,15 @@ export interface RecordStore {
   delete(key: string): Promise<void>
 }
 
+export type ResourceStore = Pick<SqlResources, "create" | "get" | "list" | "write" | "read" | "delete">
+
 /**
  * All that outlives a request: in a SQLite file or PostgreSQL on Node, in a Durable Object on the Worker, and in
  * memory in the library. `sql/` implements it once, for all of them.
  */
 export interface Store {
   readonly records: RecordStore
+  readonly resources: ResourceStore
   readonly keys: KeyStore
   /** Counts a request against a key's minute and gives 0, or gives the milliseconds until there is room for one. */
   admit(key: string, perMinute: number): Promise<number>

@@ -1,8 +1,9 @@
-import { randomUUID } from "node:crypto"
+import { randomBytes, randomUUID } from "node:crypto"
 import { describe, expect, test } from "vitest"
+import { OwnResources } from "../../src/storage/resources.js"
 import { dayOf } from "../../src/storage/usage.js"
 
-export const RETENTION = { lifetimeMs: 3_600_000, maxBytes: 3_000_000 }
+export const RETENTION = { lifetimeMs: 3_600_000, maxBytes: 3_000_000, resourceBytes: 6_000_000 }
 
 export const usageRow = (key, more = {}) => ({
   key,
@@ -41,6 +42,61 @@ export function describeStore(name, one, other = one) {
       await one.records.delete("child")
       await one.records.delete("never written")
       expect(await other.records.read("child")).toEqual([])
+    })
+
+    const resourcesOf = (owner, store = one) => new OwnResources(store.resources, owner, RETENTION.lifetimeMs)
+    const textOf = async (bytes) => new TextDecoder().decode(await bytes)
+
+    test("shows a resource to its owner alone, until it expires or is deleted", async () => {
+      const [mine, theirs] = [resourcesOf("ann"), resourcesOf("bob", other)]
+      const created = await mine.create({ kind: "file", fields: { name: "é\u0000" } }, Buffer.from("text"))
+      const expired = await mine.create({ kind: "file", fields: {}, expiresMs: Date.now() - 1 })
+      expect(await resourcesOf("ann", other).get("file", created.id)).toEqual(created)
+      expect(await mine.get("batch", created.id)).toBeUndefined()
+      expect(await mine.get("file", expired.id)).toBeUndefined()
+      expect(await theirs.get("file", created.id)).toBeUndefined()
+      expect(await theirs.append(created.id, Buffer.from("more"))).toBeUndefined()
+      expect([await theirs.list({ limit: 9 }), await theirs.delete(created.id)]).toEqual([[], false])
+      await expect(theirs.read(created)).rejects.toThrow("deleted")
+      expect(await textOf(mine.read(created))).toBe("text")
+      expect([await mine.delete(created.id), await mine.delete(created.id)]).toEqual([true, false])
+      await expect(mine.read(created)).rejects.toThrow("deleted")
+    })
+
+    test("lists resources by age, also after one that has been deleted", async () => {
+      const mine = resourcesOf("lister")
+      const ids = []
+      for (const kind of ["a", "a", "b", "a"]) ids.push((await mine.create({ kind, fields: {} })).id)
+      await mine.delete(ids[1])
+      const listed = async (query) =>
+        (await mine.list({ limit: 9, ...query })).map(({ id }) => ids.indexOf(id))
+      expect(await listed({})).toEqual([3, 2, 0])
+      expect(await listed({ kind: "a", order: "asc", after: ids[1] })).toEqual([3])
+      expect(await listed({ after: ids[3], limit: 1 })).toEqual([2])
+    })
+
+    test("keeps every append that is made at once, and one of the changes to a version", async () => {
+      const { id } = await resourcesOf("appender").create({ kind: "log", fields: {} })
+      await many(8, (store, at) => resourcesOf("appender", store).append(id, Buffer.from(`<${at}>`)))
+      const change = { fields: { closed: true }, ifVersion: 8 }
+      const changed = await many(4, (store) =>
+        resourcesOf("appender", store).append(id, Buffer.from("."), change),
+      )
+      expect(changed.filter(Boolean)).toMatchObject([{ fields: { closed: true }, bytes: 25 }])
+      const text = await textOf(resourcesOf("appender").read(changed.find(Boolean)))
+      expect(new Set(text.match(/<\d>/g)).size).toBe(8)
+      expect(await textOf(resourcesOf("appender").read(changed.find(Boolean), 23))).toBe(">.")
+    })
+
+    test("refuses content past a key's room, and keeps what the key has", async () => {
+      const mine = resourcesOf("hoarder")
+      const content = randomBytes(4_500_000)
+      const kept = await mine.create({ kind: "file", fields: {} }, content)
+      await expect(mine.create({ kind: "file", fields: {} }, content)).rejects.toThrow("resource_gb")
+      expect(await mine.list({ limit: 9 })).toEqual([kept])
+      expect(content.subarray(1_500_000).equals(await mine.read(kept, 1_500_000))).toBe(true)
+      await mine.delete(kept.id)
+      expect((await mine.create({ kind: "file", fields: {} }, content.subarray(0, 2e6))).bytes).toBe(2e6)
     })
 
     test("writes no record whose parent is gone", async () => {

@@ -1,6 +1,8 @@
 import type { PageResponse } from "@anthropic-ai/sdk/core/pagination"
 import type { MessageTokensCount } from "@anthropic-ai/sdk/resources/messages"
 import type { ModelInfo } from "@anthropic-ai/sdk/resources/models"
+import { fileRoutes } from "../../files/routes.js"
+import { jobRoutes } from "../../jobs/routes.js"
 import type { ModelCard, Route } from "../../routes.js"
 import type { WireRequest } from "../../wire.js"
 
@@ -53,4 +55,6 @@ export const routes: Route[] = [
     action: "describe",
     reply: async (catalog, _, name) => ({ ...writeModel(await catalog.find(name)) }),
   },
+  ...fileRoutes.anthropic,
+  ...jobRoutes.anthropic,
 ]

@@ -29,6 +29,7 @@ export const serverSchema = z.strictObject({
   log: z.enum(["auto", "text", "json", "off"]).default("auto"),
   response_days: z.number().positive().default(30),
   response_gb: z.number().positive().default(2),
+  resource_gb: z.number().positive().default(1),
   idle_minutes: z.number().min(0).max(20_000).default(30),
   max_loaded: count.optional(),
 })
@@ -38,6 +39,8 @@ export const cacheSchema = z.strictObject({
   max_gb: z.number().positive().default(20),
   max_days: z.number().positive().default(7),
 })
+
+export const mediaSchema = z.strictObject({ fetch: z.boolean().default(false) })
 
 export const timeoutsSchema = z.strictObject({
   connect: seconds.default(10),

@@ -5,7 +5,7 @@ import type { Records } from "./records.js"
 
 /** `stub` is a function because a stub belongs to the request that made it, so each call makes its own. */
 export function durableStore(stub: () => DurableObjectStub<Records>, retention: Retention): Store {
-  function remote<Result>(part: "records" | "keys" | "", method: string) {
+  function remote<Result>(part: "records" | "resources" | "keys" | "", method: string) {
     return (...args: unknown[]) => stub().call(retention, part, method, args) as Promise<Result>
   }
   return {
@@ -13,6 +13,14 @@ export function durableStore(stub: () => DurableObjectStub<Records>, retention: 
       read: remote("records", "read"),
       write: remote("records", "write"),
       delete: remote("records", "delete"),
+    },
+    resources: {
+      create: remote("resources", "create"),
+      get: remote("resources", "get"),
+      list: remote("resources", "list"),
+      write: remote("resources", "write"),
+      read: remote("resources", "read"),
+      delete: remote("resources", "delete"),
     },
     keys: { list: remote("keys", "list"), add: remote("keys", "add"), revoke: remote("keys", "revoke") },
     admit: remote("", "admit"),

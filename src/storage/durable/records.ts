@@ -32,7 +32,7 @@ export class Records extends DurableObject {
   /** Only the Worker reads the configuration, so each call brings its retention. It is saved for the alarm. */
   async call(
     retention: Retention,
-    part: "records" | "keys" | "",
+    part: "records" | "resources" | "keys" | "",
     method: string,
     args: unknown[],
   ): Promise<unknown> {
@@ -44,7 +44,7 @@ export class Records extends DurableObject {
       storage.kv.put("retention", retention)
       await storage.setAlarm(Date.now())
     }
-    if (method === "write" && (await storage.getAlarm()) === null)
+    if ((method === "write" || method === "create") && (await storage.getAlarm()) === null)
       await storage.setAlarm(Date.now() + HOUR_MS)
     const target = part ? this.#store[part] : this.#store
     return Reflect.get(target, method).apply(target, args)
@@ -56,6 +56,6 @@ export class Records extends DurableObject {
   }
 
   override async alarm(): Promise<void> {
-    if (await this.#store.records.sweep()) await this.ctx.storage.setAlarm(Date.now() + HOUR_MS)
+    if (await this.#store.sweep()) await this.ctx.storage.setAlarm(Date.now() + HOUR_MS)
   }
 }

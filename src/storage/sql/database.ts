@@ -1,5 +1,8 @@
 // What the store needs from a SQL database. Queries are written in the SQL that SQLite and PostgreSQL have in common.
 
+/** The most content in one row. A row of a Durable Object holds at most 2 MB. */
+export const ROW_BYTES = 1_000_000
+
 export type Value = string | number | null | Uint8Array
 
 /** SQL with a `?` for each value. It holds no other question mark. */

@@ -59,6 +59,17 @@ function migrationsFor({ dialect }: Database): string[][] {
 
       // The usage that an item brought, as JSON.
       "ALTER TABLE dragoman_imports ADD usage text",
+
+      `CREATE TABLE dragoman_resources (
+        id text PRIMARY KEY, owner text NOT NULL, kind text NOT NULL, fields text NOT NULL,
+        created_ms double precision NOT NULL, expires_ms double precision NOT NULL,
+        bytes bigint NOT NULL, version integer NOT NULL
+      ) ${clustered}`,
+      "CREATE INDEX dragoman_resources_owner_idx ON dragoman_resources (owner, kind, id)",
+      `CREATE TABLE dragoman_contents (
+        id text REFERENCES dragoman_resources ON DELETE CASCADE, start bigint, body bytea NOT NULL,
+        PRIMARY KEY (id, start)
+      )`,
     ],
   ]
 }

@@ -2,13 +2,11 @@ import { sha256 } from "hono/utils/crypto"
 import { split } from "../../util/bytes.js"
 import type { Retention } from "../retention.js"
 import type { RecordStore } from "../store.js"
-import { attempt, type Database, hasRows, type Statement, sql } from "./database.js"
+import { attempt, type Database, hasRows, ROW_BYTES, type Statement, sql } from "./database.js"
 
 // Records form trees through `parent`. A record with no child is a leaf. Rows are only ever removed from a leaf
-// upwards, so no record loses its history.
+// upwards, so no record loses its history. A record past `ROW_BYTES` is a chain of rows: `NAME+0`, `NAME+1`, ..., `NAME`.
 
-/** A row of a Durable Object holds at most 2 MB. A larger record is a chain of rows: `NAME+0`, `NAME+1`, ..., `NAME`. */
-const ROW_BYTES = 1_000_000
 /** How much one step of a sweep removes, before it lets requests run. */
 const SWEEP_STEP = { leaves: 100, bytes: 1_000_000 }
 

@@ -9,11 +9,13 @@ import { sqlKeys } from "./keys.js"
 import { admit } from "./rate-limits.js"
 import { SqlRecords } from "./records.js"
 import { release, reserve, spentBy } from "./reservations.js"
+import { SqlResources } from "./resources.js"
 import { addToToday, readUsage, type UsageBatch, writeBatch } from "./usage.js"
 
 /** The store, on any database that has been migrated. `settle` collects usage in memory, and `flush` writes it. */
 export class SqlStore implements Store {
   readonly records: SqlRecords
+  readonly resources: SqlResources
   readonly keys: KeyStore
   /** The requests that may have a row in `dragoman_reservations`. */
   protected readonly reserved = new Set<string>()
@@ -29,6 +31,7 @@ export class SqlStore implements Store {
     retention = KEEP_ALL,
   ) {
     this.records = new SqlRecords(database, retention)
+    this.resources = new SqlResources(database, () => this.records.retention)
     this.keys = sqlKeys(database)
   }
 
@@ -77,7 +80,13 @@ export class SqlStore implements Store {
   /** A sweep that fails is left to the next. */
   async retain(retention: Retention = this.records.retention): Promise<void> {
     this.records.retention = retention
-    await this.records.sweep().catch(() => {})
+    await this.sweep().catch(() => {})
+  }
+
+  /** Removes what has expired. Resolves to whether anything is left that will expire. */
+  async sweep(): Promise<boolean> {
+    const left = [await this.records.sweep(), await this.resources.sweep()]
+    return left.includes(true)
   }
 
   protected async flush(): Promise<void> {

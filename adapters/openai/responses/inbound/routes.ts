@@ -1,4 +1,6 @@
 import type { InputTokenCountResponse } from "openai/resources/responses/input-tokens"
+import { fileRoutes } from "../../../files/routes.js"
+import { jobRoutes } from "../../../jobs/routes.js"
 import type { Route } from "../../../routes.js"
 import { COMPACT_PATH } from "./compaction.js"
 import { ResponsesConversation } from "./socket-conversation.js"
@@ -21,4 +23,6 @@ export const routes: Route[] = [
       ({ object: "response.input_tokens", input_tokens: tokens }) satisfies InputTokenCountResponse,
   },
   ...storedRoutes,
+  ...fileRoutes.openai,
+  ...jobRoutes.openai,
 ]

@@ -48,6 +48,7 @@ export class ResponsesConversation implements SocketConversation {
   archive(stored: Archive): Archive {
     const remembered = this.#turn?.parent ?? this.#last
     return {
+      resources: stored.resources,
       get: async (id) => (id === remembered?.response.id ? remembered : stored.get(id)),
       delete: (id) => stored.delete(id),
     }
