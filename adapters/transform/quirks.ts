@@ -35,6 +35,8 @@ export const quirksSchema = z
     /** The most answers, and the most texts to embed, in one request. More are split over several requests. */
     max_choices: count,
     max_inputs: count,
+    /** The most tokens in all the texts of one request to embed. */
+    max_batch_tokens: count,
 
     thinks: z.enum(["never", "on_request", "by_default", "always"]),
     /** Whether to ask for thinking by effort or by a budget of tokens, where the protocol has both. */
@@ -96,6 +98,10 @@ export const quirksSchema = z
     chat_route: z.boolean(),
     /** Chat and Responses: the path of its completions route, or false if it has none. */
     completions_path: z.union([z.literal(false), z.enum(["/completions", "/fim/completions"])]),
+    /** Chat and Responses: the route beside `/v1` that takes a `suffix`, or false if it would ignore one. By default the completions route takes it. */
+    fim_path: z.union([z.literal(false), z.enum(["/infill", "/beta/completions"])]),
+    /** Claude: the only `anthropic-beta` flags that it takes. */
+    betas: fields,
     /** Anthropic: whether it refuses `temperature` and `top_p` together. */
     one_sampler: z.boolean(),
   })

@@ -8,6 +8,7 @@ import { UNKNOWN_FIELD, WORDINGS } from "./wordings.js"
 /** A request as it went to the provider. */
 export interface Sent {
   body: JsonObject
+  headers?: Record<string, string>
   maxTokens?: number
   /** The context window (`num_ctx`) that it asked Ollama for. */
   window?: number
