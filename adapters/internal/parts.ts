@@ -54,6 +54,8 @@ export interface MediaPart extends PartBase {
   filename?: string
   /** OpenAI's resolution hint for an image. */
   detail?: string
+  /** Why it could not be converted or fetched for the model, such as "the PDF is encrypted". No model then takes it. */
+  obstacle?: string
 }
 
 export interface ToolCallPart extends PartBase {
