@@ -1,7 +1,7 @@
 import type { Losses } from "../internal/losses.js"
 import { isResult, type Part, type ToolCallPart } from "../internal/parts.js"
 import type { Message } from "../internal/request.js"
-import { isObject, type JsonObject, tryParse, withoutLoneSurrogates } from "../util/json.js"
+import { isObject, type JsonObject, tryParseExact, withoutLoneSurrogates } from "../util/json.js"
 
 /** The system messages that open a conversation, and the rest. */
 export function splitSystem(messages: readonly Message[]): [system: Message[], turns: Message[]] {
@@ -37,7 +37,7 @@ export function mergeTurns(messages: readonly Message[]): Message[] {
  * request.
  */
 export function argumentsObject(call: ToolCallPart, path: string, losses: Losses): JsonObject {
-  const parsed = call.arguments.trim() === "" ? null : tryParse(withoutLoneSurrogates(call.arguments))
+  const parsed = call.arguments.trim() === "" ? null : tryParseExact(withoutLoneSurrogates(call.arguments))
   if (parsed === null) return {}
   if (isObject(parsed)) return parsed
   losses.add(`${path}.arguments`, "changed", "malformed-arguments")

@@ -2,6 +2,7 @@ import type { BaseAdapter } from "../base.js"
 import type { ProxyError } from "../internal/errors.js"
 import type { InternalRequest } from "../internal/request.js"
 import type { StreamChunk } from "../internal/response.js"
+import { stringifyJson } from "../util/json-numbers.js"
 import type { ReplyContext } from "../wire.js"
 import type { Framing } from "./framing.js"
 
@@ -42,13 +43,13 @@ export function formatterFactory<Event>(
     }
     const sink: EventSink<Event> = {
       send(event, name, comment) {
-        frames += framing.event(JSON.stringify(event), name, comment)
+        frames += framing.event(stringifyJson(event), name, comment)
       },
       sendJson(json, name) {
         frames += framing.event(json, name)
       },
       sendError(event) {
-        frames += (framing.error ?? framing.event)(JSON.stringify(event))
+        frames += (framing.error ?? framing.event)(stringifyJson(event))
       },
     }
     const writer = new Writer(sink, request, context)

@@ -1,18 +1,30 @@
+import { ExactNumber, parseExactJson, parseWireJson } from "./json-numbers.js"
+
 /** A JSON object. Members that are `undefined` vanish when it is serialised. */
 export type JsonObject = { [key: string]: unknown }
 
 export function isObject(value: unknown): value is JsonObject {
-  return typeof value === "object" && value !== null && !Array.isArray(value)
+  return (
+    typeof value === "object" && value !== null && !Array.isArray(value) && !(value instanceof ExactNumber)
+  )
+}
+
+function lenient(parse: (text: string) => unknown): (text: string) => unknown {
+  return (text) => {
+    try {
+      return parse(text)
+    } catch {
+      return undefined
+    }
+  }
 }
 
 /** The parsed text, or `undefined` where it is not JSON. */
-export function tryParse(text: string): unknown {
-  try {
-    return JSON.parse(text)
-  } catch {
-    return undefined
-  }
-}
+export const tryParse = lenient(JSON.parse)
+/** `tryParse` for arguments, a result or a schema. */
+export const tryParseExact = lenient(parseExactJson)
+/** `tryParse` for a protocol's request, reply, event or history. */
+export const tryParseWire = lenient(parseWireJson)
 
 /** Whether a value is null, `""`, `[]`, or an object whose members are all null. */
 export function isBlank(value: unknown): boolean {

@@ -4,6 +4,7 @@ import { messageOf, ProxyError } from "../../adapters/internal/errors.js"
 import { Losses } from "../../adapters/internal/losses.js"
 import { adapters, type ProviderProtocol } from "../../adapters/registry.js"
 import { lookup } from "../../adapters/util/json.js"
+import { parseWireJson, stringifyJson } from "../../adapters/util/json-numbers.js"
 import { configError } from "../config/errors.js"
 import { PRESETS } from "../config/presets.js"
 import { adapterFor } from "../providers/adapter-for.js"
@@ -27,7 +28,7 @@ export async function translate(file: string | undefined, flags: TranslateFlags)
   try {
     const request = adapters
       .find(({ name }) => name === flags.from)
-      ?.parseRequest({ body: JSON.parse(text) }, losses)
+      ?.parseRequest({ body: parseWireJson(text) }, losses)
     if (!request) return
     const { body } = adapterFor(flags.to, cloud).formatRequest(
       request,
@@ -35,7 +36,7 @@ export async function translate(file: string | undefined, flags: TranslateFlags)
       losses,
     )
     if (flags.strict) losses.assertFaithful()
-    console.log(JSON.stringify(body, null, 2))
+    console.log(stringifyJson(body, 2))
   } catch (error) {
     if (error instanceof SyntaxError) throw configError(origin, "", `is not valid JSON (${error.message})`)
     throw error instanceof ProxyError ? configError(origin, "", messageOf(error)) : error

@@ -1,6 +1,7 @@
 import { invalid } from "../../adapters/internal/errors.js"
 import type { Usage } from "../../adapters/internal/response.js"
 import { isObject } from "../../adapters/util/json.js"
+import { stringifyJson } from "../../adapters/util/json-numbers.js"
 import type { EncodedBody, ForwardedReply } from "../backend.js"
 import { hangUp, type IncomingRequest } from "./incoming-request.js"
 import type { HostOptions } from "./options.js"
@@ -27,7 +28,7 @@ export async function encodeBody(
   model: string | undefined,
 ): Promise<EncodedBody> {
   if (!form)
-    return { contentType: "application/json", body: JSON.stringify(Object.assign({}, body, { model })) }
+    return { contentType: "application/json", body: stringifyJson(Object.assign({}, body, { model })) }
   if (model) form.set("model", model)
   else form.delete("model")
   const encoded = new Response(form)

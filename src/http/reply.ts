@@ -1,6 +1,7 @@
 import { ProxyError, toProxyError } from "../../adapters/internal/errors.js"
 import type { StreamChunk } from "../../adapters/internal/response.js"
 import { reportReplyLosses } from "../../adapters/stream/reply-losses.js"
+import { stringifyJson } from "../../adapters/util/json-numbers.js"
 import { asDecimal } from "../price.js"
 import { costOf } from "../telemetry/usage.js"
 import type { IncomingRequest } from "./incoming-request.js"
@@ -25,7 +26,7 @@ export function jsonReply(incoming: IncomingRequest, body: object): Response {
   const headers = replyHeaders(incoming, "application/json")
   const cost = costOf(incoming.record)
   if (cost !== undefined) headers["x-dragoman-cost"] = asDecimal(cost)
-  const response = new Response(JSON.stringify(body), { headers })
+  const response = new Response(stringifyJson(body), { headers })
   incoming.emit({ type: "end", status: 200 })
   return response
 }

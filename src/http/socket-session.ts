@@ -2,6 +2,7 @@ import type { BaseAdapter } from "../../adapters/base.js"
 import { toProxyError } from "../../adapters/internal/errors.js"
 import type { SocketConversation } from "../../adapters/routes.js"
 import type { JsonObject } from "../../adapters/util/json.js"
+import { parseWireJson } from "../../adapters/util/json-numbers.js"
 import type { Config } from "../config/config.js"
 import { MIB } from "../config/schema.js"
 import { Notifier } from "../util/notifier.js"
@@ -131,7 +132,7 @@ export class SocketSession {
         ?.pipeThrough(new TextDecoderStream())
         .pipeTo(new WritableStream({ write }), { signal })
     }
-    const reply = (await response.json()) as JsonObject
+    const reply = parseWireJson(await response.text()) as JsonObject
     if (response.ok) return this.socket.send(conversation.reply(reply))
     this.socket.send([conversation.failure({ status, body: reply }, headers.get("retry-after") ?? undefined)])
   }

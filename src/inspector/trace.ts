@@ -1,6 +1,7 @@
 import { Losses } from "../../adapters/internal/losses.js"
 import type { StreamChunk, Usage } from "../../adapters/internal/response.js"
 import { withoutLoneSurrogates } from "../../adapters/util/json.js"
+import { parseWireJson } from "../../adapters/util/json-numbers.js"
 import type { BodyParser, CacheUse, FailedAttempt, RequestEvent, TraceEvent } from "../telemetry/events.js"
 import type { RequestRecord } from "../telemetry/record.js"
 import type { AttemptView, RequestBodies, RequestRow, RequestSummary, Turn } from "./api.js"
@@ -170,7 +171,7 @@ export class Trace {
   #parseAgain(text: string): Turn[] {
     if (!this.#parser) return []
     const { adapter, path } = this.#parser
-    const body = JSON.parse(withoutLoneSurrogates(text))
+    const body = parseWireJson(withoutLoneSurrogates(text))
     return conversationOf(adapter.parseRequest({ body, path }, new Losses()))
   }
 

@@ -1,4 +1,5 @@
-import { asList, isObject, type JsonObject, omit, tryParse } from "../../adapters/util/json.js"
+import { asList, isObject, type JsonObject, omit, tryParse, tryParseExact } from "../../adapters/util/json.js"
+import { stringifyJson } from "../../adapters/util/json-numbers.js"
 import type { Cursor, Found, Reading } from "./cursor.js"
 import type { ArgumentStyle, CallFormat } from "./formats.js"
 import { type Match, type Pattern, pattern } from "./pattern.js"
@@ -152,13 +153,13 @@ export class CallMarkupReader {
   *#readEnvelope(opening: Found): Reading<string | undefined> {
     this.cursor.putBack("{")
     const source = yield* this.#gatherJson()
-    const call = tryParse(source)
+    const call = tryParseExact(source)
     if (!isObject(call) || typeof call.name !== "string") return opening.text + source.slice(1)
     // Some models put the arguments beside the name.
     const given =
       call.arguments ?? call.parameters ?? omit(call, ["name", "type", "id", "arguments", "parameters"])
     this.sink.openCall(call.name)
-    this.sink.appendCall(typeof given === "string" ? given : JSON.stringify(given))
+    this.sink.appendCall(typeof given === "string" ? given : stringifyJson(given))
     this.sink.closeCall()
     yield* this.cursor.accept(this.#tails.map(({ source }) => pattern(source.replace(/^}\s*/, ""))))
     return undefined

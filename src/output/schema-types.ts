@@ -1,8 +1,9 @@
 import { resolveRef } from "../../adapters/transform/schemas/walk.js"
 import { asList, isObject, type JsonObject, lookup } from "../../adapters/util/json.js"
+import { plainValue } from "../../adapters/util/json-numbers.js"
 
 export function jsonTypeOf(value: unknown): string {
-  return value === null ? "null" : Array.isArray(value) ? "array" : typeof value
+  return value === null ? "null" : Array.isArray(value) ? "array" : typeof plainValue(value)
 }
 
 /** Some schemas and all that they are made of, through `$ref`, `anyOf`, `oneOf` and `allOf`. */

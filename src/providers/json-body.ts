@@ -1,4 +1,5 @@
 import type { JsonObject } from "../../adapters/util/json.js"
+import { stringifyJson } from "../../adapters/util/json-numbers.js"
 
 /** How many members of a long list are serialised by one call. */
 const BATCH = 8
@@ -14,12 +15,12 @@ function* piecesOf(body: JsonObject): Iterable<string> {
     yield `${opening}${JSON.stringify(key)}:`
     opening = ","
     if (!isLongList(value)) {
-      yield JSON.stringify(value)
+      yield stringifyJson(value)
       continue
     }
     for (let at = 0; at < value.length; at += BATCH) {
       yield at === 0 ? "[" : ","
-      yield JSON.stringify(value.slice(at, at + BATCH)).slice(1, -1)
+      yield stringifyJson(value.slice(at, at + BATCH)).slice(1, -1)
     }
     yield "]"
   }
@@ -31,11 +32,11 @@ function isLongList(value: unknown): value is unknown[] {
 }
 
 /**
- * `JSON.stringify(body)`, as UTF-8 if the body has a long list. V8 maps fresh memory for every string of over 128 KB,
+ * `stringifyJson(body)`, as UTF-8 if the body has a long list. V8 maps fresh memory for every string of over 128 KB,
  * which costs as much as serialising it, so a long conversation never becomes one string.
  */
 export function jsonBody(body: JsonObject): string | Uint8Array {
-  if (!Object.values(body).some(isLongList)) return JSON.stringify(body)
+  if (!Object.values(body).some(isLongList)) return stringifyJson(body)
   scratch ??= new Uint8Array(4 * 1024 * 1024)
   let bytes = scratch
   let length = 0

@@ -6,6 +6,7 @@ import { type PartWithCapsule, readSeal, restoreSeals } from "../../seals/seals.
 import { readCacheHint } from "../../shared/cache-hint.js"
 import { base64ToText, textToBase64 } from "../../util/base64.js"
 import { isObject, lookup, stringsUnder } from "../../util/json.js"
+import { stringifyJson } from "../../util/json-numbers.js"
 import { anyObject, check } from "../../util/validate.js"
 import { MEDIA_TYPES } from "../media.js"
 import { BEDROCK } from "../protocol.js"
@@ -29,7 +30,7 @@ const media =
 
 const READERS: Record<string, Reader> = {
   text: (value, path) => ({ part: { type: "text", text: check(blockSchemas.text, value, path) } }),
-  json: (value) => ({ part: { type: "text", text: JSON.stringify(value) } }),
+  json: (value) => ({ part: { type: "text", text: stringifyJson(value) } }),
   image: media("image"),
   document: media("document"),
   video: media("video"),
@@ -45,7 +46,7 @@ const READERS: Record<string, Reader> = {
   toolUse(value, path) {
     const { toolUseId: id, name, input, type } = check(blockSchemas.toolUse, value, path)
     if (type === "server_tool_use") return undefined
-    return { part: { type: "tool-call", id, name, arguments: JSON.stringify(input ?? {}) } }
+    return { part: { type: "tool-call", id, name, arguments: stringifyJson(input ?? {}) } }
   },
   toolResult(value, path) {
     const { toolUseId: callId, content, status, type } = check(blockSchemas.toolResult, value, path)

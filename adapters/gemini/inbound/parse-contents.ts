@@ -14,6 +14,7 @@ import { OpenCalls } from "../../shared/history.js"
 import { mediaKind, mediaTypeOf } from "../../shared/media.js"
 import { positionalId } from "../../util/ids.js"
 import { isObject, type JsonObject, lookup } from "../../util/json.js"
+import { stringifyJson } from "../../util/json-numbers.js"
 import { asJsonText } from "../../util/json-text.js"
 import { check } from "../../util/validate.js"
 import { GEMINI, THOUGHT, UNSIGNED } from "../protocol.js"
@@ -30,7 +31,7 @@ function resultText(response: unknown): string {
   if (!only) return ""
   return others.length === 0 && RESULT_KEYS.includes(only[0]) && typeof only[1] === "string"
     ? only[1]
-    : JSON.stringify(response)
+    : stringifyJson(response)
 }
 
 type Turn = Pick<Message, "role" | "path"> & { parts: [value: unknown, path: string][] }
@@ -65,7 +66,7 @@ class ContentReader {
     if (functionCall) {
       const { id, name, args = {} } = functionCall
       return {
-        part: { type: "tool-call", id: id || fallbackId, name, arguments: JSON.stringify(args), extra },
+        part: { type: "tool-call", id: id || fallbackId, name, arguments: stringifyJson(args), extra },
         capsule,
       }
     }

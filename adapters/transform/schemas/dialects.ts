@@ -1,4 +1,5 @@
 import { asList, isObject, type JsonObject, omit, pick } from "../../util/json.js"
+import { stringifyJson } from "../../util/json-numbers.js"
 import {
   described,
   hasType,
@@ -97,7 +98,7 @@ export function toStrict(given: JsonObject, dialect: SchemaDialect): StrictSchem
   const schema = rewriteSchema(given, (original) => {
     let node = original
     const refused = Object.keys(node).filter((keyword) => dialect.refuses(keyword, node[keyword]))
-    if (refused.length > 0) node = described(omit(node, refused), JSON.stringify(pick(node, refused)))
+    if (refused.length > 0) node = described(omit(node, refused), stringifyJson(pick(node, refused)))
     if (node.oneOf) node = { ...omit(node, ["oneOf"]), anyOf: node.oneOf }
     relaxed ||= node !== original || Boolean(node.additionalProperties)
     // An object that lists no properties is a map. Closing it would leave the model only `{}` to write.

@@ -1,4 +1,5 @@
 import { asList, isObject, type JsonObject, omit, unlessBlank } from "../../util/json.js"
+import { stringifyJson } from "../../util/json-numbers.js"
 import { described, propertiesOf, referredTo } from "./walk.js"
 
 const NOT_AT_ROOT = ["anyOf", "oneOf", "allOf", "not", "enum", "const", "$ref"]
@@ -34,7 +35,7 @@ function merge(node: JsonObject, root: JsonObject, seen: Set<JsonObject>): Merge
 function joinProperties(properties: Merged["properties"]): JsonObject {
   const variants = new Map<string, Map<string, unknown>>()
   for (const [name, schema] of properties)
-    variants.set(name, (variants.get(name) ?? new Map()).set(JSON.stringify(schema), schema))
+    variants.set(name, (variants.get(name) ?? new Map()).set(stringifyJson(schema), schema))
   return Object.fromEntries(
     [...variants].map(([name, schemas]) => {
       const anyOf = [...schemas.values()]

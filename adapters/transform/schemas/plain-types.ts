@@ -1,4 +1,5 @@
 import { asList, isObject, type JsonObject, omit } from "../../util/json.js"
+import { plainValue, stringifyJson } from "../../util/json-numbers.js"
 import { withObjectRoot } from "./object-root.js"
 import { described, propertiesOf, referredTo } from "./walk.js"
 
@@ -16,7 +17,7 @@ function typeOf(node: JsonObject): string | undefined {
   if (typeof node.type === "string" && node.type !== "null") return node.type
   if (node.properties) return "object"
   if (node.items) return "array"
-  const [value] = asList(node.enum)
+  const value = plainValue(asList(node.enum)[0])
   return ["string", "number", "boolean"].includes(typeof value) ? typeof value : undefined
 }
 
@@ -71,7 +72,7 @@ function asFirstAlternative(node: JsonObject, alternatives: readonly JsonObject[
   const shared = omit(node, Array.isArray(node.type) ? ["type"] : ["anyOf", "oneOf"])
   const merged: JsonObject = { ...first, ...shared }
   if (alternatives.some(({ type }) => type === "null")) merged.nullable = true
-  return others.length > 0 ? described(merged, `It may instead be: ${JSON.stringify(others)}`) : merged
+  return others.length > 0 ? described(merged, `It may instead be: ${stringifyJson(others)}`) : merged
 }
 
 /**

@@ -1,4 +1,5 @@
 import { asList } from "../../../adapters/util/json.js"
+import { stringifyJson } from "../../../adapters/util/json-numbers.js"
 import { writeElements } from "../prompt/write-calls.js"
 import type { GrammarBuilder } from "./builder.js"
 import type { Shape } from "./flatten.js"
@@ -38,7 +39,7 @@ export class ElementGrammar {
     const tooDeep = this.#depth > DEPTH_LIMIT
     if (tooDeep) this.source.relax("depth")
     const known = tooDeep ? true : schema
-    return this.grammar.named(`content ${JSON.stringify(known)}`, () => {
+    return this.grammar.named(`content ${stringifyJson(known)}`, () => {
       this.#depth++
       const alternatives = this.#scalars.shapes(known).map((shape) => this.#shape(shape))
       this.#depth--

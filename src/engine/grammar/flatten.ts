@@ -1,5 +1,6 @@
 import { resolveRef } from "../../../adapters/transform/schemas/walk.js"
 import { asList, isObject, type JsonObject, omit } from "../../../adapters/util/json.js"
+import { plainValue, stringifyJson } from "../../../adapters/util/json-numbers.js"
 import { jsonTypeOf } from "../../output/schema-types.js"
 import { type Budget, TooCostly } from "./budget.js"
 import { mergeSchemas } from "./merge-schemas.js"
@@ -31,7 +32,7 @@ function byType(schema: JsonObject): Shape[] {
   const types = schema.type === undefined ? (hinted.length > 0 ? hinted : ALL_TYPES) : declared
   return [...new Set(schema.nullable ? [...types, "null"] : types)].flatMap((type) => {
     const fitting = values?.filter(
-      (value) => jsonTypeOf(value) === type || (type === "integer" && Number.isInteger(value)),
+      (value) => jsonTypeOf(value) === type || (type === "integer" && Number.isInteger(plainValue(value))),
     )
     return fitting?.length === 0 ? [] : [{ ...schema, type, enum: fitting }]
   })
@@ -41,7 +42,7 @@ function byType(schema: JsonObject): Shape[] {
 function disjoint(a: Shape, b: Shape): boolean {
   const shareNoValue = (x: unknown, y: unknown): boolean => {
     const [left, right] = [x, y].map((schema) =>
-      isObject(schema) ? asList(schema.const ?? schema.enum) : [],
+      isObject(schema) ? asList(schema.const ?? schema.enum).map(plainValue) : [],
     )
     const values = new Set(right)
     return Boolean(left?.length && values.size && !left.some((value) => values.has(value)))
@@ -66,7 +67,7 @@ function sizeOf(schema: JsonObject): number {
 function mayOverlap(branches: readonly Shape[][]): boolean {
   const shapes = branches.flat()
   if (shapes.every((shape) => Array.isArray(shape.enum))) {
-    const values = shapes.flatMap((shape) => asList(shape.enum).map((value) => JSON.stringify(value)))
+    const values = shapes.flatMap((shape) => asList(shape.enum).map((value) => stringifyJson(value)))
     return new Set(values).size < values.length
   }
   if (shapes.length > MAX_COMPARED) return true

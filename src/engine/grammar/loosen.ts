@@ -1,4 +1,5 @@
 import { asList, isObject, type JsonObject } from "../../../adapters/util/json.js"
+import { stringifyJson } from "../../../adapters/util/json-numbers.js"
 import type { Relax, Shape } from "./flatten.js"
 
 /** A longer list may start with more different characters than llama.cpp can follow cheaply. */
@@ -6,7 +7,7 @@ const MAX_ENUM = 200
 
 /** The union of these schemas. Duplicates are removed, so that a recursive schema yields few distinct unions. */
 function unionOf(schemas: readonly unknown[]): JsonObject {
-  const distinct = new Map(schemas.map((schema) => [JSON.stringify(schema), schema]))
+  const distinct = new Map(schemas.map((schema) => [stringifyJson(schema), schema]))
   return { anyOf: [...distinct.values()] }
 }
 

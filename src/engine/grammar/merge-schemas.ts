@@ -1,10 +1,16 @@
 import { asList, isObject, type JsonObject } from "../../../adapters/util/json.js"
+import { stringifySpelling } from "../../../adapters/util/json-numbers.js"
 
 type Merge = (a: unknown, b: unknown) => unknown
 
 const larger: Merge = (a, b) => Math.max(Number(a), Number(b))
 const smaller: Merge = (a, b) => Math.min(Number(a), Number(b))
 const both: Merge = (a, b) => ({ allOf: [a, b] })
+
+/** Equal for equal values. To a schema, `1.0` is `1`. */
+function identityOf(value: unknown): string {
+  return stringifySpelling(value, (digits) => digits.replace(/\.0+$|(\.\d*[1-9])0+$/, "$1"))
+}
 
 /** For each keyword, how two values combine into one that enforces both. */
 const MERGES: Record<string, Merge> = {
@@ -21,8 +27,8 @@ const MERGES: Record<string, Merge> = {
   required: (a, b) => [...new Set([...asList(a), ...asList(b)])],
   allOf: (a, b) => [...asList(a), ...asList(b)],
   enum(a, b) {
-    const allowed = new Set(asList(b).map((value) => JSON.stringify(value)))
-    return asList(a).filter((value) => allowed.has(JSON.stringify(value)))
+    const allowed = new Set(asList(b).map(identityOf))
+    return asList(a).filter((value) => allowed.has(identityOf(value)))
   },
   type(a, b) {
     const within = (inner: unknown, outer: unknown): unknown[] =>
@@ -55,7 +61,7 @@ export function mergeSchemas(
   }
   for (const keyword of SINGULAR) {
     const inBoth = keyword in first && keyword in second
-    if (inBoth && JSON.stringify(first[keyword]) !== JSON.stringify(second[keyword])) onConflict(keyword)
+    if (inBoth && identityOf(first[keyword]) !== identityOf(second[keyword])) onConflict(keyword)
   }
   return merged
 }

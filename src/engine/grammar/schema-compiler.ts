@@ -1,5 +1,6 @@
 import { LRUCache } from "lru-cache"
 import type { JsonObject } from "../../../adapters/util/json.js"
+import { stringifyJson } from "../../../adapters/util/json-numbers.js"
 import { Budget, TooCostly } from "./budget.js"
 import { GrammarBuilder } from "./builder.js"
 import { compileFragment, type Fragment } from "./gbnf/compile.js"
@@ -51,7 +52,7 @@ function compileOrRelax(writer: SchemaWriter, schema: JsonObject): CompiledSchem
 }
 
 function compileOnce(writer: SchemaWriter, schema: JsonObject): CompiledSchema {
-  const key = `${writer.key} ${JSON.stringify(schema)}`
+  const key = `${writer.key} ${stringifyJson(schema)}`
   const result = compiled.get(key) ?? compileOrRelax(writer, schema)
   compiled.set(key, result)
   return result

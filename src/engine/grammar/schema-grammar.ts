@@ -1,4 +1,5 @@
 import { asList, isObject, type JsonObject, lookup } from "../../../adapters/util/json.js"
+import { plainValue, stringifyJson } from "../../../adapters/util/json-numbers.js"
 import type { GrammarBuilder } from "./builder.js"
 import { ANY_CHAR } from "./char-sets.js"
 import { type Relax, type Shape, shapesOf } from "./flatten.js"
@@ -67,7 +68,7 @@ export class SchemaGrammar {
     const tooDeep = this.#depth > DEPTH_LIMIT
     if (tooDeep) this.source.relax("depth")
     const known = tooDeep ? true : schema
-    return this.grammar.named(`value ${this.notation.name} ${JSON.stringify(known)}`, () => {
+    return this.grammar.named(`value ${this.notation.name} ${stringifyJson(known)}`, () => {
       this.#depth++
       const body = oneOf(this.shapes(known).map((shape) => this.shape(shape)))
       this.#depth--
@@ -114,7 +115,7 @@ export class SchemaGrammar {
   #write(value: unknown): string {
     if (typeof value === "string") return this.notation.string(value)
     if (Array.isArray(value)) return `[${value.map((item) => this.#write(item))}]`
-    if (!isObject(value)) return JSON.stringify(value)
+    if (!isObject(value)) return stringifyJson(value)
     return `{${Object.entries(value).map(([key, member]) => `${this.notation.key(key)}:${this.#write(member)}`)}}`
   }
 
@@ -174,7 +175,10 @@ export class SchemaGrammar {
   #number(shape: Shape): string {
     const integer = shape.type === "integer"
     const bounds: NumberBounds = {}
-    for (const keyword of BOUNDS) if (typeof shape[keyword] === "number") bounds[keyword] = shape[keyword]
+    for (const keyword of BOUNDS) {
+      const bound = plainValue(shape[keyword])
+      if (typeof bound === "number") bounds[keyword] = bound
+    }
     // OpenAPI 3.0 and early drafts say this with a flag beside the bound.
     if (shape.exclusiveMinimum === true) bounds.exclusiveMinimum = bounds.minimum
     if (shape.exclusiveMaximum === true) bounds.exclusiveMaximum = bounds.maximum

@@ -1,5 +1,6 @@
 import { serializeError, toProxyError } from "../../../adapters/internal/errors.js"
 import { Losses } from "../../../adapters/internal/losses.js"
+import { parseExactJson } from "../../../adapters/util/json-numbers.js"
 import { STOP_SIGNALS } from "../../stop-signals.js"
 import type { ResponseChannel } from "../generation/active-request.js"
 import { checkModel } from "../model/check-model.js"
@@ -125,7 +126,7 @@ async function handle(message: ToChild): Promise<void> {
 
 // The cache's files hold users' text, so only this user may read them.
 process.umask(0o077)
-process.on("message", handle)
+process.on("message", (text: string) => handle(parseExactJson(text) as ToChild))
 // A terminal's Ctrl-C reaches every process of its group. This one waits for the server to close it.
 for (const signal of STOP_SIGNALS) process.on(signal, () => {})
 process.on("disconnect", () => {

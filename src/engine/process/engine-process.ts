@@ -4,6 +4,7 @@ import { join } from "node:path"
 import { fileURLToPath } from "node:url"
 import { deserializeError } from "../../../adapters/internal/errors.js"
 import type { StreamChunk } from "../../../adapters/internal/response.js"
+import { stringifyJson } from "../../../adapters/util/json-numbers.js"
 import type { RequestContext } from "../../backend.js"
 import { builtFile } from "../../built.js"
 import { SetupError } from "../../config/errors.js"
@@ -172,9 +173,12 @@ export class EngineProcess {
     }
   }
 
-  /** A failure to send is ignored. It means that the process has died, which its "close" event reports. */
+  /**
+   * A message goes as text, because the channel's own JSON would round the numbers in a schema. A failure to send is
+   * ignored. It means that the process has died, which its "close" event reports.
+   */
   #send(message: object): void {
-    if (this.#child.connected) this.#child.send(message, () => {})
+    if (this.#child.connected) this.#child.send(stringifyJson(message), () => {})
   }
 
   #failIfExited(id: number): void {

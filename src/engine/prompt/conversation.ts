@@ -4,6 +4,7 @@ import type { FunctionTool, Message } from "../../../adapters/internal/request.j
 import { argumentsObject, splitSystem } from "../../../adapters/shared/history.js"
 import { withPlainTypes } from "../../../adapters/transform/schemas/plain-types.js"
 import { isObject, type JsonObject } from "../../../adapters/util/json.js"
+import { stringifyJson } from "../../../adapters/util/json-numbers.js"
 import type { CallFormat } from "../../output/formats.js"
 import { describeTools } from "./describe-tools.js"
 import type { Escape } from "./escape.js"
@@ -120,7 +121,7 @@ export class Conversation {
       function: {
         name,
         arguments: traits.textArguments
-          ? JSON.stringify(values)
+          ? stringifyJson(values)
           : asTemplateArguments(values, format, traits.rawQuote),
       },
     }))

@@ -1,6 +1,7 @@
 import { Template } from "@huggingface/jinja"
 import { messageOf } from "../../../adapters/internal/errors.js"
 import type { JsonObject } from "../../../adapters/util/json.js"
+import { renderWithDigits } from "./render-with-digits.js"
 import { SCANNED_SAMPLE, scanOf, shortenScans } from "./shorten-scans.js"
 
 export type Render = (variables: JsonObject) => string
@@ -43,8 +44,7 @@ function inEitherEngine(source: string, constants: JsonObject, compileNative: Co
     return (variables) => template.render({ dict, ...variables })
   })
   const inLlamaCpp = lazily(() => compileNative(source))
-  return (variables) => {
-    const all = JSON.parse(JSON.stringify({ ...constants, ...variables }))
+  const inEither: Render = (all) => {
     try {
       return inJavaScript(all)
     } catch (error) {
@@ -58,6 +58,7 @@ function inEitherEngine(source: string, constants: JsonObject, compileNative: Co
       }
     }
   }
+  return (variables) => renderWithDigits(inEither, { ...constants, ...variables })
 }
 
 /** The prompt for a sample conversation. It is empty if the template refuses the sample. */

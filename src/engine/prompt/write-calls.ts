@@ -1,4 +1,5 @@
 import { isObject, type JsonObject } from "../../../adapters/util/json.js"
+import { plainValue, stringifyJson } from "../../../adapters/util/json-numbers.js"
 import type { ArgumentStyle, CallFormat } from "../../output/formats.js"
 import { fill } from "../../output/pattern.js"
 import { jsonTypeOf } from "../../output/schema-types.js"
@@ -14,19 +15,19 @@ export interface TemplateCall {
 
 /** JSON with a space after each comma and colon. Python writes it so, and so did the data that models learnt from. */
 export function spacedJson(value: unknown): string {
-  return JSON.stringify(value, null, " ").replace(/(,?)\n */g, (_, comma) => (comma ? ", " : ""))
+  return stringifyJson(value, " ").replace(/(,?)\n */g, (_, comma) => (comma ? ", " : ""))
 }
 
 function writeMarked(value: unknown, quote: string): string {
   if (typeof value === "string") return quote + value + quote
   if (Array.isArray(value)) return `[${value.map((item) => writeMarked(item, quote))}]`
-  if (!isObject(value)) return JSON.stringify(value)
+  if (!isObject(value)) return stringifyJson(value)
   return `{${Object.entries(value).map(([key, member]) => `${key}:${writeMarked(member, quote)}`)}}`
 }
 
 export function writeElements(value: unknown, prefix: string): string {
   if (typeof value === "string") return value
-  if (typeof value !== "object" || value === null) return JSON.stringify(value)
+  if (!isObject(value) && !Array.isArray(value)) return stringifyJson(value)
   const children = Array.isArray(value) ? value.map((item) => ["item", item]) : Object.entries(value)
   return children
     .map(([key, child]) => `${prefix}<${key}>${writeElements(child, prefix)}${prefix}</${key}>`)
@@ -56,7 +57,8 @@ function asTemplateValue(value: unknown, style: ArgumentStyle, rawQuote: string 
   if (style.style === "python" && rawQuote && typeof value === "string")
     return (rawQuote === "'" ? singleQuoted(value) : JSON.stringify(value)).slice(1, -1)
   // MiniCPM5's template prints values directly, and llama.cpp's Jinja prints an object as nothing.
-  if (style.style === "tagged" && style.cdata && typeof value === "object") return JSON.stringify(value)
+  if (style.style === "tagged" && style.cdata && typeof plainValue(value) === "object")
+    return stringifyJson(value)
   return value
 }
 
@@ -75,7 +77,7 @@ export function asTemplateArguments(
 export function writeCalls(
   calls: readonly TemplateCall[],
   { section, heads, tails, separator, arguments: style }: CallFormat,
-  toJson: ToJson = JSON.stringify,
+  toJson: ToJson = stringifyJson,
 ): string {
   const written = calls.map(({ id, name, arguments: values }) => {
     const variables = { NAME: name, ID: id }

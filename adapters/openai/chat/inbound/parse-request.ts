@@ -5,7 +5,7 @@ import type { InternalRequest, OutputFormat, Reasoning } from "../../../internal
 import { readSettings, tokenCap } from "../../../internal/settings.js"
 import { spelling } from "../../../internal/spelling.js"
 import { isVsCode } from "../../../shared/user-agents.js"
-import { isObject, omit, stringsUnder, tryParse, unlessBlank } from "../../../util/json.js"
+import { isObject, omit, stringsUnder, tryParseExact, unlessBlank } from "../../../util/json.js"
 import { check, checkOptional } from "../../../util/validate.js"
 import type { WireRequest } from "../../../wire.js"
 import { parseExtensions } from "../../shared/inbound/parse-extensions.js"
@@ -31,7 +31,7 @@ function parseFormat(wire: ChatRequest["response_format"]): OutputFormat | undef
     )
   }
   // llama.cpp's clients put a schema beside "json_object", and MLC's write it as text.
-  const schema = typeof wire.schema === "string" ? tryParse(wire.schema) : wire.schema
+  const schema = typeof wire.schema === "string" ? tryParseExact(wire.schema) : wire.schema
   if (!isObject(schema)) throw invalid("response_format.schema", "is not a JSON object")
   return { type: "schema", schema }
 }
