@@ -1,7 +1,10 @@
+import type { BetaStopReason } from "@anthropic-ai/sdk/resources/beta/messages"
 import type { StopReason } from "@anthropic-ai/sdk/resources/messages"
 import { extraOf, withExtra } from "../internal/extra.js"
 import { type Finish, type FinishReason, replayFinish } from "../internal/response.js"
 import { spelling } from "../internal/spelling.js"
+import { type AbnormalEnd, canDeliver, knownReason, unfinishedError } from "../shared/finish.js"
+import type { ChoiceWriter } from "../stream/choice-writer.js"
 import { assignDefined } from "../util/copy-with.js"
 import { type JsonObject, lookup } from "../util/json.js"
 import { ANTHROPIC } from "./protocol.js"
@@ -14,25 +17,27 @@ const NAMES: Record<FinishReason, StopReason> = {
   "content-filter": "refusal",
 }
 
-const REASONS: Record<string, FinishReason> = {
-  max_tokens: "length",
-  model_context_window_exceeded: "length",
-  refusal: "content-filter",
-} satisfies Partial<Record<StopReason, FinishReason>>
+const ABNORMAL_ENDS: Record<string, AbnormalEnd> = {
+  pause_turn: "paused",
+  server_timeout: "paused",
+  schema_enforcement_failed: "failed",
+} satisfies Partial<Record<BetaStopReason, AbnormalEnd>>
 
-/**
- * No spelling is kept for these stop reasons: `writeFinish` derives them from the finish's reason and stop
- * sequence.
- */
-const DERIVED = ["end_turn", "tool_use", "stop_sequence"]
+/** The stop reasons that `writeFinish` cannot derive from a finish's reason and stop sequence. */
+const SPELT: string[] = ["compaction", "model_context_window_exceeded"] satisfies BetaStopReason[]
 
+/** Throws for an end that the client of `choice` could take for a success. */
 export function readFinish(
+  choice: ChoiceWriter,
   name: string,
   stopSequence: string | null | undefined,
   fields: JsonObject,
 ): Finish {
-  const reason = lookup(REASONS, name) ?? "stop"
-  const finish = DERIVED.includes(name) ? undefined : spelling({ stop_reason: name }, reason)
+  const known = name === "compaction" ? "stop" : knownReason(name)
+  if (!known && !canDeliver(lookup(ABNORMAL_ENDS, name) ?? "unknown", ANTHROPIC, choice))
+    throw unfinishedError(name)
+  const reason = known ?? "length"
+  const finish = known && !SPELT.includes(name) ? undefined : spelling({ stop_reason: name }, reason)
   return {
     reason,
     stopSequence: stopSequence ?? undefined,

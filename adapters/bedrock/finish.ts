@@ -1,9 +1,9 @@
 import type { StopReason } from "@aws-sdk/client-bedrock-runtime"
-import { ProxyError } from "../internal/errors.js"
 import { extraOf, withExtra } from "../internal/extra.js"
 import { type Finish, type FinishReason, replayFinish } from "../internal/response.js"
 import { spelling } from "../internal/spelling.js"
-import { isObject, lookup } from "../util/json.js"
+import { readReason } from "../shared/finish.js"
+import { isObject } from "../util/json.js"
 import { BEDROCK } from "./protocol.js"
 
 const NAMES: Record<FinishReason, StopReason> = {
@@ -13,25 +13,16 @@ const NAMES: Record<FinishReason, StopReason> = {
   "content-filter": "content_filtered",
 }
 
-const REASONS: Record<string, FinishReason> = {
-  max_tokens: "length",
-  model_context_window_exceeded: "length",
-  content_filtered: "content-filter",
-  guardrail_intervened: "content-filter",
-} satisfies Partial<Record<StopReason, FinishReason>>
-
 interface WireFinish {
   stopReason: StopReason | undefined
   additionalModelResponseFields?: unknown
 }
 
 export function readFinish({ stopReason = "end_turn", additionalModelResponseFields }: WireFinish): Finish {
-  if (stopReason.startsWith("malformed_"))
-    throw new ProxyError("upstream", `The model's answer could not be read (${stopReason})`)
   const sequence = isObject(additionalModelResponseFields) && additionalModelResponseFields.stop_sequence
   // No spelling is kept for these two, since `writeFinish` derives them from whether the reply has a tool call.
   const derived = stopReason === "end_turn" || stopReason === "tool_use"
-  const reason = lookup(REASONS, stopReason) ?? "stop"
+  const reason = readReason(stopReason)
   const spellings = { finish: derived ? undefined : spelling({ stopReason }, reason) }
   return {
     reason,

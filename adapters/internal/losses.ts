@@ -30,12 +30,31 @@ export type LossCode =
   | "emulated"
   | "learnt"
   | "estimated"
+  | "missing-file"
+  | "converted-media"
 
 /** Something that a translation could not carry. It gives the path of the field, and never its value. */
 export interface Loss {
   path: string
   action: LossAction
   code: LossCode
+}
+
+const LOST_CONTEXT = "lost_context"
+
+/**
+ * Refuses a request whose answer depends on something that would not reach the model. Unlike a `Loss`, that is never
+ * merely reported.
+ */
+export function lostContext(path: string, reason: string): ProxyError {
+  return new ProxyError("invalid-request", `${path}: ${reason}, and its answer would be wrong without it`, {
+    param: path,
+    code: LOST_CONTEXT,
+  })
+}
+
+export function isLostContext(error: unknown): error is ProxyError {
+  return error instanceof ProxyError && error.details.code === LOST_CONTEXT
 }
 
 export class Losses {

@@ -106,6 +106,14 @@ export class ChoiceWriter {
     this.#paragraph = this.#lastText !== "" && !SEPARATE_TEXTS.includes(this.parent.client)
   }
 
+  get client(): string {
+    return this.parent.client
+  }
+
+  get hasCall(): boolean {
+    return this.#calls > 0
+  }
+
   /** Whether the arguments of some call stop in the middle of their JSON. */
   get hasCutCall(): boolean {
     return this.#cutCall || [...this.#open].some(({ json }) => json?.unterminated)

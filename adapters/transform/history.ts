@@ -15,6 +15,7 @@ import { plainTextOf } from "../shared/media.js"
 import { copyWith } from "../util/copy-with.js"
 import { mapChanged } from "../util/map-changed.js"
 import { CallIds } from "./call-ids.js"
+import { assertResolvable, partReference, unresolvable } from "./context/references.js"
 import { type ModelRules, takesCacheMarks, takesField, takesMedia } from "./quirks.js"
 import { reportExtra } from "./report-extra.js"
 import type { ToolNames } from "./tool-names.js"
@@ -96,7 +97,7 @@ export class HistoryTransformer {
   #content(part: ContentPart, path: string): ContentPart | undefined {
     this.#report(part, path)
     if (part.type === "media") return this.#media(part, path)
-    if (part.type === "native") return part.protocol === this.rules.protocol ? part : this.#asText(part, path)
+    if (part.type === "native") return this.#native(part, path)
     if (part.onlyFor && part.onlyFor !== this.rules.issuer) {
       this.losses.add(path, "ignored", "volatile-text")
       return undefined
@@ -105,8 +106,17 @@ export class HistoryTransformer {
     return part.text ? { ...part, seal: undefined } : undefined
   }
 
+  #native(part: NativePart, path: string): ContentPart | undefined {
+    if (part.protocol !== this.rules.protocol) return this.#asText(part, path)
+    const reference = partReference(part, path)
+    if (reference) assertResolvable(reference, this.rules)
+    return part
+  }
+
   #asText(part: NativePart, path: string): ContentPart | undefined {
     if (part.carried) return undefined
+    const reference = partReference(part, path)
+    if (reference) throw unresolvable(reference)
     this.losses.add(`${path}.${part.name}`, part.text ? "changed" : "dropped", "native-block")
     return part.text ? { type: "text", text: part.text + this.#definition(part.reveals) } : undefined
   }

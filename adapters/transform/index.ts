@@ -1,6 +1,8 @@
 import type { Losses } from "../internal/losses.js"
 import type { InternalRequest } from "../internal/request.js"
 import { copyWith } from "../util/copy-with.js"
+import { assertTurnReadable } from "./context/current-turn.js"
+import { assertResolvable, fieldReferences } from "./context/references.js"
 import { HistoryTransformer } from "./history.js"
 import { pairCalls } from "./pair-calls.js"
 import { type ModelRules, takesCacheMarks } from "./quirks.js"
@@ -11,13 +13,15 @@ import { repairTurnOrder } from "./turn-order.js"
 
 /**
  * Adapts a request's messages and tools to a model. The result holds only what the model takes, with tool names and
- * ids that it takes. Everything else is reported in `losses`.
+ * ids that it takes. Everything else is reported in `losses`, except for lost context, for which it throws.
  */
 export function transformRequest(
   request: InternalRequest,
   rules: ModelRules,
   losses: Losses,
 ): InternalRequest {
+  for (const reference of fieldReferences(request.extra)) assertResolvable(reference, rules)
+  assertTurnReadable(request.messages, rules)
   const names = new ToolNames(request.tools, rules)
   reportExtra(request.extra, "", rules.protocol, losses)
   if (request.cache && !takesCacheMarks(rules)) losses.add("cache_control", "ignored", "cache-hint")

@@ -1,5 +1,6 @@
 import { type Extra, type Protocol, unmodelledFields } from "../internal/extra.js"
 import type { LossAction, Losses } from "../internal/losses.js"
+import { fieldReferences, unresolvable } from "./context/references.js"
 
 /** Unmodelled fields that label, bill or route a request, and cannot change its answer. */
 const METADATA_FIELDS = new Set([
@@ -37,7 +38,10 @@ export function lossOfField(field: string): LossAction {
   return METADATA_FIELDS.has(field) ? "ignored" : "dropped"
 }
 
+/** Reports an extra's fields as dropped. `path` is empty for those of the request itself. */
 export function reportUnmodelled(extra: Extra, path: string, losses: Losses): void {
+  const [reference] = path ? [] : fieldReferences(extra)
+  if (reference) throw unresolvable(reference)
   for (const [key, value] of unmodelledFields(extra)) {
     if (value == null || value === "" || (Array.isArray(value) && value.length === 0)) continue
     losses.add(path ? `${path}.${key}` : key, lossOfField(key), "unknown-field")

@@ -1,5 +1,6 @@
-import type { Losses } from "../internal/losses.js"
+import { type Losses, lostContext } from "../internal/losses.js"
 import type { CustomTool, FunctionTool, InternalRequest, Tool, ToolChoice } from "../internal/request.js"
+import { reliesOn, runsTool } from "./context/hosted-tools.js"
 import { offeredTools } from "./deferred-tools.js"
 import { type ModelRules, takesCacheMarks, takesField } from "./quirks.js"
 import { reportExtra } from "./report-extra.js"
@@ -22,21 +23,25 @@ function wrapCustom({ grammar, ...tool }: CustomTool): FunctionTool {
 
 /** `undefined` if the model does not take the tool. */
 function transformTool(
-  tool: Tool,
-  at: number,
+  request: InternalRequest,
+  [at, tool]: [number, Tool],
   names: ToolNames,
   rules: ModelRules,
   losses: Losses,
 ): Tool | undefined {
   const { protocol, rejects, rich_tools } = rules
   const path = `tools[${at}]`
-  const taken = !rejects?.includes("tools")
   if (tool.type === "native") {
-    if (taken && tool.protocol === protocol && !rejects?.includes(`tools.${tool.name}`)) return tool
+    if (runsTool(rules, tool)) return tool
+    if (reliesOn(request, tool))
+      throw lostContext(`${path}.${tool.name}`, "nobody runs this tool for this model")
     losses.add(`${path}.${tool.name}`, "dropped", "hosted-tool")
     return undefined
   }
-  if (!taken) {
+  if (rejects?.includes("tools")) {
+    const choice = request.toolChoice?.type
+    if (choice === "required" || choice === "tool")
+      throw lostContext("tool_choice", "this model cannot call a tool")
     losses.add("tools", "dropped", "unsupported-field")
     return undefined
   }
@@ -80,7 +85,7 @@ export function transformTools(
   losses: Losses,
 ): ToolFields {
   let tools = offeredTools(request, rules, losses)
-    .map(([at, tool]) => transformTool(tool, at, names, rules, losses))
+    .map((offered) => transformTool(request, offered, names, rules, losses))
     .filter((tool) => tool !== undefined)
   let toolChoice = transformToolChoice(request, names)
   const takesAllowed = rules.rich_tools || rules.allowed_tools
@@ -89,12 +94,6 @@ export function transformTools(
     tools = tools.filter((tool) => tool.type === "native" || allowed.has(tool.name))
     toolChoice = { type: toolChoice.type }
     if (tools.length < request.tools.length) losses.add("tools", "ignored", "withheld-tools")
-  }
-  const chosen = toolChoice?.type === "tool" ? toolChoice.name : undefined
-  const isChosenHosted = (tool: Tool): boolean => tool.type === "native" && tool.value.name === chosen
-  if (chosen && request.protocol !== rules.protocol && request.tools.some(isChosenHosted)) {
-    losses.add("tool_choice", "dropped", "hosted-tool")
-    toolChoice = undefined
   }
   // Providers refuse a tool choice when there are no tools.
   if (tools.length === 0) return { tools, toolChoice: undefined, parallelToolCalls: undefined }

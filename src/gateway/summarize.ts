@@ -14,7 +14,7 @@ then go on from that summary alone, so include all that you will need:
 - what has been done and found out, with exact names, paths, numbers and errors;
 - what remains to do, and the latest request word for word if it has no answer yet.`
 
-const CLOSING = "Call no tool. Reply with the summary and nothing else."
+const CLOSING = "Call no tool. Reply with the summary and nothing else, in at most 1,500 words."
 const SUMMARY_TOKENS = 4096
 
 export async function collect(stream: AsyncIterable<StreamChunk[]>): Promise<StreamChunk[]> {
@@ -72,6 +72,9 @@ export async function summarize(
     return summarize(generate, { ...request, messages }, context, instructions)
   }
   const { choices, usage } = fold(chunks)
+  const reason = choices[0]?.finish.reason
+  if (reason !== "stop")
+    throw new ProxyError("upstream", `The model was asked for a summary, and did not finish it (${reason})`)
   const text = joinText(choices[0]?.parts ?? [], "").trim()
   if (!text) throw new ProxyError("upstream", "The model was asked for a summary, and wrote none")
   return { text, usage: usage ?? estimatedUsage({ request: asked, outputCharacters: text.length }) }

@@ -1,5 +1,5 @@
 import { invalid, ProxyError } from "../../adapters/internal/errors.js"
-import { Losses } from "../../adapters/internal/losses.js"
+import { isLostContext, Losses } from "../../adapters/internal/losses.js"
 import type { EmbeddingRequest, InternalRequest, RerankRequest } from "../../adapters/internal/request.js"
 import type { EmbeddingResponse, Ranking, StreamChunk } from "../../adapters/internal/response.js"
 import type { UnaryCall } from "../../adapters/provider.js"
@@ -120,12 +120,28 @@ export class ProviderBackend implements RemoteBackend {
       const lessons = [...trial, lesson]
       const losses = new Losses()
       const target = model.targetFor(request, context.caller, lessons)
-      const { body } = model.write(request, target, context.caller, losses)
+      const body = this.#bodyWithContext(request, target, context, losses)
+      if (!body) continue
       const losesMeaning = losses.list().some(({ action }) => action !== "ignored")
       if (JSON.stringify(body) === JSON.stringify(sent.body) || (context.strict && losesMeaning)) continue
       return { backend: new ProviderBackend(model, member, lessons), field: lesson.field }
     }
     return undefined
+  }
+
+  /** `undefined` if the request would lose context. */
+  #bodyWithContext(
+    request: InternalRequest,
+    target: ModelTarget,
+    { caller }: RequestContext,
+    losses: Losses,
+  ): Sent["body"] | undefined {
+    try {
+      return this.model.write(request, target, caller, losses).body
+    } catch (error) {
+      if (isLostContext(error)) return undefined
+      throw error
+    }
   }
 
   #generate(request: InternalRequest, context: RequestContext): AsyncIterable<StreamChunk[]> {
@@ -189,6 +205,8 @@ export class ProviderBackend implements RemoteBackend {
     const { model, trial } = this
     const target = model.targetFor(request, context.caller, trial)
     const exchange = model.provider.adapter.countTokens?.(request, target, context.losses)
+    // An estimate is refused for lost context, as the request itself would be.
+    if (!exchange) model.write(request, target, context.caller, new Losses())
     const counted = await (exchange && this.#exchange(exchange, context))?.catch((error: unknown) => {
       // Many servers of a protocol lack its counting route.
       if (error instanceof ProxyError && [404, 405, 501].includes(error.status)) return undefined

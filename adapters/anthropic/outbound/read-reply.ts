@@ -54,7 +54,7 @@ class AnthropicReader implements EventReader {
       case "message_delta": {
         const { type: _, delta, usage, ...fields } = event
         const { stop_reason, stop_sequence, ...details } = delta
-        if (stop_reason) this.#choice.finish = readFinish(stop_reason, stop_sequence, details)
+        if (stop_reason) this.#choice.finish = readFinish(this.#choice, stop_reason, stop_sequence, details)
         this.reply.extra = extraOf(ANTHROPIC, { ...this.reply.extra?.fields, ...fields })
         this.#readUsage(usage)
         break
@@ -73,8 +73,9 @@ class AnthropicReader implements EventReader {
     this.#readUsage(message.usage)
     this.reply.extra = extraOf(ANTHROPIC, omit(message, MESSAGE_FIELDS))
     this.reply.start({ id: message.id, usage: this.reply.usage, extra: this.reply.extra })
-    if (message.stop_reason) this.#choice.finish = readFinish(message.stop_reason, message.stop_sequence, {})
-    for (const block of message.content ?? []) this.#close(this.#open(block))
+    const { content, stop_reason, stop_sequence } = message
+    for (const block of content ?? []) this.#close(this.#open(block))
+    if (stop_reason) this.#choice.finish = readFinish(this.#choice, stop_reason, stop_sequence, {})
   }
 
   /** Each usage report replaces the last one, but may leave out fields that the last one had. */
@@ -142,7 +143,10 @@ class AnthropicReader implements EventReader {
     }
     if (open.part.type === "native" && buffered)
       open.ending.value = { ...open.part.value, input: tryParse(buffered) }
-    this.#choice.close(open)
+    // Another protocol's client runs a call as soon as it ends, and the stop reason may yet condemn it. So a whole
+    // call is left for the next part, or the reply's end, to close.
+    const waits = open.json?.complete && !open.conversion && this.reply.client !== ANTHROPIC
+    if (!waits) this.#choice.close(open)
   }
 }
 

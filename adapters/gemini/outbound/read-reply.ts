@@ -1,9 +1,9 @@
 import type { Candidate, GenerateContentResponse, LogprobsResultCandidate, Part } from "@google/genai"
-import { ProxyError } from "../../internal/errors.js"
 import { extraOf } from "../../internal/extra.js"
 import type { FinishReason, TokenProbability } from "../../internal/response.js"
 import { spelling } from "../../internal/spelling.js"
 import type { ResolvedTarget } from "../../provider.js"
+import { type AbnormalEnd, canDeliver, knownReason, unfinishedError } from "../../shared/finish.js"
 import type { ChoiceWriter, OpenPart } from "../../stream/choice-writer.js"
 import type { ReplyWriter } from "../../stream/reply-writer.js"
 import type { EventReader } from "../../stream/stream-parser.js"
@@ -16,10 +16,20 @@ import { addPartialArg } from "./read-partial-args.js"
 const BLOCKED = /SAFETY|RECITATION|BLOCKLIST|PROHIBITED|SPII|LANGUAGE|ARMOR/
 
 /** The model gave up, mostly on a tool call that it wrote wrongly. Another try often works. */
-const FAILED = /MALFORMED|UNEXPECTED_TOOL_CALL|TOO_MANY_TOOL_CALLS|MISSING_THOUGHT_SIGNATURE|^OTHER$/
+const FAILED = /MALFORMED|_TOOL_CALL|MISSING_THOUGHT_SIGNATURE|NO_IMAGE|OTHER$/
 
-function reasonOf(name: string): FinishReason {
-  return name === "MAX_TOKENS" ? "length" : BLOCKED.test(name) ? "content-filter" : "stop"
+function abnormalEnd(name: string): AbnormalEnd {
+  return name === "CONTINUATION" ? "paused" : FAILED.test(name) ? "failed" : "unknown"
+}
+
+/** Throws for an end that the client could take for a success. */
+function reasonOf(name: string, client: string, hasCall: boolean): FinishReason {
+  const known = BLOCKED.test(name) ? "content-filter" : knownReason(name)
+  if (known) return known
+  // A complete call to an undeclared tool is no failure: the client can reject it.
+  if (name === "UNEXPECTED_TOOL_CALL" && hasCall) return "stop"
+  if (!canDeliver(abnormalEnd(name), GEMINI, { client, hasCall })) throw unfinishedError(name)
+  return "length"
 }
 
 const readToken = ({ token = "", logProbability = 0 }: LogprobsResultCandidate): TokenProbability => ({
@@ -29,8 +39,7 @@ const readToken = ({ token = "", logProbability = 0 }: LogprobsResultCandidate):
 
 class CandidateReader {
   #fields: JsonObject = {}
-  #reason?: string
-  #called = false
+  #finish?: { name: string; reason: FinishReason }
   /** A call whose arguments come in pieces. */
   #call?: { open: OpenPart; args: JsonObject }
 
@@ -38,12 +47,6 @@ class CandidateReader {
     private readonly choice: ChoiceWriter,
     private readonly issuer: string,
   ) {}
-
-  /** Whether the finish reason means failure. A complete call to an undeclared tool does not: the client can reject it. */
-  get gaveUp(): boolean {
-    const reason = this.#reason ?? ""
-    return FAILED.test(reason) && (reason.includes("MALFORMED") || !this.#called)
-  }
 
   read({ content, finishReason, logprobsResult, index: _, ...fields }: Candidate): void {
     const { chosenCandidates, topCandidates } = logprobsResult ?? {}
@@ -53,12 +56,17 @@ class CandidateReader {
         top: (topCandidates?.[at]?.candidates ?? []).map(readToken),
       })),
     )
-    for (const part of content?.parts ?? []) this.#part(part)
+    const parts = content?.parts ?? []
+    if (finishReason && finishReason !== "FINISH_REASON_UNSPECIFIED") {
+      // Read before the parts, so that no call of this event goes out before a failure.
+      const hasCall = this.choice.hasCall || parts.some(({ functionCall }) => functionCall)
+      this.#finish = { name: finishReason, reason: reasonOf(finishReason, this.choice.client, hasCall) }
+    }
+    for (const part of parts) this.#part(part)
     Object.assign(this.#fields, fields)
-    this.#reason = finishReason || this.#reason
-    if (!this.#reason) return
-    const reason = reasonOf(this.#reason)
-    const spellings = { finish: spelling({ finishReason: this.#reason }, reason) }
+    if (!this.#finish) return
+    const { name, reason } = this.#finish
+    const spellings = { finish: spelling({ finishReason: name }, reason) }
     this.choice.finish = { reason, extra: extraOf(GEMINI, this.#fields, { spellings }) }
   }
 
@@ -78,7 +86,6 @@ class CandidateReader {
     if (functionCall) {
       const { id, name, args, partialArgs = [], willContinue } = functionCall
       if (name) {
-        this.#called = true
         this.flush()
         this.#call = {
           open: choice.openCall({ id, name, seal, extra: extraOf(GEMINI, others) }),
@@ -113,9 +120,6 @@ export function createEventReader(reply: ReplyWriter, { issuer }: ResolvedTarget
         const reader = readers[index] ?? new CandidateReader(reply.choice(index), issuer)
         readers[index] = reader
         reader.read(candidate)
-        // Gemini's own clients get the finish reason itself, and know what to do with it.
-        if (reply.client !== GEMINI && reader.gaveUp)
-          throw new ProxyError("upstream", `The provider gave up on the answer (${candidate.finishReason})`)
       }
       if (promptFeedback?.blockReason) reply.choice().finish = { reason: "content-filter" }
       reply.usage = (usageMetadata && readUsage(usageMetadata)) ?? reply.usage

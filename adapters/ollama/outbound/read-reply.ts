@@ -1,5 +1,7 @@
 import type { ChatResponse, GenerateResponse } from "ollama"
 import { extraOf } from "../../internal/extra.js"
+import type { FinishReason } from "../../internal/response.js"
+import { readReason } from "../../shared/finish.js"
 import { readLogprobs } from "../../shared/logprobs.js"
 import type { ReplyWriter } from "../../stream/reply-writer.js"
 import type { EventReader } from "../../stream/stream-parser.js"
@@ -27,11 +29,18 @@ const MODELLED = [
 const milliseconds = (nanoseconds: number | null | undefined): number | undefined =>
   nanoseconds == null ? undefined : nanoseconds / 1e6
 
+/** Older servers give no reason. A request with no prompt only loads or unloads the model. */
+function reasonOf(word: string | null | undefined): FinishReason {
+  return !word || word === "load" || word === "unload" ? "stop" : readReason(word)
+}
+
 export function createEventReader(reply: ReplyWriter): EventReader {
   const choice = reply.choice()
   return {
     read(event) {
       const line = event as Line
+      // Read first, so that no call on the same line goes out before a failure.
+      const reason = line.done ? reasonOf(line.done_reason) : undefined
       reply.start()
       choice.addLogprobs(readLogprobs(line.logprobs))
       choice.write("reasoning", line.message?.thinking ?? line.thinking)
@@ -42,8 +51,8 @@ export function createEventReader(reply: ReplyWriter): EventReader {
         choice.append(open, asJsonText(called.arguments ?? {}))
         choice.close(open)
       }
-      if (!line.done) return
-      choice.finish = { reason: line.done_reason === "length" ? "length" : "stop" }
+      if (!reason) return
+      choice.finish = { reason }
       if ((line.prompt_eval_count ?? line.eval_count) != null) {
         reply.usage = {
           inputTokens: line.prompt_eval_count ?? 0,

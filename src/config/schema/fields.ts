@@ -21,7 +21,15 @@ export function listOf<Item extends z.ZodType>(item: Item): z.ZodType<z.output<I
   return z.preprocess((value) => (typeof value === "string" ? [value] : value), z.array(item))
 }
 
-export const FAILURES = ["unreachable", "timeout", "rate-limit", "server-error", "busy", "overflow"] as const
+export const FAILURES = [
+  "unreachable",
+  "timeout",
+  "rate-limit",
+  "server-error",
+  "busy",
+  "overflow",
+  "lost-context",
+] as const
 export type Failure = (typeof FAILURES)[number]
 /** The other two would send a user's code to the cloud on every long turn. */
 export const USUAL_FAILURES: Failure[] = ["unreachable", "timeout", "rate-limit", "server-error"]

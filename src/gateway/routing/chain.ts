@@ -1,3 +1,4 @@
+import type { ProxyError } from "../../../adapters/internal/errors.js"
 import type { Backend } from "../../backend.js"
 import type { ConfiguredSettings } from "../../config/configured-settings.js"
 import type { Failure } from "../../config/schema.js"
@@ -30,6 +31,8 @@ export interface Chain {
   first: ServedModel
   fallbacks: readonly ServedModel[]
   fallbackOn: readonly Failure[]
+  /** Set once `first` is a fallback: the latest model that failed, and its error. */
+  failed?: { backend: Backend; error: ProxyError }
   /** The chains that the model's `route` leads to. They are made on demand, since routes may form a circle. */
   routes?: Partial<Record<RouteReason, () => Chain>>
   /** Answers hosted web search, if one is configured. */

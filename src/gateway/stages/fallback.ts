@@ -1,19 +1,35 @@
 import { toProxyError } from "../../../adapters/internal/errors.js"
+import { isLostContext } from "../../../adapters/internal/losses.js"
+import type { InternalRequest } from "../../../adapters/internal/request.js"
+import { referencesOf, unresolvable } from "../../../adapters/transform/context/references.js"
 import { isOwn } from "../../backend.js"
 import { failureOf } from "../failure.js"
 import type { Chain } from "../routing/chain.js"
 import type { Attempt, RoutingContext, Stage } from "../stage.js"
 import { readFirstBatch, readToFirstContent, resume } from "../started-stream.js"
 
+function hasFallback({ fallbacks, failed }: Chain): boolean {
+  return fallbacks.length > 0 || failed !== undefined
+}
+
 /** Sends a request to the model's next fallback when a backend fails before its first content. */
 export const fallback: Stage = (next) => (request, context) => {
-  if (context.chain.fallbacks.length === 0) return next(request, context)
+  if (!hasFallback(context.chain)) return next(request, context)
   return resume(() =>
     withFallback(context, (remaining) => {
+      assertIdsStay(request, remaining.chain)
       const read = remaining.chain.fallbacks.length > 0 ? readToFirstContent : readFirstBatch
       return read(next(request, remaining))
     }),
   )
+}
+
+/** The ids that a provider has issued mean nothing to another, even to another account at the same vendor. */
+function assertIdsStay(request: InternalRequest, { first, failed }: Chain): void {
+  if (failed?.backend.kind !== "remote" || isLostContext(failed.error)) return
+  if (failed.backend.id.owner === first.backend.id.owner) return
+  const id = referencesOf(request).find(({ isAddress }) => !isAddress)
+  if (id) throw unresolvable(id)
 }
 
 export async function withFallback<Result>(
@@ -21,10 +37,11 @@ export async function withFallback<Result>(
   attempt: Attempt<Result>,
 ): Promise<Result> {
   const { chain, losses } = context
-  if (chain.fallbacks.length === 0) return attempt(context)
+  if (!hasFallback(chain)) return attempt(context)
   const lossesBefore = losses.list().length
   try {
-    return await attempt({ ...context, failIfBusy: chain.fallbackOn.includes("busy") })
+    const failIfBusy = chain.fallbacks.length > 0 && chain.fallbackOn.includes("busy")
+    return await attempt({ ...context, failIfBusy })
   } catch (error) {
     const remaining = chainAfter(error, context)
     // What the failed backend would have lost says nothing about the next one.
@@ -33,18 +50,22 @@ export async function withFallback<Result>(
   }
 }
 
-/** What is left to try after the first backend's failure. If nothing is, the failure is thrown. */
+/**
+ * What is left to try after the first backend's failure. If nothing is, the failure is thrown. A fallback that would
+ * lack the request's context is skipped, and the failure before it stands.
+ */
 export function chainAfter(thrown: unknown, { chain, signal, emit }: RoutingContext): Chain {
   const error = toProxyError(thrown)
-  const failure = failureOf(error)
-  const [next, ...fallbacks] = chain.fallbacks
-  if (!next || !failure || !chain.fallbackOn.includes(failure) || signal.aborted) throw error
   const { backend } = chain.first
+  const failed = (isLostContext(error) && chain.failed) || { backend, error }
+  const failure = failureOf(failed.error)
+  const [next, ...fallbacks] = chain.fallbacks
+  if (!next || !failure || !chain.fallbackOn.includes(failure) || signal.aborted) throw failed.error
   const leavesMachine = isOwn(backend) && !isOwn(next.backend)
   const fallingBack = { action: "fallback", to: next.backend.name, leavesMachine } as const
   emit({
     type: "attempt-failed",
     attempt: { backend: backend.name, backendId: backend.id, error, next: fallingBack },
   })
-  return { ...chain, first: next, fallbacks }
+  return { ...chain, first: next, fallbacks, failed }
 }

@@ -1,4 +1,5 @@
 import { ProxyError } from "../../../adapters/internal/errors.js"
+import { isLostContext } from "../../../adapters/internal/losses.js"
 import type { Part } from "../../../adapters/internal/parts.js"
 import type { InternalRequest } from "../../../adapters/internal/request.js"
 import { estimateTokens } from "../../../adapters/util/estimate-tokens.js"
@@ -39,17 +40,27 @@ async function start(
   const canFollow = (reason: RouteReason | undefined): reason is RouteReason =>
     reason !== undefined && !followed.includes(reason) && routes[reason] !== undefined
 
-  function follow(reason: RouteReason): Promise<StartedStream> {
+  const lossesBefore = losses.list().length
+
+  /** `undefined` if the route's model would lack some of the request's context. */
+  async function follow(reason: RouteReason): Promise<StartedStream | undefined> {
     first.routed?.remember(request, caller.id, reason)
     emit({ type: "routed", from: first.model, reason })
-    return start(next, request, { ...context, chain: routes[reason]?.() ?? chain }, [...followed, reason])
+    const routed = { ...context, chain: routes[reason]?.() ?? chain }
+    try {
+      return await start(next, request, routed, [...followed, reason])
+    } catch (error) {
+      if (!isLostContext(error)) throw error
+      losses.rewind(lossesBefore)
+      return undefined
+    }
   }
 
   const reasons = [...(await evidentReasons(request, context)), first.routed?.reasonFor(request, caller.id)]
   const reason = reasons.find(canFollow)
-  if (reason) return follow(reason)
-  if (!canFollow("long")) return readFirstBatch(next(request, context))
-  const lossesBefore = losses.list().length
+  const started = reason && (await follow(reason))
+  if (started) return started
+  if (reason === "long" || !canFollow("long")) return readFirstBatch(next(request, context))
   try {
     // A local model counts the prompt before its first chunk, so its client need not wait for content.
     const read = first.backend.kind === "local" ? readFirstBatch : readToFirstContent
@@ -57,6 +68,8 @@ async function start(
   } catch (error) {
     if (!(error instanceof ProxyError) || error.kind !== "context-overflow") throw error
     losses.rewind(lossesBefore)
-    return follow("long")
+    const longer = await follow("long")
+    if (!longer) throw error
+    return longer
   }
 }

@@ -2,8 +2,9 @@ import type { Response } from "openai/resources/responses/responses"
 import { ProxyError } from "../../../internal/errors.js"
 import { extraOf } from "../../../internal/extra.js"
 import type { Codec } from "../../../provider.js"
+import { readReason } from "../../../shared/finish.js"
 import { readProviderError } from "../../../shared/provider-error.js"
-import { isObject, type JsonObject, omit } from "../../../util/json.js"
+import { isObject, type JsonObject, lookup, omit } from "../../../util/json.js"
 import type { Loose } from "../../../util/vendor-types.js"
 import { RESPONSES } from "../protocol.js"
 import { readUsage } from "../usage.js"
@@ -22,7 +23,13 @@ const RESPONSE_FIELDS = [
   "error",
   "incomplete_details",
 ]
-const LAST_EVENTS = ["response.completed", "response.incomplete", "response.failed", "response.done"]
+/** The events that end a stream, with the status of a response that names none. */
+const LAST_EVENTS: Record<string, Response["status"]> = {
+  "response.completed": "completed",
+  "response.done": "completed",
+  "response.incomplete": "incomplete",
+  "response.failed": "failed",
+}
 
 export const createEventReader: Codec["createEventReader"] = (reply, { issuer }, request) => {
   const choice = reply.choice()
@@ -51,9 +58,8 @@ export const createEventReader: Codec["createEventReader"] = (reply, { issuer },
     if (status && status !== "completed" && status !== "incomplete") {
       throw new ProxyError("upstream", `The provider's response is ${status}, not finished`)
     }
-    const reason =
-      incomplete?.reason === "content_filter" ? "content-filter" : status === "incomplete" ? "length" : "stop"
-    choice.finish = { reason }
+    const reason = incomplete?.reason ? readReason(incomplete.reason) : "stop"
+    choice.finish = { reason: reason === "stop" && status === "incomplete" ? "length" : reason }
     // A unary reply has its items only in this list. After a stream the list repeats them, or is empty.
     const streamed = seen
     for (const [index, item] of (response.output ?? []).entries()) {
@@ -73,8 +79,8 @@ export const createEventReader: Codec["createEventReader"] = (reply, { issuer },
       const { id } = isObject(response) ? response : event
       reply.start({ id: typeof id === "string" ? id : undefined })
       if (isWhole) return readResponse(event)
-      if (LAST_EVENTS.includes(type) && isObject(response))
-        return readResponse({ status: "completed", ...response })
+      const status = lookup(LAST_EVENTS, type)
+      if (status && isObject(response)) return readResponse({ status, ...response })
       if (type === "response.output_item.added" && isObject(item)) return void readerFor(key, item)
       if (type === "response.output_item.done" && isObject(item)) return finishItem(key, item)
       // Small servers send text without announcing its item.

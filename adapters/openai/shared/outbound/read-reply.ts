@@ -1,13 +1,12 @@
 import type { ChatCompletionChunk } from "openai/resources/chat/completions"
-import { ProxyError } from "../../../internal/errors.js"
 import { extraOf } from "../../../internal/extra.js"
 import type { Codec } from "../../../provider.js"
+import { readReason } from "../../../shared/finish.js"
 import { readLogprobs, type WireLogprob } from "../../../shared/logprobs.js"
 import { readProviderError } from "../../../shared/provider-error.js"
 import type { ChoiceWriter, OpenPart } from "../../../stream/choice-writer.js"
-import { asList, isBlank, isObject, type JsonObject, lookup, omit, tryParse } from "../../../util/json.js"
+import { asList, isBlank, isObject, type JsonObject, omit, tryParse } from "../../../util/json.js"
 import type { Loose } from "../../../util/vendor-types.js"
-import { FAILED_FINISHES, FINISH_REASONS } from "../finish.js"
 import { type LegacyLogprobs, readLegacyLogprobs } from "../legacy-logprobs.js"
 import { CHAT } from "../protocol.js"
 import { readUsage, type Timings, type WireUsage } from "../usage.js"
@@ -77,11 +76,10 @@ class ChoiceReader {
     this.#streamed ||= Boolean(wire.delta) && !whole
     if (delta) this.#readDelta(delta, Boolean(whole))
     else this.choice.write("text", wire.text)
-    if (wire.finish_reason && FAILED_FINISHES.has(wire.finish_reason)) {
-      throw new ProxyError("upstream", `The provider gave up on the answer (${wire.finish_reason})`)
-    }
-    if (!wire.finish_reason && !(whole && !wire.delta)) return
-    const reason = lookup(FINISH_REASONS, wire.finish_reason) ?? "stop"
+    // Alibaba's servers write "null" until the last chunk.
+    const word = wire.finish_reason === "null" ? undefined : wire.finish_reason
+    if (!word && !(whole && !wire.delta)) return
+    const reason = word ? readReason(word) : "stop"
     if (reason === "stop" && this.choice.finish) return
     const stopSequence = typeof wire.stop_reason === "string" ? wire.stop_reason : undefined
     this.choice.finish = { reason, stopSequence, extra: extraOf(CHAT, omit(wire, CHOICE_FIELDS)) }

@@ -49,7 +49,7 @@ const BY_CODE: Record<LossCode, Partial<Explanation>> = {
     remedy: "Use a client and a provider of the same protocol.",
   },
   "hosted-tool": {
-    why: "Only the client's own vendor runs this tool.",
+    why: "Only the client's own vendor runs this tool. The request does not rely on it, and so was served.",
     effect: "The model could not use it.",
     remedy: "Use that vendor's model. For web search, add a [search] table to the configuration.",
   },
@@ -58,9 +58,17 @@ const BY_CODE: Record<LossCode, Partial<Explanation>> = {
     effect: "It could not have called the others, but a list that changes can make the cache miss.",
   },
   "unsupported-media": {
-    why: "This model cannot read this kind of file, so it got the file's text or a placeholder.",
+    why: "This model cannot read this kind of file, so it got the file's text or a placeholder. Only a file in the current turn is refused.",
     effect: "The model has not seen the file itself.",
     remedy: "Use a model that reads it. For images, route = { images = … } can choose one.",
+  },
+  "converted-media": {
+    why: "The model cannot take this media as it was sent. A PDF became text, an image got another type or size, or a URL was fetched.",
+  },
+  "missing-file": {
+    why: "A file that an earlier turn names has expired or was deleted. The model was told so.",
+    effect: "The model can no longer see the file.",
+    remedy: "Upload it again, and name it in a new turn.",
   },
   "foreign-seal": {
     why: "Another vendor signed this earlier thinking, and only that vendor can read the signature.",

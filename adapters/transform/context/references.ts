@@ -1,0 +1,113 @@
+import type { ProxyError } from "../../internal/errors.js"
+import type { Extra, Protocol } from "../../internal/extra.js"
+import { lostContext } from "../../internal/losses.js"
+import type { NativePart, Part } from "../../internal/parts.js"
+import type { InternalRequest } from "../../internal/request.js"
+import { isBlank, isObject, type JsonObject, lookup } from "../../util/json.js"
+import type { ModelRules } from "../quirks.js"
+
+/** A field of a request that stands for content which is not in it, such as a stored conversation or a file. */
+export interface Reference {
+  protocol: Protocol
+  /** Its name on the wire, and in the quirks `accepts` and `rejects`. */
+  field: string
+  path: string
+  /** An address, such as a bucket's, which means the same to every account. Otherwise it is one account's id. */
+  isAddress?: boolean
+}
+
+/** The top-level fields that carry context, by protocol. */
+const CONTEXT_FIELDS: Record<Protocol, readonly string[]> = {
+  "openai-responses": ["conversation", "previous_response_id", "prompt"],
+  "openai-chat": ["data_sources", "documents", "web_search_options"],
+  anthropic: ["container", "mcp_servers", "thread"],
+  gemini: ["cachedContent"],
+  bedrock: ["promptVariables"],
+  ollama: ["context", "images"],
+}
+
+/** Those of them that carry their content, or its address, and so name nothing in one account. */
+const PORTABLE_FIELDS = ["data_sources", "documents", "web_search_options", "mcp_servers", "images"]
+
+/** The issuers that implement all of a protocol. Every provider of a protocol that is missing here does. */
+const VENDORS: Record<Protocol, readonly string[]> = {
+  "openai-responses": ["openai", "azure"],
+  "openai-chat": ["openai", "azure"],
+  anthropic: ["anthropic"],
+  gemini: ["google", "vertex"],
+}
+
+/** Chat's fields that other servers have added. A client sends one only to a server that has it. */
+const EXTENSIONS = ["data_sources", "documents", "web_search_options"]
+
+/**
+ * Whether a model's provider acts on a field or a hosted tool of `protocol`. A server that imitates a protocol
+ * commonly ignores what it lacks, and answers without it.
+ */
+export function actsOn(rules: ModelRules, protocol: Protocol, name: string): boolean {
+  if (protocol !== rules.protocol) return false
+  const removed = [...(rules.rejects ?? []), ...(rules.rejects_while_thinking ?? [])]
+  if (removed.some((path) => path.split(".").includes(name))) return false
+  if (EXTENSIONS.includes(name) || rules.accepts?.includes(name)) return true
+  return lookup(VENDORS, protocol)?.includes(rules.issuer) ?? true
+}
+
+export function unresolvable({ field, path }: Reference): ProxyError {
+  return lostContext(path, `this model cannot get what \`${field}\` stands for`)
+}
+
+/** Throws unless the model's provider can look the reference up. */
+export function assertResolvable(reference: Reference, rules: ModelRules): void {
+  if (!actsOn(rules, reference.protocol, reference.field)) throw unresolvable(reference)
+}
+
+export function fieldReferences(extra: Extra | undefined): Reference[] {
+  const references: Reference[] = []
+  if (!extra) return references
+  const { protocol, fields } = extra
+  for (const field of lookup(CONTEXT_FIELDS, protocol) ?? []) {
+    // An empty `web_search_options` asks for a search with the defaults.
+    const isSet = field === "web_search_options" ? fields[field] != null : !isBlank(fields[field])
+    if (isSet) references.push({ protocol, field, path: field, isAddress: PORTABLE_FIELDS.includes(field) })
+  }
+  return references
+}
+
+function memberOf(value: unknown, key: string): JsonObject | undefined {
+  return isObject(value) && isObject(value[key]) ? value[key] : undefined
+}
+
+/** The field by which a block points to its content, if it does. */
+function pointerOf({ name, value, summary, protocol }: NativePart): string | undefined {
+  if (value.file_id || memberOf(value, "file")?.file_id || memberOf(value, "source")?.file_id)
+    return "file_id"
+  if (memberOf(value[name], "source")?.s3Location) return "s3Location"
+  if (name === "fileData" || name === "item_reference") return name
+  if (protocol !== "openai-responses" || summary) return undefined
+  // OpenAI encrypts a compacted history, and a message between agents.
+  const isEncrypted = name === "agent_message" || (name.includes("compaction") && value.encrypted_content)
+  return isEncrypted ? name : undefined
+}
+
+/** `path` is that of the part's message. */
+export function partReference(part: NativePart, path: string): Reference | undefined {
+  const field = pointerOf(part)
+  if (!field) return undefined
+  const { protocol, name, value } = part
+  const isAddress = field === "s3Location" || String(memberOf(value, "fileData")?.fileUri).startsWith("gs:")
+  return { protocol, field, path: field === name ? `${path}.${name}` : `${path}.${name}.${field}`, isAddress }
+}
+
+/** Every reference of a request. It walks the whole history. */
+export function referencesOf({ extra, messages }: InternalRequest): Reference[] {
+  const references = fieldReferences(extra)
+  function collect(parts: readonly Part[], path: string): void {
+    for (const part of parts) {
+      if (part.type === "tool-result") collect(part.content, path)
+      const reference = part.type === "native" && partReference(part, path)
+      if (reference) references.push(reference)
+    }
+  }
+  for (const { parts, path } of messages) collect(parts, path)
+  return references
+}
