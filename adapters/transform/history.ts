@@ -13,6 +13,7 @@ import { isContent } from "../internal/parts.js"
 import type { Message, Tool } from "../internal/request.js"
 import { plainTextOf } from "../shared/media.js"
 import { copyWith } from "../util/copy-with.js"
+import { stringifyJson } from "../util/json-numbers.js"
 import { mapChanged } from "../util/map-changed.js"
 import { CallIds } from "./call-ids.js"
 import { assertResolvable, partReference, unresolvable } from "./context/references.js"
@@ -127,7 +128,7 @@ export class HistoryTransformer {
     this.#toolByName ??= new Map(this.tools.map((tool) => [tool.name, tool]))
     const tool = this.#toolByName.get(this.names.toWire(name))
     if (tool?.type !== "function" || !tool.deferred) return ""
-    return `\n${JSON.stringify({ name: tool.name, description: tool.description, parameters: tool.parameters })}`
+    return `\n${stringifyJson({ name: tool.name, description: tool.description, parameters: tool.parameters })}`
   }
 
   #media(part: MediaPart, path: string): ContentPart {

@@ -3,7 +3,8 @@ import { extraOf } from "../../internal/extra.js"
 import type { ChoiceWriter, OpenPart } from "../../stream/choice-writer.js"
 import type { ReplyWriter } from "../../stream/reply-writer.js"
 import type { EventReader } from "../../stream/stream-parser.js"
-import { asList, type JsonObject, omit, tryParse } from "../../util/json.js"
+import { asList, type JsonObject, omit, tryParseExact } from "../../util/json.js"
+import { stringifyJson } from "../../util/json-numbers.js"
 import { readFinish } from "../finish.js"
 import { ANTHROPIC } from "../protocol.js"
 import { readUsage, type WireUsage } from "../usage.js"
@@ -132,7 +133,7 @@ class AnthropicReader implements EventReader {
     if (!current) return
     const { block, open, buffered } = current
     if (block.type === "tool_use" && open.body === "" && Object.keys(block.input ?? {}).length > 0) {
-      this.#choice.append(open, JSON.stringify(block.input))
+      this.#choice.append(open, stringifyJson(block.input))
     }
     if (open.part.type === "reasoning" && buffered) {
       open.ending.seal = {
@@ -142,7 +143,7 @@ class AnthropicReader implements EventReader {
       }
     }
     if (open.part.type === "native" && buffered)
-      open.ending.value = { ...open.part.value, input: tryParse(buffered) }
+      open.ending.value = { ...open.part.value, input: tryParseExact(buffered) }
     // Another protocol's client runs a call as soon as it ends, and the stop reason may yet condemn it. So a whole
     // call is left for the next part, or the reply's end, to close.
     const waits = open.json?.complete && !open.conversion && this.reply.client !== ANTHROPIC

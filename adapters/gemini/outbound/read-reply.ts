@@ -8,6 +8,7 @@ import type { ChoiceWriter, OpenPart } from "../../stream/choice-writer.js"
 import type { ReplyWriter } from "../../stream/reply-writer.js"
 import type { EventReader } from "../../stream/stream-parser.js"
 import { type JsonObject, omit } from "../../util/json.js"
+import { stringifyJson } from "../../util/json-numbers.js"
 import { GEMINI, THOUGHT } from "../protocol.js"
 import { readUsage } from "../usage.js"
 import { addPartialArg } from "./read-partial-args.js"
@@ -73,7 +74,7 @@ class CandidateReader {
   /** Ends the open call, with the arguments that have arrived so far. */
   flush(): void {
     if (!this.#call) return
-    this.choice.append(this.#call.open, JSON.stringify(this.#call.args))
+    this.choice.append(this.#call.open, stringifyJson(this.#call.args))
     this.choice.close(this.#call.open)
     this.#call = undefined
   }

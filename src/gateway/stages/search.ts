@@ -1,3 +1,4 @@
+import { isNativeTo } from "../../../adapters/gemini/interactions/protocol.js"
 import type { InternalRequest } from "../../../adapters/internal/request.js"
 import type { StreamChunk } from "../../../adapters/internal/response.js"
 import { SEARCH_DIALECTS } from "../../../adapters/search/dialects.js"
@@ -22,7 +23,7 @@ export const search: Stage = (next) => (request, context) => {
   const dialect = lookup(SEARCH_DIALECTS, request.protocol)
   if (!dialect) return next(request, context)
   const { search: engine, first } = context.chain
-  const hasOwn = first.backend.protocol === request.protocol && !engine?.config.always
+  const hasOwn = isNativeTo(request.protocol, first.backend.protocol) && !engine?.config.always
   const hosted =
     hasOwn || (request.settings.choices ?? 1) > 1 ? undefined : findHostedSearch(request, dialect)
   if (hosted && engine) return new SearchLoop(request, hosted, engine, inRounds(context)).run(next)
