@@ -1,3 +1,5 @@
+import { ProxyError } from "../adapters/internal/errors.js"
+
 /** How every key that is added at run time begins. */
 export const STORED_KEY_PREFIX = "dgm_"
 
@@ -25,9 +27,23 @@ export interface Caller extends Access {
   admin?: boolean
   requestsPerMinute?: number
   tokensPerDay?: number
+  /** Nobody is waiting for the answer, as with a line of a batch. On a local model it pauses for other requests. */
+  givesWay?: boolean
   /** A key that the client sent and that is none of ours, for a provider that has `pass_key`. */
   clientKey?: string
 }
 
 /** The caller of a request whose key has not been checked yet. It may use no model. */
 export const UNIDENTIFIED: Caller = { id: "", name: "", models: [] }
+
+const GAVE_WAY = "gave_way"
+
+/** Ends the work of a caller who gives way. No fallback is tried, since the same model will be free again. */
+export function gaveWay(): ProxyError {
+  const details = { code: GAVE_WAY, failure: "none" } as const
+  return new ProxyError("overloaded", "This line of a batch gave way to another request", details)
+}
+
+export function hasGivenWay(error: unknown): boolean {
+  return error instanceof ProxyError && error.details.code === GAVE_WAY
+}

@@ -14,6 +14,7 @@ import {
   type RequestContext,
 } from "../backend.js"
 import { type BackendId, nameOf } from "../backend-id.js"
+import { hasGivenWay } from "../caller.js"
 import type { ModelPool } from "../engine/pool/pool.js"
 import { conversationHash } from "../gateway/routing/conversation.js"
 import type { ProviderBackend } from "../providers/backend.js"
@@ -29,6 +30,11 @@ type Visit = Admission & { context: RequestContext }
 /** Leaves out the settings that are ours to honour: the pool's idle time, and the salt of the cache's owner. */
 function forServer(request: InternalRequest): InternalRequest {
   return { ...request, settings: { ...request.settings, keepAlive: undefined, cacheSalt: undefined } }
+}
+
+/** A call that gave way had its connection cut, which looks like a fault of the server. */
+function causeOf(error: unknown, { context: { signal } }: Visit): unknown {
+  return hasGivenWay(signal.reason) ? signal.reason : error
 }
 
 /** A model behind a command. Each call leases its server from the pool, and then goes to it as to a provider. */
@@ -55,6 +61,8 @@ export class CommandBackend implements LocalBackend {
         if (chunks.some(isAnswerChunk)) visit.answered?.()
         yield chunks
       }
+    } catch (error) {
+      throw causeOf(error, visit)
     } finally {
       visit.release()
     }
@@ -99,7 +107,7 @@ export class CommandBackend implements LocalBackend {
       return { ...reply, body: endingVisit(reply) }
     } catch (error) {
       visit.release()
-      throw error
+      throw causeOf(error, visit)
     }
   }
 
@@ -138,7 +146,12 @@ export class CommandBackend implements LocalBackend {
     work: (context: RequestContext) => Promise<Result>,
   ): Promise<Result> {
     const visit = await this.#visit({ access }, context)
-    return Promise.resolve(visit.context).then(work).finally(visit.release)
+    return Promise.resolve(visit.context)
+      .then(work)
+      .catch((error: unknown) => {
+        throw causeOf(error, visit)
+      })
+      .finally(visit.release)
   }
 
   async #visit(
@@ -146,10 +159,11 @@ export class CommandBackend implements LocalBackend {
     context: RequestContext,
     request?: InternalRequest,
   ): Promise<Visit> {
-    const { caller, signal } = context
+    const { caller } = context
     const { keepAlive, cacheSalt } = request?.settings ?? {}
     const owner = JSON.stringify([caller.id, cacheSalt])
     const lease = await this.pool.lease(this.model, context)
+    const { signal = context.signal } = lease
     const admission = await lease.instance
       .admit({ ...use, owner }, conversationHash(request, caller.id), signal)
       .catch((error: unknown) => {
@@ -157,7 +171,7 @@ export class CommandBackend implements LocalBackend {
         throw error
       })
     return {
-      context: { ...context, forcedFields: admission.fields },
+      context: { ...context, signal, forcedFields: admission.fields },
       answered: admission.answered,
       release() {
         admission.release()

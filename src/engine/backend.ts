@@ -5,9 +5,10 @@ import type { EmbeddingResponse, Ranking, StreamChunk } from "../../adapters/int
 import type { LocalModel, ModelCard } from "../../adapters/routes.js"
 import type { LocalBackend, LocalModelStatus, RequestContext } from "../backend.js"
 import { type BackendId, nameOf } from "../backend-id.js"
+import { hasGivenWay } from "../caller.js"
 import { isStateOf, listStates } from "./cache/files.js"
 import type { LoadedModelInfo, LoadOptions, ModelInfo } from "./model.js"
-import type { ModelPool } from "./pool/pool.js"
+import type { Lease, ModelPool } from "./pool/pool.js"
 import type { ModelInstance, PooledModel } from "./pool/pooled-model.js"
 import { EngineProcess } from "./process/engine-process.js"
 import { isRestart } from "./process/exit-errors.js"
@@ -33,6 +34,15 @@ function describeShape({
   if (!capabilities.includes("completion")) return "encoder"
   const isShared = capacity !== undefined && capacity < sequences * contextSize
   return `${sequences} × ${contextSize} tokens${isShared ? `, ${capacity} in all` : ""}${draftLayers ? "; draft layers" : ""}`
+}
+
+/** Whether a call was interrupted through no fault of its own. An answer then goes on from the tokens that it has written. */
+function canContinue(error: unknown): boolean {
+  return isRestart(error) || hasGivenWay(error)
+}
+
+function withSignal(context: RequestContext, signal: AbortSignal | undefined): RequestContext {
+  return signal ? { ...context, signal } : context
 }
 
 /** One GGUF model in the engine. Each call leases the model's process from the pool. */
@@ -74,15 +84,16 @@ export class EngineBackend implements LocalBackend {
     const { caller, strict, traced } = context
     const params: GenerateParams = { request, caller: caller.id, strict, traced, written: {} }
     for (;;) {
-      const { instance, release } = await this.pool.lease(this.#model, context)
+      let lease: Lease<EngineInstance> | undefined
       try {
-        return yield* instance.process.generate(params, context)
+        lease = await this.pool.lease(this.#model, context)
+        return yield* lease.instance.process.generate(params, withSignal(context, lease.signal))
       } catch (error) {
-        if (!isRestart(error)) throw error
+        if (!canContinue(error)) throw error
         // Its answer may have begun, so it can no longer go to a fallback for being busy.
         context = { ...context, failIfBusy: false }
       } finally {
-        release(request.settings.keepAlive)
+        lease?.release(request.settings.keepAlive)
       }
     }
   }
@@ -154,9 +165,11 @@ export class EngineBackend implements LocalBackend {
     context: RequestContext,
   ): Promise<ReturnType<Methods[Name]>> {
     return this.pool
-      .use(this.#model, context, ({ process }) => process.call(method, params, context))
+      .use(this.#model, context, ({ process }, signal) =>
+        process.call(method, params, withSignal(context, signal)),
+      )
       .catch((error: unknown) => {
-        if (!isRestart(error)) throw error
+        if (!canContinue(error)) throw error
         return this.#call(method, params, context)
       })
   }

@@ -3,15 +3,18 @@ import type { ModelCard } from "../../../adapters/routes.js"
 import type { LocalModelStatus, RequestContext } from "../../backend.js"
 import { LoadFailures } from "./load-failures.js"
 import type { ModelInstance, PoolEntry, PooledModel } from "./pooled-model.js"
+import { Precedence } from "./precedence.js"
 import { RequestCounts } from "./request-counts.js"
 import { chooseVictim, fitsBeside } from "./room.js"
 import { WaitingRequests } from "./waiting-requests.js"
 
-type LeaseOptions = Partial<Pick<RequestContext, "signal" | "failIfBusy" | "emit">>
+type LeaseOptions = Partial<Pick<RequestContext, "signal" | "failIfBusy" | "emit" | "caller">>
 
 /** The use of a model, which stays loaded until `release` is called. */
 export interface Lease<Instance> {
   instance: Instance
+  /** Set for a caller who gives way. The work must use it in place of the request's own signal. */
+  signal?: AbortSignal
   /** `keepSeconds` replaces the usual idle time. A negative number keeps the model loaded. */
   release(keepSeconds?: number): void
 }
@@ -40,6 +43,7 @@ export class ModelPool {
   readonly #unloading = new Set<Promise<void>>()
   #loading?: { model: PooledModel; abort: AbortController; done: Promise<void> }
   readonly #requests = new RequestCounts()
+  readonly #precedence = new Precedence()
   readonly #failures = new LoadFailures()
   readonly #retired = new WeakSet<PooledModel>()
   #closed = false
@@ -78,28 +82,36 @@ export class ModelPool {
     return loaded && { untilMs: loaded.untilMs, vramBytes: loaded.instance.info.vram?.used }
   }
 
-  /** Loads the model if need be. Throws at once if its queue is full, or if it failed to load a moment ago. */
+  /**
+   * Loads the model if need be. Throws at once if its queue is full, or if it failed to load a moment ago. A caller who
+   * gives way first waits until no other is using any model.
+   */
   async lease<Instance extends ModelInstance>(
     model: PooledModel<Instance>,
-    { signal, failIfBusy, emit }: LeaseOptions = {},
+    options: LeaseOptions = {},
   ): Promise<Lease<Instance>> {
-    if (this.#closed) throw shuttingDown()
-    signal?.throwIfAborted()
-    this.#failures.throwIfRecent(model)
-    const sequences = this.#alive(model)?.instance.info.sequences ?? 1
-    this.#requests.add(model, sequences, failIfBusy ? 0 : this.settings.maxQueued)
-    emit?.({ type: "trace", phases: [[this.#alive(model) ? "queue" : "load", Date.now()]] })
-    const loaded = await this.#waitFor(model, signal).catch((error: unknown) => {
-      this.#requests.remove(model)
+    const { signal, caller, failIfBusy } = options
+    const deferred =
+      signal && caller?.givesWay
+        ? await this.#precedence.awaitQuiet(signal, () => !this.#alive(model) && !this.#hasRoomFor(model))
+        : undefined
+    const endTurn = deferred?.end ?? this.#precedence.interrupt()
+    // The requests that are giving way take no place in the queue.
+    const maxQueued = this.#precedence.deferredCount + (failIfBusy ? 0 : this.settings.maxQueued)
+    try {
+      const loaded = await this.#acquire(model, deferred?.signal ?? signal, maxQueued, options.emit)
+      return {
+        instance: loaded.instance as Instance,
+        signal: deferred?.signal,
+        release: (keepSeconds) => {
+          this.#requests.remove(model)
+          this.#endLease(model, loaded, keepSeconds && keepSeconds * 1000)
+          endTurn()
+        },
+      }
+    } catch (error) {
+      endTurn()
       throw error
-    })
-    emit?.({ type: "trace", phases: [["prepare", Date.now()]] })
-    return {
-      instance: loaded.instance as Instance,
-      release: (keepSeconds) => {
-        this.#requests.remove(model)
-        this.#endLease(model, loaded, keepSeconds && keepSeconds * 1000)
-      },
     }
   }
 
@@ -107,10 +119,10 @@ export class ModelPool {
   async use<Instance extends ModelInstance, Result>(
     model: PooledModel<Instance>,
     options: LeaseOptions | undefined,
-    work: (instance: Instance) => Promise<Result>,
+    work: (instance: Instance, signal?: AbortSignal) => Promise<Result>,
   ): Promise<Result> {
-    const { instance, release } = await this.lease(model, options)
-    return work(instance).finally(() => release())
+    const { instance, signal, release } = await this.lease(model, options)
+    return work(instance, signal).finally(() => release())
   }
 
   async setLoaded(model: PooledModel, loaded: boolean): Promise<void> {
@@ -136,6 +148,30 @@ export class ModelPool {
   #alive(model: PooledModel): PoolEntry | undefined {
     const loaded = this.#loaded.get(model)
     return loaded?.instance.alive ? loaded : undefined
+  }
+
+  #hasRoomFor(model: PooledModel, maxLoaded = Number.POSITIVE_INFINITY): boolean {
+    const most = Math.min(maxLoaded, this.settings.maxLoaded ?? Number.POSITIVE_INFINITY)
+    return this.#loaded.size === 0 || (this.#loaded.size < most && fitsBeside(model, this.#loaded))
+  }
+
+  async #acquire(
+    model: PooledModel,
+    signal: AbortSignal | undefined,
+    maxQueued: number,
+    emit: LeaseOptions["emit"],
+  ): Promise<PoolEntry> {
+    if (this.#closed) throw shuttingDown()
+    signal?.throwIfAborted()
+    this.#failures.throwIfRecent(model)
+    this.#requests.add(model, this.#alive(model)?.instance.info.sequences ?? 1, maxQueued)
+    emit?.({ type: "trace", phases: [[this.#alive(model) ? "queue" : "load", Date.now()]] })
+    const loaded = await this.#waitFor(model, signal).catch((error: unknown) => {
+      this.#requests.remove(model)
+      throw error
+    })
+    emit?.({ type: "trace", phases: [["prepare", Date.now()]] })
+    return loaded
   }
 
   #waitFor(model: PooledModel, signal: AbortSignal | undefined): Promise<PoolEntry> {
@@ -198,8 +234,7 @@ export class ModelPool {
     if (this.#loading && !this.#waiting.has(this.#loading.model)) this.#loading.abort.abort()
     // A model sizes its context from the free memory, so no other may be loading or unloading meanwhile.
     if (this.#loading || this.#unloading.size > 0) return
-    const maxLoaded = Math.min(waiting.maxLoaded, this.settings.maxLoaded ?? Number.POSITIVE_INFINITY)
-    const hasRoom = this.#loaded.size < maxLoaded && fitsBeside(model, this.#loaded)
+    const hasRoom = this.#hasRoomFor(model, waiting.maxLoaded)
     const victim = hasRoom ? undefined : chooseVictim(this.#loaded, waiting.victims)
     if (!victim) return this.#load(model)
     if (!mayEvict) return
