@@ -10,7 +10,7 @@ import { type EventReader, type StreamParser, streamParser } from "./stream/stre
 import { fitRequest } from "./transform/fit/index.js"
 import { removeFields } from "./transform/fit/remove-fields.js"
 import { takesSetting } from "./transform/fit/settings.js"
-import type { ModelRules } from "./transform/quirks.js"
+import type { ModelRules, Quirks } from "./transform/quirks.js"
 import { promptAsMessage, withoutEngineFields } from "./transform/raw-prompt.js"
 import type { NameRules } from "./transform/tool-names.js"
 import { type JsonObject, stringsUnder, tryParse } from "./util/json.js"
@@ -54,7 +54,7 @@ export abstract class ProviderAdapter extends BaseAdapter {
 
   protected abstract readonly codec: Codec
   /** The codec for a prompt without a chat template, if the provider has a route for that. */
-  protected rawCodec?(target: ResolvedTarget): Codec | undefined
+  protected rawCodec?(target: ResolvedTarget, request: InternalRequest): Codec | undefined
   /** The codec for a conversation, where the provider has more than one route for it. */
   protected otherCodec?(target: ResolvedTarget, request: InternalRequest): Codec | undefined
 
@@ -66,12 +66,21 @@ export abstract class ProviderAdapter extends BaseAdapter {
   embed?(request: EmbeddingRequest, target: Target, losses: Losses): UnaryCall<EmbeddingResponse>
   rerank?(request: RerankRequest, target: Target): UnaryCall<Ranking>
 
+  /** @internal What the route that serves a model takes, where a provider has several. */
+  quirksOf?(model: string): Quirks
+
+  /** @internal Whether the provider has a route that counts this model's tokens. */
+  countsTokens(_model: string): boolean {
+    return this.countTokens !== undefined
+  }
+
   authHeaders(key: string): Record<string, string> {
     return { authorization: `Bearer ${key}` }
   }
 
+  /** Reports in `losses` what cannot be carried, and throws if the answer would depend on it. */
   formatRequest(asked: InternalRequest, target: Target, losses: Losses): WireCall {
-    const request = asked.prompt ? withoutEngineFields(asked, losses) : asked
+    const request = asked.prompt ? withoutEngineFields(asked, target.quirks, losses) : asked
     const { codec, resolved, rules, raw } = this.#choose(request, target)
     const sent = request.prompt && !raw ? promptAsMessage(request, request.prompt, losses) : request
     const fitted = fitRequest(sent, rules, losses)
@@ -113,7 +122,7 @@ export abstract class ProviderAdapter extends BaseAdapter {
   ): { codec: Codec; resolved: ResolvedTarget; rules: ModelRules; raw: boolean } {
     const { model, issuer = this.vendor, quirks = {}, window } = target
     const resolved = { model, issuer, quirks, window }
-    const raw = request.prompt && this.rawCodec?.(resolved)
+    const raw = request.prompt && this.rawCodec?.(resolved, request)
     const codec = raw ?? this.otherCodec?.(resolved, request) ?? this.codec
     const rules = codec.rules(resolved, request)
     resolved.quirks = rules

@@ -47,7 +47,7 @@ const LOST_CONTEXT = "lost_context"
  * merely reported.
  */
 export function lostContext(path: string, reason: string): ProxyError {
-  return new ProxyError("invalid-request", `${path}: ${reason}, and its answer would be wrong without it`, {
+  return new ProxyError("invalid-request", `${path}: ${reason}. The answer would depend on it`, {
     param: path,
     code: LOST_CONTEXT,
   })

@@ -11,7 +11,7 @@ import type {
 } from "../internal/parts.js"
 import { isContent } from "../internal/parts.js"
 import type { Message, Tool } from "../internal/request.js"
-import { plainTextOf } from "../shared/media.js"
+import { plainTextOf, withTrueType } from "../shared/media.js"
 import { copyWith } from "../util/copy-with.js"
 import { stringifyJson } from "../util/json-numbers.js"
 import { mapChanged } from "../util/map-changed.js"
@@ -131,7 +131,9 @@ export class HistoryTransformer {
     return `\n${stringifyJson({ name: tool.name, description: tool.description, parameters: tool.parameters })}`
   }
 
-  #media(part: MediaPart, path: string): ContentPart {
+  #media(given: MediaPart, path: string): ContentPart {
+    const part = withTrueType(given)
+    if (part !== given) this.losses.add(`${path}.${part.kind}`, "ignored", "converted-media")
     if (takesMedia(this.rules, part)) {
       if (part.detail && part.detail !== "auto" && !takesField(this.rules, "detail")) {
         this.losses.add(`${path}.detail`, "ignored", "unsupported-field")

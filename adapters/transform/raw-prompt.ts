@@ -1,6 +1,7 @@
 import { invalid } from "../internal/errors.js"
 import type { Losses } from "../internal/losses.js"
 import type { InternalRequest, RawPrompt } from "../internal/request.js"
+import type { Quirks } from "./quirks.js"
 
 /** The inputs, for a target that takes no token ids. */
 export function textInputs(inputs: readonly (string | number[])[], param: string): string[] {
@@ -10,8 +11,14 @@ export function textInputs(inputs: readonly (string | number[])[], param: string
 }
 
 /** Removes from a raw prompt's request what only the engine can do. */
-export function withoutEngineFields(request: InternalRequest, losses: Losses): InternalRequest {
+export function withoutEngineFields(
+  request: InternalRequest,
+  quirks: Quirks | undefined,
+  losses: Losses,
+): InternalRequest {
   const { prompt, settings } = request
+  // llama-server's own route takes both.
+  if (quirks?.fim_path === "/infill" && prompt?.suffix !== undefined) return request
   if (prompt?.files?.length) losses.add("input_extra", "dropped", "unsupported-field")
   if (settings.maxTokens !== 0) return request
   // An editor's warm-up asks for no tokens, and many providers take a cap of zero for no cap.

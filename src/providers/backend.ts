@@ -6,6 +6,7 @@ import type { UnaryCall } from "../../adapters/provider.js"
 import type { ModelCard } from "../../adapters/routes.js"
 import { estimateTokens } from "../../adapters/util/estimate-tokens.js"
 import { unixTime } from "../../adapters/util/ids.js"
+import type { WireCall } from "../../adapters/wire.js"
 import {
   type ForwardedReply,
   type ForwardedRequest,
@@ -16,6 +17,7 @@ import {
 } from "../backend.js"
 import { type BackendId, nameOf } from "../backend-id.js"
 import type { Price } from "../price.js"
+import { withBareJson } from "./bare-json.js"
 import type { Connection } from "./connection.js"
 import { embedInBatches } from "./embed-in-batches.js"
 import type { Endpoint } from "./endpoint.js"
@@ -83,7 +85,7 @@ export class ProviderBackend implements RemoteBackend {
 
   /** Whether its protocol has a route that counts tokens. Otherwise a count is an estimate. */
   get countsTokens(): boolean {
-    return this.model.provider.adapter.countTokens !== undefined
+    return this.model.provider.adapter.countsTokens(this.model.id)
   }
 
   members(conversation: () => number): readonly ProviderBackend[] {
@@ -116,28 +118,35 @@ export class ProviderBackend implements RemoteBackend {
     const { model, member, trial } = this
     const sent = refusedRequests.get(error)
     if (!sent || trial.length >= MOST_REPAIRS) return undefined
+    let refusing: Repair<ProviderBackend> | undefined
     for (const lesson of readRefusal(error, sent)) {
       const lessons = [...trial, lesson]
+      const repair = { backend: new ProviderBackend(model, member, lessons), field: lesson.field }
       const losses = new Losses()
       const target = model.targetFor(request, context.caller, lessons)
-      const body = this.#bodyWithContext(request, target, context, losses)
-      if (!body) continue
+      const call = this.#callWithContext(request, target, context, losses)
+      if (!call) {
+        // If nothing else helps, the next try ends in our own 400, which names what the model cannot take.
+        if (lesson.scope === "model") refusing ??= repair
+        continue
+      }
       const losesMeaning = losses.list().some(({ action }) => action !== "ignored")
-      if (JSON.stringify(body) === JSON.stringify(sent.body) || (context.strict && losesMeaning)) continue
-      return { backend: new ProviderBackend(model, member, lessons), field: lesson.field }
+      const isUnchanged =
+        JSON.stringify([call.body, call.headers]) === JSON.stringify([sent.body, sent.headers])
+      if (!isUnchanged && !(context.strict && losesMeaning)) return repair
     }
-    return undefined
+    return refusing
   }
 
   /** `undefined` if the request would lose context. */
-  #bodyWithContext(
+  #callWithContext(
     request: InternalRequest,
     target: ModelTarget,
     { caller }: RequestContext,
     losses: Losses,
-  ): Sent["body"] | undefined {
+  ): WireCall | undefined {
     try {
-      return this.model.write(request, target, caller, losses).body
+      return this.model.write(request, target, caller, losses)
     } catch (error) {
       if (isLostContext(error)) return undefined
       throw error
@@ -148,9 +157,14 @@ export class ProviderBackend implements RemoteBackend {
     const { id, config, quirks, provider } = this.model
     const batches = this.#stream(request, context)
     const { extract, starts_thinking } = config
-    if (!(extract || starts_thinking) || request.prompt) return batches
-    const rules = provider.adapter.nameRules(request, { model: id, issuer: provider.config.issuer, quirks })
-    return extractMarkup(batches, request, rules, { extract, starts_thinking })
+    if (request.prompt) return batches
+    const rules = () =>
+      provider.adapter.nameRules(request, { model: id, issuer: provider.config.issuer, quirks })
+    const parsed =
+      extract || starts_thinking
+        ? extractMarkup(batches, request, rules(), { extract, starts_thinking })
+        : batches
+    return request.format ? withBareJson(parsed) : parsed
   }
 
   async *#stream(request: InternalRequest, context: RequestContext): AsyncIterable<StreamChunk[]> {
@@ -168,7 +182,7 @@ export class ProviderBackend implements RemoteBackend {
     try {
       connection = await this.#endpoint.send(call, context)
     } catch (error) {
-      noteRefusal(error, this.#sent(request, target, call.body))
+      noteRefusal(error, this.#sent(request, target, call))
     }
     let ended = false
     let answering = false
@@ -189,28 +203,29 @@ export class ProviderBackend implements RemoteBackend {
     } catch (error) {
       const salvaged = parser.salvage()
       if (salvaged.length > 0) yield salvaged
-      noteRefusal(this.#endpoint.failure(error, context), this.#sent(request, target, call.body))
+      noteRefusal(this.#endpoint.failure(error, context), this.#sent(request, target, call))
     } finally {
       void connection.close(ended)
     }
   }
 
   /** The cap on the answer is lowered for an overflow only once. After that, the client should compact. */
-  #sent({ settings }: InternalRequest, { window }: ModelTarget, body: Sent["body"]): Sent {
+  #sent({ settings }: InternalRequest, { window }: ModelTarget, { body, headers }: WireCall): Sent {
     const lowered = this.trial.some(({ field }) => field === "max_tokens")
-    return { body, window, maxTokens: lowered ? undefined : settings.maxTokens }
+    return { body, headers, window, maxTokens: lowered ? undefined : settings.maxTokens }
   }
 
   async countTokens(request: InternalRequest, context: RequestContext): Promise<number> {
     const { model, trial } = this
     const target = model.targetFor(request, context.caller, trial)
-    const exchange = model.provider.adapter.countTokens?.(request, target, context.losses)
+    const { adapter } = model.provider
+    const exchange = this.countsTokens ? adapter.countTokens?.(request, target, context.losses) : undefined
     // An estimate is refused for lost context, as the request itself would be.
     if (!exchange) model.write(request, target, context.caller, new Losses())
     const counted = await (exchange && this.#exchange(exchange, context))?.catch((error: unknown) => {
       // Many servers of a protocol lack its counting route.
       if (error instanceof ProxyError && [404, 405, 501].includes(error.status)) return undefined
-      return noteRefusal(error, { body: model.write(request, target, context.caller, new Losses()).body })
+      return noteRefusal(error, model.write(request, target, context.caller, new Losses()))
     })
     if (counted !== undefined && Number.isInteger(counted)) return counted
     context.losses.add("input_tokens", "changed", "estimated")
@@ -218,7 +233,7 @@ export class ProviderBackend implements RemoteBackend {
   }
 
   embed(request: EmbeddingRequest, context: RequestContext): Promise<EmbeddingResponse> {
-    return embedInBatches(request, this.model.quirks.max_inputs, (batch) => this.#embed(batch, context))
+    return embedInBatches(request, this.model.quirks, (batch) => this.#embed(batch, context))
   }
 
   async #embed(request: EmbeddingRequest, context: RequestContext): Promise<EmbeddingResponse> {

@@ -27,10 +27,15 @@ const failed = Object.keys(ROUTES)
 const has = (pattern) => (sent) => pattern.test(JSON.stringify(sent))
 const strictTools = ({ tools }) => tools.filter(({ strict }) => strict).length
 const keepsStrictTools = (sent, recorded) => strictTools(sent) >= strictTools(recorded)
+const inOldTurn = ({ messages }) => ({
+  messages: [...messages, { role: "assistant", content: "I see." }, { role: "user", content: "Thanks." }],
+})
+const besideOwnTool = ({ tools }) => ({ tools: [...tools, { type: "function", function: { name: "read" } }] })
 
 /**
  * Refusals that a change to the request cures, by file name. `lesson` is the first that the refusal teaches. `isFaulty`
  * says whether the provider would refuse a body. `prevented` marks a fault that the protocol's own rules remove.
+ * Where the cure leaves out context, `dispensable` gives the fields of a request that does not depend on it.
  */
 const CURABLE = [
   {
@@ -81,26 +86,31 @@ const CURABLE = [
     file: /baseten.*image/,
     lesson: { scope: "model", quirks: { vision: false } },
     isFaulty: has(/"image_url"/),
+    dispensable: inOldTurn,
   },
   {
     file: /(huggingface|llamacpp).*image/,
     lesson: { scope: "model", quirks: { rejects: ["image"] } },
     isFaulty: has(/"image_url"/),
+    dispensable: inOldTurn,
   },
   {
     file: /xiaomi.*video/,
     lesson: { scope: "model", quirks: { rejects: ["image"] } },
     isFaulty: has(/"video_url"/),
+    dispensable: inOldTurn,
   },
   {
     file: /multimodal-audio/,
     lesson: { scope: "model", quirks: { rejects: ["audio"] } },
     isFaulty: has(/"input_audio"/),
+    dispensable: inOldTurn,
   },
   {
     file: /websearch/,
     lesson: { scope: "request", quirks: { rejects: ["tools.web_search"] } },
     isFaulty: has(/"web_search"/),
+    dispensable: besideOwnTool,
   },
   {
     file: /tool-use-failed/,
@@ -158,7 +168,7 @@ describe.skipIf(!CORPUS)("recorded errors", () => {
   // The provider has no preset and the model is in no catalogue, so only the refusal can tell us what to change.
   test.each(failed.filter(cureOf))("$name is cured at an unknown provider", async (exchange) => {
     const { protocol, request, response: refusal } = exchange
-    const { isFaulty, prevented, lesson } = cureOf(exchange)
+    const { isFaulty, prevented, lesson, dispensable } = cureOf(exchange)
     expect(isFaulty(request.body, request.body), "the recorded request has the fault").toBeTruthy()
     let refusals = 0
     provider.reply = (response, sent) => {
@@ -170,11 +180,16 @@ describe.skipIf(!CORPUS)("recorded errors", () => {
     const toml = `[providers.p]\nprotocol = "${protocol}"\nbase_url = "${base}"\napi_key_env = "KEY"\nretries = 0`
     const { url } = await serveVendors(provider, { toml })
     const [method = ""] = /:\w+.*/.exec(request.path) ?? []
-    const body = JSON.stringify({ ...request.body, model: "p/m" })
+    const ask = (fields) =>
+      fetch(url + ROUTES[protocol] + method, {
+        method: "POST",
+        body: JSON.stringify({ ...request.body, ...fields, model: "p/m" }),
+      })
+    if (dispensable) expect((await ask()).status, "while the answer depends on it").toBeOneOf([400, 422])
 
     async function refusalsOfOneRequest() {
       refusals = 0
-      const reply = await fetch(url + ROUTES[protocol] + method, { method: "POST", body })
+      const reply = await ask(dispensable?.(request.body))
       expect(reply.status, await reply.text()).toBe(200)
       return refusals
     }

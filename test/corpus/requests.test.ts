@@ -1,5 +1,5 @@
 import { describe, expect, test } from "vitest"
-import { Losses } from "../../adapters/internal/losses.js"
+import { isLostContext, Losses } from "../../adapters/internal/losses.js"
 import { providerAdapters } from "../../adapters/registry.js"
 import { PROTOCOLS } from "../support/provider.js"
 import { CORPUS, exchanges } from "./recorded.js"
@@ -88,13 +88,27 @@ function isReported(path, losses, body) {
   })
 }
 
+/** `undefined` if the request is refused, which tells the client more than a loss would. */
+function bodyFor(protocol, request, losses) {
+  try {
+    return providerAdapters[protocol].formatRequest(request, { model: "m" }, losses).body
+  } catch (error) {
+    if (isLostContext(error)) return undefined
+    throw error
+  }
+}
+
 describe.skipIf(!CORPUS).each(PROTOCOLS)("recorded requests of %s", (from) => {
   const recorded = exchanges(from).filter(({ request }) => request && !/memories/.test(request.path))
   test.each(CORPUS ? recorded : [{}])("$name loses nothing unreported", ({ request, response }) => {
     for (const to of PROTOCOLS) {
       const losses = new Losses()
       const parsed = providerAdapters[from].parseRequest(structuredClone(request), losses)
-      const { body } = providerAdapters[to].formatRequest(parsed, { model: "m" }, losses)
+      const body = bodyFor(to, parsed, losses)
+      if (!body) {
+        expect(to, "a request is refused for lost context only in another protocol").not.toBe(from)
+        continue
+      }
       const found = [...deepLeaves(body), ...leaves(body)].map(({ value }) => plain(value))
       const decoded = found.concat(
         [...leaves(body)]

@@ -1,7 +1,7 @@
 import { lostContext } from "../../internal/losses.js"
-import { isResult, type Part } from "../../internal/parts.js"
+import { isResult, type MediaPart, type Part } from "../../internal/parts.js"
 import type { Message } from "../../internal/request.js"
-import { plainTextOf } from "../../shared/media.js"
+import { plainTextOf, withTrueType } from "../../shared/media.js"
 import { type ModelRules, takesMedia } from "../quirks.js"
 import { partReference } from "./references.js"
 
@@ -24,11 +24,16 @@ export function currentTurn(messages: readonly Message[]): readonly Message[] {
   return inToolLoop ? [] : messages.slice(first, last + 1)
 }
 
+function assertMediaReadable(given: MediaPart, path: string, rules: ModelRules): void {
+  const part = withTrueType(given)
+  if (takesMedia(rules, part) || plainTextOf(part) !== undefined) return
+  const { kind, source, obstacle } = part
+  const form = source.type === "url" ? "a URL" : source.mediaType
+  throw lostContext(`${path}.${kind}`, obstacle ?? `this model cannot read this ${kind} (${form})`)
+}
+
 function assertReadable(part: Part, path: string, rules: ModelRules): void {
-  if (part.type === "media" && !takesMedia(rules, part) && plainTextOf(part) === undefined) {
-    const form = part.source.type === "url" ? "given by its URL" : `of the type ${part.source.mediaType}`
-    throw lostContext(`${path}.${part.kind}`, `this model cannot read this ${part.kind}, ${form}`)
-  }
+  if (part.type === "media") return assertMediaReadable(part, path, rules)
   if (part.type !== "native" || part.protocol === rules.protocol || part.text || part.carried) return
   // A reference is refused in any turn, under the name of its field.
   if (partReference(part, path) || part.name.startsWith("tool_")) return

@@ -27,9 +27,8 @@ export const fallback: Stage = (next) => (request, context) => {
 /** The ids that a provider has issued mean nothing to another, even to another account at the same vendor. */
 function assertIdsStay(request: InternalRequest, { first, failed }: Chain): void {
   if (failed?.backend.kind !== "remote" || isLostContext(failed.error)) return
-  if (failed.backend.id.owner === first.backend.id.owner) return
   const id = referencesOf(request).find(({ isAddress }) => !isAddress)
-  if (id) throw unresolvable(id)
+  if (id && failed.backend.id.owner !== first.backend.id.owner) throw unresolvable(id)
 }
 
 export async function withFallback<Result>(
