@@ -24,6 +24,18 @@ export const quirksSchema = z
     key_header: z.enum(["api-key", "x-api-key"]),
     /** False if the model reads only text. Media then becomes a placeholder, and does not fail the request. */
     vision: z.boolean(),
+    /** Whether it fetches media from an http or https URL itself. */
+    fetches_urls: z.boolean(),
+    /** The media types of the images that it reads. Any other image becomes a PNG or a JPEG. */
+    image_types: fields,
+    /** The limits of one image: its longer side, its area, and its length in base64. A larger one is scaled down. */
+    max_image_side: count,
+    max_image_pixels: count,
+    max_image_bytes: count,
+    /** The longest side of an image in a request that has more than 20. */
+    max_image_side_of_many: count,
+    /** Whether each image is decoded first, so that a damaged one is not sent. */
+    check_images: z.boolean(),
 
     max_output: count,
     /** Whether it refuses a token limit for which the prompt leaves no room in the window. */
@@ -165,8 +177,12 @@ export function takesField({ optional_fields, rejects }: ModelRules, field: Opti
   return optional_fields.includes(field) && !rejects?.includes(field)
 }
 
-export function takesMedia(rules: ModelRules, part: MediaPart): boolean {
-  return rules.vision !== false && !rules.rejects?.includes(part.kind) && rules.hasFormatFor(part)
+export type MediaRules = Quirks & Pick<ModelRules, "hasFormatFor">
+
+export function takesMedia(rules: MediaRules, part: MediaPart): boolean {
+  const { kind, source, obstacle } = part
+  if (obstacle || (source.type === "url" && rules.fetches_urls === false)) return false
+  return rules.vision !== false && !rules.rejects?.includes(kind) && rules.hasFormatFor(part)
 }
 
 export function takesCacheMarks({ client_cache_marks, cache_hints = "none" }: ModelRules): boolean {

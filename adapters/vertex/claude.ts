@@ -19,7 +19,8 @@ const asAnthropic = (target: ResolvedTarget): ResolvedTarget => ({ ...target, is
 
 /** The Messages API, with the model in the path and the version in the body. */
 export const claudeCodec: Codec = {
-  rules: (target, request) => withQuirks(rules(asAnthropic(target), request), { one_sampler: true }),
+  rules: (target, request) =>
+    withQuirks(rules(asAnthropic(target), request), { one_sampler: true, fetches_urls: false }),
   createEventReader: (reply, target) => createEventReader(reply, asAnthropic(target)),
   writeRequest(request, target, losses) {
     const { headers, body } = writeRequest(request, asAnthropic(target), losses)

@@ -1,5 +1,6 @@
 import { LLAMACPP_SETTINGS } from "../../adapters/openai/shared/extensions.js"
 import type { ProviderProtocol } from "../../adapters/registry.js"
+import { PLAIN_IMAGES, WEB_IMAGES } from "../../adapters/shared/image-limits.js"
 import type { Quirks } from "../../adapters/transform/quirks.js"
 import type { CloudPreset } from "./clouds.js"
 
@@ -22,6 +23,7 @@ const OPENAI_QUIRKS: Quirks = {
   schemas: "openai",
   auto_cache: "key",
   chat_route: true,
+  image_types: WEB_IMAGES,
   max_temperature: 2,
   max_stop: 4,
   max_logprobs: 20,
@@ -43,6 +45,7 @@ function selfHosted(port: number, accepts: string[], quirks?: Quirks): Preset {
     lists_limits: true,
     quirks: {
       accepts: [...accepts, "chat_template_kwargs"],
+      rejects: ["document"],
       reasoning_control: "chat_template_kwargs",
       ...quirks,
     },
@@ -79,7 +82,7 @@ export const PRESETS: Record<string, Preset> = {
     base_url: "https://api.anthropic.com",
     api_key_env: "ANTHROPIC_API_KEY",
     lists_limits: true,
-    quirks: { one_sampler: true, auto_cache: "marks" },
+    quirks: { one_sampler: true, auto_cache: "marks", max_image_bytes: 10 * 2 ** 20 },
   },
   google: {
     protocol: "gemini",
@@ -99,7 +102,7 @@ export const PRESETS: Record<string, Preset> = {
     base_url: "https://bedrock-mantle.{region}.api.aws/anthropic",
     cloud: { vendor: "aws", service: "bedrock-mantle" },
     issuer: "anthropic",
-    quirks: { one_sampler: true },
+    quirks: { one_sampler: true, fetches_urls: false },
   },
   openrouter: chat(
     "https://openrouter.ai/api/v1",
@@ -114,7 +117,7 @@ export const PRESETS: Record<string, Preset> = {
     LISTS,
   ),
   deepseek: chat("https://api.deepseek.com/v1", "DEEPSEEK_API_KEY", {
-    rejects: ["n"],
+    rejects: ["n", "document"],
     max_tokens_field: "max_tokens",
     reasoning_control: "thinking",
     reasoning_history: "reasoning_content",
@@ -132,7 +135,7 @@ export const PRESETS: Record<string, Preset> = {
     "https://api.groq.com/openai/v1",
     "GROQ_API_KEY",
     {
-      rejects: ["logprobs", "logit_bias", "name", "n", "prompt_cache_key"],
+      rejects: ["logprobs", "logit_bias", "name", "n", "prompt_cache_key", "document"],
       known_fields: [
         "service_tier",
         "reasoning_format",
@@ -194,6 +197,7 @@ export const PRESETS: Record<string, Preset> = {
   ),
   cerebras: chat("https://api.cerebras.ai/v1", "CEREBRAS_API_KEY", {
     accepts: ["min_tokens"],
+    rejects: ["document"],
     rich_tools: false,
     max_choices: 1,
     max_stop: 4,
@@ -202,17 +206,21 @@ export const PRESETS: Record<string, Preset> = {
   }),
   ollama: { protocol: "ollama", base_url: "http://127.0.0.1:11434" },
   // Older builds, and the Docker examples, listen on 8080.
-  "llama-server": selfHosted(9931, [
-    ...Object.values(LLAMACPP_SETTINGS),
-    "top_k",
-    "min_p",
-    "repeat_penalty",
-    "ignore_eos",
-    "cache_prompt",
-    "n_cache_reuse",
-    "id_slot",
-    "grammar",
-  ]),
+  "llama-server": selfHosted(
+    9931,
+    [
+      ...Object.values(LLAMACPP_SETTINGS),
+      "top_k",
+      "min_p",
+      "repeat_penalty",
+      "ignore_eos",
+      "cache_prompt",
+      "n_cache_reuse",
+      "id_slot",
+      "grammar",
+    ],
+    { image_types: [...PLAIN_IMAGES, "image/bmp"] },
+  ),
   vllm: selfHosted(8000, [...SAMPLERS, "min_tokens", "ignore_eos", "cache_salt"], {
     reasoning_history: "reasoning",
     shared_window: true,
@@ -221,10 +229,16 @@ export const PRESETS: Record<string, Preset> = {
   lmstudio: {
     protocol: "openai-chat",
     base_url: "http://127.0.0.1:1234/v1",
-    quirks: { accepts: ["top_k", "repeat_penalty"], max_tokens_field: "max_tokens" },
+    quirks: {
+      accepts: ["top_k", "repeat_penalty"],
+      rejects: ["document"],
+      max_tokens_field: "max_tokens",
+      image_types: PLAIN_IMAGES,
+      fetches_urls: false,
+    },
   },
   dynamo: selfHosted(8000, [...SAMPLERS, "min_tokens", "ignore_eos", "cache_salt"], {
-    rejects: ["prompt_cache_key"],
+    rejects: ["prompt_cache_key", "document"],
     rich_tools: false,
     // It hands `null` to the model's template, and some fail on that with an error that names nothing.
     null_content: false,

@@ -14,7 +14,7 @@ import type {
 import { readSettings } from "../../internal/settings.js"
 import { spelling } from "../../internal/spelling.js"
 import { readCacheHint } from "../../shared/cache-hint.js"
-import { isObject, omit, pick, tryParse, unlessBlank } from "../../util/json.js"
+import { isObject, omit, pick, tryParseExact, unlessBlank } from "../../util/json.js"
 import { check } from "../../util/validate.js"
 import type { WireRequest } from "../../wire.js"
 import { BEDROCK, MODEL_FIELDS, SETTING_NAMES, THINKING_FIELDS } from "../protocol.js"
@@ -79,7 +79,7 @@ function parseFormat({ outputConfig, additionalModelRequestFields: fields }: Bod
   const claudeFormat = fields?.output_config?.format
   if (!outputConfig?.textFormat) return claudeFormat && { type: "schema", schema: claudeFormat.schema }
   const { schema: text, ...labels } = outputConfig.textFormat.structure.jsonSchema
-  const schema = tryParse(text)
+  const schema = tryParseExact(text)
   if (isObject(schema)) return { type: "schema", schema, ...labels }
   throw invalid("outputConfig.textFormat.structure.jsonSchema.schema", "is not the text of a JSON object")
 }

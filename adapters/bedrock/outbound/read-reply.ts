@@ -6,6 +6,7 @@ import type { ReplyWriter } from "../../stream/reply-writer.js"
 import type { EventReader } from "../../stream/stream-parser.js"
 import { base64ToText } from "../../util/base64.js"
 import { asList, type JsonObject, pick, stringsUnder } from "../../util/json.js"
+import { stringifyJson } from "../../util/json-numbers.js"
 import { readFinish } from "../finish.js"
 import { BEDROCK } from "../protocol.js"
 import type { Block, BlockStart, Delta, Metadata, ReplyBody, StreamEvent } from "../types.js"
@@ -59,7 +60,7 @@ class ConverseReader implements EventReader {
       for (const citation of citationsContent.citations ?? []) this.#append(index, { citation })
     } else {
       const open = this.#start(index, block)
-      if (open.part.type === "tool-call") this.#choice.append(open, JSON.stringify(toolUse?.input ?? {}))
+      if (open.part.type === "tool-call") this.#choice.append(open, stringifyJson(toolUse?.input ?? {}))
     }
   }
 

@@ -8,6 +8,7 @@ import type { ResolvedTarget } from "../../provider.js"
 import { mergeTurns, splitSystem } from "../../shared/history.js"
 import { type ModelRules, withQuirks } from "../../transform/quirks.js"
 import { type JsonObject, pick, unlessBlank } from "../../util/json.js"
+import { stringifyJson } from "../../util/json-numbers.js"
 import type { WireCall } from "../../wire.js"
 import { formatOf } from "../media.js"
 import { BEDROCK, SETTING_NAMES, THINKING_FIELDS } from "../protocol.js"
@@ -47,6 +48,8 @@ export function rules(target: ResolvedTarget, request: InternalRequest): ModelRu
     json_mode: false,
     blank_text: false,
     max_temperature: 1,
+    max_image_side: 8000,
+    max_image_bytes: 5 * 2 ** 20,
     // A Bedrock client's cache points are kept even for a model whose family we do not know.
     cache_hints: sameProtocol ? "cache_control" : "none",
   })
@@ -108,7 +111,7 @@ function limitCachePoints({ toolConfig, system, messages = [] }: RequestBody, lo
 function writeFormat({ format }: InternalRequest): RequestBody["outputConfig"] {
   if (format?.type !== "schema") return undefined
   const { schema, name = "response", description } = format
-  const jsonSchema = { schema: JSON.stringify(schema), name, description }
+  const jsonSchema = { schema: stringifyJson(schema), name, description }
   return { textFormat: { type: "json_schema", structure: { jsonSchema } } }
 }
 

@@ -2,6 +2,7 @@ import type { Losses } from "../../internal/losses.js"
 import { joinText } from "../../internal/parts.js"
 import type { FunctionTool, InternalRequest, Message, OutputFormat } from "../../internal/request.js"
 import type { JsonObject } from "../../util/json.js"
+import { stringifyJson } from "../../util/json-numbers.js"
 import type { Quirks } from "../quirks.js"
 import {
   type Complexity,
@@ -75,7 +76,7 @@ class SchemaFitter {
 
 function describeFormat(format: OutputFormat): string {
   if (format.type === "json") return JSON_ONLY
-  const schema = `It must follow this JSON Schema:\n${JSON.stringify(format.schema)}`
+  const schema = `It must follow this JSON Schema:\n${stringifyJson(format.schema)}`
   return [JSON_ONLY, format.description, schema].filter(Boolean).join(" ")
 }
 

@@ -1,4 +1,5 @@
 import { EFFORTS } from "../../../adapters/internal/request.js"
+import { PLAIN_IMAGES } from "../../../adapters/shared/image-limits.js"
 import { kindOf } from "../../../adapters/transform/fit/remove-fields.js"
 import type { Quirks } from "../../../adapters/transform/quirks.js"
 import { asList, type JsonObject } from "../../../adapters/util/json.js"
@@ -109,6 +110,14 @@ export const WORDINGS: Wording[] = [
   [/without its required following item|Invalid `signature` in `thinking`|encrypted content .{0,80}could not be verified|[Cc]orrupted thought signature/, "signature", [{ rejects: ["seals"] }], "request"],
 
   // Media.
+  [/unknown variant `file`|unsupported content\[\]\.type|'type' field that is either 'text' or 'image_url'|Unknown part type: file|does not support file content/, "document", [{ rejects: ["document"] }]],
+  [/exceed max allowed size for many-image requests: (\d+) pixels/, "image", upTo("max_image_side_of_many")],
+  [/image dimensions exceed max allowed size: (\d+) pixels/, "image", upTo("max_image_side")],
+  [/image exceeds (\d+) MB maximum/, "image", (captured) => [{ max_image_bytes: Number(captured) * 2 ** 20 }]],
+  [/'url' field must be a base64 encoded image|Unsupported MIME type: image\//, "image", [{ image_types: PLAIN_IMAGES }, { fetches_urls: false }], "request"],
+  [/Could not process image|You uploaded an unsupported image|Failed to load image or audio file/, "image", [{ check_images: true }, { image_types: PLAIN_IMAGES }], "request"],
+  [/URL sources are not supported/, "media", [{ fetches_urls: false }]],
+  [/Cannot fetch content from the provided URL|Unable to download the file|Error while downloading http/, "media", [{ fetches_urls: false }], "request"],
   [/does not support multimodal/, "media", [{ vision: false }]],
   [/vision not support|[Ii]mage input is not (?:supported|enabled)|image_url is only supported by|unknown variant `image_url`|is not a multimodal model/, "image", [{ rejects: ["image"] }]],
   // Xiaomi says this of a video too.
