@@ -34,6 +34,8 @@ export const quirksSchema = z
     max_image_bytes: count,
     /** The longest side of an image in a request that has more than 20. */
     max_image_side_of_many: count,
+    /** How many times as long as it is wide an image may be. A thinner one is padded. */
+    max_image_ratio: count,
     /** Whether each image is decoded first, so that a damaged one is not sent. */
     check_images: z.boolean(),
 

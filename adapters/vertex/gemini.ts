@@ -2,6 +2,7 @@ import type { Content, Part } from "@google/genai"
 import { createEventReader } from "../gemini/outbound/read-reply.js"
 import { rules, writeRequest } from "../gemini/outbound/write-request.js"
 import type { Codec } from "../provider.js"
+import { omit, unlessBlank } from "../util/json.js"
 import { modelPath } from "./paths.js"
 
 /** Vertex refuses the id of a call or a result, and pairs them by their order. */
@@ -28,7 +29,9 @@ export const geminiCodec: Codec = {
       ...content,
       parts: withResultsInOrder(content, all[at - 1]).map(withoutIds),
     }))
+    // Vertex has no such flag.
+    const toolConfig = unlessBlank(omit(body.toolConfig ?? {}, ["includeServerSideToolInvocations"]))
     const method = request.delivery.stream ? "streamGenerateContent?alt=sse" : "generateContent"
-    return { path: modelPath("google", target.model, method), body: { ...body, contents } }
+    return { path: modelPath("google", target.model, method), body: { ...body, contents, toolConfig } }
   },
 }

@@ -30,7 +30,15 @@ export function writeTools(tools: readonly Tool[]): WireTool[] | undefined {
   return unlessBlank(functionDeclarations.length > 0 ? [{ functionDeclarations }, ...hosted] : hosted)
 }
 
-export function writeToolConfig(choice: ToolChoice | undefined): ToolConfig | undefined {
+export function writeToolConfig({ protocol, tools, toolChoice }: InternalRequest): ToolConfig | undefined {
+  const isMixed = tools.some(({ type }) => type === "native") && tools.some(({ type }) => type === "function")
+  if (protocol === GEMINI || !isMixed) return writeCallingConfig(toolChoice)
+  // Gemini takes hosted tools beside functions only with this flag, and with it refuses the mode AUTO.
+  const calling = toolChoice?.type === "auto" ? undefined : writeCallingConfig(toolChoice)
+  return { ...calling, includeServerSideToolInvocations: true }
+}
+
+function writeCallingConfig(choice: ToolChoice | undefined): ToolConfig | undefined {
   if (!choice) return undefined
   const allowedFunctionNames = choice.type === "tool" ? [choice.name] : undefined
   return { functionCallingConfig: { mode: CALLING_MODES[choice.type], allowedFunctionNames } }

@@ -113,7 +113,7 @@ export const writeRequest: Codec["writeRequest"] = (request, { model, quirks }, 
       )
       .filter(({ parts }) => parts.length > 0),
     ...(replay(GEMINI, extra, "tools", tools) ?? { tools: writeTools(tools) }),
-    ...(replay(GEMINI, extra, "toolChoice", toolChoice) ?? { toolConfig: writeToolConfig(toolChoice) }),
+    ...(replay(GEMINI, extra, "toolChoice", toolChoice) ?? { toolConfig: writeToolConfig(request) }),
     generationConfig: writeGenerationConfig(request, quirks),
   }
   const method = request.delivery.stream ? "streamGenerateContent?alt=sse" : "generateContent"
