@@ -1,5 +1,5 @@
 import { createHash } from "node:crypto"
-import { readFile, writeFile } from "node:fs/promises"
+import { cp, readFile, writeFile } from "node:fs/promises"
 import { type BuildOptions, build } from "esbuild"
 
 // The command line is bundled, because reading hundreds of modules would be most of its start-up time.
@@ -32,6 +32,7 @@ const FOR_NODE = {
     "koffi",
     "node-llama-cpp",
     "prom-client",
+    "sharp",
     "undici",
     "ws",
     "yaml",
@@ -56,6 +57,18 @@ await build({
   format: "esm",
   outExtension: { ".js": ".mjs" },
 })
+// In several files, so that a converter loads only the library that its job needs.
+await build({
+  ...FOR_NODE,
+  entryPoints: { converter: "src/media/node/converter/main.ts" },
+  format: "esm",
+  outExtension: { ".js": ".mjs" },
+  splitting: true,
+  chunkNames: "converter/[name]-[hash]",
+})
+await cp("node_modules/unpdf/dist/licenses", `${OUT}/converter`, { recursive: true })
+for (const name of ["unpdf", "core-js"])
+  await cp(`node_modules/${name}/LICENSE`, `${OUT}/converter/LICENSE_${name.toUpperCase()}`)
 
 // The library's SQLite. As published, sql.js names Node's modules, which a bundler for another runtime refuses. It
 // also takes workerd for a Web Worker, and prints a warning to use WebAssembly instead.

@@ -3,6 +3,7 @@ import type { Losses } from "../adapters/internal/losses.js"
 import type { EmbeddingRequest, InternalRequest, RerankRequest } from "../adapters/internal/request.js"
 import type { EmbeddingResponse, Ranking, StreamChunk } from "../adapters/internal/response.js"
 import type { LocalModel, ModelCard } from "../adapters/routes.js"
+import type { MediaRules } from "../adapters/transform/quirks.js"
 import type { JsonObject } from "../adapters/util/json.js"
 import type { BackendId } from "./backend-id.js"
 import type { Caller } from "./caller.js"
@@ -80,6 +81,8 @@ interface KnownModel {
 interface ModelOperations {
   generate(request: InternalRequest, context: RequestContext): AsyncIterable<StreamChunk[]>
   countTokens(request: InternalRequest, context: RequestContext): Promise<number>
+  /** The media that it would take in this request. It loads no model. */
+  mediaRules?(request: InternalRequest, context: RequestContext): Promise<MediaRules>
   embed(request: EmbeddingRequest, context: RequestContext): Promise<EmbeddingResponse>
   rerank(request: RerankRequest, context: RequestContext): Promise<Ranking>
   forward(request: ForwardedRequest, context: RequestContext): Promise<ForwardedReply>

@@ -4,6 +4,9 @@ import type { LocalModel } from "../../adapters/routes.js"
 import { estimateInputs } from "../../adapters/util/estimate-tokens.js"
 import { type AnsweringBackend, type ForwardedReply, type ForwardedRequest, notInEngine } from "../backend.js"
 import type { Config } from "../config/config.js"
+import { hasMedia } from "../media/media-parts.js"
+import type { MediaHost } from "../media/prepare.js"
+import type { MediaTools } from "../media/tools.js"
 import type { Store } from "../storage/store.js"
 import { decodeOpenAITokens, embedAt } from "./embed.js"
 import { priceOf } from "./routing/chain.js"
@@ -11,6 +14,7 @@ import type { Generate, RoutingContext, Stage } from "./stage.js"
 import { compaction } from "./stages/compaction.js"
 import { fallback, withFallback } from "./stages/fallback.js"
 import { checkLimits, limits } from "./stages/limits.js"
+import { media, withUsableMedia } from "./stages/media.js"
 import { FORWARDED_ESTIMATE, quota, reserve } from "./stages/quota.js"
 import { retry, withRetries } from "./stages/retry.js"
 import { rounds } from "./stages/rounds.js"
@@ -19,7 +23,7 @@ import { search } from "./stages/search.js"
 import { settings } from "./stages/settings.js"
 
 /** What every generation passes on its way to a backend, in this order. */
-function stages(config: Config, store: Store): Stage[] {
+function stages(config: Config, store: Store, host: MediaHost): Stage[] {
   return [
     limits(config.limits),
     route,
@@ -30,6 +34,7 @@ function stages(config: Config, store: Store): Stage[] {
     settings,
     rounds(store),
     retry,
+    media(host),
   ]
 }
 
@@ -61,7 +66,8 @@ function withFailover<Result>(
 }
 
 /** Everything that a model can be asked. */
-export function createGateway(config: Config, store: Store) {
+export function createGateway(config: Config, store: Store, tools?: MediaTools) {
+  const host: MediaHost = { tools, fetches: config.media.fetch }
   const callBackend: Generate = (request, context) => startAttempt(context).generate(request, context)
   /** Embeddings and rankings use input tokens only. */
   async function encode<Result extends { inputTokens?: number }>(
@@ -78,10 +84,12 @@ export function createGateway(config: Config, store: Store) {
   }
 
   return {
-    generate: stages(config, store).reduceRight((next, stage) => stage(next), callBackend),
+    generate: stages(config, store, host).reduceRight((next, stage) => stage(next), callBackend),
     countTokens(request: InternalRequest, context: RoutingContext): Promise<number> {
       checkLimits(request, context.bodySize, config.limits)
-      return withFailover(context, (backend, tried) => backend.countTokens(request, tried), request)
+      const count: Ask<number> = async (backend, tried) =>
+        backend.countTokens(hasMedia(request) ? await withUsableMedia(request, tried, host) : request, tried)
+      return withFailover(context, count, request)
     },
     async embed(asked: EmbeddingRequest, context: RoutingContext): Promise<EmbeddingResponse> {
       const decodes = config.server.embedding_tokens === "openai"

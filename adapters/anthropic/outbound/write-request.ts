@@ -6,6 +6,7 @@ import { type SettingNames, writeSettings } from "../../internal/settings.js"
 import { replay } from "../../internal/spelling.js"
 import type { ResolvedTarget } from "../../provider.js"
 import { mergeTurns, splitSystem } from "../../shared/history.js"
+import { CLAUDE_IMAGES } from "../../shared/image-limits.js"
 import { willThink } from "../../transform/fit/thinking.js"
 import { hasAsyncTools } from "../../transform/pair-calls.js"
 import { type ModelRules, type Quirks, withQuirks } from "../../transform/quirks.js"
@@ -64,7 +65,7 @@ export function rules(target: ResolvedTarget, request: InternalRequest): ModelRu
     late_system: quirks.late_system ?? sameProtocol,
     cache_hints: "cache_control",
   }
-  return withQuirks(own, quirks, defaultQuirks(target, request))
+  return withQuirks(own, quirks, defaultQuirks(target, request), issuer === VENDOR ? CLAUDE_IMAGES : {})
 }
 
 function writeTool(tool: Tool): Sdk.Tool {

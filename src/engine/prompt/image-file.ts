@@ -1,14 +1,26 @@
 import { imageDimensionsFromData } from "image-dimensions"
 import { invalid, ProxyError } from "../../../adapters/internal/errors.js"
 import type { MediaPart } from "../../../adapters/internal/parts.js"
+import { PLAIN_IMAGES } from "../../../adapters/shared/image-limits.js"
+import type { MediaRules } from "../../../adapters/transform/quirks.js"
 import type { ImageFile } from "../runner.js"
 
 const LIMITS = { bytes: 20e6, pixels: 50e6, aspectRatio: 200 }
-/** How PNG, JPEG and GIF files start, in base64. The media type that a client declares is often wrong. */
-const READABLE = /^\s*(iVBORw|\/9j\/|R0lGOD)/
 
+/** The part's type must come from its bytes, as it does after `withTrueType`. */
 export function isReadableImage({ kind, source }: MediaPart): boolean {
-  return kind === "image" && source.type === "base64" && READABLE.test(source.data)
+  return kind === "image" && source.type === "base64" && PLAIN_IMAGES.includes(source.mediaType)
+}
+
+/** What the gateway converts a local model's media to. */
+export function engineMediaRules(hasProjector: boolean): MediaRules {
+  return {
+    hasFormatFor: (part) => hasProjector && isReadableImage(part),
+    max_image_bytes: Math.floor(LIMITS.bytes / 3) * 4,
+    max_image_pixels: LIMITS.pixels,
+    // The engine fails a whole request for a damaged image, even one in an old turn.
+    check_images: true,
+  }
 }
 
 /** Reads only the header. A small file can claim billions of pixels, for which the decoder would allocate memory. */

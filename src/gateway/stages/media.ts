@@ -1,0 +1,23 @@
+import type { InternalRequest } from "../../../adapters/internal/request.js"
+import { hasMedia } from "../../media/media-parts.js"
+import { type MediaHost, prepareMedia } from "../../media/prepare.js"
+import type { RoutingContext, Stage } from "../stage.js"
+import { readFirstBatch, resume } from "../started-stream.js"
+
+/** Converts and fetches media for the model. It follows `retry`, so a limit that a refusal names applies at once. */
+export function media(host: MediaHost): Stage {
+  return (next) => (request, context) => {
+    if (!hasMedia(request)) return next(request, context)
+    return resume(async () => readFirstBatch(next(await withUsableMedia(request, context, host), context)))
+  }
+}
+
+export async function withUsableMedia(
+  request: InternalRequest,
+  context: RoutingContext,
+  host: MediaHost,
+): Promise<InternalRequest> {
+  const { backend } = context.chain.first
+  const rules = backend.kind === "delegated" ? undefined : await backend.mediaRules?.(request, context)
+  return rules ? prepareMedia(request, rules, host, context) : request
+}
