@@ -111,3 +111,9 @@ export function referencesOf({ extra, messages }: InternalRequest): Reference[] 
   for (const { parts, path } of messages) collect(parts, path)
   return references
 }
+
+/** For a model with no provider, which can look nothing up. */
+export function assertSelfContained(request: InternalRequest): void {
+  const [reference] = referencesOf(request)
+  if (reference) throw unresolvable(reference)
+}
