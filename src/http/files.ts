@@ -10,6 +10,11 @@ export function inlineFiles(
   resources: Resources,
   limits: Limits,
 ): Promise<WireRequest> | undefined {
-  const options = { protocol: adapter.name, resources, maxBytes: limits.body_mb * MIB, losses: record.head.losses }
+  const options = {
+    protocol: adapter.name,
+    resources,
+    maxBytes: limits.body_mb * MIB,
+    losses: record.head.losses,
+  }
   return inlineBody(wire.body, options)?.then((body) => ({ ...wire, body }))
 }

@@ -1,5 +1,6 @@
 import { invalid, messageOf, ProxyError } from "../../adapters/internal/errors.js"
-import { lookup, withoutLoneSurrogates } from "../../adapters/util/json.js"
+import { isObject, lookup, withoutLoneSurrogates } from "../../adapters/util/json.js"
+import { parseWireJson } from "../../adapters/util/json-numbers.js"
 import { type Limits, MIB } from "../config/schema.js"
 
 const FORMATS = { gzip: "gzip", "x-gzip": "gzip", deflate: "deflate" } as const
@@ -37,10 +38,10 @@ function boundedBody(request: Request, limits: Limits): Request | Response {
 
 /** Everything downstream walks JSON by recursion. */
 function nestsDeeper(value: unknown, levels: number): boolean {
-  if (typeof value !== "object" || value === null) return false
+  if (!isObject(value) && !Array.isArray(value)) return false
   if (levels === 0) return true
   if (Array.isArray(value)) return value.some((member) => nestsDeeper(member, levels - 1))
-  for (const key in value) if (nestsDeeper(value[key as keyof object], levels - 1)) return true
+  for (const key in value) if (nestsDeeper(value[key], levels - 1)) return true
   return false
 }
 
@@ -53,7 +54,7 @@ function bodyError(error: unknown, problem: string): ProxyError {
 export function parseJson(text: string, limits: Limits): unknown {
   let body: unknown
   try {
-    body = JSON.parse(withoutLoneSurrogates(text))
+    body = parseWireJson(withoutLoneSurrogates(text))
   } catch (error) {
     throw bodyError(error, "is not valid JSON")
   }
