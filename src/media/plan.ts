@@ -18,7 +18,7 @@ function limitsOf(rules: MediaRules, imageCount: number): ImageLimits {
     types: rules.image_types,
     side: Math.min(rules.max_image_side ?? Infinity, sideOfMany ?? Infinity),
     pixels: rules.max_image_pixels ?? Infinity,
-    ratio: Infinity,
+    ratio: rules.max_image_ratio ?? Infinity,
     bytes: rules.max_image_bytes ?? Infinity,
   }
 }

@@ -18,6 +18,7 @@ export function engineMediaRules(hasProjector: boolean): MediaRules {
     hasFormatFor: (part) => hasProjector && isReadableImage(part),
     max_image_bytes: Math.floor(LIMITS.bytes / 3) * 4,
     max_image_pixels: LIMITS.pixels,
+    max_image_ratio: LIMITS.aspectRatio,
     // The engine fails a whole request for a damaged image, even one in an old turn.
     check_images: true,
   }
