@@ -10,7 +10,7 @@ import { type EventReader, type StreamParser, streamParser } from "./stream/stre
 import { fitRequest } from "./transform/fit/index.js"
 import { removeFields } from "./transform/fit/remove-fields.js"
 import { takesSetting } from "./transform/fit/settings.js"
-import type { ModelRules, Quirks } from "./transform/quirks.js"
+import type { MediaRules, ModelRules, Quirks } from "./transform/quirks.js"
 import { promptAsMessage, withoutEngineFields } from "./transform/raw-prompt.js"
 import type { NameRules } from "./transform/tool-names.js"
 import { type JsonObject, stringsUnder, tryParse } from "./util/json.js"
@@ -97,6 +97,11 @@ export abstract class ProviderAdapter extends BaseAdapter {
 
   /** The rules for tool names that `formatRequest` applies to this request. */
   nameRules(request: InternalRequest, target: Target): NameRules {
+    return this.#choose(request, target).rules
+  }
+
+  /** @internal The media that `formatRequest` passes on in this request. */
+  mediaRules(request: InternalRequest, target: Target): MediaRules {
     return this.#choose(request, target).rules
   }
 

@@ -4,6 +4,7 @@ import type { EmbeddingRequest, InternalRequest, RerankRequest } from "../../ada
 import type { EmbeddingResponse, Ranking, StreamChunk } from "../../adapters/internal/response.js"
 import type { UnaryCall } from "../../adapters/provider.js"
 import type { ModelCard } from "../../adapters/routes.js"
+import type { MediaRules } from "../../adapters/transform/quirks.js"
 import { estimateTokens } from "../../adapters/util/estimate-tokens.js"
 import { unixTime } from "../../adapters/util/ids.js"
 import type { WireCall } from "../../adapters/wire.js"
@@ -16,6 +17,7 @@ import {
   type RequestContext,
 } from "../backend.js"
 import { type BackendId, nameOf } from "../backend-id.js"
+import { needsConversion } from "../media/plan.js"
 import type { Price } from "../price.js"
 import { withBareJson } from "./bare-json.js"
 import type { Connection } from "./connection.js"
@@ -35,10 +37,13 @@ const COMPACTING_ISSUERS = ["openai", "azure", "anthropic"]
 const MOST_REPAIRS = 6
 const DESCRIBE_WAIT_MS = 3000
 
-/** The body that each refusal was about. Writing it again could give another, since lessons may have been learnt meanwhile. */
-const refusedRequests = new WeakMap<ProxyError, Sent>()
+/** What was refused, and the request that it was written from, whose media the gateway has converted. */
+type Refused = Sent & { request: InternalRequest }
 
-function noteRefusal(error: unknown, sent: Sent): never {
+/** The body that each refusal was about. Writing it again could give another, since lessons may have been learnt meanwhile. */
+const refusedRequests = new WeakMap<ProxyError, Refused>()
+
+function noteRefusal(error: unknown, sent: Refused): never {
   if (error instanceof ProxyError) refusedRequests.set(error, sent)
   throw error
 }
@@ -110,20 +115,30 @@ export class ProviderBackend implements RemoteBackend {
     )
   }
 
+  async mediaRules(request: InternalRequest, { caller }: RequestContext): Promise<MediaRules> {
+    const { model, trial } = this
+    await model.provider.prepare(model.id)
+    return model.provider.adapter.mediaRules(request, model.targetFor(request, caller, trial))
+  }
+
   repaired(
     error: ProxyError,
-    request: InternalRequest,
+    _asked: InternalRequest,
     context: RequestContext,
   ): Repair<ProviderBackend> | undefined {
     const { model, member, trial } = this
     const sent = refusedRequests.get(error)
     if (!sent || trial.length >= MOST_REPAIRS) return undefined
+    const { request } = sent
     let refusing: Repair<ProviderBackend> | undefined
     for (const lesson of readRefusal(error, sent)) {
+      if (trial.some((tried) => JSON.stringify(tried) === JSON.stringify(lesson))) continue
       const lessons = [...trial, lesson]
       const repair = { backend: new ProviderBackend(model, member, lessons), field: lesson.field }
       const losses = new Losses()
       const target = model.targetFor(request, context.caller, lessons)
+      // The next try's media would be converted first, so the body that it would have cannot be written here.
+      if (needsConversion(request, model.provider.adapter.mediaRules(request, target))) return repair
       const call = this.#callWithContext(request, target, context, losses)
       if (!call) {
         // If nothing else helps, the next try ends in our own 400, which names what the model cannot take.
@@ -210,9 +225,9 @@ export class ProviderBackend implements RemoteBackend {
   }
 
   /** The cap on the answer is lowered for an overflow only once. After that, the client should compact. */
-  #sent({ settings }: InternalRequest, { window }: ModelTarget, { body, headers }: WireCall): Sent {
+  #sent(request: InternalRequest, { window }: ModelTarget, { body, headers }: WireCall): Refused {
     const lowered = this.trial.some(({ field }) => field === "max_tokens")
-    return { body, headers, window, maxTokens: lowered ? undefined : settings.maxTokens }
+    return { request, body, headers, window, maxTokens: lowered ? undefined : request.settings.maxTokens }
   }
 
   async countTokens(request: InternalRequest, context: RequestContext): Promise<number> {
@@ -225,7 +240,7 @@ export class ProviderBackend implements RemoteBackend {
     const counted = await (exchange && this.#exchange(exchange, context))?.catch((error: unknown) => {
       // Many servers of a protocol lack its counting route.
       if (error instanceof ProxyError && [404, 405, 501].includes(error.status)) return undefined
-      return noteRefusal(error, model.write(request, target, context.caller, new Losses()))
+      return noteRefusal(error, { ...model.write(request, target, context.caller, new Losses()), request })
     })
     if (counted !== undefined && Number.isInteger(counted)) return counted
     context.losses.add("input_tokens", "changed", "estimated")
