@@ -1,9 +1,10 @@
+import type { Recall, Recalled } from "./histories/recall.js"
 import type { ProxyError } from "./internal/errors.js"
 import type { Protocol } from "./internal/extra.js"
 import type { Losses } from "./internal/losses.js"
 import type { InternalRequest } from "./internal/request.js"
 import type { InternalResponse, StreamChunk } from "./internal/response.js"
-import type { Archive, Route } from "./routes.js"
+import type { Route } from "./routes.js"
 import type { JsonObject } from "./util/json.js"
 import type { ReplyContext, WireReply, WireRequest } from "./wire.js"
 
@@ -46,9 +47,8 @@ export abstract class BaseAdapter {
   abstract createErrorResponse(error: ProxyError): WireReply
 
   /**
-   * For protocols whose clients leave their history on the server: returns the request with that history
-   * filled in. `delegated` says whether the request's provider speaks this protocol, and so may have stored
-   * the history itself.
+   * For protocols whose clients may leave their history on the server: fills that history in, and says what to store
+   * with the reply. It returns no promise unless it reads the store, and nothing if the request has no such need.
    */
-  recall?(wire: WireRequest, archive: Archive, delegated: () => boolean): Promise<WireRequest>
+  recall?(wire: WireRequest, recall: Recall): Recalled | Promise<Recalled> | undefined
 }

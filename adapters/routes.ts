@@ -1,3 +1,4 @@
+import type { Turns } from "./histories/turns.js"
 import type { EmbeddingRequest, InternalRequest, RerankRequest } from "./internal/request.js"
 import type { EmbeddingResponse, Ranking } from "./internal/response.js"
 import type { Resources } from "./resources.js"
@@ -45,8 +46,9 @@ export interface Catalog {
 /** One caller's stored records. */
 export interface Archive {
   readonly resources: Resources
-  get(id: string): Promise<unknown>
-  delete(id: string): Promise<void>
+  readonly turns: Turns
+  /** The most that a history may hold: `limits.body_mb`, in bytes. */
+  readonly historyBytes: number
 }
 
 /** A request to a route that reads or writes the store. An empty body counts as `{}`. */

@@ -1,3 +1,4 @@
+import type { OpenTurn, TurnReply } from "./histories/turns.js"
 import type { Losses } from "./internal/losses.js"
 import type { Quirks } from "./transform/quirks.js"
 import type { JsonObject } from "./util/json.js"
@@ -8,6 +9,8 @@ export interface WireRequest {
   /** The path and query, as in `/v1/messages?beta=true`. */
   path?: string
   header?: (name: string) => string | undefined
+  /** @internal The id for a reply that is to be stored, if the client has been given one already. */
+  replyId?: string
 }
 
 export interface WireReply {
@@ -36,8 +39,8 @@ export interface ReplyContext {
   losses: Losses
   /** Whether tool-call ids may carry seals, in protocols that have no field for them. By default they do. */
   sealsInIds?: boolean
-  /** Stores a record for the caller, under this id, before the end of the reply goes out. */
-  keep?(id: string, record: JsonObject): void
+  /** @internal Set if the app holds this turn of a history. The reply takes its id, and ends with a call to `keep`. */
+  turn?: Pick<OpenTurn, "id" | "echo"> & { keep(id: string, reply: TurnReply): void }
   /**
    * @internal Whether `keep` has stored its record. The app sets it to true before the reply is written, and waits for
    * the store before it ends a stream. If the store fails, it sets it to false and writes a whole reply again.

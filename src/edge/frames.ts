@@ -1,3 +1,4 @@
+import type { OpenTurn } from "../../adapters/histories/turns.js"
 import type { SerializedError } from "../../adapters/internal/errors.js"
 import type { ModelCard } from "../../adapters/routes.js"
 import { concat } from "../../adapters/util/concat-bytes.js"
@@ -32,6 +33,8 @@ export interface AnnouncedModel {
   protocol?: string
   /** Absent if it is unknown, or the machine is of release 0.1.0. */
   price?: Price
+  /** Whether the machine reads a request's `turn`. Release 0.1.0 does not. */
+  keepsTurns?: boolean
   card: Omit<ModelCard, "name">
 }
 
@@ -49,10 +52,16 @@ export interface RelayedRequest {
   path: string
   headers: Record<string, string>
   model: string
-  caller: { id: string; name: string; models?: string[] }
+  caller: { id: string; name: string; models?: string[]; givesWay?: boolean }
+  /**
+   * Set if the Worker holds this turn of a history, and wants a `TurnReply` as the record. It is null if it wants no
+   * record. Release 0.1.0 leaves it out, and wants a response with its whole history: `{version: 1, input, response}`.
+   * A machine of that release sends that form to every Worker.
+   */
+  turn?: Pick<OpenTurn, "id" | "echo"> | null
 }
 
-/** Bytes of a request's or a reply's body, or of a response that is to be stored. */
+/** Bytes of a request's or a reply's body, or of the record of a reply that is to be stored. */
 export interface Bytes {
   type: "body" | "record"
   stream: number

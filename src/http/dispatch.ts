@@ -1,8 +1,12 @@
-import type { Archive, StoredRequest } from "../../adapters/routes.js"
+import { Recall, type Recalled } from "../../adapters/histories/recall.js"
+import type { StoredRequest } from "../../adapters/routes.js"
+import { MIB } from "../config/schema.js"
 import { checkRate } from "../gateway/stages/quota.js"
+import { keepTurn, type TurnStores } from "../storage/keep-turn.js"
 import { OwnResources } from "../storage/resources.js"
-import { StoredResponses } from "../storage/responses.js"
 import { retentionOf } from "../storage/retention.js"
+import { StoredTurns } from "../storage/turns.js"
+import { inlineFiles } from "./files.js"
 import type { MatchedRequest } from "./incoming-request.js"
 import { chainOf, isMetered, type ModelCall, namedModel } from "./model-call.js"
 import { modelServer } from "./model-routes.js"
@@ -19,10 +23,29 @@ function leaveHistoryToProvider(call: ModelCall): boolean {
   return call.chain.first.backend.protocol === call.incoming.adapter.name
 }
 
+/** Gives the call its history, and the means to store its own turn. */
+function applyRecalled(
+  call: ModelCall,
+  { wire, turn }: Recalled,
+  { continued }: Recall,
+  stores: TurnStores,
+): void {
+  call.hasHistory = wire !== call.wire
+  call.wire = wire
+  if (!turn || call.route.action !== "generate") return
+  call.turn = {
+    id: turn.id,
+    echo: turn.echo,
+    open: turn,
+    keep: (id, reply) => keepTurn(stores, { ...turn, id }, reply, continued),
+  }
+}
+
 /** Decides what answers a request: a WebSocket, the list of models, the store, or a model. */
 export function dispatcher(options: HostOptions): (matched: MatchedRequest) => Promise<Response> {
   const { store, middleware } = options
   const { lifetimeMs } = retentionOf(options.config.server)
+  const historyBytes = options.config.limits.body_mb * MIB
   const serveByGateway = modelServer(options)
   const serveModel = middleware?.(serveByGateway) ?? serveByGateway
 
@@ -36,11 +59,10 @@ export function dispatcher(options: HostOptions): (matched: MatchedRequest) => P
       return jsonReply(incoming, await route.reply(router.catalog(caller), wire, param))
 
     const conversation = incoming.turn?.conversation
-    const responses = new StoredResponses(store.records, caller.id)
-    const stored: Archive = {
+    const stored = {
       resources: new OwnResources(store.resources, caller.id, lifetimeMs),
-      get: (id) => responses.get(id),
-      delete: (id) => responses.delete(id),
+      turns: new StoredTurns(store.records, caller.id),
+      historyBytes,
     }
     const archive = conversation?.archive(stored) ?? stored
     if (route.action === "stored") {
@@ -52,13 +74,20 @@ export function dispatcher(options: HostOptions): (matched: MatchedRequest) => P
 
     if (caller.requestsPerMinute && isMetered(route))
       await checkRate(store, caller.name, caller.requestsPerMinute)
-    const call: ModelCall = { incoming, route, param, router, responses, wire }
+    const call: ModelCall = { incoming, route, param, router, wire }
     if (adapter.recall) {
-      call.wire = await adapter.recall(wire, archive, () => leaveHistoryToProvider(call))
-      call.hasHistory = call.wire !== wire
+      const recall = new Recall(archive, record.body.length, () => leaveHistoryToProvider(call))
+      const recalling = adapter.recall(wire, recall)
+      const recalled = recalling instanceof Promise ? await recalling : recalling
+      if (recalled) applyRecalled(call, recalled, recall, stored)
     }
     const warmUp = conversation?.recalled(call.wire)
     if (warmUp) return jsonReply(incoming, { ...warmUp, model: chainOf(call, namedModel(call)).name })
+    const inlining = inlineFiles(call, archive.resources, options.config.limits)
+    if (inlining) {
+      call.wire = await inlining
+      call.hasHistory = true
+    }
     return await serveModel(call)
   }
 }

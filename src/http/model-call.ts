@@ -1,11 +1,12 @@
 import type { Route } from "../../adapters/routes.js"
 import { isObject } from "../../adapters/util/json.js"
 import type { Config } from "../config/config.js"
+import { MIB } from "../config/schema.js"
 import type { Chain } from "../gateway/routing/chain.js"
 import type { Router } from "../gateway/routing/router.js"
 import type { RoutingContext } from "../gateway/stage.js"
 import type { MatchedRequest } from "./incoming-request.js"
-import type { ResponseKeeper } from "./stored-responses.js"
+import type { PendingTurn } from "./pending-turn.js"
 
 export type ModelRoute = Exclude<Route, { action: "describe" | "stored" | "socket" }>
 
@@ -13,8 +14,8 @@ export type ModelRoute = Exclude<Route, { action: "describe" | "stored" | "socke
 export interface ModelCall extends MatchedRequest {
   route: ModelRoute
   router: Router
-  responses: ResponseKeeper
-  /** Whether a stored history has been put into `wire`, which then differs from the client's text. */
+  turn?: PendingTurn
+  /** Whether a stored history or file has been put into `wire`, which then differs from the client's text. */
   hasHistory?: boolean
   /** The models to try. Absent until something has chosen them. */
   chain?: Chain
@@ -69,6 +70,6 @@ export function routingContext(
     traced,
     emit,
     chain,
-    bodySize: body.length,
+    bodySize: call.hasHistory ? config.limits.body_mb * MIB : body.length,
   }
 }

@@ -10,8 +10,8 @@ import { encodeBody, forwardedReply, modelIn } from "./forward.js"
 import type { IncomingRequest } from "./incoming-request.js"
 import { chainOf, type ModelCall, namedModel, routingContext, type ServeModel } from "./model-call.js"
 import type { HostOptions } from "./options.js"
+import { replyContextOf } from "./pending-turn.js"
 import { jsonReply, reportBatch } from "./reply.js"
-import { replyContextOf } from "./stored-responses.js"
 import { streamReply } from "./stream-reply.js"
 
 function parse({ incoming, wire, hasHistory }: ModelCall): InternalRequest {
@@ -58,7 +58,7 @@ export function modelServer(options: HostOptions): ServeModel {
     const { adapter } = incoming
     const request = parse(call)
     const stream = gateway.generate(request, resolve(call, request))
-    const context = replyContextOf(incoming, call.responses, config)
+    const context = replyContextOf(incoming, call.turn, config)
     if (request.delivery.stream) {
       const formatter = adapter.createStreamFormatter(request, context)
       return await streamReply({ incoming, stream, formatter, context, options })

@@ -6,9 +6,9 @@ import { isLast, nextBatch, readFirstBatch, release, type StartedStream } from "
 import { within } from "../util/timers.js"
 import { hangUp, type IncomingRequest } from "./incoming-request.js"
 import type { HostOptions } from "./options.js"
+import type { StoringReplyContext } from "./pending-turn.js"
 import { errorFor, replyHeaders, reportBatch } from "./reply.js"
 import { openWebResponseWriter, type ResponseWriter } from "./response-writer.js"
-import type { StoringReplyContext } from "./stored-responses.js"
 
 /** How long the headers wait for the first chunks, and how long a stream may then go without a keep-alive. */
 const SILENCE_MS = 15_000

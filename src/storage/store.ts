@@ -1,21 +1,33 @@
+import type { ListedTurn, TurnQuery } from "../../adapters/histories/turns.js"
 import type { KeyStore } from "./keys.js"
 import type { Amount, Refusal, Reservation } from "./reservations.js"
 import type { Retention } from "./retention.js"
 import type { SqlResources } from "./sql/resources.js"
 import type { UsageRow } from "./usage.js"
 
+export interface RecordLabel {
+  /** What its owner's list shows. */
+  kind: string
+  id: string
+  /** Text that ends the record, and that its descendants do not read. What comes before is the record's head. */
+  tail: string
+}
+
 /**
  * Texts by key. A record may have a parent, which holds what the two have in common. A record that has expired
  * or been deleted can no longer be read by its key, but its text stays for as long as a live record descends from it.
  */
 export interface RecordStore {
-  /** The record's text and then its ancestors', or nothing if there is no such live record. */
-  read(key: string, options?: { ancestors: boolean }): Promise<string[]>
+  /** The record's text and then its ancestors' heads, or nothing if there is no such live record. */
+  read(key: string): Promise<string[]>
+  /** The heads of those of these records that are live, in any order. */
+  readHeads(keys: string[]): Promise<string[]>
+  list(owner: string, query: TurnQuery): Promise<ListedTurn[]>
   /**
    * The record counts against its owner's share of the room. Resolves to false, and writes nothing, if the parent is
    * gone. Rejects if the record cannot be kept.
    */
-  write(key: string, text: string, owner: string, parent?: string): Promise<boolean>
+  write(key: string, text: string, owner: string, parent?: string, label?: RecordLabel): Promise<boolean>
   delete(key: string): Promise<void>
 }
 

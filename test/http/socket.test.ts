@@ -78,8 +78,9 @@ describe("the connection's memory", () => {
   test("is no larger than a body may be", async () => {
     const { ask } = await responsesSocket(server.url)
     const half = (id) => turn("x".repeat(600_000), { generate: false, previous_response_id: id })
-    const second = await ask(half((await ask(half())).response.id))
-    expect((await ask(half(second.response.id))).error.code).toBe("previous_response_not_found")
+    const { id } = (await ask(half())).response
+    expect(await ask(half(id))).toMatchObject({ status: 413 })
+    expect((await ask(half(id))).error.code).toBe("previous_response_not_found")
   })
 })
 

@@ -3,9 +3,11 @@ import { setTimeout as sleep } from "node:timers/promises"
 import { DatabaseSync } from "@photostructure/sqlite"
 import fc from "fast-check"
 import { afterEach, describe, expect, test, vi } from "vitest"
+import { itemsOf, openTurn } from "../../adapters/histories/turns.js"
 import { FileStore } from "../../src/storage/files/file-store.js"
+import { keepTurn } from "../../src/storage/keep-turn.js"
 import { MemoryStore } from "../../src/storage/memory-store.js"
-import { StoredResponses } from "../../src/storage/responses.js"
+import { StoredTurns } from "../../src/storage/turns.js"
 import { scratchFolder } from "../support/processes.js"
 
 // test/edge has the same behaviour on the Worker's Durable Object.
@@ -27,12 +29,31 @@ function rowsIn(home) {
 
 const item = (mark) => ({ content: mark.padEnd(4000, ".") })
 
-/** Stores a response that continues `previous`, as the Responses adapter would, and returns its record. */
-async function respond(responses, id, previous) {
-  const input = [...(previous?.input ?? []), item(id)]
-  const record = { version: 1, input, response: { id, previous_response_id: previous?.response.id ?? null } }
-  await responses.put(id, record)
-  return record
+/** One caller's responses, each read as its reply and all the items up to its own. */
+class StoredResponses {
+  turns: StoredTurns
+
+  constructor(records, caller) {
+    this.turns = new StoredTurns(records, caller)
+  }
+
+  async get(id) {
+    const history = await this.turns.history("response", id)
+    return history && { input: itemsOf(history.turns), response: history.reply }
+  }
+
+  delete(id) {
+    return this.turns.delete(id)
+  }
+}
+
+/** Stores a response that continues `previous`, and returns what reading it should give. */
+async function respond({ turns }, id, previous, input = [item(id)], response = { id }) {
+  const history = previous && { turns: [{ id: previous.response.id, input: previous.input, output: [] }] }
+  const turn = openTurn({ kind: "response", id, input }, history)
+  const failure = await keepTurn({ turns }, turn, { response, output: [] }, history)
+  if (failure) throw new Error(failure)
+  return { input: [...(previous?.input ?? []), ...input], response }
 }
 
 describe.each([
@@ -59,11 +80,32 @@ describe.each([
     expect(await responses.get("c")).toEqual(third)
   })
 
-  test("keep their own input where it does not begin with the previous response's", async () => {
-    const responses = new StoredResponses(await open(ROOMY), "me")
-    const first = await respond(responses, "a")
-    const edited = await respond(responses, "b", { ...first, input: [item("other")] })
-    expect(await responses.get("b")).toEqual(edited)
+  test("of several rows come back whole, and later turns read none of their replies", async () => {
+    const records = await open(ROOMY)
+    const responses = new StoredResponses(records, "me")
+    const long = (id) => [[{ content: "é".repeat(700_001) }], { id, tools: "ü".repeat(1_100_000) }]
+    const first = await respond(responses, "a", undefined, ...long("a"))
+    const second = await respond(responses, "b", first, ...long("b"))
+    expect([await responses.get("a"), await responses.get("b")]).toEqual([first, second])
+    const texts = await records.read(JSON.stringify(["me", "b"]))
+    expect(texts.map((text) => text.includes("ü"))).toEqual([true, false])
+    const found = await responses.turns.find(["a", "b", "none"])
+    expect(found.map(({ input }) => input)).toEqual([first.input, first.input])
+    const listed = await responses.turns.list({ limit: 5 })
+    expect(listed.map(({ bytes }) => Math.round(bytes / 1e5))).toEqual([36, 36])
+  })
+
+  test("continue a chain in the formats of earlier releases", async () => {
+    const records = await open(ROOMY)
+    const key = (id) => JSON.stringify(["me", id])
+    const first = { version: 1, input: ["q1"], response: { id: "a", output: ["a1"] } }
+    const second = { version: 2, start: 1, input: ["a1", "q2"], response: { id: "b", output: ["a2"] } }
+    await records.write(key("a"), JSON.stringify(first), "me")
+    await records.write(key("b"), JSON.stringify(second), "me", key("a"))
+    const responses = new StoredResponses(records, "me")
+    await respond(responses, "c", await responses.get("b"), ["q3"])
+    expect((await responses.get("c")).input).toEqual(["q1", "a1", "q2", "a2", "q3"])
+    expect(await responses.turns.history("thread", "c")).toBeUndefined()
   })
 
   test("make room by dropping the oldest conversations, and refuse one that could never fit", async () => {
@@ -71,7 +113,7 @@ describe.each([
     const first = await respond(responses, "first")
     for (const [id, previous] of [["old"], ["second", first], ["new"]])
       await sleep(15).then(() => respond(responses, id, previous))
-    await expect(responses.put("huge", { text: "x".repeat(20_000) })).rejects.toThrow("response_gb")
+    await expect(respond(responses, "huge", undefined, ["x".repeat(20_000)])).rejects.toThrow("response_gb")
     const found = await Promise.all(["old", "second", "new", "huge"].map((id) => responses.get(id)))
     expect(found.map((record) => record?.input.length)).toEqual([undefined, 2, 1, undefined])
   })

@@ -7,6 +7,7 @@ import type { ChunkOf, Finish } from "../../internal/response.js"
 import { sealsIntoIds } from "../../seals/call-capsule.js"
 import type { EventSink, EventWriter } from "../../stream/event-stream.js"
 import { type SequencedChunk, sequenced } from "../../stream/sequencer.js"
+import { stringifyJson } from "../../util/json-numbers.js"
 import { verbatim } from "../../util/vendor-types.js"
 import type { ReplyContext } from "../../wire.js"
 import { writeFinish } from "../finish.js"
@@ -77,7 +78,7 @@ export class AnthropicEventWriter implements EventWriter {
       case "part-delta":
         return this.#append(chunk.part, deltaJson(chunk.part, chunk.delta))
       case "part-event":
-        if (chunk.protocol === ANTHROPIC) this.#append(chunk.part, JSON.stringify(chunk.event))
+        if (chunk.protocol === ANTHROPIC) this.#append(chunk.part, stringifyJson(chunk.event))
         return
       case "part-end":
         return this.#endPart(chunk.part)

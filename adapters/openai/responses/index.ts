@@ -24,6 +24,8 @@ const COUNTED: (keyof InputTokenCountParams)[] = [
   "model",
   "instructions",
   "input",
+  "conversation",
+  "previous_response_id",
   "tools",
   "tool_choice",
   "parallel_tool_calls",

@@ -14,7 +14,8 @@ export async function announce(
     const { backend } = entry
     const { aliases = [], fallback, fallback_on } = config.models.get(name) ?? {}
     const { loaded: _, ...card } = await backend.describe(true).catch(() => backend.describe(false))
-    return { name, aliases, fallback, fallback_on, protocol: backend.protocol, price: priceOf(entry), card }
+    const { protocol } = backend
+    return { name, aliases, fallback, fallback_on, protocol, price: priceOf(entry), keepsTurns: true, card }
   })
   const identity = JSON.stringify([hostname(), config.origin, config.server.port])
   const defaultName = directory.find(defaultModel, true)?.model ?? ""

@@ -9,14 +9,13 @@ import { modelServer } from "../../http/model-routes.js"
 import { requestOpener } from "../../http/open-request.js"
 import type { HostOptions } from "../../http/options.js"
 import { createProtocolApp, type Entrance } from "../../http/protocol-app.js"
-import type { ResponseKeeper } from "../../http/stored-responses.js"
+import { type RelayedStorage, relayedTurn } from "./relayed-turn.js"
 
 /** What the machine's app needs for a request from the Worker, beside its URL, headers and body. */
-export interface RelayedCall {
+export interface RelayedCall extends RelayedStorage {
   /** The Worker's id for it, so that both logs agree. */
   requestId: string
   caller: Caller
-  responses: ResponseKeeper
   opened(incoming: IncomingRequest): void
 }
 
@@ -37,8 +36,8 @@ export function createMachineApp(options: HostOptions & { router: Router }): Hon
     },
     identify: ({ env }) => (env as RelayedCall).caller,
     answer({ incoming, route, wire, param }) {
-      const { responses } = incoming.env as RelayedCall
-      return serveModel({ incoming, route: route as ModelRoute, param, router, responses, wire })
+      const turn = relayedTurn(incoming.env as RelayedCall, incoming.adapter, wire)
+      return serveModel({ incoming, route: route as ModelRoute, param, router, turn, wire })
     },
   }
   const addresses = addressesOf([], adapters).filter(({ route }) => isModelRoute(route))

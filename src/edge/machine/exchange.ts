@@ -2,6 +2,7 @@ import type { Hono } from "hono"
 import { ProxyError, serializeError, toProxyError } from "../../../adapters/internal/errors.js"
 import { Losses } from "../../../adapters/internal/losses.js"
 import { concat } from "../../../adapters/util/concat-bytes.js"
+import { stringifyJson } from "../../../adapters/util/json-numbers.js"
 import type { IncomingRequest } from "../../http/incoming-request.js"
 import { usageRowOf } from "../../telemetry/usage.js"
 import { split } from "../../util/bytes.js"
@@ -84,7 +85,7 @@ export class Exchange {
     })
   }
 
-  #call({ requestId, caller, model }: RelayedRequest): RelayedCall {
+  #call({ requestId, caller, model, turn }: RelayedRequest): RelayedCall {
     const { stream } = this
     return {
       requestId,
@@ -93,14 +94,14 @@ export class Exchange {
         id: `edge:${caller.id}`,
         name: `edge:${caller.name}`,
         models: caller.models,
+        givesWay: caller.givesWay === true,
         fixedModel: String(model),
       },
-      responses: {
-        put: async (id, record) => {
-          for (const bytes of split(Buffer.from(JSON.stringify(record)), PIECE))
-            this.send({ type: "record", stream, bytes }, false)
-          this.send({ type: "keep", stream, id }, false)
-        },
+      turn,
+      sendRecord: (id, record) => {
+        for (const bytes of split(Buffer.from(stringifyJson(record)), PIECE))
+          this.send({ type: "record", stream, bytes }, false)
+        this.send({ type: "keep", stream, id }, false)
       },
       opened: (incoming) => {
         this.#incoming = incoming

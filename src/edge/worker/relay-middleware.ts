@@ -1,8 +1,9 @@
 import { waitUntil } from "cloudflare:workers"
-import { deserializeError, ProxyError } from "../../../adapters/internal/errors.js"
+import { deserializeError, invalid, ProxyError } from "../../../adapters/internal/errors.js"
 import { Losses } from "../../../adapters/internal/losses.js"
 import type { InternalRequest } from "../../../adapters/internal/request.js"
 import { BYTES_PER_TOKEN } from "../../../adapters/util/estimate-tokens.js"
+import { stringifyJson } from "../../../adapters/util/json-numbers.js"
 import type { EncodedBody } from "../../backend.js"
 import type { Config } from "../../config/config.js"
 import { reportAttempt } from "../../gateway/gateway.js"
@@ -61,13 +62,30 @@ async function bodyOf({ incoming, wire, hasHistory }: ModelCall): Promise<Encode
   if (incoming.form) return encodeBody(incoming, wire.body, modelIn(wire.body))
   return {
     contentType: "application/json",
-    body: hasHistory ? JSON.stringify(wire.body) : incoming.record.body,
+    body: hasHistory ? stringifyJson(wire.body) : incoming.record.body,
   }
 }
 
-function relayedRequest({ incoming, wire }: ModelCall, model: string, contentType: string): RelayedRequest {
+/** A Durable Object stores the turn, so the turn goes there in front of the body. */
+function withTurn({ body }: EncodedBody, { turn }: ModelCall): { body: BodyInit; turnBytes: number } {
+  if (!turn) return { body, turnBytes: 0 }
+  const encoded = new Blob([stringifyJson(turn.open)])
+  return { body: new Blob([encoded, body]), turnBytes: encoded.size }
+}
+
+/** A machine of release 0.1.0 could answer without the turn reaching its conversation. */
+function checkCanKeep({ turn }: ModelCall, { offers, name }: MachineBackend): void {
+  if (!turn?.open?.appendTo || offers.every(({ keepsTurns }) => keepsTurns)) return
+  throw invalid("conversation", `needs a later release of Dragoman on the machine that serves ${name}`)
+}
+
+function relayedRequest(
+  { incoming, wire, turn }: ModelCall,
+  model: string,
+  contentType: string,
+): RelayedRequest {
   const { raw, record } = incoming
-  const { id, name, models, dollarsPerMonth } = record.caller
+  const { id, name, models, dollarsPerMonth, givesWay } = record.caller
   const url = new URL(wire.path ?? "", raw.url)
   url.searchParams.delete("key")
   const passed = [...raw.headers].filter(([header]) => !WITHHELD.test(header))
@@ -78,7 +96,8 @@ function relayedRequest({ incoming, wire }: ModelCall, model: string, contentTyp
     headers: { ...Object.fromEntries(passed), "content-type": contentType },
     model,
     // A machine knows no budget, so it may not choose another model for a key that has one.
-    caller: { id, name, models: dollarsPerMonth === undefined ? models : [model] },
+    caller: { id, name, models: dollarsPerMonth === undefined ? models : [model], givesWay },
+    turn: turn ? { id: turn.id, echo: turn.echo } : null,
   }
 }
 
@@ -101,12 +120,14 @@ export function relayMiddleware(env: Bindings, config: Config, store: Store): Mo
   async function relay(call: ModelCall, backend: MachineBackend, context: RoutingContext): Promise<Response> {
     const { id, signal, chain, emit } = context
     reportAttempt(context)
-    const { body, contentType } = await bodyOf(call)
+    const encoded = await bodyOf(call)
+    const { body, turnBytes } = withTurn(encoded, call)
     const dispatch: Dispatch = {
-      request: relayedRequest(call, chain.first.model, contentType),
+      request: relayedRequest(call, chain.first.model, encoded.contentType),
       conversation: conversationHashOfCall(call, backend),
       price: priceOf(chain.first),
       retention,
+      turnBytes,
     }
     signal.throwIfAborted()
     const cancel = (): Promise<void> => relayOf(env).cancel(id)
@@ -134,6 +155,7 @@ export function relayMiddleware(env: Bindings, config: Config, store: Store): Mo
     const chain = chainOf(call, namedModel(call))
     const { backend } = chain.first
     if (!(backend instanceof MachineBackend)) return next(call)
+    checkCanKeep(call, backend)
     let context = routingContext(call, chain, config)
     if (isMetered(call.route)) context = await reserve(store, context, () => estimateOfCall(call))
     try {

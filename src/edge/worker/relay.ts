@@ -74,8 +74,9 @@ export class Relay extends DurableObject<RecordsBinding> {
     return this.#drop(socket)
   }
 
-  #open(dispatch: Dispatch, body: Uint8Array): Response | Promise<Response> {
-    const { request, conversation } = dispatch
+  #open(dispatch: Dispatch, sent: Uint8Array): Response | Promise<Response> {
+    const { request, conversation, turnBytes } = dispatch
+    const body = sent.subarray(turnBytes)
     this.#dropSilent()
     const socket = this.#machines.choose(request.model, conversation)
     if (!socket) return failure(offline(`The machine that serves ${request.model} is offline`))
@@ -84,6 +85,7 @@ export class Relay extends DurableObject<RecordsBinding> {
       id,
       socket,
       dispatch,
+      sent.slice(0, turnBytes),
       (frame) => send(socket, frame),
       () => recordsOf(this.env),
     )

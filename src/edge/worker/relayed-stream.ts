@@ -1,12 +1,17 @@
 import pLimit from "p-limit"
 import { loadBinaryFraming } from "../../../adapters/binary-framings.js"
+import type { OpenTurn, TurnReply } from "../../../adapters/histories/turns.js"
 import { messageOf, type SerializedError } from "../../../adapters/internal/errors.js"
 import { concat } from "../../../adapters/util/concat-bytes.js"
+import { asList } from "../../../adapters/util/json.js"
+import { parseWireJson } from "../../../adapters/util/json-numbers.js"
 import type { Price } from "../../price.js"
 import { durableStore } from "../../storage/durable/durable-store.js"
 import type { Records } from "../../storage/durable/records.js"
-import { StoredResponses } from "../../storage/responses.js"
+import { keepTurn } from "../../storage/keep-turn.js"
+import { OwnResources } from "../../storage/resources.js"
 import type { Retention } from "../../storage/retention.js"
+import { StoredTurns } from "../../storage/turns.js"
 import { type UsageRow, withCost } from "../../storage/usage.js"
 import {
   CONNECTION_LOST,
@@ -23,8 +28,10 @@ export interface Dispatch {
   conversation: number
   /** The price that the Worker goes by, for `request.model`. */
   price?: Price
-  /** For a response that is to be stored. */
+  /** For a turn that is to be stored. */
   retention: Retention
+  /** The length of the `OpenTurn` that comes before the request's body, as JSON. It is 0 if there is none. */
+  turnBytes: number
 }
 
 /** Marks a reply whose body is a `SerializedError`, which the Worker writes in the client's protocol or answers with a fallback. */
@@ -37,6 +44,16 @@ export function failure(error: SerializedError): Response {
 
 export function offline(what: string): SerializedError {
   return { kind: "overloaded", message: what, details: { retryAfter: "10", failure: "unreachable" } }
+}
+
+function decodeJson<Value>(bytes: Uint8Array): Value {
+  return parseWireJson(new TextDecoder().decode(bytes)) as Value
+}
+
+/** A machine of release 0.1.0 leaves the output in the response. */
+function replyIn(record: Uint8Array): TurnReply {
+  const { response, output = asList(response.output) } = decodeJson<TurnReply>(record)
+  return { response: { ...response, output: undefined }, output }
 }
 
 /** One request on its way through the relay. Its bytes are passed on unread. */
@@ -59,6 +76,7 @@ export class RelayedStream {
     readonly id: number,
     readonly socket: WebSocket,
     readonly dispatch: Dispatch,
+    private readonly turn: Uint8Array,
     private readonly send: (frame: ToMachine) => void,
     private readonly records: () => DurableObjectStub<Records>,
   ) {}
@@ -129,20 +147,28 @@ export class RelayedStream {
 
   /** The machine has written its reply already, and that says it is stored. So if it is not, the reply must fail. */
   async #store(id: string): Promise<void> {
+    const record = concat(this.#record.splice(0))
+    if (this.turn.length === 0) return
+    const reason = await this.#keep(id, record).catch(messageOf)
+    if (reason === undefined) return
+    const message = `The response could not be stored: ${reason}. Send it with store: false.`
+    console.error(`Request ${this.dispatch.request.requestId}: ${message}`)
+    this.#errorEvent = this.#errorEvent?.replaceAll(CONNECTION_LOST, () =>
+      JSON.stringify(message).slice(1, -1),
+    )
+    this.#break({ kind: "internal", message, details: { failure: "none" } })
+    this.cancel()
+  }
+
+  async #keep(id: string, record: Uint8Array): Promise<string | undefined> {
     const { request, retention } = this.dispatch
-    const record = JSON.parse(new TextDecoder().decode(concat(this.#record.splice(0))))
-    try {
-      const { records } = durableStore(this.records, retention)
-      await new StoredResponses(records, request.caller.id).put(id, record)
-    } catch (error) {
-      const message = `The response could not be stored: ${messageOf(error)}. Send it with store: false.`
-      console.error(`Request ${request.requestId}: ${message}`)
-      this.#errorEvent = this.#errorEvent?.replaceAll(CONNECTION_LOST, () =>
-        JSON.stringify(message).slice(1, -1),
-      )
-      this.#break({ kind: "internal", message, details: { failure: "none" } })
-      this.cancel()
+    const { records, resources } = durableStore(this.records, retention)
+    const stores = {
+      turns: new StoredTurns(records, request.caller.id),
+      resources: new OwnResources(resources, request.caller.id, retention.lifetimeMs),
     }
+    const turn = decodeJson<OpenTurn>(this.turn)
+    return keepTurn(stores, { ...turn, id }, replyIn(record))
   }
 
   #open(): ReadableStream<Uint8Array> {

@@ -11,6 +11,8 @@ export function durableStore(stub: () => DurableObjectStub<Records>, retention: 
   return {
     records: {
       read: remote("records", "read"),
+      readHeads: remote("records", "readHeads"),
+      list: remote("records", "list"),
       write: remote("records", "write"),
       delete: remote("records", "delete"),
     },

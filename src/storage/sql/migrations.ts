@@ -54,6 +54,9 @@ function migrationsFor({ dialect }: Database): string[][] {
     [
       "ALTER TABLE dragoman_records ADD owner text NOT NULL DEFAULT ''",
       "ALTER TABLE dragoman_records ADD bytes integer NOT NULL DEFAULT 0",
+      "ALTER TABLE dragoman_records ADD kind text",
+      "ALTER TABLE dragoman_records ADD id text",
+      "ALTER TABLE dragoman_records ADD head_bytes integer",
       "UPDATE dragoman_records SET bytes = length(body)",
       "CREATE INDEX dragoman_records_owner_idx ON dragoman_records (owner, written_ms, bytes)",
 

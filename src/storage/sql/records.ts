@@ -1,14 +1,18 @@
 import { sha256 } from "hono/utils/crypto"
+import type { ListedTurn, TurnQuery } from "../../../adapters/histories/turns.js"
+import { concat } from "../../../adapters/util/concat-bytes.js"
 import { split } from "../../util/bytes.js"
 import type { Retention } from "../retention.js"
-import type { RecordStore } from "../store.js"
-import { attempt, type Database, hasRows, ROW_BYTES, type Statement, sql } from "./database.js"
+import type { RecordLabel, RecordStore } from "../store.js"
+import { attempt, type Database, hasRows, ROW_BYTES, Statement, sql } from "./database.js"
 
 // Records form trees through `parent`. A record with no child is a leaf. Rows are only ever removed from a leaf
 // upwards, so no record loses its history. A record past `ROW_BYTES` is a chain of rows: `NAME+0`, `NAME+1`, ..., `NAME`.
 
 /** How much one step of a sweep removes, before it lets requests run. */
 const SWEEP_STEP = { leaves: 100, bytes: 1_000_000 }
+/** A Durable Object's statement takes at most 100 values. */
+const NAMES_PER_QUERY = 90
 
 export interface RecordRow {
   name: string
@@ -16,21 +20,59 @@ export interface RecordRow {
   written_ms: number
   owner: string
   body: Uint8Array
+  /** What its owner's list shows. Release 0.1.0 recorded neither. */
+  kind?: string | null
+  id?: string | null
+  /** How much of the start of `body` its descendants read. By default, all. */
+  head_bytes?: number | null
 }
 
-type LineageRow = Pick<RecordRow, "name" | "body"> & { depth: number }
+/** SQLite gives null for an empty part of a body. */
+type PartRow = { name: string; body: Uint8Array | null }
 type Share = { owner: string; bytes: number }
 
-/** The record's row and those above it whose names match `wanted`, in any order. */
-function lineageOf(name: string, expiredUntil: number, wanted: string): Statement<LineageRow> {
+const HEAD = sql`substr(body, 1, coalesce(head_bytes, bytes))`
+
+/** The rows of a record and of its ancestors, oldest first. The ancestors' have only their heads. */
+function lineageOf(name: string, expiredUntil: number): Statement<PartRow> {
   return sql`
     WITH RECURSIVE lineage (name, parent, depth) AS (
       SELECT name, parent, 0 FROM dragoman_records WHERE name = ${name} AND written_ms > ${expiredUntil}
       UNION ALL
-      SELECT older.name, older.parent, depth + 1
-      FROM lineage JOIN dragoman_records AS older ON older.name = lineage.parent WHERE older.name LIKE ${wanted}
+      SELECT older.name, older.parent, depth + 1 FROM lineage JOIN dragoman_records AS older ON older.name = lineage.parent
     )
-    SELECT name, depth, (SELECT body FROM dragoman_records WHERE name = lineage.name) AS body FROM lineage`
+    SELECT name, (
+      SELECT CASE WHEN name LIKE ${`${name}%`} THEN body ELSE ${HEAD} END FROM dragoman_records WHERE name = lineage.name
+    ) AS body
+    FROM lineage ORDER BY depth DESC`
+}
+
+/** The rows of these records' heads, each record's together and in order. */
+function headsOf(names: string[], expiredUntil: number): Statement<PartRow> {
+  const list = new Statement(names.map(() => "?").join(), names)
+  return sql`
+    WITH RECURSIVE parts (record, name, parent, depth) AS (
+      SELECT name, name, parent, 0 FROM dragoman_records WHERE name IN (${list}) AND written_ms > ${expiredUntil}
+      UNION ALL
+      SELECT record, older.name, older.parent, depth + 1
+      FROM parts JOIN dragoman_records AS older ON older.name = parts.parent WHERE parts.parent LIKE '%+%'
+    )
+    SELECT name, (SELECT ${HEAD} FROM dragoman_records WHERE name = parts.name) AS body
+    FROM parts ORDER BY record, depth DESC`
+}
+
+/** One text for each record. */
+function textsOf(rows: PartRow[]): string[] {
+  const decoder = new TextDecoder()
+  const texts: string[] = []
+  const parts: Uint8Array[] = []
+  for (const { name, body } of rows) {
+    if (body) parts.push(body)
+    if (name.includes("+")) continue
+    texts.push(decoder.decode(parts.length === 1 ? parts[0] : concat(parts)))
+    parts.length = 0
+  }
+  return texts
 }
 
 /** Removes the oldest leaves that match, each with the ancestors that have no other child. Spares rows after `until`. */
@@ -60,12 +102,20 @@ export function insertsOf(record: RecordRow): Statement[] {
   const pieces = split(record.body, ROW_BYTES)
   return pieces.map((body, at) => {
     const parent = at === 0 ? record.parent : `${record.name}+${at - 1}`
-    const { name, written_ms } =
-      at === pieces.length - 1 ? record : { name: `${record.name}+${at}`, written_ms: 0 }
+    const isLast = at === pieces.length - 1
+    const own: Omit<RecordRow, "parent" | "owner" | "body"> = isLast
+      ? record
+      : { name: `${record.name}+${at}`, written_ms: 0 }
+    const headBytes = Math.max(0, (record.head_bytes ?? record.body.length) - at * ROW_BYTES)
     return sql`
-      INSERT INTO dragoman_records VALUES (${name}, ${parent}, ${written_ms}, ${body}, ${record.owner}, ${body.length})
+      INSERT INTO dragoman_records (name, parent, written_ms, body, owner, bytes, kind, id, head_bytes)
+      VALUES (
+        ${own.name}, ${parent}, ${own.written_ms}, ${body}, ${record.owner}, ${body.length},
+        ${own.kind ?? null}, ${own.id ?? null}, ${headBytes}
+      )
       ON CONFLICT (name) DO UPDATE
-      SET parent = excluded.parent, written_ms = excluded.written_ms, body = excluded.body, bytes = excluded.bytes`
+      SET parent = excluded.parent, written_ms = excluded.written_ms, body = excluded.body, bytes = excluded.bytes,
+        head_bytes = excluded.head_bytes`
   })
 }
 
@@ -92,29 +142,49 @@ export class SqlRecords implements RecordStore {
     public retention: Retention,
   ) {}
 
-  async read(key: string, { ancestors = true } = {}): Promise<string[]> {
-    const name = await recordNameOf(key)
-    const wanted = ancestors ? "%" : "%+%"
-    const rows = await this.database.run([lineageOf(name, this.#expiredUntil(), wanted)])
-    const decoder = new TextDecoder()
-    const texts: string[] = []
-    let text = ""
-    for (const row of rows.sort((a, b) => b.depth - a.depth)) {
-      const continues = row.name.includes("+")
-      text += decoder.decode(row.body, { stream: continues })
-      if (continues) continue
-      texts.push(text)
-      text = ""
-    }
-    return texts.reverse()
+  async read(key: string): Promise<string[]> {
+    const rows = await this.database.run([lineageOf(await recordNameOf(key), this.#expiredUntil())])
+    return textsOf(rows).reverse()
   }
 
-  async write(key: string, text: string, owner: string, parentKey?: string): Promise<boolean> {
-    const body = new TextEncoder().encode(text)
+  async readHeads(keys: string[]): Promise<string[]> {
+    const names = await Promise.all(keys.map(recordNameOf))
+    const texts: string[] = []
+    while (names.length > 0) {
+      const rows = await this.database.run([headsOf(names.splice(0, NAMES_PER_QUERY), this.#expiredUntil())])
+      texts.push(...textsOf(rows))
+    }
+    return texts
+  }
+
+  async list(owner: string, { kind, after, limit }: TurnQuery): Promise<ListedTurn[]> {
+    const rows = await this.database.run([
+      sql<Omit<ListedTurn, "expiresMs">>`
+        SELECT id, kind, written_ms AS "createdMs", (
+          SELECT sum(bytes) FROM dragoman_records AS part WHERE part.name BETWEEN listed.name AND listed.name || '+a'
+        ) AS bytes
+        FROM dragoman_records AS listed
+        WHERE owner = ${owner} AND written_ms > ${this.#expiredUntil()} AND kind = coalesce(${kind ?? null}, kind)
+          ${after ? sql`AND (written_ms, id) < (${after.createdMs}, ${after.id})` : sql``}
+        ORDER BY written_ms DESC, id DESC LIMIT ${limit}`,
+    ])
+    return rows.map((row) => ({ ...row, expiresMs: row.createdMs + this.retention.lifetimeMs }))
+  }
+
+  async write(
+    key: string,
+    text: string,
+    owner: string,
+    parentKey?: string,
+    { tail = "", ...label }: Partial<RecordLabel> = {},
+  ): Promise<boolean> {
+    const encoder = new TextEncoder()
+    const body = encoder.encode(text + tail)
     if (body.length > this.retention.maxBytes) throw tooLargeToKeep()
     const name = await recordNameOf(key)
     const parent = parentKey ? await recordNameOf(parentKey) : null
-    const record = { name, parent, written_ms: Date.now(), owner, body }
+    const head_bytes = body.length - encoder.encode(tail).length
+    const record = { name, parent, written_ms: Date.now(), owner, body, head_bytes, ...label }
     if (!(await attempt(this.database, insertsOf(record), () => isOrphan(this.database, record))))
       return false
     this.#count(owner, body.length)

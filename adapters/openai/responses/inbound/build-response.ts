@@ -22,7 +22,6 @@ import { ENCRYPTED, RESPONSES } from "../protocol.js"
 import type { OutputItem, ReplyBody, ResponseStatus } from "../types.js"
 import { writeUsage } from "../usage.js"
 import { itemId, newResponseId } from "./ids.js"
-import { storedRecord } from "./stored-responses.js"
 import { isSearchCall, writeSearchCall } from "./tool-search.js"
 
 const ID_PREFIXES = { text: "msg", refusal: "msg", reasoning: "rs", "tool-call": "fc", native: "item" }
@@ -35,13 +34,24 @@ const INCOMPLETE: Partial<Record<Finish["reason"], Response.IncompleteDetails["r
 export class ResponseBuilder {
   readonly output: OutputItem[] = []
   readonly #ids = new Set<unknown>()
-  readonly #id = newResponseId()
+  readonly #id: string
+  /** The id that the client sees. */
+  #shownId: string
   readonly #created = unixTime()
 
   constructor(
     private readonly request: InternalRequest,
     private readonly context: ReplyContext,
-  ) {}
+  ) {
+    this.#id = context.turn?.id ?? newResponseId()
+    this.#shownId = this.#id
+  }
+
+  /** A response that continues a history at the provider takes the provider's id, by which the client goes on. */
+  noteProviderId(id: string | undefined): void {
+    const fields = this.request.extra?.fields
+    if (id && (fields?.previous_response_id || fields?.conversation)) this.#shownId = id
+  }
 
   /** The id for the next item. It is the provider's own, unless an earlier item has that one. */
   nextId(part: OutputPart): string {
@@ -74,7 +84,7 @@ export class ResponseBuilder {
   snapshot(status: ResponseStatus): ReplyBody {
     const { model, delivery } = this.request
     return {
-      id: this.#id,
+      id: this.#shownId,
       object: "response",
       created_at: this.#created,
       status,
@@ -84,6 +94,7 @@ export class ResponseBuilder {
       incomplete_details: null,
       usage: null,
       ...delivery.echo,
+      ...this.context.turn?.echo,
       output: this.output,
     }
   }
@@ -104,8 +115,10 @@ export class ResponseBuilder {
       usage: usage ? writeUsage(usage) : null,
     }
     const response = withExtra<ReplyBody>(RESPONSES, body, extra)
-    const { kept } = this.request.delivery
-    if (kept) this.context.keep?.(this.#id, storedRecord(this.#id, kept, response))
+    this.context.turn?.keep(this.#shownId, {
+      response: { ...response, output: undefined },
+      output: this.output,
+    })
     return this.withStoreOutcome(response)
   }
 

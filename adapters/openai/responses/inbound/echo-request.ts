@@ -37,6 +37,7 @@ function echoTool(tool: unknown): unknown {
 
 /** The request's fields as a response repeats them. */
 export function echoOf(wire: ResponsesRequest): Partial<ReplyBody> {
+  const { conversation } = wire
   const { format = { type: "text" }, ...text } = wire.text ?? {}
   return {
     ...Object.fromEntries(Object.entries(DEFAULTS).map(([key, value]) => [key, wire[key] ?? value])),
@@ -52,5 +53,7 @@ export function echoOf(wire: ResponsesRequest): Partial<ReplyBody> {
       summary: verbatim(wire.reasoning?.summary ?? null),
     },
     user: wire.user,
+    conversation:
+      typeof conversation === "string" ? { id: conversation } : verbatim(conversation ?? undefined),
   }
 }

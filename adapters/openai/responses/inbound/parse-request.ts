@@ -105,7 +105,6 @@ function parseCreate(wire: ResponsesRequest, request: WireRequest, losses: Losse
     delivery: {
       stream: wire.stream ?? false,
       echo: echoOf(wire),
-      kept: wire.store === false ? undefined : items,
     },
     headers: passHeaders(request, ["openai-beta"]),
     extra: extraOf(

@@ -3,6 +3,7 @@ import { fileRoutes } from "../../../files/routes.js"
 import { jobRoutes } from "../../../jobs/routes.js"
 import type { Route } from "../../../routes.js"
 import { COMPACT_PATH } from "./compaction.js"
+import { conversationRoutes } from "./conversation-routes.js"
 import { ResponsesConversation } from "./socket-conversation.js"
 import { storedRoutes } from "./stored-routes.js"
 
@@ -23,6 +24,7 @@ export const routes: Route[] = [
       ({ object: "response.input_tokens", input_tokens: tokens }) satisfies InputTokenCountResponse,
   },
   ...storedRoutes,
+  ...conversationRoutes,
   ...fileRoutes.openai,
   ...jobRoutes.openai,
 ]

@@ -1,7 +1,9 @@
+import type { History } from "../../../histories/turns.js"
 import { invalid, ProxyError } from "../../../internal/errors.js"
 import { Losses } from "../../../internal/losses.js"
 import type { Archive, SocketConversation } from "../../../routes.js"
-import { isObject, type JsonObject, omit } from "../../../util/json.js"
+import { asList, isObject, type JsonObject, omit } from "../../../util/json.js"
+import { parseWireJson, stringifyJson } from "../../../util/json-numbers.js"
 import { check } from "../../../util/validate.js"
 import type { WireReply, WireRequest } from "../../../wire.js"
 import { errorResponse } from "../../shared/inbound/write-error.js"
@@ -11,7 +13,6 @@ import { echoOf } from "./echo-request.js"
 import { inputItems } from "./parse-request.js"
 import { replayResponse } from "./replay-response.js"
 import { requestSchema } from "./schema.js"
-import { type StoredRecord, storedRecord } from "./stored-responses.js"
 
 const FINISHED = new Set<unknown>(["response.completed", "response.incomplete"])
 
@@ -29,9 +30,9 @@ function warmUpResponse(body: JsonObject): JsonObject {
  * continue it. A turn that continues it and fails makes the connection forget it.
  */
 export class ResponsesConversation implements SocketConversation {
-  #last?: StoredRecord
+  #last?: History
   /** The turn in progress. Its `input` includes the history that it continues. */
-  #turn?: { parent?: StoredRecord; input: unknown[]; warmUp: boolean }
+  #turn?: { parent?: History; input: unknown[]; warmUp: boolean }
 
   /** `memoryLimit` is in characters. */
   constructor(private readonly memoryLimit: number) {}
@@ -39,7 +40,7 @@ export class ResponsesConversation implements SocketConversation {
   begin(message: unknown): JsonObject {
     if (!isObject(message) || message.type !== "response.create")
       throw invalid("type", 'expected "response.create"')
-    const continues = this.#last !== undefined && message.previous_response_id === this.#last.response.id
+    const continues = this.#last !== undefined && message.previous_response_id === this.#last.reply.id
     this.#turn = { parent: continues ? this.#last : undefined, input: [], warmUp: message.generate === false }
     if (continues) this.#last = undefined
     return { ...omit(message, ["type", "generate"]), stream: true }
@@ -47,10 +48,16 @@ export class ResponsesConversation implements SocketConversation {
 
   archive(stored: Archive): Archive {
     const remembered = this.#turn?.parent ?? this.#last
+    if (!remembered) return stored
+    const { turns } = stored
     return {
-      resources: stored.resources,
-      get: async (id) => (id === remembered?.response.id ? remembered : stored.get(id)),
-      delete: (id) => stored.delete(id),
+      ...stored,
+      turns: {
+        history: async (kind, id) => (id === remembered.reply.id ? remembered : turns.history(kind, id)),
+        find: async (ids) => [...remembered.turns, ...(await turns.find(ids))],
+        list: (query) => turns.list(query),
+        delete: (id) => turns.delete(id),
+      },
     }
   }
 
@@ -63,13 +70,13 @@ export class ResponsesConversation implements SocketConversation {
   event(name: string | undefined, data: string): string | undefined {
     // Over HTTP, `error` comes before `response.failed`. Here each would end a turn, so only the second is sent.
     if (name === undefined || name === "error") return undefined
-    if (FINISHED.has(name)) this.#remember(JSON.parse(data).response)
+    if (FINISHED.has(name)) this.#remember((parseWireJson(data) as { response: JsonObject }).response)
     return data
   }
 
   reply(response: JsonObject): string[] {
     this.#remember(response)
-    return replayResponse(response).map((event) => JSON.stringify(event))
+    return replayResponse(response).map((event) => stringifyJson(event))
   }
 
   failure({ status, body }: WireReply, retryAfter?: string): string {
@@ -89,9 +96,11 @@ export class ResponsesConversation implements SocketConversation {
   }
 
   #remember(response: JsonObject): void {
-    const unstored = response.store === false && this.#turn
-    const record = unstored ? storedRecord(String(response.id), unstored.input, response) : undefined
-    this.#last = record && JSON.stringify(record).length <= this.memoryLimit ? record : undefined
+    const input = response.store === false && this.#turn?.input
+    const turns = input ? [{ id: String(response.id), input, output: asList(response.output) }] : undefined
+    const bytes = JSON.stringify(turns ?? []).length
+    this.#last =
+      turns && bytes <= this.memoryLimit ? { turns, reply: response, bytes, unstored: true } : undefined
     this.#turn = undefined
   }
 }

@@ -1,110 +1,164 @@
-import type { ResponseInputText } from "openai/resources/responses/responses"
-import * as z from "zod"
+import { type Recall, type Recalled, withFields } from "../../../histories/recall.js"
+import { itemsOf, type OpenTurn, openTurn } from "../../../histories/turns.js"
 import { invalid, ProxyError } from "../../../internal/errors.js"
-import type { Archive } from "../../../routes.js"
+import { resourceIdIn } from "../../../resources.js"
 import { isObject, type JsonObject } from "../../../util/json.js"
-import { anyObject } from "../../../util/validate.js"
-import { type Extend, verbatim } from "../../../util/vendor-types.js"
 import type { WireRequest } from "../../../wire.js"
-import type { MessageItem, OutputContent } from "../types.js"
-import { itemId, owningResponse } from "./ids.js"
+import { COMPACT_PATH } from "./compaction.js"
+import {
+  conversationId,
+  findConversation,
+  newItems,
+  recallItems,
+  requireConversation,
+} from "./conversations.js"
+import { newResponseId, owningResponse } from "./ids.js"
+import { isReference, resolveReferences } from "./item-references.js"
 import { inputItems } from "./parse-request.js"
 
-/** Format 1. Each record holds its whole history, so that deleting one response never breaks a later one. */
-const recordSchema = z.object({ version: z.literal(1), input: z.array(anyObject), response: anyObject })
+/** The kind of a stored response's turn. */
+export const RESPONSE = "response"
 
-export type StoredRecord = z.infer<typeof recordSchema>
-
-function textBlock(role: unknown, text: string): OutputContent | ResponseInputText {
-  return role === "assistant"
-    ? { type: "output_text", text, annotations: [], logprobs: [] }
-    : { type: "input_text", text }
+/** What a chain's first response continued, other than a response of ours. */
+type ChainStart = {
+  /** A provider's. */
+  previous_response_id?: unknown
+  conversation?: unknown
+  /** How much of that conversation's content there was. */
+  bytes?: number
 }
 
-/** An input item in the full form that the `input_items` route shows. */
-function expandItem(item: JsonObject, id: string): JsonObject {
-  const { role, content } = item
-  if (!role || (item.type ?? "message") !== "message") return { id, ...item }
-  return {
-    id,
-    status: "completed",
-    ...item,
-    type: "message",
-    content: typeof content === "string" ? [textBlock(role, content)] : verbatim(content),
-  } satisfies Extend<Partial<MessageItem>, { content: unknown[] }>
+function isCompaction({ path }: WireRequest): boolean {
+  return path?.startsWith(COMPACT_PATH) ?? false
 }
 
-export function expandItems(responseId: string, input: readonly unknown[]): JsonObject[] {
-  return input.filter(isObject).map((item, at) => expandItem(item, itemId("msg", responseId, `in${at}`)))
+/** The body of a request whose response is to be stored. */
+export function storedBodyOf(wire: WireRequest): JsonObject | undefined {
+  return isObject(wire.body) && wire.body.store !== false && !isCompaction(wire) ? wire.body : undefined
 }
 
-export function storedRecord(
-  responseId: string,
-  input: readonly unknown[],
-  response: JsonObject,
-): StoredRecord {
-  return { version: 1, input: expandItems(responseId, input), response }
+function newTurn(wire: WireRequest, input: unknown[], settings?: ChainStart): OpenTurn {
+  return { kind: storedBodyOf(wire) && RESPONSE, id: wire.replyId ?? newResponseId(), input, settings }
 }
 
-export async function findRecord(
-  archive: Archive,
-  id: string | undefined,
-): Promise<StoredRecord | undefined> {
-  return id ? recordSchema.safeParse(await archive.get(id)).data : undefined
+/** A turn that gets no record still gives the reply an id that the client has been told. */
+function ifNeeded(wire: WireRequest, turn: OpenTurn): OpenTurn | undefined {
+  return turn.kind || wire.replyId ? turn : undefined
 }
 
-function itemsOf({ input, response }: StoredRecord): unknown[] {
-  return [...input, ...inputItems(response.output)]
-}
-
-function itemsById(record: StoredRecord | undefined): Map<unknown, JsonObject> {
-  const items = record ? itemsOf(record).filter(isObject) : []
-  return new Map(items.toReversed().map((item) => [item.id, item]))
+function previousNotFound(id: unknown): ProxyError {
+  const details = { param: "previous_response_id", code: "previous_response_not_found" }
+  return new ProxyError("invalid-request", `Previous response with id '${id}' not found.`, details)
 }
 
 /** OpenAI refuses a continuation that answers a call which it never made, and clients then start a new chain. */
 function checkOutputs(earlier: readonly unknown[], added: readonly unknown[]): void {
   const isOutput = ({ type }: JsonObject): boolean => String(type).endsWith("_output")
-  const calls = new Set(
-    [...earlier, ...added].flatMap((item) => (isObject(item) && !isOutput(item) ? [item.call_id] : [])),
-  )
-  for (const [at, item] of added.entries()) {
-    if (isObject(item) && isOutput(item) && item.call_id && !calls.has(item.call_id))
-      throw invalid(`input[${at}].call_id`, "names no tool call of this conversation")
+  const answers = (item: unknown): item is JsonObject =>
+    isObject(item) && isOutput(item) && Boolean(item.call_id)
+  if (!added.some(answers)) return
+  const calls = new Set<unknown>()
+  for (const item of [...earlier, ...added]) if (isObject(item) && !isOutput(item)) calls.add(item.call_id)
+  const at = added.findIndex((item) => answers(item) && !calls.has(item.call_id))
+  if (at >= 0) throw invalid(`input[${at}].call_id`, "names no tool call of this conversation")
+}
+
+/** The items of the conversation in which a chain began, as they were then. */
+async function itemsBefore(recall: Recall, start: ChainStart, previous: string): Promise<unknown[]> {
+  if (!start.conversation) return []
+  const conversation = await findConversation(recall.archive, start.conversation)
+  if (!conversation) throw previousNotFound(previous)
+  return recallItems(recall, { ...conversation, bytes: start.bytes ?? 0 })
+}
+
+async function continueResponse(
+  wire: WireRequest,
+  recall: Recall,
+  own: unknown[],
+  previous: string,
+): Promise<Recalled> {
+  const history = await recall.history(RESPONSE, previous)
+  if (!history) throw previousNotFound(previous)
+  const start: ChainStart = history.turns[0]?.settings ?? {}
+  if (start.previous_response_id) recall.leaveToProvider(previousNotFound(previous))
+  const earlier = (await itemsBefore(recall, start, previous)).concat(itemsOf(history.turns))
+  const input = await resolveReferences(recall, own, "input", earlier)
+  checkOutputs(earlier, input)
+  const fields = {
+    input: earlier.concat(input),
+    previous_response_id: start.previous_response_id ?? previous,
+  }
+  const turn = ifNeeded(wire, newTurn(wire, input))
+  return { wire: withFields(wire, fields), turn: turn && openTurn(turn, history) }
+}
+
+async function continueConversation(
+  wire: WireRequest,
+  recall: Recall,
+  own: unknown[],
+  name: string,
+): Promise<Recalled> {
+  const conversation = await requireConversation(recall.archive, name, "conversation")
+  const earlier = await recallItems(recall, conversation)
+  const input = newItems(conversation, await resolveReferences(recall, own, "input", earlier))
+  checkOutputs(earlier, input)
+  const id = conversationId(conversation)
+  const turn: OpenTurn = {
+    ...newTurn(wire, input, { conversation: id, bytes: conversation.bytes }),
+    appendTo: conversation.id,
+    echo: { conversation: { id } },
+  }
+  return {
+    wire: withFields(wire, { input: earlier.concat(input), conversation: undefined }),
+    turn: isCompaction(wire) ? undefined : turn,
   }
 }
 
-/**
- * Fills in the stored items that `previous_response_id` and item references point to. `delegated` says
- * whether the provider stores responses too.
- */
-export async function recall(
+/** For a request that continues nothing of ours. */
+async function startChain(
   wire: WireRequest,
-  archive: Archive,
-  delegated: () => boolean,
-): Promise<WireRequest> {
-  if (!isObject(wire.body)) return wire
-  const { input, previous_response_id: previous } = wire.body
-  const isReference = (item: unknown): item is JsonObject =>
-    isObject(item) && (item.type ?? (item.role ? "" : "item_reference")) === "item_reference"
-  if (!previous && !inputItems(input).some(isReference)) return wire
-  const earlier = await findRecord(archive, owningResponse(previous))
-  if (previous && !earlier && (owningResponse(previous) || !delegated())) {
-    const details = { param: "previous_response_id", code: "previous_response_not_found" }
-    throw new ProxyError("invalid-request", `Previous response with id '${previous}' not found.`, details)
+  recall: Recall,
+  own: unknown[],
+  start?: ChainStart,
+): Promise<Recalled> {
+  const input = await resolveReferences(recall, own, "input")
+  return {
+    wire: input === own ? wire : withFields(wire, { input }),
+    turn: ifNeeded(wire, newTurn(wire, input, start)),
   }
-  const itemsByOwner = new Map<string, Map<unknown, JsonObject>>()
-  const items: unknown[] = []
-  for (const [at, item] of inputItems(input).entries()) {
-    const id = isReference(item) ? item.id : undefined
-    const owner = owningResponse(id)
-    if (owner && !itemsByOwner.has(owner))
-      itemsByOwner.set(owner, itemsById(await findRecord(archive, owner)))
-    const found = owner ? itemsByOwner.get(owner)?.get(id) : undefined
-    if (owner && !found) throw invalid(`input[${at}].id`, "refers to an item that is not stored")
-    items.push(found ?? item)
+}
+
+function conversationNameIn({ conversation, previous_response_id }: JsonObject): string | undefined {
+  if (conversation == null) return undefined
+  const name = isObject(conversation) ? conversation.id : conversation
+  if (typeof name !== "string") throw invalid("conversation", "expected an id, or an object that has one")
+  if (!previous_response_id) return name
+  const message = "conversation: cannot be used together with previous_response_id"
+  throw new ProxyError("invalid-request", message, {
+    param: "conversation",
+    code: "mutually_exclusive_parameters",
+  })
+}
+
+/** Fills in what `previous_response_id`, `conversation` and item references point to. */
+export function recall(wire: WireRequest, recall: Recall): Recalled | Promise<Recalled> | undefined {
+  if (!isObject(wire.body)) return undefined
+  const own = inputItems(wire.body.input)
+  const conversation = conversationNameIn(wire.body)
+  if (conversation !== undefined) {
+    if (resourceIdIn(conversation)) return continueConversation(wire, recall, own, conversation)
+    recall.leaveToProvider(
+      invalid("conversation", `'${conversation}' is not held here, or by this model's provider`),
+    )
+    return startChain(wire, recall, own, { conversation })
   }
-  const history = earlier ? itemsOf(earlier) : []
-  if (earlier) checkOutputs(history, items)
-  return { ...wire, body: { ...wire.body, input: [...history, ...items] } }
+  const previous = wire.body.previous_response_id
+  if (previous) {
+    const stored = owningResponse(previous)
+    if (stored) return continueResponse(wire, recall, own, stored)
+    recall.leaveToProvider(previousNotFound(previous))
+    return startChain(wire, recall, own, { previous_response_id: previous })
+  }
+  if (own.some(isReference)) return startChain(wire, recall, own)
+  return storedBodyOf(wire) || wire.replyId ? { wire, turn: newTurn(wire, own) } : undefined
 }

@@ -1,40 +1,30 @@
-import type { ResponseItemList } from "openai/resources/responses/input-items"
+import type { History } from "../../../histories/turns.js"
 import { invalid, ProxyError } from "../../../internal/errors.js"
 import type { Archive, Route } from "../../../routes.js"
 import type { JsonObject } from "../../../util/json.js"
-import { type Extend, verbatim } from "../../../util/vendor-types.js"
+import { stringifyJson } from "../../../util/json-numbers.js"
 import { queryOf, type WireRequest } from "../../../wire.js"
 import { SSE_WITH_DONE } from "../../shared/inbound/write-stream.js"
-import { owningResponse } from "./ids.js"
+import { expandItems } from "./expand-items.js"
+import { writeItemPage } from "./item-page.js"
 import { replayResponse } from "./replay-response.js"
-import { findRecord, type StoredRecord } from "./stored-responses.js"
+import { RESPONSE } from "./stored-responses.js"
 
-const PAGE = { usual: 20, most: 100 }
-
-async function requireRecord(archive: Archive, id: string): Promise<StoredRecord> {
-  const record = await findRecord(archive, id === owningResponse(id) ? id : undefined)
-  if (record) return record
+async function requireHistory({ turns }: Archive, id: string): Promise<History> {
+  const history = await turns.history(RESPONSE, id)
+  if (history) return history
   throw new ProxyError("not-found", `Response with id '${id}' not found.`, { param: "response_id" })
 }
 
-function writePage(
-  items: JsonObject[],
-  query: URLSearchParams,
-): Extend<ResponseItemList, { data: JsonObject[] }> {
-  const limit = Number(query.get("limit") ?? PAGE.usual)
-  if (!Number.isInteger(limit) || limit < 1 || limit > PAGE.most)
-    throw invalid("limit", `must be from 1 to ${PAGE.most}`)
-  const ordered = query.get("order") === "asc" ? items : items.toReversed()
-  const from = ordered.findIndex(({ id }) => id === query.get("after")) + 1
-  if (query.has("after") && from === 0) throw invalid("after", "is no item of this response")
-  const data = ordered.slice(from, from + limit)
-  return {
-    object: "list",
-    data,
-    first_id: verbatim(data[0]?.id ?? ""),
-    last_id: verbatim(data.at(-1)?.id ?? ""),
-    has_more: from + limit < ordered.length,
-  }
+function responseOf({ reply, turns }: History): JsonObject {
+  return { ...reply, output: turns.at(-1)?.output }
+}
+
+/** Everything that came before the response's own output. */
+function inputItemsOf({ turns }: History): JsonObject[] {
+  return turns.flatMap(({ id, input, output }, at) =>
+    expandItems(id, at === turns.length - 1 ? input : [...input, ...output]),
+  )
 }
 
 function writeStream(response: JsonObject, wire: WireRequest): string | undefined {
@@ -44,7 +34,7 @@ function writeStream(response: JsonObject, wire: WireRequest): string | undefine
   if (!Number.isInteger(after) || after < -1) throw invalid("starting_after", "must be a sequence number")
   const events = replayResponse(response).slice(after + 1)
   return (
-    events.map((event) => SSE_WITH_DONE.event(JSON.stringify(event), event.type)).join("") + SSE_WITH_DONE.end
+    events.map((event) => SSE_WITH_DONE.event(stringifyJson(event), event.type)).join("") + SSE_WITH_DONE.end
   )
 }
 
@@ -53,7 +43,7 @@ export const storedRoutes: Route[] = [
     method: "GET",
     path: "/v1/responses/:name",
     action: "stored",
-    reply: async (archive, _, id) => (await requireRecord(archive, id)).response,
+    reply: async (archive, _, id) => responseOf(await requireHistory(archive, id)),
     stream: writeStream,
   },
   {
@@ -61,8 +51,8 @@ export const storedRoutes: Route[] = [
     path: "/v1/responses/:name",
     action: "stored",
     async reply(archive, _, id) {
-      await requireRecord(archive, id)
-      await archive.delete(id)
+      await requireHistory(archive, id)
+      await archive.turns.delete(id)
       return { id, object: "response.deleted", deleted: true }
     },
   },
@@ -70,6 +60,7 @@ export const storedRoutes: Route[] = [
     method: "GET",
     path: "/v1/responses/:name/input_items",
     action: "stored",
-    reply: async (archive, wire, id) => writePage((await requireRecord(archive, id)).input, queryOf(wire)),
+    reply: async (archive, wire, id) =>
+      writeItemPage(inputItemsOf(await requireHistory(archive, id)), wire, RESPONSE),
   },
 ]

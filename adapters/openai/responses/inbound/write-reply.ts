@@ -3,10 +3,11 @@ import { carrierFor } from "../../../seals/seals.js"
 import type { ReplyBody } from "../types.js"
 import { makesItem, ResponseBuilder } from "./build-response.js"
 import { type CompactedBody, writeCompacted } from "./compaction.js"
-import { expandItems } from "./stored-responses.js"
+import { expandItems } from "./expand-items.js"
 
 export const writeReply: FormatResponse<ReplyBody | CompactedBody> = (response, request, context) => {
   const builder = new ResponseBuilder(request, context)
+  builder.noteProviderId(response.id)
   const { parts, finish, logprobs } = response.choices[0] ?? { parts: [], finish: { reason: "stop" } }
   const firstText = parts.find((part) => part.type === "text" && part.text)
   for (const part of parts) {

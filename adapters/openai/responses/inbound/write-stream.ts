@@ -89,6 +89,7 @@ export class ResponsesEventWriter implements EventWriter {
       return chunk.type === "part-end" ? this.#sendSearchCall(chunk.part) : undefined
     switch (chunk.type) {
       case "start":
+        this.#builder.noteProviderId(chunk.id)
         return this.#begin()
       case "part-start":
         return this.#startPart(chunk.part)

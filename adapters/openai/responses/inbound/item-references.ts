@@ -1,0 +1,67 @@
+import { readItems } from "../../../histories/item-log.js"
+import type { Recall } from "../../../histories/recall.js"
+import { invalid } from "../../../internal/errors.js"
+import { isObject, type JsonObject } from "../../../util/json.js"
+import { findConversation, liveItems } from "./conversations.js"
+import { expandItems } from "./expand-items.js"
+import { owningResponse } from "./ids.js"
+
+export function isReference(item: unknown): item is JsonObject & { type?: "item_reference" } {
+  return isObject(item) && (item.type ?? (item.role ? "" : "item_reference")) === "item_reference"
+}
+
+/** How many responses are read at a time, so that the limit of a body is met before all of them are in memory. */
+const OWNERS_PER_READ = 90
+
+/** The items of these owners. An owner that is no response may be a conversation. */
+async function* itemsOfOwners({ archive }: Recall, owners: string[]): AsyncGenerator<unknown[]> {
+  const unread = new Set(owners)
+  for (let from = 0; from < owners.length; from += OWNERS_PER_READ) {
+    const turns = await archive.turns.find(owners.slice(from, from + OWNERS_PER_READ))
+    for (const { id } of turns) unread.delete(id)
+    yield turns.flatMap(({ id, input, output }) => [...expandItems(id, input), ...output])
+  }
+  for (const owner of unread) {
+    const conversation = await findConversation(archive, owner)
+    // The request is refused for this owner, whatever the others hold.
+    if (!conversation) return
+    yield liveItems(await readItems(archive.resources, conversation))
+  }
+}
+
+/**
+ * The items, with each reference to an item of ours replaced by that item. `known` are found without a read, and
+ * may have a provider's ids. Any other reference stays, for the provider. `param` names the list in the request.
+ */
+export async function resolveReferences(
+  recall: Recall,
+  items: unknown[],
+  param: string,
+  known: readonly unknown[] = [],
+): Promise<unknown[]> {
+  const ids = items.filter(isReference).map(({ id }) => id)
+  if (ids.length === 0) return items
+  const wanted = new Set(ids)
+  const found = new Map<unknown, { item: JsonObject; bytes: number }>()
+  function take(candidates: readonly unknown[]): void {
+    for (const item of candidates) {
+      if (!isObject(item) || isReference(item) || !wanted.delete(item.id)) continue
+      const bytes = JSON.stringify(item).length
+      recall.count(bytes)
+      found.set(item.id, { item, bytes })
+    }
+  }
+  take(known)
+  const owners = new Set([...wanted].flatMap((id) => owningResponse(id) ?? []))
+  for await (const candidates of itemsOfOwners(recall, [...owners])) take(candidates)
+  const used = new Set<unknown>()
+  return items.map((item, at) => {
+    if (!isReference(item)) return item
+    const stored = found.get(item.id)
+    if (!stored && owningResponse(item.id))
+      throw invalid(`${param}[${at}].id`, "refers to an item that is not stored")
+    if (stored && used.has(item.id)) recall.count(stored.bytes)
+    used.add(item.id)
+    return stored?.item ?? item
+  })
+}
