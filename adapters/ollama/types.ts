@@ -24,7 +24,8 @@ export type RequestBody = Omit<Sdk.ChatRequest, keyof ChatFields> &
   (ChatFields | GenerateFields) & { truncate: boolean; shift: boolean }
 
 /** Where a line has its text: in a message on /api/chat, and in fields of its own on /api/generate. */
-export type LineContent = { message: WireMessage } | Pick<Sdk.GenerateResponse, "response" | "thinking">
+export type LineContent =
+  { message: WireMessage } | Extend<Pick<Sdk.GenerateResponse, "response" | "thinking">, { image?: string }>
 
 /** A whole reply, or one line of a streamed one. Only the last line has the counts and durations. */
 export type ReplyLine = Extend<

@@ -1,6 +1,7 @@
 import type { Extra } from "../internal/extra.js"
 import type { NativePart } from "../internal/parts.js"
 import type { NativeTool } from "../internal/request.js"
+import type { Citation } from "../replies/citations.js"
 import type { JsonObject } from "../util/json.js"
 
 export interface SearchResult {
@@ -28,13 +29,6 @@ export interface SearchOptions {
   blockedDomains: string[]
 }
 
-/** A place where the answer's text gives a result's URL. `start` and `end` are indexes into the string. */
-export interface Citation {
-  result: SearchResult
-  start: number
-  end: number
-}
-
 export type NativeValue = Pick<NativePart, "name" | "value">
 
 /** What a native part of the history says about an earlier search. */
@@ -44,6 +38,8 @@ type PastSearch = Pick<Search, "id"> & Partial<Search>
 export interface SearchDialect {
   /** Returns `undefined` for any other hosted tool. */
   readTool(tool: NativeTool): SearchOptions | undefined
+  /** The provider's own tool for these options, or `undefined` if it cannot honour them. */
+  writeTool(options: SearchOptions): NativeValue | undefined
   /** The part that shows a search, and its events before the search has run. */
   begin?(id: string, query: string): { part: NativeValue; events: JsonObject[] }
   /** That part's last events and final value, and a part that follows it. */
@@ -70,13 +66,14 @@ export function describeOutcome(outcome: SearchOutcome): string {
   return entries.join("\n\n") || "The search found nothing."
 }
 
+/** The places where the answer's text gives a result's URL. */
 export function findCitations(text: string, results: readonly SearchResult[]): Citation[] {
   const byUrl = new Map(results.map((result) => [result.url, result]))
   return [...text.matchAll(/https?:\/\/[^\s<>"\]]+/g)].flatMap(({ 0: written, index: start }) => {
     // Punctuation after a URL belongs to the sentence, unless the result's own URL ends with it.
     for (let url = written; ; url = url.slice(0, -1)) {
       const result = byUrl.get(url)
-      if (result) return [{ result, start, end: start + url.length }]
+      if (result) return [{ url, title: result.title, start, end: start + url.length }]
       if (!/[).,;:!?*`']/.test(url.at(-1) ?? "")) return []
     }
   })

@@ -1,5 +1,6 @@
 import { messageOf, ProxyError } from "../internal/errors.js"
 import type { StreamChunk } from "../internal/response.js"
+import { ReplyTranslator } from "../replies/reply-translator.js"
 import { readProviderError } from "../shared/provider-error.js"
 import { isBlank, isObject, type JsonObject, tryParse } from "../util/json.js"
 import { incompleteReplyError } from "./fold.js"
@@ -32,6 +33,8 @@ export interface EventReader {
 /** Cuts a body into events, and hands them to a protocol's reader, which writes to `reply`. */
 export function streamParser(reader: EventReader, reply: ReplyWriter, eventLimitMb?: number): StreamParser {
   reply.checked = true
+  const translator = new ReplyTranslator(reply.client)
+  const take = (): StreamChunk[] => translator.translate(reply.take())
   const frames = splitFrames(
     {
       onFrame(data, name) {
@@ -44,7 +47,7 @@ export function streamParser(reader: EventReader, reply: ReplyWriter, eventLimit
   return {
     push(text) {
       frames.feed(text)
-      return reply.take()
+      return take()
     },
     end() {
       frames.end()
@@ -53,9 +56,9 @@ export function streamParser(reader: EventReader, reply: ReplyWriter, eventLimit
         if (!reply.finished) throw incompleteReplyError()
         reply.end()
       }
-      return reply.take()
+      return take()
     },
-    salvage: () => reply.take(),
+    salvage: take,
   }
 }
 

@@ -87,10 +87,12 @@ function ownPath(c: Context, pattern: string): string {
   return c.req.url.slice(startOfOwnPath(c, pattern))
 }
 
-/** A proxy that ends TLS says so in a header. The host has passed the check of `allowed_hosts`. */
+/** A proxy says in headers that it ends TLS, or strips a prefix. Neither can change the host, which has been checked. */
 function baseUrlOf(c: Context, pattern: string): string {
-  const base = c.req.url.slice(0, startOfOwnPath(c, pattern))
-  return c.req.header("x-forwarded-proto")?.startsWith("https") ? base.replace(/^http:/, "https:") : base
+  const { protocol, host, pathname } = new URL(c.req.url.slice(0, startOfOwnPath(c, pattern)))
+  const scheme = c.req.header("x-forwarded-proto")?.startsWith("https") ? "https:" : protocol
+  const [stripped = ""] = /^(\/[\w.~-]+)+(?=\/?$)/.exec(c.req.header("x-forwarded-prefix") ?? "") ?? []
+  return `${scheme}//${host}${stripped}${pathname.replace(/\/$/, "")}`
 }
 
 function handlerFor(

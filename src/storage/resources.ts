@@ -19,10 +19,14 @@ function parsed<Fields>(row: ResourceRow): Resource<Fields> {
   return { ...row, fields: JSON.parse(row.fields) }
 }
 
-function resultOf<Fields>(written: Written): Resource<Fields> | undefined {
-  if (written !== NO_ROOM) return written && parsed(written)
+export function noRoom(): ProxyError {
   const advice = "Delete some of its files, conversations or batches, or raise server.resource_gb"
-  throw new ProxyError("too-large", `This key has no room left in the store. ${advice}.`)
+  return new ProxyError("too-large", `This key has no room left in the store. ${advice}.`)
+}
+
+function resultOf<Fields>(written: Written): Resource<Fields> | undefined {
+  if (written === NO_ROOM) throw noRoom()
+  return written && parsed(written)
 }
 
 function deletedMeanwhile({ kind }: Pick<Resource, "kind">): ProxyError {

@@ -3,7 +3,7 @@ import * as z from "zod"
 import { extraOf } from "../../internal/extra.js"
 import type { SearchDialect, SearchOutcome } from "../../search/web-search.js"
 import { base64ToText, textToBase64 } from "../../util/base64.js"
-import { isObject } from "../../util/json.js"
+import { isObject, unlessBlank } from "../../util/json.js"
 import { check } from "../../util/validate.js"
 import { ANTHROPIC } from "../protocol.js"
 
@@ -50,6 +50,17 @@ export const anthropicSearch: SearchDialect = {
     if (!name.startsWith("web_search_")) return undefined
     const { max_uses, allowed_domains = [], blocked_domains = [] } = check(toolSchema, value, `tools.${name}`)
     return { maxUses: max_uses, allowedDomains: allowed_domains, blockedDomains: blocked_domains }
+  },
+  writeTool({ maxUses, allowedDomains, blockedDomains }) {
+    const value = {
+      type: "web_search_20250305",
+      name: "web_search",
+      max_uses: maxUses,
+      allowed_domains: unlessBlank(allowedDomains),
+      blocked_domains: unlessBlank(blockedDomains),
+    }
+    // Anthropic takes one list or the other.
+    return value.allowed_domains && value.blocked_domains ? undefined : { name: value.type, value }
   },
   begin: (id, query) => ({
     part: { name: "server_tool_use", value: { ...callBlock(id, {}) } },

@@ -2,9 +2,11 @@ import type { DocumentBlockParam } from "@anthropic-ai/sdk/resources/messages"
 import { withExtra } from "../../internal/extra.js"
 import type { Losses } from "../../internal/losses.js"
 import type { MediaPart, NativePart, Part } from "../../internal/parts.js"
+import { OWN_INDEX } from "../../replies/citations.js"
 import { addCacheMark } from "../../shared/cache-hint.js"
 import { argumentsObject } from "../../shared/history.js"
 import { plainTextOf } from "../../shared/media.js"
+import { omit, stringsUnder } from "../../util/json.js"
 import { verbatim } from "../../util/vendor-types.js"
 import { ANTHROPIC } from "../protocol.js"
 import type { RequestBlock } from "../types.js"
@@ -59,6 +61,13 @@ function writeBlock(part: Exclude<Part, NativePart>, path: string, losses: Losse
   }
 }
 
+/** Anthropic refuses a citation that it did not issue, which a client may have had from another model's reply. */
+function withoutOwnCitations(block: RequestBlock): RequestBlock {
+  if (!("citations" in block) || !stringsUnder(block.citations, "encrypted_index").includes(OWN_INDEX))
+    return block
+  return verbatim(omit(block, ["citations"]))
+}
+
 /** The blocks of a request. */
 export function writeBlocks(parts: readonly Part[], path: string, losses: Losses): RequestBlock[] {
   const blocks: RequestBlock[] = []
@@ -66,7 +75,7 @@ export function writeBlocks(parts: readonly Part[], path: string, losses: Losses
     if (part.type === "native") blocks.push(verbatim(part.value))
     else {
       const block = writeBlock(part, path, losses)
-      if (block) blocks.push(complete(block, part))
+      if (block) blocks.push(withoutOwnCitations(complete(block, part)))
     }
   }
   return blocks

@@ -1,5 +1,6 @@
 import type { GroundingMetadata } from "@google/genai"
 import { extraOf } from "../../internal/extra.js"
+import { writeGrounding } from "../../replies/citations.js"
 import { resultsOf, type SearchDialect } from "../../search/web-search.js"
 import { asList, isObject } from "../../util/json.js"
 import { GEMINI } from "../protocol.js"
@@ -14,21 +15,20 @@ export const geminiSearch: SearchDialect = {
     const excluded = isObject(options) ? (options.excludeDomains ?? options.exclude_domains) : undefined
     return { allowedDomains: [], blockedDomains: asList(excluded).map(String) }
   },
+  writeTool({ allowedDomains, blockedDomains }) {
+    const isOpen = allowedDomains.length === 0 && blockedDomains.length === 0
+    return isOpen ? { name: "googleSearch", value: { googleSearch: {} } } : undefined
+  },
   finishExtra(searches, text, citations) {
-    const results = resultsOf(searches)
-    const bytes = (index: number): number => new TextEncoder().encode(text.slice(0, index)).length
+    const lines = citations.map((cited) => ({
+      ...cited,
+      start: text.lastIndexOf("\n", cited.start) + 1,
+      // Clients insert a citation marker at a segment's end, which must not fall inside a Markdown link.
+      end: text[cited.end] === ")" ? cited.end + 1 : cited.end,
+    }))
     const groundingMetadata: GroundingMetadata = {
       webSearchQueries: searches.map(({ query }) => query),
-      groundingChunks: results.map(({ url, title }) => ({ web: { uri: url, title } })),
-      groundingSupports: citations.map(({ result, start, end: urlEnd }) => {
-        // Clients insert a citation marker at a segment's end, which must not fall inside a Markdown link.
-        const end = text[urlEnd] === ")" ? urlEnd + 1 : urlEnd
-        const line = text.lastIndexOf("\n", start) + 1
-        return {
-          segment: { startIndex: bytes(line), endIndex: bytes(end), text: text.slice(line, end) },
-          groundingChunkIndices: [results.findIndex(({ url }) => url === result.url)],
-        }
-      }),
+      ...writeGrounding(text, lines, resultsOf(searches)),
     }
     return extraOf(GEMINI, { groundingMetadata })
   },

@@ -7,7 +7,7 @@ import { sealCall } from "../../seals/call-capsule.js"
 import { PendingReasoning } from "../../seals/seals.js"
 import { replyArguments } from "../../shared/history.js"
 import { writeLogprobs } from "../../shared/logprobs.js"
-import { unlessBlank } from "../../util/json.js"
+import { asList, unlessBlank } from "../../util/json.js"
 import type { ReplyContext } from "../../wire.js"
 import { OLLAMA } from "../protocol.js"
 import type { LineContent, ReplyLine, ToolCall } from "../types.js"
@@ -16,10 +16,16 @@ interface LineInput {
   text?: string
   thinking?: string
   calls?: ToolCall[]
+  /** In base64. */
+  images?: string[]
   logprobs?: TokenLogprob[]
 }
 
 const nanoseconds = (ms: number | undefined): number => Math.round((ms ?? 0) * 1e6)
+
+export function imagesOf(part: OutputPart): string[] {
+  return part.type === "native" && part.protocol === OLLAMA ? asList(part.value.images).map(String) : []
+}
 
 /** Writes the lines of one reply. A unary reply is a stream's last line with all the content in it. */
 export class LineWriter {
@@ -44,13 +50,21 @@ export class LineWriter {
     return [{ ...sealCall(part.id, this.#reasoning.take(part.seal), this.context), function: called }]
   }
 
-  line({ text = "", thinking, calls, logprobs }: LineInput): ReplyLine {
+  line({ text = "", thinking, calls, images, logprobs }: LineInput): ReplyLine {
     const { model, delivery } = this.request
     const thought = thinking || undefined
     const content: LineContent =
       delivery.variant === "generate"
-        ? { response: text, thinking: thought }
-        : { message: { role: "assistant", content: text, thinking: thought, tool_calls: unlessBlank(calls) } }
+        ? { response: text, thinking: thought, image: images?.[0] }
+        : {
+            message: {
+              role: "assistant",
+              content: text,
+              thinking: thought,
+              tool_calls: unlessBlank(calls),
+              images: unlessBlank(images),
+            },
+          }
     return {
       model,
       created_at: new Date().toISOString(),
@@ -89,7 +103,13 @@ export const writeReply: FormatResponse<ReplyLine> = (response, request, context
   const { parts, finish, logprobs } = response.choices[0] ?? { parts: [], finish: { reason: "stop" } }
   const calls = parts.flatMap((part) => writer.callsIn(part))
   return writer.lastLine(
-    { text: joinText(parts, ""), thinking: joinReasoning(parts), calls, logprobs },
+    {
+      text: joinText(parts, ""),
+      thinking: joinReasoning(parts),
+      calls,
+      images: parts.flatMap(imagesOf),
+      logprobs,
+    },
     finish,
     response,
   )

@@ -6,7 +6,7 @@ import type { EventSink, EventWriter } from "../../stream/event-stream.js"
 import { type SequencedChunk, sequenced } from "../../stream/sequencer.js"
 import type { ReplyContext } from "../../wire.js"
 import type { ReplyLine } from "../types.js"
-import { LineWriter } from "./write-reply.js"
+import { imagesOf, LineWriter } from "./write-reply.js"
 
 export class OllamaEventWriter implements EventWriter {
   readonly write = sequenced((chunk) => {
@@ -40,6 +40,8 @@ export class OllamaEventWriter implements EventWriter {
       return lines.lastLine({ logprobs: this.#ending.logprobs }, this.#ending.finish, chunk)
     const calls = chunk.type === "part-end" ? lines.callsIn(chunk.part) : []
     if (calls.length > 0) return lines.line({ calls })
+    const images = chunk.type === "part-end" ? imagesOf(chunk.part) : []
+    if (images.length > 0) return lines.line({ images })
     if (chunk.type !== "part-delta" || chunk.part.type === "tool-call") return undefined
     const { part, delta, logprobs } = chunk
     return lines.line(part.type === "reasoning" ? { thinking: delta, logprobs } : { text: delta, logprobs })

@@ -74,7 +74,7 @@ export class SqlResources {
   ) {}
 
   async create(owner: string, row: ResourceRow, content: Uint8Array): Promise<Written> {
-    if (!(await this.#hasRoom(owner, OVERHEAD_BYTES + row.fields.length + content.length))) return NO_ROOM
+    if (!(await this.hasRoom(owner, OVERHEAD_BYTES + row.fields.length + content.length))) return NO_ROOM
     await this.database.run(resourceInserts(owner, row, content))
     return { ...row, bytes: content.length }
   }
@@ -103,7 +103,7 @@ export class SqlResources {
     change: ResourceChange<string>,
     content: Uint8Array,
   ): Promise<Written> {
-    if (content.length > 0 && !(await this.#hasRoom(owner, content.length))) return NO_ROOM
+    if (content.length > 0 && !(await this.hasRoom(owner, content.length))) return NO_ROOM
     const [row] = await this.database.run(resourceWrites(owner, id, change, content))
     return row
   }
@@ -137,7 +137,7 @@ export class SqlResources {
     return hasRows(this.database, sql`SELECT 1 FROM dragoman_resources LIMIT 1`)
   }
 
-  async #hasRoom(owner: string, bytes: number): Promise<boolean> {
+  async hasRoom(owner: string, bytes: number): Promise<boolean> {
     const [row] = await this.database.run([
       sql<{ used: number | null }>`
         SELECT sum(bytes + length(fields) + ${OVERHEAD_BYTES}) AS used FROM dragoman_resources

@@ -1,6 +1,7 @@
-import type { ResponseFunctionWebSearch, ResponseOutputText } from "openai/resources/responses/responses"
+import type { ResponseFunctionWebSearch } from "openai/resources/responses/responses"
 import * as z from "zod"
 import { extraOf } from "../../../internal/extra.js"
+import { writeAnnotations } from "../../../replies/citations.js"
 import { resultsOf, type SearchDialect, type SearchOutcome } from "../../../search/web-search.js"
 import { shortHash } from "../../../util/ids.js"
 import { isObject, type JsonObject, stringsUnder } from "../../../util/json.js"
@@ -40,6 +41,11 @@ export const responsesSearch: SearchDialect = {
     const { filters } = check(toolSchema, value, `tools.${name}`)
     return { allowedDomains: filters?.allowed_domains ?? [], blockedDomains: filters?.blocked_domains ?? [] }
   },
+  writeTool({ allowedDomains, blockedDomains }) {
+    if (blockedDomains.length > 0) return undefined
+    const filters = allowedDomains.length > 0 ? { allowed_domains: allowedDomains } : undefined
+    return { name: "web_search", value: { type: "web_search", filters } }
+  },
   begin: (id, query) => ({
     part: { name: ITEM, value: item(id, "in_progress", query) },
     events: [{ type: `response.${ITEM}.in_progress` }, { type: `response.${ITEM}.searching` }],
@@ -58,17 +64,5 @@ export const responsesSearch: SearchDialect = {
     const id = typeof value.id === "string" ? value.id : `ws_${shortHash(query)}`
     return { id, query, outcome: readOutcome(value.status, action) }
   },
-  textExtra(text, citations) {
-    const characters = (index: number): number => [...text.slice(0, index)].length
-    const annotations = citations.map(
-      ({ result: { url, title }, start, end }): ResponseOutputText.URLCitation => ({
-        type: "url_citation",
-        url,
-        title,
-        start_index: characters(start),
-        end_index: characters(end),
-      }),
-    )
-    return extraOf(RESPONSES, { annotations })
-  },
+  textExtra: (text, citations) => extraOf(RESPONSES, { annotations: writeAnnotations(text, citations) }),
 }
