@@ -2,7 +2,7 @@ import { messageOf, ProxyError } from "../internal/errors.js"
 import type { StreamChunk } from "../internal/response.js"
 import { ReplyTranslator } from "../replies/reply-translator.js"
 import { readProviderError } from "../shared/provider-error.js"
-import { isBlank, isObject, type JsonObject, tryParse } from "../util/json.js"
+import { isBlank, isObject, type JsonObject, tryParseWire } from "../util/json.js"
 import { incompleteReplyError } from "./fold.js"
 import { splitFrames } from "./frame-reader.js"
 import type { ReplyWriter } from "./reply-writer.js"
@@ -72,7 +72,7 @@ function isError(event: JsonObject): boolean {
 
 function readFrame(reader: EventReader, data: string, name: string | undefined): void {
   if (data.trim() === "[DONE]") return reader.done?.()
-  const event = tryParse(data)
+  const event = tryParseWire(data)
   if (name === "error") throw readProviderError(event ?? data)
   if (!isObject(event)) {
     if (name) return

@@ -5,6 +5,7 @@ import { ProxyError } from "../../adapters/internal/errors.js"
 import { providerAdapters } from "../../adapters/registry.js"
 import type { Route, StoredRequest } from "../../adapters/routes.js"
 import { isObject } from "../../adapters/util/json.js"
+import { stringifyJson } from "../../adapters/util/json-numbers.js"
 import type { WireRequest } from "../../adapters/wire.js"
 import type { Caller } from "../caller.js"
 import type { Limits } from "../config/schema.js"
@@ -59,7 +60,7 @@ async function readFormOrJson(incoming: IncomingRequest, limits: Limits): Promis
 
 function readJsonBody({ raw, emit, turn }: IncomingRequest, limits: Limits): Promise<unknown> | object {
   if (!turn) return readJson(raw, limits, (text) => emit({ type: "body", text }))
-  emit({ type: "body", text: JSON.stringify(turn.body) })
+  emit({ type: "body", text: stringifyJson(turn.body) })
   return turn.body
 }
 

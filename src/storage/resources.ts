@@ -7,6 +7,7 @@ import {
   type ResourceQuery,
   type Resources,
 } from "../../adapters/resources.js"
+import { parseWireJson, stringifyJson } from "../../adapters/util/json-numbers.js"
 import { split } from "../util/bytes.js"
 import { NO_ROOM, type ResourceRow, type Written } from "./sql/resources.js"
 import type { ResourceStore } from "./store.js"
@@ -16,7 +17,7 @@ const CALL_BYTES = 4_000_000
 const NO_CONTENT = new Uint8Array()
 
 function parsed<Fields>(row: ResourceRow): Resource<Fields> {
-  return { ...row, fields: JSON.parse(row.fields) }
+  return { ...row, fields: parseWireJson(row.fields) as Fields }
 }
 
 export function noRoom(): ProxyError {
@@ -50,7 +51,7 @@ export class OwnResources implements Resources {
     const row = {
       id,
       kind,
-      fields: JSON.stringify(resource.fields),
+      fields: stringifyJson(resource.fields),
       createdMs,
       expiresMs,
       bytes: 0,
@@ -87,7 +88,7 @@ export class OwnResources implements Resources {
     content: Uint8Array,
     change: ResourceChange<Fields> = {},
   ): Promise<Resource<Fields> | undefined> {
-    const fields = change.fields === undefined ? undefined : JSON.stringify(change.fields)
+    const fields = change.fields === undefined ? undefined : stringifyJson(change.fields)
     return resultOf(await this.store.write(this.owner, id, { ...change, fields }, content))
   }
 
