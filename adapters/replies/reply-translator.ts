@@ -5,7 +5,7 @@ import { asList, type JsonObject, lookup, omit } from "../util/json.js"
 import { CITATION_WRITERS, type Citation, type CitationWriter, readCitations } from "./citations.js"
 import { IMAGE_WRITERS, imagesIn, mayHoldImages, type StreamedNative } from "./images.js"
 
-const NO_PLACE_FOR_IMAGE = "[The model generated an image, which this API cannot deliver.]"
+const NO_PLACE_FOR_IMAGE = "[The model generated an image, which this API cannot deliver.]\n\n"
 
 interface SourcePart {
   part: OutputPart

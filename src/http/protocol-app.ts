@@ -26,9 +26,12 @@ export interface Entrance {
 /** The protocol whose error format suits a request that no route took. */
 export function likelyAdapter(path: string, headers: Headers): BaseAdapter {
   if (headers.get("anthropic-version") || path.startsWith("/v1/messages")) return providerAdapters.anthropic
-  if (path.startsWith("/model/")) return providerAdapters.bedrock
+  if (headers.has("x-goog-api-key") || headers.has("x-goog-api-client")) return providerAdapters.gemini
+  if (headers.has("amz-sdk-request") || path.startsWith("/model/")) return providerAdapters.bedrock
   if (path.startsWith("/api/")) return providerAdapters.ollama
-  return /^\/v1(beta|alpha)/.test(path) ? providerAdapters.gemini : providerAdapters["openai-chat"]
+  return /^(\/upload|\/download)?\/v1(beta|alpha)/.test(path)
+    ? providerAdapters.gemini
+    : providerAdapters["openai-chat"]
 }
 
 /** For a request to a route that belongs to no protocol. */
@@ -130,7 +133,10 @@ function handlerFor(
 }
 
 function refuseRoute(_: IncomingRequest, { req }: Context): never {
-  throw new ProxyError("not-found", `There is no route ${req.method} ${req.path}`)
+  throw new ProxyError(
+    "not-found",
+    `There is no route ${req.method} ${req.path}. Dragoman's docs/protocols.md lists what it serves.`,
+  )
 }
 
 /** An app that serves these routes of the protocols. More can be added to it. */

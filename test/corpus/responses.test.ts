@@ -59,7 +59,10 @@ describe.skipIf(!CORPUS).each(PROTOCOLS)(
             continue
           }
           const { text, thinking, calls, finish, usage } = await asking
-          expect({ text, thinking, calls, finish, usage }, `${client}, stream: ${stream}`).toEqual(
+          // Anthropic's clients are told in words of an image, for which their protocol has no place.
+          const answer =
+            client === "anthropic" ? text.replace(/^\[The model generated an image.*\n\n/, "") : text
+          expect({ text: answer, thinking, calls, finish, usage }, `${client}, stream: ${stream}`).toEqual(
             asSeenBy(client, upstream, stream, expected),
           )
         }
