@@ -3,6 +3,7 @@ import { invalid, ProxyError } from "../../adapters/internal/errors.js"
 import type { EmbeddingRequest, InternalRequest, RerankRequest } from "../../adapters/internal/request.js"
 import type { EmbeddingResponse, Ranking, StreamChunk } from "../../adapters/internal/response.js"
 import type { LocalModel, ModelCard } from "../../adapters/routes.js"
+import { assertSelfContained } from "../../adapters/transform/context/references.js"
 import type { LocalBackend, LocalModelStatus, RequestContext } from "../backend.js"
 import { type BackendId, nameOf } from "../backend-id.js"
 import { hasGivenWay } from "../caller.js"
@@ -81,6 +82,7 @@ export class EngineBackend implements LocalBackend {
   }
 
   async *generate(request: InternalRequest, context: RequestContext): AsyncIterable<StreamChunk[]> {
+    assertSelfContained(request)
     const { caller, strict, traced } = context
     const params: GenerateParams = { request, caller: caller.id, strict, traced, written: {} }
     for (;;) {
@@ -98,7 +100,8 @@ export class EngineBackend implements LocalBackend {
     }
   }
 
-  countTokens(request: InternalRequest, context: RequestContext): Promise<number> {
+  async countTokens(request: InternalRequest, context: RequestContext): Promise<number> {
+    assertSelfContained(request)
     return this.#call("countTokens", request, context)
   }
 

@@ -1,6 +1,7 @@
 import type { BaseAdapter } from "../../adapters/base.js"
 import type { Config } from "../config/config.js"
 import type { Router } from "../gateway/routing/router.js"
+import type { MediaTools } from "../media/tools.js"
 import type { Store } from "../storage/store.js"
 import type { Listener } from "../telemetry/record.js"
 import type { WatchClient } from "./incoming-request.js"
@@ -48,6 +49,8 @@ export interface HostOptions {
   openResponseWriter?: OpenResponseWriter
   watchClient?: WatchClient
   acceptSocket?: AcceptSocket
+  /** Converts and fetches media. Only a host that has processes and a resolver can. */
+  media?: MediaTools
   /** Sees each call for a model before the gateway does. */
   middleware?: ModelMiddleware
 }

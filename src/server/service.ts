@@ -20,6 +20,7 @@ import { loadEnvFile } from "./env-file.js"
 import { readConfig } from "./home.js"
 import type { LocalEngine } from "./local/local-engine.js"
 import type { LocalModels } from "./local/local-models.js"
+import { nodeMediaTools } from "./media-tools.js"
 import { metricsListener, metricsRoute } from "./metrics-route.js"
 import { openNodeResponseWriter } from "./node-response-writer.js"
 import { nodeTransport } from "./node-transport.js"
@@ -128,6 +129,7 @@ export class Service {
       store: this.#store,
       requireKey: isOpenToAll(config),
       active: this.active,
+      media: nodeMediaTools,
       traced: config.server.inspector,
       listeners: [
         terminalLog(config.server.log),
