@@ -97,6 +97,7 @@ const AS_TEXT: Record<string, (block: JsonObject) => string> = {
     [...textsIn([title, source]), ...textsIn(content)].join("\n"),
   compaction: ({ content }) => textsIn(content).join("\n"),
   document: ({ source }) => textsIn(isObject(source) ? source.content : undefined).join("\n"),
+  browser_state: ({ tabs, state_changes }) => `The browser now: ${asJsonText({ tabs, state_changes })}`,
   tool_removal(block) {
     const name = changedToolName(block)
     return name ? `The tool ${name} is no longer available.` : ""

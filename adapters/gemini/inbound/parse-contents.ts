@@ -21,7 +21,7 @@ import { GEMINI, THOUGHT, UNSIGNED } from "../protocol.js"
 import { contentSchema, partSchema } from "./schema.js"
 
 /** Only Google can fetch these. */
-const GOOGLE_FILE = /^(gs:|files\/|https:\/\/generativelanguage\.googleapis\.com\/)/
+export const GOOGLE_FILE = /^(gs:|files\/|https:\/\/generativelanguage\.googleapis\.com\/)/
 /** The keys under which clients put a result that is plain text. */
 const RESULT_KEYS = ["output", "result", "content", "response", "return_value", "error"]
 

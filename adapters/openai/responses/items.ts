@@ -1,4 +1,4 @@
-import { extraFields, withExtra } from "../../internal/extra.js"
+import { extraFields, extraOf, withExtra } from "../../internal/extra.js"
 import {
   contentOf,
   type Part,
@@ -6,8 +6,9 @@ import {
   type RefusalPart,
   type TextPart,
   type ToolCallPart,
+  type ToolResultPart,
 } from "../../internal/parts.js"
-import { replay } from "../../internal/spelling.js"
+import { replay, spelling } from "../../internal/spelling.js"
 import { assignDefined } from "../../util/copy-with.js"
 import { type JsonObject, omit, pick, stringsUnder } from "../../util/json.js"
 import { RESPONSES } from "./protocol.js"
@@ -22,7 +23,13 @@ export function ownFields({ extra }: TextPart | RefusalPart | ReasoningPart | To
   return extraFields(RESPONSES, extra)
 }
 
-/** A reasoning item's own `summary` and `content`, or the whole item of a tool search. */
+/** The part, with the item that it was read from, where that is not a function's. */
+export function withItem<Read extends ToolCallPart | ToolResultPart>(part: Read, item: JsonObject): Read {
+  const spellings = { content: spelling(item, contentOf(part)) }
+  return { ...part, extra: extraOf(RESPONSES, {}, { spellings }) }
+}
+
+/** A reasoning item's own `summary` and `content`, or the item that `withItem` kept. */
 export function replayContent(part: Part): JsonObject | undefined {
   return part.extra && replay(RESPONSES, part.extra, "content", contentOf(part))
 }

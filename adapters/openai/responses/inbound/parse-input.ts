@@ -7,6 +7,7 @@ import { copyWith } from "../../../util/copy-with.js"
 import { asList, isObject, type JsonObject, omit } from "../../../util/json.js"
 import { asJsonText } from "../../../util/json-text.js"
 import { check } from "../../../util/validate.js"
+import { parseVendorItem } from "../../../vendor-tools/responses/items.js"
 import { reasoningText } from "../items.js"
 import { ENCRYPTED, RESPONSES } from "../protocol.js"
 import { readSummary, TRIGGER } from "./compaction.js"
@@ -107,6 +108,9 @@ export class InputReader {
     const value = { type, ...item }
     if (type === "tool_search_call" && isClientSearch(value))
       return this.#addToTurn({ part: parseSearchCall(value, path) }, path)
+    const ofVendorTool = parseVendorItem(value, path)
+    if (ofVendorTool?.type === "tool-call") return this.#addToTurn({ part: ofVendorTool }, path)
+    if (ofVendorTool) return this.#addMessage({ role: "user", parts: [ofVendorTool], path })
     const summary = readSummary(value, path)
     const part: NativePart = { type: "native", protocol: RESPONSES, name: type, value, summary }
     if (type !== "additional_tools" && type !== "tool_search_output") return this.#addToTurn({ part }, path)

@@ -2,18 +2,14 @@ import type { ResponseToolSearchCall } from "openai/resources/responses/response
 import * as z from "zod"
 import { extraOf } from "../../../internal/extra.js"
 import type { Losses } from "../../../internal/losses.js"
-import {
-  contentOf,
-  type OutputPart,
-  type ToolCallPart,
-  type ToolResultPart,
-} from "../../../internal/parts.js"
+import type { OutputPart, ToolCallPart, ToolResultPart } from "../../../internal/parts.js"
 import type { FunctionTool, InternalRequest, Tool } from "../../../internal/request.js"
 import { spelling, spellingOf } from "../../../internal/spelling.js"
 import { replyArguments } from "../../../shared/history.js"
 import type { JsonObject } from "../../../util/json.js"
 import { asJsonText } from "../../../util/json-text.js"
 import { anyObject, check, opt } from "../../../util/validate.js"
+import { withItem } from "../items.js"
 import { RESPONSES } from "../protocol.js"
 
 // A tool search that the client runs has its own kinds of tool and of item. To a model of another protocol, it is an
@@ -23,13 +19,6 @@ const NAME = "tool_search"
 
 const toolSchema = z.object({ description: opt(z.string()), parameters: opt(anyObject) })
 const itemSchema = z.object({ call_id: z.string(), arguments: z.unknown().optional() })
-
-function withItem<Read extends ToolCallPart | ToolResultPart>(part: Read, item: JsonObject): Read {
-  return {
-    ...part,
-    extra: extraOf(RESPONSES, {}, { spellings: { content: spelling(item, contentOf(part)) } }),
-  }
-}
 
 /** Whether a tool or an item belongs to a search that the client runs, and not the provider. */
 export function isClientSearch({ type, execution, call_id }: JsonObject): boolean {
