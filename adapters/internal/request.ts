@@ -102,8 +102,6 @@ export interface Delivery {
   compacted?: unknown[]
   /** Request fields that the caller's protocol repeats in its reply. */
   echo?: JsonObject
-  /** The input to store with the reply, for a client that leaves its history on the server. */
-  kept?: unknown[]
 }
 
 export interface InternalRequest {

@@ -72,6 +72,11 @@ function replaceTools(
   return [replaced, standIns]
 }
 
+export function offersVendorTools({ protocol, tools }: InternalRequest): boolean {
+  const definitions = lookup(VENDORS, protocol)?.definitions ?? {}
+  return tools.some(({ type, name }) => type === "native" && lookup(definitions, name))
+}
+
 /** `undefined` if the request needs no change, which takes only a look at its tools for most requests. */
 export function emulateTools(
   asked: InternalRequest,
@@ -81,7 +86,7 @@ export function emulateTools(
   const { protocol } = asked
   const vendor = lookup(VENDORS, protocol)
   if (!vendor) return undefined
-  const hasTool = asked.tools.some(({ type, name }) => type === "native" && lookup(vendor.definitions, name))
+  const hasTool = offersVendorTools(asked)
   // A history may hold the items of a tool that is no longer offered.
   if (!hasTool && !(vendor.hasOwnItems && host?.protocol === protocol)) return undefined
   const isVendor = isVendors(host, protocol, vendor)

@@ -1,5 +1,6 @@
 import { ProxyError } from "../internal/errors.js"
 import type { ToolCallPart } from "../internal/parts.js"
+import type { InternalRequest } from "../internal/request.js"
 import type { ChunkOf, StreamChunk } from "../internal/response.js"
 import { completePart } from "../stream/fold.js"
 import type { StreamParser } from "../stream/stream-parser.js"
@@ -78,8 +79,16 @@ class VendorCalls {
   }
 }
 
-/** The reply to an emulation's request, with its calls in the vendor's shape. */
-export async function* withVendorCalls(
+/** Generates a reply to `request`, or else to its emulation, and gives that reply's calls the vendor's shape. */
+export function withVendorTools(
+  request: InternalRequest,
+  emulation: Emulation | undefined,
+  generate: (request: InternalRequest) => AsyncIterable<StreamChunk[]>,
+): AsyncIterable<StreamChunk[]> {
+  return emulation ? withVendorCalls(emulation, generate(emulation.request)) : generate(request)
+}
+
+async function* withVendorCalls(
   emulation: Emulation,
   batches: AsyncIterable<StreamChunk[]>,
 ): AsyncIterable<StreamChunk[]> {
@@ -90,7 +99,7 @@ export async function* withVendorCalls(
   }
 }
 
-/** `withVendorCalls` for the library, whose user feeds a parser. */
+/** The same conversion for the library, whose user feeds a parser. */
 export function parsingVendorCalls(emulation: Emulation, parser: StreamParser): StreamParser {
   const calls = new VendorCalls(emulation)
   return {
