@@ -9,6 +9,7 @@ import { pick } from "../util/json.js"
 import type { Target } from "../wire.js"
 import { parseRequest } from "./inbound/parse-request.js"
 import { routes } from "./inbound/routes.js"
+import { recall } from "./inbound/threads.js"
 import { errorResponse } from "./inbound/write-error.js"
 import { writeReply } from "./inbound/write-reply.js"
 import { AnthropicEventWriter } from "./inbound/write-stream.js"
@@ -39,6 +40,7 @@ export class AnthropicAdapter extends ProviderAdapter {
   formatResponse: FormatResponse = writeReply
   createStreamFormatter = formatterFactory(SSE, AnthropicEventWriter)
   createErrorResponse: CreateErrorResponse = errorResponse
+  override recall = recall
   protected readonly codec: Codec = { rules, writeRequest, createEventReader }
 
   override authHeaders(key: string): Record<string, string> {

@@ -5,6 +5,7 @@ import { type Codec, ProviderAdapter, type UnaryCall } from "../provider.js"
 import { formatterFactory } from "../stream/event-stream.js"
 import { type JsonObject, stringsUnder } from "../util/json.js"
 import type { Target } from "../wire.js"
+import { recall } from "./inbound/cached-contents.js"
 import { parseRequest } from "./inbound/parse-request.js"
 import { routes } from "./inbound/routes.js"
 import { errorResponse } from "./inbound/write-error.js"
@@ -29,6 +30,7 @@ export class GeminiAdapter extends ProviderAdapter {
   formatResponse: FormatResponse = writeReply
   createStreamFormatter = formatterFactory(framingFor, GeminiEventWriter)
   createErrorResponse: CreateErrorResponse = errorResponse
+  override recall = recall
   override embed = embed
   protected readonly codec: Codec = { rules, writeRequest, createEventReader }
 

@@ -65,7 +65,9 @@ function askedWait(error: JsonObject, message: string): string | undefined {
 export function readProviderError(body: unknown, status?: number): ProxyError {
   const outer = asList(body).find(isObject) ?? {}
   const error = isObject(outer.error) ? outer.error : outer
-  const [code, type] = [text(error.code), text(error.type)]
+  // Anthropic puts its codes in `details`.
+  const code = text(error.code) ?? stringsUnder(error.details, "error_code")[0]
+  const type = text(error.type)
   const message = describe(body, error)?.slice(0, MESSAGE_LIMIT) ?? `The provider answered HTTP ${status}`
   const known =
     httpStatus(status) ??

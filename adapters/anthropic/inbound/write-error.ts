@@ -25,7 +25,10 @@ function overflowMessage({ message, details: { tokens } }: ProxyError): string {
 
 export function writeError(error: ProxyError): ErrorBody {
   const message = error.kind === "context-overflow" ? overflowMessage(error) : error.message
-  return { type: "error", error: { type: TYPES[error.kind], message } }
+  const { code } = error.details
+  // Anthropic's SDKs recover from a thread's errors by their codes.
+  const details = code?.startsWith("thread_") ? { details: { error_code: code } } : undefined
+  return { type: "error", error: { type: TYPES[error.kind], message, ...details } }
 }
 
 export function errorResponse(error: ProxyError): WireReply {

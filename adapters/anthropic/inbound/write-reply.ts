@@ -10,6 +10,7 @@ import { carrierFor, isSealOf, writeSeal } from "../../seals/seals.js"
 import { replyArguments } from "../../shared/history.js"
 import { randomId } from "../../util/ids.js"
 import { verbatim } from "../../util/vendor-types.js"
+import type { ReplyContext } from "../../wire.js"
 import { writeFinish } from "../finish.js"
 import { ANTHROPIC, REDACTED, SIGNATURE } from "../protocol.js"
 import type { ReplyBlock, ReplyBody, ReplyHead } from "../types.js"
@@ -53,8 +54,10 @@ export function dropFinalSeal(losses: Losses): void {
   losses.add("reply.text", "dropped", "unsupported-reasoning")
 }
 
-export function replyHead(request: InternalRequest): ReplyHead {
-  return { id: randomId("msg_"), type: "message", role: "assistant", model: request.model }
+/** A thread that the provider holds goes on from the provider's id, and one of ours from its turn's. */
+export function replyHead(request: InternalRequest, { turn }: ReplyContext, providerId?: string): ReplyHead {
+  const id = turn?.id ?? (request.extra?.fields.thread ? providerId : undefined) ?? randomId("msg_")
+  return { id, type: "message", role: "assistant", model: request.model }
 }
 
 export const writeReply: FormatResponse<ReplyBody> = (response, request, context) => {
@@ -72,8 +75,18 @@ export const writeReply: FormatResponse<ReplyBody> = (response, request, context
     if (carrier && part.type === "text") waiting.push(carrier)
   }
   if (waiting.length > 0) dropFinalSeal(losses)
-  const wire: ReplyBody = Object.assign(replyHead(request), { content }, writeFinish(finish), {
-    usage: writeUsage(response.usage),
+  const wire: ReplyBody = Object.assign(
+    replyHead(request, context, response.id),
+    { content },
+    writeFinish(finish),
+    {
+      usage: writeUsage(response.usage),
+    },
+  )
+  // Anthropic refuses a history that has an empty message.
+  context.turn?.keep(wire.id, {
+    response: {},
+    output: content.length > 0 ? [{ role: "assistant", content }] : [],
   })
   return withExtra(ANTHROPIC, wire, response.extra)
 }

@@ -1,11 +1,13 @@
 import type { RawContentBlockDelta, ThinkingBlock } from "@anthropic-ai/sdk/resources/messages"
 import type { ProxyError } from "../../internal/errors.js"
 import { withExtra } from "../../internal/extra.js"
+import { Losses } from "../../internal/losses.js"
 import type { OutputPart, ReasoningPart } from "../../internal/parts.js"
 import type { InternalRequest } from "../../internal/request.js"
-import type { ChunkOf, Finish } from "../../internal/response.js"
+import type { ChunkOf, Finish, StreamChunk } from "../../internal/response.js"
 import { sealsIntoIds } from "../../seals/call-capsule.js"
 import type { EventSink, EventWriter } from "../../stream/event-stream.js"
+import { Fold } from "../../stream/fold.js"
 import { type SequencedChunk, sequenced } from "../../stream/sequencer.js"
 import { stringifyJson } from "../../util/json-numbers.js"
 import { verbatim } from "../../util/vendor-types.js"
@@ -15,7 +17,7 @@ import { ANTHROPIC } from "../protocol.js"
 import type { MessageDeltaEvent, ReplyBlock, ReplyBody, StreamEvent } from "../types.js"
 import { writeUsage } from "../usage.js"
 import { writeError } from "./write-error.js"
-import { carrierBlock, dropFinalSeal, replyHead, writeReplyBlock } from "./write-reply.js"
+import { carrierBlock, dropFinalSeal, replyHead, writeReply, writeReplyBlock } from "./write-reply.js"
 
 function emptyBlock(part: OutputPart): ReplyBlock {
   if (part.type === "native") return verbatim(part.value)
@@ -41,12 +43,14 @@ function signatureJson(signature: string): string {
 }
 
 export class AnthropicEventWriter implements EventWriter {
-  readonly write = sequenced((chunk) => this.#write(chunk))
+  readonly #writeInOrder = sequenced((chunk) => this.#write(chunk))
   #index = -1
   #blockOpen = false
   /** They go out just before the next block, if there is one. */
   readonly #carriers: ThinkingBlock[] = []
   #finish: Finish = { reason: "stop" }
+  /** Set for a turn of a thread, which is stored as the message that the chunks add up to. */
+  readonly #fold?: Fold
   readonly #moveSeals?: (part: OutputPart) => OutputPart
 
   constructor(
@@ -55,6 +59,12 @@ export class AnthropicEventWriter implements EventWriter {
     private readonly context: ReplyContext,
   ) {
     this.#moveSeals = request.delivery.dropsThinking ? sealsIntoIds(context) : undefined
+    this.#fold = context.turn && new Fold()
+  }
+
+  write(chunk: StreamChunk): void {
+    this.#fold?.push(chunk)
+    this.#writeInOrder(chunk)
   }
 
   end(): void {
@@ -90,9 +100,9 @@ export class AnthropicEventWriter implements EventWriter {
     }
   }
 
-  #startMessage({ usage, extra }: ChunkOf<"start">): void {
+  #startMessage({ id, usage, extra }: ChunkOf<"start">): void {
     const message: ReplyBody = {
-      ...replyHead(this.request),
+      ...replyHead(this.request, this.context, id),
       content: [],
       stop_reason: null,
       stop_sequence: null,
@@ -109,6 +119,7 @@ export class AnthropicEventWriter implements EventWriter {
       extra,
     )
     this.#send({ type: "message_delta", ...fields })
+    if (this.#fold) writeReply(this.#fold.result(), this.request, { ...this.context, losses: new Losses() })
   }
 
   /** Text and thinking wait for their first delta, so that a part which stays empty leaves no empty block. */

@@ -4,6 +4,7 @@ import { jobRoutes } from "../../jobs/routes.js"
 import type { ModelCard, Route } from "../../routes.js"
 import type { WireRequest } from "../../wire.js"
 import type { Model } from "../types.js"
+import { cacheRoutes } from "./cache-routes.js"
 import { parseEmbedding } from "./parse-embedding.js"
 
 function writeModel({ name, contextSize, capabilities }: ModelCard): Model {
@@ -64,6 +65,7 @@ function routesOf(version: string): Route[] {
       action: "describe",
       reply: async (catalog, _, name) => writeModel(await catalog.find(name)),
     },
+    ...cacheRoutes(version),
   ]
 }
 

@@ -5,7 +5,7 @@ import { anyObject, integer, opt, stopSequences } from "../../util/validate.js"
 
 // Google's APIs take every field in snake_case too, and a single value where a list belongs.
 
-function camelKeys(value: unknown): unknown {
+export function camelKeys(value: unknown): unknown {
   if (!isObject(value) || !Object.keys(value).some((key) => key.includes("_"))) return value
   return Object.fromEntries(
     Object.entries(value).map(([key, member]) => [

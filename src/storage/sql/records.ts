@@ -31,6 +31,8 @@ export interface RecordRow {
 type PartRow = { name: string; body: Uint8Array | null }
 type Share = { owner: string; bytes: number }
 
+/** A SHA-256 digest in hexadecimal, and `.json`. */
+const NAME_LENGTH = sql`69`
 const HEAD = sql`substr(body, 1, coalesce(head_bytes, bytes))`
 
 /** The rows of a record and of its ancestors, oldest first. The ancestors' have only their heads. */
@@ -42,7 +44,7 @@ function lineageOf(name: string, expiredUntil: number): Statement<PartRow> {
       SELECT older.name, older.parent, depth + 1 FROM lineage JOIN dragoman_records AS older ON older.name = lineage.parent
     )
     SELECT name, (
-      SELECT CASE WHEN name LIKE ${`${name}%`} THEN body ELSE ${HEAD} END FROM dragoman_records WHERE name = lineage.name
+      SELECT CASE WHEN substr(name, 1, ${NAME_LENGTH}) = ${name} THEN body ELSE ${HEAD} END FROM dragoman_records WHERE name = lineage.name
     ) AS body
     FROM lineage ORDER BY depth DESC`
 }

@@ -1,5 +1,6 @@
 import type { InputTokenCountResponse } from "openai/resources/responses/input-tokens"
 import { fileRoutes } from "../../../files/routes.js"
+import { storedListRoutes } from "../../../histories/stored-list.js"
 import { jobRoutes } from "../../../jobs/routes.js"
 import type { Route } from "../../../routes.js"
 import { COMPACT_PATH } from "./compaction.js"
@@ -25,6 +26,7 @@ export const routes: Route[] = [
   },
   ...storedRoutes,
   ...conversationRoutes,
+  ...storedListRoutes,
   ...fileRoutes.openai,
   ...jobRoutes.openai,
 ]

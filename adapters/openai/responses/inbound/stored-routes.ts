@@ -10,10 +10,14 @@ import { writeItemPage } from "./item-page.js"
 import { replayResponse } from "./replay-response.js"
 import { RESPONSE } from "./stored-responses.js"
 
-async function requireHistory({ turns }: Archive, id: string): Promise<History> {
+export function responseNotFound(id: string): ProxyError {
+  return new ProxyError("not-found", `Response with id '${id}' not found.`, { param: "response_id" })
+}
+
+export async function requireHistory({ turns }: Archive, id: string): Promise<History> {
   const history = await turns.history(RESPONSE, id)
-  if (history) return history
-  throw new ProxyError("not-found", `Response with id '${id}' not found.`, { param: "response_id" })
+  if (!history) throw responseNotFound(id)
+  return history
 }
 
 function responseOf({ reply, turns }: History): JsonObject {
@@ -27,11 +31,18 @@ function inputItemsOf({ turns }: History): JsonObject[] {
   )
 }
 
-function writeStream(response: JsonObject, wire: WireRequest): string | undefined {
+/** For a request that asks for a stream: the sequence number after which it starts. */
+export function streamedAfter(wire: WireRequest): number | undefined {
   const query = queryOf(wire)
   if (query.get("stream")?.toLowerCase() !== "true") return undefined
   const after = Number(query.get("starting_after") ?? -1)
   if (!Number.isInteger(after) || after < -1) throw invalid("starting_after", "must be a sequence number")
+  return after
+}
+
+function writeStream(response: JsonObject, wire: WireRequest): string | undefined {
+  const after = streamedAfter(wire)
+  if (after === undefined) return undefined
   const events = replayResponse(response).slice(after + 1)
   return (
     events.map((event) => SSE_WITH_DONE.event(stringifyJson(event), event.type)).join("") + SSE_WITH_DONE.end
