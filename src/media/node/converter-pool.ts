@@ -67,8 +67,8 @@ export class ConverterPool {
   #idle: Converter[] = []
 
   constructor(
-    private readonly bounds = BOUNDS,
     private readonly entry = builtFile("converter.mjs"),
+    private readonly bounds = BOUNDS,
   ) {
     this.#queue = pLimit(bounds.processes)
   }
