@@ -82,7 +82,7 @@ interface ModelOperations {
   generate(request: InternalRequest, context: RequestContext): AsyncIterable<StreamChunk[]>
   countTokens(request: InternalRequest, context: RequestContext): Promise<number>
   /** The media that it would take in this request. It loads no model. */
-  mediaRules?(request: InternalRequest, context: RequestContext): Promise<MediaRules>
+  mediaRules(request: InternalRequest, context: RequestContext): Promise<MediaRules>
   embed(request: EmbeddingRequest, context: RequestContext): Promise<EmbeddingResponse>
   rerank(request: RerankRequest, context: RequestContext): Promise<Ranking>
   forward(request: ForwardedRequest, context: RequestContext): Promise<ForwardedReply>
@@ -103,7 +103,7 @@ export interface RemoteBackend extends KnownModel, ModelOperations {
   /** One backend for each of the provider's addresses, in the order in which this conversation should try them. */
   members(conversation: () => number): readonly RemoteBackend[]
   /** After `error`, if the provider named something in the request that can be changed. */
-  repaired(error: ProxyError, request: InternalRequest, context: RequestContext): Repair | undefined
+  repaired(error: ProxyError, context: RequestContext): Repair | undefined
 }
 
 /** A model that takes this machine's memory while it is loaded: in the engine, or behind a command. */

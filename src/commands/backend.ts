@@ -2,6 +2,7 @@ import type { ProxyError } from "../../adapters/internal/errors.js"
 import type { EmbeddingRequest, InternalRequest, RerankRequest } from "../../adapters/internal/request.js"
 import type { EmbeddingResponse, Ranking, StreamChunk } from "../../adapters/internal/response.js"
 import type { ModelCard } from "../../adapters/routes.js"
+import type { MediaRules } from "../../adapters/transform/quirks.js"
 import { unixTime } from "../../adapters/util/ids.js"
 import {
   type ForwardedReply,
@@ -68,8 +69,12 @@ export class CommandBackend implements LocalBackend {
     }
   }
 
-  repaired(error: ProxyError, request: InternalRequest, context: RequestContext): Repair | undefined {
-    const repair = this.upstream.repaired(error, forServer(request), context)
+  mediaRules(request: InternalRequest, context: RequestContext): Promise<MediaRules> {
+    return this.upstream.mediaRules(request, context)
+  }
+
+  repaired(error: ProxyError, context: RequestContext): Repair | undefined {
+    const repair = this.upstream.repaired(error, context)
     return repair && { ...repair, backend: new CommandBackend(this.model, this.pool, repair.backend) }
   }
 

@@ -4,6 +4,7 @@ import type { EmbeddingRequest, InternalRequest, RerankRequest } from "../../ada
 import type { EmbeddingResponse, Ranking, StreamChunk } from "../../adapters/internal/response.js"
 import type { LocalModel, ModelCard } from "../../adapters/routes.js"
 import { assertSelfContained } from "../../adapters/transform/context/references.js"
+import type { MediaRules } from "../../adapters/transform/quirks.js"
 import type { LocalBackend, LocalModelStatus, RequestContext } from "../backend.js"
 import { type BackendId, nameOf } from "../backend-id.js"
 import { hasGivenWay } from "../caller.js"
@@ -16,6 +17,7 @@ import { isRestart } from "./process/exit-errors.js"
 import type { GenerateParams, Methods } from "./process/protocol.js"
 import type { SpareProcess } from "./process/spare-process.js"
 import { startModel } from "./process/start-model.js"
+import { engineMediaRules } from "./prompt/image-file.js"
 
 interface EngineInstance extends ModelInstance {
   info: LoadedModelInfo
@@ -103,6 +105,10 @@ export class EngineBackend implements LocalBackend {
   async countTokens(request: InternalRequest, context: RequestContext): Promise<number> {
     assertSelfContained(request)
     return this.#call("countTokens", request, context)
+  }
+
+  async mediaRules(): Promise<MediaRules> {
+    return engineMediaRules(this.options.projector !== undefined)
   }
 
   embed(request: EmbeddingRequest, context: RequestContext): Promise<EmbeddingResponse> {

@@ -121,11 +121,7 @@ export class ProviderBackend implements RemoteBackend {
     return model.provider.adapter.mediaRules(request, model.targetFor(request, caller, trial))
   }
 
-  repaired(
-    error: ProxyError,
-    _asked: InternalRequest,
-    context: RequestContext,
-  ): Repair<ProviderBackend> | undefined {
+  repaired(error: ProxyError, context: RequestContext): Repair<ProviderBackend> | undefined {
     const { model, member, trial } = this
     const sent = refusedRequests.get(error)
     if (!sent || trial.length >= MOST_REPAIRS) return undefined

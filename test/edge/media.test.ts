@@ -8,7 +8,7 @@ import { KEY, keyTable, startMachine, startWorker, TOKEN } from "./setup.js"
 test("the Worker corrects an image's type and refuses a PDF, which a machine converts for its own models", async () => {
   const provider = await scriptedProvider()
   provider.reply = chatAnswer()
-  const studio = `[providers.lmstudio]\nbase_url = "${provider.url}/v1"\n`
+  const studio = `[providers.lmstudio]\npreset = "lmstudio"\nbase_url = "${provider.url}/v1"\n`
   const worker = await startWorker({
     DRAGOMAN_CONFIG: studio + keyTable("me"),
     KEY_me: KEY,

@@ -11,8 +11,10 @@ const other = await scriptedProvider()
 const { server, provider, received, ...sdk } = await serveBackends({
   toml: `
     [providers.deepseek]
+    preset = "deepseek"
     base_url = "${other.url}/v1"
     [providers.lmstudio]
+    preset = "lmstudio"
     base_url = "${other.url}/v1"
     [providers.router]
     protocol = "openai-chat"

@@ -161,8 +161,8 @@ describe("with [media] fetch", async () => {
   const toml = `
     media = { fetch = true }
     keys = [{ name = "a", key_env = "A" }, { name = "b", key_env = "B" }]
-    providers.ollama = { base_url = "${provider.url}" }
-    providers.lmstudio = { base_url = "${provider.url}/v1" }
+    providers.ollama = { preset = "ollama", base_url = "${provider.url}" }
+    providers.lmstudio = { preset = "lmstudio", base_url = "${provider.url}/v1" }
     providers.claude = { protocol = "anthropic", base_url = "${provider.url}" }
     providers.cloud = { protocol = "anthropic", base_url = "${provider.url}", quirks = { fetches_urls = false } }`
   const config = parseConfig(toml, "config", { A: "dummy", B: "another" })

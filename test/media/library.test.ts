@@ -39,7 +39,9 @@ test.each([
 
 const provider = await scriptedProvider()
 provider.reply = chatAnswer()
-const app = await serveLibrary(`media = { fetch = true }\nproviders.lmstudio.base_url = "${provider.url}/v1"`)
+const app = await serveLibrary(
+  `media = { fetch = true }\nproviders.lmstudio = { preset = "lmstudio", base_url = "${provider.url}/v1" }`,
+)
 
 test.each([
   ["a PDF", pdfBlock(pdf([written("Hello")]))],

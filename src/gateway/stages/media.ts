@@ -18,6 +18,6 @@ export async function withUsableMedia(
   host: MediaHost,
 ): Promise<InternalRequest> {
   const { backend } = context.chain.first
-  const rules = backend.kind === "delegated" ? undefined : await backend.mediaRules?.(request, context)
-  return rules ? prepareMedia(request, rules, host, context) : request
+  if (backend.kind === "delegated") return request
+  return prepareMedia(request, await backend.mediaRules(request, context), host, context)
 }

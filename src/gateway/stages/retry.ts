@@ -64,7 +64,7 @@ export async function withRetries<Result>(
     } catch (thrown) {
       const error = toProxyError(thrown)
       if (signal.aborted) throw error
-      repair = request && "repaired" in member ? member.repaired?.(error, request, context) : undefined
+      repair = request && "repaired" in member ? member.repaired?.(error, context) : undefined
       if (repair) losses.rewind(lossesBefore)
       const atOnce = repair || (error.details.refusedKey !== undefined && keysTried++ < MOST_KEYS_TRIED)
       const waitMs = atOnce ? 0 : waitBeforeNext(error, ++tried - members.length, retries)

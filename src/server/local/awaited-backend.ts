@@ -2,6 +2,7 @@ import { messageOf, ProxyError } from "../../../adapters/internal/errors.js"
 import type { EmbeddingRequest, InternalRequest } from "../../../adapters/internal/request.js"
 import type { EmbeddingResponse, StreamChunk } from "../../../adapters/internal/response.js"
 import type { ModelCard } from "../../../adapters/routes.js"
+import type { MediaRules } from "../../../adapters/transform/quirks.js"
 import { unixTime } from "../../../adapters/util/ids.js"
 import type { LocalBackend, LocalModelStatus, RequestContext } from "../../backend.js"
 import { type BackendId, nameOf } from "../../backend-id.js"
@@ -63,6 +64,10 @@ export class AwaitedBackend implements LocalBackend {
 
   async countTokens(request: InternalRequest, context: RequestContext): Promise<number> {
     return (await this.#backend()).countTokens(request, context)
+  }
+
+  async mediaRules(request: InternalRequest, context: RequestContext): Promise<MediaRules> {
+    return (await this.#backend()).mediaRules(request, context)
   }
 
   async embed(request: EmbeddingRequest, context: RequestContext): Promise<EmbeddingResponse> {
