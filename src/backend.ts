@@ -81,7 +81,7 @@ interface KnownModel {
 interface ModelOperations {
   generate(request: InternalRequest, context: RequestContext): AsyncIterable<StreamChunk[]>
   countTokens(request: InternalRequest, context: RequestContext): Promise<number>
-  /** The media that it would take in this request. It loads no model. */
+  /** The media that it would take in this request. It neither loads the model nor asks its provider. */
   mediaRules(request: InternalRequest, context: RequestContext): Promise<MediaRules>
   embed(request: EmbeddingRequest, context: RequestContext): Promise<EmbeddingResponse>
   rerank(request: RerankRequest, context: RequestContext): Promise<Ranking>

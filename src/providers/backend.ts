@@ -117,7 +117,6 @@ export class ProviderBackend implements RemoteBackend {
 
   async mediaRules(request: InternalRequest, { caller }: RequestContext): Promise<MediaRules> {
     const { model, trial } = this
-    await model.provider.prepare(model.id)
     return model.provider.adapter.mediaRules(request, model.targetFor(request, caller, trial))
   }
 

@@ -143,10 +143,9 @@ describe("PDFs", () => {
     const field = "<< /Type /Annot /Subtype /Widget /FT /Tx /T (skipper) /V (Ada) /Rect [0 0 9 9] >>"
     const form = { catalog: "/AcroForm << /Fields [5 0 R] >>", more: [field] }
     await show("deepseek/m", pdfBlock(pdf([written("Crew list"), "", written("Signed")], form)))
-    expect(other.last.body.messages[0].content).toMatchObject([
-      { text: expect.stringMatching(/\[Page 2\]\n\[This page has no text.*Signed.*skipper: Ada/s) },
-      QUESTION,
-    ])
+    expect(other.last.body.messages[0].content).toMatch(
+      /\[Page 2\]\n\[This page has no text.*Signed.*skipper: Ada/s,
+    )
   })
 
   test("a count of tokens counts the text", async () => {

@@ -1,7 +1,9 @@
 import { copyFileSync, readFileSync, writeFileSync } from "node:fs"
 import { join } from "node:path"
+import sharp from "sharp"
 import { expect, test } from "vitest"
 import { CLIENTS } from "../support/clients.js"
+import { plainImage } from "../support/documents.js"
 import { filler, greedy, modelsToml, random, user } from "../support/engine.js"
 import { randomModel, randomProjector, TOOLS_TEMPLATE } from "../support/models.js"
 import { drawing, imageBlock, png, showing } from "../support/pictures.js"
@@ -112,9 +114,7 @@ const headerOnly = (width, height) => png(width, height, Buffer.alloc(0))
 
 test.each([
   ["too many images", Array(101).fill(RED), 400, /101 images.*at most 100/],
-  ["too many bytes", [Buffer.concat([RED, Buffer.alloc(20e6)])], 413, /at most 20 MB/],
-  ["too many pixels", [headerOnly(60_000, 60_000)], 413, /60000 × 60000 pixels.*at most 50 million/],
-  ["a thin line", [headerOnly(1, 4000)], 400, /at most 200 times/],
+  ["too many pixels", [headerOnly(60_000, 60_000)], 400, /over 100 million pixels/],
   ["half a header", [RED.subarray(0, 12)], 400, /damaged/],
   ["half a file", [RED.subarray(0, 60)], 400, /messages\[0\].*damaged/],
 ])("a request with %s is refused, and the next is served", async (_, files, status, reason) => {
@@ -129,10 +129,35 @@ test("images that overflow the context are refused as any long prompt is", async
 })
 
 test.each([
-  ["WebP", imageBlock(Buffer.from("RIFF0000WEBPVP8 "), "image/webp")],
-  ["an address", { type: "image", source: { type: "url", url: "http://127.0.0.1:9/a.png" } }],
-])("an image that is given as %s is replaced by a placeholder, and reported", async (_, block) => {
-  expect(await send([block])).toMatchObject({ status: 200, losses: [{ code: "unsupported-media" }] })
+  ["is a WebP", () => sharp(RED).webp({ lossless: true }).toBuffer()],
+  ["is a TIFF", () => sharp(RED).tiff({ compression: "lzw" }).toBuffer()],
+  ["has over 20 MB", () => Buffer.concat([RED, Buffer.alloc(20e6)])],
+])("an image that %s shows the model the same pixels", async (_, make) => {
+  const [converted, plain, other] = [
+    await ask(about(await make())),
+    await ask(about(RED)),
+    await ask(about(BLUE)),
+  ]
+  expect([converted.text === plain.text, converted.text === other.text]).toEqual([true, false])
+})
+
+test("a thin line is padded", async () => {
+  const line = imageBlock(await plainImage(1, 4000).png().toBuffer())
+  expect(await send([line])).toMatchObject({ status: 200, losses: [{ code: "converted-media" }] })
+})
+
+test.each([
+  ["damaged", imageBlock(RED.subarray(0, 60)), /damaged/],
+  [
+    "an address",
+    { type: "image", source: { type: "url", url: "http://127.0.0.1:9/a.png" } },
+    /\[media\] fetch/,
+  ],
+])("an image that is %s is refused, and in an old turn is a placeholder", async (_, block, reason) => {
+  expect((await send([block])).body.error.message).toMatch(reason)
+  const messages = [user([block]), { role: "assistant", content: "No idea." }, user("Never mind.")]
+  const later = await server.json("/v1/messages", { max_tokens: 1, messages })
+  expect(later).toMatchObject({ status: 200, losses: [{ code: "unsupported-media" }] })
 })
 
 test("a damaged image is a 400 in a stream too", async () => {
