@@ -1,3 +1,5 @@
+import { isNativeTo } from "../gemini/interactions/protocol.js"
+import type { Protocol } from "../internal/extra.js"
 import type { Losses } from "../internal/losses.js"
 import type {
   ContentPart,
@@ -17,11 +19,19 @@ import { stringifyJson } from "../util/json-numbers.js"
 import { mapChanged } from "../util/map-changed.js"
 import { CallIds } from "./call-ids.js"
 import { assertResolvable, partReference, unresolvable } from "./context/references.js"
+import { splitGenerated } from "./generated-images.js"
 import { type ModelRules, takesCacheMarks, takesField, takesMedia } from "./quirks.js"
 import { reportExtra } from "./report-extra.js"
 import type { ToolNames } from "./tool-names.js"
 
 const isMedia = ({ type }: Part): boolean => type === "media"
+
+const omitted = (what: string): string => `[${what} omitted: this model cannot read it]`
+
+/** Without it, the model would take a result that holds only a foreign block for an empty one. */
+function placeholderInResult(part: ContentPart): ContentPart | undefined {
+  return part.type === "native" && !part.carried ? { type: "text", text: omitted(part.name) } : undefined
+}
 
 /**
  * Adapts a conversation to a target. It makes one pass from the start, so that later turns never change
@@ -32,7 +42,7 @@ export class HistoryTransformer {
   readonly #callById = new Map<string, ToolCallPart>()
   #toolByName?: Map<string, Tool>
   /**
-   * Media taken out of tool results. It is held until the turn's last result, since nothing may come between
+   * Media taken out of tool results and the assistant's messages. It is held until the turn's last result, since nothing may come between
    * results.
    */
   #movedMedia: Part[] = []
@@ -43,15 +53,19 @@ export class HistoryTransformer {
     private readonly tools: readonly Tool[],
     private readonly rules: ModelRules,
     private readonly losses: Losses,
+    /** The protocol that the caller spoke. */
+    private readonly client: Protocol = rules.protocol,
   ) {
     this.#ids = new CallIds(rules.tool_ids)
   }
 
   transform(messages: readonly Message[]): Message[] {
     const transformed: Message[] = []
+    const isForeign = !isNativeTo(this.client, this.rules.protocol)
     let pastSystemPrompt = false
     for (let at = 0; at < messages.length; at++) {
-      const message = messages[at] as Message
+      const given = messages[at] as Message
+      const message = isForeign ? this.#withoutGenerated(given) : given
       const { path } = message
       reportExtra(message.extra, path, this.rules.protocol, this.losses)
       if (message.name && !takesField(this.rules, "name"))
@@ -71,6 +85,14 @@ export class HistoryTransformer {
       }
     }
     return transformed
+  }
+
+  #withoutGenerated(message: Message): Message {
+    const split = splitGenerated(message)
+    if (!split) return message
+    const media = split.media.map((part) => this.#media(part, message.path))
+    this.#movedMedia.push({ type: "text", text: "Attached to your last message:" }, ...media)
+    return split.message
   }
 
   /** `undefined` if the part is dropped. */
@@ -145,7 +167,7 @@ export class HistoryTransformer {
     this.losses.add(`${path}.${part.kind}`, text ? "changed" : "dropped", "unsupported-media")
     return {
       type: "text",
-      text: text ?? `[${part.kind} omitted: this model cannot read it]`,
+      text: text ?? omitted(part.kind),
       cache: part.cache,
     }
   }
@@ -186,7 +208,7 @@ export class HistoryTransformer {
       this.losses.add(`${path}.is_error`, "dropped", "unsupported-field")
     const callId = this.#ids.forResult(part.callId)
     const call = this.#callById.get(callId)
-    let content = mapChanged(part.content, (item) => this.#content(item, path))
+    let content = mapChanged(part.content, (item) => this.#content(item, path) ?? placeholderInResult(item))
     if (!this.rules.media_in_results && content.some(isMedia)) {
       const label = `Attached to the result of tool call ${callId}:`
       this.#movedMedia.push({ type: "text", text: label }, ...content.filter(isMedia))

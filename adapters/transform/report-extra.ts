@@ -1,16 +1,18 @@
 import { type Extra, type Protocol, unmodelledFields } from "../internal/extra.js"
-import type { LossAction, Losses } from "../internal/losses.js"
+import { type LossAction, type Losses, lostContext } from "../internal/losses.js"
 import { fieldReferences, unresolvable } from "./context/references.js"
 
 /** Unmodelled fields that label, bill or route a request, and cannot change its answer. */
 const METADATA_FIELDS = new Set([
   "allowed_callers",
   "annotations",
+  "cache_control",
   "caller",
   "citations",
   "client_metadata",
   "context_management",
   "defer_loading",
+  "diagnostics",
   "eager_input_streaming",
   "id",
   "include",
@@ -27,6 +29,7 @@ const METADATA_FIELDS = new Set([
   "safety_identifier",
   "service_tier",
   "serviceTier",
+  "speed",
   "status",
   "store",
   "stream_options",
@@ -38,12 +41,20 @@ export function lossOfField(field: string): LossAction {
   return METADATA_FIELDS.has(field) ? "ignored" : "dropped"
 }
 
+/** Whether a field of a request asks for an answer that is not text. Gemini's is kept only if it does. */
+function asksForMedia(key: string, value: unknown): boolean {
+  if (key === "modalities") return Array.isArray(value) && value.includes("audio")
+  return key === "generationConfig.responseModalities"
+}
+
 /** Reports an extra's fields as dropped. `path` is empty for those of the request itself. */
 export function reportUnmodelled(extra: Extra, path: string, losses: Losses): void {
   const [reference] = path ? [] : fieldReferences(extra)
   if (reference) throw unresolvable(reference)
   for (const [key, value] of unmodelledFields(extra)) {
     if (value == null || value === "" || (Array.isArray(value) && value.length === 0)) continue
+    if (!path && asksForMedia(key, value))
+      throw lostContext(key, "this model cannot be asked for images or audio")
     losses.add(path ? `${path}.${key}` : key, lossOfField(key), "unknown-field")
   }
 }

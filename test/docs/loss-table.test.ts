@@ -1,7 +1,7 @@
 import { readFileSync } from "node:fs"
 import { join } from "node:path"
 import { expect, test } from "vitest"
-import { Losses } from "../../adapters/internal/losses.js"
+import { isLostContext, Losses } from "../../adapters/internal/losses.js"
 import { providerAdapters } from "../../adapters/registry.js"
 import { ROOT } from "../support/processes.js"
 
@@ -191,7 +191,12 @@ function worstLoss(from, to, fields) {
   const losses = new Losses()
   const body = structuredClone({ ...BASES[from], ...fields })
   const request = providerAdapters[PROTOCOLS[from]].parseRequest({ body }, losses)
-  providerAdapters[PROTOCOLS[to]].formatRequest(request, TARGET, losses)
+  try {
+    providerAdapters[PROTOCOLS[to]].formatRequest(request, TARGET, losses)
+  } catch (error) {
+    if (isLostContext(error)) return "400"
+    throw error
+  }
   const actions = losses.list().map(({ action }) => action)
   return ["dropped", "changed"].find((action) => actions.includes(action)) ?? ""
 }

@@ -72,12 +72,14 @@ export const SHAPES = {
     response_format: { type: "json_object" },
   }),
   "two answers, with log probabilities": chat({ n: 2, logprobs: true }),
-  "an image": chat({
+  "an image in an earlier turn": chat({
     messages: [
       user([
         { type: "text", text: "w_question" },
         { type: "image_url", image_url: { url: PNG } },
       ]),
+      { role: "assistant", content: "w_answer" },
+      user("w_more"),
     ],
   }),
   "an interrupted tool loop": chat({

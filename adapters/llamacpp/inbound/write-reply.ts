@@ -20,7 +20,12 @@ export function writeAnswer(
     ...text,
     stop: true,
     model,
-    stop_type: reason === "length" ? "limit" : stopSequence === undefined ? "eos" : "word",
+    stop_type:
+      reason === "length" || reason === "content-filter"
+        ? "limit"
+        : stopSequence === undefined
+          ? "eos"
+          : "word",
     stopping_word: stopSequence ?? "",
     truncated: false,
     tokens_evaluated: inputTokens,

@@ -1,7 +1,7 @@
 import { lostContext } from "../../internal/losses.js"
 import { isResult, type MediaPart, type Part } from "../../internal/parts.js"
 import type { Message } from "../../internal/request.js"
-import { plainTextOf, withTrueType } from "../../shared/media.js"
+import { mediaTypeOf, plainTextOf, withTrueType } from "../../shared/media.js"
 import { type ModelRules, takesMedia } from "../quirks.js"
 import { partReference } from "./references.js"
 
@@ -29,7 +29,11 @@ function assertMediaReadable(given: MediaPart, path: string, rules: ModelRules):
   if (takesMedia(rules, part) || plainTextOf(part) !== undefined) return
   const { kind, source, obstacle } = part
   const form = source.type === "url" ? "a URL" : source.mediaType
-  throw lostContext(`${path}.${kind}`, obstacle ?? `this model cannot read this ${kind} (${form})`)
+  const reason = obstacle ?? `this model cannot read it (${form})`
+  // Claude Code takes a refused file out of its history only if it reads these words. Otherwise it sends the file again.
+  const refusal = `Could not process ${kind === "document" ? "PDF" : kind}`
+  const isKnownToClients = kind === "image" || mediaTypeOf(source) === "application/pdf"
+  throw lostContext(`${path}.${kind}`, isKnownToClients ? `${refusal}: ${reason}` : reason)
 }
 
 function assertReadable(part: Part, path: string, rules: ModelRules): void {

@@ -12,11 +12,15 @@ const AUXILIARY = /^(tool_search|programmatic_tool_calling|wait_)/
 /** The vendors' tools that need the vendor's files, sandbox or connections. Any other may be a server's own. */
 const VENDOR_RUN = /^(file_search|code_interpreter|code_execution|mcp|web_fetch|image_generation)/
 
+/** The issuers that people run themselves. They ignore a hosted tool, even a search. */
+const BARE_SERVERS = ["llama-server", "vllm", "sglang", "lmstudio", "dynamo"]
+
 /** Whether the model's provider runs a hosted tool. */
 export function runsTool(rules: ModelRules, { protocol, name }: NativeTool): boolean {
   const { rejects } = rules
   if (protocol !== rules.protocol || rejects?.includes("tools") || rejects?.includes(`tools.${name}`))
     return false
+  if (BARE_SERVERS.includes(rules.issuer)) return rules.accepts?.includes(name) ?? false
   return protocol === "openai-chat" || !VENDOR_RUN.test(name) || actsOn(rules, protocol, name)
 }
 

@@ -1,4 +1,5 @@
 import { isNativeTo } from "../../../adapters/gemini/interactions/protocol.js"
+import { lostContext } from "../../../adapters/internal/losses.js"
 import type { InternalRequest } from "../../../adapters/internal/request.js"
 import type { StreamChunk } from "../../../adapters/internal/response.js"
 import { SEARCH_DIALECTS } from "../../../adapters/search/dialects.js"
@@ -47,9 +48,12 @@ function isOnlyForSearch(
 async function* answerUnavailable(
   request: InternalRequest,
   { dialect, tool }: HostedSearch,
-  { losses, strict }: RoutingContext,
+  { losses, strict, chain }: RoutingContext,
 ): AsyncIterable<StreamChunk[]> {
-  losses.add(`tools[${request.tools.indexOf(tool)}].${tool.name}`, "dropped", "hosted-tool")
+  const path = `tools[${request.tools.indexOf(tool)}].${tool.name}`
+  // A fallback that cannot search is skipped, so that the client learns why the model that can has failed.
+  if (chain.failed) throw lostContext(path, "nobody runs this tool for this model")
+  losses.add(path, "dropped", "hosted-tool")
   if (strict) losses.assertFaithful()
   const reply = new SearchReply(request.protocol, dialect)
   const [id, query] = [randomId(dialect.idPrefix).slice(0, 36), askedQuery(request)]

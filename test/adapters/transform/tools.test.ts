@@ -115,17 +115,15 @@ test("without tools, tool_choice is ignored", () => {
   }
 })
 
-test("a hosted tool stays whole on its own protocol, and is a reported loss on any other", () => {
+test("a hosted tool stays whole on its own protocol, and on any other is refused or reported", () => {
   const hosted = { type: "web_search_20250305", name: "web_search", max_uses: 2 }
   const asked = { messages, tools: [hosted], tool_choice: { type: "tool", name: "web_search" } }
   expect(translate("anthropic", "anthropic", asked).body).toMatchObject({
     tools: [hosted],
     tool_choice: asked.tool_choice,
   })
-  const { body, lost } = translate("anthropic", "openai-chat", asked)
-  expect([body.tools, body.tool_choice, lost]).toEqual([
-    undefined,
-    undefined,
-    ["dropped tools[0].web_search_20250305", "dropped tool_choice"],
-  ])
+  expect(() => translate("anthropic", "openai-chat", asked)).toThrow("tools[0].web_search_20250305")
+  const offered = { messages, tools: [hosted, { name: "f", input_schema: schema }] }
+  const { body, lost } = translate("anthropic", "openai-chat", offered)
+  expect([body.tools.length, lost]).toEqual([1, ["dropped tools[0].web_search_20250305"]])
 })

@@ -1,6 +1,8 @@
 import type { InternalRequest } from "../../../internal/request.js"
 import { hasEffect, SETTINGS, type Setting } from "../../../internal/settings.js"
+import { referencesOf } from "../../../transform/context/references.js"
 import type { Quirks } from "../../../transform/quirks.js"
+import { CHAT } from "../../shared/protocol.js"
 import { RESPONSES } from "../protocol.js"
 
 const ONLY_IN_CHAT: Setting[] = [
@@ -16,10 +18,10 @@ const ONLY_IN_CHAT: Setting[] = [
  * Whether a request has a setting that the model takes, but only on Chat's route. A thinking model with tools stays
  * on Responses all the same: on Chat's route it loses its reasoning between calls, and the newer ones refuse.
  */
-export function needsChat(
-  { protocol, settings, tools }: InternalRequest,
-  { rejects, thinks }: Quirks,
-): boolean {
+export function needsChat(request: InternalRequest, { rejects, thinks }: Quirks): boolean {
+  const { protocol, settings, tools } = request
+  // The provider's file ids and `web_search_options` are kept in Chat's form, which only that route reads.
+  if (protocol === CHAT && referencesOf(request).length > 0) return true
   if (protocol === RESPONSES || (tools.length > 0 && (thinks ?? "never") !== "never")) return false
   return ONLY_IN_CHAT.some(
     (setting) => hasEffect(settings, setting) && !rejects?.includes(SETTINGS[setting].label),

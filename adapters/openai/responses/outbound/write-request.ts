@@ -1,7 +1,7 @@
 import type { ResponseIncludable } from "openai/resources/responses/responses"
 import { withExtra } from "../../../internal/extra.js"
 import type { Losses } from "../../../internal/losses.js"
-import { joinText, partsOf } from "../../../internal/parts.js"
+import { joinText, type Part, partsOf } from "../../../internal/parts.js"
 import { effortToSend } from "../../../internal/reasoning.js"
 import type { InternalRequest, Message, OutputFormat } from "../../../internal/request.js"
 import { type SettingNames, writeSettings } from "../../../internal/settings.js"
@@ -116,12 +116,11 @@ function writeInclude(
 export const writeRequest: Codec["writeRequest"] = (request, { model, quirks }, losses) => {
   const sameProtocol = request.protocol === RESPONSES
   const [system] = splitSystem(request.messages)
-  // `instructions` is one string, with no place for a cache mark.
-  const marked =
-    !sameProtocol &&
-    quirks.cache_hints === "breakpoint" &&
-    system.some(({ parts }) => parts.some(({ cache }) => cache))
-  const instructions = marked ? [] : system.filter((message) => isInstruction(message, sameProtocol))
+  // `instructions` is one string, with no place for media or a cache mark.
+  const isMoreThanText = ({ type, cache }: Part): boolean =>
+    type === "media" || (cache !== undefined && quirks.cache_hints === "breakpoint")
+  const staysInInput = !sameProtocol && system.some(({ parts }) => parts.some(isMoreThanText))
+  const instructions = staysInInput ? [] : system.filter((message) => isInstruction(message, sameProtocol))
   const settings = sameProtocol ? request.settings : withShortUser(request.settings)
   const raised = !sameProtocol && (settings.maxTokens ?? MIN_MAX_TOKENS) < MIN_MAX_TOKENS
   if (raised) losses.add("max_tokens", "changed", "out-of-range")
