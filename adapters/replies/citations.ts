@@ -30,7 +30,7 @@ function citation(url: unknown, title: unknown, start: number, end = start): Cit
 
 /** OpenAI counts code points, and Google bytes of UTF-8. */
 const codePointsBefore = (text: string, index: number): number => [...text.slice(0, index)].length
-const bytesBefore = (text: string, index: number): number =>
+export const bytesBefore = (text: string, index: number): number =>
   new TextEncoder().encode(text.slice(0, index)).length
 
 function indexOfCodePoint(text: string, count: unknown): number {

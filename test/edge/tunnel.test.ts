@@ -2,7 +2,7 @@ import { once } from "node:events"
 import { request as httpRequest } from "node:http"
 import { text as readText } from "node:stream/consumers"
 import { setTimeout as sleep } from "node:timers/promises"
-import { describe, expect, test } from "vitest"
+import { describe, expect, test, vi } from "vitest"
 import { WebSocket } from "ws"
 import { decodeFrames, encodeFrames, TUNNEL_VERSION, TUNNEL_VERSION_HEADER } from "../../src/edge/frames.js"
 import { CLIENTS, events, openai, TOOLS } from "../support/clients.js"
@@ -241,12 +241,24 @@ describe("when the machine is killed", () => {
   test("each stream ends in its protocol's error", async () => {
     stored = await openai(worker.url).responses.create({ model: "talker", input: "Remember this" })
     heldStream(nearby)
-    const before = nearby.requests.length
+    // Google's SDK sees an error only in a read of its own, so every client must have read its first chunk.
+    let reading = 0
+    const realFetch = fetch
+    const spy = vi.spyOn(globalThis, "fetch").mockImplementation(async (...args) => {
+      const response = await realFetch(...args)
+      const { body } = response.clone()
+      void body
+        .getReader()
+        .read()
+        .then(() => reading++)
+      return response
+    })
     const asked = PROTOCOLS.map((client) =>
       CLIENTS[client](worker.url, { model: "near", stream: true }).catch((error) => error),
     )
     const { reader } = await begun(worker, { model: "near", messages })
-    await expect.poll(() => nearby.requests.length - before, { timeout: 30_000 }).toBe(6)
+    await expect.poll(() => reading, { timeout: 30_000 }).toBe(PROTOCOLS.length + 1)
+    spy.mockRestore()
     await greedy(worker, { model: "noise", messages })
     await machine.program.stop("SIGKILL")
     expect(events(await rest(reader)).at(-1).error.message).toContain("lost in mid-reply")

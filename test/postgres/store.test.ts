@@ -4,6 +4,7 @@ import { afterAll, describe, expect, test } from "vitest"
 import { FileStore } from "../../src/storage/files/file-store.js"
 import { Pool } from "../../src/storage/postgres/pool.js"
 import { PostgresStore } from "../../src/storage/postgres/postgres-store.js"
+import { OwnResources } from "../../src/storage/resources.js"
 import { writeBatch } from "../../src/storage/sql/usage.js"
 import { dayOf } from "../../src/storage/usage.js"
 import { describeStore, RETENTION, storedKey, usageRow } from "../storage/store-suite.js"
@@ -91,6 +92,11 @@ describe("what is in a server's SQLite file", async () => {
   await files.records.write("single", "text", "me")
   await files.records.delete("0")
   await files.settle("", usageRow("old", { cost_usd: 1, saved_usd: 0 }))
+  const resourcesIn = (store) => new OwnResources(store.resources, "me", 3_600_000)
+  const file = await resourcesIn(files).create(
+    { kind: "file", fields: { name: "a.txt" } },
+    Buffer.from("text"),
+  )
   cpSync(home, copy, { recursive: true, preserveTimestamps: true })
 
   test("is carried over once, by replicas that share the file or a copy of it", async () => {
@@ -101,16 +107,20 @@ describe("what is in a server's SQLite file", async () => {
       await files.records.read("9"),
       [],
     ])
+    expect(await resourcesIn(store).list({ limit: 9 })).toEqual([file])
+    expect(Buffer.from(await resourcesIn(store).read(file)).toString()).toBe("text")
   })
 
   test("is not carried over again, but what is new in it is", async () => {
     const before = await open(url)
     await before.records.delete("single")
+    await resourcesIn(before).delete(file.id)
     await before.keys.revoke("revoked there", new Date().toISOString())
     await files.keys.revoke("revoked here", new Date().toISOString())
     await files.settle("", usageRow("old"))
     const store = await open(url, home)
     expect(await store.records.read("single")).toEqual([])
+    expect(await resourcesIn(store).list({ limit: 9 })).toEqual([])
     expect((await store.keys.list()).filter(({ revoked_at }) => !revoked_at)).toEqual([keys[0]])
     expect(await store.usage(TODAY)).toMatchObject([{ requests: 2, cost_usd: 1, unpriced_requests: 1 }])
   })

@@ -4,6 +4,7 @@ import { type Database, sql } from "../sql/database.js"
 import { importAll, notesUnder, once, type UsageItem } from "../sql/imports.js"
 import { sqlKeys } from "../sql/keys.js"
 import type { RecordRow } from "../sql/records.js"
+import { resourceCopy } from "../sql/resources.js"
 import { FIGURES, type TableRow, tableRowsOf } from "../sql/usage.js"
 import type { Log } from "../store.js"
 
@@ -50,11 +51,15 @@ export async function copyFileStore(postgres: Database, home: string, log: Log):
       recordNames: (await file.run([sql<{ name: string }>`SELECT name FROM dragoman_records`])).map(
         ({ name }) => name,
       ),
+      resourceIds: (await file.run([sql<{ id: string }>`SELECT id FROM dragoman_resources`])).map(
+        ({ id }) => id,
+      ),
+      readResource: (id: string) => resourceCopy(file, id),
       readRecord: async (name: string) =>
         (await file.run([sql<RecordRow>`SELECT * FROM dragoman_records WHERE name = ${name}`]))[0],
     }
     if (await importAll(postgres, source))
-      log("Copied the keys, usage and stored responses of dragoman.db to PostgreSQL.")
+      log("Copied the keys, usage, histories and files of dragoman.db to PostgreSQL.")
   } finally {
     file.close()
   }

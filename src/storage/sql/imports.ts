@@ -16,6 +16,9 @@ interface Source {
   keys: StoredKey[]
   usage: UsageItem[]
   recordNames?: string[]
+  resourceIds?: string[]
+  /** The statements that insert a resource. There are none for one that has gone. */
+  readResource?(id: string): Promise<Statement[]>
   /** Gives nothing for a record that has gone. */
   readRecord?(name: string): Promise<RecordRow | undefined>
 }
@@ -59,6 +62,19 @@ async function importRecords(database: Database, { recordNames = [], readRecord 
   return imported
 }
 
+async function importResources(
+  database: Database,
+  { resourceIds = [], readResource }: Source,
+): Promise<number> {
+  const waiting = new Set(resourceIds)
+  if (waiting.size === 0 || !readResource) return 0
+  for (const { item } of await notesUnder(database, "resource "))
+    waiting.delete(item.slice("resource ".length))
+  let imported = 0
+  for (const id of waiting) if (await once(database, `resource ${id}`, await readResource(id))) imported++
+  return imported
+}
+
 /** Resolves to whether anything was new. */
 export async function importAll(database: Database, source: Source): Promise<boolean> {
   let imported = 0
@@ -68,5 +84,6 @@ export async function importAll(database: Database, source: Source): Promise<boo
   }
   for (const { item, days } of source.usage) if (await once(database, item, addToDays(days), days)) imported++
   imported += await importRecords(database, source)
+  imported += await importResources(database, source)
   return imported > 0
 }

@@ -36,6 +36,26 @@ function contentInserts(condition: Statement, content: Uint8Array): Statement[] 
   )
 }
 
+async function readContent(
+  database: Database,
+  owner: string,
+  id: string,
+  from: number,
+  to: number,
+): Promise<Uint8Array> {
+  const rows = await database.run([
+    sql<{ start: number; body: Uint8Array }>`
+      SELECT start, body FROM dragoman_contents
+      WHERE id = ${id} AND start < ${to}
+        AND start >= (SELECT max(start) FROM dragoman_contents WHERE id = ${id} AND start <= ${from})
+        AND EXISTS (SELECT 1 FROM dragoman_resources WHERE id = ${id} AND owner = ${owner})
+      ORDER BY start`,
+  ])
+  return concat(
+    rows.map(({ start, body }) => new Uint8Array(body).subarray(Math.max(0, from - start), to - start)),
+  )
+}
+
 export function resourceInserts(owner: string, row: ResourceRow, content: Uint8Array): Statement[] {
   const { id, kind, fields, createdMs, expiresMs, version } = row
   return [
@@ -45,6 +65,14 @@ export function resourceInserts(owner: string, row: ResourceRow, content: Uint8A
     ...contentInserts(sql`id = ${id}`, content),
     sql`UPDATE dragoman_resources SET bytes = ${content.length} WHERE id = ${id}`,
   ]
+}
+
+/** The statements that copy a resource of this database to another. */
+export async function resourceCopy(database: Database, id: string): Promise<Statement[]> {
+  const [row] = await database.run([
+    sql<ResourceRow & { owner: string }>`SELECT owner, ${COLUMNS} FROM dragoman_resources WHERE id = ${id}`,
+  ])
+  return row ? resourceInserts(row.owner, row, await readContent(database, row.owner, id, 0, row.bytes)) : []
 }
 
 /** The statements of one transaction that changes a resource and appends to it. The last returns the resource. */
@@ -109,18 +137,8 @@ export class SqlResources {
   }
 
   /** The content from the offset `from` to just before `to`. It is empty if the resource is gone. */
-  async read(owner: string, id: string, from: number, to: number): Promise<Uint8Array> {
-    const rows = await this.database.run([
-      sql<{ start: number; body: Uint8Array }>`
-        SELECT start, body FROM dragoman_contents
-        WHERE id = ${id} AND start < ${to}
-          AND start >= (SELECT max(start) FROM dragoman_contents WHERE id = ${id} AND start <= ${from})
-          AND EXISTS (SELECT 1 FROM dragoman_resources WHERE id = ${id} AND owner = ${owner})
-        ORDER BY start`,
-    ])
-    return concat(
-      rows.map(({ start, body }) => new Uint8Array(body).subarray(Math.max(0, from - start), to - start)),
-    )
+  read(owner: string, id: string, from: number, to: number): Promise<Uint8Array> {
+    return readContent(this.database, owner, id, from, to)
   }
 
   delete(owner: string, id: string): Promise<boolean> {
