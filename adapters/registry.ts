@@ -2,6 +2,7 @@ import { AnthropicAdapter } from "./anthropic/index.js"
 import type { BaseAdapter } from "./base.js"
 import { BedrockAdapter } from "./bedrock/index.js"
 import { GeminiAdapter } from "./gemini/index.js"
+import { InteractionsAdapter } from "./gemini/interactions/index.js"
 import { LlamaCppAdapter } from "./llamacpp/index.js"
 import { OllamaAdapter } from "./ollama/index.js"
 import { OpenAIChatAdapter } from "./openai/chat/index.js"
@@ -27,5 +28,6 @@ export const PROVIDER_PROTOCOLS = Object.keys(providerAdapters) as ProviderProto
 export const adapters: readonly BaseAdapter[] = [
   ...Object.values(providerAdapters),
   new OpenAICompletionsAdapter(),
+  new InteractionsAdapter(),
   new LlamaCppAdapter(),
 ]

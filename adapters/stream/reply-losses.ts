@@ -1,3 +1,4 @@
+import { isNativeTo } from "../gemini/interactions/protocol.js"
 import { type Extra, type Protocol, unmodelledFields } from "../internal/extra.js"
 import type { Losses } from "../internal/losses.js"
 import type { StreamChunk } from "../internal/response.js"
@@ -23,11 +24,15 @@ function extraIn(chunk: StreamChunk): Extra | undefined {
 
 /** Reports what a client of this protocol will not see of a chunk. */
 export function reportReplyLosses(chunk: StreamChunk, client: Protocol, losses: Losses): void {
-  if (chunk.type === "part-start" && chunk.part.type === "native" && chunk.part.protocol !== client) {
+  if (
+    chunk.type === "part-start" &&
+    chunk.part.type === "native" &&
+    !isNativeTo(client, chunk.part.protocol)
+  ) {
     losses.add(`reply.${chunk.part.name}`, "dropped", "native-block")
   }
   const extra = extraIn(chunk)
-  if (!extra || extra.protocol === client) return
+  if (!extra || isNativeTo(client, extra.protocol)) return
   for (const [key, value] of unmodelledFields(extra)) {
     if (CONTENT.has(key) && !isBlank(value)) losses.add(`reply.${key}`, "dropped", "unknown-field")
   }

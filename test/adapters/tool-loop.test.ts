@@ -1,6 +1,6 @@
 import Anthropic from "@anthropic-ai/sdk"
 import { describe, expect, test } from "vitest"
-import { CLIENTS, TOOLS } from "../support/clients.js"
+import { CLIENT_PROTOCOLS, CLIENTS, TOOLS } from "../support/clients.js"
 import { PROTOCOLS, providersToml, scriptedProvider, sse, TURN, TURNS } from "../support/provider.js"
 import { serve } from "../support/server.js"
 
@@ -65,7 +65,7 @@ const SECOND_REQUEST = {
 }
 
 describe.each(PROTOCOLS)("a provider of %s", (upstream) => {
-  describe.each(PROTOCOLS)("and the SDK of %s", (client) => {
+  describe.each(CLIENT_PROTOCOLS)("and the SDK of %s", (client) => {
     test.each([false, true])(
       "complete a tool loop, with its thinking and its seal (stream: %s)",
       async (stream) => {
@@ -85,7 +85,7 @@ describe.each(PROTOCOLS)("a provider of %s", (upstream) => {
   })
 })
 
-test.each(PROTOCOLS)("a seal that the %s SDK holds never reaches another vendor", async (client) => {
+test.each(CLIENT_PROTOCOLS)("a seal that the %s SDK holds never reaches another vendor", async (client) => {
   for (const issuer of ["anthropic", "gemini", "openai-responses"]) {
     provider.reply = TURNS[issuer]
     const { history } = await CLIENTS[client](server.url, { model: `${issuer}/m`, tools: TOOLS })

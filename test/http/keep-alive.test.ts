@@ -4,8 +4,8 @@ import { Router } from "../../src/gateway/routing/router.js"
 import { createHttpApp } from "../../src/http/app.js"
 import { MemoryStore } from "../../src/storage/memory-store.js"
 import { retentionOf } from "../../src/storage/retention.js"
-import { CLIENTS } from "../support/clients.js"
-import { listen, PROTOCOLS, sse } from "../support/provider.js"
+import { CLIENT_PROTOCOLS, CLIENTS } from "../support/clients.js"
+import { listen, sse } from "../support/provider.js"
 
 // Minutes of silence are played on a fake clock. What the app wrote is then served to each SDK over a socket.
 
@@ -16,6 +16,7 @@ const ROUTES = {
   "openai-responses": ["/v1/responses", /^event: response.in_progress$/gm],
   anthropic: ["/v1/messages", /^event: ping$/gm],
   gemini: ["/v1beta/models/m:streamGenerateContent?alt=sse", /^\n/gm],
+  "gemini-interactions": ["/v1beta/interactions", /^: keep-alive$/gm],
   ollama: ["/api/chat", /"content":""\},"done":false/g],
 }
 
@@ -29,7 +30,7 @@ async function* slowBody() {
   yield Buffer.from(sse({ choices: [{ finish_reason: "stop" }] }, "[DONE]"))
 }
 
-test.each(PROTOCOLS)(
+test.each(CLIENT_PROTOCOLS)(
   "a silent model gets %s's headers out early, and keep-alives that its SDK accepts",
   async (client) => {
     const config = parseConfig(

@@ -2,6 +2,7 @@ import Anthropic from "@anthropic-ai/sdk"
 import { GoogleGenAI } from "@google/genai"
 import { Ollama } from "ollama"
 import OpenAI from "openai"
+import { foldEvents, NO_RETRIES } from "./interactions.js"
 
 // Each protocol's official SDK behind one interface. `ask` gives what the SDK made of the reply, and
 // `history`, which is what a client of that protocol would send next, with a result for every call.
@@ -222,6 +223,39 @@ export const CLIENTS = {
     }
   },
 
+  async "gemini-interactions"(
+    url,
+    { model, stream, prompt = "Hi", tools, history = [{ type: "text", text: prompt }], extra },
+  ) {
+    const functions = tools?.map((tool) => ({ type: "function", ...tool }))
+    const body = { model, input: history, tools: functions, store: false, stream, ...extra }
+    const reply = await gemini(url).interactions.create(body, NO_RETRIES)
+    const { steps, status, usage } = stream ? foldEvents(await collect(reply)) : reply
+    const textUnder = (key) =>
+      joined(
+        steps.flatMap((step) => step[key] ?? []),
+        (block) => block.text,
+      )
+    const calls = steps.filter(({ type }) => type === "function_call")
+    return {
+      text: textUnder("content"),
+      thinking: textUnder("summary"),
+      calls: calls.map((call) => [call.name, call.arguments]),
+      ids: calls.map(({ id }) => id),
+      finish: { completed: "stop", requires_action: "calls", incomplete: "length", failed: "filter" }[status],
+      usage: usage && [
+        usage.total_input_tokens,
+        usage.total_output_tokens + (usage.total_thought_tokens ?? 0),
+      ],
+      cached: usage?.total_cached_tokens,
+      history: [
+        ...history,
+        ...steps,
+        ...calls.map(({ id, name }) => ({ type: "function_result", call_id: id, name, result: "RESULT" })),
+      ],
+    }
+  },
+
   async ollama(
     url,
     { model, stream, prompt = "Hi", tools, history = [{ role: "user", content: prompt }], extra },
@@ -255,6 +289,8 @@ export const CLIENTS = {
     }
   },
 }
+
+export const CLIENT_PROTOCOLS = Object.keys(CLIENTS)
 
 export const TOOLS = [
   {

@@ -4,9 +4,13 @@ import { GEMINI } from "../protocol.js"
 export const INTERACTIONS = "gemini-interactions"
 
 /**
- * Whether a client's protocol has its own form for the hosted tools and native parts of `protocol`. No provider is
- * asked through Interactions, so its clients share those of Gemini's `generateContent`.
+ * The protocol in whose form a client's hosted tools, native parts and extras travel. No provider is asked through
+ * Interactions, so its clients share those of Gemini's `generateContent`.
  */
+export function nativeProtocolOf(client: Protocol): Protocol {
+  return client === INTERACTIONS ? GEMINI : client
+}
+
 export function isNativeTo(client: Protocol, protocol: Protocol | undefined): boolean {
-  return protocol === client || (client === INTERACTIONS && protocol === GEMINI)
+  return protocol === client || protocol === nativeProtocolOf(client)
 }

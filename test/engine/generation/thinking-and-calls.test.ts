@@ -1,11 +1,10 @@
 import { writeFileSync } from "node:fs"
 import { join } from "node:path"
 import { describe, expect, test } from "vitest"
-import { CLIENTS, events, TOOLS } from "../../support/clients.js"
+import { CLIENT_PROTOCOLS, CLIENTS, events, TOOLS } from "../../support/clients.js"
 import { modelsToml, scripted, user } from "../../support/engine.js"
 import { TOOLS_TEMPLATE } from "../../support/models.js"
 import { scratchFolder } from "../../support/processes.js"
-import { PROTOCOLS } from "../../support/provider.js"
 import { serve } from "../../support/server.js"
 
 const template = TOOLS_TEMPLATE
@@ -65,7 +64,7 @@ const server = await serve(
 const functions = TOOLS.map((tool) => ({ type: "function", function: tool }))
 const chat = (body) => server.json("/v1/chat/completions", { messages: [user("Hi")], ...body })
 
-describe.each(PROTOCOLS)("the SDK of %s", (client) => {
+describe.each(CLIENT_PROTOCOLS)("the SDK of %s", (client) => {
   test.each([false, true])(
     "gets thinking, text and calls separately, and can send them back (stream: %s)",
     async (stream) => {

@@ -1,0 +1,96 @@
+import { invalid } from "../../internal/errors.js"
+import { type Extra, extraOf } from "../../internal/extra.js"
+import type { Losses } from "../../internal/losses.js"
+import { mergeReasoning, reasoningFromEffort } from "../../internal/reasoning.js"
+import type { InternalRequest, Message } from "../../internal/request.js"
+import { readSettings, type SettingNames, tokenCap } from "../../internal/settings.js"
+import { isBlank, pick, unlessBlank, valueAt } from "../../util/json.js"
+import { check } from "../../util/validate.js"
+import type { WireRequest } from "../../wire.js"
+import { bareName, GEMINI } from "../protocol.js"
+import { reportUnknown } from "./parse-content.js"
+import { parseInput } from "./parse-input.js"
+import { parseFormat, parseImageOutput } from "./parse-output.js"
+import { parseTools } from "./parse-tools.js"
+import { INTERACTIONS } from "./protocol.js"
+import { generationSchema, type InteractionRequest, requestSchema } from "./schema.js"
+
+const SETTING_NAMES = {
+  temperature: "temperature",
+  topP: "top_p",
+  topK: "top_k",
+  seed: "seed",
+  presencePenalty: "presence_penalty",
+  frequencyPenalty: "frequency_penalty",
+  stop: "stop_sequences",
+} satisfies SettingNames<keyof typeof generationSchema.shape>
+
+const AGENTS = "Google's agents, such as deep research, are not supported. Name a model"
+
+/** Fields without which the answer would not be the one asked for, and why each is refused. */
+const REFUSED: Record<string, string> = {
+  agent: AGENTS,
+  agent_config: AGENTS,
+  environment: "Google's remote environments are not supported",
+  webhook_config: "webhooks are not supported",
+  continuation_token: "Dragoman issues no such tokens, and cannot pass on Google's",
+  "generation_config.speech_config": "audio output is not supported",
+  "generation_config.video_config": "video output is not supported",
+  "generation_config.transcription_config": "transcription is not supported",
+}
+
+/** The request's fields that its interaction repeats. */
+const ECHOED = [
+  "previous_interaction_id",
+  "system_instruction",
+  "tools",
+  "generation_config",
+  "response_format",
+  "labels",
+]
+
+function refuseUnsupported(body: unknown): void {
+  for (const [field, reason] of Object.entries(REFUSED))
+    if (!isBlank(valueAt(body, field))) throw invalid(field, reason)
+}
+
+function systemMessages({ system_instruction: text }: InteractionRequest): Message[] {
+  return text ? [{ role: "system", parts: [{ type: "text", text }], path: "system_instruction" }] : []
+}
+
+/** What only Gemini has, as fields of `generateContent`, which takes them in snake case too. */
+function geminiExtra(wire: InteractionRequest): Extra | undefined {
+  const safety_settings = wire.safety_settings?.map(({ type, threshold, method }) => ({
+    category: `HARM_CATEGORY_${type.toUpperCase()}`,
+    threshold: threshold.toUpperCase(),
+    method: method?.toUpperCase(),
+  }))
+  const fields = { safety_settings, service_tier: wire.service_tier, cachedContent: wire.cached_content }
+  return extraOf(GEMINI, fields, { nested: { generationConfig: parseImageOutput(wire) } })
+}
+
+export function parseRequest({ body }: WireRequest, losses: Losses): InternalRequest {
+  refuseUnsupported(body)
+  const wire = check(requestSchema, body)
+  if (wire.background) throw invalid("background", "is not supported. Stream the interaction instead")
+  reportUnknown(body, requestSchema, "", losses)
+  reportUnknown(valueAt(body, "generation_config"), generationSchema, "generation_config", losses)
+  const generation = wire.generation_config ?? {}
+  return {
+    protocol: INTERACTIONS,
+    model: unlessBlank(wire.model && bareName(wire.model)),
+    messages: [...systemMessages(wire), ...parseInput(wire.input, losses)],
+    ...parseTools(wire, losses),
+    settings: {
+      ...readSettings(generation, SETTING_NAMES),
+      maxTokens: tokenCap(generation.max_output_tokens),
+    },
+    reasoning: mergeReasoning(
+      reasoningFromEffort(generation.thinking_level?.toLowerCase()),
+      generation.thinking_summaries === "auto" ? { enabled: true } : undefined,
+    ),
+    format: parseFormat(wire),
+    delivery: { stream: wire.stream === true, echo: pick(wire, ECHOED) },
+    extra: geminiExtra(wire),
+  }
+}
