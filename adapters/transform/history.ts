@@ -13,7 +13,7 @@ import type {
 } from "../internal/parts.js"
 import { isContent } from "../internal/parts.js"
 import type { Message, Tool } from "../internal/request.js"
-import { plainTextOf, withTrueType } from "../shared/media.js"
+import { documentText, plainTextOf, withTrueType } from "../shared/media.js"
 import { copyWith } from "../util/copy-with.js"
 import { stringifyJson } from "../util/json-numbers.js"
 import { mapChanged } from "../util/map-changed.js"
@@ -54,7 +54,7 @@ export class HistoryTransformer {
     private readonly rules: ModelRules,
     private readonly losses: Losses,
     /** The protocol that the caller spoke. */
-    private readonly client: Protocol = rules.protocol,
+    private readonly client: Protocol,
   ) {
     this.#ids = new CallIds(rules.tool_ids)
   }
@@ -163,7 +163,8 @@ export class HistoryTransformer {
       return part
     }
     // A placeholder keeps the turn well formed, and tells the model that something was there.
-    const text = plainTextOf(part)
+    const plain = plainTextOf(part)
+    const text = plain && part.filename ? documentText(plain, part.filename) : plain
     this.losses.add(`${path}.${part.kind}`, text ? "changed" : "dropped", "unsupported-media")
     return {
       type: "text",

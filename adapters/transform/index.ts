@@ -27,7 +27,7 @@ export function transformRequest(
   if (request.cache && !takesCacheMarks(rules)) losses.add("cache_control", "ignored", "cache-hint")
   const { tools, toolChoice, parallelToolCalls } = transformTools(request, names, rules, losses)
   const paired = pairCalls(request.messages, rules, losses)
-  const history = new HistoryTransformer(names, tools, rules, losses).transform(paired)
+  const history = new HistoryTransformer(names, tools, rules, losses, request.protocol).transform(paired)
   return copyWith(request, {
     messages: request.prompt ? history : repairTurnOrder(history, rules, losses),
     tools,

@@ -113,6 +113,11 @@ const CURABLE = [
     dispensable: besideOwnTool,
   },
   {
+    file: /direct-url/,
+    lesson: { scope: "request", quirks: { fetches_urls: false } },
+    isFaulty: has(/"file_?[uU]ri"/),
+  },
+  {
     file: /tool-use-failed/,
     lesson: { scope: "request", quirks: { forced_tools: "never" } },
     isFaulty: ({ tool_choice }) => tool_choice === "required" || typeof tool_choice === "object",
@@ -139,7 +144,7 @@ const INCURABLE = {
   "a negative temperature": /model-http-error/,
   "a quota": /-(402|429)\.json/,
   "a token limit": /context-length|gpt-audio-genstream-stop|openrouter-stream-error/,
-  "a file that cannot be fetched or read": /gif-url|gif-inline|direct-url/,
+  "a file that cannot be fetched or read": /gif-url|gif-inline/,
   "a failure that names no cause": /huggingface.*-50[02]|voxtral|openrouter.*jsonschema/,
 }
 

@@ -106,7 +106,7 @@ describe.skipIf(!CORPUS).each(PROTOCOLS)("recorded requests of %s", (from) => {
       const parsed = providerAdapters[from].parseRequest(structuredClone(request), losses)
       const body = bodyFor(to, parsed, losses)
       if (!body) {
-        expect(to, "a request is refused for lost context only in another protocol").not.toBe(from)
+        if (response.status < 400) expect(to, "its own protocol takes what its provider took").not.toBe(from)
         continue
       }
       const found = [...deepLeaves(body), ...leaves(body)].map(({ value }) => plain(value))

@@ -1,3 +1,4 @@
+import { stringify } from "smol-toml"
 import { beforeEach, describe, expect, test } from "vitest"
 import { anthropic, openai } from "../support/clients.js"
 import { serveLibrary } from "../support/library-app.js"
@@ -14,34 +15,36 @@ const at = (name, protocol, more = {}) => ({
 })
 const model = (name, more = {}) => ({ provider: name, model: "m", ...more })
 const blind = { quirks: { vision: false } }
-const server = await serveLibrary({
-  providers: {
-    ...Object.fromEntries(PROTOCOLS.map((protocol) => [protocol, at(protocol, protocol)])),
-    down: at("down", "openai-responses"),
-    "vllm-responses": at("vllm", "openai-responses", { preset: "vllm" }),
-    "ollama-messages": at("ollama", "anthropic", { preset: "ollama" }),
-    proxy: at("proxy", "openai-responses", { issuer: "proxy", quirks: { accepts: ["conversation"] } }),
-    stripping: at("stripping", "openai-responses", {
-      quirks: { rejects: ["conversation", "input.content.file_id"] },
-    }),
-    "two-routes": at("two-routes", "openai-responses", { quirks: { chat_route: true } }),
-  },
-  models: {
-    chat: model("openai-chat"),
-    responses: model("openai-responses"),
-    blind: model("openai-chat", blind),
-    "down-then-chat": model("down", { fallback: ["chat"] }),
-    "down-then-another-account": model("down", { fallback: ["chat", "responses"] }),
-    "down-then-seeing": model("down", { fallback: ["blind", "responses"] }),
-    "blind-then-seeing": model("openai-chat", { ...blind, fallback: ["responses"] }),
-    "blind-handing-on": model("openai-chat", {
-      ...blind,
-      fallback: ["responses"],
-      fallback_on: ["lost-context"],
-    }),
-    routed: model("openai-responses", { route: { images: "chat" } }),
-  },
-})
+const server = await serveLibrary(
+  stringify({
+    providers: {
+      ...Object.fromEntries(PROTOCOLS.map((protocol) => [protocol, at(protocol, protocol)])),
+      down: at("down", "openai-responses"),
+      "vllm-responses": at("vllm", "openai-responses", { preset: "vllm" }),
+      "ollama-messages": at("ollama", "anthropic", { preset: "ollama" }),
+      proxy: at("proxy", "openai-responses", { issuer: "proxy", quirks: { accepts: ["conversation"] } }),
+      stripping: at("stripping", "openai-responses", {
+        quirks: { rejects: ["conversation", "input.content.file_id"] },
+      }),
+      "two-routes": at("two-routes", "openai-responses", { quirks: { chat_route: true } }),
+    },
+    models: {
+      chat: model("openai-chat"),
+      responses: model("openai-responses"),
+      blind: model("openai-chat", blind),
+      "down-then-chat": model("down", { fallback: ["chat"] }),
+      "down-then-another-account": model("down", { fallback: ["chat", "responses"] }),
+      "down-then-seeing": model("down", { fallback: ["blind", "responses"] }),
+      "blind-then-seeing": model("openai-chat", { ...blind, fallback: ["responses"] }),
+      "blind-handing-on": model("openai-chat", {
+        ...blind,
+        fallback: ["responses"],
+        fallback_on: ["lost-context"],
+      }),
+      routed: model("openai-responses", { route: { images: "chat" } }),
+    },
+  }),
+)
 
 beforeEach(() => {
   provider.requests.length = 0

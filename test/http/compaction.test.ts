@@ -112,6 +112,15 @@ describe("Responses", () => {
     expect(provider.last.text).toMatch(/The task.*Recent/)
   })
 
+  test.each(["length", "content_filter"])(
+    "a summary that ends with %s is an error",
+    async (finish_reason) => {
+      provider.reply = sse({ choices: [{ delta: { content: "The code word" }, finish_reason }] }, "[DONE]")
+      const compacted = responses.compact({ model: "openai-chat/m", input: history })
+      await expect(compacted).rejects.toThrow(/502.*did not finish/)
+    },
+  )
+
   test("an empty summary and a damaged capsule are errors, so no history is lost", async () => {
     const model = "openai-chat/m"
     provider.reply = sse({ choices: [{ delta: { content: " " }, finish_reason: "stop" }] }, "[DONE]")

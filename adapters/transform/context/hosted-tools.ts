@@ -7,10 +7,10 @@ import { actsOn } from "./references.js"
 const ROUTINE = /^(web_search|googleSearch|image_generation|advisor)/
 
 /** The hosted tools that only change how the client's own tools are found or called. */
-const AUXILIARY = /^(tool_search|programmatic_tool_calling|wait_)/
+const AUXILIARY = /^(tool_search|programmatic_tool_calling)/
 
 /** The vendors' tools that need the vendor's files, sandbox or connections. Any other may be a server's own. */
-const VENDOR_RUN = /^(file_search|code_interpreter|code_execution|mcp|web_fetch|image_generation)/
+const VENDOR_RUN = /^(file_search|code_interpreter|code_execution|shell|mcp|web_fetch|image_generation)/
 
 /** The issuers that people run themselves. They ignore a hosted tool, even a search. */
 const BARE_SERVERS = ["llama-server", "vllm", "sglang", "lmstudio", "dynamo"]

@@ -123,7 +123,7 @@ test("a hosted tool stays whole on its own protocol, and on any other is refused
     tool_choice: asked.tool_choice,
   })
   expect(() => translate("anthropic", "openai-chat", asked)).toThrow("tools[0].web_search_20250305")
-  const offered = { messages, tools: [hosted, { name: "f", input_schema: schema }] }
+  const offered = { messages, tools: [hosted, { name: "f", input_schema: { type: "object" } }] }
   const { body, lost } = translate("anthropic", "openai-chat", offered)
   expect([body.tools.length, lost]).toEqual([1, ["dropped tools[0].web_search_20250305"]])
 })
