@@ -14,6 +14,8 @@ import type { MediaRules, ModelRules, Quirks } from "./transform/quirks.js"
 import { promptAsMessage, withoutEngineFields } from "./transform/raw-prompt.js"
 import type { NameRules } from "./transform/tool-names.js"
 import { type JsonObject, stringsUnder, tryParse } from "./util/json.js"
+import { type Emulation, emulateTools, offersVendorTools, type ToolHost } from "./vendor-tools/stand-ins.js"
+import { parsingVendorCalls } from "./vendor-tools/vendor-calls.js"
 import type { Target, WireCall } from "./wire.js"
 
 /** A request to a provider that gets one JSON reply, and how to read that reply. */
@@ -80,13 +82,25 @@ export abstract class ProviderAdapter extends BaseAdapter {
 
   /** Reports in `losses` what cannot be carried, and throws if the answer would depend on it. */
   formatRequest(asked: InternalRequest, target: Target, losses: Losses): WireCall {
-    const request = asked.prompt ? withoutEngineFields(asked, target.quirks, losses) : asked
+    const request = asked.prompt
+      ? withoutEngineFields(asked, target.quirks, losses)
+      : (this.emulateTools(asked, target, losses)?.request ?? asked)
     const { codec, resolved, rules, raw } = this.#choose(request, target)
     const sent = request.prompt && !raw ? promptAsMessage(request, request.prompt, losses) : request
     const fitted = fitRequest(sent, rules, losses)
     const call = codec.writeRequest(fitted.request, resolved, losses)
     if (fitted.rejected) call.body = removeFields(call.body, fitted.rejected, losses)
     return call
+  }
+
+  /** @internal Puts functions in place of the vendor's tools that the model lacks. */
+  emulateTools(request: InternalRequest, target: Target, losses?: Losses): Emulation | undefined {
+    return emulateTools(request, this.toolHost(target), losses)
+  }
+
+  /** For a provider that also serves another vendor's models, in that vendor's protocol. */
+  protected toolHost({ model, issuer, quirks }: Target): ToolHost {
+    return { protocol: this.name, model, issuer, quirks }
   }
 
   /** @internal The most answers that one request can ask for. */
@@ -105,11 +119,14 @@ export abstract class ProviderAdapter extends BaseAdapter {
     return this.#choose(request, target).rules
   }
 
-  createStreamParser(request: InternalRequest, target: Target, eventLimitMb?: number): StreamParser {
+  createStreamParser(asked: InternalRequest, target: Target, eventLimitMb?: number): StreamParser {
+    const emulation = offersVendorTools(asked) ? this.emulateTools(asked, target) : undefined
+    const request = emulation?.request ?? asked
     const { codec, resolved, rules } = this.#choose(request, target)
     const reply = new ReplyWriter(request, rules)
     const reader = codec.createEventReader(reply, resolved, request)
-    return streamParser(reader, reply, eventLimitMb)
+    const parser = streamParser(reader, reply, eventLimitMb)
+    return emulation ? parsingVendorCalls(emulation, parser) : parser
   }
 
   parseResponse(body: string, request: InternalRequest, target: Target): InternalResponse {

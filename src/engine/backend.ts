@@ -5,6 +5,8 @@ import type { EmbeddingResponse, Ranking, StreamChunk } from "../../adapters/int
 import type { LocalModel, ModelCard } from "../../adapters/routes.js"
 import { assertSelfContained } from "../../adapters/transform/context/references.js"
 import type { MediaRules } from "../../adapters/transform/quirks.js"
+import { emulateTools } from "../../adapters/vendor-tools/stand-ins.js"
+import { withVendorTools } from "../../adapters/vendor-tools/vendor-calls.js"
 import type { LocalBackend, LocalModelStatus, RequestContext } from "../backend.js"
 import { type BackendId, nameOf } from "../backend-id.js"
 import { hasGivenWay } from "../caller.js"
@@ -83,7 +85,12 @@ export class EngineBackend implements LocalBackend {
     return this.pool.use(this.#model, undefined, async ({ info }) => info)
   }
 
-  async *generate(request: InternalRequest, context: RequestContext): AsyncIterable<StreamChunk[]> {
+  generate(request: InternalRequest, context: RequestContext): AsyncIterable<StreamChunk[]> {
+    const emulation = emulateTools(request, undefined, context.losses)
+    return withVendorTools(request, emulation, (sent) => this.#generate(sent, context))
+  }
+
+  async *#generate(request: InternalRequest, context: RequestContext): AsyncIterable<StreamChunk[]> {
     assertSelfContained(request)
     const { caller, strict, traced } = context
     const params: GenerateParams = { request, caller: caller.id, strict, traced, written: {} }

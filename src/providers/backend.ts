@@ -7,6 +7,8 @@ import type { ModelCard } from "../../adapters/routes.js"
 import type { MediaRules } from "../../adapters/transform/quirks.js"
 import { estimateTokens } from "../../adapters/util/estimate-tokens.js"
 import { unixTime } from "../../adapters/util/ids.js"
+import { offersVendorTools } from "../../adapters/vendor-tools/stand-ins.js"
+import { withVendorTools } from "../../adapters/vendor-tools/vendor-calls.js"
 import type { WireCall } from "../../adapters/wire.js"
 import {
   type ForwardedReply,
@@ -163,7 +165,15 @@ export class ProviderBackend implements RemoteBackend {
     }
   }
 
+  /** The adapter could emulate a vendor's tools too, but `extract` must see the functions that stand in for them. */
   #generate(request: InternalRequest, context: RequestContext): AsyncIterable<StreamChunk[]> {
+    if (!offersVendorTools(request)) return this.#answer(request, context)
+    const target = this.model.targetFor(request, context.caller, this.trial)
+    const emulation = this.model.provider.adapter.emulateTools(request, target, context.losses)
+    return withVendorTools(request, emulation, (sent) => this.#answer(sent, context))
+  }
+
+  #answer(request: InternalRequest, context: RequestContext): AsyncIterable<StreamChunk[]> {
     const { id, config, quirks, provider } = this.model
     const batches = this.#stream(request, context)
     const { extract, starts_thinking } = config

@@ -6,6 +6,7 @@ import { MAX_CHOICES, ReplyWriter } from "../../../adapters/stream/reply-writer.
 import { transformRequest } from "../../../adapters/transform/index.js"
 import type { ModelRules } from "../../../adapters/transform/quirks.js"
 import { omit } from "../../../adapters/util/json.js"
+import { emulateTools } from "../../../adapters/vendor-tools/stand-ins.js"
 import type { DiskCache } from "../cache/disk.js"
 import { PrefixCache } from "../cache/prefix-cache.js"
 import type { GenerateParams } from "../process/protocol.js"
@@ -52,7 +53,8 @@ export class TextGenerator {
 
   /** The prompts that a request would be given. */
   prompts(request: InternalRequest, losses: Losses): TokenizedPrompt[] {
-    const transformed = transformRequest(request, this.#rules, losses)
+    const withFunctions = emulateTools(request, undefined, losses)?.request ?? request
+    const transformed = transformRequest(withFunctions, this.#rules, losses)
     return [...this.#planner.prompts(transformed, losses)]
   }
 
