@@ -202,15 +202,9 @@ test("mmproj = false leaves out a projector that lies beside the model", async (
   copyFileSync(projector, join(folder, "mmproj.gguf"))
   const toml = modelsToml({ sees: model }) + modelsToml({ blind: model }, "mmproj = false")
   const other = await serve(toml, { home: withPulledLibraries() })
-  const lossesOf = async (model) => {
-    const { losses } = await other.json("/v1/chat/completions", {
-      model,
-      max_tokens: 1,
-      messages: about(RED),
-    })
-    return losses.map(({ code }) => code)
-  }
-  expect([await lossesOf("sees"), await lossesOf("blind")]).toEqual([[], ["unsupported-media"]])
+  const show = (model) => other.json("/v1/chat/completions", { model, max_tokens: 1, messages: about(RED) })
+  expect(await show("sees")).toMatchObject({ status: 200, losses: [] })
+  expect(await show("blind")).toMatchObject({ status: 400, body: { error: { code: "lost_context" } } })
 })
 
 test("doctor finds a projector by a relative path, and blames a missing one on its key", async () => {
