@@ -15,6 +15,8 @@ import { STOP_SIGNALS } from "../stop-signals.js"
 import type { ParentMessage } from "./server/background-server.js"
 
 const PRELOAD_MS = 250
+/** How often an idle replica looks for jobs, which another may have left behind. */
+const REPLICA_POLL_MS = 5000
 
 function printGreeting(url: string, config: Config): void {
   for (const { name, protocol, baseUrls, missingKey } of config.providers.values()) {
@@ -66,7 +68,7 @@ export async function serve(flags: ServeFlags & { config?: string; edge?: string
     clientMs: () => service.current.options.config.timeouts.client * 1000,
   })
   const url = await listener.listen(config.server)
-  shutDown = createShutdown(service, tunnel ? [listener, tunnel] : [listener])
+  shutDown = createShutdown(service, [listener, service.jobs, ...(tunnel ? [tunnel] : [])])
   for (const signal of STOP_SIGNALS) process.on(signal, stop)
   async function record(): Promise<void> {
     // A server with a --port of its own is not the one that other commands look for.
@@ -77,6 +79,8 @@ export async function serve(flags: ServeFlags & { config?: string; edge?: string
     await record()
     await tunnel?.offer(service.current.options)
   }
+  service.jobs.wake()
+  if (config.storage) setInterval(service.jobs.wake, REPLICA_POLL_MS).unref()
   keepCachePruned(() => service.current.options.config)
   for (const path of [config.origin, envFilePath()]) watchConfig(path, () => service.reload())
   printGreeting(url, config)

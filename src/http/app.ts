@@ -3,10 +3,10 @@ import { ProxyError, toProxyError } from "../../adapters/internal/errors.js"
 import { adapters } from "../../adapters/registry.js"
 import { isLoopback } from "../util/loopback.js"
 import { addressesOf } from "./addresses.js"
-import { dispatcher } from "./dispatch.js"
 import type { IncomingRequest } from "./incoming-request.js"
+import { dispatcherWithJobs } from "./job-dispatch.js"
 import { keyRoutes } from "./key-admin.js"
-import { Keyring } from "./keyring.js"
+import { keyringOf } from "./keyring.js"
 import { requestOpener } from "./open-request.js"
 import { type AdminRoute, type HostOptions, routerOf } from "./options.js"
 import { answerPreflight, checkHost, checkOrigin, hostOf, isPreflight, nameOfHost } from "./origin-policy.js"
@@ -19,20 +19,19 @@ import { usageRoute } from "./usage-route.js"
 /** The app that clients reach: the protocols' routes behind the guards, the health probes, and the admin routes. */
 export function createHttpApp(options: HostOptions): Hono {
   const { config, store, adminRoutes = [] } = options
-  const requireKey = options.requireKey || config.keys.length > 0
-  const keyring = new Keyring(config.keys, store.keys, requireKey)
+  const keyring = keyringOf(options)
   const entrance: Entrance = {
     open: requestOpener(options),
     identify(incoming) {
       incoming.cors = checkHostAndOrigin(incoming.raw)
       return keyring.identify(incoming.raw)
     },
-    answer: dispatcher(options),
+    answer: dispatcherWithJobs(options),
   }
 
   function checkHostAndOrigin(request: Request): Record<string, string> | undefined {
     const host = hostOf(request)
-    checkHost(host, config, requireKey)
+    checkHost(host, config, keyring.alwaysRequired)
     return checkOrigin(request.headers.get("origin"), host, config)
   }
 

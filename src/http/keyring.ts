@@ -4,8 +4,11 @@ import { type Caller, STORED_KEY_PREFIX } from "../caller.js"
 import type { ApiKey } from "../config/config.js"
 import type { KeyRights } from "../config/schema.js"
 import { type KeyStore, type StoredKey, statusOf } from "../storage/keys.js"
+import type { HostOptions } from "./options.js"
 
 export const KEY_HEADERS = ["x-api-key", "x-goog-api-key", "api-key"]
+/** How a caller's id begins on a server that asks for no key. */
+const OPEN = "open"
 const DIGESTS_KEPT = 256
 /** How old our copy of the store's keys may be. A key that another server revokes works here for at most this long. */
 const FRESH_MS = 2000
@@ -28,9 +31,13 @@ export async function digestOf(key: string): Promise<string> {
   return String(await sha256(key))
 }
 
+function callerIdOf(keyName: string): string {
+  return `key:${keyName}`
+}
+
 function callerWith(key: KeyRights, clientKey: string | undefined): Caller {
   return {
-    id: `key:${key.name}`,
+    id: callerIdOf(key.name),
     name: key.name,
     models: key.models,
     admin: key.admin,
@@ -65,7 +72,7 @@ export class Keyring {
   constructor(
     private readonly configured: readonly ApiKey[],
     private readonly store: KeyStore,
-    private readonly alwaysRequired: boolean,
+    readonly alwaysRequired: boolean,
   ) {}
 
   /** Where no key is required, a caller is whoever sends the same key. With warm caches, this waits for nothing. */
@@ -91,11 +98,29 @@ export class Keyring {
     if (this.alwaysRequired || (this.#copyWithin(FRESH_MS) ?? (await this.#read())).size > 0)
       throw refused(first ? "The API key is not valid." : "An API key is required.")
     return {
-      id: first ? `open:${firstDigest}` : "open",
+      id: first ? `${OPEN}:${firstDigest}` : OPEN,
       name: "anonymous",
       anonymous: true,
       clientKey: first,
     }
+  }
+
+  /** The caller who had this id when they left work with us, with their key's rights as they are now. */
+  async identifyAgain(id: string): Promise<Caller> {
+    const isOwner = ({ name }: KeyRights): boolean => id === callerIdOf(name)
+    const configured = this.configured.find(isOwner)
+    if (configured) return callerWith(configured, undefined)
+    const copied = [...(this.#copyWithin(FRESH_MS)?.values() ?? [])].find(isOwner)
+    // A key of this name may have been added since the copy was read.
+    const keys =
+      copied && statusOf(copied) === "active"
+        ? [copied]
+        : [...(this.#copyWithin(FRESH_FOR_UNKNOWN_MS) ?? (await this.#read())).values()]
+    const stored = keys.find(isOwner)
+    if (stored) return callerWith(checkActive(stored), undefined)
+    if (this.alwaysRequired || keys.length > 0 || !id.startsWith(OPEN))
+      throw refused("The API key that sent this request is no longer valid.")
+    return { id, name: "anonymous", anonymous: true }
   }
 
   /** Makes the next request see a change to the store's keys. */
@@ -136,4 +161,8 @@ export class Keyring {
     this.#digests.set(key, digest)
     return digest
   }
+}
+
+export function keyringOf({ config, store, requireKey }: HostOptions): Keyring {
+  return new Keyring(config.keys, store.keys, requireKey || config.keys.length > 0)
 }

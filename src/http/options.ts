@@ -51,6 +51,8 @@ export interface HostOptions {
   acceptSocket?: AcceptSocket
   /** Converts and fetches media. Only a host that has processes and a resolver can. */
   media?: MediaTools
+  /** Tells the host's runner that the queue of jobs has changed. Without it, the app has a runner of its own. */
+  wakeJobs?(): Promise<void> | void
   /** Sees each call for a model before the gateway does. */
   middleware?: ModelMiddleware
 }

@@ -8,9 +8,12 @@ import { configError, SetupError } from "../config/errors.js"
 import { applyFlags, localSettings, type ServeFlags } from "../config/flags.js"
 import { Router } from "../gateway/routing/router.js"
 import { createHttpApp } from "../http/app.js"
+import { createJobHost } from "../http/job-host.js"
 import type { HostOptions } from "../http/options.js"
 import { isOpenToAll } from "../http/origin-policy.js"
 import { Inspector } from "../inspector/inspector.js"
+import type { JobHost } from "../jobs/host.js"
+import { JobRunner } from "../jobs/runner.js"
 import { retentionOf } from "../storage/retention.js"
 import type { ServerStore } from "../storage/store.js"
 import { Traces } from "../telemetry/traces/listener.js"
@@ -35,6 +38,7 @@ import { watchNodeClient } from "./watch-client.js"
 export interface Deployment {
   options: HostOptions & { router: Router }
   app: Hono
+  jobHost: JobHost
   local?: LocalModels
   /** Nobody named a model or a provider. */
   unnamed: boolean
@@ -46,6 +50,8 @@ export class Service {
   readonly active = new Set<AbortController>()
   readonly #inspector = new Inspector(() => readFile(builtFile("inspector.html"), "utf8"))
   readonly #traces = Traces.from(process.env, { notify: say })
+  /** A job's next request goes to the deployment that is current by then. */
+  readonly jobs = new JobRunner(() => this.current.jobHost, say)
   /** Called when what is served has changed. */
   onReload?: () => Promise<void> | undefined
   #current?: Deployment
@@ -151,9 +157,11 @@ export class Service {
       options,
       local,
       unnamed,
+      jobHost: createJobHost(options),
       app: createHttpApp({
         ...options,
         adminRoutes,
+        wakeJobs: this.jobs.wake,
         openResponseWriter: openNodeResponseWriter,
         watchClient: watchNodeClient,
         acceptSocket: acceptNodeSocket,

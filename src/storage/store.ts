@@ -2,6 +2,7 @@ import type { ListedTurn, TurnQuery } from "../../adapters/histories/turns.js"
 import type { KeyStore } from "./keys.js"
 import type { Amount, Refusal, Reservation } from "./reservations.js"
 import type { Retention } from "./retention.js"
+import type { SqlJobs } from "./sql/jobs.js"
 import type { SqlResources } from "./sql/resources.js"
 import type { UsageRow } from "./usage.js"
 
@@ -33,6 +34,8 @@ export interface RecordStore {
 
 export type ResourceStore = Pick<SqlResources, "create" | "get" | "list" | "write" | "read" | "delete">
 
+export type JobStore = Pick<SqlJobs, "add" | "cancel" | "cancelled" | "isEmpty" | "lease" | "commit">
+
 /**
  * All that outlives a request: in a SQLite file or PostgreSQL on Node, in a Durable Object on the Worker, and in
  * memory in the library. `sql/` implements it once, for all of them.
@@ -40,6 +43,7 @@ export type ResourceStore = Pick<SqlResources, "create" | "get" | "list" | "writ
 export interface Store {
   readonly records: RecordStore
   readonly resources: ResourceStore
+  readonly jobs: JobStore
   readonly keys: KeyStore
   /** Counts a request against a key's minute and gives 0, or gives the milliseconds until there is room for one. */
   admit(key: string, perMinute: number): Promise<number>

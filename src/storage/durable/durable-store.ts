@@ -1,11 +1,11 @@
 import { waitUntil } from "cloudflare:workers"
 import type { Retention } from "../retention.js"
 import type { Store } from "../store.js"
-import type { Records } from "./records.js"
+import type { Records, StorePart } from "./records.js"
 
 /** `stub` is a function because a stub belongs to the request that made it, so each call makes its own. */
 export function durableStore(stub: () => DurableObjectStub<Records>, retention: Retention): Store {
-  function remote<Result>(part: "records" | "resources" | "keys" | "", method: string) {
+  function remote<Result>(part: StorePart, method: string) {
     return (...args: unknown[]) => stub().call(retention, part, method, args) as Promise<Result>
   }
   return {
@@ -23,6 +23,14 @@ export function durableStore(stub: () => DurableObjectStub<Records>, retention: 
       write: remote("resources", "write"),
       read: remote("resources", "read"),
       delete: remote("resources", "delete"),
+    },
+    jobs: {
+      add: remote("jobs", "add"),
+      cancel: remote("jobs", "cancel"),
+      cancelled: remote("jobs", "cancelled"),
+      isEmpty: remote("jobs", "isEmpty"),
+      lease: remote("jobs", "lease"),
+      commit: remote("jobs", "commit"),
     },
     keys: { list: remote("keys", "list"), add: remote("keys", "add"), revoke: remote("keys", "revoke") },
     admit: remote("", "admit"),

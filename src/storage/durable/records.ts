@@ -17,6 +17,9 @@ function databaseOn(storage: DurableObjectStorage): Database {
   }
 }
 
+/** The member of the store that a call is for. "" is the store itself. */
+export type StorePart = "records" | "resources" | "jobs" | "keys" | ""
+
 /** The Worker's store. `durableStore` is the side that calls it. */
 export class Records extends DurableObject {
   readonly #database = databaseOn(this.ctx.storage)
@@ -30,12 +33,7 @@ export class Records extends DurableObject {
   }
 
   /** Only the Worker reads the configuration, so each call brings its retention. It is saved for the alarm. */
-  async call(
-    retention: Retention,
-    part: "records" | "resources" | "keys" | "",
-    method: string,
-    args: unknown[],
-  ): Promise<unknown> {
+  async call(retention: Retention, part: StorePart, method: string, args: unknown[]): Promise<unknown> {
     const { storage } = this.ctx
     const { records } = this.#store
     if (JSON.stringify(retention) !== JSON.stringify(records.retention)) {

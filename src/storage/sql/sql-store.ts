@@ -5,6 +5,7 @@ import { KEEP_ALL, type Retention } from "../retention.js"
 import type { Store } from "../store.js"
 import { addUsage, dayOf, type UsageRow } from "../usage.js"
 import type { Database } from "./database.js"
+import { SqlJobs } from "./jobs.js"
 import { sqlKeys } from "./keys.js"
 import { admit } from "./rate-limits.js"
 import { SqlRecords } from "./records.js"
@@ -16,6 +17,7 @@ import { addToToday, readUsage, type UsageBatch, writeBatch } from "./usage.js"
 export class SqlStore implements Store {
   readonly records: SqlRecords
   readonly resources: SqlResources
+  readonly jobs: SqlJobs
   readonly keys: KeyStore
   /** The requests that may have a row in `dragoman_reservations`. */
   protected readonly reserved = new Set<string>()
@@ -32,6 +34,7 @@ export class SqlStore implements Store {
   ) {
     this.records = new SqlRecords(database, retention)
     this.resources = new SqlResources(database, () => this.records.retention)
+    this.jobs = new SqlJobs(database, this.resources)
     this.keys = sqlKeys(database)
   }
 

@@ -1,0 +1,91 @@
+import { invalid } from "../../internal/errors.js"
+import { Losses } from "../../internal/losses.js"
+import { ResponseBuilder } from "../../openai/responses/inbound/build-response.js"
+import {
+  requireHistory,
+  responseNotFound,
+  streamedAfter,
+} from "../../openai/responses/inbound/stored-routes.js"
+import { writeError } from "../../openai/shared/inbound/write-error.js"
+import { SSE_WITH_DONE } from "../../openai/shared/inbound/write-stream.js"
+import { RESOURCE_MARK } from "../../resources.js"
+import type { Route } from "../../routes.js"
+import { isObject, type JsonObject } from "../../util/json.js"
+import { type JobCall, jobRoute } from "../jobs.js"
+import type { Background, BackgroundFormat } from "./background.js"
+import { Backgrounds } from "./backgrounds.js"
+
+/** The id shows that a response is a background one, so that reading any other costs no query for it. */
+const PREFIX = `resp_${RESOURCE_MARK}bg`
+const PATH = "/v1/responses/:name"
+const LAST_EVENTS = ["response.completed", "response.incomplete", "response.failed"]
+
+function replyIn({ response }: JsonObject): JsonObject | undefined {
+  return isObject(response) ? response : undefined
+}
+
+export const backgroundResponses: BackgroundFormat = {
+  kind: "background-response",
+  takes: (path) => path === "/v1/responses",
+  nameOf: (id) => PREFIX + id.slice(RESOURCE_MARK.length),
+  open(request, id) {
+    const empty = new ResponseBuilder(request, { losses: new Losses() }).snapshot("in_progress")
+    const response = { ...empty, id, status: "queued", background: true }
+    return ["response.created", "response.queued"].map((type, at) => ({
+      type,
+      response,
+      sequence_number: at,
+    }))
+  },
+  adopt(event, sequence_number, { id, created_at }) {
+    if (event.type === "response.created") return undefined
+    const reply = replyIn(event)
+    return { ...event, response: reply && { ...reply, id, created_at, background: true }, sequence_number }
+  },
+  replyIn,
+  isLast: ({ type }) => LAST_EVENTS.includes(String(type)),
+  // The protocol has no event for a cancellation, and OpenAI's SDK throws on one that it does not know.
+  breakOff(reply, sequence_number, failure) {
+    if (!failure)
+      return { type: "response.incomplete", response: { ...reply, status: "cancelled" }, sequence_number }
+    const { code, message } = writeError(failure)
+    const response = { ...reply, status: "failed", error: { code: code ?? "invalid_prompt", message } }
+    return { type: "response.failed", response, sequence_number }
+  },
+  frame: (json) => SSE_WITH_DONE.event(json, JSON.parse(json).type),
+  end: SSE_WITH_DONE.end ?? "",
+}
+
+/** A route that takes only the ids of background responses. */
+function backgroundRoute(
+  method: Route["method"],
+  path: string,
+  answer: (backgrounds: Backgrounds, found: Background, call: JobCall) => Promise<JsonObject | Response>,
+): Route {
+  const route = jobRoute(method, path, async (call) => {
+    const backgrounds = new Backgrounds(backgroundResponses, call)
+    const found = await backgrounds.find(RESOURCE_MARK + call.name.slice(PREFIX.length))
+    if (!found) throw responseNotFound(call.name)
+    return answer(backgrounds, found, call)
+  })
+  return { ...route, when: (wire) => wire.path?.includes(`/responses/${PREFIX}`) === true }
+}
+
+export const backgroundResponseRoutes = [
+  backgroundRoute("GET", PATH, async (backgrounds, found, { wire }) => {
+    const after = streamedAfter(wire)
+    return after === undefined ? backgrounds.reply(found) : backgrounds.follow(found, after)
+  }),
+  backgroundRoute("DELETE", PATH, async (backgrounds, found, { archive, name }) => {
+    await backgrounds.delete(found)
+    await archive.turns.delete(name)
+    return { id: name, object: "response.deleted", deleted: true }
+  }),
+  backgroundRoute("POST", `${PATH}/cancel`, async (backgrounds, found) =>
+    backgrounds.reply(await backgrounds.cancel(found)),
+  ),
+  jobRoute("POST", `${PATH}/cancel`, async ({ archive, name }) => {
+    await requireHistory(archive, name)
+    throw invalid("response_id", "only a response that was created with background: true can be cancelled")
+  }),
+]

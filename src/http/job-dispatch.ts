@@ -1,0 +1,73 @@
+import { Losses } from "../../adapters/internal/losses.js"
+import type { BackgroundFormat } from "../../adapters/jobs/background/background.js"
+import { Backgrounds } from "../../adapters/jobs/background/backgrounds.js"
+import { backgroundFormats } from "../../adapters/jobs/formats.js"
+import type { Jobs } from "../../adapters/jobs/jobs.js"
+import type { Resources } from "../../adapters/resources.js"
+import { isObject, type JsonObject } from "../../adapters/util/json.js"
+import { parseWireJson } from "../../adapters/util/json-numbers.js"
+import { OwnJobs } from "../jobs/own-jobs.js"
+import { JobRunner } from "../jobs/runner.js"
+import { dispatcher } from "./dispatch.js"
+import type { IncomingRequest, MatchedRequest } from "./incoming-request.js"
+import { createJobHost } from "./job-host.js"
+import { chainOf, type ModelCall, type ModelMiddleware } from "./model-call.js"
+import type { HostOptions } from "./options.js"
+import { jsonReply, ownReply } from "./reply.js"
+
+interface Holdings {
+  resources: Resources
+  jobs: Jobs
+}
+
+/** The format in which this call asks to run in the background, if it does. A WebSocket's turns never do. */
+function backgroundFormatOf({
+  incoming,
+  wire: { body, path = "" },
+}: ModelCall): BackgroundFormat | undefined {
+  if (!isObject(body) || body.background !== true || incoming.turn) return undefined
+  return backgroundFormats.find((format) => format.takes(path.replace(/\?.*/s, "")))
+}
+
+/** The history and the files have been found by now, so a fault in those, in the body or in the model's name is a 4xx. */
+async function startInBackground(call: ModelCall, backgrounds: Backgrounds): Promise<Response> {
+  const { incoming, wire } = call
+  const request = incoming.adapter.parseRequest(wire, new Losses())
+  const { name } = chainOf(call, request.model)
+  // Azure's clients have the model in the path.
+  const body = {
+    ...(parseWireJson(incoming.record.body) as JsonObject),
+    model: (wire.body as JsonObject).model,
+  }
+  const started = await backgrounds.start(
+    { ...wire, body, path: wire.path ?? "" },
+    { ...request, model: name },
+  )
+  if (request.delivery.stream) return ownReply(incoming, backgrounds.follow(started))
+  return jsonReply(incoming, await backgrounds.reply(started))
+}
+
+/** `dispatcher`, with the queue of jobs: stored routes get it, and a background request goes to it and not to a model. */
+export function dispatcherWithJobs(options: HostOptions): (matched: MatchedRequest) => Promise<Response> {
+  const host = createJobHost(options)
+  const { wakeJobs = new JobRunner(() => host, console.warn).wake } = options
+
+  function holdingsOf({ record: { caller } }: IncomingRequest): Holdings {
+    const resources = host.resourcesOf(caller.id)
+    return { resources, jobs: new OwnJobs(host.store, caller.id, resources, wakeJobs) }
+  }
+
+  const middleware: ModelMiddleware = (serveByGateway) => {
+    const next = options.middleware?.(serveByGateway) ?? serveByGateway
+    return (call) => {
+      const format = backgroundFormatOf(call)
+      return format ? startInBackground(call, new Backgrounds(format, holdingsOf(call.incoming))) : next(call)
+    }
+  }
+  const dispatch = dispatcher({ ...options, middleware })
+  return (matched) => {
+    if (matched.route.action !== "stored") return dispatch(matched)
+    const wire = { ...matched.wire, jobs: holdingsOf(matched.incoming).jobs }
+    return dispatch({ ...matched, wire })
+  }
+}

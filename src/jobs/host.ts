@@ -1,0 +1,26 @@
+import type { ProxyError } from "../../adapters/internal/errors.js"
+import type { JobTarget } from "../../adapters/jobs/jobs.js"
+import type { Resources } from "../../adapters/resources.js"
+import type { JobStore } from "../storage/store.js"
+
+/** One request of a job. */
+export interface JobRequest extends JobTarget {
+  body: string
+  /** Set for a line of a batch. A background reply was counted against the rate limit when its client asked for it. */
+  givesWay?: boolean
+  /** The id that the reply must have. */
+  replyId?: string
+}
+
+export type Dispatched =
+  | { response: Response; error?: ProxyError }
+  /** Nothing was sent, because the key's rate limit has no room for the line yet. */
+  | { waitMs: number }
+
+/** What jobs need of the app, as it is configured now. */
+export interface JobHost {
+  store: JobStore
+  resourcesOf(owner: string): Resources
+  /** Serves a request as if the owner had just sent it. */
+  dispatch(owner: string, request: JobRequest, signal: AbortSignal): Promise<Dispatched>
+}
