@@ -33,8 +33,11 @@ export interface AnnouncedModel {
   protocol?: string
   /** Absent if it is unknown, or the machine is of release 0.1.0. */
   price?: Price
-  /** Whether the machine reads a request's `turn`. Release 0.1.0 does not. */
-  keepsTurns?: boolean
+  /**
+   * Whether the machine reads a request's `turn`, and refuses a vendor's id that it cannot resolve. Release 0.1.0 does
+   * neither.
+   */
+  keepsContext?: boolean
   card: Omit<ModelCard, "name">
 }
 

@@ -15,7 +15,7 @@ export async function announce(
     const { aliases = [], fallback, fallback_on } = config.models.get(name) ?? {}
     const { loaded: _, ...card } = await backend.describe(true).catch(() => backend.describe(false))
     const { protocol } = backend
-    return { name, aliases, fallback, fallback_on, protocol, price: priceOf(entry), keepsTurns: true, card }
+    return { name, aliases, fallback, fallback_on, protocol, price: priceOf(entry), keepsContext: true, card }
   })
   const identity = JSON.stringify([hostname(), config.origin, config.server.port])
   const defaultName = directory.find(defaultModel, true)?.model ?? ""

@@ -1,7 +1,8 @@
 import { waitUntil } from "cloudflare:workers"
 import { deserializeError, invalid, ProxyError } from "../../../adapters/internal/errors.js"
-import { Losses } from "../../../adapters/internal/losses.js"
+import { type Loss, Losses } from "../../../adapters/internal/losses.js"
 import type { InternalRequest } from "../../../adapters/internal/request.js"
+import { assertSelfContained } from "../../../adapters/transform/context/references.js"
 import { BYTES_PER_TOKEN } from "../../../adapters/util/estimate-tokens.js"
 import { stringifyJson } from "../../../adapters/util/json-numbers.js"
 import type { EncodedBody } from "../../backend.js"
@@ -13,7 +14,9 @@ import type { RoutingContext } from "../../gateway/stage.js"
 import { chainAfter } from "../../gateway/stages/fallback.js"
 import { type Estimate, estimateOf, FORWARDED_ESTIMATE, reserve } from "../../gateway/stages/quota.js"
 import { encodeBody, modelIn } from "../../http/forward.js"
+import type { IncomingRequest } from "../../http/incoming-request.js"
 import { KEY_HEADERS } from "../../http/keyring.js"
+import { lossesHeader } from "../../http/losses-header.js"
 import {
   chainOf,
   isMetered,
@@ -73,10 +76,23 @@ function withTurn({ body }: EncodedBody, { turn }: ModelCall): { body: BodyInit;
   return { body: new Blob([encoded, body]), turnBytes: encoded.size }
 }
 
-/** A machine of release 0.1.0 could answer without the turn reaching its conversation. */
-function checkCanKeep({ turn }: ModelCall, { offers, name }: MachineBackend): void {
-  if (!turn?.open?.appendTo || offers.every(({ keepsTurns }) => keepsTurns)) return
-  throw invalid("conversation", `needs a later release of Dragoman on the machine that serves ${name}`)
+/** A machine of release 0.1.0 would answer without a vendor's stored context, and might add nothing to a conversation. */
+function checkEarlierMachines(call: ModelCall, { offers, name }: MachineBackend): void {
+  const earlier = offers.filter(({ keepsContext }) => !keepsContext)
+  if (earlier.length === 0 || call.route.action !== "generate") return
+  if (call.turn?.open?.appendTo)
+    throw invalid("conversation", `needs a later release of Dragoman on the machine that serves ${name}`)
+  if (earlier.some(({ protocol }) => protocol !== call.incoming.adapter.name))
+    assertSelfContained(parse(call))
+}
+
+/** The machine's headers, with the losses that the Worker found itself, such as a file that is gone. */
+function replyHeadersOf({ headers }: Response, { cors, record }: IncomingRequest): Record<string, string> {
+  const passed = { ...Object.fromEntries(headers), ...cors }
+  const losses = record.head.losses.list()
+  if (losses.length === 0) return passed
+  const machines: Loss[] = JSON.parse(headers.get("x-dragoman-losses") ?? "[]")
+  return { ...passed, "x-dragoman-losses": lossesHeader([...losses, ...machines]) }
 }
 
 function relayedRequest(
@@ -120,6 +136,7 @@ export function relayMiddleware(env: Bindings, config: Config, store: Store): Mo
   async function relay(call: ModelCall, backend: MachineBackend, context: RoutingContext): Promise<Response> {
     const { id, signal, chain, emit } = context
     reportAttempt(context)
+    checkEarlierMachines(call, backend)
     const encoded = await bodyOf(call)
     const { body, turnBytes } = withTurn(encoded, call)
     const dispatch: Dispatch = {
@@ -147,7 +164,7 @@ export function relayMiddleware(env: Bindings, config: Config, store: Store): Mo
     waitUntil(Promise.resolve(reply.body?.pipeTo(writable)).catch(cancel))
     return new Response(readable, {
       status: reply.status,
-      headers: { ...Object.fromEntries(reply.headers), ...call.incoming.cors },
+      headers: replyHeadersOf(reply, call.incoming),
     })
   }
 
@@ -155,7 +172,6 @@ export function relayMiddleware(env: Bindings, config: Config, store: Store): Mo
     const chain = chainOf(call, namedModel(call))
     const { backend } = chain.first
     if (!(backend instanceof MachineBackend)) return next(call)
-    checkCanKeep(call, backend)
     let context = routingContext(call, chain, config)
     if (isMetered(call.route)) context = await reserve(store, context, () => estimateOfCall(call))
     try {

@@ -22,7 +22,7 @@ import { ENCRYPTED, RESPONSES } from "../protocol.js"
 import type { OutputItem, ReplyBody, ResponseStatus } from "../types.js"
 import { writeUsage } from "../usage.js"
 import { itemId, newResponseId } from "./ids.js"
-import { isSearchCall, writeSearchCall } from "./tool-search.js"
+import { isWholeCall, writeWholeCall } from "./whole-calls.js"
 
 const ID_PREFIXES = { text: "msg", refusal: "msg", reasoning: "rs", "tool-call": "fc", native: "item" }
 const INCOMPLETE: Partial<Record<Finish["reason"], Response.IncompleteDetails["reason"]>> = {
@@ -129,8 +129,8 @@ export class ResponseBuilder {
 
   #write(part: OutputPart, id: string, logprobs: TokenLogprob[] | undefined): OutputItem {
     if (part.type === "native") return verbatim(part.value)
-    if (part.type === "tool-call" && isSearchCall(part, this.request))
-      return verbatim(writeSearchCall(part, id, this.context.losses))
+    if (part.type === "tool-call" && isWholeCall(part, this.request))
+      return writeWholeCall(part, id, this.context.losses)
     if (part.type === "tool-call") return { ...writeCallItem(part), id, status: "completed" }
     if (part.type === "reasoning") {
       // A seal outside a capsule cannot hold the id that it was issued with, so the item takes that id.

@@ -13,7 +13,7 @@ import { writeError } from "../../shared/inbound/write-error.js"
 import { RESPONSES } from "../protocol.js"
 import type { OutputItem, ReplyBody, StreamEvent, UnnumberedEvent } from "../types.js"
 import { makesItem, ResponseBuilder } from "./build-response.js"
-import { isSearchCall } from "./tool-search.js"
+import { isWholeCall } from "./whole-calls.js"
 import {
   deltaEvent,
   emptyItem,
@@ -84,9 +84,8 @@ export class ResponsesEventWriter implements EventWriter {
   }
 
   #write(chunk: SequencedChunk): void {
-    // A search's arguments are an object, which no event streams, so its item goes out whole.
-    if ("part" in chunk && isSearchCall(chunk.part, this.request))
-      return chunk.type === "part-end" ? this.#sendSearchCall(chunk.part) : undefined
+    if ("part" in chunk && isWholeCall(chunk.part, this.request))
+      return chunk.type === "part-end" ? this.#sendWholeCall(chunk.part) : undefined
     switch (chunk.type) {
       case "start":
         this.#builder.noteProviderId(chunk.id)
@@ -183,7 +182,7 @@ export class ResponsesEventWriter implements EventWriter {
     this.#sendWhole(this.#builder.addCarrier(contents))
   }
 
-  #sendSearchCall(part: OutputPart): void {
+  #sendWholeCall(part: OutputPart): void {
     this.#sendCarrier(part)
     this.#sendWhole(this.#builder.add(part, this.#builder.nextId(part), undefined))
   }
