@@ -12,6 +12,9 @@ const PAGE = { usual: 100, most: 1000 }
 /** Resources come first, and then turns. A page's cursor is its last resource's id, or its last turn's time and id. */
 const TURN_CURSOR = /^(\d+)\.(.+)$/
 
+/** It is part of a background response, and goes with that. */
+const UNLISTED_KIND = "job-input"
+
 function writeEntry({ id, kind, createdMs, expiresMs, bytes }: ListedTurn): JsonObject {
   const seconds = (ms: number): number => Math.floor(ms / 1000)
   return { id, kind, created_at: seconds(createdMs), expires_at: seconds(expiresMs), bytes }
@@ -33,7 +36,10 @@ async function list({ resources, turns }: Archive, wire: StoredRequest): Promise
   const next = last && (size <= named.length ? last.id : `${last.createdMs}.${last.id}`)
   return {
     object: "list",
-    data: found.slice(0, size).map(writeEntry),
+    data: found
+      .slice(0, size)
+      .filter((entry) => entry.kind !== UNLISTED_KIND)
+      .map(writeEntry),
     has_more: Boolean(next),
     next: next ?? null,
   }
