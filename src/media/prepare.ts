@@ -57,10 +57,11 @@ class Preparation {
     const url = this.plan.urlToFetch(part)
     const inline = url ? await this.#fetch(part, url, isNew) : part
     const job = this.plan.jobFor(inline)
-    const result = job ? await this.#convert(withTrueType(inline), job) : undefined
-    const prepared = result ?? inline
+    const converted = job ? await this.#convert(withTrueType(inline), job) : undefined
+    const prepared = converted ?? inline
     if (prepared === part || "obstacle" in prepared) return { part: prepared }
-    return { part: prepared, action: result ? "changed" : "ignored" }
+    // A URL that was only fetched gives the model all that it would have had.
+    return { part: prepared, action: converted ? "changed" : "ignored" }
   }
 
   async #fetch(part: MediaPart, url: string, isNew: boolean): Promise<MediaPart> {

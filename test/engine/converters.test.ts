@@ -46,6 +46,17 @@ test("an image that claims billions of pixels is not decoded", async () => {
   })
 })
 
+test("one key's backlog does not stand before another key's job", async () => {
+  const tools = cachedTools(poolWith({}))
+  const finished = []
+  const convert = (owner, at) =>
+    tools
+      .convert(reading(pdf([written(`Job ${at}`)])), { owner, signal, deadline: Infinity })
+      .then(() => finished.push(owner))
+  await Promise.all([..."aaaaaab"].map(convert))
+  expect(finished.join("")).toBe("aabaaaa")
+})
+
 test("a result is kept for its own key, and is given even after the request's deadline", async () => {
   const tools = cachedTools(poolWith({}))
   await tools.convert(HELLO, { owner: "a", signal, deadline: Infinity })

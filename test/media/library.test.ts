@@ -1,6 +1,9 @@
 import { expect, test } from "vitest"
+import { providerAdapters } from "../../adapters/registry.js"
 import { decodeText, sniffMediaType } from "../../adapters/shared/media.js"
+import { VertexAdapter } from "../../adapters/vertex/index.js"
 import { AnthropicAdapter, Losses, OpenAIChatAdapter } from "../../src/library.js"
+import { needsConversion } from "../../src/media/plan.js"
 import { pdf, pdfBlock, plainImage, written } from "../support/documents.js"
 import { serveLibrary } from "../support/library-app.js"
 import { imageBlock, showing } from "../support/pictures.js"
@@ -35,6 +38,19 @@ test.each([
   })
   const { body } = new AnthropicAdapter().formatRequest(request, { model: "m" }, new Losses())
   expect(body.messages[0].content[0]).toMatchObject({ type, source: { media_type } })
+})
+
+test.each([
+  ["Claude on Vertex", new VertexAdapter(), "claude-haiku-4-5"],
+  ["Claude on Bedrock", providerAdapters.bedrock, "anthropic.claude-haiku-4-5-20251001-v1:0"],
+])("%s needs a URL fetched, and Claude's limits kept", async (_, adapter, model) => {
+  function needsWork(...content) {
+    const request = new AnthropicAdapter().parseRequest({ body: { messages: [{ role: "user", content }] } })
+    return needsConversion(request, adapter.mediaRules(request, { model }))
+  }
+  const wide = imageBlock(await plainImage(2400, 9).png().toBuffer())
+  expect(needsWork({ type: "image", source: { type: "url", url: "https://site.test/a.png" } })).toBe(true)
+  expect([needsWork(wide), needsWork(...Array(21).fill(wide))]).toEqual([false, true])
 })
 
 const provider = await scriptedProvider()

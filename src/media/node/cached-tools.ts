@@ -1,4 +1,7 @@
+import { createHash } from "node:crypto"
+import { setImmediate } from "node:timers/promises"
 import { LRUCache } from "lru-cache"
+import pLimit, { type LimitFunction } from "p-limit"
 import type { MediaTools, Obstacle, Outcome, ToolContext } from "../tools.js"
 import type { ConverterPool } from "./converter-pool.js"
 import { download } from "./download.js"
@@ -7,6 +10,8 @@ import type { Network } from "./network.js"
 const CACHE = { characters: 128 * 2 ** 20, entries: 10_000, ms: 60 * 60_000 }
 /** A failure is kept too, or a dead URL in an old turn would cost its timeout in every later one. */
 const FAILURE_MS = 5 * 60_000
+const PER_KEY = { conversions: 2, downloads: 8 }
+const SLICE = 2 ** 20
 const TOO_LATE = { obstacle: "the request's other media have used up the time for fetching and converting" }
 
 function sizeOf(outcome: Outcome): number {
@@ -15,9 +20,19 @@ function sizeOf(outcome: Outcome): number {
   return "text" in outcome ? outcome.text.length * 2 + 1 : 1
 }
 
-/** Web Crypto hashes on another thread. */
+/** Hashes a megabyte at a time, so that other requests are served meanwhile. */
 async function digestOf(text: string): Promise<string> {
-  return Buffer.from(await crypto.subtle.digest("SHA-256", Buffer.from(text))).toString("base64")
+  const hash = createHash("sha256")
+  for (let at = 0; at < text.length; at += SLICE) {
+    if (at > 0) await setImmediate()
+    hash.update(text.slice(at, at + SLICE))
+  }
+  return hash.digest("base64")
+}
+
+/** A queue for each key, so that one key's backlog does not stand before another's work. */
+function queuesByOwner(atOnce: number): LRUCache<string, LimitFunction> {
+  return new LRUCache({ max: 1000, memoMethod: () => pLimit(atOnce) })
 }
 
 /** Keeps results, since a client sends its whole history in each turn. No key finds another's, even by timing. */
@@ -44,13 +59,17 @@ export function cachedTools(converters: Pick<ConverterPool, "run">, network: Net
     return outcome
   }
 
+  const conversions = queuesByOwner(PER_KEY.conversions)
+  const downloads = queuesByOwner(PER_KEY.downloads)
   return {
     async convert(job, context) {
       const subject = { ...job, data: await digestOf(job.data) }
-      return remembered(subject, false, context, () => converters.run(job, context.signal))
+      const work = () => converters.run(job, context.signal)
+      return remembered(subject, false, context, () => conversions.memo(context.owner)(work))
     },
     async download(url, fresh, context) {
-      return remembered(await digestOf(url), fresh, context, () => download(url, network, context.signal))
+      const work = () => download(url, network, context.signal)
+      return remembered(await digestOf(url), fresh, context, () => downloads.memo(context.owner)(work))
     },
   }
 }

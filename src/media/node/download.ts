@@ -81,6 +81,7 @@ async function fetchFile(url: string, network: Network, signal: AbortSignal): Pr
 
 /** Fetches a URL from public addresses only. Each hop connects to the very address that was checked. */
 export async function download(url: string, network: Network, signal: AbortSignal): Promise<Download> {
+  signal.throwIfAborted()
   const connection = new AbortController()
   const result = await within(LIMITS.seconds * 1000, fetchFile(url, network, connection.signal), signal)
   connection.abort()

@@ -1,4 +1,5 @@
 import { isMainThread, Worker } from "node:worker_threads"
+import { STOP_SIGNALS } from "../../../stop-signals.js"
 import type { Job, Outcome } from "../../tools.js"
 import { watchProcess } from "./watchdog.js"
 
@@ -13,6 +14,7 @@ async function run(job: Job): Promise<Outcome> {
 
 if (isMainThread) {
   new Worker(new URL(import.meta.url), { argv: process.argv.slice(2) }).unref()
+  for (const signal of STOP_SIGNALS) process.on(signal, () => {})
   // PDF.js leaves promises rejected for the parts of a damaged file that nobody asks for.
   process.on("unhandledRejection", () => {})
   process.on("message", async (job: Job) => {
