@@ -1,12 +1,14 @@
 import { existsSync, readFileSync, writeFileSync } from "node:fs"
 import { join } from "node:path"
 import { parse } from "smol-toml"
-import { expect, test } from "vitest"
+import { afterEach, expect, test, vi } from "vitest"
 import { convertLiteLlm } from "../../src/cli/init/litellm/index.js"
 import { createApp } from "../../src/library.js"
 import { scratchFolder } from "../support/processes.js"
-import { chatAnswer, scriptedProvider } from "../support/provider.js"
+import { chatAnswer, scriptedProvider, TURNS } from "../support/provider.js"
 import { run } from "../support/server.js"
+
+afterEach(() => vi.unstubAllEnvs())
 
 function saved(yaml, others = {}) {
   const folder = scratchFolder()
@@ -80,6 +82,72 @@ test.each([
   const { providers, models, notes } = await convert(listOf(deployment("my.model:1", params)))
   const { provider, model } = models["my.model:1"]
   expect([model, providers[provider], notes]).toEqual([id, table, []])
+})
+
+test.each([
+  [
+    "openai/m",
+    { OPENAI_API_BASE: "http://gpu/v1", OPENAI_API_KEY: "k" },
+    "",
+    { protocol: "openai-chat", api_key_env: "OPENAI_API_KEY" },
+  ],
+  [
+    "gpt-4o",
+    { OPENAI_BASE_URL: "http://gpu/v1", OPENAI_API_BASE: "http://other" },
+    "",
+    { protocol: "openai-chat" },
+  ],
+  ["openai/m", {}, "environment_variables: {OPENAI_API_BASE: 'http://gpu/v1'}", { protocol: "openai-chat" }],
+  ["openai/m", {}, "litellm_settings: {api_base: 'http://gpu/v1'}", { protocol: "openai-chat" }],
+  ["anthropic/m", { ANTHROPIC_API_BASE: "http://gpu/v1" }, "", { preset: "anthropic" }],
+  ["hosted_vllm/m", { HOSTED_VLLM_API_BASE: "http://gpu/v1" }, "", { preset: "vllm" }],
+  ["os.environ/MODEL", { MODEL: "groq/m", GROQ_API_BASE: "http://gpu/v1" }, "", { preset: "groq" }],
+])("%s with %j %s keeps the address that LiteLLM calls", async (model, variables, more, table) => {
+  for (const [name, value] of Object.entries(variables)) vi.stubEnv(name, value)
+  const { providers, models } = await convert(listOf(deployment("a", { model })) + more)
+  expect(providers[models.a.provider]).toMatchObject({ ...table, base_url: "http://gpu/v1" })
+})
+
+test.each(["", "/gateway", "/gateway/v1", "/v1beta", "/v1alpha"])(
+  "Gemini's api_base %j is called as LiteLLM calls it",
+  async (path) => {
+    const provider = await scriptedProvider()
+    provider.reply = TURNS.gemini
+    const { text } = await convert(
+      listOf(deployment("a", { model: "gemini/m", api_base: provider.url + path })),
+    )
+    const body = JSON.stringify({ model: "a", messages: [{ role: "user", content: "Hi" }] })
+    await createApp({ config: text, env: { GEMINI_API_KEY: "k" } }).request("/v1/chat/completions", {
+      method: "POST",
+      body,
+    })
+    expect(provider.last.path).toBe(`${path}/models/m:generateContent`)
+  },
+)
+
+test("a name, a number and a location are read from variables, and what cannot be served is named", async () => {
+  const variables = { NAME: "a", WARMTH: "0.5", VERTEXAI_PROJECT: "p", VERTEXAI_LOCATION: "eu" }
+  for (const [name, value] of Object.entries(variables)) vi.stubEnv(name, value)
+  const { providers, models, notes } = await convert(
+    listOf(
+      deployment("os.environ/NAME", { model: "vertex_ai/gemini/123", temperature: "os.environ/WARMTH" }),
+      deployment("b", { model: "os.environ/NOT_SET_HERE" }),
+      deployment("c", { model: "bedrock/amazon.titan-embed-text-v2:0", aws_region_name: "us-east-1" }),
+      deployment("d", { model: "bedrock/x", aws_region_name: "us-east-1" }, { mode: "embedding" }),
+      deployment("e", { model: "vertex_ai/m", api_base: "http://proxy/one-model" }),
+    ),
+  )
+  expect([providers, models]).toEqual([
+    { vertex: { preset: "vertex", project: "p", location: "eu" } },
+    { a: { provider: "vertex", model: "123", defaults: { temperature: 0.5 } } },
+  ])
+  const expected = [
+    /^b: .*NOT_SET_HERE/,
+    /^c: .*left out.*chat models/,
+    /^d: .*left out.*chat models/,
+    /^e: .*api_base/,
+  ]
+  expect(notes).toEqual(expected.map((pattern) => expect.stringMatching(pattern)))
 })
 
 test("deployments of one name become a list of keys, a pool or fallbacks", async () => {

@@ -1,12 +1,11 @@
 import { messageOf } from "../../../../adapters/internal/errors.js"
 import { isObject, type JsonObject, unlessBlank } from "../../../../adapters/util/json.js"
 import { resolveProvider } from "../../../config/provider.js"
-import { convertProvider, type ProviderDraft, splitModel, Unconvertible } from "./convert-provider.js"
-import { Fields } from "./fields.js"
+import { convertProvider, type ProviderDraft, splitModel } from "./convert-provider.js"
+import { Fields, type Surroundings, Unconvertible } from "./fields.js"
 import type { LiteLlmConfig, LiteLlmDeployment } from "./read-file.js"
 
 export interface ConvertedDeployment {
-  name: string
   /** Lower ones are tried first. */
   order: number
   provider: ProviderDraft
@@ -36,6 +35,9 @@ const RATES = {
 
 /** The kinds of model that Dragoman serves. */
 const MODES = /^(chat|completion|responses|embedding)$/
+
+/** Bedrock's models for embeddings, ranking and pictures, whose deployments often state no mode. */
+const NOT_AT_CONVERSE = /embed|rerank|stability\.|titan-image|nova-(canvas|reel)/
 
 /** LiteLLM takes a missing rate from its own list. Converting it as 0 would let a key spend past its budget. */
 function priceOf(
@@ -71,19 +73,23 @@ function checkProvider({ name, base_url, rest }: ProviderDraft): void {
 
 /** Throws `Unconvertible`. `note` takes what a person must know or do about a deployment that was converted. */
 export function convertDeployment(
-  { model_name, litellm_params: { model, litellm_credential_name, ...own }, model_info }: LiteLlmDeployment,
+  { litellm_params: { litellm_credential_name, ...own }, model_info }: LiteLlmDeployment,
   credentials: LiteLlmConfig["credential_list"],
+  surroundings: Surroundings,
   note: (text: string) => void,
 ): ConvertedDeployment {
   const shared = credentials.find(({ credential_name }) => credential_name === litellm_credential_name)
   if (litellm_credential_name && !shared)
     throw new Unconvertible("its litellm_credential_name is not in the file")
-  const [params, info] = [new Fields({ ...shared?.credential_values, ...own }), new Fields(model_info)]
+  const params = new Fields({ ...shared?.credential_values, ...own }, surroundings)
+  const info = new Fields(model_info, surroundings)
   const mode = String(info.take("mode") ?? "chat")
   info.take("id")
   if (!MODES.test(mode)) throw new Unconvertible(`Dragoman serves no model whose mode is ${mode}`)
-  const { prefix, id } = splitModel(model, params)
+  const { prefix, id } = splitModel(params)
   const provider = convertProvider(prefix, params, note)
+  if (provider.name === "bedrock" && (mode === "embedding" || NOT_AT_CONVERSE.test(id)))
+    throw new Unconvertible("Dragoman serves only the chat models of Bedrock")
   checkProvider(provider)
   const extraBody = params.take("extra_body")
   const table = {
@@ -103,5 +109,5 @@ export function convertDeployment(
   params.take("drop_params")
   const unread = [...params.unread, ...info.unread.map((name) => `model_info.${name}`)]
   if (unread.length > 0) note(`not converted: ${unread.join(", ")}`)
-  return { name: model_name, order, provider, table }
+  return { order, provider, table }
 }

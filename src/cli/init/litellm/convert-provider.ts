@@ -1,6 +1,7 @@
 import { isObject, type JsonObject, lookup } from "../../../../adapters/util/json.js"
 import { PRESETS } from "../../../config/presets.js"
-import { type Fields, variableIn } from "./fields.js"
+import { convertAddress } from "./convert-address.js"
+import { type Fields, Unconvertible, variableIn } from "./fields.js"
 
 /** A provider's table, before deployments that share one are joined. */
 export interface ProviderDraft {
@@ -10,9 +11,6 @@ export interface ProviderDraft {
   key?: { variable: string } | { literal: string }
   rest: JsonObject
 }
-
-/** Thrown for a deployment that cannot be converted. */
-export class Unconvertible extends Error {}
 
 /** LiteLLM's prefixes that have a preset of another name. `openai_like` and similar ones mean any Chat Completions server. */
 const PREFIXES: Record<string, string> = {
@@ -37,23 +35,13 @@ const BARE_IDS: [RegExp, string][] = [
   [/^(\w+\.)?(anthropic|amazon|meta|mistral|cohere)\./, "bedrock"],
 ]
 
-export function splitModel(model: string, params: Fields): { prefix: string; id: string } {
-  const named = params.take("custom_llm_provider") ?? BARE_IDS.find(([ids]) => ids.test(model))?.[1]
+export function splitModel(params: Fields): { prefix: string; id: string } {
+  const model = params.text(["model"]) ?? ""
+  const named = params.text(["custom_llm_provider"]) ?? BARE_IDS.find(([ids]) => ids.test(model))?.[1]
   const prefix = String(named ?? model.split("/")[0])
   if (!named && !model.includes("/")) throw new Unconvertible(`"${model}" names no provider`)
   const id = model.startsWith(`${prefix}/`) ? model.slice(prefix.length + 1) : model
-  return { prefix, id: id.replace(/^(converse|invoke|responses)\//, "") }
-}
-
-/** Our file cannot name a variable for these settings, so its current value is written. Dragoman reads the `usual` variables itself. */
-function plain(params: Fields, names: string[], usual?: RegExp): string | undefined {
-  const value = params.take(...names)
-  const variable = variableIn(value)
-  if (!variable) return value === undefined ? undefined : String(value)
-  if (usual?.test(variable)) return undefined
-  const present = process.env[variable]?.trim()
-  if (present) return present
-  throw new Unconvertible(`its ${names[0]} is in ${variable}, which is not set. Set that, and convert again`)
+  return { prefix, id: id.replace(/^((converse|invoke|responses)\/|gemini\/(?=\d+$))/, "") }
 }
 
 const STANDARD_AWS = {
@@ -68,20 +56,25 @@ function awsSettings(params: Fields, note: (text: string) => void): JsonObject {
     if (value !== undefined && variableIn(value) !== variable)
       note(`put its ${name} in ${variable}, or in a profile`)
   }
-  const region = plain(params, ["aws_region_name"], /^AWS_(DEFAULT_)?REGION$/)
+  const region =
+    params.text(["aws_region_name"], /^AWS_(DEFAULT_)?REGION$/) ??
+    params.surroundings.variables.AWS_REGION_NAME
   if (!region) note("set AWS_REGION, or give its provider a region")
-  return { region, profile: plain(params, ["aws_profile_name"]) }
+  return { region, profile: params.text(["aws_profile_name"]) }
 }
 
 function googleSettings(params: Fields, note: (text: string) => void): JsonObject {
   const credentials = params.take("vertex_credentials", "vertex_ai_credentials")
   const credentials_env = variableIn(credentials)
   if (credentials && !credentials_env) note("put its vertex_credentials in GOOGLE_APPLICATION_CREDENTIALS")
-  const project = plain(params, ["vertex_project", "vertex_ai_project"], /^GOOGLE_CLOUD_PROJECT$/)
+  const { VERTEXAI_PROJECT, VERTEXAI_LOCATION } = params.surroundings.variables
+  const project =
+    params.text(["vertex_project", "vertex_ai_project"], /^GOOGLE_CLOUD_PROJECT$/) ?? VERTEXAI_PROJECT
   if (!project) note("set GOOGLE_CLOUD_PROJECT, or give its provider a project")
   return {
     project,
-    location: plain(params, ["vertex_location", "vertex_ai_location"], /^GOOGLE_CLOUD_LOCATION$/),
+    location:
+      params.text(["vertex_location", "vertex_ai_location"], /^GOOGLE_CLOUD_LOCATION$/) ?? VERTEXAI_LOCATION,
     credentials_env,
   }
 }
@@ -97,19 +90,22 @@ function headersOf(params: Fields, note: (text: string) => void): JsonObject | u
   return kept.length > 0 ? Object.fromEntries(kept.map(([name, value]) => [name, String(value)])) : undefined
 }
 
-function baseUrlOf(preset: string, params: Fields): string | undefined {
-  const given = plain(params, ["api_base", "base_url", "aws_bedrock_runtime_endpoint"])
-  if (preset !== "azure") return given
-  // Azure's v1 routes need no api_version.
-  params.take("api_version")
-  const address = given ?? process.env.AZURE_API_BASE
-  if (!address) throw new Unconvertible("it has no api_base")
-  return `${address.replace(/\/*(\/openai\b.*)?$/, "")}/openai/v1`
+/** LiteLLM's variables for a deployment that names no key, where they are not the preset's. */
+const KEY_VARIABLES: Record<string, string[]> = {
+  openai: ["OPENAI_API_KEY"],
+  custom_openai: ["OPENAI_API_KEY"],
+  openai_like: ["OPENAI_LIKE_API_KEY"],
+  litellm_proxy: ["LITELLM_PROXY_API_KEY"],
+  google: ["GOOGLE_API_KEY"],
+  together: ["TOGETHER_API_KEY", "TOGETHER_AI_API_KEY", "TOGETHERAI_API_KEY"],
+  vllm: ["HOSTED_VLLM_API_KEY"],
+  lmstudio: ["LM_STUDIO_API_KEY"],
 }
 
 function apiKeyOf(preset: string, params: Fields): ProviderDraft["key"] {
   const given = params.take("api_key") ?? (preset === "azure" ? "os.environ/AZURE_API_KEY" : undefined)
-  const variable = variableIn(given)
+  const usual = lookup(KEY_VARIABLES, preset)?.find((name) => params.surroundings.variables[name])
+  const variable = given === undefined ? usual : variableIn(given)
   return variable ? { variable } : given === undefined ? undefined : { literal: String(given) }
 }
 
@@ -118,7 +114,7 @@ export function convertProvider(prefix: string, params: Fields, note: (text: str
   const preset = lookup(PRESETS, name)
   if (!preset && !ANY_SERVER.test(name))
     throw new Unconvertible(`Dragoman has no preset for the provider "${prefix}"`)
-  const base_url = baseUrlOf(name, params)
+  const { base_url, quirks } = convertAddress(name, params, note)
   // LiteLLM calls any server of OpenAI's Chat protocol "openai".
   const isAnyServer = !preset || (name === "openai" && base_url && !base_url.includes("//api.openai.com"))
   const cloud = preset?.cloud && (preset.cloud.vendor === "aws" ? awsSettings : googleSettings)(params, note)
@@ -127,6 +123,6 @@ export function convertProvider(prefix: string, params: Fields, note: (text: str
     name: isAnyServer ? "server" : name,
     base_url,
     key: apiKeyOf(name, params),
-    rest: { ...kind, ...cloud, headers: headersOf(params, note) },
+    rest: { ...kind, ...cloud, headers: headersOf(params, note), quirks },
   }
 }

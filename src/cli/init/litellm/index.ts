@@ -1,23 +1,35 @@
 import { stringify } from "smol-toml"
 import { messageOf } from "../../../../adapters/internal/errors.js"
-import { type JsonObject, omit } from "../../../../adapters/util/json.js"
+import { isObject, type JsonObject, omit } from "../../../../adapters/util/json.js"
 import { parseConfig } from "../../../config/config.js"
 import { configError } from "../../../config/errors.js"
 import { type ConvertedDeployment, convertDeployment, PLACEHOLDER_ENV } from "./convert-deployment.js"
-import { Unconvertible } from "./convert-provider.js"
 import { convertRouting } from "./convert-routing.js"
-import { Fields, variableIn } from "./fields.js"
+import { Fields, type Surroundings, Unconvertible, variableIn } from "./fields.js"
 import { type LiteLlmConfig, readLiteLlm, SECTIONS } from "./read-file.js"
 import { type Note, Tables } from "./tables.js"
 
 const MOST_RETRIES = 10
 
-function convertModels({ model_list, credential_list }: LiteLlmConfig, note: Note): Tables {
+function surroundingsOf({ environment_variables: own, litellm_settings }: LiteLlmConfig): Surroundings {
+  const variables: Surroundings["variables"] = {}
+  for (const [name, value] of [...Object.entries(process.env), ...Object.entries(isObject(own) ? own : {})]) {
+    const other = variableIn(value)
+    variables[name] = other ? variables[other] : String(value ?? "").trim() || undefined
+  }
+  const address = litellm_settings.api_base
+  const variable = variableIn(address)
+  return { variables, sharedAddress: variable ? variables[variable] : address ? String(address) : undefined }
+}
+
+function convertModels(file: LiteLlmConfig, note: Note): Tables {
+  const { model_list, credential_list } = file
+  const surroundings = surroundingsOf(file)
   const groups = new Map<string, ConvertedDeployment[]>()
   for (const entry of model_list) {
-    const { model_name: name } = entry
+    const name = surroundings.variables[variableIn(entry.model_name) ?? ""] ?? entry.model_name
     try {
-      const deployment = convertDeployment(entry, credential_list, (text) => note(name, text))
+      const deployment = convertDeployment(entry, credential_list, surroundings, (text) => note(name, text))
       groups.set(name, [...(groups.get(name) ?? []), deployment])
     } catch (error) {
       if (!(error instanceof Unconvertible)) throw error
@@ -53,6 +65,8 @@ export async function convertLiteLlm(path: string) {
   const settings = new Fields({ ...file.litellm_settings, ...file.router_settings })
   const general = new Fields(file.general_settings)
   convertRouting(settings, tables, note)
+  // Each deployment has taken its address from this.
+  if (!variableIn(file.litellm_settings.api_base)) settings.take("api_base")
   const retries = settings.number("num_retries")
   const keys = convertKeys(general, note)
   // Dragoman always adapts a request to its model.
