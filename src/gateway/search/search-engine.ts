@@ -3,11 +3,12 @@ import type { SearchOptions, SearchOutcome, SearchResult } from "../../../adapte
 import { isObject, tryParse } from "../../../adapters/util/json.js"
 import type { SearchConfig } from "../../config/search.js"
 import { Connection } from "../../providers/connection.js"
+import type { ProviderCall } from "../../providers/endpoint.js"
 import type { Transport } from "../../providers/transport.js"
 import { ENGINES } from "./engines.js"
 
 const REPLY_MB = 4
-/** In characters. Brave refuses a longer query. */
+/** In characters. Brave and Tavily refuse a longer query. */
 const LONGEST = { query: 400, title: 300, snippet: 1500, url: 2000 }
 
 /** A domain covers its subdomains, and may go on with a path, as in `example.com/docs`. */
@@ -27,6 +28,12 @@ function shortened(text: unknown, longest: number): string {
   return typeof text === "string" ? [...text].slice(0, longest).join("") : ""
 }
 
+/** Each list's first result, then each one's second, and so on, with no page twice. */
+function bestOf(lists: SearchResult[][]): SearchResult[] {
+  const ranked = lists.flatMap((list) => [...list.entries()]).sort(([a], [b]) => a - b)
+  return [...new Map(ranked.map(([, result]) => [result.url, result])).values()]
+}
+
 /** The user's search service. It calls that one host, follows no redirect, and fetches no result. */
 export class SearchEngine {
   constructor(
@@ -35,12 +42,24 @@ export class SearchEngine {
   ) {}
 
   async search(query: string, options: SearchOptions, signal: AbortSignal): Promise<SearchOutcome> {
+    const { config } = this
+    const lists: SearchResult[][] = []
+    for (const call of ENGINES[config.engine].requests(shortened(query, LONGEST.query), options, config)) {
+      const outcome = await this.#ask(call, options, signal)
+      if (outcome.type === "results") lists.push(outcome.results)
+      // After a first answer, a failure such as a rate limit costs only the other domains' results.
+      else if (lists.length === 0) return outcome
+      else break
+    }
+    return { type: "results", results: bestOf(lists).slice(0, config.results) }
+  }
+
+  async #ask(
+    { path, headers, body }: ProviderCall,
+    options: SearchOptions,
+    signal: AbortSignal,
+  ): Promise<SearchOutcome> {
     const { engine: name, base_url, timeout } = this.config
-    const { path, headers, body } = ENGINES[name].request(
-      shortened(query, LONGEST.query),
-      options,
-      this.config,
-    )
     const bounds = {
       connect: timeout,
       first_chunk: timeout,
@@ -70,7 +89,7 @@ export class SearchEngine {
   }
 
   #read(status: number, text: string, options: SearchOptions): SearchOutcome {
-    const { engine: name, results: wanted } = this.config
+    const { engine: name } = this.config
     const { results, snippet, hints } = ENGINES[name]
     if (status >= 300) {
       const reason = [`${name} answered HTTP ${status}`, hints?.[status]].filter(Boolean).join("; ")
@@ -85,6 +104,6 @@ export class SearchEngine {
       url: String(result.url),
       snippet: shortened(result[snippet], LONGEST.snippet),
     }))
-    return { type: "results", results: all.filter((result) => isWanted(result, options)).slice(0, wanted) }
+    return { type: "results", results: all.filter((result) => isWanted(result, options)) }
   }
 }
