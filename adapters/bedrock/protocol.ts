@@ -15,6 +15,7 @@ export const SETTING_NAMES = {
 export const THINKING_FIELDS = [
   "thinking",
   "reasoning_config",
+  "reasoning",
   "reasoning_effort",
   "reasoningConfig",
   "output_config",

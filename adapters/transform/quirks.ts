@@ -13,7 +13,7 @@ const count = z.int().positive()
  */
 export const quirksSchema = z
   .strictObject({
-    /** Optional settings that it takes beyond its protocol's own, by field name, such as `top_k`. */
+    /** Optional settings that it takes beyond its protocol's own, by field name, such as `top_k`. Also the references and hosted tools that it acts on, such as `file_id` or `mcp`. */
     accepts: fields,
     /** Fields that it refuses, such as `logit_bias` or `reasoning.summary`, and kinds of media, such as `audio`. */
     rejects: fields,
@@ -22,7 +22,9 @@ export const quirksSchema = z
     known_fields: z.union([z.literal(false), fields]),
     /** The header that holds the bare key, in place of the protocol's usual one. */
     key_header: z.enum(["api-key", "x-api-key"]),
-    /** False if the model reads only text. Media then becomes a placeholder, and does not fail the request. */
+    /** Gemini: the version in its paths in place of `v1beta`, or false for none. It is read only from a provider's own quirks. */
+    api_version: z.union([z.literal(false), z.literal("v1")]),
+    /** False if the model reads only text. */
     vision: z.boolean(),
     /** Whether it fetches media from an http or https URL itself. */
     fetches_urls: z.boolean(),

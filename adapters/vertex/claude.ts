@@ -6,13 +6,9 @@ import type { Codec, ResolvedTarget, UnaryCall } from "../provider.js"
 import { withQuirks } from "../transform/quirks.js"
 import { omit, pick } from "../util/json.js"
 import type { WireCall } from "../wire.js"
-import { bareId, modelPath } from "./paths.js"
+import { modelPath, parseModel, rawPredictPath, type VertexModel } from "./paths.js"
 
 const VERSION = { anthropic_version: "vertex-2023-10-16" }
-
-export function isClaude(model: string): boolean {
-  return bareId(model).startsWith("claude")
-}
 
 /** Claude's signatures are good at Anthropic, on Bedrock and on Vertex alike. */
 const asAnthropic = (target: ResolvedTarget): ResolvedTarget => ({ ...target, issuer: VENDOR })
@@ -24,19 +20,18 @@ export const claudeCodec: Codec = {
   createEventReader: (reply, target) => createEventReader(reply, asAnthropic(target)),
   writeRequest(request, target, losses) {
     const { headers, body } = writeRequest(request, asAnthropic(target), losses)
-    const method = request.delivery.stream ? "streamRawPredict" : "rawPredict"
     return {
-      path: modelPath("anthropic", target.model, method),
+      path: rawPredictPath(parseModel(target.model), request.delivery.stream),
       headers,
       body: { ...omit(body, ["model"]), ...VERSION },
     }
   },
 }
 
-export function countClaudeTokens({ headers, body }: WireCall, model: string): UnaryCall<number> {
-  const counted = { ...pick(body, COUNTED), model: bareId(model), ...VERSION }
+export function countClaudeTokens({ headers, body }: WireCall, model: VertexModel): UnaryCall<number> {
+  const counted = { ...pick(body, COUNTED), model: model.id, ...VERSION }
   return {
-    call: { path: modelPath("anthropic", "count-tokens", "rawPredict"), headers, body: counted },
+    call: { path: modelPath({ ...model, id: "count-tokens" }, "rawPredict"), headers, body: counted },
     read: (reply) => Number(reply.input_tokens),
   }
 }

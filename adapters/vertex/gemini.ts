@@ -3,7 +3,7 @@ import { createEventReader } from "../gemini/outbound/read-reply.js"
 import { rules, writeRequest } from "../gemini/outbound/write-request.js"
 import type { Codec } from "../provider.js"
 import { omit, unlessBlank } from "../util/json.js"
-import { modelPath } from "./paths.js"
+import { modelPath, parseModel } from "./paths.js"
 
 /** Vertex refuses the id of a call or a result, and pairs them by their order. */
 function withoutIds(part: Part): Part {
@@ -32,6 +32,6 @@ export const geminiCodec: Codec = {
     // Vertex has no such flag.
     const toolConfig = unlessBlank(omit(body.toolConfig ?? {}, ["includeServerSideToolInvocations"]))
     const method = request.delivery.stream ? "streamGenerateContent?alt=sse" : "generateContent"
-    return { path: modelPath("google", target.model, method), body: { ...body, contents, toolConfig } }
+    return { path: modelPath(parseModel(target.model), method), body: { ...body, contents, toolConfig } }
   },
 }

@@ -66,11 +66,18 @@ function gemini25(entry: Entry, id: string): Quirks {
   return { ...shared, thinks: "by_default", max_budget: 24_576 }
 }
 
+/** Mistral's API thinks only when it is sent an effort, unless the model cannot stop. */
+function mistral(entry: Entry): Quirks {
+  const quirks = anyModel(entry)
+  return quirks.thinks === "by_default" && quirks.efforts ? { ...quirks, thinks: "on_request" } : quirks
+}
+
 /** The first row that matches an id says how its flags are read. */
 const FAMILIES: [id: RegExp, read: (entry: Entry, id: string) => Quirks][] = [
   [/claude/, claude],
   [/^(gpt-(\d|daybreak)|o\d|chat-latest)/, gpt],
   [/^gemini-2\.5/, gemini25],
+  [/^(mistral|magistral|devstral)-/, mistral],
   [/^deepseek-(chat|coder)$/, (entry) => ({ ...anyModel(entry), thinks: "on_request" })],
 ]
 

@@ -23,7 +23,7 @@ const SECTIONS: Record<string, [pi: string, lite: RegExp]> = {
   together: ["together", /^together_ai$/],
   openrouter: ["openrouter", /^openrouter$/],
   bedrock: ["amazon-bedrock", /^bedrock_converse$/],
-  vertex: ["google-vertex", /^vertex_ai(-(language|embedding)-models|-anthropic_models)?$/],
+  vertex: ["google-vertex", /^vertex_ai(-(language|embedding)-models|-\w+_models)?$/],
 }
 const MODES = ["chat", "responses", "embedding"]
 /** Ids that are prices for a region, a batch or a fine-tune, and models for speech, music and pictures. */

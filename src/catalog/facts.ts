@@ -16,11 +16,12 @@ export interface ModelFacts {
   quirks?: Quirks
 }
 
-/** `over` wins, except that the lists of rejected fields are joined. */
+/** `over` wins, except that the lists of rejected fields are joined, and a beta flag must be in both lists. */
 export function mergeQuirks(under: Quirks | undefined, over: Quirks | undefined): Quirks {
   const merged = assignDefined({ ...under }, over)
   for (const list of ["rejects", "rejects_while_thinking"] as const)
     if (under?.[list] && over?.[list]) merged[list] = [...new Set([...under[list], ...over[list]])]
+  if (under?.betas && over?.betas) merged.betas = over.betas.filter((flag) => under.betas?.includes(flag))
   return merged
 }
 

@@ -29,6 +29,7 @@ const OPENAI_QUIRKS: Quirks = {
   max_logprobs: 20,
   max_tools: 128,
   max_inputs: 2048,
+  max_batch_tokens: 300_000,
   // These three apply when `protocol` is set to openai-chat.
   max_tokens_field: "max_completion_tokens",
   developer_role: true,
@@ -130,6 +131,7 @@ export const PRESETS: Record<string, Preset> = {
     max_stop: 16,
     max_tools: 128,
     completions_path: false,
+    fim_path: "/beta/completions",
   }),
   groq: chat(
     "https://api.groq.com/openai/v1",
@@ -181,13 +183,17 @@ export const PRESETS: Record<string, Preset> = {
     protocol: "openai-responses",
     base_url: "https://api.x.ai/v1",
     api_key_env: "XAI_API_KEY",
-    quirks: { rich_tools: false },
+    quirks: {
+      rich_tools: false,
+      accepts: ["previous_response_id", "file_id", "compaction", "file_search", "code_interpreter", "mcp"],
+    },
   },
   together: chat(
     "https://api.together.ai/v1",
     "TOGETHER_API_KEY",
     {
       logprobs_count: true,
+      fim_path: false,
       reasoning_control: "reasoning",
       accepts: [...SAMPLERS, "chat_template_kwargs"],
       max_tokens_field: "max_tokens",
@@ -219,7 +225,7 @@ export const PRESETS: Record<string, Preset> = {
       "id_slot",
       "grammar",
     ],
-    { image_types: [...PLAIN_IMAGES, "image/bmp"] },
+    { image_types: [...PLAIN_IMAGES, "image/bmp"], fim_path: "/infill" },
   ),
   vllm: selfHosted(8000, [...SAMPLERS, "min_tokens", "ignore_eos", "cache_salt"], {
     reasoning_history: "reasoning",

@@ -30,10 +30,10 @@ function split(inputs: Inputs, { max_inputs = Infinity, max_batch_tokens }: Quir
 /** Embeds more texts than a provider takes at once. The batches go one after another, to stay within its rate limit. */
 export async function embedInBatches(
   request: EmbeddingRequest,
-  quirks: Quirks | number | undefined,
+  quirks: Quirks,
   embed: (batch: EmbeddingRequest) => Promise<EmbeddingResponse>,
 ): Promise<EmbeddingResponse> {
-  const batches = split(request.inputs, typeof quirks === "object" ? quirks : { max_inputs: quirks })
+  const batches = split(request.inputs, quirks)
   if (batches.length <= 1) return embed(request)
   const whole: EmbeddingResponse = { vectors: [] }
   for (const inputs of batches) {

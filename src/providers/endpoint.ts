@@ -48,15 +48,16 @@ export class Endpoint {
     const { name, missingKey } = this.config
     if (missingKey)
       throw new ProxyError("authentication", describeMissingKey(name, missingKey), { failure: "unreachable" })
+    const address = this.#addressOf(path)
     const { search } = this.#url
     const { forcedFields } = context
     const text = body && jsonBody(forcedFields ? { ...body, ...forcedFields } : body)
-    if (text) context.emit?.({ type: "trace", sent: { kind: "request", path: this.address + path, text } })
+    if (text) context.emit?.({ type: "trace", sent: { kind: "request", path: address, text } })
     const sent = text ? { contentType: "application/json", body: text } : raw
     const connection = new Connection(name, this.bounds, context.signal)
     try {
       const request: HttpRequest = {
-        url: this.address + path + (path.includes("?") ? search.replace("?", "&") : search),
+        url: address + (path.includes("?") ? search.replace("?", "&") : search),
         method: sent ? "POST" : "GET",
         headers: Object.assign(
           {},
@@ -110,6 +111,14 @@ export class Endpoint {
     details.param &&= this.#withoutKey(details.param, context)
     if (!context.signal.aborted && !details.stack && !context.aside) this.health.failed(error)
     return error
+  }
+
+  /** A path such as `/../infill` is beside `/v1`. A base URL that has no `/v1` is at that level already. */
+  #addressOf(path: string): string {
+    if (path.startsWith("/../")) return this.address.replace(/\/(v1|beta)$/, "") + path.slice("/..".length)
+    const { api_version: version } = this.config.quirks
+    if (version === undefined) return this.address + path
+    return this.address + path.replace(/^\/v1beta/, version ? `/${version}` : "")
   }
 
   #withoutKey(text: string, { caller }: SendContext): string {

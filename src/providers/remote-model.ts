@@ -98,7 +98,8 @@ export class RemoteModel {
   #quirksAfter(lessons: readonly Lesson[]): Quirks {
     const { facts, provider } = this
     const own = { ...provider.config.ownQuirks, ...this.config.quirks }
-    const known = { ...mergeQuirks(provider.config.quirks, facts.quirks), ...own }
+    const usual = mergeQuirks(provider.adapter.quirksOf?.(this.id), provider.config.quirks)
+    const known = { ...mergeQuirks(usual, facts.quirks), ...own }
     const blind = facts.vision === false ? [{ rejects: ["image"] }] : []
     const learnt = lessons.map((lesson) => lesson.quirks)
     const { rejects, ...quirks } = [...blind, ...learnt].reduce(mergeQuirks, known)

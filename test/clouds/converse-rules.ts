@@ -6,6 +6,7 @@ const MODEL_FIELDS = {
   claude: /^(thinking|top_k|output_config|anthropic_beta)$/,
   nova: /^reasoningConfig$/,
   "gpt-oss": /^reasoning_effort$/,
+  "gpt-5": /^reasoning$/,
 }
 const NAME = /^[\w-]{1,64}$/
 
@@ -50,6 +51,8 @@ function* blockFaults(blocks, family) {
       yield "This model doesn't support the status field."
     if (toolResult?.status === "error" && toolResult.content.length === 0)
       yield "toolResult cannot be empty when status is error."
+    if (toolResult?.content.some((inner) => inner.document?.citations))
+      yield "Citations are not supported in tool result documents."
     if (toolResult?.content.some((inner) => inner.cachePoint))
       yield "A ToolResultContentBlock cannot be a cachePoint."
     if (
@@ -90,6 +93,7 @@ function* settingFaults(
   for (const name of Object.keys(fields))
     if (!MODEL_FIELDS[family]?.test(name))
       yield `Malformed input request: extraneous key [${name}] is not permitted.`
+  if (fields.anthropic_beta?.includes("new-flag")) yield "invalid beta flag"
   if (temperature > 1) yield "inferenceConfig.temperature must be less than or equal to 1."
   if (family === "claude" && temperature !== undefined && topP !== undefined)
     yield "`temperature` and `top_p` cannot both be specified."
@@ -102,7 +106,7 @@ function* settingFaults(
 }
 
 function* faults(id, body) {
-  const family = /claude|nova|gpt-oss|llama/.exec(id)?.[0] ?? (id.startsWith("arn:") && "claude")
+  const family = /claude|nova|gpt-oss|gpt-5|llama/.exec(id)?.[0] ?? (id.startsWith("arn:") && "claude")
   if (!family) yield "The provided model identifier is invalid."
   for (const name of Object.keys(body)) if (!REQUEST_FIELDS.test(name)) yield `Unknown field ${name}`
   const blocks = [...(body.system ?? []), ...body.messages.flatMap(({ content }) => content)]
@@ -110,6 +114,8 @@ function* faults(id, body) {
   if (points.length > 0 && (!["claude", "nova"].includes(family) || id.includes("claude-3-haiku")))
     yield "You invoked an unsupported model or your request did not allow prompt caching."
   if (points.length > 4) yield "A maximum of 4 blocks with cache_control may be provided."
+  if (body.outputConfig?.textFormat && blocks.some(({ document }) => document?.citations))
+    yield "Citations cannot be enabled when output format is set."
   yield* messageFaults(body, family)
   yield* blockFaults(blocks, family)
   yield* toolFaults(body, blocks, family)

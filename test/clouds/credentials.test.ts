@@ -234,6 +234,39 @@ describe("Google", () => {
     JSON.stringify(vertex.user),
   )
   const env = { GOOGLE_APPLICATION_CREDENTIALS: file }
+  const federated = {
+    type: "external_account",
+    audience: "pool",
+    subject_token_type: "urn:ietf:params:oauth:token-type:jwt",
+    token_url: vertex.user.token_uri,
+    credential_source: { file: saved("token", "pod-token\n").file },
+  }
+  const inJson = {
+    file: saved("token", '{"id": "pod-token"}').file,
+    format: { subject_token_field_name: "id" },
+  }
+  const impersonating = { service_account_impersonation_url: vertex.impersonationUrl }
+  const impersonated = (source_credentials) => ({
+    type: "impersonated_service_account",
+    delegates: [],
+    source_credentials,
+    ...impersonating,
+  })
+
+  test.each([
+    ["a user who impersonates an account", impersonated(vertex.user), "impersonated"],
+    ["an account that impersonates another", impersonated(vertex.serviceAccount), "impersonated"],
+    ["a workload's identity", federated, "token"],
+    [
+      "a workload that impersonates an account",
+      { ...federated, credential_source: inJson, ...impersonating },
+      "impersonated",
+    ],
+  ])("Vertex gets the token of %s", async (_, credentials, kind) => {
+    const { ask } = gateway(vertex.toml, { GOOGLE_APPLICATION_CREDENTIALS: JSON.stringify(credentials) })
+    expect([await ask(), await ask()]).toEqual(["answered", "answered"])
+    expect(vertex.last.headers.authorization).toBe(`Bearer ya29.${kind}-${vertex.issued}`)
+  })
 
   test.each([
     ["a service account's file", "", env, undefined],
@@ -249,7 +282,8 @@ describe("Google", () => {
     [undefined, "set GOOGLE_APPLICATION_CREDENTIALS"],
     [`${file}.gone`, "does not exist"],
     ["{ not JSON", "cannot be used"],
-    ['{"type": "external_account"}', 'must be "service_account" or "authorized_user"'],
+    ['{"type": "gdch_service_account"}', '"service_account", "authorized_user" or "external_account"'],
+    [JSON.stringify({ ...federated, credential_source: { executable: {} } }), "must name a file"],
     [JSON.stringify({ ...vertex.serviceAccount, private_key: "junk" }), "PKCS#8"],
   ])("without credentials no address is asked, and the error says why: %#", async (value, words) => {
     const { ask, asked } = gateway(vertex.toml, {

@@ -5,7 +5,16 @@ import { listen, TURNS } from "../support/provider.js"
 const { privateKey, publicKey } = generateKeyPairSync("rsa", { modulusLength: 2048 })
 const EMAIL = "gateway@my-project.iam.gserviceaccount.com"
 const MODEL_PATH =
-  /^\/v1\/projects\/my-project\/locations\/global\/publishers\/(google|anthropic)\/models\/([\w.@-]+):(\w+)(\?alt=sse)?$/
+  /^\/v1\/projects\/my-project\/locations\/global\/(?:publishers\/(\w+)\/models|endpoints)\/([\w.@-]+):(\w+)(\?alt=sse)?$/
+const SHARED_CHAT_PATH = "/v1/projects/my-project/locations/global/endpoints/openapi/chat/completions"
+const IMPERSONATION_PATH = `/v1/projects/-/serviceAccounts/${EMAIL}:generateAccessToken`
+const PUBLISHED = {
+  google: /^(gemini|text-)/,
+  anthropic: /^(claude|count-tokens)/,
+  mistralai: /^(mistral|codestral)/,
+  intfloat: /e5/,
+  tuned: /^\d+$/,
+}
 
 function acceptsAssertion(assertion) {
   const [header, claims, signature] = assertion.split(".")
@@ -30,19 +39,45 @@ function acceptsAssertion(assertion) {
 function acceptsGrant(form) {
   if (form.get("grant_type") === "urn:ietf:params:oauth:grant-type:jwt-bearer")
     return acceptsAssertion(form.get("assertion"))
+  if (form.get("grant_type") === "urn:ietf:params:oauth:grant-type:token-exchange")
+    return ["subject_token", "audience"].map((name) => form.get(name)).join() === "pod-token,pool"
   return (
     ["grant_type", "client_secret", "refresh_token"].map((name) => form.get(name)).join() ===
     "refresh_token,secret,refresh-token-1"
   )
 }
 
+function embeddingReply(id, method, { instances, content }) {
+  if (method !== (/embedding-2|maas/.test(id) ? "embedContent" : "predict")) return "No such method."
+  if (content)
+    return { embedding: { values: [content.parts[0].text.length] }, usageMetadata: { promptTokenCount: 2 } }
+  const most = id.startsWith("gemini") ? 1 : 250
+  if (instances.length > most) return `${most} instance(s) is allowed per prediction.`
+  if (JSON.stringify(instances).length / 4 > 20_000) return "The model supports up to 20000 input tokens."
+  return {
+    predictions: instances.map(({ content }) => ({
+      embeddings: { values: [content.length], statistics: { token_count: 2 } },
+    })),
+  }
+}
+
+function chatReply({ model, messages }, expected) {
+  return messages && expected.test(model) ? { raw: TURNS["openai-chat"] } : "Malformed publisher model."
+}
+
+function modelReply(publisher, id, method, body) {
+  if (/embedding|e5/.test(id)) return embeddingReply(id, method, body)
+  if (publisher === "anthropic") return claudeReply(id, method, body)
+  if (publisher !== "mistralai") return geminiReply(method, body)
+  return method === (body.stream ? "streamRawPredict" : "rawPredict")
+    ? chatReply(body, /^[\w-]+$/)
+    : "No such method."
+}
+
 function geminiReply(method, body) {
-  if (method === "predict")
-    return {
-      predictions: body.instances.map(({ content }) => ({
-        embeddings: { values: [content.length], statistics: { token_count: 2 } },
-      })),
-    }
+  for (const { parameters, parametersJsonSchema: schema = parameters } of body.tools?.[0]
+    .functionDeclarations ?? [])
+    if (schema && !schema.type) return "functionDeclaration parameters schema should be of type OBJECT."
   if (!body.contents) return 'Unknown name "generateContentRequest": Cannot find field.'
   for (const { role, parts } of body.contents) {
     if (role !== "user" && role !== "model") return "Please use a valid role: user, model."
@@ -81,12 +116,19 @@ export async function mockVertex() {
     }
     if (!mock.valid.has(headers.authorization))
       return refuse(401, "Request had invalid authentication credentials.")
-    const [, publisher, id, method] = MODEL_PATH.exec(url) ?? []
-    if (!id || (publisher === "anthropic") !== /^(claude|count-tokens)/.test(id))
-      return refuse(404, "Publisher Model was not found.")
     const body = JSON.parse(sent)
+    if (url === IMPERSONATION_PATH && body.scope?.length > 0) {
+      const accessToken = `ya29.impersonated-${++mock.issued}`
+      mock.valid.add(`Bearer ${accessToken}`)
+      return reply(200, { accessToken, expireTime: new Date(Date.now() + 3_600_000) })
+    }
+    const [, publisher = "tuned", id, method] = MODEL_PATH.exec(url) ?? []
+    if (url !== SHARED_CHAT_PATH && !PUBLISHED[publisher]?.test(id))
+      return refuse(404, "Publisher Model was not found.")
     mock.last = { path: url, headers, body, text: sent }
-    const answer = publisher === "google" ? geminiReply(method, body) : claudeReply(id, method, body)
+    if (headers["anthropic-beta"]?.includes("new-flag"))
+      return refuse(400, "Unexpected value(s) `new-flag` for the `anthropic-beta` header.")
+    const answer = id ? modelReply(publisher, id, method, body) : chatReply(body, /^[\w-]+\/[\w.-]+$/)
     return typeof answer === "string" ? refuse(400, answer) : reply(200, answer)
   })
   const token_uri = `${mock.url}/token`
@@ -101,6 +143,7 @@ export async function mockVertex() {
       quota_project_id: "billed",
       token_uri,
     },
+    impersonationUrl: mock.url + IMPERSONATION_PATH,
     toml: `[providers.gcp]\npreset = "vertex"\nproject = "my-project"\nbase_url = "${mock.url}"\nretries = 0\n`,
   })
 }

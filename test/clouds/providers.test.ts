@@ -187,8 +187,12 @@ describe("Bedrock", () => {
       messages: [{ role: "assistant", content: "Hello" }, user(" "), user("Hi")],
     },
     "documents of one name, without text": { messages: [user([pdf, pdf])] },
-    "an image's URL": {
-      messages: [user([{ type: "image", source: { type: "url", url: "https://example.com/a.png" } }])],
+    "an image's URL in an old turn": {
+      messages: [
+        user([{ type: "image", source: { type: "url", url: "https://example.com/a.png" } }]),
+        { role: "assistant", content: "A" },
+        user("B"),
+      ],
     },
     "too many cache marks": {
       ...mark,
@@ -236,6 +240,7 @@ describe("Bedrock", () => {
     [CLAUDE, { thinking: { type: "enabled", budget_tokens: 2048 } }],
     [NOVA, { reasoningConfig: { type: "enabled", maxReasoningEffort: "low" } }],
     ["openai.gpt-oss-120b-1:0", { reasoning_effort: "low" }],
+    ["us.openai.gpt-5.5", { reasoning: { effort: "low" } }],
     [LLAMA, undefined],
   ])("%s is asked to think in its own words", async (id, fields) => {
     const body = {
@@ -248,6 +253,75 @@ describe("Bedrock", () => {
     expect(bedrock.last.body.additionalModelRequestFields).toEqual(fields)
     if (!fields)
       expect(losses).toContainEqual({ path: "reasoning", action: "dropped", code: "unsupported-setting" })
+  })
+
+  test.each(["none", "xhigh"])("GPT gets the effort %s", async (effort) => {
+    await server.json("/v1/responses", { model: "aws/us.openai.gpt-5.5", input: "Hi", reasoning: { effort } })
+    expect(bedrock.last.body.additionalModelRequestFields).toEqual({ reasoning: { effort } })
+  })
+
+  test("Claude gets the beta flags that Converse knows, from either protocol", async () => {
+    const flags = ["context-1m-2025-08-07", "new-flag"]
+    const model = `aws/${CLAUDE}`
+    await anthropic(server.url).beta.messages.create({
+      model,
+      max_tokens: 9,
+      messages: [user("Hi")],
+      betas: flags,
+    })
+    expect(bedrock.last.body.additionalModelRequestFields).toEqual({ anthropic_beta: [flags[0]] })
+    const body = {
+      messages: [user([{ text: "Hi" }])],
+      additionalModelRequestFields: { anthropic_beta: flags },
+    }
+    await awsClient(server.url).send(new ConverseCommand({ modelId: model, ...body }))
+    expect(bedrock.last.body.additionalModelRequestFields).toEqual({ anthropic_beta: [flags[0]] })
+  })
+
+  describe("a PDF", () => {
+    const pdf = {
+      type: "document",
+      source: { type: "base64", media_type: "application/pdf", data: btoa("%PDF-1.4") },
+    }
+    const call = { role: "assistant", content: [{ type: "tool_use", id: "a", name: "read", input: {} }] }
+    const result = user([{ type: "tool_result", tool_use_id: "a", content: [pdf] }])
+    const cited = (text) => ({
+      citationsContent: { content: [{ text }], citations: [{ title: "document" }] },
+    })
+    const citationsSent = () =>
+      bedrock.last.body.messages.flatMap(({ content }) =>
+        content.filter(({ document }) => document).map(({ document }) => document.citations),
+      )
+    const ask = (id, fields) =>
+      server.json("/v1/messages", { model: `aws/${id}`, max_tokens: 9, messages: [user([pdf])], ...fields })
+
+    test("is cited for Claude, so that it sees the pages, also from a tool's result", async () => {
+      Object.assign(bedrock, { content: [{ text: "It says " }, cited("hello")], stopReason: "end_turn" })
+      const { body } = await ask(CLAUDE, { messages: [user([pdf]), call, result] })
+      expect(citationsSent()).toEqual([{ enabled: true }, { enabled: true }])
+      expect(body.content.map(({ text }) => text).join("")).toBe("It says hello")
+    })
+
+    test("is still cited beside a schema, whose answer is one text", async () => {
+      Object.assign(bedrock, {
+        content: [{ text: '{"a":"' }, cited("b"), { text: '"}' }],
+        stopReason: "end_turn",
+      })
+      const { body } = await ask(CLAUDE, {
+        output_config: { format: { type: "json_schema", schema: { type: "object" } } },
+      })
+      expect([citationsSent(), body.content]).toEqual([
+        [{ enabled: true }],
+        [{ type: "text", text: '{"a":"b"}' }],
+      ])
+    })
+
+    test("is not cited for another family, and is a loss for a Claude that cannot cite", async () => {
+      await ask(NOVA)
+      expect(citationsSent()).toEqual([undefined])
+      const { losses } = await ask("anthropic.claude-3-haiku-20240307-v1:0")
+      expect(losses).toContainEqual({ path: "document", action: "changed", code: "unsupported-field" })
+    })
   })
 
   test("redacted thinking is the same text as at Anthropic", async () => {
@@ -309,6 +383,7 @@ describe("Vertex", () => {
   test.each([
     ["gemini-2.5-pro", 41],
     ["claude-sonnet-4-5@20250929", 42],
+    ["endpoints/123", 41],
   ])("counts tokens for %s", async (id, input_tokens) => {
     expect(
       await anthropic(server.url).messages.countTokens({ model: `gcp/${id}`, messages: [user("Hi")] }),
@@ -323,6 +398,62 @@ describe("Vertex", () => {
     })
     expect([data.map(({ embedding }) => embedding), usage.prompt_tokens]).toEqual([[[1], [3]], 4])
     expect(vertex.last.body.parameters).toEqual({ outputDimensionality: 1 })
+  })
+
+  test.each([
+    ["gemini-embedding-2", 3, 5, "google/models/gemini-embedding-2:embedContent"],
+    ["intfloat/multilingual-e5-small-maas", 2, 5, "intfloat/models/multilingual-e5-small-maas:embedContent"],
+    ["text-embedding-005", 300, 5, "google/models/text-embedding-005:predict"],
+    ["text-embedding-005", 30, 4000, "google/models/text-embedding-005:predict"],
+  ])("embeds with %s %i texts of %i characters", async (id, length, size, path) => {
+    const input = Array.from({ length }, (_, at) => "x".repeat(size + at))
+    const { body } = await server.json("/v1/embeddings", { model: `gcp/${id}`, input })
+    expect(body.data.map(({ embedding }) => embedding[0])).toEqual(input.map((text) => text.length))
+    expect([body.usage.prompt_tokens, vertex.last.path]).toEqual([2 * length, expect.stringContaining(path)])
+  })
+
+  test.each([
+    [
+      "deepseek-ai/deepseek-v3.2-maas",
+      "/endpoints/openapi/chat/completions",
+      "deepseek-ai/deepseek-v3.2-maas",
+    ],
+    ["publishers/xai/models/grok-4.7", "/endpoints/openapi/chat/completions", "xai/grok-4.7"],
+    ["gemma-4-26b-a4b-it-maas", "/endpoints/openapi/chat/completions", "google/gemma-4-26b-a4b-it-maas"],
+    ["codestral-2@001", "/publishers/mistralai/models/codestral-2@001:", "codestral-2"],
+    ["mistralai/mistral-medium-3", "/publishers/mistralai/models/mistral-medium-3:", "mistral-medium-3"],
+    ["endpoints/123", "/endpoints/123:", undefined],
+    ["projects/other/locations/eu/endpoints/123", "/my-project/locations/global/endpoints/123:", undefined],
+  ])("runs a tool loop with %s at its own path", async (id, path, name) => {
+    for (const stream of [false, true])
+      await checkToolLoop(server.url, CLIENTS.anthropic, `gcp/${id}`, vertex, stream)
+    expect([vertex.last.path, vertex.last.body.model]).toEqual([expect.stringContaining(path), name])
+  })
+
+  test("estimates the tokens of a model that has no route for counting", async () => {
+    const { losses } = await server.json("/v1/messages/count_tokens", {
+      model: "gcp/xai/grok-4.7",
+      messages: [user("Hi")],
+    })
+    expect(losses).toEqual([{ path: "input_tokens", action: "changed", code: "estimated" }])
+  })
+
+  test("takes a tool whose parameters are {}", async () => {
+    const tools = [{ type: "function", function: { name: "now", parameters: {} } }]
+    await openai(server.url).chat.completions.create({
+      model: "gcp/gemini-2.5-pro",
+      messages: [user("Hi")],
+      tools,
+    })
+    expect(vertex.last.body.tools[0].functionDeclarations[0].parametersJsonSchema.type).toBe("object")
+  })
+
+  test("gets the beta flags that it knows, also to count tokens", async () => {
+    const { messages } = anthropic(server.url).beta
+    const body = { model: "gcp/claude-sonnet-4-5", messages: [user("Hi")], betas: ["new-flag", "known"] }
+    expect(await messages.countTokens(body)).toEqual({ input_tokens: 42 })
+    await messages.create({ ...body, max_tokens: 9 })
+    expect(vertex.last.headers["anthropic-beta"]).toBe("known")
   })
 
   test("gets results in the order of their calls, since it takes no ids", async () => {

@@ -3,6 +3,7 @@ import { join } from "node:path"
 import { describe, expect, test } from "vitest"
 import { CORPUS } from "../corpus/recorded.js"
 import { SHAPES } from "../providers/shapes.js"
+import { collect, openai } from "../support/clients.js"
 import { serveLibrary } from "../support/library-app.js"
 import { randomModel } from "../support/models.js"
 import { scratchFolder } from "../support/processes.js"
@@ -73,6 +74,14 @@ test.each([
   ["small/m", 4096],
 ])("%s is reported with the window that its server gives", async (model, window) => {
   expect((await server.json(`/v1/models/${model}`)).body.meta.n_ctx).toBe(window)
+})
+
+test.each([false, true])("a suffix reaches llama-server's model, with stream %s", async (stream) => {
+  const body = { model: "roomy/m", prompt: "abc", suffix: "z".repeat(200), max_tokens: 3, ignore_eos: true }
+  const streaming = stream ? { stream, stream_options: { include_usage: true } } : {}
+  const reply = await openai(server.url).completions.create({ ...body, ...streaming })
+  const { usage } = stream ? (await collect(reply)).at(-1) : reply
+  expect([usage.prompt_tokens > 200, usage.completion_tokens]).toEqual([true, 3])
 })
 
 describe.each(["at-ollama", "at-llama-server"])("a model %s", (model) => {

@@ -70,7 +70,7 @@ function parseReasoning({
       ? { enabled: thinking.type !== "disabled", budget: thinking.budget_tokens }
       : reasoningFromEffort(thinking),
     nova && { enabled: nova.type !== "disabled" },
-    reasoningFromEffort(reasoning_effort ?? nova?.maxReasoningEffort),
+    reasoningFromEffort(reasoning_effort ?? fields.reasoning?.effort ?? nova?.maxReasoningEffort),
     { effort: reasoningFromEffort(outputConfig?.effort ?? output_config?.effort)?.effort },
   )
 }

@@ -9,6 +9,7 @@ const modelFieldsSchema = z.looseObject({
   top_k: opt(integer),
   thinking: opt(thinking),
   reasoning_config: opt(z.union([z.string(), thinking])),
+  reasoning: opt(z.looseObject({ effort: opt(z.string()) })),
   reasoning_effort: opt(z.string()),
   reasoningConfig: opt(z.looseObject({ type: z.string(), maxReasoningEffort: opt(z.string()) })),
   output_config: opt(

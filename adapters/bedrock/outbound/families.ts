@@ -3,11 +3,14 @@ import { fitSampling, planThinking } from "../../anthropic/outbound/write-thinki
 import { VENDOR as ANTHROPIC } from "../../anthropic/protocol.js"
 import type { Losses } from "../../internal/losses.js"
 import { COMMON_EFFORTS, effortOf } from "../../internal/reasoning.js"
-import type { InternalRequest } from "../../internal/request.js"
+import type { Effort, InternalRequest } from "../../internal/request.js"
 import type { Settings } from "../../internal/settings.js"
 import type { ResolvedTarget } from "../../provider.js"
+import { CONVERSE_BETAS } from "../../transform/fit/betas.js"
 import type { Quirks } from "../../transform/quirks.js"
 import { type JsonObject, unlessBlank } from "../../util/json.js"
+import { BEDROCK } from "../protocol.js"
+import { needsCitations } from "./pdfs.js"
 
 /** What goes in `additionalModelRequestFields`, and the settings that go with it. */
 export interface ModelFields {
@@ -27,21 +30,27 @@ export interface Family {
   /** Whether a cache point may follow a tool, and be kept for an hour. `cache_hints` says if it takes any. */
   cachesTools?: boolean
   longCache?: boolean
+  /** Whether it sees a PDF's pages, and not only their text, once the document has `citations.enabled`. */
+  citesPdfs?: boolean
   /** The names under which it takes `top_k` and thinking. Absent if we do not know them. */
   fields?: readonly string[]
   writeFields?(request: InternalRequest, target: ResolvedTarget, losses: Losses): ModelFields
 }
 
-function claude(ids: RegExp, cache: Pick<Family, "cachesTools" | "longCache">): Family {
+function claude(ids: RegExp, features: Pick<Family, "cachesTools" | "longCache" | "citesPdfs">): Family {
   return {
     ids,
     issuer: ANTHROPIC,
-    ...cache,
+    ...features,
     richResults: true,
     quirks: (target, request) => ({
       ...anthropicQuirks(target, request),
       one_sampler: true,
-      cache_hints: cache.cachesTools ? "cache_control" : "none",
+      cache_hints: features.cachesTools ? "cache_control" : "none",
+      betas: request.protocol === BEDROCK ? undefined : CONVERSE_BETAS,
+      // Claude refuses a schema beside citations. A schema can be asked for in words, and a scanned page cannot.
+      json_schema:
+        request.format && features.citesPdfs && needsCitations(request, target) ? false : undefined,
     }),
     fields: ["top_k", "thinking", "reasoning_config", "output_config"],
     writeFields(request, target, losses) {
@@ -53,9 +62,12 @@ function claude(ids: RegExp, cache: Pick<Family, "cachesTools" | "longCache">): 
   }
 }
 
-function effortOn({ reasoning }: InternalRequest): string | undefined {
+function effortOn(
+  { reasoning }: Pick<InternalRequest, "reasoning">,
+  known: readonly Effort[] = COMMON_EFFORTS,
+): string | undefined {
   if (!reasoning || reasoning.enabled === false) return undefined
-  return effortOf(reasoning, COMMON_EFFORTS) ?? "medium"
+  return effortOf(reasoning, known) ?? "medium"
 }
 
 const NOVA: Family = {
@@ -85,8 +97,8 @@ const PLAIN: Quirks = { alternate_roles: true, prefill: false }
 /** The first that matches is used. */
 const FAMILIES: Family[] = [
   claude(/claude-(3-(haiku|sonnet|opus|5-sonnet)|v2|instant)/, {}),
-  claude(/claude-(3-|\w+-4-(1-)?20)/, { cachesTools: true }),
-  claude(/claude/, { cachesTools: true, longCache: true }),
+  claude(/claude-(3-|\w+-4-(1-)?20)/, { cachesTools: true, citesPdfs: true }),
+  claude(/claude/, { cachesTools: true, longCache: true, citesPdfs: true }),
   NOVA,
   {
     ids: /openai\.gpt-oss|moonshot/,
@@ -96,6 +108,15 @@ const FAMILIES: Family[] = [
       settings: request.settings,
       fields: { reasoning_effort: effortOn(request) },
     }),
+  },
+  {
+    ids: /openai\.gpt-/,
+    quirks: () => ({ ...PLAIN, efforts: ["low", "medium", "high", "xhigh"] }),
+    fields: ["reasoning"],
+    writeFields({ settings, reasoning }, { quirks }) {
+      const effort = reasoning?.enabled === false ? "none" : effortOn({ reasoning }, quirks.efforts)
+      return { settings, fields: { reasoning: effort && { effort } } }
+    },
   },
   {
     ids: /meta\.llama|cohere\.|ai21\.|mistral\.(mixtral|mistral-(7b|small))/,

@@ -1,5 +1,6 @@
 import { VENDOR as ANTHROPIC } from "../../anthropic/protocol.js"
 import { extraOf } from "../../internal/extra.js"
+import type { InternalRequest } from "../../internal/request.js"
 import type { ResolvedTarget } from "../../provider.js"
 import type { ChoiceWriter, OpenPart } from "../../stream/choice-writer.js"
 import type { ReplyWriter } from "../../stream/reply-writer.js"
@@ -22,6 +23,8 @@ class ConverseReader implements EventReader {
   constructor(
     private readonly reply: ReplyWriter,
     private readonly issuer: string,
+    /** Citations cut a text into blocks. An answer in JSON must stay one text, which clients parse. */
+    private readonly isOneText: boolean,
   ) {
     this.#choice = reply.choice()
   }
@@ -87,6 +90,7 @@ class ConverseReader implements EventReader {
     const { text, reasoningContent, toolUse, citation } = delta
     const known = this.#blocks.get(index)
     if (known?.part.type === "native") this.#choice.event(known, BEDROCK, { ...delta })
+    else if (this.isOneText && (text || citation)) this.#choice.write("text", text)
     else if (text) this.#choice.append(this.#open(index, "text"), text)
     else if (reasoningContent) this.#think(this.#open(index, "reasoning"), reasoningContent)
     else if (toolUse && known) this.#choice.append(known, toolUse.input)
@@ -122,6 +126,11 @@ class ConverseReader implements EventReader {
   }
 }
 
-export function createEventReader(reply: ReplyWriter, target: ResolvedTarget): EventReader {
-  return new ConverseReader(reply, withIssuer(target).issuer)
+export function createEventReader(
+  reply: ReplyWriter,
+  target: ResolvedTarget,
+  request: InternalRequest,
+): EventReader {
+  const isOneText = request.format !== undefined && request.protocol !== BEDROCK
+  return new ConverseReader(reply, withIssuer(target).issuer, isOneText)
 }

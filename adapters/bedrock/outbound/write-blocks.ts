@@ -9,6 +9,7 @@ import { verbatim } from "../../util/vendor-types.js"
 import { formatOf } from "../media.js"
 import { BEDROCK } from "../protocol.js"
 import type { Block, CachePoint } from "../types.js"
+import { isPdf, withPdfsAfterResults } from "./pdfs.js"
 
 const LONGEST_ID = 64
 const LONGEST_NAME = 180
@@ -40,12 +41,13 @@ export class BlockWriter {
     /** Absent if the model has no prompt cache. */
     private readonly cachePoint: ((hint: CacheHint) => CachePoint) | undefined,
     private readonly errorResults: boolean | undefined,
+    private readonly citesPdfs: boolean,
     private readonly losses: Losses,
   ) {}
 
   write(parts: readonly Part[], path: string): Block[] {
     const blocks: Block[] = []
-    for (const part of parts) {
+    for (const part of this.citesPdfs ? withPdfsAfterResults(parts) : parts) {
       const [block, hint] = [this.#block(part, path), hintOf(part)]
       if (block) blocks.push(block)
       if (hint) this.mark(blocks, hint)
@@ -97,8 +99,13 @@ export class BlockWriter {
     const { kind, source, filename, extra } = part
     const name = kind === "document" ? this.#documentName(filename) : undefined
     const bytes = source.type === "base64" ? source.data : undefined
+    const citations = this.citesPdfs && isPdf(part) ? { enabled: true } : undefined
     return verbatim({
-      [kind]: withExtra<object>(BEDROCK, { format: formatOf(part), name, source: { bytes } }, extra),
+      [kind]: withExtra<object>(
+        BEDROCK,
+        { format: formatOf(part), name, source: { bytes }, citations },
+        extra,
+      ),
     })
   }
 

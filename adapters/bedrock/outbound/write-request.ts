@@ -6,6 +6,7 @@ import { type SettingNames, writeSettings } from "../../internal/settings.js"
 import { replay } from "../../internal/spelling.js"
 import type { ResolvedTarget } from "../../provider.js"
 import { mergeTurns, splitSystem } from "../../shared/history.js"
+import { betasIn, fitBetas } from "../../transform/fit/betas.js"
 import { type ModelRules, withQuirks } from "../../transform/quirks.js"
 import { type JsonObject, pick, unlessBlank } from "../../util/json.js"
 import { stringifyJson } from "../../util/json-numbers.js"
@@ -14,6 +15,7 @@ import { formatOf } from "../media.js"
 import { BEDROCK, SETTING_NAMES, THINKING_FIELDS } from "../protocol.js"
 import type { CachePoint, Message, RequestBody } from "../types.js"
 import { type Family, familyOf, type ModelFields, withIssuer } from "./families.js"
+import { expectsPages, needsCitations } from "./pdfs.js"
 import { BlockWriter } from "./write-blocks.js"
 import { writeToolConfig } from "./write-tools.js"
 
@@ -108,6 +110,17 @@ function limitCachePoints({ toolConfig, system, messages = [] }: RequestBody, lo
   }
 }
 
+/** An Anthropic client's flags have been fitted with its headers. A Bedrock client's are among its unmodelled fields. */
+function writeBetas(
+  request: InternalRequest,
+  { quirks }: ResolvedTarget,
+  losses: Losses,
+): string[] | undefined {
+  if (request.protocol !== BEDROCK) return unlessBlank(betasIn(request))
+  const own = request.extra?.nested?.additionalModelRequestFields?.anthropic_beta
+  return Array.isArray(own) ? fitBetas(own.map(String), quirks, losses) : undefined
+}
+
 function writeFormat({ format }: InternalRequest): RequestBody["outputConfig"] {
   if (format?.type !== "schema") return undefined
   const { schema, name = "response", description } = format
@@ -121,7 +134,10 @@ export function writeRequest(request: InternalRequest, target: ResolvedTarget, l
     cachePoint: { type: "default", ttl: family.longCache && ttl === "1h" ? ttl : undefined },
   })
   const cachePoint = target.quirks.cache_hints === "none" ? undefined : point
-  const blocks = new BlockWriter(cachePoint, family.richResults, losses)
+  const citesPdfs = Boolean(family.citesPdfs) && needsCitations(request, target)
+  if (family.issuer && !citesPdfs && expectsPages(request))
+    losses.add("document", "changed", "unsupported-field")
+  const blocks = new BlockWriter(cachePoint, family.richResults, citesPdfs, losses)
   const [system, turns] = splitSystem(request.messages)
   const own = ownThinking(request, family)
   const { settings, fields } = modelFields(request, target, own, losses)
@@ -140,7 +156,10 @@ export function writeRequest(request: InternalRequest, target: ResolvedTarget, l
     messages: writeMessages(turns, blocks, request.cache),
     toolConfig: writeToolConfig(request, toolCachePoint, losses),
     inferenceConfig: unlessBlank(writeSettings(settings, SETTING_NAMES)),
-    additionalModelRequestFields: unlessBlank(fields),
+    additionalModelRequestFields: unlessBlank({
+      ...fields,
+      anthropic_beta: writeBetas(request, target, losses),
+    }),
     outputConfig: unlessBlank({
       ...(ownFormat ? pick(ownFormat, ["textFormat"]) : writeFormat(request)),
       ...pick(own ?? {}, ["effort"]),

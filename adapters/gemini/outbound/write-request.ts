@@ -95,6 +95,16 @@ function writeParts({ parts, path }: Message, losses: Losses): WirePart[] {
   })
 }
 
+/** Gemini refuses a content with no parts. A user's cannot be left out, since it may be the first or the only one. */
+function writeContent(message: Message, sameProtocol: boolean, losses: Losses): Required<Content> {
+  const parts = writeParts(message, losses)
+  if (message.role === "assistant") return { role: "model", parts }
+  if (parts.length > 0) return { role: "user", parts }
+  if (sameProtocol) return { role: "user", parts: [{ text: "" }] }
+  losses.add(message.path, "changed", "repaired-history")
+  return { role: "user", parts: [{ text: "(empty message)" }] }
+}
+
 export const writeRequest: Codec["writeRequest"] = (request, { model, quirks }, losses) => {
   const { tools, toolChoice, extra } = request
   const [system, turns] = splitSystem(request.messages)
@@ -105,12 +115,7 @@ export const writeRequest: Codec["writeRequest"] = (request, { model, quirks }, 
   const body: RequestBody = {
     systemInstruction: instruction.length > 0 ? { parts: instruction } : undefined,
     contents: (apart ? turns : mergeTurns(turns))
-      .map(
-        (message): Required<Content> => ({
-          role: message.role === "assistant" ? "model" : "user",
-          parts: writeParts(message, losses),
-        }),
-      )
+      .map((message) => writeContent(message, request.protocol === GEMINI, losses))
       .filter(({ parts }) => parts.length > 0),
     ...(replay(GEMINI, extra, "tools", tools) ?? { tools: writeTools(tools) }),
     ...(replay(GEMINI, extra, "toolChoice", toolChoice) ?? { toolConfig: writeToolConfig(request) }),

@@ -1,4 +1,6 @@
 import type { CreateErrorResponse } from "../../base.js"
+import type { InternalRequest } from "../../internal/request.js"
+import { infillCodec } from "../../llamacpp/outbound/infill.js"
 import { type Codec, listedIds, ProviderAdapter, type ResolvedTarget } from "../../provider.js"
 import { completionsCodec } from "../completions/outbound/write-request.js"
 import { errorResponse } from "./inbound/write-error.js"
@@ -14,7 +16,11 @@ export abstract class OpenAIProviderAdapter extends ProviderAdapter {
   override embed = embed
   override rerank = rerank
 
-  protected override rawCodec({ quirks }: ResolvedTarget): Codec | undefined {
+  protected override rawCodec({ quirks }: ResolvedTarget, { prompt }: InternalRequest): Codec | undefined {
+    const { fim_path } = quirks
+    if (prompt?.suffix !== undefined && fim_path)
+      return fim_path === "/infill" ? infillCodec : completionsCodec
+    if (prompt?.suffix && fim_path === false) return undefined
     return quirks.completions_path === false ? undefined : completionsCodec
   }
 }

@@ -4,12 +4,13 @@ import { replay } from "../../internal/spelling.js"
 import { transformRequest } from "../index.js"
 import { type ModelRules, takesCacheMarks } from "../quirks.js"
 import { withoutStaleAliases, withoutThinkingVariables } from "./aliases.js"
+import { BETA_HEADER, withFittedBetas } from "./betas.js"
 import { withCacheMarks } from "./cache-marks.js"
 import { keepKnownFields } from "./known-fields.js"
 import { fitSchemas } from "./schemas.js"
 import { fitSettings } from "./settings.js"
-import { fitReasoning, willThink } from "./thinking.js"
-import { fitForcedCall, limitTools } from "./tools.js"
+import { fitReasoning, fitTemplateEffort, willThink } from "./thinking.js"
+import { fitForcedCall, limitTools, withoutWiderSearch } from "./tools.js"
 
 export interface Fitted {
   request: InternalRequest
@@ -25,7 +26,7 @@ export function fitRequest(asked: InternalRequest, rules: ModelRules, losses: Lo
     sameProtocol && known_fields ? keepKnownFields(asked, [...known_fields, ...accepts], losses) : asked
   // Mistral and DeepSeek continue a last message that says `prefix`, and no other.
   const continued = sameProtocol && known.messages.at(-1)?.extra?.fields.prefix === true
-  const turnRules = continued ? { ...rules, prefill: true } : rules
+  const turnRules = withoutWiderSearch(asked, continued ? { ...rules, prefill: true } : rules)
   let request = transformRequest(fitSchemas(known, rules, losses), turnRules, losses)
   const isClientsOwn = replay(protocol, asked.extra, "reasoning", asked.reasoning) !== undefined
   request.reasoning = fitReasoning(request.reasoning, rules, isClientsOwn, losses)
@@ -34,9 +35,15 @@ export function fitRequest(asked: InternalRequest, rules: ModelRules, losses: Lo
   const rejected =
     rejects_while_thinking && thinks() ? [...(rejects ?? []), ...rejects_while_thinking] : rejects
   request.settings = fitSettings(request.settings, rules, rejected, losses)
-  if (request.reasoning !== asked.reasoning)
-    request.settings.templateArguments = withoutThinkingVariables(request.settings.templateArguments)
+  const variables = request.settings.templateArguments
+  if (variables)
+    request.settings.templateArguments =
+      request.reasoning === asked.reasoning
+        ? fitTemplateEffort(variables, rules, losses)
+        : withoutThinkingVariables(variables)
   if (rules.auto_cache === "marks" && takesCacheMarks(rules)) request = withCacheMarks(request, asked)
+  if (asked.headers?.[BETA_HEADER] && (sameProtocol || rules.betas))
+    request.headers = withFittedBetas(request.headers, asked, rules, losses)
   if (sameProtocol) request.extra = withoutStaleAliases(request, asked, losses)
   return { request, rejected }
 }

@@ -1,7 +1,7 @@
 import type { Losses } from "../../internal/losses.js"
 import { joinText } from "../../internal/parts.js"
-import type { FunctionTool, InternalRequest, Message, OutputFormat } from "../../internal/request.js"
-import type { JsonObject } from "../../util/json.js"
+import type { FunctionTool, InternalRequest, Message, OutputFormat, Tool } from "../../internal/request.js"
+import { isBlank, type JsonObject } from "../../util/json.js"
 import { stringifyJson } from "../../util/json-numbers.js"
 import type { Quirks } from "../quirks.js"
 import {
@@ -114,8 +114,20 @@ function fitFormat(
   }
 }
 
+function lacksType(tool: Tool): tool is FunctionTool & { parameters: JsonObject } {
+  return tool.type === "function" && tool.parameters !== undefined && tool.parameters.type == null
+}
+
+/** A tool's arguments are always an object. Vertex, Anthropic and DeepSeek refuse a schema such as `{}` that does not say so. */
+function withType(tool: Tool): Tool {
+  if (!lacksType(tool)) return tool
+  const listed = isBlank(tool.parameters) ? { properties: {} } : tool.parameters
+  return { ...tool, parameters: { ...listed, type: "object" } }
+}
+
 /** Puts the schemas of the tools and of the answer into the target's dialect. */
-export function fitSchemas(request: InternalRequest, quirks: Quirks, losses: Losses): InternalRequest {
+export function fitSchemas(asked: InternalRequest, quirks: Quirks, losses: Losses): InternalRequest {
+  const request = asked.tools.some(lacksType) ? { ...asked, tools: asked.tools.map(withType) } : asked
   const { schemas = "any", json_word } = quirks
   if (!request.format && (schemas === "any" || request.tools.length === 0)) return request
   const fitter = schemas === "any" ? undefined : new SchemaFitter(DIALECTS[schemas], losses)

@@ -1,6 +1,7 @@
 import type { Losses } from "../../internal/losses.js"
 import { budgetOf, COMMON_EFFORTS, effortOf } from "../../internal/reasoning.js"
-import type { Reasoning } from "../../internal/request.js"
+import { EFFORTS, type Reasoning } from "../../internal/request.js"
+import type { JsonObject } from "../../util/json.js"
 import type { Quirks } from "../quirks.js"
 
 /** For a model that cannot stop thinking, when the client asked it to. */
@@ -44,6 +45,18 @@ export function fitReasoning(
   const kept = translated && (asked.budget ?? budget) === budget
   if (!kept) losses.add("reasoning", "changed", "out-of-range")
   return { ...asked, effort, budget }
+}
+
+/** A client may give the effort straight to the template, which refuses the same levels. */
+export function fitTemplateEffort(
+  variables: JsonObject | undefined,
+  { efforts }: Quirks,
+  losses: Losses,
+): JsonObject | undefined {
+  const effort = variables && EFFORTS.find((known) => known === variables.reasoning_effort)
+  if (!effort || !efforts || efforts.includes(effort)) return variables
+  losses.add("reasoning", "changed", "out-of-range")
+  return { ...variables, reasoning_effort: effortOf({ effort }, efforts) }
 }
 
 /** In Anthropic's protocol an effort alone does not turn thinking on, so `sameProtocol` decides what it means. */

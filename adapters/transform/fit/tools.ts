@@ -14,6 +14,15 @@ export function limitTools(request: InternalRequest, { max_tools }: Quirks, loss
   return { ...request, tools: [...tools.slice(0, max_tools - forced.length), ...forced] }
 }
 
+/** Without `external_web_access: false` a search would reach the live web. So a model that refuses the field gets no such tool. */
+export function withoutWiderSearch({ tools }: InternalRequest, rules: ModelRules): ModelRules {
+  const { rejects } = rules
+  if (!rejects) return rules
+  const offline = tools.find((tool) => tool.type === "native" && tool.value.external_web_access === false)
+  if (!offline || !rejects.includes(`tools.${offline.name}.external_web_access`)) return rules
+  return { ...rules, rejects: [...rejects, `tools.${offline.name}`] }
+}
+
 /** For a forced call that the model refuses: turns thinking off if that helps, and otherwise asks in words. */
 export function fitForcedCall(
   request: InternalRequest,

@@ -1,5 +1,6 @@
 import { LRUCache } from "lru-cache"
 import type { Backend } from "../../backend.js"
+import { isCatalogued } from "../../catalog/index.js"
 import type { Config } from "../../config/config.js"
 import { parseConfiguredSettings } from "../../config/configured-settings.js"
 import { configError } from "../../config/errors.js"
@@ -87,7 +88,7 @@ export class Directory {
       this.#aliases.find(name, wildcards) ??
       // Ollama's clients add this tag to a name that has none.
       this.models.get(name.replace(/:latest$/, "")) ??
-      (this.passThrough && this.#entryAt(this.passThrough, name))
+      (this.passThrough ? this.#entryAt(this.passThrough, name) : this.#atOnlyProvider(name))
     )
   }
 
@@ -135,6 +136,17 @@ export class Directory {
       return sameProvider && backend.name === targetsBefore.get(reason)?.backend.name
     })
     return isUnchanged ? before?.routed : undefined
+  }
+
+  /**
+   * A vendor's own id, such as `gpt-4o`, if just one provider has it. Only the catalogue counts, because a name must
+   * not change its meaning when a provider's list arrives.
+   */
+  #atOnlyProvider(id: string): Entry | undefined {
+    const [only, another] = [...this.providers.values()].filter(
+      ({ config }) => config.preset && !config.missingKey && isCatalogued(config, id),
+    )
+    return only && !another ? this.#entryAt(only, id) : undefined
   }
 
   #entryAt(provider: Provider, id: string): Entry {

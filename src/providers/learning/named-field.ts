@@ -1,14 +1,17 @@
 import { kindOf } from "../../../adapters/transform/fit/remove-fields.js"
 import type { Quirks } from "../../../adapters/transform/quirks.js"
-import { isObject, type JsonObject, lookup } from "../../../adapters/util/json.js"
+import { asList, isObject, type JsonObject, lookup, valueAt } from "../../../adapters/util/json.js"
 import type { Lesson, Scope } from "./lesson.js"
 
 /** Fields that are never dropped, because the request would then mean something else, or nothing. */
 const ESSENTIAL = new Set(
   `model messages input contents prompt system instructions systemInstruction stream role content parts text type
   tools function parameters input_schema schema arguments tool_calls tool_call_id call_id output image_url
-  previous_response_id conversation cachedContent generationConfig`.split(/\s+/),
+  previous_response_id conversation cachedContent generationConfig suffix input_prefix input_suffix filters
+  allowed_domains blocked_domains allowed_tools require_approval vector_store_ids`.split(/\s+/),
 )
+
+const SETTING_GROUPS = ["reasoning", "text", "stream_options"]
 
 const NO_FORMAT: Quirks[] = [{ json_schema: false }, { json_mode: false }]
 const NO_THINKING: Quirks[] = [{ thinks: "never" }]
@@ -76,9 +79,20 @@ function locate(
   return { path, general }
 }
 
+/** xAI names a field without its parent. It may be in a hosted tool, or in an object such as `reasoning`. */
+function findMember(body: JsonObject, name: string): string[] {
+  const tool = asList(body.tools).findIndex((one) => isObject(one) && Object.hasOwn(one, name))
+  if (tool >= 0) return ["tools", String(tool), name]
+  const group = SETTING_GROUPS.find((key) => valueAt(body, `${key}.${name}`) !== undefined)
+  return group ? [group, name] : [name]
+}
+
 /** What to try about a field that a provider says it does not take, such as `seed` or `messages[2].name`. */
 export function withoutField(body: JsonObject, named: string): Lesson[] {
-  const { path = [], general } = locate(body, named.split(/[.[\]]+/).filter(Boolean)) ?? {}
+  const names = named.split(/[.[\]]+/).filter(Boolean)
+  const [bare] = names.length === 1 ? names : []
+  const { path = [], general } =
+    locate(body, names) ?? (bare ? locate(body, findMember(body, bare)) : undefined) ?? {}
   const field = path.join(".")
   if (path.length === 0 || ESSENTIAL.has(path.at(-1) ?? "")) return []
   const scope: Scope = !general ? "request" : SAMPLING.test(field) ? "thinking" : "model"

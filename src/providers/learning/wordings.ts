@@ -1,5 +1,6 @@
 import { EFFORTS } from "../../../adapters/internal/request.js"
 import { PLAIN_IMAGES } from "../../../adapters/shared/image-limits.js"
+import { BETA_HEADER, CONVERSE_BETAS } from "../../../adapters/transform/fit/betas.js"
 import { kindOf } from "../../../adapters/transform/fit/remove-fields.js"
 import type { Quirks } from "../../../adapters/transform/quirks.js"
 import { asList, type JsonObject } from "../../../adapters/util/json.js"
@@ -23,6 +24,22 @@ function listedEfforts(captured: string): Quirks[] {
 /** Groq refuses content parts in other roles' messages for every model, so only a user message shows no vision. */
 const noImagesIfFromUser: ReadTries = (index, { messages }) =>
   kindOf(asList(messages)[Number(index)]) === "user" ? [{ rejects: ["image"] }] : []
+
+/** The flags that both Bedrock and Vertex are known to take. */
+const CLOUD_BETAS = [
+  ...CONVERSE_BETAS,
+  "compact-2026-01-12",
+  "computer-use-2025-01-24",
+  "computer-use-2025-11-24",
+  "context-management-2025-06-27",
+  "effort-2025-11-24",
+  "fine-grained-tool-streaming-2025-05-14",
+  "tool-search-tool-2025-10-19",
+]
+
+const withoutNamedBetas: ReadTries = (quoted) => [
+  { rejects: quoted.match(/[^`\s,]+/g)?.map((flag) => `${BETA_HEADER}.${flag}`) },
+]
 
 /** Refusals that name a field which the model does not take at all. The first group is the field's path. */
 export const UNKNOWN_FIELD = [
@@ -75,7 +92,7 @@ export const WORDINGS: Wording[] = [
   [/Thinking level MINIMAL is not supported/, "reasoning", [{ efforts: ["low", "medium", "high"] }]],
   [/thinking[ _]budget.{0,40}(?:choose a value between|integers from) (\d+ (?:and|to) \d+)/i, "reasoning", (captured) => [{ min_budget: Number.parseInt(captured, 10), max_budget: Number(captured.split(" ")[2]) }]],
   [/does not support effort level '\w+'\. Supported levels: (.+)/, "reasoning", (captured) => listedEfforts(`${captured} none`)],
-  [/(?:effort|'(?:none|minimal|low|medium|high|xhigh|max)' is not supported).{0,120}?(?:supported values(?::| are:?)|must be one of) (.+)/i, "reasoning", listedEfforts],
+  [/(?:effort|'(?:none|minimal|low|medium|high|xhigh|max)' is not supported).{0,120}?(?:supported (?:values|types)(?::| are:?)|must be one of:?) (.+)/i, "reasoning", listedEfforts],
   [/does not support thinking|[Tt]hinking is not (?:supported|enabled)|Encrypted content is not supported/, "reasoning", [{ thinks: "never" }]],
   [/must be verified to generate reasoning summaries/, "reasoning.summary", [{ rejects: ["reasoning.summary"] }]],
   [/Function tools with reasoning_effort are not supported/, "reasoning", [{ chat_route: false }, { rejects: ["reasoning_effort"] }], "tools"],
@@ -87,7 +104,9 @@ export const WORDINGS: Wording[] = [
   [/Tool choice is required, but model did not call a tool/, "tool_choice", [{ forced_tools: "never" }], "request"],
   [/does not support tools$/, "tools", [{ rejects: ["tools"] }]],
   [/unknown variant `(?:namespace|custom)`|untagged enum ModelInput/, "tools", [{ rich_tools: false }]],
-  [/(?:unknown variant `|Tool '|"input":")((?:web|file|tool|x)_search\w*|image_generation|code_interpreter|local_shell)/, "tools", (captured) => [{ rejects: [`tools.${captured}`] }], "request"],
+  [/(?:unknown variant `|Tool '|"input":")((?:web|file|tool|x)_search\w*|image_generation|code_interpreter)/, "tools", (captured) => [{ rejects: [`tools.${captured}`] }], "request"],
+  [/does not support tool types: (\w+(?:, \w+)*)/, "tools", (captured) => [{ rejects: captured.split(", ").map((type) => `tools.${type}`) }]],
+  [/(?:unknown variant `|Tool '|"input":")((?:local_)?shell|apply_patch|computer(?:_use_preview)?)[`'"]/, "tools", (captured) => [{ rejects: [`tools.${captured}`] }]],
   [/Invalid schema for (?:function|response_format)/, "schema", [{ schemas: "openai" }]],
   [/input_schema does not support oneOf|'additionalProperties' must be explicitly set|type, propert(?:y|ies) .{1,80} not supported/, "schema", [{ schemas: "anthropic" }]],
   [/Invalid schema|Schema is too complex|compiled grammar is too large|Schemas contains too many|Too many strict tools/, "schema", [{ rejects: ["strict"] }, { json_schema: false }], "request"],
@@ -109,6 +128,10 @@ export const WORDINGS: Wording[] = [
   [/reasoning_content.{1,40}must be passed back|(?:Missing `reasoning_content`|reasoning_content is missing)/, "messages", [{ reasoning_history: "reasoning_content", reasoning_required: true }]],
   [/without its required following item|Invalid `signature` in `thinking`|encrypted content .{0,80}could not be verified|[Cc]orrupted thought signature/, "signature", [{ rejects: ["seals"] }], "request"],
 
+  // Beta flags. Vertex names those that it refuses, and Bedrock does not.
+  [/Unexpected value\(s\) ([^.]+) for the `anthropic-beta` header/, BETA_HEADER, withoutNamedBetas],
+  [/invalid beta flag/, BETA_HEADER, [{ betas: CLOUD_BETAS }, { betas: CONVERSE_BETAS }, { betas: [] }]],
+
   // Media.
   [/unknown variant `file`|unsupported content\[\]\.type|'type' field that is either 'text' or 'image_url'|Unknown part type: file|does not support file content/, "document", [{ rejects: ["document"] }]],
   [/exceed max allowed size for many-image requests: (\d+) pixels/, "image", upTo("max_image_side_of_many")],
@@ -119,6 +142,7 @@ export const WORDINGS: Wording[] = [
   [/Could not process image|You uploaded an unsupported image|Failed to load image or audio file/, "image", [{ check_images: true }, { image_types: PLAIN_IMAGES }], "request"],
   [/URL sources are not supported/, "media", [{ fetches_urls: false }]],
   [/Cannot fetch content from the provided URL|Unable to download the file|Error while downloading http/, "media", [{ fetches_urls: false }], "request"],
+  [/[Cc]itations\b.{0,60}(?:not supported|cannot be|must be)|(?:not support|supported when) citations|extraneous key \[citations\]/, "citations", [{ rejects: ["citations"] }], "request"],
   [/does not support multimodal/, "media", [{ vision: false }]],
   [/vision not support|[Ii]mage input is not (?:supported|enabled)|image_url is only supported by|unknown variant `image_url`|is not a multimodal model/, "image", [{ rejects: ["image"] }]],
   // Xiaomi says this of a video too.

@@ -43,8 +43,9 @@ function writeRequest(request: InternalRequest, { model, quirks }: ResolvedTarge
   }
   addExtensions(COMPLETIONS, body, request, quirks)
   setFields(body, replay(COMPLETIONS, request.extra, "reasoning", request.reasoning))
+  const fimPath = suffix !== undefined && quirks.fim_path
   return {
-    path: quirks.completions_path || "/completions",
+    path: fimPath ? `/..${fimPath}` : quirks.completions_path || "/completions",
     body: withExtra<RequestBody>(COMPLETIONS, body, request.extra),
   }
 }

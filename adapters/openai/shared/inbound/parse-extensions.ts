@@ -52,7 +52,7 @@ export function parseExtensions(fields: JsonObject | undefined, settings: Settin
   return {
     reasoning: mergeReasoning({ enabled, budget: nvext.max_thinking_tokens }),
     reasoningFields: {
-      "chat_template_kwargs.enable_thinking": kwargs.enable_thinking,
+      "chat_template_kwargs.enable_thinking": kwargs.enable_thinking ?? undefined,
       "nvext.max_thinking_tokens": nvext.max_thinking_tokens,
     },
     spellings,
