@@ -113,7 +113,7 @@ const CURABLE = [
     dispensable: besideOwnTool,
   },
   {
-    file: /direct-url/,
+    file: /direct-url-image/,
     lesson: { scope: "request", quirks: { fetches_urls: false } },
     isFaulty: has(/"file_?[uU]ri"/),
   },
@@ -144,7 +144,7 @@ const INCURABLE = {
   "a negative temperature": /model-http-error/,
   "a quota": /-(402|429)\.json/,
   "a token limit": /context-length|gpt-audio-genstream-stop|openrouter-stream-error/,
-  "a file that cannot be fetched or read": /gif-url|gif-inline/,
+  "a file that cannot be fetched or read": /gif-url|gif-inline|direct-url-audio/,
   "a failure that names no cause": /huggingface.*-50[02]|voxtral|openrouter.*jsonschema/,
 }
 
