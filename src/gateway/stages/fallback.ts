@@ -6,7 +6,7 @@ import { isOwn } from "../../backend.js"
 import { failureOf } from "../failure.js"
 import type { Chain } from "../routing/chain.js"
 import type { Attempt, RoutingContext, Stage } from "../stage.js"
-import { readFirstBatch, readToFirstContent, resume } from "../started-stream.js"
+import { readFirstBatch, readToFirstContent, resume, type StartedStream } from "../started-stream.js"
 
 function hasFallback({ fallbacks, failed }: Chain): boolean {
   return fallbacks.length > 0 || failed !== undefined
@@ -15,13 +15,11 @@ function hasFallback({ fallbacks, failed }: Chain): boolean {
 /** Sends a request to the model's next fallback when a backend fails before its first content. */
 export const fallback: Stage = (next) => (request, context) => {
   if (!hasFallback(context.chain)) return next(request, context)
-  return resume(() =>
-    withFallback(context, (remaining) => {
-      assertIdsStay(request, remaining.chain)
-      const read = remaining.chain.fallbacks.length > 0 ? readToFirstContent : readFirstBatch
-      return read(next(request, remaining))
-    }),
-  )
+  const attempt: Attempt<StartedStream> = (remaining) => {
+    const read = remaining.chain.fallbacks.length > 0 ? readToFirstContent : readFirstBatch
+    return read(next(request, remaining))
+  }
+  return resume(() => withFallback(context, attempt, request))
 }
 
 /** The ids that a provider has issued mean nothing to another, even to another account at the same vendor. */
@@ -34,18 +32,20 @@ function assertIdsStay(request: InternalRequest, { first, failed }: Chain): void
 export async function withFallback<Result>(
   context: RoutingContext,
   attempt: Attempt<Result>,
+  request?: InternalRequest,
 ): Promise<Result> {
   const { chain, losses } = context
   if (!hasFallback(chain)) return attempt(context)
   const lossesBefore = losses.list().length
   try {
+    if (request) assertIdsStay(request, chain)
     const failIfBusy = chain.fallbacks.length > 0 && chain.fallbackOn.includes("busy")
     return await attempt({ ...context, failIfBusy })
   } catch (error) {
     const remaining = chainAfter(error, context)
     // What the failed backend would have lost says nothing about the next one.
     losses.rewind(lossesBefore)
-    return withFallback({ ...context, chain: remaining }, attempt)
+    return withFallback({ ...context, chain: remaining }, attempt, request)
   }
 }
 
