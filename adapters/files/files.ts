@@ -51,6 +51,11 @@ export function fileNotFound(param: string): ProxyError {
   return new ProxyError("not-found", `${param}: ${reason}`, { param })
 }
 
+export function uploadNotFound(): ProxyError {
+  const reason = "names no upload of this key. Each request needs the key that began it, within an hour"
+  return new ProxyError("not-found", `upload_id: ${reason}`, { param: "upload_id" })
+}
+
 /** Takes the result of a compare-and-swap. */
 function unlessRaced(written: StoredFile | undefined): StoredFile {
   if (written) return written

@@ -1,5 +1,6 @@
 import type { File as GeminiFile } from "@google/genai"
 import { object } from "../gemini/inbound/schema.js"
+import { resourceIdIn } from "../resources.js"
 import type { Route, StoredRequest } from "../routes.js"
 import type { JsonObject } from "../util/json.js"
 import { check, opt } from "../util/validate.js"
@@ -40,7 +41,7 @@ export async function findByAlias(files: Files, alias: string): Promise<StoredFi
 }
 
 async function requireFile(files: Files, name: string): Promise<StoredFile> {
-  const file = (await files.find(name)) ?? (await findByAlias(files, `files/${name}`))
+  const file = await (resourceIdIn(name) ? files.find(name) : findByAlias(files, `files/${name}`))
   if (!file) throw fileNotFound("name")
   return file
 }

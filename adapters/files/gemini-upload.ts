@@ -5,7 +5,7 @@ import type { Route, StoredRequest } from "../routes.js"
 import { type JsonObject, tryParse } from "../util/json.js"
 import { check, checkOptional, opt } from "../util/validate.js"
 import { queryOf } from "../wire.js"
-import { type Files, fileNotFound, type NewFile, type StoredFile } from "./files.js"
+import { type Files, type NewFile, type StoredFile, uploadNotFound } from "./files.js"
 import { findByAlias, writeFile } from "./gemini-routes.js"
 import { readParts } from "./multipart.js"
 import { fileRoute, wholeNumber } from "./route-parts.js"
@@ -123,7 +123,7 @@ async function resume(
   if (!commands.every((command) => ["upload", "finalize", "query", "cancel"].includes(command)))
     throw invalid(COMMAND, "expected upload, finalize, query or cancel")
   let file = await files.findAny(id)
-  if (!file) throw fileNotFound("upload_id")
+  if (!file) throw uploadNotFound()
   if (!file.fields.upload) return statusReply(file, request)
   if (commands.includes("cancel")) {
     await files.delete(file)
@@ -156,7 +156,7 @@ async function upload(files: Files, request: StoredRequest): Promise<Response> {
   return statusReply(await files.create(file, media.content), request)
 }
 
-/** The second path is asked by a client whose base URL, or whose `httpOptions`, add the version. */
+/** A client asks for the second path if its base URL, or its `httpOptions`, add the version. */
 export const geminiUploadRoutes: Route[] = [
   PATH,
   `/v1beta${PATH}`,

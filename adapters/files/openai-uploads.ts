@@ -1,13 +1,13 @@
 import type { UploadPart } from "openai/resources/uploads/parts"
 import type { Upload } from "openai/resources/uploads/uploads"
 import * as z from "zod"
-import { invalid, ProxyError } from "../internal/errors.js"
+import { invalid, type ProxyError } from "../internal/errors.js"
 import { type Resource, type Resources, resourceIdIn } from "../resources.js"
 import type { Route, StoredRequest } from "../routes.js"
 import type { JsonObject } from "../util/json.js"
 import { check, integer } from "../util/validate.js"
 import { verbatim } from "../util/vendor-types.js"
-import { checkFile, Files, type NewFile, UPLOAD_LIFETIME_MS } from "./files.js"
+import { checkFile, Files, type NewFile, UPLOAD_LIFETIME_MS, uploadNotFound } from "./files.js"
 import { newFileSchema, seconds, writeFile } from "./openai-routes.js"
 import { fileInForm, formOf } from "./route-parts.js"
 
@@ -136,10 +136,7 @@ function stepRoute(step: string, reply: typeof addPart, repeated?: Upload["statu
     async reply({ resources }, request, name) {
       const id = resourceIdIn(name)
       const upload = id && (await resources.get<UploadFields>(UPLOAD, id))
-      if (!upload)
-        throw new ProxyError("not-found", "upload_id: names no upload of this key. It may have expired", {
-          param: "upload_id",
-        })
+      if (!upload) throw uploadNotFound()
       if (upload.fields.status === repeated) return writeUpload(upload)
       if (upload.fields.status !== "pending") throw notPending()
       return await reply(resources, upload, request)

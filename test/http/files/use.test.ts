@@ -151,6 +151,62 @@ describe("a tool's result", () => {
   )
 })
 
+describe("a screenshot", () => {
+  const show = (file_id, ...later) =>
+    post("/v1/responses", {
+      model: "claude",
+      tools: [{ type: "computer" }],
+      input: [
+        { role: "user", content: "Look" },
+        { type: "computer_call", call_id: "c", actions: [{ type: "screenshot" }] },
+        { type: "computer_call_output", call_id: "c", output: { type: "computer_screenshot", file_id } },
+        ...later,
+      ],
+    })
+
+  test("reaches the model, and must be an image", async () => {
+    await show(pictureId)
+    expect(provider.last.text).toContain(PICTURE)
+    expect((await show(notesId)).body.error.param).toBe("input[2].output.file_id")
+  })
+
+  test("that has gone from an old turn is a loss", async () => {
+    const gone = await other.upload.openai(picture)
+    const { status, losses } = await show(
+      gone,
+      { role: "assistant", content: "Red" },
+      { role: "user", content: "So?" },
+    )
+    expect([status, losses.map(({ code }) => code)]).toEqual([200, expect.arrayContaining(["missing-file"])])
+    expect(provider.last.text).not.toContain(PICTURE)
+  })
+})
+
+test("an interaction takes files", async () => {
+  const input = [
+    { type: "image", uri: pictureId },
+    { type: "document", uri: await mine.upload.gemini("Code 0815") },
+  ]
+  await mine.gemini.interactions.create({ model: "claude", input })
+  expect(provider.last.text).toContain(PICTURE)
+  expect(provider.last.text).toContain("Code 0815")
+})
+
+test("a cached content keeps its own copy of a file", async () => {
+  const fileUri = await mine.upload.gemini("Code 1234")
+  const cache = await mine.gemini.caches.create({
+    model: "chat",
+    config: { contents: [{ fileData: { fileUri } }] },
+  })
+  await mine.gemini.files.delete({ name: fileUri })
+  await mine.gemini.models.generateContent({
+    model: "chat",
+    contents: "Which?",
+    config: { cachedContent: cache.name },
+  })
+  expect(provider.last.text).toContain("Code 1234")
+})
+
 test("a count of tokens includes the file", async () => {
   const count = async (text) => {
     const contents = [{ fileData: { fileUri: await mine.upload.gemini(text) } }]
