@@ -165,7 +165,7 @@ describe("a screenshot", () => {
     })
 
   test("reaches the model, and must be an image", async () => {
-    await show(pictureId)
+    expect((await show(pictureId)).status).toBe(200)
     expect(provider.last.text).toContain(PICTURE)
     expect((await show(notesId)).body.error.param).toBe("input[2].output.file_id")
   })
