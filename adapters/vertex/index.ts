@@ -1,3 +1,4 @@
+import { ANTHROPIC, VENDOR } from "../anthropic/protocol.js"
 import { GeminiAdapter } from "../gemini/index.js"
 import type { Losses } from "../internal/losses.js"
 import type { InternalRequest } from "../internal/request.js"
@@ -5,6 +6,7 @@ import type { Codec, ResolvedTarget, UnaryCall } from "../provider.js"
 import { fieldReferences, unresolvable } from "../transform/context/references.js"
 import type { Quirks } from "../transform/quirks.js"
 import { pick } from "../util/json.js"
+import type { ToolHost } from "../vendor-tools/stand-ins.js"
 import type { Target } from "../wire.js"
 import { claudeCodec, countClaudeTokens } from "./claude.js"
 import { batchLimits, embed } from "./embed.js"
@@ -26,6 +28,11 @@ export class VertexAdapter extends GeminiAdapter {
 
   protected override otherCodec({ model }: ResolvedTarget): Codec {
     return codecFor(model)
+  }
+
+  protected override toolHost(target: Target): ToolHost {
+    const codec = codecFor(target.model)
+    return codec === claudeCodec ? { ...target, protocol: ANTHROPIC, issuer: VENDOR } : super.toolHost(target)
   }
 
   override quirksOf(model: string): Quirks {

@@ -12,6 +12,7 @@ export const REQUESTS = {
   llamacpp: { body: { prompt: "Hi" } },
   anthropic: { body: { messages, tools: [{ name: "f", input_schema: tool.parameters }] } },
   gemini: { body: { contents: [{ parts: [{ text: "Hi" }] }] } },
+  "gemini-interactions": { body: { input: "Hi" } },
   ollama: { body: { messages } },
   bedrock: { body: { messages: [{ role: "user", content: [{ text: "Hi" }] }] } },
 }
@@ -24,7 +25,7 @@ const schema = { type: "object", properties: { client: { type: "string", descrip
 const named = (value, names: string) => names.split(/\s+/).map((name) => ({ [name]: value }))
 
 function simple(field: string, ours, theirs, aliases = "") {
-  const names = `${field} options.${field} ${BEDROCK}.${field} ${aliases}`.trim()
+  const names = `${field} options.${field} generation_config.${field} ${BEDROCK}.${field} ${aliases}`.trim()
   // A field that agrees with the override must not let one through that does not.
   return { overrides: [{ [field]: ours }], spellings: named(theirs, names), agreeing: named(ours, names) }
 }

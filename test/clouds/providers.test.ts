@@ -438,6 +438,14 @@ describe("Vertex", () => {
     expect(losses).toEqual([{ path: "input_tokens", action: "changed", code: "estimated" }])
   })
 
+  test("leaves Claude its own tools, and gives them to another model as functions", async () => {
+    const body = { max_tokens: 9, messages: [user("Hi")], tools: [{ type: "bash_20250124", name: "bash" }] }
+    await anthropic(server.url).messages.create({ model: "gcp/claude-sonnet-4-5", ...body })
+    expect(vertex.last.body.tools).toEqual(body.tools)
+    await anthropic(server.url).messages.create({ model: "gcp/xai/grok-4.7", ...body })
+    expect(vertex.last.body.tools).toMatchObject([{ type: "function", function: { name: "bash" } }])
+  })
+
   test("takes a tool whose parameters are {}", async () => {
     const tools = [{ type: "function", function: { name: "now", parameters: {} } }]
     await openai(server.url).chat.completions.create({
