@@ -10,7 +10,7 @@ import type { MediaTools } from "../media/tools.js"
 import type { Store } from "../storage/store.js"
 import { decodeOpenAITokens, embedAt } from "./embed.js"
 import { priceOf } from "./routing/chain.js"
-import type { Generate, RoutingContext, Stage } from "./stage.js"
+import type { Attempt, Generate, RoutingContext, Stage } from "./stage.js"
 import { compaction } from "./stages/compaction.js"
 import { fallback, withFallback } from "./stages/fallback.js"
 import { checkLimits, limits } from "./stages/limits.js"
@@ -60,9 +60,9 @@ function withFailover<Result>(
   ask: Ask<Result>,
   request?: InternalRequest,
 ): Promise<Result> {
-  return withFallback(context, (remaining) =>
-    withRetries(remaining, request, (tried) => ask(startAttempt(tried), tried)),
-  )
+  const attempt: Attempt<Result> = (remaining) =>
+    withRetries(remaining, request, (tried) => ask(startAttempt(tried), tried))
+  return withFallback(context, attempt, request)
 }
 
 /** Everything that a model can be asked. */

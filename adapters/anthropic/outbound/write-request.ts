@@ -32,7 +32,7 @@ export function defaultQuirks(target: ResolvedTarget, request: InternalRequest):
   if (!followsVendor(target, request)) return { json_mode: false }
   const { reasoning, format, protocol } = request
   const budgeted = (target.quirks.thinking ?? (reasoning?.budget ? "budget" : "effort")) === "budget"
-  return {
+  const quirks: Quirks = {
     json_mode: false,
     schemas: target.issuer === VENDOR ? "anthropic" : "any",
     max_temperature: 1,
@@ -41,6 +41,7 @@ export function defaultQuirks(target: ResolvedTarget, request: InternalRequest):
     blank_text: false,
     prefill: format?.type !== "schema" && !willThink(reasoning, target.quirks, protocol === ANTHROPIC),
   }
+  return target.issuer === VENDOR ? Object.assign(quirks, CLAUDE_IMAGES) : quirks
 }
 
 export function rules(target: ResolvedTarget, request: InternalRequest): ModelRules {
@@ -65,7 +66,7 @@ export function rules(target: ResolvedTarget, request: InternalRequest): ModelRu
     late_system: quirks.late_system ?? sameProtocol,
     cache_hints: "cache_control",
   }
-  return withQuirks(own, quirks, defaultQuirks(target, request), issuer === VENDOR ? CLAUDE_IMAGES : {})
+  return withQuirks(own, quirks, defaultQuirks(target, request))
 }
 
 function writeTool(tool: Tool): Sdk.Tool {

@@ -96,12 +96,14 @@ test("a template's refusal is a 400 that gives its reason", async () => {
   expect(body.error.message).toContain("Not that")
 })
 
-test("an image becomes a placeholder and a reported loss", async () => {
+test("an image in an old turn becomes a placeholder and a reported loss", async () => {
   const messages = [
     user([
       { type: "text", text: "Look" },
       { type: "image_url", image_url: { url: "data:image/png;base64,AAAA" } },
     ]),
+    { role: "assistant", content: "At what?" },
+    user("Never mind"),
   ]
   const { status, losses } = await server.json("/v1/chat/completions", {
     model: "strict",
