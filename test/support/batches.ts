@@ -1,8 +1,9 @@
 import { toFile } from "openai"
-import { expect } from "vitest"
+import { expect, vi } from "vitest"
 import { chatAnswer } from "./provider.js"
 
-const POLL = { interval: 20, timeout: 90_000 }
+/** Unlike `expect.poll`, this also works in tests that run side by side. */
+export const until = (isSo) => vi.waitUntil(isSo, { interval: 25, timeout: 90_000 })
 
 export const range = (count) => Array.from({ length: count }, (_, at) => at)
 
@@ -43,8 +44,9 @@ async function linesOf(client, fileId) {
 
 /** Waits for an OpenAI batch to end, and gives it with the lines of its two files. */
 export async function endOfBatch(client, { id }) {
-  const statusNow = async () => (await client.batches.retrieve(id)).status
-  await expect.poll(statusNow, POLL).toMatch(/^(completed|failed|expired|cancelled)$/)
+  await until(async () =>
+    /^(completed|failed|expired|cancelled)$/.test((await client.batches.retrieve(id)).status),
+  )
   const batch = await client.batches.retrieve(id)
   const [output, errors] = await Promise.all(
     [batch.output_file_id, batch.error_file_id].map((file) => linesOf(client, file)),
@@ -61,7 +63,7 @@ export const completedCount = async (client, { id }) =>
 /** The same for Anthropic's. Its results are sorted by `custom_id`. */
 export async function endOfMessageBatch(client, { id }) {
   const { batches } = client.messages
-  await expect.poll(async () => (await batches.retrieve(id)).processing_status, POLL).toBe("ended")
+  await until(async () => (await batches.retrieve(id)).processing_status === "ended")
   const results = []
   for await (const result of await batches.results(id)) results.push(result)
   results.sort((a, b) => a.custom_id.localeCompare(b.custom_id))
@@ -84,9 +86,7 @@ export function expectEachOnce({ batch, output, errors }, count) {
 
 /** Waits for a background response to end. */
 export async function endOfResponse(client, { id }) {
-  await expect
-    .poll(async () => (await client.responses.retrieve(id)).status, POLL)
-    .not.toMatch(/queued|in_progress/)
+  await until(async () => !/queued|in_progress/.test((await client.responses.retrieve(id)).status))
   return client.responses.retrieve(id)
 }
 

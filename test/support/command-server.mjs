@@ -9,7 +9,7 @@ import { parseArgs } from "node:util"
 const { values: flags } = parseArgs({
   strict: false,
   options: Object.fromEntries(
-    ["port", "model", "fail", "loading-polls"].map((name) => [name, { type: "string" }]),
+    ["port", "model", "fail", "loading-polls", "hold"].map((name) => [name, { type: "string" }]),
   ),
 })
 if (flags.fail) {
@@ -68,6 +68,8 @@ function answer({ url, headers }, body) {
 
 createServer(async (request, response) => {
   const sent = await text(request)
+  // The first request that has the text of --hold gets no answer.
+  if (flags.hold && sent.includes(flags.hold)) return void delete flags.hold
   const [status, body] = answer(request, sent && JSON.parse(sent))
   response.writeHead(status, { "content-type": "application/json" }).end(JSON.stringify(body))
 }).listen(Number(flags.port ?? process.env.SERVER_PORT), "127.0.0.1")

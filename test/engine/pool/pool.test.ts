@@ -375,3 +375,32 @@ test("in any mix of requests, a model is unloaded as idle only when its last req
   })
   await fc.assert(property, { seed: 1, numRuns: 100 })
 })
+
+describe("a caller who gives way", () => {
+  const deferred = () => ({ caller: { givesWay: true }, signal: new AbortController().signal })
+
+  test("is interrupted by any other request, and waits until a second after the last", async () => {
+    const { pool, model, request } = setUp()
+    const [a, b] = [model("a"), model("b")]
+    const [lease] = await Promise.all([pool.lease(a, deferred()), pass(LOAD_MS)])
+    request(b, { ms: 5000 })
+    expect(lease.signal.aborted).toBe(true)
+    lease.release()
+    request(a, { ...deferred(), ms: 5000 })
+    await pass(LOAD_MS + 5900)
+    expect(pool.statusOf(a).running).toBe(0)
+    await pass(200)
+    expect(pool.statusOf(a).running).toBe(1)
+  })
+
+  test("evicts a model only after a quiet minute", async () => {
+    const { model, request, ask, inMemory } = setUp({ maxLoaded: 1 })
+    const [a, b] = [model("a"), model("b")]
+    await ask(b)
+    request(a, deferred())
+    await pass(55_000)
+    expect(inMemory()).toEqual(["b"])
+    await pass(6000)
+    expect(inMemory()).toEqual(["a"])
+  })
+})
