@@ -1,3 +1,4 @@
+import { nativeProtocolOf } from "../gemini/interactions/protocol.js"
 import { messageOf, ProxyError } from "../internal/errors.js"
 import type { StreamChunk } from "../internal/response.js"
 import { ReplyTranslator } from "../replies/reply-translator.js"
@@ -33,7 +34,7 @@ export interface EventReader {
 /** Cuts a body into events, and hands them to a protocol's reader, which writes to `reply`. */
 export function streamParser(reader: EventReader, reply: ReplyWriter, eventLimitMb?: number): StreamParser {
   reply.checked = true
-  const translator = new ReplyTranslator(reply.client)
+  const translator = new ReplyTranslator(nativeProtocolOf(reply.client))
   const take = (): StreamChunk[] => translator.translate(reply.take())
   const frames = splitFrames(
     {

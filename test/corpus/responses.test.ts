@@ -19,7 +19,7 @@ function asSeenBy(client, upstream, stream, expected) {
   const [first = "", ...others] = expected.text.split(BREAK).filter(Boolean)
   const seen = { ...expected, text: others.reduce((text, next) => text + gap(text, next) + next, first) }
   if (client === "anthropic") seen.usage ??= [0, 0]
-  if (client === "ollama" && seen.finish === "filter") seen.finish = seen.calls.length > 0 ? "calls" : "stop"
+  if (client === "ollama" && seen.finish === "filter") seen.finish = "content_filter"
   // Arguments that are no JSON object stay text. While streaming, Anthropic's SDK parses them in part.
   const broken = (text) =>
     client === "anthropic" && stream ? expect.anything() : text === "" ? {} : { malformed_arguments: text }

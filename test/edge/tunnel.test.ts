@@ -5,7 +5,7 @@ import { setTimeout as sleep } from "node:timers/promises"
 import { describe, expect, test, vi } from "vitest"
 import { WebSocket } from "ws"
 import { decodeFrames, encodeFrames, TUNNEL_VERSION, TUNNEL_VERSION_HEADER } from "../../src/edge/frames.js"
-import { CLIENTS, events, openai, TOOLS } from "../support/clients.js"
+import { CLIENT_PROTOCOLS, CLIENTS, events, openai, TOOLS } from "../support/clients.js"
 import {
   begun,
   ENDLESS,
@@ -59,7 +59,7 @@ const messages = [user("Hi")]
 const ask = (model, headers = {}) =>
   worker.json("/v1/chat/completions", { model, messages, max_tokens: 3 }, headers)
 
-test.each(PROTOCOLS)("the SDK of %s is answered through Worker, tunnel and engine", async (client) => {
+test.each(CLIENT_PROTOCOLS)("the SDK of %s is answered through Worker, tunnel and engine", async (client) => {
   for (const stream of [true, false]) {
     expect(await CLIENTS[client](worker.url, { model: "claude-any", stream, tools: TOOLS })).toMatchObject({
       text: "Hello from home.",
@@ -241,24 +241,15 @@ describe("when the machine is killed", () => {
   test("each stream ends in its protocol's error", async () => {
     stored = await openai(worker.url).responses.create({ model: "talker", input: "Remember this" })
     heldStream(nearby)
-    // Google's SDK sees an error only in a read of its own, so every client must have read its first chunk.
-    let reading = 0
-    const realFetch = fetch
-    const spy = vi.spyOn(globalThis, "fetch").mockImplementation(async (...args) => {
-      const response = await realFetch(...args)
-      const { body } = response.clone()
-      void body
-        .getReader()
-        .read()
-        .then(() => reading++)
-      return response
-    })
+    // Google's SDK sees an error only in a read of its own, so the kill waits for every reply's start.
+    const fetching = vi.spyOn(globalThis, "fetch")
     const asked = PROTOCOLS.map((client) =>
       CLIENTS[client](worker.url, { model: "near", stream: true }).catch((error) => error),
     )
     const { reader } = await begun(worker, { model: "near", messages })
-    await expect.poll(() => reading, { timeout: 30_000 }).toBe(PROTOCOLS.length + 1)
-    spy.mockRestore()
+    const answered = () => fetching.mock.settledResults.filter(({ type }) => type === "fulfilled").length
+    await expect.poll(answered, { timeout: 30_000 }).toBe(PROTOCOLS.length + 1)
+    fetching.mockRestore()
     await greedy(worker, { model: "noise", messages })
     await machine.program.stop("SIGKILL")
     expect(events(await rest(reader)).at(-1).error.message).toContain("lost in mid-reply")

@@ -4,7 +4,7 @@ import { extraOf } from "../../internal/extra.js"
 import type { SearchDialect, SearchOutcome } from "../../search/web-search.js"
 import { base64ToText, textToBase64 } from "../../util/base64.js"
 import { isObject, unlessBlank } from "../../util/json.js"
-import { check } from "../../util/validate.js"
+import { check, opt } from "../../util/validate.js"
 import { ANTHROPIC } from "../protocol.js"
 
 /** Marks an `encrypted_content` of ours, and its format's version. The rest is the result's snippet in base64. */
@@ -12,9 +12,9 @@ const SNIPPET = "DGS1"
 const CALLER = { type: "direct" } as const
 
 const toolSchema = z.object({
-  max_uses: z.int().positive().optional(),
-  allowed_domains: z.array(z.string()).optional(),
-  blocked_domains: z.array(z.string()).optional(),
+  max_uses: opt(z.int().positive()),
+  allowed_domains: opt(z.array(z.string())),
+  blocked_domains: opt(z.array(z.string())),
 })
 
 function callBlock(id: string, input: object): ServerToolUseBlock {

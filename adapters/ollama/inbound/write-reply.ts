@@ -3,6 +3,7 @@ import { extraFields } from "../../internal/extra.js"
 import { joinReasoning, joinText, type OutputPart } from "../../internal/parts.js"
 import type { InternalRequest } from "../../internal/request.js"
 import type { Finish, InternalResponse, TokenLogprob } from "../../internal/response.js"
+import { FINISH_NAMES } from "../../openai/shared/finish.js"
 import { sealCall } from "../../seals/call-capsule.js"
 import { PendingReasoning } from "../../seals/seals.js"
 import { replyArguments } from "../../shared/history.js"
@@ -79,13 +80,11 @@ export class LineWriter {
     { reason }: Finish,
     { usage, extra }: Pick<InternalResponse, "usage" | "extra">,
   ): ReplyLine {
-    if (reason === "content-filter")
-      this.context.losses.add("reply.finish_reason", "changed", "unsupported-field")
     const elapsed = Math.max(Date.now() - this.#startedAt, (usage?.prefillMs ?? 0) + (usage?.decodeMs ?? 0))
     return {
       ...this.line(input),
       done: true,
-      done_reason: reason === "length" ? "length" : "stop",
+      done_reason: reason === "tool-calls" ? "stop" : FINISH_NAMES[reason],
       total_duration: nanoseconds(elapsed),
       load_duration: 0,
       prompt_eval_count: usage?.inputTokens,

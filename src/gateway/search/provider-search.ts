@@ -1,4 +1,5 @@
 import { ProxyError } from "../../../adapters/internal/errors.js"
+import { lostContext } from "../../../adapters/internal/losses.js"
 import { joinText, partsOf } from "../../../adapters/internal/parts.js"
 import type { InternalRequest, Message, NativeTool } from "../../../adapters/internal/request.js"
 import type { Choice, StreamChunk } from "../../../adapters/internal/response.js"
@@ -95,6 +96,8 @@ export async function* searchAtProvider(
   const { outcome, choice, end }: Answer = tool
     ? await askProvider(next, request, tool, context)
     : { outcome: unavailable("this model has no search of its own") }
+  // A fallback that cannot search is skipped, so that the client learns why the model that can has failed.
+  if (!choice && context.chain.failed) throw lostContext(path, "nobody runs this tool for this model")
   if (!choice) losses.add(path, "dropped", "hosted-tool")
   if (context.strict) losses.assertFaithful()
 

@@ -2,6 +2,7 @@ import { createHash } from "node:crypto"
 import { SqliteFile } from "../files/sqlite-file.js"
 import { type Database, sql } from "../sql/database.js"
 import { importAll, notesUnder, once, type UsageItem } from "../sql/imports.js"
+import { jobInsert, type QueuedJob } from "../sql/jobs.js"
 import { sqlKeys } from "../sql/keys.js"
 import type { RecordRow } from "../sql/records.js"
 import { resourceCopy } from "../sql/resources.js"
@@ -60,6 +61,9 @@ export async function copyFileStore(postgres: Database, home: string, log: Log):
     }
     if (await importAll(postgres, source))
       log("Copied the keys, usage, histories and files of dragoman.db to PostgreSQL.")
+    // A job belongs to a resource, and so comes after it.
+    for (const job of await file.run([sql<QueuedJob>`SELECT * FROM dragoman_jobs`]))
+      await once(postgres, `job ${job.id}`, [jobInsert(job)])
   } finally {
     file.close()
   }

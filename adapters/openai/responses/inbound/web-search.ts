@@ -5,14 +5,14 @@ import { writeAnnotations } from "../../../replies/citations.js"
 import { resultsOf, type SearchDialect, type SearchOutcome } from "../../../search/web-search.js"
 import { shortHash } from "../../../util/ids.js"
 import { isObject, type JsonObject, stringsUnder } from "../../../util/json.js"
-import { check } from "../../../util/validate.js"
+import { check, opt } from "../../../util/validate.js"
 import { RESPONSES } from "../protocol.js"
 
 const ITEM = "web_search_call"
 
-const domains = z.array(z.string()).optional()
+const domains = opt(z.array(z.string()))
 const toolSchema = z.object({
-  filters: z.object({ allowed_domains: domains, blocked_domains: domains }).optional(),
+  filters: opt(z.object({ allowed_domains: domains, blocked_domains: domains })),
 })
 
 function item(
