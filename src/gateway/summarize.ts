@@ -73,7 +73,9 @@ export async function summarize(
   }
   const { choices, usage } = fold(chunks)
   const reason = choices[0]?.finish.reason
-  if (reason !== "stop")
+  // A model that calls one of the request's tools has gone on with its task, and its text is no summary.
+  const isWhole = reason === "stop" || (reason === "tool-calls" && request.tools.length === 0)
+  if (!isWhole)
     throw new ProxyError("upstream", `The model was asked for a summary, and did not finish it (${reason})`)
   const text = joinText(choices[0]?.parts ?? [], "").trim()
   if (!text) throw new ProxyError("upstream", "The model was asked for a summary, and wrote none")

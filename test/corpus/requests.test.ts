@@ -91,7 +91,8 @@ function isReported(path, losses, body) {
 /** `undefined` if the request is refused, which tells the client more than a loss would. */
 function bodyFor(protocol, request, losses) {
   try {
-    return providerAdapters[protocol].formatRequest(request, { model: "m" }, losses).body
+    const adapter = providerAdapters[protocol]
+    return adapter.formatRequest(request, { model: "m", issuer: adapter.vendor }, losses).body
   } catch (error) {
     if (isLostContext(error)) return undefined
     throw error

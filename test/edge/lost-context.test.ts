@@ -25,7 +25,7 @@ test("a vendor's conversation is refused by the Worker and by the machine, and n
   for (const model of ["spare", "near"])
     await expect(ask(model, held)).rejects.toMatchObject({ status: 400, param: "conversation" })
 
-  await machine.stop()
+  await machine.program.stop()
   await expect(ask("near", held)).rejects.toThrow(/503.*offline/)
   expect([cloud.requests, nearby.requests]).toEqual([[], []])
   cloud.reply = chatAnswer("Hello")

@@ -121,6 +121,15 @@ describe("Responses", () => {
     },
   )
 
+  test("the words before a tool call are not taken for a summary", async () => {
+    provider.reply = writeTurn("openai-chat", { text: "Let me look.", calls: [["read", {}]] })
+    const tools = [{ type: "function", name: "read" }]
+    const input = [...history, { type: "compaction_trigger" }]
+    await expect(responses.create({ model: "openai-chat/m", input, tools })).rejects.toThrow(
+      /502.*did not finish/,
+    )
+  })
+
   test("an empty summary and a damaged capsule are errors, so no history is lost", async () => {
     const model = "openai-chat/m"
     provider.reply = sse({ choices: [{ delta: { content: " " }, finish_reason: "stop" }] }, "[DONE]")
