@@ -1,6 +1,6 @@
 import { kindOf } from "../../../adapters/transform/fit/remove-fields.js"
 import type { Quirks } from "../../../adapters/transform/quirks.js"
-import { asList, isObject, type JsonObject, lookup, valueAt } from "../../../adapters/util/json.js"
+import { asList, isObject, type JsonObject, lookup } from "../../../adapters/util/json.js"
 import type { Lesson, Scope } from "./lesson.js"
 
 /** Fields that are never dropped, because the request would then mean something else, or nothing. */
@@ -81,18 +81,19 @@ function locate(
 
 /** xAI names a field without its parent. It may be in a hosted tool, or in an object such as `reasoning`. */
 function findMember(body: JsonObject, name: string): string[] {
-  const tool = asList(body.tools).findIndex((one) => isObject(one) && Object.hasOwn(one, name))
+  const isHosted = (tool: JsonObject): boolean => tool.name === undefined && tool.function === undefined
+  const tool = asList(body.tools).findIndex(
+    (one) => isObject(one) && isHosted(one) && Object.hasOwn(one, name),
+  )
   if (tool >= 0) return ["tools", String(tool), name]
-  const group = SETTING_GROUPS.find((key) => valueAt(body, `${key}.${name}`) !== undefined)
+  const group = SETTING_GROUPS.find((key) => isObject(body[key]) && Object.hasOwn(body[key], name))
   return group ? [group, name] : [name]
 }
 
 /** What to try about a field that a provider says it does not take, such as `seed` or `messages[2].name`. */
 export function withoutField(body: JsonObject, named: string): Lesson[] {
   const names = named.split(/[.[\]]+/).filter(Boolean)
-  const [bare] = names.length === 1 ? names : []
-  const { path = [], general } =
-    locate(body, names) ?? (bare ? locate(body, findMember(body, bare)) : undefined) ?? {}
+  const { path = [], general } = locate(body, names) ?? locate(body, findMember(body, names.join("."))) ?? {}
   const field = path.join(".")
   if (path.length === 0 || ESSENTIAL.has(path.at(-1) ?? "")) return []
   const scope: Scope = !general ? "request" : SAMPLING.test(field) ? "thinking" : "model"
