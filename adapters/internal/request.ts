@@ -35,6 +35,8 @@ export interface FunctionTool extends ToolBase {
   type: "function"
   /** A JSON Schema, kept opaque. */
   parameters?: JsonObject
+  /** @internal A narrower schema for the engine's grammar. The model is still shown `parameters`. */
+  enforced?: JsonObject
   strict?: boolean
 }
 

@@ -1,4 +1,5 @@
-import type { JsonObject } from "../util/json.js"
+import { propertiesOf } from "../transform/schemas/walk.js"
+import { type JsonObject, pick } from "../util/json.js"
 
 /** One way to call a function that has several commands. */
 export interface CallForm {
@@ -94,12 +95,12 @@ export function withCommands(tool: CommandTool): FunctionDefinition {
   return { name, description: lines.join("\n"), parameters: object(required, optional), selector, forms: all }
 }
 
-/** The schema with each form's needs, for a grammar to enforce. Providers refuse `anyOf` at a schema's root. */
-export function grammarSchema({ parameters, selector, forms }: FunctionDefinition): JsonObject {
-  if (!forms) return parameters
-  const anyOf = forms.map(({ commands, needs }) => ({
-    properties: selector && { [selector]: { enum: commands } },
-    required: needs,
-  }))
-  return { ...parameters, anyOf }
+/** A schema that allows only the function's forms. Providers and some chat templates refuse such a union. */
+export function schemaOfForms({ parameters, selector, forms }: FunctionDefinition): JsonObject | undefined {
+  const properties = propertiesOf(parameters)
+  const anyOf = forms?.map(({ commands, needs = [], allows = [] }) => {
+    const command = selector && commands ? { [selector]: choice(commands) } : {}
+    return object({ ...command, ...pick(properties, needs) }, pick(properties, allows))
+  })
+  return anyOf && { anyOf }
 }

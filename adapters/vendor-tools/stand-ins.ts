@@ -8,7 +8,7 @@ import { lookup } from "../util/json.js"
 import { mapChanged } from "../util/map-changed.js"
 import type { Target } from "../wire.js"
 import { anthropicTools } from "./anthropic/index.js"
-import { grammarSchema } from "./definition.js"
+import { schemaOfForms } from "./definition.js"
 import { responsesTools } from "./responses/index.js"
 import type { StandIn, Vendor } from "./vendor.js"
 
@@ -42,7 +42,6 @@ function replaceTools(
   { tools }: InternalRequest,
   vendor: Vendor,
   lacks: (tool: NativeTool) => boolean,
-  host: ToolHost | undefined,
   losses: Losses | undefined,
 ): [tools: Tool[], standIns: StandIn[]] {
   const standIns: StandIn[] = []
@@ -64,9 +63,9 @@ function replaceTools(
       const name = givenName ?? freeName(definition.name, taken)
       taken.add(name)
       standIns.push({ name, definition })
-      const parameters = host ? definition.parameters : grammarSchema(definition)
       const isLast = definition === definitions.at(-1)
-      return vendor.declare({ name, definition, parameters, tool: tool.value, path, isLast })
+      const declared = vendor.declare({ name, definition, tool: tool.value, path, isLast })
+      return { ...declared, enforced: schemaOfForms(definition) }
     })
   })
   return [replaced, standIns]
@@ -92,7 +91,7 @@ export function emulateTools(
   const isVendor = isVendors(host, protocol, vendor)
   const lacks = ({ name }: NativeTool): boolean =>
     !isVendor || Boolean(host?.quirks?.rejects?.includes(`tools.${name}`))
-  const [tools, standIns] = hasTool ? replaceTools(asked, vendor, lacks, host, losses) : [asked.tools, []]
+  const [tools, standIns] = hasTool ? replaceTools(asked, vendor, lacks, losses) : [asked.tools, []]
   const messages = mapChanged(asked.messages, (message): Message => {
     const parts = mapChanged(message.parts, (part) => vendor.adaptPart(part, standIns, isVendor))
     return parts === message.parts ? message : { ...message, parts }

@@ -1,5 +1,5 @@
 import type { Part, ToolCallPart } from "../internal/parts.js"
-import type { InternalRequest, Tool } from "../internal/request.js"
+import type { FunctionTool, InternalRequest } from "../internal/request.js"
 import type { JsonObject } from "../util/json.js"
 import type { Define, FunctionDefinition } from "./definition.js"
 
@@ -11,7 +11,6 @@ export interface StandIn {
 }
 
 export interface Declaration extends StandIn {
-  parameters: JsonObject
   /** The vendor's tool as the client wrote it, and where. */
   tool: JsonObject
   path: string
@@ -29,7 +28,7 @@ export interface Vendor {
   definitions: Record<string, Define>
   /** Set if calls and results have types of their own, which a server that lacks the tool refuses in a history. */
   hasOwnItems?: boolean
-  declare(declaration: Declaration): Tool
+  declare(declaration: Declaration): FunctionTool
   /** A part of the history, as the model gets it. */
   adaptPart(part: Part, standIns: readonly StandIn[], isVendor: boolean): Part
   withToolChoice(request: InternalRequest, standIns: readonly StandIn[]): InternalRequest

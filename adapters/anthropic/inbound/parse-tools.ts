@@ -1,6 +1,6 @@
 import { extraOf, unmodelled } from "../../internal/extra.js"
 import { partsOf } from "../../internal/parts.js"
-import type { Message, Tool } from "../../internal/request.js"
+import type { FunctionTool, Message, Tool } from "../../internal/request.js"
 import { spelling } from "../../internal/spelling.js"
 import { readCacheHint } from "../../shared/cache-hint.js"
 import { asList, isObject, type JsonObject } from "../../util/json.js"
@@ -11,9 +11,14 @@ import { toolSchema } from "./schema.js"
 
 export function parseTool(value: unknown, path: string): Tool {
   const wire = check(anyObject, value, path)
-  const { type, cache_control } = wire
+  const { type } = wire
   if (typeof type === "string" && type !== "custom")
     return { type: "native", protocol: ANTHROPIC, name: type, value: wire }
+  return parseFunction(wire, path)
+}
+
+export function parseFunction(wire: JsonObject, path: string): FunctionTool {
+  const { type, cache_control } = wire
   const { name, description, input_schema, strict } = check(toolSchema, wire, path)
   const cache = readCacheHint(cache_control)
   const spellings = { type: spelling({ type }, "function"), cache: spelling({ cache_control }, cache) }

@@ -15,11 +15,11 @@ import {
 import { defineMembers, type Member } from "./toolset.js"
 
 const PARAMETERS = {
-  coordinate: integers(2, "[x, y] in pixels from the top left corner of a screenshot."),
   start_coordinate: integers(2, "[x, y] where a drag begins."),
-  text: text("What to type, or keys such as Return or ctrl+s. With the mouse: keys to hold meanwhile."),
   scroll_direction: choice(["up", "down", "left", "right"]),
   scroll_amount: integer("Notches of the wheel."),
+  coordinate: integers(2, "[x, y] in pixels from the top left corner of a screenshot."),
+  text: text("What to type, or keys such as Return or ctrl+s. With the mouse: keys to hold meanwhile."),
   duration: seconds("Seconds."),
   repeat: integer("How many times."),
   region: integers(4, "[left, top, right, bottom] in pixels."),

@@ -1,4 +1,4 @@
-import { parseTool } from "../../anthropic/inbound/parse-tools.js"
+import { parseFunction } from "../../anthropic/inbound/parse-tools.js"
 import { ANTHROPIC, VENDOR } from "../../anthropic/protocol.js"
 import type { Part, ToolCallPart } from "../../internal/parts.js"
 import type { InternalRequest } from "../../internal/request.js"
@@ -79,15 +79,15 @@ export const anthropicTools: Vendor = {
     wait_20261101: defineWait,
   },
 
-  declare({ name, definition, parameters, tool, path, isLast }) {
+  declare({ name, definition, tool, path, isLast }) {
     const examples = tool.input_examples ? `\nExamples: ${stringifyJson(tool.input_examples)}` : ""
     const wire = {
       name,
       description: definition.description + examples,
-      input_schema: parameters,
+      input_schema: definition.parameters,
       ...pick(tool, isLast ? ["defer_loading", "cache_control"] : ["defer_loading"]),
     }
-    return parseTool(wire, path)
+    return parseFunction(wire, path)
   },
 
   adaptPart: asFunctionPart,

@@ -73,7 +73,7 @@ export const responsesTools: Vendor = {
     computer_use_preview: defineComputerPreview,
   },
   hasOwnItems: true,
-  declare: ({ name, definition: { description }, parameters }) => ({
+  declare: ({ name, definition: { description, parameters } }) => ({
     type: "function",
     name,
     description,

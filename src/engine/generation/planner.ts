@@ -93,7 +93,10 @@ export class Planner {
     if (callable.length === 0 && allowed?.length)
       throw invalid("tool_choice", "names a tool that is not in tools")
     const tools = new Map(
-      callable.map(({ name, parameters }) => [name, parameters ?? { type: "object", properties: {} }]),
+      callable.map(({ name, parameters, enforced }) => [
+        name,
+        enforced ?? parameters ?? { type: "object", properties: {} },
+      ]),
     )
     const thinking = chat?.continued ? undefined : this.prompter.thinking
     const calls = tools.size > 0 ? { formats: [this.prompter.format], tools } : undefined

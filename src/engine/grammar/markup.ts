@@ -2,7 +2,7 @@ import { isSpace } from "../../output/pattern.js"
 import type { GrammarBuilder } from "./builder.js"
 import { literal } from "./syntax.js"
 
-export const ID = "[a-zA-Z0-9_]{1,24}"
+export const ID = "[a-zA-Z0-9_]{1,64}"
 
 /** GBNF for a pattern's markup. `name` is what stands for `$NAME`. */
 export function markup(grammar: GrammarBuilder, source: string, name = ""): string {

@@ -26,6 +26,7 @@ const server = await serve(
     {
       bash: await calling("bash", '{"command": "ls"}'),
       shell: await calling("shell", JSON.stringify(shell.values)),
+      patch: await calling("apply_patch", '{"type": "create_file", "path": "a"}'),
       exact: await calling("f", `{"id": ${ID}}`),
     },
     "context = 4096",
@@ -38,6 +39,15 @@ async function lastPrompt() {
 }
 
 describe("a local model", () => {
+  test("cannot leave out what a command needs", async () => {
+    const request = { model: "patch", tools: [{ type: "apply_patch" }], input: "Go", max_output_tokens: 8 }
+    // The script would end the call after its path. The grammar makes it go on to the diff, until the limit.
+    expect(await openai(server.url).responses.create(request)).toMatchObject({
+      status: "incomplete",
+      output: [],
+    })
+  })
+
   test("runs Anthropic's bash", async () => {
     const { messages } = anthropic(server.url)
     const request = {
@@ -82,7 +92,7 @@ function allows(formatName, protocol, tool, name, values) {
   const body = { tools: [tool], messages: [user("Go")], input: "Go" }
   const { tools } = emulateTools(providerAdapters[protocol].parseRequest({ body }, new Losses())).request
   const format = CALL_FORMATS[formatName]
-  const calls = { format, tools: new Map(tools.map((one) => [one.name, one.parameters])) }
+  const calls = { format, tools: new Map(tools.map((one) => [one.name, one.enforced ?? one.parameters])) }
   const losses = new Losses()
   const request = { tools: [], settings: {}, toolChoice: { type: "required" } }
   const grammar = new RequestGrammar(request, { calls, mayThink: false }, losses)
