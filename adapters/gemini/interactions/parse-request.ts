@@ -4,6 +4,7 @@ import type { Losses } from "../../internal/losses.js"
 import { mergeReasoning, reasoningFromEffort } from "../../internal/reasoning.js"
 import type { InternalRequest, Message } from "../../internal/request.js"
 import { readSettings, type SettingNames, tokenCap } from "../../internal/settings.js"
+import { resourceIdIn } from "../../resources.js"
 import { isBlank, pick, unlessBlank, valueAt } from "../../util/json.js"
 import { check } from "../../util/validate.js"
 import type { WireRequest } from "../../wire.js"
@@ -73,6 +74,11 @@ export function parseRequest({ body }: WireRequest, losses: Losses): InternalReq
   refuseUnsupported(body)
   const wire = check(requestSchema, body)
   if (wire.background) throw invalid("background", "is not supported. Stream the interaction instead")
+  if (resourceIdIn(wire.cached_content))
+    throw invalid(
+      "cached_content",
+      "one that Dragoman holds works only with generateContent. Use previous_interaction_id",
+    )
   reportUnknown(body, requestSchema, "", losses)
   reportUnknown(valueAt(body, "generation_config"), generationSchema, "generation_config", losses)
   const generation = wire.generation_config ?? {}
