@@ -1,3 +1,4 @@
+import { backgroundInteractions } from "../gemini/interactions/background.js"
 import type { BackgroundFormat } from "./background/background.js"
 import { backgroundResponses } from "./background/openai.js"
 import { anthropicBatches } from "./batches/anthropic.js"
@@ -5,4 +6,4 @@ import type { BatchFormat } from "./batches/batch.js"
 import { openaiBatches } from "./batches/openai.js"
 
 export const batchFormats: readonly BatchFormat[] = [openaiBatches, anthropicBatches]
-export const backgroundFormats: readonly BackgroundFormat[] = [backgroundResponses]
+export const backgroundFormats: readonly BackgroundFormat[] = [backgroundResponses, backgroundInteractions]

@@ -164,6 +164,7 @@ describe("a request", () => {
     ["generation_config.speech_config", { generation_config: { speech_config: [{ voice: "a" }] } }],
     ["generation_config.tool_choice", { generation_config: { tool_choice: "sometimes" } }],
     ["response_format", { response_format: { type: "video" } }],
+    ["generationConfig.responseModalities", { response_format: { type: "image" } }],
     ["response_modalities", { response_modalities: ["audio"] }],
     ["tools[0].type", { tools: [{ type: "mcp_server", url: "https://mcp.example" }] }],
     ["tools[0].codeExecution", { tools: [{ type: "code_execution" }] }],
@@ -280,6 +281,22 @@ describe.each([false, true])("a reply (stream: %s)", (stream) => {
     expect(url_context_result.result).toEqual([{ url: PAGES[1].url, status: "paywall" }])
     await expect.poll(() => server.log.at(-1)).toMatchObject({ path: "/v1beta/interactions", model: GEMINI })
     expect(server.log.at(-1).losses ?? []).toEqual([])
+  })
+
+  test("joins Claude's texts in one step, with their citations", async () => {
+    const citations = [{ type: "web_search_result_location", url: PAGES[0].url, title: "Tides" }]
+    const content = [text("Höhe: "), { ...text("high"), citations }, text(".")]
+    provider.reply = { type: "message", content, stop_reason: "end_turn" }
+    const annotation = {
+      type: "url_citation",
+      url: PAGES[0].url,
+      title: "Tides",
+      start_index: 7,
+      end_index: 11,
+    }
+    expect((await create({ model: CLAUDE }, stream)).steps).toEqual([
+      { type: "model_output", content: [{ ...text("Höhe: high."), annotations: [annotation] }] },
+    ])
   })
 
   test("has Dragoman's own search for another model, which keeps the results on later turns", async () => {

@@ -37,3 +37,13 @@ test.each(["cloud", "home"])("the Worker serves and holds interactions with the 
   await interactions.delete(second.id)
   await expect(interactions.get(second.id)).rejects.toMatchObject({ status: 404 })
 })
+
+test.each(["cloud", "home"])("the Worker runs a background interaction with the model %s", async (model) => {
+  provider.reply = chatAnswer("Noted.")
+  const { id } = await interactions.create({ model, input: "I am Ada.", background: true })
+  const followed = foldEvents(await collect(interactions.get(id, { stream: true })))
+  expect(followed).toMatchObject({ id, status: "completed" })
+  expect((await interactions.get(id)).output_text).toBe("Noted.")
+  await interactions.create({ model, input: "Who am I?", previous_interaction_id: id })
+  expect(provider.last.text).toContain("I am Ada.")
+})

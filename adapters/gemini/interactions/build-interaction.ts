@@ -15,9 +15,10 @@ import { GEMINI, THOUGHT } from "../protocol.js"
 import { writeUsage as writeGeminiUsage } from "../usage.js"
 import { groundingSteps, urlCitations } from "./grounding.js"
 import { HostedSteps } from "./hosted-steps.js"
+import { newInteractionId } from "./ids.js"
 import { INTERACTIONS } from "./protocol.js"
-import { keepInteraction, newInteractionId } from "./stored.js"
-import type { Interaction, Step } from "./types.js"
+import { keepInteraction } from "./stored.js"
+import type { Interaction, InteractionHead, Step } from "./types.js"
 
 const STATUSES: Record<FinishReason, Interaction["status"]> = {
   stop: "completed",
@@ -43,14 +44,18 @@ function writeUsage(usage: Usage | undefined): Interactions.Usage | undefined {
 }
 
 /** The time as Google writes it, in whole seconds. */
-function now(): string {
+export function now(): string {
   return new Date().toISOString().replace(/\.\d+Z$/, "Z")
+}
+
+export function interactionHead({ model }: InternalRequest, id: string): InteractionHead {
+  return { id, object: "interaction", model, created: now() }
 }
 
 /** Makes the steps of one interaction from a reply's finished parts, for a streamed reply and a whole one alike. */
 export class InteractionBuilder {
   readonly steps: Step[] = []
-  readonly head: Pick<Interaction, "id" | "object" | "model" | "created">
+  readonly head: InteractionHead
   readonly showsThoughts: boolean
   readonly #hosted = new HostedSteps()
   /**
@@ -63,8 +68,7 @@ export class InteractionBuilder {
     private readonly request: InternalRequest,
     private readonly context: ReplyContext,
   ) {
-    const id = context.turn?.id ?? newInteractionId()
-    this.head = { id, object: "interaction", model: request.model, created: now() }
+    this.head = interactionHead(request, context.turn?.id ?? newInteractionId())
     this.showsThoughts = valueAt(request.delivery.echo, "generation_config.thinking_summaries") !== "none"
   }
 

@@ -1,10 +1,11 @@
 import type { Interactions } from "@google/genai"
-import { invalid } from "../../internal/errors.js"
+import { invalid, type ProxyError } from "../../internal/errors.js"
 import { type Framing, SSE } from "../../stream/framing.js"
 import { omit, pick, stringsUnder } from "../../util/json.js"
 import { asJsonText } from "../../util/json-text.js"
 import { verbatim } from "../../util/vendor-types.js"
-import type { Delta, Interaction, Step, StreamEvent } from "./types.js"
+import { backgroundResourceOf } from "./ids.js"
+import type { Delta, Interaction, InteractionHead, Step, StreamEvent } from "./types.js"
 
 // An event's id is a place in the finished interaction, so a stream resumes from the stored steps however their text
 // was first cut into deltas. It is `SECTION.OFFSET`. Section 0 is the opening, and each step has the next. In a step,
@@ -15,12 +16,10 @@ export const INTERACTIONS_SSE: Framing = { ...SSE, end: SSE.event("[DONE]", "don
 /** An offset before every event of a section. */
 export const UNSENT = -1
 
-type Head = Pick<Interaction, "id" | "object" | "model">
-
 /** The fields of a hosted tool's step that Google sends in its start. The others come in one delta. */
 const START_FIELDS = ["type", "id", "call_id"]
 
-export function openingEvents({ id, object, model }: Head): StreamEvent[] {
+export function openingEvents({ id, object, model }: InteractionHead): StreamEvent[] {
   const status = "in_progress"
   return [
     { event_type: "interaction.created", event_id: "0.0", interaction: { id, object, model, status } },
@@ -82,23 +81,29 @@ export function stepEvents(step: Step, index: number, sent: number): StreamEvent
   ]
 }
 
-/** The last event of a stream has no place for errors, so each gets an event before it. */
+/** Google tells of each error in an event of its own, before the last. */
 export function closingEvents(whole: Interaction): StreamEvent[] {
   const { id, object, model, status, created, updated, usage, errors = [], steps } = whole
   const eventId = (offset: number): string => `${steps.length + 1}.${offset}`
-  const interaction = { id, object, model, status, created, updated, usage }
+  // Google leaves the steps out here, but a background interaction is read back from this event.
+  const interaction = backgroundResourceOf(id)
+    ? whole
+    : { id, object, model, status, created, updated, usage }
   return [
     ...errors.map((error, at): StreamEvent => ({ event_type: "error", event_id: eventId(at), error })),
     { event_type: "interaction.completed", event_id: eventId(errors.length), interaction },
   ]
 }
 
+export function unknownEvent(): ProxyError {
+  return invalid("last_event_id", "is no event of this interaction")
+}
+
 /** A finished interaction as the events that follow `lastEventId`, or as all of them. */
-export function replayEvents(interaction: Interaction, lastEventId: string | null): StreamEvent[] {
+export function replayEvents(interaction: Interaction, lastEventId: string | undefined): StreamEvent[] {
   const { steps } = interaction
   const [section = 0, offset = UNSENT] = lastEventId ? lastEventId.split(".").map(Number) : []
-  if (lastEventId && !(/^\d+\.\d+$/.test(lastEventId) && section <= steps.length + 1))
-    throw invalid("last_event_id", "is no event of this interaction")
+  if (lastEventId && !(/^\d+\.\d+$/.test(lastEventId) && section <= steps.length + 1)) throw unknownEvent()
   const sections: ((sent: number) => StreamEvent[])[] = [
     (sent) => openingEvents(interaction).slice(sent + 1),
     ...steps.map((step, index) => (sent: number) => stepEvents(step, index, sent)),

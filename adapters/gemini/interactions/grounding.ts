@@ -1,13 +1,10 @@
 import type { Candidate, GroundingMetadata, Interactions } from "@google/genai"
-import type { Citation } from "../../replies/citations.js"
+import { bytesBefore, type Citation } from "../../replies/citations.js"
 import { randomId } from "../../util/ids.js"
 import { urlResult } from "./hosted-steps.js"
 import type { Step } from "./types.js"
 
 // `generateContent` tells of searches and fetched pages at the end of a reply, in fields of the candidate.
-
-const bytesBefore = (text: string, index: number): number =>
-  new TextEncoder().encode(text.slice(0, index)).length
 
 /** A citation's offsets count bytes. */
 export function urlCitations(text: string, citations: Citation[]): Interactions.URLCitation[] {

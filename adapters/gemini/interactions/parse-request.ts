@@ -73,7 +73,6 @@ function geminiExtra(wire: InteractionRequest): Extra | undefined {
 export function parseRequest({ body }: WireRequest, losses: Losses): InternalRequest {
   refuseUnsupported(body)
   const wire = check(requestSchema, body)
-  if (wire.background) throw invalid("background", "is not supported. Stream the interaction instead")
   if (resourceIdIn(wire.cached_content))
     throw invalid(
       "cached_content",

@@ -8,6 +8,9 @@ export type Step = Interactions.Step
 /** Google sends `object` in every reply, though the SDK's type has it only in events. */
 export type Interaction = Extend<Interactions.Interaction, { object: "interaction"; steps: Step[] }>
 
+/** What is known of an interaction from its start. */
+export type InteractionHead = Pick<Interaction, "id" | "object" | "model" | "created">
+
 export type StreamEvent = Interactions.InteractionSSEEvent
 
 export type Delta = Interactions.StepDelta["delta"]
