@@ -1,4 +1,6 @@
 import { beforeEach, describe, expect, test } from "vitest"
+import { InteractionsAdapter } from "../../adapters/gemini/interactions/index.js"
+import { Losses, ProxyError } from "../../adapters/index.js"
 import { writeTurn } from "../clients/provider-turns.js"
 import { collect, events, gemini, TOOLS } from "../support/clients.js"
 import { foldEvents, NO_RETRIES } from "../support/interactions.js"
@@ -184,6 +186,45 @@ describe("a request", () => {
     ])
     expect(provider.requests).toEqual([])
   })
+})
+
+/** Copies of a JSON value, in each of which one member is replaced by one of the wrong kind. */
+function* damaged(value) {
+  yield* [null, 7, "", [null], {}, { toString: 1 }]
+  if (typeof value !== "object") return
+  for (const [key, member] of Object.entries(value))
+    for (const other of damaged(member))
+      yield Array.isArray(value) ? value.with(Number(key), other) : { ...value, [key]: other }
+}
+
+test("a damaged request is read or refused, and never a bug", () => {
+  const image = { type: "image", data: PNG, mime_type: "image/png", resolution: "low" }
+  const sound = {
+    model: CHAT,
+    input: [
+      { role: "user", content: [text("Hi"), image] },
+      { type: "thought", signature: "SEAL", summary: [text("Hm")] },
+      { type: "code_execution_call", id: "x", arguments: { code: "1" } },
+      { type: "code_execution_result", call_id: "x", result: "1" },
+      { type: "function_call", id: "c1", name: "clock", arguments: {} },
+      { type: "function_result", call_id: "c1", result: [image] },
+    ],
+    tools: [FUNCTIONS[0], { type: "google_search", search_types: ["web_search"] }],
+    response_format: [{ type: "text", schema: SCHEMA }, { type: "image" }],
+    generation_config: { thinking_level: "low", tool_choice: { allowed_tools: { mode: "any" } } },
+    safety_settings: [{ type: "harassment", threshold: "off" }],
+  }
+  const parse = (body) => new InteractionsAdapter().parseRequest({ body }, new Losses())
+  expect(parse(sound).messages).toHaveLength(3)
+  const bugs = [...damaged(sound)].flatMap((body) => {
+    try {
+      parse(body)
+      return []
+    } catch (error) {
+      return error instanceof ProxyError ? [] : [error.stack]
+    }
+  })
+  expect(bugs).toEqual([])
 })
 
 describe.each([false, true])("a reply (stream: %s)", (stream) => {

@@ -22,7 +22,7 @@ test.each(["cloud", "home"])("the Worker serves and holds interactions with the 
   expect(called).toMatchObject(TURN)
 
   provider.reply = chatAnswer("Noted.")
-  const first = await interactions.create({ model, input: "I am Ada." })
+  const first = await interactions.create({ model: `models/${model}`, input: "I am Ada." })
   const streamed = { model, input: "I like tea.", previous_interaction_id: first.id, stream: true }
   const second = foldEvents(await collect(interactions.create(streamed)))
   await interactions.create({ model, input: "Who am I?", previous_interaction_id: second.id })

@@ -116,6 +116,7 @@ export class InteractionBuilder {
   finish({ reason }: Finish, usage: Usage | undefined): Interaction {
     const interaction: Interaction = {
       ...this.request.delivery.echo,
+      ...this.context.turn?.echo,
       ...this.head,
       status: STATUSES[reason],
       errors: reason === "content-filter" ? [BLOCKED] : undefined,

@@ -104,7 +104,11 @@ export function parseInput(input: unknown, losses: Losses): Message[] {
   let run: Run | undefined
 
   function endRun(): void {
-    if (run instanceof ModelTurn) (messages.at(-1) as Message).parts = run.parts()
+    if (!(run instanceof ModelTurn)) return
+    const message = messages.pop() as Message
+    const parts = run.parts()
+    // A model that reaches its token limit while thinking may leave only a signature.
+    if (parts.length > 0) messages.push({ ...message, parts })
   }
 
   function startRun(next: Run | undefined, path: string): void {

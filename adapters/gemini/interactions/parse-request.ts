@@ -41,16 +41,9 @@ const REFUSED: Record<string, string> = {
 }
 
 /** The request's fields that its interaction repeats. */
-const ECHOED = [
-  "previous_interaction_id",
-  "system_instruction",
-  "tools",
-  "generation_config",
-  "response_format",
-  "labels",
-]
+const ECHOED = ["system_instruction", "tools", "generation_config", "response_format", "labels"]
 
-function refuseUnsupported(body: unknown): void {
+export function refuseUnsupported(body: unknown): void {
   for (const [field, reason] of Object.entries(REFUSED))
     if (!isBlank(valueAt(body, field))) throw invalid(field, reason)
 }
@@ -73,6 +66,8 @@ function geminiExtra(wire: InteractionRequest): Extra | undefined {
 export function parseRequest({ body }: WireRequest, losses: Losses): InternalRequest {
   refuseUnsupported(body)
   const wire = check(requestSchema, body)
+  if (wire.previous_interaction_id)
+    throw invalid("previous_interaction_id", "needs the server that stored that interaction")
   if (resourceIdIn(wire.cached_content))
     throw invalid(
       "cached_content",

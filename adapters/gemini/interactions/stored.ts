@@ -1,13 +1,15 @@
 import { type Recall, type Recalled, withFields } from "../../histories/recall.js"
-import { type History, itemsOf, openTurn, type Turn } from "../../histories/turns.js"
+import { itemsOf, type OpenTurn, openTurn, type Turn } from "../../histories/turns.js"
 import { ProxyError } from "../../internal/errors.js"
 import type { Archive } from "../../routes.js"
-import { isObject } from "../../util/json.js"
+import { isObject, type JsonObject } from "../../util/json.js"
 import { check } from "../../util/validate.js"
 import { verbatim } from "../../util/vendor-types.js"
 import type { ReplyContext, WireRequest } from "../../wire.js"
+import { bareName } from "../protocol.js"
 import { isOwnId, newInteractionId } from "./ids.js"
 import { inputItems, inputSteps } from "./parse-input.js"
+import { refuseUnsupported } from "./parse-request.js"
 import { requestSchema } from "./schema.js"
 import type { Interaction, Step } from "./types.js"
 
@@ -37,24 +39,39 @@ export async function readInteraction({ turns }: Archive, id: string): Promise<S
   return { interaction: verbatim({ ...history.reply, steps: output }), input: verbatim(input) }
 }
 
-function recalled(wire: WireRequest, input: unknown, stores: boolean, history?: History): Recalled {
-  const filled = history ? withFields(wire, { input: itemsOf(history.turns, inputItems(input)) }) : wire
-  // A turn that gets no record still gives the reply the id that a background request's client was told.
-  if (!stores) return { wire: filled, turn: wire.replyId ? { id: wire.replyId, input: [] } : undefined }
-  const turn = { kind: KIND, id: wire.replyId ?? newInteractionId(), input: inputSteps(input) }
-  return { wire: filled, turn: openTurn(turn, history) }
+/** The turn to store. One that gets no record still gives the reply its id and its `previous_interaction_id`. */
+function newTurn(wire: WireRequest, { input, store, previous_interaction_id }: JsonObject): OpenTurn {
+  const turn = { id: wire.replyId ?? newInteractionId(), echo: { previous_interaction_id } }
+  return store === false ? { ...turn, input: [] } : { ...turn, kind: KIND, input: inputSteps(input) }
 }
 
-async function continueFrom(id: string, wire: WireRequest, recall: Recall): Promise<Recalled> {
-  const { input, store } = check(requestSchema, wire.body)
-  const history = await recall.history(KIND, id)
+async function continueFrom(id: string, wire: WireRequest, turn: OpenTurn, held: Recall): Promise<Recalled> {
+  const added = inputItems(check(requestSchema, wire.body).input)
+  const history = await held.history(KIND, id)
   if (!history) throw interactionNotFound(id, "previous_interaction_id")
-  return recalled(wire, input, store !== false, history)
+  return {
+    wire: withFields(wire, { input: itemsOf(history.turns, added), previous_interaction_id: undefined }),
+    turn: openTurn(turn, history),
+  }
 }
 
-/** Puts the steps of earlier interactions before the input. As at Google, their instruction and tools do not carry over. */
-export function recall(wire: WireRequest, held: Recall): Recalled | Promise<Recalled> | undefined {
-  if (!isObject(wire.body)) return undefined
-  const { previous_interaction_id: previous, input, store } = wire.body
-  return previous ? continueFrom(String(previous), wire, held) : recalled(wire, input, store !== false)
+/** The Worker chooses a model by the body's `model` without parsing the request, and knows no prefix `models/`. */
+function withBareModel(wire: WireRequest, { model }: JsonObject): WireRequest {
+  const bare = typeof model === "string" ? bareName(model) : model
+  return bare === model ? wire : withFields(wire, { model: bare })
+}
+
+/**
+ * Puts the steps of earlier interactions before the input. As at Google, their instruction and tools do not carry
+ * over.
+ */
+export function recall(given: WireRequest, held: Recall): Recalled | Promise<Recalled> | undefined {
+  const { body } = given
+  if (!isObject(body)) return undefined
+  // An agent's request names no model, and the Worker would look for one first.
+  refuseUnsupported(body)
+  const wire = withBareModel(given, body)
+  const turn = newTurn(wire, body)
+  const previous = body.previous_interaction_id
+  return typeof previous === "string" && previous ? continueFrom(previous, wire, turn, held) : { wire, turn }
 }
