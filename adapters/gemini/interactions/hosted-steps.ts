@@ -2,6 +2,7 @@ import type { Part as GeminiPart, Interactions } from "@google/genai"
 import type { NativePart } from "../../internal/parts.js"
 import { randomId } from "../../util/ids.js"
 import { asList, isObject, type JsonObject, valueAt } from "../../util/json.js"
+import { asJsonText } from "../../util/json-text.js"
 import { GEMINI } from "../protocol.js"
 import { INTERACTIONS } from "./protocol.js"
 import { openSignature, packSignature } from "./signatures.js"
@@ -63,14 +64,14 @@ export class HostedSteps {
 /** What a model that is not Gemini reads in place of a step. A search's or a page's content is not in its steps. */
 function textOf(step: JsonObject): string | undefined {
   if (step.type === "code_execution_call")
-    return `\n\`\`\`python\n${valueAt(step, "arguments.code")}\n\`\`\`\n`
-  if (step.type === "code_execution_result") return `\nOutput:\n\`\`\`\n${step.result}\n\`\`\`\n`
+    return `\n\`\`\`python\n${asJsonText(valueAt(step, "arguments.code"))}\n\`\`\`\n`
+  if (step.type === "code_execution_result") return `\nOutput:\n\`\`\`\n${asJsonText(step.result)}\n\`\`\`\n`
   return undefined
 }
 
 /** The part for a hosted tool's step in a history, or `undefined` if it is no such step. */
 export function readHostedStep(step: JsonObject): NativePart | undefined {
-  const name = String(step.type)
+  const name = asJsonText(step.type)
   if (!HOSTED_STEP.test(name)) return undefined
   const text = textOf(step)
   // Google's search shows the client no results, and the answer that came of them is in the history.

@@ -5,6 +5,7 @@ import type { ContentPart, MediaKind, MediaSource } from "../../internal/parts.j
 import { sourceFromData, sourceFromUrl } from "../../shared/media.js"
 import { reportUnmodelled } from "../../transform/report-extra.js"
 import { isObject } from "../../util/json.js"
+import { asJsonText } from "../../util/json-text.js"
 import { check } from "../../util/validate.js"
 import { GOOGLE_FILE } from "../inbound/parse-contents.js"
 import { GEMINI } from "../protocol.js"
@@ -20,7 +21,7 @@ const USUAL_TYPES: Record<MediaKind, string> = {
 }
 
 export function isContentBlock(value: unknown): boolean {
-  return isObject(value) && (value.type === "text" || Object.hasOwn(USUAL_TYPES, String(value.type)))
+  return isObject(value) && (value.type === "text" || Object.hasOwn(USUAL_TYPES, asJsonText(value.type)))
 }
 
 /** No provider speaks Interactions, so a field that we do not model is lost whichever one is asked. */

@@ -2,6 +2,7 @@ import type { Interactions } from "@google/genai"
 import * as z from "zod"
 import type { SearchDialect, SearchOutcome } from "../../search/web-search.js"
 import { asList, type JsonObject, valueAt } from "../../util/json.js"
+import { asJsonText } from "../../util/json-text.js"
 import { geminiSearch } from "../inbound/web-search.js"
 import { openSignature, packSignature } from "./signatures.js"
 
@@ -42,9 +43,10 @@ export const interactionsSearch: SearchDialect = {
     return { events: [], value: callStep(id, query), next: { name: RESULT, value: { ...step } } }
   },
   readPart({ name, value }) {
-    const id = String(value.id ?? value.call_id)
+    const id = asJsonText(value.id ?? value.call_id)
     if (!id.startsWith(ID_PREFIX)) return undefined
-    if (name === CALL) return { id, query: asList(valueAt(value, "arguments.queries")).join(" ") }
+    if (name === CALL)
+      return { id, query: asList(valueAt(value, "arguments.queries")).map(asJsonText).join(" ") }
     return { id, outcome: outcomeSchema.safeParse(openSignature(value.signature).outcome).data ?? NOT_KEPT }
   },
 }
