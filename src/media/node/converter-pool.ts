@@ -32,7 +32,11 @@ class Converter {
       execArgv: [],
       windowsHide: true,
     } as Parameters<typeof fork>[2])
-    this.#child.on("message", (outcome: Outcome) => this.#settle?.(outcome))
+    this.#child.on("message", ({ outcome, resident }: { outcome: Outcome; resident: number }) => {
+      // Memory that one job has left in use must not count against the next.
+      if (resident > (megabytes * 2 ** 20) / 3) this.kill()
+      this.#settle?.(outcome)
+    })
     this.#child.on("error", () => this.#ended("the converter could not be started"))
     this.#child.on("exit", () => this.#ended(`converting it crashed, or took over ${megabytes} MB of memory`))
     // An idle converter must not keep the server from ending. It ends itself when the server does.

@@ -19,6 +19,6 @@ if (isMainThread) {
   process.on("unhandledRejection", () => {})
   process.on("message", async (job: Job) => {
     const outcome = await run(job).catch(() => ({ obstacle: "the converter's library cannot be loaded" }))
-    process.send?.(outcome)
+    process.send?.({ outcome, resident: process.memoryUsage.rss() })
   })
 } else watchProcess(Number(process.argv[2]))
