@@ -354,6 +354,25 @@ describe.each([false, true])("a reply (stream: %s)", (stream) => {
   })
 })
 
+test("with no [search], Claude searches for itself, and another model's search fails", async () => {
+  const bare = gemini((await serveLibrary(providersToml(provider.url))).url).interactions
+  const asked = { input: "When is high tide?", tools: [{ type: "google_search" }] }
+  const results = [{ type: "web_search_result", url: PAGES[0].url, title: "Tides" }]
+  const content = [
+    { type: "server_tool_use", id: "srvtoolu_1", name: "web_search", input: { query: "high tide" } },
+    { type: "web_search_tool_result", tool_use_id: "srvtoolu_1", content: results },
+    text("At 6:14."),
+  ]
+  provider.reply = { type: "message", content, stop_reason: "end_turn" }
+  const { steps, output_text } = await bare.create({ ...asked, model: CLAUDE })
+  expect(provider.last.body.tools).toMatchObject([{ name: "web_search" }])
+  expect(steps[0].type).toBe("google_search_call")
+  expect(output_text).toBe("At 6:14.")
+  expect(steps.at(-1).content[0].annotations).toMatchObject([{ url: PAGES[0].url }])
+  const failed = await bare.create({ ...asked, model: CHAT })
+  expect(failed.steps[1]).toMatchObject({ type: "google_search_result", is_error: true })
+})
+
 test("a stream has named events, and ends as Google's does", async () => {
   const body = JSON.stringify({ model: CHAT, input: "Hi", stream: true })
   const sent = await (await fetch(`${server.url}/v1beta/interactions`, { method: "POST", body })).text()
