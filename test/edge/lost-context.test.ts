@@ -19,11 +19,11 @@ const machine = await startMachine(
 )
 const { responses } = openai(worker.url, { apiKey: KEY })
 const ask = (model, more = {}) => responses.create({ model, input: "What is my name?", ...more })
-const held = { conversation: "conv_abc" }
+const held = { prompt: { id: "pmpt_abc" } }
 
-test("a vendor's conversation is refused by the Worker and by the machine, and no fallback answers without it", async () => {
+test("a vendor's stored prompt is refused by the Worker and by the machine, and no fallback answers without it", async () => {
   for (const model of ["spare", "near"])
-    await expect(ask(model, held)).rejects.toMatchObject({ status: 400, param: "conversation" })
+    await expect(ask(model, held)).rejects.toMatchObject({ status: 400, param: "prompt" })
 
   await machine.program.stop()
   await expect(ask("near", held)).rejects.toThrow(/503.*offline/)
