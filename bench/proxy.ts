@@ -5,6 +5,7 @@ import { request } from "undici"
 import { freePort, type Program } from "../test/support/processes.js"
 import { setup as makeScratch } from "../test/support/scratch.js"
 import { figure, median, printTable, residentMb } from "./figures.js"
+import { MEASURED_TURN, measureSpelling, SPELLINGS } from "./proxy/histories.js"
 import { INTERFACES } from "./proxy/interfaces.js"
 import { asker, keepAsking, type Workload } from "./proxy/load.js"
 import { buildIn, type Contender, DRAGOMAN, installedPeers, LIBRARY, PIPE } from "./proxy/proxies.js"
@@ -27,12 +28,13 @@ const DIRECTIONS: Record<Protocol, string> = {
 }
 const STARTS = 9
 const SCALES = [1, 10]
+const TURN_SIZES = [4000, 400]
 
 const { values: flags } = parseArgs({
   options: {
     rounds: { type: "string", default: "5" },
     seconds: { type: "string", default: "0.6" },
-    part: { type: "string", multiple: true, default: ["peers", "growth"] },
+    part: { type: "string", multiple: true, default: ["peers", "growth", "histories"] },
     build: { type: "string" },
     only: { type: "string", default: "" },
   },
@@ -155,10 +157,27 @@ async function measureGrowth(): Promise<void> {
   printTable("Every interface", head, rows)
 }
 
+/** A late turn of a history that Dragoman holds, against the same turn with its history sent inline. */
+async function measureHistories(): Promise<void> {
+  const server = await start(DRAGOMAN)
+  const rows: string[][] = []
+  for (const spelling of SPELLINGS.filter(({ title }) => title.startsWith(flags.only))) {
+    const cells = [spelling.title]
+    for (const turnBytes of TURN_SIZES) {
+      const [inline = 0, held = 0] = await measureSpelling(server, spelling, { turnBytes, rounds })
+      cells.push(figure(inline / 1000), `${(held / inline).toFixed(2)}×`)
+    }
+    rows.push(cells)
+  }
+  const head = TURN_SIZES.flatMap((bytes) => [`inline, ${bytes} bytes a turn`, "held"])
+  printTable(`Turn ${MEASURED_TURN} of a history`, ["CPU ms", ...head], rows)
+}
+
 try {
   console.log(`${cpus()[0]?.model}, ${availableParallelism()} threads, Node ${process.version}`)
   if (flags.part.includes("peers")) await comparePeers()
   if (flags.part.includes("growth")) await measureGrowth()
+  if (flags.part.includes("histories")) await measureHistories()
 } finally {
   await Promise.all(programs.map((program) => program.stop("SIGKILL")))
   upstream.server.close().closeAllConnections()

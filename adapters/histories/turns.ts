@@ -63,6 +63,8 @@ export interface Turns {
   history(kind: string, id: string): Promise<History | undefined>
   /** Those of these turns that exist, without the turns before them. */
   find(ids: readonly string[]): Promise<Turn[]>
+  /** Quick however long the turns' inputs are. It may leave out a turn that `find` has. */
+  outputs(ids: readonly string[]): Promise<Pick<Turn, "id" | "output">[]>
   /** The newest is first. */
   list(query: TurnQuery): Promise<ListedTurn[]>
   /** A later turn of the same chain keeps its whole history. */

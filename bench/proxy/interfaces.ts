@@ -23,7 +23,7 @@ const STORED_TURNS = 40
 const TURN_BYTES = 4000
 const EMBEDDED_TEXTS = 16
 
-async function post(url: string, body: Buffer | string): Promise<string> {
+export async function post(url: string, body: Buffer | string): Promise<string> {
   const reply = await request(url, { method: "POST", headers: { "content-type": "application/json" }, body })
   const text = await reply.body.text()
   if (reply.statusCode !== 200) throw new Error(`${url} gave ${reply.statusCode}: ${text.slice(0, 500)}`)

@@ -10,7 +10,9 @@ export interface RecordLabel {
   /** What its owner's list shows. */
   kind: string
   id: string
-  /** Text that ends the record, and that its descendants do not read. What comes before is the record's head. */
+  /** Follows the record's text. The two are its head, which its descendants read. */
+  closing: string
+  /** Follows the head, and ends the record. */
   tail: string
 }
 
@@ -21,8 +23,11 @@ export interface RecordLabel {
 export interface RecordStore {
   /** The record's text and then its ancestors' heads, or nothing if there is no such live record. */
   read(key: string): Promise<string[]>
-  /** The heads of those of these records that are live, in any order. */
-  readHeads(keys: string[]): Promise<string[]>
+  /**
+   * The heads of those of these records that are live, in any order. Unless `whole`, only an end of each is read: it
+   * has the closing, if that and the tail fit in one row.
+   */
+  readHeads(keys: string[], options: { whole: boolean }): Promise<string[]>
   list(owner: string, query: TurnQuery): Promise<ListedTurn[]>
   /**
    * The record counts against its owner's share of the room. Resolves to false, and writes nothing, if the parent is

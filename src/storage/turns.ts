@@ -9,11 +9,12 @@ import type {
 } from "../../adapters/histories/turns.js"
 import { owningResponse } from "../../adapters/openai/responses/inbound/ids.js"
 import { asList, isObject, type JsonObject, tryParseWire } from "../../adapters/util/json.js"
-import { stringifyJson } from "../../adapters/util/json-numbers.js"
+import { parseWireJson, stringifyJson } from "../../adapters/util/json-numbers.js"
 import type { RecordStore } from "./store.js"
 
-// A turn is one record, whose parent is the turn that it continues. In format 3 the record's first line is the turn,
-// and its second is the rest of the reply, which later turns do not read: a response repeats all its tools there.
+// A turn is one record, whose parent is the turn that it continues. In format 3 a record has three lines. The first
+// two are the turn, as one JSON object. The second has only its id and output, which an item reference reads alone. The
+// third is the rest of the reply, which later turns do not read: a response repeats all its tools there.
 //
 // Formats 1 and 2 are one line, `{version, input, response}`, and only for responses. In format 1 `input` is the whole
 // history. In format 2 it is what follows the parent's `input`, so it begins with the parent's output.
@@ -47,10 +48,10 @@ export class StoredTurns implements Turns {
 
   async history(kind: string, id: string): Promise<History | undefined> {
     const [own = "", ...ancestors] = await this.records.read(this.#recordKey(id))
-    const [line = "", replyLine] = own.split("\n")
+    const [first = "", second = "", replyLine] = own.split("\n")
     const turns: TurnRecord[] = []
     let bytes = 0
-    for (const text of [line, ...ancestors]) {
+    for (const text of [first + second, ...ancestors]) {
       const turn = parseRecord(text)
       if (turn?.kind !== kind) return undefined
       if (turns.at(-1)?.version === 2) turn.output = []
@@ -62,8 +63,16 @@ export class StoredTurns implements Turns {
   }
 
   async find(ids: readonly string[]): Promise<Turn[]> {
-    const lines = await this.records.readHeads(ids.map((id) => this.#recordKey(id)))
+    const lines = await this.records.readHeads(this.#recordKeys(ids), { whole: true })
     return lines.flatMap((line) => parseRecord(line) ?? [])
+  }
+
+  async outputs(ids: readonly string[]): Promise<Pick<Turn, "id" | "output">[]> {
+    const ends = await this.records.readHeads(this.#recordKeys(ids), { whole: false })
+    return ends.flatMap((end) => {
+      const start = end.lastIndexOf("\n")
+      return start < 0 ? [] : (parseWireJson(`{${end.slice(start)}`) as Turn)
+    })
   }
 
   list(query: TurnQuery): Promise<ListedTurn[]> {
@@ -76,14 +85,19 @@ export class StoredTurns implements Turns {
     { id, parent, input, settings }: OpenTurn,
     { response, output }: TurnReply,
   ): Promise<boolean> {
-    const record: TurnRecord = { version: FORMAT, kind, id, settings, input, output }
-    const label = { kind, id, tail: `\n${stringifyJson(response)}` }
+    const opening = `${stringifyJson({ version: FORMAT, kind, settings, input }).slice(0, -1)},`
+    const closing = `\n${stringifyJson({ id, output }).slice(1)}`
+    const label = { kind, id, closing, tail: `\n${stringifyJson(response)}` }
     const parentKey = parent && this.#recordKey(parent)
-    return this.records.write(this.#recordKey(id), stringifyJson(record), this.caller, parentKey, label)
+    return this.records.write(this.#recordKey(id), opening, this.caller, parentKey, label)
   }
 
   delete(id: string): Promise<void> {
     return this.records.delete(this.#recordKey(id))
+  }
+
+  #recordKeys(ids: readonly string[]): string[] {
+    return ids.map((id) => this.#recordKey(id))
   }
 
   #recordKey(id: string): string {

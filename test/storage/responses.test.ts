@@ -91,8 +91,21 @@ describe.each([
     expect(texts.map((text) => text.includes("ü"))).toEqual([true, false])
     const found = await responses.turns.find(["a", "b", "none"])
     expect(found.map(({ input }) => input)).toEqual([first.input, first.input])
+    expect(await responses.turns.outputs(["a", "none"])).toEqual([])
     const listed = await responses.turns.list({ limit: 5 })
     expect(listed.map(({ bytes }) => Math.round(bytes / 1e5))).toEqual([36, 36])
+  })
+
+  test("give their outputs without their long inputs", async () => {
+    const records = await open(ROOMY)
+    const turns = new StoredTurns(records, "me")
+    const inputs = { short: "x", long: "x".repeat(1_500_000) }
+    for (const [id, text] of Object.entries(inputs))
+      await turns.put("response", { id, input: [text] }, { response: {}, output: [`${id}\n`] })
+    expect(await turns.outputs(["short"])).toEqual([{ id: "short", output: ["short\n"] }])
+    expect(await turns.outputs(["long"])).toEqual([{ id: "long", output: ["long\n"] }])
+    const [read] = await records.readHeads([JSON.stringify(["me", "long"])], { whole: false })
+    expect(read.length).toBeLessThan(100)
   })
 
   test("continue a chain in the formats of earlier releases", async () => {

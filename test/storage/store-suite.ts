@@ -128,9 +128,9 @@ export function describeStore(name, one, other = one) {
       await one.records.write("long", text, "me")
       await one.records.write("after long", "short", "me", "long")
       const [short, long] = await other.records.read("after long")
-      const [alone] = await other.records.read("long", { ancestors: false })
+      const [alone] = await other.records.readHeads(["long"], { whole: true })
       expect([short, long === text, alone === text]).toEqual(["short", true, true])
-      expect(await other.records.read("after long", { ancestors: false })).toEqual(["short"])
+      expect(await other.records.readHeads(["after long", "none"], { whole: true })).toEqual(["short"])
     })
 
     test("refuses none of many small records that come together when it is full", async () => {

@@ -11,6 +11,8 @@ import { attempt, type Database, hasRows, ROW_BYTES, Statement, sql } from "./da
 
 /** How much one step of a sweep removes, before it lets requests run. */
 const SWEEP_STEP = { leaves: 100, bytes: 1_000_000 }
+/** A longer text gets rows of its own, because SQLite reads a whole row to give any part of it. */
+const SHARED_ROW_BYTES = 8000
 /** A Durable Object's statement takes at most 100 values. */
 const NAMES_PER_QUERY = 90
 
@@ -28,7 +30,7 @@ export interface RecordRow {
 }
 
 /** SQLite gives null for an empty part of a body. */
-type PartRow = { name: string; body: Uint8Array | null }
+type PartRow = { name: string; body: Uint8Array | ArrayBuffer | null }
 type Share = { owner: string; bytes: number }
 
 /** A SHA-256 digest in hexadecimal, and `.json`. */
@@ -49,12 +51,14 @@ function lineageOf(name: string, expiredUntil: number): Statement<PartRow> {
     FROM lineage ORDER BY depth DESC`
 }
 
-/** The rows of these records' heads, each record's together and in order. */
-function headsOf(names: string[], expiredUntil: number): Statement<PartRow> {
+/** The rows of these records' heads, each record's together and in order. Unless `whole`, only their last rows. */
+function headsOf(names: string[], expiredUntil: number, whole: boolean): Statement<PartRow> {
   const list = new Statement(names.map(() => "?").join(), names)
+  const wanted = sql`name IN (${list}) AND written_ms > ${expiredUntil}`
+  if (!whole) return sql`SELECT name, ${HEAD} AS body FROM dragoman_records WHERE ${wanted}`
   return sql`
     WITH RECURSIVE parts (record, name, parent, depth) AS (
-      SELECT name, name, parent, 0 FROM dragoman_records WHERE name IN (${list}) AND written_ms > ${expiredUntil}
+      SELECT name, name, parent, 0 FROM dragoman_records WHERE ${wanted}
       UNION ALL
       SELECT record, older.name, older.parent, depth + 1
       FROM parts JOIN dragoman_records AS older ON older.name = parts.parent WHERE parts.parent LIKE '%+%'
@@ -67,12 +71,13 @@ function headsOf(names: string[], expiredUntil: number): Statement<PartRow> {
 function textsOf(rows: PartRow[]): string[] {
   const decoder = new TextDecoder()
   const texts: string[] = []
-  const parts: Uint8Array[] = []
+  let parts: Uint8Array[] = []
   for (const { name, body } of rows) {
-    if (body) parts.push(body)
+    // A Durable Object gives an ArrayBuffer.
+    if (body) parts.push(body instanceof Uint8Array ? body : new Uint8Array(body))
     if (name.includes("+")) continue
     texts.push(decoder.decode(parts.length === 1 ? parts[0] : concat(parts)))
-    parts.length = 0
+    parts = []
   }
   return texts
 }
@@ -100,15 +105,20 @@ export async function recordNameOf(key: string): Promise<string> {
   return `${await sha256(key)}.json`
 }
 
-export function insertsOf(record: RecordRow): Statement[] {
-  const pieces = split(record.body, ROW_BYTES)
+/** A new row begins at the offset `cut`. */
+export function insertsOf(record: RecordRow, cut = 0): Statement[] {
+  const pieces = [record.body.subarray(0, cut), record.body.subarray(cut)].flatMap((part) =>
+    split(part, ROW_BYTES),
+  )
+  let unwrittenHead = record.head_bytes ?? record.body.length
   return pieces.map((body, at) => {
     const parent = at === 0 ? record.parent : `${record.name}+${at - 1}`
     const isLast = at === pieces.length - 1
     const own: Omit<RecordRow, "parent" | "owner" | "body"> = isLast
       ? record
       : { name: `${record.name}+${at}`, written_ms: 0 }
-    const headBytes = Math.max(0, (record.head_bytes ?? record.body.length) - at * ROW_BYTES)
+    const headBytes = Math.min(unwrittenHead, body.length)
+    unwrittenHead -= headBytes
     return sql`
       INSERT INTO dragoman_records (name, parent, written_ms, body, owner, bytes, kind, id, head_bytes)
       VALUES (
@@ -149,11 +159,13 @@ export class SqlRecords implements RecordStore {
     return textsOf(rows).reverse()
   }
 
-  async readHeads(keys: string[]): Promise<string[]> {
+  async readHeads(keys: string[], { whole }: { whole: boolean }): Promise<string[]> {
     const names = await Promise.all(keys.map(recordNameOf))
     const texts: string[] = []
     while (names.length > 0) {
-      const rows = await this.database.run([headsOf(names.splice(0, NAMES_PER_QUERY), this.#expiredUntil())])
+      const rows = await this.database.run([
+        headsOf(names.splice(0, NAMES_PER_QUERY), this.#expiredUntil(), whole),
+      ])
       texts.push(...textsOf(rows))
     }
     return texts
@@ -178,17 +190,18 @@ export class SqlRecords implements RecordStore {
     text: string,
     owner: string,
     parentKey?: string,
-    { tail = "", ...label }: Partial<RecordLabel> = {},
+    { closing = "", tail = "", ...label }: Partial<RecordLabel> = {},
   ): Promise<boolean> {
     const encoder = new TextEncoder()
-    const body = encoder.encode(text + tail)
+    const body = encoder.encode(text + closing + tail)
     if (body.length > this.retention.maxBytes) throw tooLargeToKeep()
     const name = await recordNameOf(key)
     const parent = parentKey ? await recordNameOf(parentKey) : null
     const head_bytes = body.length - encoder.encode(tail).length
     const record = { name, parent, written_ms: Date.now(), owner, body, head_bytes, ...label }
-    if (!(await attempt(this.database, insertsOf(record), () => isOrphan(this.database, record))))
-      return false
+    const textBytes = head_bytes - encoder.encode(closing).length
+    const inserts = insertsOf(record, textBytes > SHARED_ROW_BYTES ? textBytes : 0)
+    if (!(await attempt(this.database, inserts, () => isOrphan(this.database, record)))) return false
     this.#count(owner, body.length)
     if (await this.#makeRoom(body.length, record)) return true
     await this.delete(key)

@@ -10,22 +10,32 @@ export function isReference(item: unknown): item is JsonObject & { type?: "item_
   return isObject(item) && (item.type ?? (item.role ? "" : "item_reference")) === "item_reference"
 }
 
-/** How many responses are read at a time, so that the limit of a body is met before all of them are in memory. */
-const OWNERS_PER_READ = 90
+/** How many responses are in memory at a time. A whole one can be as large as a body. */
+const OWNERS_PER_READ = { outputs: 90, whole: 4 }
 
-/** The items of these owners. An owner that is no response may be a conversation. */
-async function* itemsOfOwners({ archive }: Recall, owners: string[]): AsyncGenerator<unknown[]> {
-  const unread = new Set(owners)
-  for (let from = 0; from < owners.length; from += OWNERS_PER_READ) {
-    const turns = await archive.turns.find(owners.slice(from, from + OWNERS_PER_READ))
-    for (const { id } of turns) unread.delete(id)
+function inGroups(ids: string[], size: number): string[][] {
+  return Array.from({ length: Math.ceil(ids.length / size) }, (_, at) =>
+    ids.slice(at * size, (at + 1) * size),
+  )
+}
+
+/**
+ * Lists of items that may have the ids in `wanted`, which shrinks as they are found. The cheapest come first: responses'
+ * outputs, then their inputs, and then conversations.
+ */
+async function* candidatesFor({ archive }: Recall, wanted: ReadonlySet<unknown>): AsyncGenerator<unknown[]> {
+  const owners = (): string[] => [...new Set([...wanted].flatMap((id) => owningResponse(id) ?? []))]
+  for (const ids of inGroups(owners(), OWNERS_PER_READ.outputs))
+    yield (await archive.turns.outputs(ids)).flatMap(({ output }) => output)
+  for (const ids of inGroups(owners(), OWNERS_PER_READ.whole)) {
+    const turns = await archive.turns.find(ids)
     yield turns.flatMap(({ id, input, output }) => [...expandItems(id, input), ...output])
-  }
-  for (const owner of unread) {
-    const conversation = await findConversation(archive, owner)
-    // The request is refused for this owner, whatever the others hold.
-    if (!conversation) return
-    yield liveItems(await readItems(archive.resources, conversation))
+    for (const id of ids.filter((id) => !turns.some((turn) => turn.id === id))) {
+      const conversation = await findConversation(archive, id)
+      // The request is refused for this owner, whatever the others hold.
+      if (!conversation) return
+      yield liveItems(await readItems(archive.resources, conversation))
+    }
   }
 }
 
@@ -52,8 +62,7 @@ export async function resolveReferences(
     }
   }
   take(known)
-  const owners = new Set([...wanted].flatMap((id) => owningResponse(id) ?? []))
-  for await (const candidates of itemsOfOwners(recall, [...owners])) take(candidates)
+  for await (const candidates of candidatesFor(recall, wanted)) take(candidates)
   const used = new Set<unknown>()
   return items.map((item, at) => {
     if (!isReference(item)) return item

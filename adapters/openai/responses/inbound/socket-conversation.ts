@@ -55,6 +55,7 @@ export class ResponsesConversation implements SocketConversation {
       turns: {
         history: async (kind, id) => (id === remembered.reply.id ? remembered : turns.history(kind, id)),
         find: async (ids) => [...remembered.turns, ...(await turns.find(ids))],
+        outputs: (ids) => turns.outputs(ids),
         list: (query) => turns.list(query),
         delete: (id) => turns.delete(id),
       },
