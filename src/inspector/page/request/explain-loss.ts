@@ -171,9 +171,9 @@ const BY_CASE: Record<string, Partial<Explanation>> = {
     remedy: "List the stop sequences that matter most first.",
   },
   "changed unsupported-setting background": {
-    why: "Dragoman does not answer in the background, so the client waited for the whole answer.",
+    why: "A turn on a WebSocket cannot run in the background, so the client waited for the whole answer.",
     effect: "The answer is the same, but a client with a short timeout may give up on it.",
-    remedy: "Stream the answer instead.",
+    remedy: "Send it as an HTTP request.",
   },
   "changed unsupported-field prompt": {
     why: "This provider cannot continue a raw prompt, so the prompt was sent as a user's message.",
