@@ -3,6 +3,7 @@ import type { Protocol } from "../internal/extra.js"
 import type { Losses } from "../internal/losses.js"
 import type { Resources } from "../resources.js"
 import { isObject, type JsonObject } from "../util/json.js"
+import { stringifyJson } from "../util/json-numbers.js"
 import { type FileContent, MISSING, readContent } from "./content.js"
 import { FILE_DIALECTS, type FileDialect } from "./dialects.js"
 import { Files, fileNotFound, type StoredFile } from "./files.js"
@@ -21,7 +22,7 @@ export interface InlineOptions {
 
 /** Counts what a body grows to, and refuses it at the reference that takes it over the limit. */
 function sizeGuard(body: JsonObject, maxBytes: number): (bytes: number, param: string) => void {
-  let total = JSON.stringify(body).length
+  let total = stringifyJson(body).length
   return (bytes, param) => {
     total += bytes
     if (total <= maxBytes) return

@@ -1,6 +1,7 @@
 import type { Part } from "../internal/parts.js"
 import type { InternalRequest } from "../internal/request.js"
 import { streamedTextOf } from "../stream/fold.js"
+import { stringifyJson } from "./json-numbers.js"
 
 export const BYTES_PER_TOKEN = 3.5
 const TOKENS_PER_MESSAGE = 4
@@ -38,5 +39,5 @@ export function estimateInputs(inputs: readonly (string | number[])[]): number {
 export function estimateTokens({ messages, tools, prompt }: InternalRequest): number {
   const raw = estimateInputs(prompt?.inputs ?? [])
   const conversation = messages.reduce((sum, { parts }) => sum + TOKENS_PER_MESSAGE + partsTokens(parts), 0)
-  return Math.ceil(raw + conversation + (tools.length > 0 ? textTokens(JSON.stringify(tools)) : 0))
+  return Math.ceil(raw + conversation + (tools.length > 0 ? textTokens(stringifyJson(tools)) : 0))
 }

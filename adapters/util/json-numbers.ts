@@ -3,6 +3,9 @@ import { randomId } from "./ids.js"
 // `JSON.parse` turns every number into a double, so an id such as 1234567890123456789 comes back as another id. These
 // functions keep the digits. They leave the work to the native functions, and add a pass only for text that needs one.
 
+/** Short, since a body may hold millions of numbers. It is random, so a text equals it by chance once in 2^32 times. */
+const PLACEHOLDER_LENGTH = 8
+
 /** The numbers that the running `stringifyJson` has met, and the string that holds their places in its text. */
 let writing: { numbers: string[]; placeholder?: string } | undefined
 
@@ -27,8 +30,7 @@ export class ExactNumber extends Number {
   toJSON(): string | number {
     if (!writing) return this.valueOf()
     writing.numbers.push(this.#digits)
-    // The placeholder is drawn after the value exists, and is never shown, so no string in the value can equal it.
-    writing.placeholder ??= randomId("")
+    writing.placeholder ??= randomId("").slice(0, PLACEHOLDER_LENGTH)
     return writing.placeholder
   }
 }
@@ -54,8 +56,11 @@ export function stringifySpelling(
   try {
     const text = JSON.stringify(value, null, indent)
     if (!met.placeholder) return text
-    let next = 0
-    return text.replaceAll(`"${met.placeholder}"`, () => spell(met.numbers[next++] as string))
+    const pieces = text.split(`"${met.placeholder}"`)
+    // A piece too many means that a string equals the placeholder. It must stay a string, so another is drawn.
+    if (pieces.length !== met.numbers.length + 1) return stringifySpelling(value, spell, indent)
+    for (const [at, digits] of met.numbers.entries()) pieces[at] += spell(digits)
+    return pieces.join("")
   } finally {
     writing = undefined
   }
@@ -116,14 +121,16 @@ type Holder = Record<string, unknown>
  */
 function withDigits(value: unknown, json: string, cuts: readonly number[]): unknown {
   if (cuts.length === 0) return value
-  const pieces = [0, ...cuts].map((from, at) => json.slice(from, cuts[at]))
+  const pieces = cuts.map((from, at) => json.slice(from, cuts[at + 1]))
+  pieces.unshift(json.slice(0, cuts[0]))
   const root = { value }
   // A list of work and no recursion, because the depth of the text has not been checked yet.
   const pending: [Holder, Holder][] = [[root, { value: JSON.parse(pieces.join('"')) }]]
   for (let pair = pending.pop(); pair; pair = pending.pop()) {
     const [holder, quoted] = pair
-    for (const key in holder) {
-      const [member, copy] = [holder[key], quoted[key]]
+    for (const key of Array.isArray(holder) ? holder.keys() : Object.keys(holder)) {
+      const member = holder[key]
+      const copy = quoted[key]
       if (typeof member === "number" && typeof copy === "string") holder[key] = new ExactNumber(copy)
       else if (typeof member === "object" && member) pending.push([member as Holder, copy as Holder])
     }

@@ -27,7 +27,7 @@ class Simplifier {
   #room: number
 
   constructor(private readonly root: JsonObject) {
-    this.#room = MAX_GROWTH * JSON.stringify(root).length
+    this.#room = MAX_GROWTH * stringifyJson(root).length
   }
 
   /** `enclosing` are the targets of the references that lead here. */
@@ -45,7 +45,7 @@ class Simplifier {
   #expand(node: JsonObject, target: JsonObject, enclosing: readonly JsonObject[]): JsonObject {
     if (this.#room < 0 || enclosing.includes(target) || enclosing.length >= MAX_NESTED_REFERENCES)
       return this.simplify({ type: target.type, ...node }, enclosing)
-    this.#room -= JSON.stringify(target).length
+    this.#room -= stringifyJson(target).length
     return this.simplify({ ...target, ...node }, [...enclosing, target])
   }
 

@@ -1,5 +1,6 @@
 import { invalid } from "../../../adapters/internal/errors.js"
 import type { InternalRequest } from "../../../adapters/internal/request.js"
+import { stringifyJson } from "../../../adapters/util/json-numbers.js"
 import { type Limits, MIB } from "../../config/schema.js"
 import type { Stage } from "../stage.js"
 
@@ -23,7 +24,7 @@ export function checkLimits(
   const most = limits.schema_mb * MIB
   if (size <= most) return
   const checkSchema = (param: string, schema: unknown): void => {
-    if (JSON.stringify(schema ?? {}).length > most)
+    if (stringifyJson(schema ?? {}).length > most)
       throw invalid(param, `has a schema of over ${limits.schema_mb} MiB (limits.schema_mb)`)
   }
   for (const [at, tool] of tools.entries())

@@ -1,5 +1,5 @@
 import fc from "fast-check"
-import { describe, expect, test } from "vitest"
+import { describe, expect, test, vi } from "vitest"
 import { ExactNumber, fold, Losses, parseWireJson, stringifyJson } from "../../../adapters/index.js"
 import { providerAdapters } from "../../../adapters/registry.js"
 import { parseExactJson } from "../../../adapters/util/json-numbers.js"
@@ -47,6 +47,15 @@ describe("JSON", () => {
     expect(body.temperature).toBe(1)
     expect(body.input[0].args.n).toBeInstanceOf(ExactNumber)
     expect(stringifyJson(body)).toBe(`{"temperature":1,"text":${inner},"input":[{"n":2,"args":{"n":3.0}}]}`)
+  })
+
+  test("keeps a text as text, even if it equals what holds a number's place while it is written", () => {
+    const guessed = "aaaaaaaa-aaaa-4aaa-aaaa-aaaaaaaaaaaa"
+    const draw = vi.spyOn(crypto, "randomUUID").mockReturnValueOnce(guessed)
+    const source = `["${guessed.slice(0, 8)}",1.0]`
+    expect(stringifyJson(parseExactJson(source))).toBe(source)
+    expect(draw).toHaveBeenCalledTimes(2)
+    draw.mockRestore()
   })
 
   test("that is invalid stays invalid, and deep nesting needs no stack", () => {
@@ -111,6 +120,13 @@ describe("the server", () => {
           expect(holds(upstream.last.text, piece), upstream.last.text).toBe(true)
       }
     }
+  })
+
+  test("counts a number's digits towards the size of its schema", async () => {
+    const turn = { ...TURN, constant: "9".repeat(2_000_000) }
+    expect(await post("/v1/messages", requestText("anthropic", turn, "anthropic/m"))).toContain(
+      "limits.schema_mb",
+    )
   })
 
   test("keeps the digits of arguments that Gemini streams in pieces", async () => {
