@@ -72,6 +72,6 @@ test("Claude Code finds a deferred tool and uses it, though the provider has no 
   )
   const [before, after] = provider.requests.map(({ body }) => body.tools?.map((tool) => tool.function.name))
   expect([stdout.trim(), after]).toEqual(["No news.", [...before, "WebSearch"]])
-  await expect.poll(() => server.program.output).toMatch(/web_search\w*","action":"dropped"/)
-  expect(provider.last.text).toContain("Web search is unavailable")
+  await expect.poll(() => server.program.output).toMatch(/"status":400.*web_search/)
+  expect(provider.last.text).toContain("has no [search] table")
 })

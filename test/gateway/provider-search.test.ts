@@ -4,7 +4,7 @@ import { serveLibrary } from "../support/library-app.js"
 import { providersToml, scriptedProvider, sse } from "../support/provider.js"
 
 const provider = await scriptedProvider()
-const { url, log } = await serveLibrary(providersToml(provider.url))
+const { url, log, json } = await serveLibrary(providersToml(provider.url))
 const page = { url: "https://sea.example/tides", title: "Tides" }
 const ANSWER = "At 6:14."
 const QUESTION = "When is high tide?"
@@ -112,19 +112,15 @@ test("allowed domains go to a provider that has them, and one that has not is no
   await askClaude("openai-responses/m", { allowed_domains: ["sea.example"] })
   const asked = provider.last
   expect(asked.body.tools).toEqual([{ type: "web_search", filters: { allowed_domains: ["sea.example"] } }])
-  const { content } = await askClaude("gemini/m", { allowed_domains: ["sea.example"] })
-  expect([content[1].content.error_code, provider.last]).toEqual(["unavailable", asked])
+  await expect(askClaude("gemini/m", { allowed_domains: ["sea.example"] })).rejects.toMatchObject({
+    status: 400,
+  })
+  expect(provider.last).toBe(asked)
 })
 
-test.each([
-  [
-    "answers from memory",
-    PROVIDERS["openai-responses"].reply.replace(/"annotations":\[.*?\]/, '"annotations":[]'),
-  ],
-  ["refuses the tool", { status: 400, body: { error: { message: "No such thing here" } } }],
-])("the search fails if the provider %s", async (_, reply) => {
-  provider.reply = reply
-  const { content } = await askClaude("openai-responses/m")
-  expect(content[1].content.error_code).toBe("unavailable")
-  expect(content[2].text).not.toContain(ANSWER)
+test("an answer from memory is refused, and still counted", async () => {
+  const output = [{ type: "message", content: [{ type: "output_text", text: ANSWER }] }]
+  provider.reply = JSON.stringify({ ...JSON.parse(PROVIDERS["openai-responses"].reply), output })
+  await expect(askClaude("openai-responses/forgetful")).rejects.toThrow(/400.*tools\[0\].*without a search/)
+  expect(JSON.stringify((await json("/usage")).body)).toMatch(/forgetful[^}]*"input_tokens":30[^}]*"output_tokens":5/)
 })

@@ -213,14 +213,17 @@ describe("with a Chat model", () => {
     },
   )
 
-  test("without [search], a request for a search is told so, and no model answers from memory", async () => {
+  test("without [search], a request for a search is refused, and no model answers from memory", async () => {
     const bare = await serve("")
-    const { content } = await askClaude({ tool_choice: { type: "tool", name: "web_search" } }, bare, true)
-    expect(content[1].content).toEqual({ type: "web_search_tool_result_error", error_code: "unavailable" })
-    const { output, output_text } = await askResponses({}, bare)
-    expect(output[0].status).toBe("failed")
-    for (const text of [content[2].text, output_text, (await askGemini({}, bare)).text])
-      expect(text).toMatch(/Web search is unavailable.*\[search\]/)
+    for (const ask of [
+      () => askClaude({ tool_choice: { type: "tool", name: "web_search" } }, bare, true),
+      () => askResponses({}, bare),
+      () => askGemini({}, bare),
+    ])
+      await expect(ask()).rejects.toMatchObject({
+        status: 400,
+        message: expect.stringMatching(/tools\[0\].*\[search\]/),
+      })
     expect(provider.requests).toEqual([])
   })
 })
