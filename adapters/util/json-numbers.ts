@@ -171,6 +171,7 @@ function payloadAfter(json: string, colon: number): number {
   if (json.charCodeAt(quote) !== QUOTE || json.charCodeAt(quote - 1) === BACKSLASH) return -1
   const start = skipSpace(json, colon + 1, 1)
   if (json.charCodeAt(start) === QUOTE) return -1
+  // If that quote opens a string, as in `":"`, this is the punctuation between two strings, which is no key's name.
   const key = json.slice(json.lastIndexOf('"', quote - 1) + 1, quote)
   return (json.charCodeAt(start) === OPEN_BRACKET ? LIST_PAYLOADS : PAYLOADS).has(key) ? start : -1
 }

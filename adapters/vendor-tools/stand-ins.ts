@@ -60,7 +60,7 @@ function replaceTools(
     const isUnguarded = definitions.some(({ controlsScreen }) => controlsScreen)
     losses?.add(`${path}.${tool.name}`, isUnguarded ? "changed" : "ignored", "emulated")
     return definitions.map((definition) => {
-      const name = givenName ?? freeName(definition.name, taken)
+      const name = givenName && !definition.member ? givenName : freeName(definition.name, taken)
       taken.add(name)
       standIns.push({ name, definition })
       const isLast = definition === definitions.at(-1)

@@ -37,7 +37,8 @@ describe("JSON", () => {
     fuzz(json, (source) => {
       const value = parseExactJson(` ${source}\n`)
       expect(stringifyJson(value)).toBe(source)
-      expect(JSON.stringify(value)).toBe(JSON.stringify(JSON.parse(source)))
+      for (const parsed of [value, parseWireJson(source)])
+        expect(JSON.stringify(parsed)).toBe(JSON.stringify(JSON.parse(source)))
     })
   })
 
