@@ -56,7 +56,7 @@ export class StoredTurns implements Turns {
       if (turn?.kind !== kind) return undefined
       if (turns.at(-1)?.version === 2) turn.output = []
       turns.push(turn)
-      bytes += turn.response ? JSON.stringify(turn.input).length : text.length
+      bytes += turn.response ? stringifyJson(turn.input).length : text.length
     }
     const reply = replyLine === undefined ? turns[0]?.response : tryParseWire(replyLine)
     return isObject(reply) ? { turns: turns.reverse(), reply, bytes } : undefined

@@ -1,4 +1,5 @@
 import { sha256 } from "hono/utils/crypto"
+import { LRUCache } from "lru-cache"
 import type { ListedTurn, TurnQuery } from "../../../adapters/histories/turns.js"
 import { concat } from "../../../adapters/util/concat-bytes.js"
 import { split } from "../../util/bytes.js"
@@ -100,9 +101,17 @@ function removalOf(leaves: Statement, count: number, until = Number.MAX_SAFE_INT
     DELETE FROM dragoman_records WHERE name IN (SELECT name FROM unneeded) RETURNING owner, bytes`
 }
 
+/** A digest is a trip to another thread, and a request can refer to hundreds of records, the same ones at each turn. */
+const knownNames = new LRUCache<string, string>({
+  maxSize: 1_000_000,
+  sizeCalculation: (name, key) => name.length + key.length,
+})
+
 /** Earlier releases kept a record in a file of this name, from which its key cannot be recovered. */
 export async function recordNameOf(key: string): Promise<string> {
-  return `${await sha256(key)}.json`
+  const name = knownNames.get(key) ?? `${await sha256(key)}.json`
+  knownNames.set(key, name)
+  return name
 }
 
 /** A new row begins at the offset `cut`. */

@@ -18,6 +18,7 @@ import {
   newItems,
   requireConversation,
 } from "./conversations.js"
+import { expandItem } from "./expand-items.js"
 import { writeItemList, writeItemPage } from "./item-page.js"
 import { isReference, resolveReferences } from "./item-references.js"
 import { InputReader } from "./parse-input.js"
@@ -48,7 +49,7 @@ function named(archive: Archive, name: string): Promise<Conversation> {
 }
 
 async function itemsIn({ resources }: Archive, conversation: Conversation): Promise<JsonObject[]> {
-  return liveItems(await readItems(resources, conversation))
+  return liveItems(await readItems(resources, conversation)).map(expandItem)
 }
 
 async function requireItem(
@@ -102,7 +103,7 @@ async function addItems(archive: Archive, { body }: StoredRequest, name: string)
   const conversation = await named(archive, name)
   const items = await checkedItems(archive, conversation, check(schemas.add, body).items)
   await appendItems(archive.resources, conversation.id, items)
-  return writeItemList(items)
+  return writeItemList(items.map(expandItem))
 }
 
 async function removeItem(archive: Archive, wire: StoredRequest, name: string): Promise<JsonObject> {

@@ -4,7 +4,7 @@ import { type Resource, resourceIdIn } from "../../../resources.js"
 import type { Archive } from "../../../routes.js"
 import { randomId } from "../../../util/ids.js"
 import type { JsonObject } from "../../../util/json.js"
-import { expandItems } from "./expand-items.js"
+import { withIds } from "./expand-items.js"
 
 // A conversation is a resource whose content is a log. An object there is an item, and a string is the id of an
 // earlier item that has been deleted.
@@ -35,9 +35,9 @@ export async function requireConversation(
   throw new ProxyError("not-found", `Conversation with id '${name}' not found.`, { param })
 }
 
-/** The items as they are added to a conversation: each has an id, and a message has its full form. */
+/** The items as they are added to a conversation, where each has an id. */
 export function newItems(conversation: Pick<Conversation, "id">, input: readonly unknown[]): JsonObject[] {
-  return expandItems(conversationId(conversation), input, randomId("").slice(-12))
+  return withIds(conversationId(conversation), input, randomId("").slice(-12))
 }
 
 /** The items that a log leaves. One that repeats an id gets another, so that it can be listed and deleted alone. */

@@ -10,23 +10,30 @@ function textBlock(role: unknown, text: string): OutputContent | ResponseInputTe
     : { type: "input_text", text }
 }
 
-function expandItem(item: JsonObject, givenId: string): JsonObject {
+/** An input item in the full form that a list of items shows. */
+export function expandItem(item: JsonObject): JsonObject {
   const { role, content } = item
-  const id = typeof item.id === "string" ? item.id : givenId
-  if (!role || (item.type ?? "message") !== "message") return { ...item, id }
+  if (!role || (item.type ?? "message") !== "message") return item
   return {
     status: "completed",
     ...item,
-    id,
     type: "message",
     content: typeof content === "string" ? [textBlock(role, content)] : verbatim(content),
   } satisfies Extend<Partial<MessageItem>, { content: unknown[] }>
 }
 
 /**
- * Input items in the full form that a list of items shows. One with no id gets one that leads to its owner, a response
- * or a conversation. `batch` tells apart the lists that one owner gets at different times.
+ * Gives each item that has no id one that leads to its owner, a response or a conversation. `batch` tells apart the
+ * lists that one owner gets at different times.
  */
-export function expandItems(ownerId: string, input: readonly unknown[], batch = "in"): JsonObject[] {
-  return input.filter(isObject).map((item, at) => expandItem(item, itemId("msg", ownerId, `${batch}${at}`)))
+export function withIds(ownerId: string, input: readonly unknown[], batch = "in"): JsonObject[] {
+  return input
+    .filter(isObject)
+    .map((item, at) =>
+      typeof item.id === "string" ? item : { ...item, id: itemId("msg", ownerId, `${batch}${at}`) },
+    )
+}
+
+export function expandItems(responseId: string, input: readonly unknown[]): JsonObject[] {
+  return withIds(responseId, input).map(expandItem)
 }

@@ -2,6 +2,7 @@ import { readItems } from "../../../histories/item-log.js"
 import type { Recall } from "../../../histories/recall.js"
 import { invalid } from "../../../internal/errors.js"
 import { isObject, type JsonObject } from "../../../util/json.js"
+import { stringifyJson } from "../../../util/json-numbers.js"
 import { findConversation, liveItems } from "./conversations.js"
 import { expandItems } from "./expand-items.js"
 import { owningResponse } from "./ids.js"
@@ -56,7 +57,7 @@ export async function resolveReferences(
   function take(candidates: readonly unknown[]): void {
     for (const item of candidates) {
       if (!isObject(item) || isReference(item) || !wanted.delete(item.id)) continue
-      const bytes = JSON.stringify(item).length
+      const bytes = stringifyJson(item).length
       recall.count(bytes)
       found.set(item.id, { item, bytes })
     }

@@ -99,7 +99,7 @@ export class ResponsesConversation implements SocketConversation {
   #remember(response: JsonObject): void {
     const input = response.store === false && this.#turn?.input
     const turns = input ? [{ id: String(response.id), input, output: asList(response.output) }] : undefined
-    const bytes = JSON.stringify(turns ?? []).length
+    const bytes = stringifyJson(turns ?? []).length
     this.#last =
       turns && bytes <= this.memoryLimit ? { turns, reply: response, bytes, unstored: true } : undefined
     this.#turn = undefined
