@@ -2,8 +2,6 @@ import { Losses } from "../../adapters/internal/losses.js"
 import type { BackgroundFormat } from "../../adapters/jobs/background/background.js"
 import { Backgrounds } from "../../adapters/jobs/background/backgrounds.js"
 import { backgroundFormats } from "../../adapters/jobs/formats.js"
-import type { Jobs } from "../../adapters/jobs/jobs.js"
-import type { Resources } from "../../adapters/resources.js"
 import { isObject, type JsonObject } from "../../adapters/util/json.js"
 import { parseWireJson } from "../../adapters/util/json-numbers.js"
 import { OwnJobs } from "../jobs/own-jobs.js"
@@ -14,11 +12,6 @@ import { createJobHost } from "./job-host.js"
 import { chainOf, type ModelCall, type ModelMiddleware } from "./model-call.js"
 import type { HostOptions } from "./options.js"
 import { jsonReply, ownReply } from "./reply.js"
-
-interface Holdings {
-  resources: Resources
-  jobs: Jobs
-}
 
 /** The format in which this call asks to run in the background, if it does. A WebSocket's turns never do. */
 function backgroundFormatOf({
@@ -52,22 +45,23 @@ export function dispatcherWithJobs(options: HostOptions): (matched: MatchedReque
   const host = createJobHost(options)
   const { wakeJobs = new JobRunner(() => host, console.warn).wake } = options
 
-  function holdingsOf({ record: { caller } }: IncomingRequest): Holdings {
-    const resources = host.resourcesOf(caller.id)
-    return { resources, jobs: new OwnJobs(host.store, caller.id, resources, wakeJobs) }
+  function jobsOf({ record }: IncomingRequest): OwnJobs {
+    return new OwnJobs(host, record.caller.id, wakeJobs)
   }
 
   const middleware: ModelMiddleware = (serveByGateway) => {
     const next = options.middleware?.(serveByGateway) ?? serveByGateway
     return (call) => {
       const format = backgroundFormatOf(call)
-      return format ? startInBackground(call, new Backgrounds(format, holdingsOf(call.incoming))) : next(call)
+      if (!format) return next(call)
+      const resources = host.resourcesOf(call.incoming.record.caller.id)
+      return startInBackground(call, new Backgrounds(format, { resources, jobs: jobsOf(call.incoming) }))
     }
   }
   const dispatch = dispatcher({ ...options, middleware })
   return (matched) => {
     if (matched.route.action !== "stored") return dispatch(matched)
-    const wire = { ...matched.wire, jobs: holdingsOf(matched.incoming).jobs }
+    const wire = { ...matched.wire, jobs: jobsOf(matched.incoming) }
     return dispatch({ ...matched, wire })
   }
 }

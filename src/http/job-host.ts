@@ -5,6 +5,7 @@ import type { Caller } from "../caller.js"
 import type { JobHost, JobRequest } from "../jobs/host.js"
 import { OwnResources } from "../storage/resources.js"
 import { retentionOf } from "../storage/retention.js"
+import { SHARED_ORIGIN } from "../storage/sql/jobs.js"
 import { addressesOf } from "./addresses.js"
 import { dispatcher } from "./dispatch.js"
 import type { IncomingRequest } from "./incoming-request.js"
@@ -60,6 +61,7 @@ export function createJobHost(options: HostOptions): JobHost {
 
   return {
     store: store.jobs,
+    origin: config.storage ? SHARED_ORIGIN : config.origin,
     resourcesOf: (owner) => new OwnResources(store.resources, owner, lifetimeMs),
     async dispatch(owner, request, signal) {
       const env: JobEnvironment = { request, caller: keyring.identifyAgain(owner) }

@@ -3,11 +3,11 @@ import type { JobWrite } from "../../adapters/jobs/jobs.js"
 import type { Resources } from "../../adapters/resources.js"
 import type { Commit, JobRow, RowWrite } from "../storage/sql/jobs.js"
 import { within } from "../util/timers.js"
-import type { JobHost, JobRequest } from "./host.js"
+import type { Dispatched, JobHost, JobRequest } from "./host.js"
 import { inputIdOf } from "./own-jobs.js"
 import type { Patience } from "./patience.js"
 
-const COMMIT_RETRY_MS = 1000
+const OUTAGE_RETRY_MS = 1000
 
 /** Another server has the job now, or it has ended. */
 export class LeaseLost extends Error {}
@@ -17,6 +17,15 @@ export interface Answered {
   status: number
   requestId: string | null
   error?: ProxyError
+}
+
+export function isStoreOutage(error: unknown): boolean {
+  return error instanceof ProxyError && error.kind === "overloaded"
+}
+
+function waitOutOutage(error: unknown): Dispatched {
+  if (isStoreOutage(error)) return { waitMs: OUTAGE_RETRY_MS }
+  throw error
 }
 
 function rowWriteOf({ id, fields, expiresMs, text, deletes }: JobWrite): RowWrite {
@@ -100,8 +109,8 @@ export class HeldJob {
         this.#row = { ...this.#row, step: this.#row.step + 1 }
         return committed === "ok"
       } catch (error) {
-        if (!(error instanceof ProxyError && error.kind === "overloaded")) throw error
-        await within(COMMIT_RETRY_MS, undefined)
+        if (!isStoreOutage(error)) throw error
+        await within(OUTAGE_RETRY_MS, undefined)
       }
     }
   }
@@ -113,7 +122,7 @@ export class HeldJob {
     onText: (text: string) => void,
     signal: AbortSignal,
   ): Promise<Answered | number> {
-    const dispatched = await this.host().dispatch(this.#row.owner, request, signal)
+    const dispatched = await this.host().dispatch(this.#row.owner, request, signal).catch(waitOutOutage)
     if ("waitMs" in dispatched) return dispatched.waitMs
     const { response, error } = dispatched
     const head = { status: response.status, requestId: response.headers.get("x-request-id") }

@@ -20,6 +20,8 @@ export type Dispatched =
 /** What jobs need of the app, as it is configured now. */
 export interface JobHost {
   store: JobStore
+  /** Which jobs are this app's, where servers with other configurations share its store. */
+  origin: string
   resourcesOf(owner: string): Resources
   /** Serves a request as if the owner had just sent it. */
   dispatch(owner: string, request: JobRequest, signal: AbortSignal): Promise<Dispatched>

@@ -1,10 +1,10 @@
 import { ProxyError } from "../../adapters/internal/errors.js"
 import type { Jobs, NewJob } from "../../adapters/jobs/jobs.js"
-import type { NewResource, Resource, Resources } from "../../adapters/resources.js"
+import type { NewResource, Resource } from "../../adapters/resources.js"
 import { MOST_UNFINISHED } from "../storage/sql/jobs.js"
 import type { ResourceRow } from "../storage/sql/resources.js"
-import type { JobStore } from "../storage/store.js"
 import { split } from "../util/bytes.js"
+import type { JobHost } from "./host.js"
 
 export const INPUT_KIND = "job-input"
 /** The most that one call to the store appends. */
@@ -22,16 +22,16 @@ function rowOf(resource: Required<NewResource<unknown>>, bytes = 0): ResourceRow
 /** The jobs of one caller. */
 export class OwnJobs implements Jobs {
   constructor(
-    private readonly store: JobStore,
+    private readonly host: JobHost,
     private readonly owner: string,
-    private readonly resources: Resources,
     /** Tells a runner that the queue has changed. */
     private readonly wake: () => Promise<void> | void,
   ) {}
 
   async submit<Fields>(job: NewJob<Fields>): Promise<Resource<Fields>> {
     const { resource, content = new Uint8Array(), outputs = [] } = job
-    const { resources } = this
+    const { host, owner } = this
+    const resources = host.resourcesOf(owner)
     const id = inputIdOf(resource.id)
     const row = rowOf(resource, content.length)
     await resources.create({ id, kind: INPUT_KIND, fields: {}, expiresMs: resource.expiresMs })
@@ -39,7 +39,7 @@ export class OwnJobs implements Jobs {
       for await (const bytes of job.input)
         for (const piece of split(bytes, PIECE_BYTES)) await resources.append(id, piece)
       const outputRows = outputs.map((output) => rowOf(output))
-      if (!(await this.store.add(this.owner, job.lane, row, content, outputRows))) {
+      if (!(await host.store.add({ owner, lane: job.lane, origin: host.origin }, row, content, outputRows))) {
         const message = `This key has ${MOST_UNFINISHED} batches and background responses that have not ended.`
         throw new ProxyError("rate-limit", message, { retryAfter: "30" })
       }
@@ -52,12 +52,12 @@ export class OwnJobs implements Jobs {
   }
 
   async cancel(id: string): Promise<void> {
-    await this.store.cancel(this.owner, id)
+    await this.host.store.cancel(this.owner, id)
     await this.wake()
   }
 
   async cancellations(): Promise<Map<string, number>> {
-    const rows = await this.store.cancelled(this.owner)
+    const rows = await this.host.store.cancelled(this.owner)
     return new Map(rows.map(({ id, ms }) => [id, ms]))
   }
 }

@@ -1,4 +1,4 @@
-import { messageOf, ProxyError } from "../../adapters/internal/errors.js"
+import { messageOf } from "../../adapters/internal/errors.js"
 import type { BackgroundFields } from "../../adapters/jobs/background/background.js"
 import { readReply } from "../../adapters/jobs/background/backgrounds.js"
 import type { BatchFields } from "../../adapters/jobs/batches/batch.js"
@@ -11,7 +11,7 @@ import { Notifier } from "../util/notifier.js"
 import { within } from "../util/timers.js"
 import { BackgroundRun } from "./background-run.js"
 import { BatchRun } from "./batch-run.js"
-import { HeldJob, LeaseLost } from "./held-job.js"
+import { HeldJob, isStoreOutage, LeaseLost } from "./held-job.js"
 import type { JobHost } from "./host.js"
 import { INPUT_KIND, inputIdOf } from "./own-jobs.js"
 
@@ -84,11 +84,11 @@ export class JobRunner {
 
   /** Makes what runs here agree with the leases. Resolves to whether the queue is empty. */
   async #renew(): Promise<boolean> {
-    const { store } = this.host()
+    const { store, origin } = this.host()
     if (this.#held.size === 0 && (this.#isClosing || (await store.isEmpty()))) return true
     // Not made in the constructor, because workerd gives no random numbers outside a request.
     this.#holder ??= crypto.randomUUID()
-    const rows = await store.lease(this.#holder, !this.#isClosing)
+    const rows = await store.lease(this.#holder, origin, !this.#isClosing)
     const leased = new Set(rows.map(({ id }) => id))
     for (const [id, job] of this.#held) if (!leased.has(id)) job.abort()
     for (const row of rows) {
@@ -113,7 +113,7 @@ export class JobRunner {
 
   /** The store reports its own outages. */
   #report(error: unknown): void {
-    if (error instanceof LeaseLost || (error instanceof ProxyError && error.kind === "overloaded")) return
+    if (error instanceof LeaseLost || isStoreOutage(error)) return
     const warning = `A batch or background response will be tried again: ${messageOf(error)}`
     if (warning !== this.#lastWarning) this.warn(warning)
     this.#lastWarning = warning

@@ -1,3 +1,5 @@
+import { writeFileSync } from "node:fs"
+import { join } from "node:path"
 import { setTimeout as sleep } from "node:timers/promises"
 import { expect, test } from "vitest"
 import { SqliteFile } from "../../src/storage/files/sqlite-file.js"
@@ -14,6 +16,7 @@ import {
   until,
 } from "../support/batches.js"
 import { openai } from "../support/clients.js"
+import { scratchFolder } from "../support/processes.js"
 import { heldStream, providersToml, scriptedProvider } from "../support/provider.js"
 import { serve } from "../support/server.js"
 import { postgres, STORAGE } from "./setup.js"
@@ -119,6 +122,10 @@ test.concurrent("a server that is stopped finishes its lines, so none is sent tw
   provider.reply = echo
   for (const answer of held) answer()
   await stopped
+  // A server with another configuration lacks the model, and must leave the batch alone.
+  const otherFile = join(scratchFolder(), "other.toml")
+  writeFileSync(otherFile, providersToml(provider.url).replaceAll("[providers.", "[providers.other-"))
+  await serve("", { home: first.home, args: ["--config", otherFile] })
   expectEachOnce(await endOfBatch((await start()).client, batch), FEW)
   expect(provider.requests).toHaveLength(FEW)
 })
@@ -132,7 +139,7 @@ test.concurrent("a line that kills the server three times fails, and the lines b
     const { program, home } = await starting
     await program.stop("SIGKILL")
     const file = await SqliteFile.open(home)
-    await file.run([sql`UPDATE dragoman_jobs SET leased_until_ms = 0`])
+    await file.run([sql`UPDATE dragoman_jobs SET leased_until_ms = ${Date.now()}`])
     file.close()
     starting = start()
     kills++

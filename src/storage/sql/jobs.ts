@@ -1,15 +1,21 @@
 import type { Lane } from "../../../adapters/jobs/jobs.js"
 import type { ResourceChange } from "../../../adapters/resources.js"
+import { DAY_MS } from "../usage.js"
 import { attempt, type Database, hasRows, type Statement, sql } from "./database.js"
 import { type ResourceRow, resourceInserts, resourceWrites, type SqlResources } from "./resources.js"
 
 // The queue has a row for each job that has not ended. What a job has done so far is in its resources.
+//
+// Servers with different configuration files may share a SQLite file, and each would lack the other's keys and models.
+// So a job has an origin, which names the file. Servers of another origin take it only once it is cancelled or abandoned.
 
 /** A server that has not renewed a lease for this long is taken for dead. */
 const LEASE_MS = 10_000
 /** For each key. Its other jobs wait, the oldest first. */
 const MOST_RUNNING: Record<Lane, number> = { batch: 4, background: 32 }
 export const MOST_UNFINISHED = 1000
+/** The origin of the replicas on one database, whose configurations agree. */
+export const SHARED_ORIGIN = ""
 
 export interface JobRow {
   id: string
@@ -44,10 +50,13 @@ export interface QueuedJob extends Pick<JobRow, "id" | "owner" | "kind"> {
   cancelled_ms: number | null
 }
 
-export function jobInsert({ id, owner, lane, kind, cancelled_ms }: QueuedJob): Statement {
+export function jobInsert(
+  { id, owner, lane, kind, cancelled_ms }: QueuedJob,
+  origin = SHARED_ORIGIN,
+): Statement {
   return sql`
-    INSERT INTO dragoman_jobs (id, owner, lane, kind, cancelled_ms)
-    VALUES (${id}, ${owner}, ${lane}, ${kind}, ${cancelled_ms})`
+    INSERT INTO dragoman_jobs (id, owner, lane, kind, cancelled_ms, origin, leased_until_ms)
+    VALUES (${id}, ${owner}, ${lane}, ${kind}, ${cancelled_ms}, ${origin}, ${Date.now()})`
 }
 
 export class SqlJobs {
@@ -58,8 +67,7 @@ export class SqlJobs {
 
   /** Creates a job and its resources together. Resolves to false if the key has too many that have not ended. */
   async add(
-    owner: string,
-    lane: Lane,
+    { owner, lane, origin }: { owner: string; lane: Lane; origin: string },
     own: ResourceRow,
     content: Uint8Array,
     outputs: ResourceRow[],
@@ -69,7 +77,7 @@ export class SqlJobs {
     await this.database.run([
       ...resourceInserts(owner, own, content),
       ...outputs.flatMap((output) => resourceInserts(owner, output, new Uint8Array())),
-      jobInsert({ id: own.id, owner, lane, kind: own.kind, cancelled_ms: null }),
+      jobInsert({ id: own.id, owner, lane, kind: own.kind, cancelled_ms: null }, origin),
     ])
     return true
   }
@@ -94,17 +102,17 @@ export class SqlJobs {
   }
 
   /** Renews the holder's leases, and resolves to all its jobs. With `takesMore` it also leases those that may start. */
-  lease(holder: string, takesMore: boolean): Promise<JobRow[]> {
+  lease(holder: string, origin: string, takesMore: boolean): Promise<JobRow[]> {
     const now = Date.now()
-    const mayStart = sql`
+    const atFront = sql`
       SELECT id FROM (
-        SELECT id, lane, cancelled_ms, row_number() OVER (PARTITION BY owner, lane ORDER BY id) AS place
-        FROM dragoman_jobs
+        SELECT id, lane, row_number() OVER (PARTITION BY owner, lane ORDER BY id) AS place
+        FROM dragoman_jobs WHERE origin = ${origin} OR leased_until_ms < ${now - DAY_MS} OR holder = ${holder}
       ) AS queue
-      WHERE cancelled_ms IS NOT NULL
-        OR (lane = 'batch' AND place <= ${MOST_RUNNING.batch})
+      WHERE (lane = 'batch' AND place <= ${MOST_RUNNING.batch})
         OR (lane = 'background' AND place <= ${MOST_RUNNING.background})`
-    const orFree = takesMore ? sql`OR (leased_until_ms < ${now} AND id IN (${mayStart}))` : sql``
+    const mayStart = sql`leased_until_ms <= ${now} AND (cancelled_ms IS NOT NULL OR id IN (${atFront}))`
+    const orFree = takesMore ? sql`OR (${mayStart})` : sql``
     const update = sql<JobRow>`
       UPDATE dragoman_jobs SET holder = ${holder}, leased_until_ms = ${now + LEASE_MS}
       WHERE holder = ${holder} ${orFree}
@@ -131,7 +139,7 @@ export class SqlJobs {
         ? [sql`DELETE FROM dragoman_resources WHERE id = ${write.id} AND owner = ${owner}`]
         : resourceWrites(owner, write.id, write.change, write.content),
     )
-    const released = closes ? sql`, holder = NULL, leased_until_ms = 0` : sql``
+    const released = closes ? sql`, holder = NULL, leased_until_ms = ${Date.now()}` : sql``
     const advance =
       closes === "end"
         ? sql`DELETE FROM dragoman_jobs WHERE id = ${id}`

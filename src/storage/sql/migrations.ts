@@ -77,8 +77,8 @@ function migrationsFor({ dialect }: Database): string[][] {
       // The batches and background responses that have not ended. The holder is the server that runs one.
       `CREATE TABLE dragoman_jobs (
         id text PRIMARY KEY, owner text NOT NULL, lane text NOT NULL, kind text NOT NULL,
-        cancelled_ms double precision, step integer NOT NULL DEFAULT 0,
-        holder text, leased_until_ms double precision NOT NULL DEFAULT 0
+        origin text NOT NULL, cancelled_ms double precision, step integer NOT NULL DEFAULT 0,
+        holder text, leased_until_ms double precision NOT NULL
       ) ${clustered}`,
     ],
   ]
