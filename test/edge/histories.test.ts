@@ -1,4 +1,7 @@
-import { describe, expect, test } from "vitest"
+import { once } from "node:events"
+import { describe, expect, onTestFinished, test } from "vitest"
+import { WebSocket } from "ws"
+import { encodeFrames, TUNNEL_VERSION, TUNNEL_VERSION_HEADER } from "../../src/edge/frames.js"
 import { anthropic, collect, gemini, openai } from "../support/clients.js"
 import { user } from "../support/engine.js"
 import { answerAny } from "../support/held.js"
@@ -81,4 +84,20 @@ test("a machine's reply fails if its conversation was deleted meanwhile", async 
   provider.reply = (response, request) => conversations.delete(id).then(() => answerAny(response, request))
   const asked = responses.create({ model: "home", conversation: id, input: "Hi", stream: true })
   await expect(asked.then(collect)).rejects.toThrow("was deleted")
+})
+
+test("a machine of release 0.1.0 is sent no conversation, and no vendor's id that it would drop", async () => {
+  const headers = { authorization: `Bearer ${TOKEN}`, [TUNNEL_VERSION_HEADER]: TUNNEL_VERSION }
+  const socket = new WebSocket(`${worker.url}/tunnel`, { headers })
+  onTestFinished(() => socket.terminate())
+  await once(socket, "open")
+  const models = [{ name: "earlier", aliases: [], card: { owner: "local", created: 0 } }]
+  socket.send(encodeFrames([{ type: "hello", stream: 0, machine: "earlier", models }]))
+  await once(socket, "message")
+  const { id } = await conversations.create()
+  for (const [param, value] of Object.entries({ conversation: id, prompt: { id: "pmpt_1" } }))
+    await expect(responses.create({ model: "earlier", input: "Hi", [param]: value })).rejects.toMatchObject({
+      status: 400,
+      param,
+    })
 })

@@ -103,3 +103,11 @@ test("a new thread at Anthropic is held here, so a fallback gets all of it", asy
   await thread.send(user("two"))
   expect(provider.last.body.messages.map(({ content }) => content)).toEqual(["one", "Noted.", "two"])
 })
+
+test("the library holds a conversation for one provider's model and then another's", async () => {
+  provider.reply = answerAny
+  const { id } = await openai(url).conversations.create()
+  await responses.create({ model: "claude", conversation: id, input: "one" })
+  await responses.create({ model: "openai-chat/m", conversation: id, input: "two" })
+  expect(provider.last.body.messages.map(({ content }) => content)).toEqual(["one", "Noted.", "two"])
+})

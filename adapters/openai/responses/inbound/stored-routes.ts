@@ -20,7 +20,7 @@ export async function requireHistory({ turns }: Archive, id: string): Promise<Hi
   return history
 }
 
-function responseOf({ reply, turns }: History): JsonObject {
+export function responseOf({ reply, turns }: History): JsonObject {
   return { ...reply, output: turns.at(-1)?.output }
 }
 
