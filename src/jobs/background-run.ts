@@ -10,6 +10,7 @@ import {
 import { isObject, type JsonObject, tryParseWire } from "../../adapters/util/json.js"
 import { noRoom } from "../storage/resources.js"
 import type { Commit } from "../storage/sql/jobs.js"
+import { HOUR_MS } from "../storage/usage.js"
 import { within } from "../util/timers.js"
 import type { Answered, HeldJob } from "./held-job.js"
 import { Patience } from "./patience.js"
@@ -66,12 +67,16 @@ export class BackgroundRun {
   }
 
   #adopt(data: unknown): void {
-    const event = isObject(data) && !this.#hasLastEvent && this.format.adopt(data, this.#count, this.opening)
+    if (!isObject(data) || this.#hasLastEvent) return
+    const { format } = this
+    const event = format.adopt(data, this.#count, this.opening)
     if (!event) return
     this.#unsaved.push(event)
     this.#count++
-    this.#reply = this.format.replyIn(event) ?? this.#reply
-    this.#hasLastEvent = this.format.isLast(event)
+    this.#reply = format.replyIn(event) ?? this.#reply
+    this.#hasLastEvent = format.isLast(event)
+    if (this.#hasLastEvent && format.isInHistory?.(data, format.nameOf(this.job.id)))
+      this.#fields = { ...this.#fields, lifetimeMs: Math.min(this.#fields.lifetimeMs, HOUR_MS) }
   }
 
   /** `error` counts only if the reply has no end of its own, and has not been cancelled. */

@@ -1,4 +1,4 @@
-import { beforeEach, expect, test } from "vitest"
+import { afterEach, beforeEach, expect, test, vi } from "vitest"
 import { echo, endOfResponse, eventsUntil } from "../support/batches.js"
 import { heldStream } from "../support/provider.js"
 import { holdReplies, serveJobs } from "./setup.js"
@@ -14,6 +14,8 @@ const statusNow = async ({ id }) => (await responses.retrieve(id)).status
 beforeEach(() => {
   provider.reply = echo
 })
+
+afterEach(() => vi.useRealTimers())
 
 test("it is queued at once, then in progress, and then completed", async () => {
   const finish = heldStream(provider)
@@ -66,10 +68,8 @@ test("cancelling stops the model, and ends its streams", async () => {
     expect(await responses.cancel(id)).toMatchObject({ id, status: "cancelled" })
   expect((await following).status).toBe("cancelled")
   await expect.poll(() => open.size).toBe(0)
-  const ordinary = await (async () => {
-    provider.reply = echo
-    return responses.create({ model: "m", input: "Hi" })
-  })()
+  provider.reply = echo
+  const ordinary = await responses.create({ model: "m", input: "Hi" })
   await expect(responses.cancel(ordinary.id)).rejects.toMatchObject({ status: 400 })
 })
 
@@ -99,6 +99,18 @@ test("with store: false it can be collected, but not continued", async () => {
   const { id, status } = await endOfResponse(openai, await responses.create({ ...ASK, store: false }))
   expect(status).toBe("completed")
   await expect(responses.create({ ...ASK, previous_response_id: id })).rejects.toMatchObject({ status: 400 })
+})
+
+test("after an hour its events are gone, and it is read from its history", async () => {
+  const ended = await endOfResponse(openai, await responses.create(ASK))
+  vi.useFakeTimers({ toFake: ["Date"], now: Date.now() + 3_600_000 })
+  await expect(responses.retrieve(ended.id, { stream: true })).rejects.toMatchObject({ status: 400 })
+  expect(await responses.retrieve(ended.id)).toEqual({
+    ...ended,
+    created_at: expect.closeTo(ended.created_at, -1),
+  })
+  await responses.delete(ended.id)
+  await expect(responses.retrieve(ended.id)).rejects.toMatchObject({ status: 404 })
 })
 
 test("another key's is a 404, and so is one that was deleted", async () => {

@@ -357,3 +357,14 @@ describe("keys", () => {
     expect(output.length + errors.length).toBe(40)
   })
 })
+
+test("a batch that is deleted from the store sends no more lines", async () => {
+  const open = holdReplies(provider)
+  const { id } = await startBatch(openai, chatLines(20))
+  await expect.poll(() => open.size).toBe(8)
+  const deleted = await fetch(`${app.url}/stored/${id}`, { method: "DELETE", headers: { "x-api-key": "me" } })
+  expect(deleted.status).toBe(200)
+  ;[...open][0].end(chatAnswer())
+  await expect.poll(() => open.size).toBe(0)
+  expect(provider.requests).toHaveLength(8)
+})

@@ -23,6 +23,11 @@ export interface BackgroundFormat {
   /** The whole reply as it stands, if the event holds that. */
   replyIn(event: JsonObject): JsonObject | undefined
   isLast(event: JsonObject): boolean
+  /**
+   * Whether the run's own last event shows that the reply has been stored as a turn under this name. Its events are
+   * then kept for an hour only, since they take about 200 bytes for each token.
+   */
+  isInHistory?(last: JsonObject, name: string): boolean
   /** The last event of a reply that has failed. Without an error it has been cancelled. */
   breakOff(reply: JsonObject, number: number, error?: ProxyError): JsonObject
   /** A stored event as SSE, and what ends a stream. */

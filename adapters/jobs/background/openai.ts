@@ -1,11 +1,7 @@
 import { invalid } from "../../internal/errors.js"
 import { Losses } from "../../internal/losses.js"
 import { ResponseBuilder } from "../../openai/responses/inbound/build-response.js"
-import {
-  requireHistory,
-  responseNotFound,
-  streamedAfter,
-} from "../../openai/responses/inbound/stored-routes.js"
+import { requireHistory, responseOf, streamedAfter } from "../../openai/responses/inbound/stored-routes.js"
 import { writeError } from "../../openai/shared/inbound/write-error.js"
 import { SSE_WITH_DONE } from "../../openai/shared/inbound/write-stream.js"
 import { RESOURCE_MARK } from "../../resources.js"
@@ -44,6 +40,10 @@ export const backgroundResponses: BackgroundFormat = {
   },
   replyIn,
   isLast: ({ type }) => LAST_EVENTS.includes(String(type)),
+  isInHistory(last, name) {
+    const reply = replyIn(last)
+    return reply?.id === name && reply.store !== false && reply.status !== "failed"
+  },
   // The protocol has no event for a cancellation, and OpenAI's SDK throws on one that it does not know.
   breakOff(reply, sequence_number, failure) {
     if (!failure)
@@ -56,33 +56,38 @@ export const backgroundResponses: BackgroundFormat = {
   end: SSE_WITH_DONE.end ?? "",
 }
 
-/** A route that takes only the ids of background responses. */
+/** A route that takes only the ids of background responses. `found` is absent if a response's events are not kept. */
 function backgroundRoute(
   method: Route["method"],
   path: string,
-  answer: (backgrounds: Backgrounds, found: Background, call: JobCall) => Promise<JsonObject | Response>,
+  answer: (call: JobCall, backgrounds: Backgrounds, found?: Background) => Promise<JsonObject | Response>,
 ): Route {
   const route = jobRoute(method, path, async (call) => {
     const backgrounds = new Backgrounds(backgroundResponses, call)
-    const found = await backgrounds.find(RESOURCE_MARK + call.name.slice(PREFIX.length))
-    if (!found) throw responseNotFound(call.name)
-    return answer(backgrounds, found, call)
+    return answer(call, backgrounds, await backgrounds.find(RESOURCE_MARK + call.name.slice(PREFIX.length)))
   })
   return { ...route, when: (wire) => wire.path?.includes(`/responses/${PREFIX}`) === true }
 }
 
+async function readFromHistory({ archive, name }: JobCall): Promise<JsonObject> {
+  return { ...responseOf(await requireHistory(archive, name)), background: true }
+}
+
 export const backgroundResponseRoutes = [
-  backgroundRoute("GET", PATH, async (backgrounds, found, { wire }) => {
-    const after = streamedAfter(wire)
-    return after === undefined ? backgrounds.reply(found) : backgrounds.follow(found, after)
+  backgroundRoute("GET", PATH, async (call, backgrounds, found) => {
+    const after = streamedAfter(call.wire)
+    if (found) return after === undefined ? backgrounds.reply(found) : backgrounds.follow(found, after)
+    const response = await readFromHistory(call)
+    if (after === undefined) return response
+    throw invalid("stream", "a background response can be streamed for an hour after its end")
   }),
-  backgroundRoute("DELETE", PATH, async (backgrounds, found, { archive, name }) => {
-    await backgrounds.delete(found)
+  backgroundRoute("DELETE", PATH, async ({ archive, name }, backgrounds, found) => {
+    await (found ? backgrounds.delete(found) : requireHistory(archive, name))
     await archive.turns.delete(name)
     return { id: name, object: "response.deleted", deleted: true }
   }),
-  backgroundRoute("POST", `${PATH}/cancel`, async (backgrounds, found) =>
-    backgrounds.reply(await backgrounds.cancel(found)),
+  backgroundRoute("POST", `${PATH}/cancel`, async (call, backgrounds, found) =>
+    found ? backgrounds.reply(await backgrounds.cancel(found)) : readFromHistory(call),
   ),
   jobRoute("POST", `${PATH}/cancel`, async ({ archive, name }) => {
     await requireHistory(archive, name)
