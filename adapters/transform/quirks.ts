@@ -38,6 +38,8 @@ export const quirksSchema = z
     max_image_side_of_many: count,
     /** How many times as long as it is wide an image may be. A thinner one is padded. */
     max_image_ratio: count,
+    /** The most images and documents in a request. Past it, the oldest are left out. */
+    max_media: count,
     /** Whether each image is decoded first, so that a damaged one is not sent. */
     check_images: z.boolean(),
 

@@ -40,9 +40,20 @@ function fits({ mediaType, data }: InlineFile, { types, side, pixels, ratio, byt
   return longer <= side && width * height <= pixels && longer <= ratio * Math.min(width, height)
 }
 
+/** The oldest media past the limit. They go a quarter of the limit at a time, so that the prompt seldom changes. */
+function surplusOf(media: readonly PlacedMedia[], most: number): PlacedMedia[] {
+  const excess = media.length - most
+  if (excess <= 0) return []
+  const step = Math.ceil(most / 4)
+  const old = media.filter(({ isNew }) => !isNew).length
+  return media.slice(0, Math.max(excess, Math.min(old, Math.ceil(excess / step) * step)))
+}
+
 /** Decides what must be done to each of a request's media, for one model. */
 export class MediaPlan {
   readonly #limits: ImageLimits
+  /** The parts that must be left out, since the model takes only so many. */
+  readonly surplus: ReadonlySet<MediaPart>
 
   constructor(
     private readonly rules: MediaRules,
@@ -50,6 +61,8 @@ export class MediaPlan {
   ) {
     const images = media.filter(({ part }) => withTrueType(part).kind === "image")
     this.#limits = limitsOf(rules, images.length)
+    const counted = media.filter(({ part }) => withTrueType(part).kind === "image" || takesMedia(rules, part))
+    this.surplus = new Set(surplusOf(counted, rules.max_media ?? Infinity).map(({ part }) => part))
   }
 
   /** The part's URL, if the model cannot fetch that, and has a use for its content. */
@@ -80,9 +93,9 @@ export class MediaPlan {
   }
 }
 
-/** Whether any of a request's media must be converted, checked or fetched for a model. */
+/** Whether any of a request's media must be converted, checked, fetched or left out for a model. */
 export function needsConversion(request: InternalRequest, rules: MediaRules): boolean {
   const media = listMedia(request)
   const plan = new MediaPlan(rules, media)
-  return media.some(({ part }) => plan.urlToFetch(part) ?? plan.jobFor(part))
+  return plan.surplus.size > 0 || media.some(({ part }) => plan.urlToFetch(part) ?? plan.jobFor(part))
 }

@@ -54,6 +54,10 @@ class Preparation {
 
   /** The part as the model takes it, and how much that changed it. */
   async prepare({ part, isNew }: PlacedMedia): Promise<{ part: ContentPart; action?: LossAction }> {
+    if (this.plan.surplus.has(part))
+      return {
+        part: { ...part, obstacle: "the request has more images and documents than this model takes" },
+      }
     const url = this.plan.urlToFetch(part)
     const inline = url ? await this.#fetch(part, url, isNew) : part
     const job = this.plan.jobFor(inline)

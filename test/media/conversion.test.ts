@@ -198,6 +198,16 @@ describe("images", () => {
     expect(other.requests.slice(asked).map(({ refusal }) => Boolean(refusal))).toEqual([true, false, false])
   })
 
+  test("too many cost a conversation its oldest, and are refused in the current turn", async () => {
+    const [old, fresh] = [imageBlock(await plainImage(2, 2).png().toBuffer()), imageBlock(JPEG, "image/jpeg")]
+    const history = [user(...Array(100).fill(old)), { role: "assistant", content: "Seen." }, user(fresh)]
+    expect((await send("router/claude-many", history)).status).toBe(200)
+    const sent = await imagesIn(other.last)
+    expect([sent.length, sent.at(-1).format]).toEqual([76, "jpeg"])
+    const { status, body } = await show("router/claude-many", ...Array(101).fill(old))
+    expect([status, body.error.message]).toEqual([400, expect.stringContaining("more images and documents")])
+  })
+
   test("a damaged one is refused by name, and in an old turn costs only itself", async () => {
     const damaged = imageBlock((await plainImage(400, 400).png().toBuffer()).subarray(0, 200))
     const { status, body } = await show("claude", damaged)

@@ -17,6 +17,7 @@ export function imagesIn({ text }) {
 
 async function claudeRefusal(request) {
   const images = await imagesIn(request)
+  if (images.length > 100) return `too many images and documents: ${images.length} + 0 > 100`
   const [side, many] = images.length > 20 ? [2000, " for many-image requests"] : [8000, ""]
   for (const { label, data, bytes, format, width, height } of images) {
     if (data.length > 5 * 2 ** 20) return `image exceeds 5 MB maximum: ${data.length} bytes > 5242880 bytes`

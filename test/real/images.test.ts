@@ -113,7 +113,7 @@ test("base64 in lines, and a wrong media type, give the same answer as a clean i
 const headerOnly = (width, height) => png(width, height, Buffer.alloc(0))
 
 test.each([
-  ["too many images", Array(101).fill(RED), 400, /101 images.*at most 100/],
+  ["too many images", Array(101).fill(RED), 400, /more images and documents than/],
   ["too many pixels", [headerOnly(60_000, 60_000)], 400, /over 100 million pixels/],
   ["half a header", [RED.subarray(0, 12)], 400, /damaged/],
   ["half a file", [RED.subarray(0, 60)], 400, /messages\[0\].*damaged/],

@@ -5,7 +5,7 @@ import { PLAIN_IMAGES } from "../../../adapters/shared/image-limits.js"
 import type { MediaRules } from "../../../adapters/transform/quirks.js"
 import type { ImageFile } from "../runner.js"
 
-const LIMITS = { bytes: 20e6, pixels: 50e6, aspectRatio: 200 }
+const LIMITS = { count: 100, bytes: 20e6, pixels: 50e6, aspectRatio: 200 }
 
 /** The part's type must come from its bytes, as it does after `withTrueType`. */
 export function isReadableImage({ kind, source }: MediaPart): boolean {
@@ -16,6 +16,7 @@ export function isReadableImage({ kind, source }: MediaPart): boolean {
 export function engineMediaRules(hasProjector: boolean): MediaRules {
   return {
     hasFormatFor: (part) => hasProjector && isReadableImage(part),
+    max_media: LIMITS.count,
     max_image_bytes: Math.floor(LIMITS.bytes / 3) * 4,
     max_image_pixels: LIMITS.pixels,
     max_image_ratio: LIMITS.aspectRatio,

@@ -7,8 +7,6 @@ import type { ImageFile, ImageLayout, ImageReader, ImageTile } from "../runner.j
 import { readImageFile } from "./image-file.js"
 import type { PromptTokens, Vocabulary } from "./vocabulary.js"
 
-const MAX_IMAGES = 100
-
 /** A prompt with images. */
 export interface MixedPrompt extends PromptTokens {
   /** By the index of each one's first token. */
@@ -30,14 +28,10 @@ export class ImageMarkers {
 
   /** The messages must have been through `transformRequest`, which leaves only the images that can be read. */
   mark(messages: readonly Message[]): Message[] {
-    const marked = messages.map((message) => ({
+    return messages.map((message) => ({
       ...message,
       parts: this.#markParts(message.parts, message.path ?? "messages"),
     }))
-    const { length } = this.#files
-    if (length > MAX_IMAGES)
-      throw invalid("messages", `hold ${length} images, and a local model takes at most ${MAX_IMAGES}`)
-    return marked
   }
 
   /** Encodes what a chat template rendered. Undefined if that has no image. */

@@ -136,6 +136,8 @@ export const WORDINGS: Wording[] = [
   [/unknown variant `file`|unsupported content\[\]\.type|'type' field that is either 'text' or 'image_url'|Unknown part type: file|does not support file content/, "document", [{ rejects: ["document"] }]],
   [/exceed max allowed size for many-image requests: (\d+) pixels/, "image", upTo("max_image_side_of_many")],
   [/image dimensions exceed max allowed size: (\d+) pixels/, "image", upTo("max_image_side")],
+  [/too (?:many images and documents|much media): [\w +]+ > (\d+)/, "media", upTo("max_media")],
+  [/At most (\d+) image\(s\) may be provided/, "media", upTo("max_media")],
   [/absolute aspect ratio must be smaller than (\d+)/, "image", upTo("max_image_ratio")],
   [/image exceeds (\d+) MB maximum/, "image", (captured) => [{ max_image_bytes: Number(captured) * 2 ** 20 }]],
   [/'url' field must be a base64 encoded image|Unsupported MIME type: image\//, "image", [{ image_types: PLAIN_IMAGES }, { fetches_urls: false }], "request"],
