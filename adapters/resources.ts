@@ -22,6 +22,12 @@ export interface NewResource<Fields> {
   expiresMs?: number
 }
 
+/** The secret in a resource's field `ticket`. For as long as the field is there, it stands for the owner's key on one route. */
+export interface Ticket {
+  id: string
+  secret: string
+}
+
 export interface ResourceQuery {
   /** Absent for every kind. */
   kind?: string

@@ -1,7 +1,7 @@
 import type { Turns } from "./histories/turns.js"
 import type { EmbeddingRequest, InternalRequest, RerankRequest } from "./internal/request.js"
 import type { EmbeddingResponse, Ranking } from "./internal/response.js"
-import type { Resources } from "./resources.js"
+import type { Resources, Ticket } from "./resources.js"
 import type { JsonObject } from "./util/json.js"
 import type { WireReply, WireRequest } from "./wire.js"
 
@@ -101,6 +101,8 @@ export type Route = {
       action: "stored"
       /** Set if the body may be other than JSON: a multipart form, or any bytes. It is then the request's `upload`. */
       upload?: "form" | "bytes"
+      /** The ticket that a request shows in place of a key. `reply` must then touch only the ticket's resource. */
+      ticket?(wire: WireRequest): Ticket | undefined
       /** A `Response` is for a reply that is not JSON, or that has headers of its own. */
       reply(archive: Archive, wire: StoredRequest, id: string): Promise<JsonObject | Response>
       /** Returns the reply as the text of an SSE stream, if the request asks for one. */

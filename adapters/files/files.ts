@@ -24,6 +24,8 @@ export interface FileFields {
   alias?: string
   /** Set while its upload is unfinished, with the size that was announced. Until then it is not found or listed. */
   upload?: { bytes?: number; lifetimeMs?: number }
+  /** Lets a request with no key continue the upload. */
+  ticket?: string
 }
 
 export type StoredFile = Resource<FileFields>
@@ -52,7 +54,7 @@ export function fileNotFound(param: string): ProxyError {
 }
 
 export function uploadNotFound(): ProxyError {
-  const reason = "names no upload of this key. Each request needs the key that began it, within an hour"
+  const reason = "names no upload of this key. An unfinished one is kept for an hour"
   return new ProxyError("not-found", `upload_id: ${reason}`, { param: "upload_id" })
 }
 
@@ -112,7 +114,7 @@ export class Files {
   }
 
   async finish(file: StoredFile): Promise<StoredFile> {
-    const { upload, ...fields } = file.fields
+    const { upload, ticket: _, ...fields } = file.fields
     const mediaType = mediaTypeFor(await this.read(file, 0, HEAD_BYTES), fields.mediaType)
     const change = {
       fields: { ...fields, mediaType },

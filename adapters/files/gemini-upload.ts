@@ -1,10 +1,12 @@
 import * as z from "zod"
 import { object } from "../gemini/inbound/schema.js"
 import { invalid, ProxyError } from "../internal/errors.js"
+import { resourceIdIn, type Ticket } from "../resources.js"
 import type { Route, StoredRequest } from "../routes.js"
+import { randomId } from "../util/ids.js"
 import { type JsonObject, tryParse } from "../util/json.js"
 import { check, checkOptional, opt } from "../util/validate.js"
-import { queryOf } from "../wire.js"
+import { queryOf, type WireRequest } from "../wire.js"
 import { type Files, type NewFile, type StoredFile, uploadNotFound } from "./files.js"
 import { findByAlias, writeFile } from "./gemini-routes.js"
 import { readParts } from "./multipart.js"
@@ -74,7 +76,7 @@ function statusReply(file: StoredFile, request: StoredRequest, more?: Record<str
   return Response.json(body, { headers })
 }
 
-/** The upload's URL grants nothing: each request to it needs the key that began the upload. */
+/** Google's Python SDK sends no key to the upload's URL. So the URL holds a ticket, which lasts until the upload ends. */
 async function start(files: Files, request: StoredRequest, body: Uint8Array): Promise<Response> {
   const { header, baseUrl } = request
   const metadata = parseMetadata(body)
@@ -85,8 +87,8 @@ async function start(files: Files, request: StoredRequest, body: Uint8Array): Pr
     header?.("x-goog-upload-file-name"),
     header?.("x-goog-upload-header-content-type"),
   )
-  const file = await files.begin(given, bytes)
-  const url = `${baseUrl}${PATH}?upload_id=${file.id}&upload_protocol=resumable`
+  const file = await files.begin({ ...given, ticket: randomId("") }, bytes)
+  const url = `${baseUrl}${PATH}?upload_id=${file.id}&ticket=${file.fields.ticket}&upload_protocol=resumable`
   return statusReply(file, request, { "x-goog-upload-url": url })
 }
 
@@ -134,6 +136,12 @@ async function resume(
   return statusReply(file, request)
 }
 
+function ticket(wire: WireRequest): Ticket | undefined {
+  const query = queryOf(wire)
+  const [id, secret] = [resourceIdIn(query.get("upload_id")), query.get("ticket")]
+  return id && secret ? { id, secret } : undefined
+}
+
 async function upload(files: Files, request: StoredRequest): Promise<Response> {
   const body = request.upload as Uint8Array
   const query = queryOf(request)
@@ -162,4 +170,4 @@ export const geminiUploadRoutes: Route[] = [
   `/v1beta${PATH}`,
   "/upload/v1alpha/files",
   "/upload/v1/files",
-].map((path) => fileRoute({ method: "POST", path, upload: "bytes" }, upload))
+].map((path) => fileRoute({ method: "POST", path, upload: "bytes", ticket }, upload))

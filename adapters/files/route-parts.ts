@@ -12,7 +12,7 @@ type StoredRoute = Extract<Route, { action: "stored" }>
 
 /** `name` is the path's parameter. */
 export function fileRoute(
-  head: Pick<StoredRoute, "method" | "path" | "when" | "upload">,
+  head: Pick<StoredRoute, "method" | "path" | "when" | "upload" | "ticket">,
   reply: (files: Files, request: StoredRequest, name: string) => Promise<JsonObject | Response>,
 ): Route {
   return {

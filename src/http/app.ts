@@ -1,6 +1,8 @@
 import type { Context, Hono } from "hono"
 import { ProxyError, toProxyError } from "../../adapters/internal/errors.js"
 import { adapters } from "../../adapters/registry.js"
+import type { Ticket } from "../../adapters/resources.js"
+import type { Caller } from "../caller.js"
 import { isLoopback } from "../util/loopback.js"
 import { addressesOf } from "./addresses.js"
 import type { IncomingRequest } from "./incoming-request.js"
@@ -22,11 +24,16 @@ export function createHttpApp(options: HostOptions): Hono {
   const keyring = keyringOf(options)
   const entrance: Entrance = {
     open: requestOpener(options),
-    identify(incoming) {
+    identify(incoming, ticket) {
       incoming.cors = checkHostAndOrigin(incoming.raw)
-      return keyring.identify(incoming.raw)
+      return ticket ? identifyByTicket(incoming.raw, ticket) : keyring.identify(incoming.raw)
     },
     answer: dispatcherWithJobs(options),
+  }
+
+  async function identifyByTicket(request: Request, ticket: Ticket): Promise<Caller> {
+    const owner = await store.resources.ticketOwner(ticket)
+    return owner ? keyring.identifyAgain(owner) : keyring.identify(request)
   }
 
   function checkHostAndOrigin(request: Request): Record<string, string> | undefined {

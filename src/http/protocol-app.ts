@@ -3,6 +3,7 @@ import { basePath, routePath } from "hono/route"
 import type { BaseAdapter } from "../../adapters/base.js"
 import { ProxyError } from "../../adapters/internal/errors.js"
 import { providerAdapters } from "../../adapters/registry.js"
+import type { Ticket } from "../../adapters/resources.js"
 import type { Route, StoredRequest } from "../../adapters/routes.js"
 import { isObject } from "../../adapters/util/json.js"
 import { stringifyJson } from "../../adapters/util/json-numbers.js"
@@ -19,7 +20,7 @@ import { errorReply } from "./reply.js"
 export interface Entrance {
   open(c: Context, head: RouteHead): IncomingRequest
   /** Throws if the request may not come in. */
-  identify(incoming: IncomingRequest): Caller | Promise<Caller>
+  identify(incoming: IncomingRequest, ticket?: Ticket): Caller | Promise<Caller>
   answer(matched: MatchedRequest): Promise<Response>
 }
 
@@ -45,10 +46,11 @@ export async function guarded(
   c: Context,
   head: RouteHead,
   answer: (incoming: IncomingRequest, c: Context) => Promise<Response>,
+  ticket?: Ticket,
 ): Promise<Response> {
   const incoming = entrance.open(c, head)
   try {
-    incoming.emit({ type: "identified", caller: await entrance.identify(incoming) })
+    incoming.emit({ type: "identified", caller: await entrance.identify(incoming, ticket) })
     return await answer(incoming, c)
   } catch (error) {
     return errorReply(incoming, error)
@@ -128,7 +130,9 @@ function handlerFor(
     const isForOther =
       route.when && !route.when({ body: undefined, path: req.path, header: (name) => req.header(name) })
     if (isForOther) return next()
-    return guarded(entrance, c, req.path === path ? head : { ...head, route: routePath(c) }, answer)
+    const ticket =
+      route.action === "stored" ? route.ticket?.({ body: undefined, path: ownPath(c, path) }) : undefined
+    return guarded(entrance, c, req.path === path ? head : { ...head, route: routePath(c) }, answer, ticket)
   }
 }
 

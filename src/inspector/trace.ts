@@ -45,10 +45,11 @@ function nextStep({ next, error }: FailedAttempt): string {
   return next.waitMs > 0 ? `tried again after ${next.waitMs} ms` : "tried the next member"
 }
 
-/** The path and query, without the key that Gemini's clients may put there. */
+/** The path and query, without the key or an upload's ticket, which Gemini's clients put there. */
 function targetOf(path: string, url?: string): string {
   const query = new URLSearchParams(url?.split("?")[1])
   query.delete("key")
+  query.delete("ticket")
   return query.size > 0 ? `${path}?${query}` : path
 }
 

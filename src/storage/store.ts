@@ -37,7 +37,10 @@ export interface RecordStore {
   delete(key: string): Promise<void>
 }
 
-export type ResourceStore = Pick<SqlResources, "create" | "get" | "list" | "write" | "read" | "delete">
+export type ResourceStore = Pick<
+  SqlResources,
+  "create" | "get" | "ticketOwner" | "list" | "write" | "read" | "delete"
+>
 
 export type JobStore = Pick<SqlJobs, "add" | "cancel" | "cancelled" | "isEmpty" | "lease" | "commit">
 

@@ -354,7 +354,7 @@ describe.each([false, true])("a reply (stream: %s)", (stream) => {
   })
 })
 
-test("with no [search], Claude searches for itself, and another model's search fails", async () => {
+test("with no [search], Claude searches for itself, and another model is refused", async () => {
   const bare = gemini((await serveLibrary(providersToml(provider.url))).url).interactions
   const asked = { input: "When is high tide?", tools: [{ type: "google_search" }] }
   const results = [{ type: "web_search_result", url: PAGES[0].url, title: "Tides" }]
@@ -369,8 +369,7 @@ test("with no [search], Claude searches for itself, and another model's search f
   expect(steps[0].type).toBe("google_search_call")
   expect(output_text).toBe("At 6:14.")
   expect(steps.at(-1).content[0].annotations).toMatchObject([{ url: PAGES[0].url }])
-  const failed = await bare.create({ ...asked, model: CHAT })
-  expect(failed.steps[1]).toMatchObject({ type: "google_search_result", is_error: true })
+  await expect(bare.create({ ...asked, model: CHAT })).rejects.toMatchObject({ status: 400 })
 })
 
 test("a stream has named events, and ends as Google's does", async () => {

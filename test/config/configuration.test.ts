@@ -213,7 +213,16 @@ test("the library has these exports and no others, and translates a whole exchan
     "OpenAIResponsesAdapter",
   ]
   expect(Object.keys(library).sort()).toEqual(
-    [...adapters, "Losses", "ProxyError", "createApp", "fold"].sort(),
+    [
+      ...adapters,
+      "Losses",
+      "ProxyError",
+      "createApp",
+      "fold",
+      "ExactNumber",
+      "parseWireJson",
+      "stringifyJson",
+    ].sort(),
   )
   const [client, upstream, losses] = [
     new library.OpenAIChatAdapter(),

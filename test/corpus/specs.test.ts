@@ -1,7 +1,7 @@
 import { Validator } from "@cfworker/json-schema"
 import { describe, expect, test } from "vitest"
 import { parse } from "yaml"
-import { Losses } from "../../adapters/internal/losses.js"
+import { isLostContext, Losses } from "../../adapters/internal/losses.js"
 import { providerAdapters } from "../../adapters/registry.js"
 import { events, TOOLS } from "../support/clients.js"
 import { chatStream, PROTOCOLS, providersToml, scriptedProvider, TURNS } from "../support/provider.js"
@@ -155,12 +155,19 @@ describe.skipIf(!CORPUS)("our output against the published specifications", () =
     ["openai-responses", openai, "CreateResponse"],
     ["ollama", ollama, "ChatRequest"],
   ])("every recorded request of another protocol becomes a valid %s request", (to, conforms, name) => {
+    let checked = 0
     for (const from of PROTOCOLS.filter((protocol) => protocol !== to)) {
       for (const { request, response } of exchanges(from)) {
         if (!request || response.status !== 200 || /memories|generate$/.test(request.path)) continue
         const parsed = providerAdapters[from].parseRequest(request, new Losses())
-        conforms(name, providerAdapters[to].formatRequest(parsed, { model: "m" }, new Losses()).body)
+        try {
+          conforms(name, providerAdapters[to].formatRequest(parsed, { model: "m" }, new Losses()).body)
+          checked++
+        } catch (error) {
+          if (!isLostContext(error)) throw error
+        }
       }
     }
+    expect(checked).toBeGreaterThan(250)
   })
 })

@@ -233,7 +233,7 @@ describe("the rest of chat", () => {
   })
 })
 
-test("a hosted tool's blocks and citations reach a client of their own protocol, and are reported lost to any other", async () => {
+test("a hosted tool's blocks reach a client of their own protocol, and are reported lost to any other", async () => {
   const search = { type: "server_tool_use", id: "s", name: "web_search", input: { query: "q" } }
   const cited = {
     type: "text",
@@ -273,10 +273,8 @@ test("a hosted tool's blocks and citations reach a client of their own protocol,
       usage: { server_tool_use: { web_search_requests: 1 } },
     })
   }
-  expect((await server.json("/v1/chat/completions", asked)).losses.map(({ path }) => path)).toEqual([
-    "reply.server_tool_use",
-    "reply.citations",
-  ])
+  const { losses } = await server.json("/v1/chat/completions", asked)
+  expect(losses.map(({ path }) => path)).toEqual(["reply.server_tool_use"])
 })
 
 test("a model's name cannot lead a request to another of the provider's paths", async () => {

@@ -36,6 +36,7 @@ const REQUESTS: [protocol: string, path: string, body: object, texts?: string[]]
   ["anthropic", "/v1/messages", { max_tokens: 9, messages }],
   ["gemini", "/v1beta/models/m:generateContent", { contents }],
   ["gemini", "/v1beta/models/m:streamGenerateContent?alt=sse", { contents }],
+  ["gemini-interactions", "/v1beta/interactions", { input: text }],
   ["ollama", "/api/chat", { messages }],
   ["ollama", "/api/generate", { prompt: text }],
   ["bedrock", "/model/m/converse", { messages: [{ role: "user", content: [{ text }] }] }],

@@ -19,6 +19,7 @@ export function durableStore(stub: () => DurableObjectStub<Records>, retention: 
     resources: {
       create: remote("resources", "create"),
       get: remote("resources", "get"),
+      ticketOwner: remote("resources", "ticketOwner"),
       list: remote("resources", "list"),
       write: remote("resources", "write"),
       read: remote("resources", "read"),

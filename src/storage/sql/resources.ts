@@ -1,4 +1,5 @@
-import type { Resource, ResourceChange, ResourceQuery } from "../../../adapters/resources.js"
+import { timingSafeEqual } from "hono/utils/buffer"
+import type { Resource, ResourceChange, ResourceQuery, Ticket } from "../../../adapters/resources.js"
 import { concat } from "../../../adapters/util/concat-bytes.js"
 import { split } from "../../util/bytes.js"
 import type { Retention } from "../retention.js"
@@ -110,6 +111,16 @@ export class SqlResources {
   async get(owner: string, id: string): Promise<ResourceRow | undefined> {
     const [row] = await this.database.run([selectLive(owner, id)])
     return row
+  }
+
+  /** The owner of the live resource that has this ticket. */
+  async ticketOwner({ id, secret }: Ticket): Promise<string | undefined> {
+    const [row] = await this.database.run([
+      sql<{ owner: string; fields: string }>`
+        SELECT owner, fields FROM dragoman_resources WHERE id = ${id} AND expires_ms > ${Date.now()}`,
+    ])
+    const ticket: unknown = row && JSON.parse(row.fields).ticket
+    return typeof ticket === "string" && (await timingSafeEqual(ticket, secret)) ? row?.owner : undefined
   }
 
   list(owner: string, { kind, order, after, limit }: ResourceQuery): Promise<ResourceRow[]> {

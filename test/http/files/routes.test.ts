@@ -202,13 +202,19 @@ describe("Gemini's uploads", () => {
     expect(String(await mine.download.gemini(file))).toBe("abcdef")
   })
 
-  test("need the key that began them at every step", async () => {
-    const to = await urlOf(begin(1))
-    const statusWith = async (key) =>
-      (await send(to, "upload, finalize", 0, "x", { "x-goog-api-key": key })).status
-    expect([await statusWith(""), await statusWith(env.other)]).toEqual([401, 404])
-    await send(to, "cancel", 0)
-    expect(await statusWith(env.mine)).toBe(404)
+  test("take their URL's ticket in place of a key, for that upload alone and until its end", async () => {
+    const [to, second] = [await urlOf(begin(1)), await urlOf(begin(1))]
+    const statusOf = async (address, key = "") =>
+      (await send(address, "upload, finalize", 0, "x", { "x-goog-api-key": key })).status
+    const ticket = new URL(to).searchParams.get("ticket")
+    const misplaced = second.replace(/ticket=\w+/, `ticket=${ticket}`)
+    expect([await statusOf(misplaced), await statusOf(misplaced, env.other)]).toEqual([401, 404])
+    expect(await statusOf(to.replace(/upload_id=\w+/, ""))).toBe(401)
+    expect((await fetch(`${url}/v1beta/files${new URL(to).search}`)).status).toBe(401)
+    expect([await statusOf(to), await statusOf(to)]).toEqual([200, 401])
+    expect(String(await mine.download.gemini(new URL(to).searchParams.get("upload_id")))).toBe("x")
+    await send(second, "cancel", 0)
+    expect(await statusOf(second, env.mine)).toBe(404)
   })
 
   test("have a URL on our own host, with a proxy's scheme and prefix", async () => {
