@@ -1,12 +1,10 @@
 import { invalid } from "../internal/errors.js"
-import { decodeText, mediaKind, sniffMediaType } from "../shared/media.js"
+import { beginsAsText, decodeText, mediaKind, sniffMediaType } from "../shared/media.js"
 import { bytesToBase64 } from "../util/base64.js"
 
 const UNKNOWN = "application/octet-stream"
 const PDF = "application/pdf"
 const MEDIA_TYPE = /^[\w.+-]{1,100}\/[\w.+-]{1,100}(?=\s*(;|$))/
-/** The longest encoding of one character, in UTF-8 and in UTF-16. */
-const CHARACTER_BYTES = 4
 
 /** A file as a model gets it. */
 export type FileContent = { filename?: string } & ({ text: string } | { mediaType: string; base64: string })
@@ -14,19 +12,12 @@ export type FileContent = { filename?: string } & ({ text: string } | { mediaTyp
 /** What stands for a file that has gone from an old turn. */
 export const MISSING: FileContent = { text: "[file omitted: it has expired, or was deleted]" }
 
-/** The start of a file may end in the middle of a character. */
-function beginsText(head: Uint8Array): boolean {
-  for (let cut = 0; cut < CHARACTER_BYTES && cut < head.length; cut++)
-    if (decodeText(head.subarray(0, head.length - cut)) !== undefined) return true
-  return false
-}
-
 /** The media type of a file that starts with these bytes. The client's label counts only where they leave it open. */
 export function mediaTypeFor(head: Uint8Array, label: string): string {
   const sniffed = sniffMediaType(head)
   const labelled = MEDIA_TYPE.exec(label.trim().toLowerCase())?.[0] ?? UNKNOWN
   // A PDF can be all ASCII, and a text can begin with another format's letters, such as `GIF89a`.
-  if (sniffed !== PDF && beginsText(head)) {
+  if (sniffed !== PDF && beginsAsText(head)) {
     // Google's SDK labels TypeScript as `video/mp2t`.
     const isWrong = labelled === UNKNOWN || labelled === PDF || mediaKind(labelled) !== "document"
     return isWrong ? "text/plain" : labelled

@@ -88,6 +88,8 @@ export interface NativePart extends PartBase {
   value: JsonObject
   /** The text that a model of another protocol gets in its place. */
   text?: string
+  /** The parts that a model of another protocol gets in its place, where `text` cannot hold all of it. */
+  parts?: ContentPart[]
   /** Its content is elsewhere in the request too, so dropping it is no loss. */
   carried?: boolean
   /** The name of the deferred tool that it tells the model about. */

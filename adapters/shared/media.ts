@@ -1,4 +1,12 @@
-import type { MediaKind, MediaPart, MediaSource } from "../internal/parts.js"
+import {
+  type ContentPart,
+  joinText,
+  type MediaKind,
+  type MediaPart,
+  type MediaSource,
+  type Part,
+  partsOf,
+} from "../internal/parts.js"
 import { base64ToBytes, base64ToText } from "../util/base64.js"
 import { lookup } from "../util/json.js"
 
@@ -86,12 +94,26 @@ export function sourceFromData(data: string, usualType: string): MediaSource {
   return { type: "base64", mediaType: sniffBase64(data) ?? usualType, data }
 }
 
+/** A PDF's signature may stand anywhere in this many bytes. */
+const PDF_HEADER_BYTES = 1024
+
+/** Reads OpenAI's `file_data`. Bare base64 has no label, so its bytes say whether it is a text. */
+export function sourceFromFile(data: string): MediaSource {
+  const head = leadingBytes(data, PDF_HEADER_BYTES)
+  const isText = beginsAsText(head) && !String.fromCharCode(...head).includes("%PDF-")
+  return sourceFromData(data, isText ? "text/plain" : "application/pdf")
+}
+
 export function toUrl(source: MediaSource): string {
   return source.type === "url" ? source.url : `data:${source.mediaType};base64,${source.data}`
 }
 
+/** Gemini watches such a page as a video. Any other model would be given its HTML. */
+const YOUTUBE = /^https?:\/\/(youtu\.be\/|(www\.|m\.)?youtube\.com\/(watch|shorts|live|embed))/
+
 export function mediaTypeOf(source: MediaSource): string | undefined {
   if (source.mediaType || source.type === "base64") return source.mediaType
+  if (YOUTUBE.test(source.url)) return "video/mp4"
   return lookup(TYPE_BY_EXTENSION, /\.(\w+)(?:[?#]|$)/.exec(source.url)?.[1]?.toLowerCase())
 }
 
@@ -101,10 +123,13 @@ export function filenameOf({ filename, source }: MediaPart): string {
   return filename ?? `document.${extension ?? "bin"}`
 }
 
-/** The content of a plain-text document, which every target can take as text. */
-export function plainTextOf({ source }: MediaPart): string | undefined {
-  if (source.type !== "base64" || !source.mediaType.startsWith("text/")) return undefined
-  return base64ToText(source.data)
+/** The content of a document that is text, such as CSV, JSON or source code. Every model can take that. */
+export function plainTextOf({ kind, source }: MediaPart): string | undefined {
+  if (kind !== "document" || source.type !== "base64" || source.mediaType === "application/pdf")
+    return undefined
+  const text = decodeText(leadingBytes(source.data, source.data.length))
+  // A file in a legacy encoding loses only its letters beyond ASCII.
+  return text || (source.mediaType.startsWith("text/") ? base64ToText(source.data) : undefined)
 }
 
 function encodingOf([first, second]: Uint8Array): string {
@@ -122,8 +147,31 @@ export function decodeText(bytes: Uint8Array): string | undefined {
   }
 }
 
+/** The longest encoding of one character, in UTF-8 and in UTF-16. */
+const CHARACTER_BYTES = 4
+
+/** Whether a file's first bytes are text. They may end in the middle of a character. */
+export function beginsAsText(head: Uint8Array): boolean {
+  for (let cut = 0; cut < CHARACTER_BYTES && cut < head.length; cut++)
+    if (decodeText(head.subarray(0, head.length - cut)) !== undefined) return true
+  return false
+}
+
 /** A document's text, marked so that a model can tell it from the user's words and from other documents. */
 export function documentText(text: string, filename?: string): string {
   const name = filename ? ` name=${JSON.stringify(filename)}` : ""
   return `<document${name}>\n${text}\n</document>`
+}
+
+/** Anthropic's and Bedrock's document of blocks, as a text that is followed by its images. */
+export function documentParts(blocks: readonly Part[], title: unknown, context: unknown): ContentPart[] {
+  const text =
+    aboutDocument(context) +
+    documentText(joinText(blocks, "\n"), typeof title === "string" ? title : undefined)
+  return [{ type: "text", text }, ...partsOf(blocks, "media")]
+}
+
+/** The line that goes before a document for its `context`, in which a client tells the model about it. */
+export function aboutDocument(context: unknown): string {
+  return context && typeof context === "string" ? `About the next document: ${context}\n` : ""
 }

@@ -1,5 +1,3 @@
-import { isNativeTo } from "../gemini/interactions/protocol.js"
-import type { Protocol } from "../internal/extra.js"
 import type { Losses } from "../internal/losses.js"
 import type {
   ContentPart,
@@ -18,7 +16,7 @@ import { copyWith } from "../util/copy-with.js"
 import { stringifyJson } from "../util/json-numbers.js"
 import { mapChanged } from "../util/map-changed.js"
 import { CallIds } from "./call-ids.js"
-import { assertResolvable, partReference, unresolvable } from "./context/references.js"
+import { assertResolvable, audioReference, partReference, unresolvable } from "./context/references.js"
 import { splitGenerated } from "./generated-images.js"
 import { type ModelRules, takesCacheMarks, takesField, takesMedia } from "./quirks.js"
 import { reportExtra } from "./report-extra.js"
@@ -42,8 +40,8 @@ export class HistoryTransformer {
   readonly #callById = new Map<string, ToolCallPart>()
   #toolByName?: Map<string, Tool>
   /**
-   * Media taken out of tool results and the assistant's messages. It is held until the turn's last result, since nothing may come between
-   * results.
+   * Media taken out of tool results and the assistant's messages. It is held until the turn's last result, since
+   * nothing may come between results.
    */
   #movedMedia: Part[] = []
 
@@ -53,20 +51,21 @@ export class HistoryTransformer {
     private readonly tools: readonly Tool[],
     private readonly rules: ModelRules,
     private readonly losses: Losses,
-    /** The protocol that the caller spoke. */
-    private readonly client: Protocol,
+    /** Whether the caller spoke the model's protocol. */
+    private readonly isNative: boolean,
   ) {
     this.#ids = new CallIds(rules.tool_ids)
   }
 
   transform(messages: readonly Message[]): Message[] {
     const transformed: Message[] = []
-    const isForeign = !isNativeTo(this.client, this.rules.protocol)
     let pastSystemPrompt = false
     for (let at = 0; at < messages.length; at++) {
       const given = messages[at] as Message
-      const message = isForeign ? this.#withoutGenerated(given) : given
+      const message = this.isNative ? given : this.#withoutGenerated(given)
       const { path } = message
+      const audio = audioReference(message)
+      if (audio) assertResolvable(audio, this.rules)
       reportExtra(message.extra, path, this.rules.protocol, this.losses)
       if (message.name && !takesField(this.rules, "name"))
         this.losses.add(`${path}.name`, "dropped", "unsupported-field")

@@ -1,8 +1,10 @@
+import { isNativeTo } from "../gemini/interactions/protocol.js"
 import type { Losses } from "../internal/losses.js"
 import type { InternalRequest } from "../internal/request.js"
 import { copyWith } from "../util/copy-with.js"
 import { assertTurnReadable } from "./context/current-turn.js"
 import { assertResolvable, fieldReferences } from "./context/references.js"
+import { unpackMessages } from "./context/unpack.js"
 import { HistoryTransformer } from "./history.js"
 import { pairCalls } from "./pair-calls.js"
 import { type ModelRules, takesCacheMarks } from "./quirks.js"
@@ -21,13 +23,15 @@ export function transformRequest(
   losses: Losses,
 ): InternalRequest {
   for (const reference of fieldReferences(request.extra)) assertResolvable(reference, rules)
-  assertTurnReadable(request.messages, rules)
+  const isNative = isNativeTo(request.protocol, rules.protocol)
+  const messages = isNative ? request.messages : unpackMessages(request.messages, rules.protocol)
+  assertTurnReadable(messages, rules)
   const names = new ToolNames(request.tools, rules)
   reportExtra(request.extra, "", rules.protocol, losses)
   if (request.cache && !takesCacheMarks(rules)) losses.add("cache_control", "ignored", "cache-hint")
   const { tools, toolChoice, parallelToolCalls } = transformTools(request, names, rules, losses)
-  const paired = pairCalls(request.messages, rules, losses)
-  const history = new HistoryTransformer(names, tools, rules, losses, request.protocol).transform(paired)
+  const paired = pairCalls(messages, rules, losses)
+  const history = new HistoryTransformer(names, tools, rules, losses, isNative).transform(paired)
   return copyWith(request, {
     messages: request.prompt ? history : repairTurnOrder(history, rules, losses),
     tools,

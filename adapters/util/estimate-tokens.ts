@@ -1,4 +1,4 @@
-import type { Part } from "../internal/parts.js"
+import type { MediaPart, Part } from "../internal/parts.js"
 import type { InternalRequest } from "../internal/request.js"
 import { streamedTextOf } from "../stream/fold.js"
 import { stringifyJson } from "./json-numbers.js"
@@ -21,9 +21,14 @@ function textTokens(text: string): number {
   return bytes / BYTES_PER_TOKEN
 }
 
+function mediaTokens({ source }: MediaPart): number {
+  const isText = source.type === "base64" && source.mediaType.startsWith("text/")
+  return isText ? (source.data.length * 0.75) / BYTES_PER_TOKEN : TOKENS_PER_MEDIA
+}
+
 function partsTokens(parts: readonly Part[]): number {
   return parts.reduce((sum, part) => {
-    if (part.type === "media") return sum + TOKENS_PER_MEDIA
+    if (part.type === "media") return sum + mediaTokens(part)
     return sum + (part.type === "tool-result" ? partsTokens(part.content) : textTokens(streamedTextOf(part)))
   }, 0)
 }

@@ -78,6 +78,9 @@ const OPEN_BRACE = 0x7b
 const CLOSE_BRACE = 0x7d
 const NUMBER = /[-+.\deE]+/y
 
+/** Keeping each takes about a microsecond, in which nothing else runs. So many would fill a million tokens. */
+const MOST_EXACT_NUMBERS = 250_000
+
 /** The position after the string that opens at `start`. */
 function endOfString(json: string, start: number): number {
   for (let quote = json.indexOf('"', start + 1); quote > 0; quote = json.indexOf('"', quote + 1)) {
@@ -103,6 +106,10 @@ function findInexact(json: string, start: number, cuts: number[]): number {
       NUMBER.lastIndex = at
       const digits = (NUMBER.exec(json) as RegExpExecArray)[0]
       if (String(Number(digits)) !== digits) cuts.push(at, at + digits.length)
+      if (cuts.length > 2 * MOST_EXACT_NUMBERS)
+        throw new RangeError(
+          `has more than ${MOST_EXACT_NUMBERS} numbers that must keep their digits, such as 1.0`,
+        )
       at += digits.length
     } else {
       if (code === OPEN_BRACE || code === OPEN_BRACKET) depth++

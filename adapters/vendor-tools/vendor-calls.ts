@@ -1,4 +1,4 @@
-import { ProxyError } from "../internal/errors.js"
+import { BilledError } from "../internal/billed-error.js"
 import type { ToolCallPart } from "../internal/parts.js"
 import type { InternalRequest } from "../internal/request.js"
 import type { ChunkOf, StreamChunk } from "../internal/response.js"
@@ -23,6 +23,12 @@ interface ChoiceState {
   malformed?: string
 }
 
+/** A reply's finishes and its end come in one batch, so the error can say what the reply has used. */
+function malformedError(name: string, batch: readonly StreamChunk[]): BilledError {
+  const usage = batch.find((chunk) => chunk.type === "end")?.usage
+  return new BilledError(`The model called ${name} with arguments that do not fit it`, usage)
+}
+
 /**
  * Gives the calls of stand-in functions the vendor's shape. A call is held until it is whole and has been checked,
  * because SDKs complete partial JSON, and their tool runners start a call as soon as its block ends.
@@ -33,20 +39,17 @@ class VendorCalls {
   constructor(private readonly emulation: Emulation) {}
 
   convert(chunks: readonly StreamChunk[]): StreamChunk[] {
-    return chunks.flatMap((chunk) => this.#convert(chunk))
+    return chunks.flatMap((chunk) => this.#convert(chunk, chunks))
   }
 
-  #convert(chunk: StreamChunk): StreamChunk[] {
+  #convert(chunk: StreamChunk, batch: readonly StreamChunk[]): StreamChunk[] {
     if (!("choice" in chunk)) return [chunk]
     const state: ChoiceState = this.#choices[chunk.choice] ?? { parts: new Map(), count: 0 }
     this.#choices[chunk.choice] = state
     if (chunk.type === "finish") {
-      // The finish reason already tells the client of a call that a limit has cut off.
+      // Any other finish reason already tells the client that a limit has cut the call off.
       if (state.malformed && chunk.finish.reason === "tool-calls")
-        throw new ProxyError(
-          "upstream",
-          `The model called ${state.malformed} with arguments that do not fit it`,
-        )
+        throw malformedError(state.malformed, batch)
       return [chunk]
     }
     if (chunk.type === "part-start") state.parts.set(chunk.index, this.#hold(chunk) ?? state.count++)

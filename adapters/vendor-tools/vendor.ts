@@ -20,8 +20,6 @@ export interface Declaration extends StandIn {
 
 /** The tools that one vendor defines and its clients run. */
 export interface Vendor {
-  /** The providers that have these tools. */
-  issuers: readonly string[]
   /** The vendor's own models, for a provider that names no issuer. */
   models: RegExp
   /** By the tool's `type`. */

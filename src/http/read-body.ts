@@ -56,6 +56,7 @@ export function parseJson(text: string, limits: Limits): unknown {
   try {
     body = parseWireJson(withoutLoneSurrogates(text))
   } catch (error) {
+    if (error instanceof RangeError) throw new ProxyError("too-large", `The request body ${error.message}`)
     throw bodyError(error, "is not valid JSON")
   }
   if (nestsDeeper(body, limits.json_depth))

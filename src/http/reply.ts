@@ -52,13 +52,13 @@ export function errorFor({ abort: { signal } }: IncomingRequest, thrown: unknown
 export function errorReply(incoming: IncomingRequest, thrown: unknown): Response {
   const error = errorFor(incoming, thrown)
   const { status, body } = incoming.adapter.createErrorResponse(error)
+  incoming.emit({ type: "end", status, error })
   const headers = replyHeaders(incoming, "application/json")
   // Codex gives up on a 429 that does not say when to come back.
   const retryAfter = error.details.retryAfter ?? (status === 429 ? "5" : undefined)
   if (retryAfter) headers["retry-after"] = retryAfter
   // OpenAI's and Anthropic's SDKs would retry a spent quota, and some would first sleep until it resets.
   if (status === 429 && error.details.failure === "none") headers["x-should-retry"] = "false"
-  incoming.emit({ type: "end", status, error })
   return new Response(JSON.stringify(body), { status, headers })
 }
 

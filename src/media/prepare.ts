@@ -2,7 +2,14 @@ import pLimit from "p-limit"
 import type { LossAction, Losses } from "../../adapters/internal/losses.js"
 import type { ContentPart, MediaPart, Part } from "../../adapters/internal/parts.js"
 import type { InternalRequest } from "../../adapters/internal/request.js"
-import { documentText, mediaKind, mediaTypeOf, withTrueType } from "../../adapters/shared/media.js"
+import {
+  aboutDocument,
+  documentText,
+  mediaKind,
+  mediaTypeOf,
+  withTrueType,
+} from "../../adapters/shared/media.js"
+import { withoutContext } from "../../adapters/transform/context/unpack.js"
 import type { MediaRules } from "../../adapters/transform/quirks.js"
 import { reportUnmodelled } from "../../adapters/transform/report-extra.js"
 import { listMedia, type PlacedMedia, replaceMedia } from "./media-parts.js"
@@ -98,7 +105,8 @@ class Preparation {
       return { ...part, source: { type: "base64", ...outcome.file } }
     }
     this.#characters += outcome.text.length
-    return { type: "text", text: documentText(outcome.text, part.filename), cache: part.cache }
+    const text = aboutDocument(part.extra?.fields.context) + documentText(outcome.text, part.filename)
+    return { type: "text", text, cache: part.cache }
   }
 
   get #isFull(): boolean {
@@ -133,7 +141,8 @@ export async function prepareMedia(
   const replacements = new Map<Part, ContentPart>()
   for (const { placed, part, action } of results.reverse()) {
     if (part !== placed.part) replacements.set(placed.part, part)
-    const { kind, extra } = placed.part
+    const { kind } = placed.part
+    const extra = withoutContext(placed.part.extra)
     if (action) context.losses.add(`${placed.path}.${kind}`, action, "converted-media")
     if (part.type === "text" && extra) reportUnmodelled(extra, placed.path, context.losses)
   }

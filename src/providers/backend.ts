@@ -4,6 +4,7 @@ import type { EmbeddingRequest, InternalRequest, RerankRequest } from "../../ada
 import type { EmbeddingResponse, Ranking, StreamChunk } from "../../adapters/internal/response.js"
 import type { UnaryCall } from "../../adapters/provider.js"
 import type { ModelCard } from "../../adapters/routes.js"
+import { isVendorOf } from "../../adapters/shared/vendors.js"
 import type { MediaRules } from "../../adapters/transform/quirks.js"
 import { estimateTokens } from "../../adapters/util/estimate-tokens.js"
 import { unixTime } from "../../adapters/util/ids.js"
@@ -33,8 +34,6 @@ import type { ModelTarget, RemoteModel } from "./remote-model.js"
 import { generateSeveral } from "./several-choices.js"
 
 const STARTED = unixTime()
-/** Of the presets, these compact a conversation themselves. A provider with no preset is assumed to be its protocol's vendor. */
-const COMPACTING_ISSUERS = ["openai", "azure", "anthropic"]
 /** A provider names one fault at a time, and an agent's request to an unknown model can have this many. */
 const MOST_REPAIRS = 6
 const DESCRIBE_WAIT_MS = 3000
@@ -85,9 +84,10 @@ export class ProviderBackend implements RemoteBackend {
     return this.model.quirks.max_output
   }
 
+  /** Whether it compacts a conversation itself. A provider with no preset is taken for its protocol's vendor. */
   get compacts(): boolean {
     const { issuer } = this.model.provider.config
-    return this.model.quirks.compaction ?? (issuer === undefined || COMPACTING_ISSUERS.includes(issuer))
+    return this.model.quirks.compaction ?? (issuer === undefined || isVendorOf(this.protocol, issuer))
   }
 
   /** Whether its protocol has a route that counts tokens. Otherwise a count is an estimate. */

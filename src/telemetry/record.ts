@@ -1,3 +1,4 @@
+import { BilledError } from "../../adapters/internal/billed-error.js"
 import type { ProxyError } from "../../adapters/internal/errors.js"
 import type { Losses } from "../../adapters/internal/losses.js"
 import type { InternalRequest } from "../../adapters/internal/request.js"
@@ -57,6 +58,23 @@ export interface RequestRecord {
 /** The log, the metrics, the usage and the inspector are each one of these. `record` includes `event`. */
 export type Listener = (event: RequestEvent, record: Readonly<RequestRecord>) => void
 
+/** A provider bills a whole reply even if we cannot deliver it. */
+function billFailure(record: RequestRecord, error: ProxyError | undefined): void {
+  const { request, price, rounds = [] } = record
+  const usage = error instanceof BilledError ? error.usage : undefined
+  // A skipped fallback reports the failure before it a second time.
+  if (!request || !usage || rounds.some((round) => round.usage === usage)) return
+  record.rounds = [...rounds, { request, price, usage, outputCharacters: 0 }]
+}
+
+/** If the fallbacks were skipped, the request ends with an earlier attempt's error, and is that backend's. */
+function nameFailedBackend(record: RequestRecord, error: ProxyError | undefined): void {
+  const failed = error && record.failedAttempts.find((attempt) => attempt.error === error)
+  if (!failed) return
+  record.backend = failed.backend
+  record.backendId = failed.backendId
+}
+
 function apply(record: RequestRecord, event: RequestEvent, startedAt: number): void {
   switch (event.type) {
     case "identified":
@@ -76,6 +94,7 @@ function apply(record: RequestRecord, event: RequestEvent, startedAt: number): v
       break
     case "attempt-failed":
       record.failedAttempts.push(event.attempt)
+      billFailure(record, event.attempt.error)
       if (event.attempt.next.action === "fallback") record.inRounds = false
       break
     case "round":
@@ -105,6 +124,8 @@ function apply(record: RequestRecord, event: RequestEvent, startedAt: number): v
       record.reserved = event.type === "reserved"
       break
     case "end":
+      billFailure(record, event.error)
+      nameFailedBackend(record, event.error)
       record.outcome = { status: event.status, ms: performance.now() - startedAt, error: event.error }
   }
 }

@@ -113,6 +113,8 @@ const VENDORS_OWN = {
     file_id: { messages: [user({ type: "file", file: { file_id: "file-abc" } })] },
     documents: { documents: [{ text: "The code is 7." }] },
     web_search_options: { web_search_options: {} },
+    search_parameters: { search_parameters: {} },
+    audio: { messages: [HI, { role: "assistant", audio: { id: "audio_abc" } }, HI] },
     modalities: { modalities: ["text", "audio"] },
     hologram: { messages: [user({ type: "hologram", data: "AAAA" })] },
   },
@@ -269,8 +271,10 @@ test.each(["down-then-chat", "down-then-another-account"])(
 )
 
 test("a fallback that cannot search does not hide the failure of the model that can", async () => {
-  const { status } = await ask("openai-responses", "down-then-chat", { tools: [{ type: "web_search" }] })
-  expect([status, called()]).toEqual([429, ["down"]])
+  const { status, headers } = await ask("openai-responses", "down-then-chat", {
+    tools: [{ type: "web_search" }],
+  })
+  expect([status, headers.get("x-dragoman-backend"), called()]).toEqual([429, "down/m", ["down"]])
 })
 
 test("a route is not taken to a model that would lack the context", async () => {
@@ -278,6 +282,70 @@ test("a route is not taken to a model that would lack the context", async () => 
   await ask("openai-responses", "routed", { input, conversation: "conv_abc" })
   await ask("openai-responses", "routed", { input })
   expect(called()).toEqual(["openai-responses", "openai-chat"])
+})
+
+describe("content that is nested in one protocol's own block or field", () => {
+  const base64 = (text) => Buffer.from(text).toString("base64")
+  const about = { title: "The title", context: "The context" }
+  const blocks = [
+    { type: "text", text: "The text" },
+    { type: "image", source: { type: "base64", media_type: "image/png", data: PNG.split(",")[1] } },
+  ]
+  const ofBlocks = { type: "document", source: { type: "content", content: blocks }, ...about }
+  const ofText = {
+    type: "document",
+    source: { type: "text", media_type: "text/plain", data: "The text" },
+    ...about,
+  }
+  const inResult = (block) => [
+    HI,
+    { role: "assistant", content: [{ type: "tool_use", id: "c1", name: "read", input: {} }] },
+    user({ type: "tool_result", tool_use_id: "c1", content: [block] }),
+  ]
+  const ofBedrock = (source) => user({ document: { name: about.title, context: about.context, source } })
+  const file = (file_data) => ({
+    input: [user({ type: "input_file", filename: "The title.json", file_data })],
+  })
+  const ran = [{ executableCode: { code: "The code" } }, { codeExecutionResult: { output: "The output" } }]
+  const spoken = { role: "assistant", audio: { id: "audio_abc", transcript: "The text" } }
+  const ALL = ["The title", "The context", "The text"]
+
+  test.each([
+    ["a text document", "anthropic", { messages: [user(ofText)] }, ALL],
+    ["a document of blocks", "anthropic", { messages: [user(ofBlocks)] }, [...ALL, "iVBOR"]],
+    ["a document in a result", "anthropic", { messages: inResult(ofBlocks) }, [...ALL, "iVBOR"]],
+    ["a text document", "bedrock", { messages: [ofBedrock({ text: "The text" })] }, ALL],
+    ["a document of blocks", "bedrock", { messages: [ofBedrock({ content: [{ text: "The text" }] })] }, ALL],
+    ["a text in bare base64", "openai-responses", file(base64("The text")), ["The title", "The text"]],
+    ["JSON", "openai-responses", file(`data:application/json;base64,${base64("The text")}`), ["The text"]],
+    ["a transcript", "openai-chat", { messages: [HI, spoken, HI] }, ["The text"]],
+    [
+      "code that was run",
+      "gemini",
+      { contents: ["Hi", { role: "model", parts: ran }, "Hi"] },
+      ["The code", "The output"],
+    ],
+  ])("%s from %s reaches every other", async (_, client, fields, texts) => {
+    for (const protocol of PROTOCOLS.filter((other) => other !== client)) {
+      expect((await ask(client, `${protocol}/m`, fields)).status, protocol).toBe(200)
+      // Gemini takes any file as it is.
+      const received = provider.last.text.replace(base64("The text"), "The text")
+      for (const text of texts) expect(received, protocol).toContain(text)
+      expect(received).not.toContain("application/pdf")
+    }
+  })
+
+  test("a video on YouTube is not given to another model as a page", async () => {
+    const contents = [{ parts: [{ fileData: { fileUri: "https://www.youtube.com/watch?v=abc" } }] }]
+    for (const name of ["responses", "anthropic/m"])
+      expectRefused(await ask("gemini", name, { contents }), ".video")
+  })
+})
+
+test("a body with too many numbers that must keep their digits is refused", async () => {
+  const body = `{"model":"chat","tools":[{"input_schema":{"enum":[${"1.0,".repeat(250_000)}1.0]}}]}`
+  const reply = await fetch(`${server.url}/v1/messages`, { method: "POST", body })
+  expect([reply.status, await reply.text()]).toEqual([413, expect.stringContaining("250000 numbers")])
 })
 
 test("an image that a model generated is shown to another protocol's model in the next turn", async () => {

@@ -5,6 +5,7 @@ import { spelling } from "../../internal/spelling.js"
 import { bareCallId, openCall } from "../../seals/call-capsule.js"
 import { type PartWithCapsule, readSeal, restoreChatSeals, restoreSeals } from "../../seals/seals.js"
 import { readCacheHint } from "../../shared/cache-hint.js"
+import { documentParts } from "../../shared/media.js"
 import { textToBase64 } from "../../util/base64.js"
 import { asList, isObject, type JsonObject, lookup } from "../../util/json.js"
 import { asJsonText } from "../../util/json-text.js"
@@ -96,12 +97,18 @@ const AS_TEXT: Record<string, (block: JsonObject) => string> = {
   search_result: ({ title, source, content }) =>
     [...textsIn([title, source]), ...textsIn(content)].join("\n"),
   compaction: ({ content }) => textsIn(content).join("\n"),
-  document: ({ source }) => textsIn(isObject(source) ? source.content : undefined).join("\n"),
   browser_state: ({ tabs, state_changes }) => `The browser now: ${asJsonText({ tabs, state_changes })}`,
   tool_removal(block) {
     const name = changedToolName(block)
     return name ? `The tool ${name} is no longer available.` : ""
   },
+}
+
+/** The content of a document whose source is a list of blocks. */
+function partsIn({ type, source, title, context }: JsonObject, path: string): ContentPart[] | undefined {
+  if (type !== "document" || !isObject(source) || !source.content) return undefined
+  const content = typeof source.content === "string" ? source.content : asList(source.content)
+  return documentParts(parseBlocks(content, `${path}.source.content`), title, context)
 }
 
 function parseBlock(value: unknown, path: string): PartWithCapsule {
@@ -112,7 +119,10 @@ function parseBlock(value: unknown, path: string): PartWithCapsule {
   const reveals = revealedBy(block)
   const text = reveals ? `The tool ${reveals} is now available.` : lookup(AS_TEXT, type)?.(block)
   const summary = readSummary(block)
-  return { part: { type: "native", protocol: ANTHROPIC, name: type, value: block, text, reveals, summary } }
+  const parts = partsIn(block, path)
+  return {
+    part: { type: "native", protocol: ANTHROPIC, name: type, value: block, text, parts, reveals, summary },
+  }
 }
 
 export function parseBlocks(content: string | unknown[] | undefined, path: string): Part[] {

@@ -1,9 +1,16 @@
 import { REDACTED, SIGNATURE } from "../../anthropic/protocol.js"
 import { invalid } from "../../internal/errors.js"
 import { extraOf } from "../../internal/extra.js"
-import { type CacheHint, isContent, type MediaKind, type Part } from "../../internal/parts.js"
+import {
+  type CacheHint,
+  type ContentPart,
+  isContent,
+  type MediaKind,
+  type Part,
+} from "../../internal/parts.js"
 import { type PartWithCapsule, readSeal, restoreSeals } from "../../seals/seals.js"
 import { readCacheHint } from "../../shared/cache-hint.js"
+import { documentParts } from "../../shared/media.js"
 import { base64ToText, textToBase64 } from "../../util/base64.js"
 import { isObject, lookup, stringsUnder } from "../../util/json.js"
 import { stringifyJson } from "../../util/json-numbers.js"
@@ -63,6 +70,12 @@ function textOf(value: unknown): string | undefined {
   return [...heading, ...stringsUnder(value.content ?? value.text, "text")].join("\n") || undefined
 }
 
+/** The content of a document whose source is a list of blocks. */
+function partsIn(value: unknown, path: string): ContentPart[] | undefined {
+  if (!isObject(value) || !isObject(value.source) || !Array.isArray(value.source.content)) return undefined
+  return documentParts(parseBlocks(value.source.content, `${path}.source.content`), value.name, value.context)
+}
+
 /** A block or a tool is an object with one member, whose name is its type. */
 export function soleMember(value: unknown, path: string): [name: string, value: unknown] {
   const [member, second] = Object.entries(check(anyObject, value, path)).filter(([, one]) => one != null)
@@ -84,9 +97,17 @@ export function parseBlocks(
       if (marked) marked.cache = readCacheHint(value)
       continue
     }
+    const where = `${path}[${at}].${name}`
     parsed.push(
-      lookup(READERS, name)?.(value, `${path}[${at}].${name}`) ?? {
-        part: { type: "native", protocol: BEDROCK, name, value: { [name]: value }, text: textOf(value) },
+      lookup(READERS, name)?.(value, where) ?? {
+        part: {
+          type: "native",
+          protocol: BEDROCK,
+          name,
+          value: { [name]: value },
+          text: textOf(value),
+          parts: partsIn(value, where),
+        },
       },
     )
   }

@@ -34,6 +34,12 @@ function resultText(response: unknown): string {
     : stringifyJson(response)
 }
 
+/** What a model of another protocol gets for code that Google has run, or for its output. */
+function codeText({ executableCode, codeExecutionResult }: JsonObject): string | undefined {
+  if (isObject(executableCode)) return `Code that was run:\n${executableCode.code}\n`
+  return isObject(codeExecutionResult) ? `Its output:\n${codeExecutionResult.output ?? ""}\n` : undefined
+}
+
 type Turn = Pick<Message, "role" | "path"> & { parts: [value: unknown, path: string][] }
 
 /** Reads `contents`. Calls and results there may have no ids, so it pairs them itself. */
@@ -108,7 +114,9 @@ class ContentReader {
     }
     const [name] = Object.keys(fileData ? { fileData } : fields)
     if (text === undefined && name)
-      return { part: { type: "native", protocol: GEMINI, name, value: wire as JsonObject } }
+      return {
+        part: { type: "native", protocol: GEMINI, name, value: wire as JsonObject, text: codeText(fields) },
+      }
     return { part: { type: thought ? "reasoning" : "text", text: text ?? "", extra }, capsule }
   }
 }

@@ -2,7 +2,8 @@ import type { ProxyError } from "../../internal/errors.js"
 import type { Extra, Protocol } from "../../internal/extra.js"
 import { lostContext } from "../../internal/losses.js"
 import type { NativePart, Part } from "../../internal/parts.js"
-import type { InternalRequest } from "../../internal/request.js"
+import type { InternalRequest, Message } from "../../internal/request.js"
+import { isVendorOf } from "../../shared/vendors.js"
 import { isBlank, isObject, type JsonObject, lookup } from "../../util/json.js"
 import type { ModelRules } from "../quirks.js"
 
@@ -16,29 +17,21 @@ export interface Reference {
   isAddress?: boolean
 }
 
+/** The fields that other servers have added to Chat. A client sends one only to a server that has it. */
+const EXTENSIONS = ["data_sources", "documents", "prompt_embeds", "search_parameters", "web_search_options"]
+
 /** The top-level fields that carry context, by protocol. */
 const CONTEXT_FIELDS: Record<Protocol, readonly string[]> = {
   "openai-responses": ["conversation", "previous_response_id", "prompt"],
-  "openai-chat": ["data_sources", "documents", "web_search_options"],
+  "openai-chat": EXTENSIONS,
   anthropic: ["container", "mcp_servers", "thread"],
   gemini: ["cachedContent"],
   bedrock: ["promptVariables"],
   ollama: ["context", "images"],
 }
 
-/** Those of them that carry their content, or its address, and so name nothing in one account. */
-const PORTABLE_FIELDS = ["data_sources", "documents", "web_search_options", "mcp_servers", "images"]
-
-/** The issuers that implement all of a protocol. Every provider of a protocol that is missing here does. */
-const VENDORS: Record<Protocol, readonly string[]> = {
-  "openai-responses": ["openai", "azure"],
-  "openai-chat": ["openai", "azure"],
-  anthropic: ["anthropic"],
-  gemini: ["google", "vertex"],
-}
-
-/** Chat's fields that other servers have added. A client sends one only to a server that has it. */
-const EXTENSIONS = ["data_sources", "documents", "web_search_options"]
+/** The context fields that hold their content or its address, and no id of one account. */
+const PORTABLE_FIELDS = [...EXTENSIONS, "mcp_servers", "images"]
 
 /**
  * Whether a model's provider acts on a field or a hosted tool of `protocol`. A server that imitates a protocol
@@ -49,7 +42,7 @@ export function actsOn(rules: ModelRules, protocol: Protocol, name: string): boo
   const removed = [...(rules.rejects ?? []), ...(rules.rejects_while_thinking ?? [])]
   if (removed.some((path) => path.split(".").includes(name))) return false
   if (EXTENSIONS.includes(name) || rules.accepts?.includes(name)) return true
-  return lookup(VENDORS, protocol)?.includes(rules.issuer) ?? true
+  return isVendorOf(protocol, rules.issuer)
 }
 
 export function unresolvable({ field, path }: Reference): ProxyError {
@@ -61,14 +54,20 @@ export function assertResolvable(reference: Reference, rules: ModelRules): void 
   if (!actsOn(rules, reference.protocol, reference.field)) throw unresolvable(reference)
 }
 
+function isSet(field: string, value: unknown): boolean {
+  // OpenAI's and xAI's options ask for a search even if they are empty.
+  if (field === "web_search_options" || field === "search_parameters")
+    return isObject(value) && value.mode !== "off"
+  return !isBlank(value)
+}
+
 export function fieldReferences(extra: Extra | undefined): Reference[] {
   const references: Reference[] = []
   if (!extra) return references
   const { protocol, fields } = extra
   for (const field of lookup(CONTEXT_FIELDS, protocol) ?? []) {
-    // An empty `web_search_options` asks for a search with the defaults.
-    const isSet = field === "web_search_options" ? fields[field] != null : !isBlank(fields[field])
-    if (isSet) references.push({ protocol, field, path: field, isAddress: PORTABLE_FIELDS.includes(field) })
+    if (isSet(field, fields[field]))
+      references.push({ protocol, field, path: field, isAddress: PORTABLE_FIELDS.includes(field) })
   }
   return references
 }
@@ -98,6 +97,24 @@ export function partReference(part: NativePart, path: string): Reference | undef
   return { protocol, field, path: field === name ? `${path}.${name}` : `${path}.${name}.${field}`, isAddress }
 }
 
+/** Chat's `audio` of an earlier spoken answer, unless the message also has the answer as text. */
+function audioOf({ extra, parts }: Message): JsonObject | undefined {
+  const audio = memberOf(extra?.fields, "audio")
+  return audio && !parts.some((part) => part.type === "text" && part.text) ? audio : undefined
+}
+
+/** The words of a spoken answer, if the client has sent them back with its id. */
+export function transcriptOf(message: Message): string | undefined {
+  const transcript = audioOf(message)?.transcript
+  return typeof transcript === "string" ? transcript : undefined
+}
+
+/** The reference of a spoken answer that the client has sent back as an id alone. */
+export function audioReference(message: Message): Reference | undefined {
+  if (!audioOf(message)?.id || transcriptOf(message)) return undefined
+  return { protocol: "openai-chat", field: "audio", path: `${message.path}.audio` }
+}
+
 /** Every reference of a request. It walks the whole history. */
 export function referencesOf({ extra, messages }: InternalRequest): Reference[] {
   const references = fieldReferences(extra)
@@ -108,7 +125,11 @@ export function referencesOf({ extra, messages }: InternalRequest): Reference[] 
       if (reference) references.push(reference)
     }
   }
-  for (const { parts, path } of messages) collect(parts, path)
+  for (const message of messages) {
+    const audio = audioReference(message)
+    if (audio) references.push(audio)
+    collect(message.parts, message.path)
+  }
   return references
 }
 

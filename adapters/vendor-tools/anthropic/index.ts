@@ -1,5 +1,5 @@
 import { parseFunction } from "../../anthropic/inbound/parse-tools.js"
-import { ANTHROPIC, VENDOR } from "../../anthropic/protocol.js"
+import { ANTHROPIC } from "../../anthropic/protocol.js"
 import type { Part, ToolCallPart } from "../../internal/parts.js"
 import type { InternalRequest } from "../../internal/request.js"
 import { omit, pick } from "../../util/json.js"
@@ -61,7 +61,6 @@ function withToolChoice(request: InternalRequest, standIns: readonly StandIn[]):
 }
 
 export const anthropicTools: Vendor = {
-  issuers: [VENDOR],
   models: /claude/i,
   definitions: {
     bash_20241022: defineBash,

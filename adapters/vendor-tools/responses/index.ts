@@ -63,7 +63,6 @@ function withToolChoice(request: InternalRequest, standIns: readonly StandIn[]):
 }
 
 export const responsesTools: Vendor = {
-  issuers: ["openai", "azure"],
   models: /^(gpt-(?!oss)|o\d|codex|computer-use)/,
   definitions: {
     shell: defineShell,

@@ -2,6 +2,7 @@ import { type ErrorDetails, ProxyError } from "../../../adapters/internal/errors
 import type { InternalRequest } from "../../../adapters/internal/request.js"
 import { estimateTokens } from "../../../adapters/util/estimate-tokens.js"
 import type { Caller } from "../../caller.js"
+import { listMedia } from "../../media/media-parts.js"
 import { formatDollars, mostAt } from "../../price.js"
 import type { Amount, Refusal } from "../../storage/reservations.js"
 import type { Store } from "../../storage/store.js"
@@ -14,6 +15,10 @@ import { readFirstBatch, resume } from "../started-stream.js"
 const UNCAPPED_OUTPUT = 4096
 /** The requests that hold a key's tokens or dollars usually end within this time. */
 const RESERVED_WAIT_MS = 5000
+/** In base64. A page of 30 KB is then 2,000 tokens. */
+const PDF_CHARACTERS_PER_TOKEN = 20
+/** No model's window holds more. */
+const MOST_PDF_TOKENS = 1_000_000
 
 /** What is known of a request's size before it runs. */
 export interface Estimate {
@@ -43,10 +48,20 @@ function hasQuota({ tokensPerDay, dollarsPerMonth }: Caller): boolean {
   return tokensPerDay !== undefined || dollarsPerMonth !== undefined
 }
 
+/** A PDF's pages are unknown until it is read, so its size stands for them. */
+function documentTokens(request: InternalRequest): number {
+  let characters = 0
+  for (const {
+    part: { source },
+  } of listMedia(request))
+    if (source.type === "base64" && source.mediaType === "application/pdf") characters += source.data.length
+  return Math.min(Math.ceil(characters / PDF_CHARACTERS_PER_TOKEN), MOST_PDF_TOKENS)
+}
+
 export function estimateOf(request: InternalRequest): Estimate {
   const { maxTokens, choices = 1 } = request.settings
   return {
-    inputTokens: estimateTokens(request),
+    inputTokens: estimateTokens(request) + documentTokens(request),
     answers: choices * (request.prompt?.inputs.length ?? 1),
     maxTokens,
   }

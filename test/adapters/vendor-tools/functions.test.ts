@@ -19,7 +19,8 @@ const server = await serveLibrary(
   [models.extracting]
   provider = "openai-chat"
   model = "m"
-  extract = true`,
+  extract = true
+  price = { input = 1, output = 10 }`,
   { XAI_API_KEY: "dummy" },
 )
 const [claude, gpt] = [anthropic(server.url), openai(server.url)]
@@ -327,6 +328,13 @@ describe("a call that does not fit its function", () => {
     const reply = await (await fetch(`${server.url}/v1/messages`, { method: "POST", body })).text()
     expect(reply).toContain(`The model called ${name} with arguments that do not fit it`)
     expect(reply).not.toContain("tool_use")
+  })
+
+  test("is charged as the provider counted it", async () => {
+    script(chatCall("bash", {}))
+    const asked = claude.messages.create({ model: "extracting", max_tokens: 9, tools: [BASH], messages: GO })
+    await expect(asked).rejects.toMatchObject({ status: 502 })
+    expect(server.log.at(-1).cost_usd).toBeCloseTo((11 + 7 * 10) / 1e6, 9)
   })
 
   test("is left out if the token limit has cut it", async () => {

@@ -4,7 +4,7 @@ import { extraOf } from "../../../internal/extra.js"
 import { contentOf, type MediaKind, type Part } from "../../../internal/parts.js"
 import { spelling } from "../../../internal/spelling.js"
 import { readCacheHint } from "../../../shared/cache-hint.js"
-import { sourceFromData, sourceFromUrl } from "../../../shared/media.js"
+import { sourceFromData, sourceFromFile, sourceFromUrl } from "../../../shared/media.js"
 import { isObject, lookup, omit } from "../../../util/json.js"
 import { check, checkOptional, opt, typedObject } from "../../../util/validate.js"
 import { CHAT } from "../../shared/protocol.js"
@@ -48,7 +48,7 @@ const READERS: Record<string, Reader> = {
   file(value, path) {
     const { file_data, filename } = check(file, value, path)
     if (!file_data) return undefined
-    return { type: "media", kind: "document", source: sourceFromData(file_data, "application/pdf"), filename }
+    return { type: "media", kind: "document", source: sourceFromFile(file_data), filename }
   },
   thinking(value, path) {
     const thinking = check(thoughts, value, path)

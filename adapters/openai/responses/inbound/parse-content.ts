@@ -2,7 +2,7 @@ import { extraOf } from "../../../internal/extra.js"
 import type { Part } from "../../../internal/parts.js"
 import { spelling } from "../../../internal/spelling.js"
 import { readCacheHint } from "../../../shared/cache-hint.js"
-import { sourceFromData, sourceFromUrl } from "../../../shared/media.js"
+import { sourceFromFile, sourceFromUrl } from "../../../shared/media.js"
 import { type JsonObject, lookup } from "../../../util/json.js"
 import { check, typedObject } from "../../../util/validate.js"
 import { RESPONSES } from "../protocol.js"
@@ -35,9 +35,7 @@ const READERS: Record<string, Reader> = {
   },
   input_file(block, path) {
     const { file_data, file_url, filename, ...fields } = check(contentSchemas.file, block, path)
-    const source = file_data
-      ? sourceFromData(file_data, "application/pdf")
-      : file_url && sourceFromUrl(file_url)
+    const source = file_data ? sourceFromFile(file_data) : file_url && sourceFromUrl(file_url)
     return source ? [{ type: "media", kind: "document", source, filename }, fields] : undefined
   },
 }
