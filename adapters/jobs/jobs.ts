@@ -1,10 +1,12 @@
 import type { NewResource, Resource, ResourceChange, Resources } from "../resources.js"
 import type { Archive, Route, StoredRequest } from "../routes.js"
 import type { JsonObject } from "../util/json.js"
+import { passHeaders, type WireRequest } from "../wire.js"
 
 // A job is work that runs with no client attached: a batch, or a background reply. It has the id of the resource that
 // shows its state. Only the server that holds the job's lease writes to that resource.
 
+/** Each lane has its own limit on how many of a key's jobs run at once. */
 export type Lane = "batch" | "background"
 
 /** Where a job's requests go. The headers hold no key. */
@@ -13,8 +15,10 @@ export interface JobTarget {
   headers: Record<string, string>
 }
 
-/** The headers that change what a request means. */
-export const JOB_HEADERS = ["anthropic-version", "anthropic-beta", "openai-beta"]
+/** A job's requests get those of its client's headers that change what a request means. */
+export function targetOf(path: string, wire: WireRequest): JobTarget {
+  return { path, headers: passHeaders(wire, ["anthropic-version", "anthropic-beta", "openai-beta"]) }
+}
 
 export interface NewJob<Fields> {
   lane: Lane

@@ -2,6 +2,7 @@ import { Losses } from "../../adapters/internal/losses.js"
 import type { BackgroundFormat } from "../../adapters/jobs/background/background.js"
 import { Backgrounds } from "../../adapters/jobs/background/backgrounds.js"
 import { backgroundFormats } from "../../adapters/jobs/formats.js"
+import { targetOf } from "../../adapters/jobs/jobs.js"
 import { isObject, type JsonObject } from "../../adapters/util/json.js"
 import { parseWireJson } from "../../adapters/util/json-numbers.js"
 import { OwnJobs } from "../jobs/own-jobs.js"
@@ -13,16 +14,19 @@ import { chainOf, type ModelCall, type ModelMiddleware } from "./model-call.js"
 import type { HostOptions } from "./options.js"
 import { jsonReply, ownReply } from "./reply.js"
 
-/** The format in which this call asks to run in the background, if it does. A WebSocket's turns never do. */
-function backgroundFormatOf({
-  incoming,
-  wire: { body, path = "" },
-}: ModelCall): BackgroundFormat | undefined {
-  if (!isObject(body) || body.background !== true || incoming.turn) return undefined
-  return backgroundFormats.find((format) => format.takes(path.replace(/\?.*/s, "")))
+/** Without the query, which may hold a key. */
+function pathOf({ wire: { path = "" } }: ModelCall): string {
+  return path.replace(/\?.*/s, "")
 }
 
-/** The history and the files have been found by now, so a fault in those, in the body or in the model's name is a 4xx. */
+/** The format in which this call asks to run in the background, if it does. A WebSocket's turns never do. */
+function backgroundFormatOf(call: ModelCall): BackgroundFormat | undefined {
+  const { body } = call.wire
+  if (!isObject(body) || body.background !== true || call.incoming.turn) return undefined
+  return backgroundFormats.find((format) => format.takes(pathOf(call)))
+}
+
+/** Parses and routes the request before it is queued, so that its client learns of a mistake at once. */
 async function startInBackground(call: ModelCall, backgrounds: Backgrounds): Promise<Response> {
   const { incoming, wire } = call
   const request = incoming.adapter.parseRequest(wire, new Losses())
@@ -32,10 +36,12 @@ async function startInBackground(call: ModelCall, backgrounds: Backgrounds): Pro
     ...(parseWireJson(incoming.record.body) as JsonObject),
     model: (wire.body as JsonObject).model,
   }
-  const started = await backgrounds.start(
-    { ...wire, body, path: wire.path ?? "" },
-    { ...request, model: name },
-  )
+  const delivery = { ...request.delivery, echo: { ...request.delivery.echo, ...call.turn?.echo } }
+  const started = await backgrounds.start(targetOf(pathOf(call), wire), body, {
+    ...request,
+    model: name,
+    delivery,
+  })
   if (request.delivery.stream) return ownReply(incoming, backgrounds.follow(started))
   return jsonReply(incoming, await backgrounds.reply(started))
 }

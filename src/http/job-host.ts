@@ -35,7 +35,7 @@ function createJobApp(options: HostOptions): Hono {
     },
     async identify({ env }) {
       const { caller, request } = env as JobEnvironment
-      // The request has been counted against the rate limit already.
+      // A line has been counted by `admitLine`, and a background reply when its client asked for it.
       return { ...(await caller), requestsPerMinute: undefined, givesWay: request.givesWay }
     },
     answer(matched) {
@@ -61,15 +61,13 @@ export function createJobHost(options: HostOptions): JobHost {
 
   return {
     store: store.jobs,
-    origin: config.storage ? SHARED_ORIGIN : config.origin,
+    origin: options.jobOrigin ?? SHARED_ORIGIN,
     resourcesOf: (owner) => new OwnResources(store.resources, owner, lifetimeMs),
     async dispatch(owner, request, signal) {
       const env: JobEnvironment = { request, caller: keyring.identifyAgain(owner) }
-      // The app reports a key that is not valid, as it would to a client.
-      const waitMs = await env.caller.then(
-        (caller) => (request.givesWay ? admitLine(caller) : 0),
-        () => 0,
-      )
+      // A key that is no longer valid goes on to the app, which refuses and logs it as it would for a client.
+      const caller = await env.caller.catch(() => undefined)
+      const waitMs = caller && request.givesWay ? await admitLine(caller) : 0
       if (waitMs > 0) return { waitMs }
       const body = new TextEncoder().encode(request.body)
       const headers = {

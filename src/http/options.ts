@@ -53,6 +53,8 @@ export interface HostOptions {
   media?: MediaTools
   /** Tells the host's runner that the queue of jobs has changed. Without it, the app has a runner of its own. */
   wakeJobs?(): Promise<void> | void
+  /** Keeps this server's jobs from servers that share its store, but not its models and keys. */
+  jobOrigin?: string
   /** Sees each call for a model before the gateway does. */
   middleware?: ModelMiddleware
 }

@@ -18,11 +18,11 @@ import { within } from "../util/timers.js"
 import type { HeldJob } from "./held-job.js"
 import { Patience } from "./patience.js"
 
-/** How many lines of one batch are in progress at once. So many may be sent twice after a crash. */
+/** How many lines of one batch are in progress at once, and so how many a crash can cause to be sent twice. */
 const WIDTH = 8
 /** A line that was in progress at two crashes runs alone. At a third it is taken for the cause, and fails. */
 const STARTS = { alone: 2, most: 3 }
-/** These take about 7 minutes. */
+/** How often a line is sent again to a backend that is down. With back-off, that lasts about 7 minutes. */
 const OUTAGE_RETRIES = 12
 /** How much one commit holds: in lines, and in characters unless its first line is longer. */
 const COMMIT = { lines: 1000, characters: 2_000_000 }
@@ -43,6 +43,25 @@ function parseLine({ bytes }: Line): BatchLine {
 /** JSON has line breaks only between its tokens. A provider's reply that is passed on may be no JSON at all. */
 function onOneLine(body: string): string {
   return tryParse(body) === undefined ? JSON.stringify(body) : body.replace(/[\r\n]/g, "")
+}
+
+/** JSON allows these in a string, but Python's `splitlines` ends a line at them. */
+function escapeLineSeparators(json: string): string {
+  return json.replace(
+    /[\u0085\u2028\u2029]/g,
+    (found) => `\\u${found.charCodeAt(0).toString(16).padStart(4, "0")}`,
+  )
+}
+
+/** The body to send for a line, or the reason why it cannot be sent. */
+function requestBodyOf({ body }: BatchLine): string | ProxyError {
+  const unsupported = ["stream", "background"].find((field) => body[field])
+  if (unsupported) return invalid(unsupported, "cannot be used in a batch")
+  try {
+    return stringifyJson(body)
+  } catch {
+    return invalid("body", "is nested too deeply (limits.json_depth)")
+  }
 }
 
 /**
@@ -93,7 +112,7 @@ export class BatchRun {
     if (this.#running.size === 0 && this.#finished.length === 0) return false
     const untilDeadlineMs = Math.max(this.#fields.deadlineMs - Date.now(), 1000)
     if (this.#finished.length === 0 && !this.#thrown) await within(untilDeadlineMs, this.#changed.wait())
-    // Lines that end together share a commit. Those that need no network would otherwise never let other requests in.
+    // Yields to the event loop, so that lines which end together share a commit, and lines which fail at once starve nobody.
     await within(0, undefined)
     if (this.#thrown) throw this.#thrown
     return true
@@ -104,7 +123,8 @@ export class BatchRun {
     const { progress } = this.#fields
     const isIdle = (open: OpenLine): boolean =>
       !this.#running.has(open) && !this.#finished.some(({ at }) => at === open.at)
-    const suspects = progress.open.filter((open) => open.starts - Number(!isIdle(open)) >= STARTS.alone)
+    const crashesOf = (open: OpenLine): number => (isIdle(open) ? open.starts : open.starts - 1)
+    const suspects = progress.open.filter((open) => crashesOf(open) >= STARTS.alone)
     const resumed = (suspects.length > 0 ? suspects.slice(0, 1) : progress.open).filter(isIdle)
     const starting: [OpenLine, Line][] = []
     for (const open of resumed) starting.push([open, (await this.reader.lineFrom(open.at)) as Line])
@@ -130,9 +150,9 @@ export class BatchRun {
   async #runLine(open: OpenLine, line: Line): Promise<void> {
     this.#running.add(open)
     try {
-      const { custom_id, body } = parseLine(line)
-      const outcome = await this.#answer(body, open.starts)
-      if (outcome) this.#finish(open, custom_id, outcome)
+      const parsed = parseLine(line)
+      const outcome = await this.#answer(parsed, open.starts)
+      if (outcome) this.#finish(open, parsed.custom_id, outcome)
       else open.starts--
     } catch (error) {
       this.#thrown = error
@@ -142,15 +162,16 @@ export class BatchRun {
     this.#changed.notify()
   }
 
-  async #answer(body: BatchLine["body"], starts: number): Promise<Outcome | undefined> {
+  /** Resolves to `undefined` if the job was stopped first. */
+  async #answer(line: BatchLine, starts: number): Promise<Outcome | undefined> {
     const { path, headers, deadlineMs } = this.#fields
     if (starts > STARTS.most)
       return this.#errored(
         new ProxyError("internal", `The server stopped ${STARTS.most} times while it ran this request`),
       )
-    const unsupported = ["stream", "background"].find((field) => body[field])
-    if (unsupported) return this.#errored(invalid(unsupported, "cannot be used in a batch"))
-    const request = { path, headers, body: stringifyJson(body), givesWay: true }
+    const body = requestBodyOf(line)
+    if (body instanceof ProxyError) return this.#errored(body)
+    const request = { path, headers, body, givesWay: true }
     let text = ""
     const answered = await this.job.send(request, new Patience(deadlineMs, OUTAGE_RETRIES), (more) => {
       text += more
@@ -166,7 +187,8 @@ export class BatchRun {
   }
 
   #finish({ at }: OpenLine, customId: string, outcome: Outcome): void {
-    this.#finished.push({ at, outcome, text: `${this.format.writeResult(customId, outcome)}\n` })
+    const result = escapeLineSeparators(this.format.writeResult(customId, outcome))
+    this.#finished.push({ at, outcome, text: `${result}\n` })
   }
 
   /** Counts the results that are to be committed next, and returns their lines. */
@@ -193,7 +215,7 @@ export class BatchRun {
     return this.job.commit([...writes, { id: this.batch.id, fields: this.#fields }], closes)
   }
 
-  /** `undefined` if only this server is stopping. */
+  /** The result of the lines that are left, or `undefined` if another server is to run them. */
   #outcomeOfRest(): Outcome | undefined {
     const { failure, deadlineMs } = this.#fields
     if (failure) return this.#errored(new ProxyError("too-large", failure))

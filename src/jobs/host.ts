@@ -6,7 +6,7 @@ import type { JobStore } from "../storage/store.js"
 /** One request of a job. */
 export interface JobRequest extends JobTarget {
   body: string
-  /** Set for a line of a batch. A background reply was counted against the rate limit when its client asked for it. */
+  /** Set for a line of a batch, which waits for the key's rate limit, and on a local model for other requests. */
   givesWay?: boolean
   /** The id that the reply must have. */
   replyId?: string

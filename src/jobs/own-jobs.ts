@@ -10,7 +10,12 @@ export const INPUT_KIND = "job-input"
 /** The most that one call to the store appends. */
 const PIECE_BYTES = 4_000_000
 
-/** It does not end as an id does, so no route can name it. */
+export interface InputFields {
+  /** The ids of the job's output files, by which they are still found if the job's own resource has been deleted. */
+  outputs: string[]
+}
+
+/** The resource that holds a job's requests. `resourceIdIn` does not accept this id, so no route can name it. */
 export function inputIdOf(jobId: string): string {
   return `${jobId}-input`
 }
@@ -33,8 +38,9 @@ export class OwnJobs implements Jobs {
     const { host, owner } = this
     const resources = host.resourcesOf(owner)
     const id = inputIdOf(resource.id)
+    const fields: InputFields = { outputs: outputs.map((output) => output.id) }
     const row = rowOf(resource, content.length)
-    await resources.create({ id, kind: INPUT_KIND, fields: {}, expiresMs: resource.expiresMs })
+    await resources.create({ id, kind: INPUT_KIND, fields, expiresMs: resource.expiresMs })
     try {
       for await (const bytes of job.input)
         for (const piece of split(bytes, PIECE_BYTES)) await resources.append(id, piece)

@@ -6,15 +6,15 @@ const BACK_OFF_MS = { first: 1000, most: 60_000 }
 /** A provider also answers 429 to a request that is too large for its limit, which no wait would mend. */
 const MOST_BUSY_RETRIES = 100
 
-/** Decides whether a job's request that has failed is sent again. One belongs to one request. */
+/** The retry policy for one request of a job. */
 export class Patience {
   #busyRetries = 0
   #outageRetries = 0
 
   constructor(
-    /** A refusal that names a later time is reported at once. */
+    /** An error whose `Retry-After` lies past this time is the request's result. */
     private readonly untilMs: number,
-    /** How often it waits for a backend that is unreachable or overloaded. */
+    /** For a backend that is unreachable or overloaded. */
     private readonly mostOutageRetries: number,
   ) {}
 
@@ -24,6 +24,8 @@ export class Patience {
     const { kind, details } = error
     const askedMs = retryAfterMs(details.retryAfter)
     if (details.code === "insufficient_quota" || Date.now() + askedMs > this.untilMs) return undefined
+    // The key's own limits say when they will have room, and a request may wait for them any number of times.
+    if (kind === "rate-limit" && details.failure === "none" && askedMs > 0) return askedMs
     const mayRetry =
       kind === "rate-limit" || details.failure === "busy"
         ? this.#busyRetries++ < MOST_BUSY_RETRIES

@@ -13,7 +13,7 @@ import { BackgroundRun } from "./background-run.js"
 import { BatchRun } from "./batch-run.js"
 import { HeldJob, isStoreOutage, LeaseLost } from "./held-job.js"
 import type { JobHost } from "./host.js"
-import { INPUT_KIND, inputIdOf } from "./own-jobs.js"
+import { INPUT_KIND, type InputFields, inputIdOf } from "./own-jobs.js"
 
 /** How often leases are renewed. A cancellation at another replica takes effect within this time. */
 const RENEW_MS = 2000
@@ -21,8 +21,11 @@ const RENEW_MS = 2000
 async function runJob(job: HeldJob, kind: string): Promise<void> {
   const { resources } = job
   const own = await resources.get(kind, job.id)
-  const input = await resources.get(INPUT_KIND, inputIdOf(job.id))
-  if (!own || !input) return void (await job.commit([{ id: job.id, deletes: true }], "end"))
+  const input = await resources.get<InputFields>(INPUT_KIND, inputIdOf(job.id))
+  if (!own || !input) {
+    const leftovers = [job.id, ...(input?.fields.outputs ?? [])].map((id) => ({ id, deletes: true }))
+    return void (await job.commit(leftovers, "end"))
+  }
   const batchFormat = batchFormats.find((format) => format.kind === kind)
   if (batchFormat)
     return new BatchRun(
@@ -42,7 +45,6 @@ async function runJob(job: HeldJob, kind: string): Promise<void> {
 export class JobRunner {
   readonly #held = new Map<string, HeldJob>()
   readonly #wakeUp = new Notifier()
-  #holder?: string
   #loop?: Promise<void>
   #isWoken = false
   #isClosing = false
@@ -51,6 +53,8 @@ export class JobRunner {
   constructor(
     private readonly host: () => JobHost,
     private readonly warn: Log,
+    /** Its name in leases. A store's only runner may have a fixed one, and then waits for no lease after a restart. */
+    private holder?: string,
   ) {}
 
   readonly wake = (): void => {
@@ -82,17 +86,17 @@ export class JobRunner {
     this.#loop = undefined
   }
 
-  /** Makes what runs here agree with the leases. Resolves to whether the queue is empty. */
+  /** Renews the leases, starts the jobs that are new, and stops those that are lost or cancelled. Resolves to whether the queue is empty. */
   async #renew(): Promise<boolean> {
     const { store, origin } = this.host()
     if (this.#held.size === 0 && (this.#isClosing || (await store.isEmpty()))) return true
     // Not made in the constructor, because workerd gives no random numbers outside a request.
-    this.#holder ??= crypto.randomUUID()
-    const rows = await store.lease(this.#holder, origin, !this.#isClosing)
+    this.holder ??= crypto.randomUUID()
+    const rows = await store.lease(this.holder, origin, !this.#isClosing)
     const leased = new Set(rows.map(({ id }) => id))
     for (const [id, job] of this.#held) if (!leased.has(id)) job.abort()
     for (const row of rows) {
-      if (!this.#held.has(row.id) && !this.#isClosing) void this.#start(row, this.#holder)
+      if (!this.#held.has(row.id) && !this.#isClosing) void this.#start(row, this.holder)
       if (row.cancelledMs !== null) this.#held.get(row.id)?.cancel(row.cancelledMs)
     }
     return false
@@ -105,7 +109,7 @@ export class JobRunner {
     const hasFailed = await runJob(job, row.kind).catch((error: unknown) => {
       job.abort()
       this.#report(error)
-      return true
+      return !(error instanceof LeaseLost)
     })
     this.#held.delete(row.id)
     if (!hasFailed) this.wake()

@@ -44,6 +44,11 @@ export interface Deployment {
   unnamed: boolean
 }
 
+/** What decides which model a name stands for. Replicas on PostgreSQL agree on that, and need no origin. */
+function jobOriginOf(config: Config, { model, provider, upstream }: ServeFlags): string | undefined {
+  return config.storage ? undefined : JSON.stringify([config.origin, model, provider, upstream])
+}
+
 /** What `serve` runs: the current deployment, and what lasts from one to the next. */
 export class Service {
   /** The requests in progress. */
@@ -136,6 +141,7 @@ export class Service {
       requireKey: isOpenToAll(config),
       active: this.active,
       media: nodeMediaTools,
+      jobOrigin: jobOriginOf(config, this.flags),
       traced: config.server.inspector,
       listeners: [
         terminalLog(config.server.log),

@@ -88,6 +88,15 @@ test("a fault in the request is an error at once, and the provider's is a failed
   })
 })
 
+test("it names its conversation from the start, and adds its turn to it once", async () => {
+  const { id } = await openai.conversations.create({ items: [{ role: "user", content: "I am Ada." }] })
+  const queued = await responses.create({ ...ASK, conversation: id })
+  expect(queued.conversation).toEqual({ id })
+  await endOfResponse(openai, queued)
+  expect(provider.last.body.messages.map(({ content }) => content)).toEqual(["I am Ada.", "Hi"])
+  expect((await openai.conversations.items.list(id)).data).toHaveLength(3)
+})
+
 test("it counts once against the rate limit", async () => {
   const rated = app.openai("rated")
   const started = await Promise.all(Array.from({ length: 6 }, () => rated.responses.create(ASK)))
@@ -104,7 +113,13 @@ test("with store: false it can be collected, but not continued", async () => {
 test("after an hour its events are gone, and it is read from its history", async () => {
   const ended = await endOfResponse(openai, await responses.create(ASK))
   vi.useFakeTimers({ toFake: ["Date"], now: Date.now() + 3_600_000 })
-  await expect(responses.retrieve(ended.id, { stream: true })).rejects.toMatchObject({ status: 400 })
+  await expect(responses.retrieve(ended.id, { stream: true, starting_after: 2 })).rejects.toMatchObject({
+    status: 400,
+  })
+  expect(await responses.stream({ response_id: ended.id }).finalResponse()).toMatchObject({
+    background: true,
+    output: [{ content: [{ text: "Re: Hi" }] }],
+  })
   expect(await responses.retrieve(ended.id)).toEqual({
     ...ended,
     created_at: expect.closeTo(ended.created_at, -1),

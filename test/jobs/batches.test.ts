@@ -99,6 +99,22 @@ describe("OpenAI's", () => {
     ])
   })
 
+  test("a line that is nested too deeply to be written fails alone, and at once", async () => {
+    const nested = "[".repeat(50_000) + "]".repeat(50_000)
+    const file = jsonl([chatLine(0, { deep: "HERE" }), chatLine(1)]).replace('"HERE"', nested)
+    const { errors } = await runBatch(openai, file)
+    expect(errors).toMatchObject([{ custom_id: "line-0", response: { status_code: 400 } }])
+    expect(provider.requests).toHaveLength(1)
+  })
+
+  test("a result has no character at which Python would split it", async () => {
+    const content = "a\u0085b\u2028c\u2029d"
+    provider.reply = chatAnswer(content)
+    const { batch, output } = await runBatch(openai, chatLines(1))
+    expect(output[0].response.body.choices[0].message.content).toBe(content)
+    expect(await (await openai.files.content(batch.output_file_id)).text()).toMatch(/^[ -~]+\n$/)
+  })
+
   test.each([
     ["a byte-order mark and CRLF", (text) => `\uFEFF${text.replaceAll("\n", "\r\n")}`],
     [
@@ -358,13 +374,19 @@ describe("keys", () => {
   })
 })
 
-test("a batch that is deleted from the store sends no more lines", async () => {
+test("a batch that is deleted from the store is stopped, and leaves nothing behind", async () => {
   const open = holdReplies(provider)
-  const { id } = await startBatch(openai, chatLines(20))
+  const files = async () =>
+    (await app.json("/stored?kind=file&limit=1000", undefined, { "x-api-key": "me" })).body.data
+  const before = await files()
+  const { id, input_file_id } = await startBatch(openai, chatLines(20))
+  await openai.files.delete(input_file_id)
   await expect.poll(() => open.size).toBe(8)
   const deleted = await fetch(`${app.url}/stored/${id}`, { method: "DELETE", headers: { "x-api-key": "me" } })
   expect(deleted.status).toBe(200)
-  ;[...open][0].end(chatAnswer())
+  // Any new job makes the runner look at the queue, which it otherwise does every two seconds.
+  await batches.create({ requests: [entry("a", { model: "nope" })] })
+  await expect.poll(files).toEqual(before)
   await expect.poll(() => open.size).toBe(0)
   expect(provider.requests).toHaveLength(8)
 })

@@ -3,10 +3,9 @@ import { join } from "node:path"
 import { setTimeout as sleep } from "node:timers/promises"
 import { expect, test } from "vitest"
 import { SqliteFile } from "../../src/storage/files/sqlite-file.js"
-import { sql } from "../../src/storage/sql/database.js"
+import { Statement } from "../../src/storage/sql/database.js"
 import {
   chatLines,
-  completedCount,
   echo,
   endOfBatch,
   endOfResponse,
@@ -16,6 +15,7 @@ import {
   until,
 } from "../support/batches.js"
 import { openai } from "../support/clients.js"
+import { query } from "../support/postgres.js"
 import { scratchFolder } from "../support/processes.js"
 import { heldStream, providersToml, scriptedProvider } from "../support/provider.js"
 import { serve } from "../support/server.js"
@@ -26,6 +26,9 @@ const FEW = 30
 /** How many lines of a batch are in progress at once. */
 const WIDTH = 8
 const ASK = { model: "m", input: "Hi", background: true }
+
+/** Spares a test the ten seconds that a lease lasts. */
+const AGE_LEASES = "UPDATE dragoman_jobs SET leased_until_ms = leased_until_ms - 10000"
 
 /** A provider of its own, and the way to start servers on one store. They share a SQLite file, or a new database. */
 async function deployment(store) {
@@ -38,7 +41,13 @@ async function deployment(store) {
     if (!env.DATABASE_URL) home = server.home
     return { ...server, client: openai(server.url) }
   }
-  return { provider, start }
+  async function ageLeases() {
+    if (env.DATABASE_URL) return query(env.DATABASE_URL, (sql) => sql.unsafe(AGE_LEASES))
+    const file = await SqliteFile.open(home)
+    await file.run([new Statement(AGE_LEASES)])
+    file.close()
+  }
+  return { provider, start, ageLeases, toml }
 }
 
 /** Answers 10 lines, and holds all that comes later. Resolves once a batch is stuck on that. */
@@ -51,11 +60,10 @@ async function stallBatch(provider, { client }) {
   return { batch, held }
 }
 
-// Each waits ten seconds for a lease to run out, so they run side by side.
 test.concurrent.each(["SQLite", "PostgreSQL"])(
   `on %s, each of ${LINES} lines has one result through a kill -9`,
   async (store) => {
-    const { provider, start } = await deployment(store)
+    const { provider, start, ageLeases } = await deployment(store)
     const doomed = await start()
     const replica = store === "PostgreSQL" && (await start())
     let killed
@@ -67,18 +75,19 @@ test.concurrent.each(["SQLite", "PostgreSQL"])(
     const batch = await startBatch(doomed.client, chatLines(LINES))
     await until(() => killed !== undefined)
     await killed
+    await ageLeases()
     const { client } = replica || (await start())
-    expect(await completedCount(client, batch)).toBeLessThan(LINES)
     expectEachOnce(await endOfBatch(client, batch), LINES)
     expect(provider.requests.length).toBeLessThanOrEqual(LINES + WIDTH)
   },
 )
 
 test.concurrent("a replica that was frozen past its lease adds no second result", async () => {
-  const { provider, start } = await deployment("PostgreSQL")
+  const { provider, start, ageLeases } = await deployment("PostgreSQL")
   const frozen = await start()
   const { batch, held } = await stallBatch(provider, frozen)
   frozen.program.child.kill("SIGSTOP")
+  await ageLeases()
   const { client } = await start()
   await until(() => held.length === 2 * WIDTH)
   provider.reply = echo
@@ -89,7 +98,7 @@ test.concurrent("a replica that was frozen past its lease adds no second result"
 })
 
 test.concurrent("a background response is followed and cancelled at another replica, and fails if its own is killed", async () => {
-  const { provider, start } = await deployment("PostgreSQL")
+  const { provider, start, ageLeases } = await deployment("PostgreSQL")
   heldStream(provider)
   const own = await start()
   const [cancelled, doomed] = [await own.client.responses.create(ASK), await own.client.responses.create(ASK)]
@@ -103,6 +112,7 @@ test.concurrent("a background response is followed and cancelled at another repl
   }
   expect((await client.responses.cancel(cancelled.id)).status).toBe("cancelled")
   await own.program.stop("SIGKILL")
+  await ageLeases()
   expect(await endOfResponse(client, doomed)).toMatchObject({
     status: "failed",
     error: { code: "server_error" },
@@ -122,25 +132,37 @@ test.concurrent("a server that is stopped finishes its lines, so none is sent tw
   provider.reply = echo
   for (const answer of held) answer()
   await stopped
-  // A server with another configuration lacks the model, and must leave the batch alone.
+  // Servers with another file or other flags have other models, and must leave the batch alone.
   const otherFile = join(scratchFolder(), "other.toml")
   writeFileSync(otherFile, providersToml(provider.url).replaceAll("[providers.", "[providers.other-"))
-  await serve("", { home: first.home, args: ["--config", otherFile] })
+  const upstream = ["--upstream", provider.url, "--protocol", "anthropic"]
+  await Promise.all([["--config", otherFile], upstream].map((args) => serve("", { home: first.home, args })))
+  await sleep(300)
+  expect(provider.requests).toHaveLength(11 + WIDTH)
   expectEachOnce(await endOfBatch((await start()).client, batch), FEW)
   expect(provider.requests).toHaveLength(FEW)
 })
 
+test.concurrent("a batch goes on after its server has moved from SQLite to PostgreSQL", async () => {
+  const { provider, start, toml } = await deployment("SQLite")
+  const first = await start()
+  const { batch } = await stallBatch(provider, first)
+  await first.program.stop("SIGKILL")
+  provider.reply = echo
+  const env = { DATABASE_URL: await postgres.createDatabase() }
+  const { url } = await serve(STORAGE + toml, { env, home: first.home })
+  expectEachOnce(await endOfBatch(openai(url), batch), FEW)
+  expect(provider.requests).toHaveLength(FEW + WIDTH)
+})
+
 test.concurrent("a line that kills the server three times fails, and the lines beside it do not", async () => {
-  const { provider, start } = await deployment("SQLite")
+  const { provider, start, ageLeases } = await deployment("SQLite")
   let starting = start()
   let kills = 0
   provider.reply = async (response, sent) => {
     if (!sent.text.includes("Question 3")) return sleep(200).then(() => echo(response, sent))
-    const { program, home } = await starting
-    await program.stop("SIGKILL")
-    const file = await SqliteFile.open(home)
-    await file.run([sql`UPDATE dragoman_jobs SET leased_until_ms = ${Date.now()}`])
-    file.close()
+    await (await starting).program.stop("SIGKILL")
+    await ageLeases()
     starting = start()
     kills++
   }

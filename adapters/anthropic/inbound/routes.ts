@@ -2,7 +2,7 @@ import type { PageResponse } from "@anthropic-ai/sdk/core/pagination"
 import type { MessageTokensCount } from "@anthropic-ai/sdk/resources/messages"
 import type { ModelInfo } from "@anthropic-ai/sdk/resources/models"
 import { fileRoutes } from "../../files/routes.js"
-import { jobRoutes } from "../../jobs/routes.js"
+import { anthropicBatchRoutes } from "../../jobs/batches/anthropic.js"
 import type { ModelCard, Route } from "../../routes.js"
 import type { WireRequest } from "../../wire.js"
 
@@ -56,5 +56,5 @@ export const routes: Route[] = [
     reply: async (catalog, _, name) => ({ ...writeModel(await catalog.find(name)) }),
   },
   ...fileRoutes.anthropic,
-  ...jobRoutes.anthropic,
+  ...anthropicBatchRoutes,
 ]

@@ -1,6 +1,5 @@
 import type { ContentEmbedding, CountTokensResponse, EmbedContentResponse } from "@google/genai"
 import { fileRoutes } from "../../files/routes.js"
-import { jobRoutes } from "../../jobs/routes.js"
 import type { ModelCard, Route } from "../../routes.js"
 import type { WireRequest } from "../../wire.js"
 import type { Model } from "../types.js"
@@ -69,8 +68,4 @@ function routesOf(version: string): Route[] {
   ]
 }
 
-export const routes: Route[] = [
-  ...["v1beta", "v1alpha", "v1"].flatMap(routesOf),
-  ...fileRoutes.gemini,
-  ...jobRoutes.gemini,
-]
+export const routes: Route[] = [...["v1beta", "v1alpha", "v1"].flatMap(routesOf), ...fileRoutes.gemini]

@@ -1,12 +1,22 @@
 import type { ProxyError } from "../../internal/errors.js"
 import type { InternalRequest } from "../../internal/request.js"
-import type { Resource } from "../../resources.js"
+import { RESOURCE_MARK, type Resource, resourceIdIn } from "../../resources.js"
 import type { JsonObject } from "../../util/json.js"
 import { stringifyJson } from "../../util/json-numbers.js"
 import type { JobTarget } from "../jobs.js"
 
 // A background reply is a streamed request that runs as a job. The content of its resource is the stream's events, one
 // JSON object a line, so any server can replay them or follow them.
+
+/** What a reply's id has in place of its resource's mark. Reading any other reply then costs no query for events. */
+export const BACKGROUND_MARK = `${RESOURCE_MARK}bg`
+
+/** The id of the resource that holds a reply's events, if this is the id of a background reply. */
+export function backgroundResourceOf(name: string): string | undefined {
+  return name.includes(BACKGROUND_MARK)
+    ? resourceIdIn(name.replace(BACKGROUND_MARK, RESOURCE_MARK))
+    : undefined
+}
 
 /** One protocol's spelling of background replies. An event's number is its place in the stream, from 0. */
 export interface BackgroundFormat {
@@ -75,7 +85,7 @@ export function appendEvents(
   return { log: { count: before.count + events.length, bytes, reply }, text }
 }
 
-/** How often events are stored, and looked for. A reply that has run for minutes need not cost 20 queries a second. */
+/** The interval at which events are stored and polled. It grows with the time since `sinceMs`, so long replies cost fewer queries. */
 export function paceMs(sinceMs: number): number {
   return Math.min(Math.max((Date.now() - sinceMs) / 100, 50), 500)
 }

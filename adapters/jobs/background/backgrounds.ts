@@ -3,8 +3,7 @@ import type { InternalRequest } from "../../internal/request.js"
 import { newResourceId, type Resources } from "../../resources.js"
 import type { JsonObject } from "../../util/json.js"
 import { parseWireJson, stringifyJson } from "../../util/json-numbers.js"
-import { passHeaders, type WireRequest } from "../../wire.js"
-import { JOB_HEADERS, type Jobs } from "../jobs.js"
+import type { Jobs, JobTarget } from "../jobs.js"
 import {
   appendEvents,
   type Background,
@@ -16,7 +15,7 @@ import {
 
 /** With `store: false`, a reply is kept only long enough to be collected. */
 const UNSTORED_LIFETIME_MS = 10 * 60_000
-/** How long a reply that has not ended is kept, beside its lifetime. */
+/** Added to the lifetime of a reply until it has ended. */
 const RUN_MS = 24 * 3_600_000
 /** Longer than a lease, after which another server ends a reply whose server has died. */
 const CANCEL_WAIT_MS = 15_000
@@ -48,27 +47,22 @@ export class Backgrounds {
     this.#jobs = jobs
   }
 
-  /** `wire` is the client's own request, with no history filled in. */
-  start(
-    wire: WireRequest & { body: JsonObject; path: string },
-    request: InternalRequest,
-  ): Promise<Background> {
+  /** `body` is the client's own, with no history filled in. */
+  start(target: JobTarget, body: JsonObject, request: InternalRequest): Promise<Background> {
     const { format } = this
     const id = newResourceId()
     const { log, text } = appendEvents(format, EMPTY_LOG, format.open(request, format.nameOf(id)))
     const fields: BackgroundFields = {
-      // The query may hold a key.
-      path: wire.path.replace(/\?.*/s, ""),
-      headers: passHeaders(wire, JOB_HEADERS),
+      ...target,
       log,
-      lifetimeMs: wire.body.store === false ? UNSTORED_LIFETIME_MS : this.#resources.lifetimeMs,
+      lifetimeMs: body.store === false ? UNSTORED_LIFETIME_MS : this.#resources.lifetimeMs,
     }
     const encoder = new TextEncoder()
     return this.#jobs.submit({
       lane: "background",
       resource: { id, kind: format.kind, fields, expiresMs: Date.now() + RUN_MS + fields.lifetimeMs },
       content: encoder.encode(text),
-      input: [encoder.encode(stringifyJson({ ...wire.body, background: undefined, stream: true }))],
+      input: [encoder.encode(stringifyJson({ ...body, background: undefined, stream: true }))],
     })
   }
 
@@ -129,7 +123,7 @@ export class Backgrounds {
     throw new ProxyError("not-found", "The reply was deleted during this request.")
   }
 
-  /** Yields after each look at the store, even with nothing new. */
+  /** Yields after each poll, even with nothing new, so that its reader can send a keep-alive or stop. */
   async *#texts(first: Background, after: number): AsyncGenerator<string> {
     const { format } = this
     const since = Date.now()

@@ -1,18 +1,26 @@
 import { invalid } from "../../internal/errors.js"
 import { Losses } from "../../internal/losses.js"
 import { ResponseBuilder } from "../../openai/responses/inbound/build-response.js"
-import { requireHistory, responseOf, streamedAfter } from "../../openai/responses/inbound/stored-routes.js"
+import {
+  requireHistory,
+  responseOf,
+  streamedAfter,
+  writeStream,
+} from "../../openai/responses/inbound/stored-routes.js"
 import { writeError } from "../../openai/shared/inbound/write-error.js"
 import { SSE_WITH_DONE } from "../../openai/shared/inbound/write-stream.js"
 import { RESOURCE_MARK } from "../../resources.js"
 import type { Route } from "../../routes.js"
 import { isObject, type JsonObject } from "../../util/json.js"
 import { type JobCall, jobRoute } from "../jobs.js"
-import type { Background, BackgroundFormat } from "./background.js"
+import {
+  BACKGROUND_MARK,
+  type Background,
+  type BackgroundFormat,
+  backgroundResourceOf,
+} from "./background.js"
 import { Backgrounds } from "./backgrounds.js"
 
-/** The id shows that a response is a background one, so that reading any other costs no query for it. */
-const PREFIX = `resp_${RESOURCE_MARK}bg`
 const PATH = "/v1/responses/:name"
 const LAST_EVENTS = ["response.completed", "response.incomplete", "response.failed"]
 
@@ -23,7 +31,7 @@ function replyIn({ response }: JsonObject): JsonObject | undefined {
 export const backgroundResponses: BackgroundFormat = {
   kind: "background-response",
   takes: (path) => path === "/v1/responses",
-  nameOf: (id) => PREFIX + id.slice(RESOURCE_MARK.length),
+  nameOf: (id) => id.replace(RESOURCE_MARK, `resp_${BACKGROUND_MARK}`),
   open(request, id) {
     const empty = new ResponseBuilder(request, { losses: new Losses() }).snapshot("in_progress")
     const response = { ...empty, id, status: "queued", background: true }
@@ -64,23 +72,32 @@ function backgroundRoute(
 ): Route {
   const route = jobRoute(method, path, async (call) => {
     const backgrounds = new Backgrounds(backgroundResponses, call)
-    return answer(call, backgrounds, await backgrounds.find(RESOURCE_MARK + call.name.slice(PREFIX.length)))
+    return answer(call, backgrounds, await backgrounds.find(backgroundResourceOf(call.name) ?? ""))
   })
-  return { ...route, when: (wire) => wire.path?.includes(`/responses/${PREFIX}`) === true }
+  return { ...route, when: (wire) => wire.path?.includes(`/responses/resp_${BACKGROUND_MARK}`) === true }
 }
 
 async function readFromHistory({ archive, name }: JobCall): Promise<JsonObject> {
   return { ...responseOf(await requireHistory(archive, name)), background: true }
 }
 
+async function retrieve(
+  call: JobCall,
+  backgrounds: Backgrounds,
+  found?: Background,
+): Promise<JsonObject | Response> {
+  const after = streamedAfter(call.wire)
+  if (found) return after === undefined ? backgrounds.reply(found) : backgrounds.follow(found, after)
+  const response = await readFromHistory(call)
+  if (after === undefined) return response
+  // A replay from the history has other events, whose numbers would not match those that the client has seen.
+  if (after >= 0)
+    throw invalid("starting_after", "works for an hour after a response's end. Stream it from the start")
+  return new Response(writeStream(response, call.wire), { headers: { "content-type": "text/event-stream" } })
+}
+
 export const backgroundResponseRoutes = [
-  backgroundRoute("GET", PATH, async (call, backgrounds, found) => {
-    const after = streamedAfter(call.wire)
-    if (found) return after === undefined ? backgrounds.reply(found) : backgrounds.follow(found, after)
-    const response = await readFromHistory(call)
-    if (after === undefined) return response
-    throw invalid("stream", "a background response can be streamed for an hour after its end")
-  }),
+  backgroundRoute("GET", PATH, retrieve),
   backgroundRoute("DELETE", PATH, async ({ archive, name }, backgrounds, found) => {
     await (found ? backgrounds.delete(found) : requireHistory(archive, name))
     await archive.turns.delete(name)

@@ -9,8 +9,7 @@ import type { StoredRequest } from "../../routes.js"
 import type { JsonObject } from "../../util/json.js"
 import { stringifyJson } from "../../util/json-numbers.js"
 import { anyList, anyObject, check } from "../../util/validate.js"
-import { passHeaders } from "../../wire.js"
-import { JOB_HEADERS, type JobCall, jobRoute } from "../jobs.js"
+import { type JobCall, jobRoute, targetOf } from "../jobs.js"
 import {
   type Batch,
   type BatchFormat,
@@ -90,8 +89,7 @@ async function create({ resources, jobs, wire }: JobCall): Promise<JsonObject> {
   const lines = linesOf(check(createSchema, wire.body).requests)
   const id = newResourceId()
   const fields = unstartedBatch({
-    path: "/v1/messages",
-    headers: passHeaders(wire, JOB_HEADERS),
+    ...targetOf("/v1/messages", wire),
     total: lines.length,
     results: id,
     errors: id,

@@ -34,7 +34,7 @@ export type Outcome =
 export interface Progress {
   /** No line from here on has been started. */
   next: number
-  /** The lines that have been started, and how often. A start counts until its server has ended it properly. */
+  /** The lines in progress. `starts` grows only through crashes, since a server that stops in order takes its start back. */
   open: { at: number; starts: number }[]
 }
 

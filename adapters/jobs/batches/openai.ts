@@ -7,8 +7,8 @@ import { newResourceId } from "../../resources.js"
 import { randomId } from "../../util/ids.js"
 import { isObject, type JsonObject, tryParse } from "../../util/json.js"
 import { check, opt } from "../../util/validate.js"
-import { passHeaders } from "../../wire.js"
-import { JOB_HEADERS, type JobCall, type JobWrite, jobRoute } from "../jobs.js"
+import type { WireRequest } from "../../wire.js"
+import { type JobCall, type JobWrite, jobRoute, targetOf } from "../jobs.js"
 import { LineReader } from "../line-reader.js"
 import {
   type Batch,
@@ -52,6 +52,7 @@ const createSchema = z.object({
   ),
 })
 
+/** The fields that only an OpenAI batch has. */
 interface Own {
   echo: Pick<WireBatch, "input_file_id" | "endpoint" | "completion_window" | "metadata">
   outputLifetimeMs: number
@@ -182,8 +183,7 @@ async function create({ resources, jobs, wire }: JobCall): Promise<JsonObject> {
   const { total, errors } = await checkFile(new LineReader(resources, file), path)
   const askedLifetimeMs = (output_expires_after?.seconds ?? Number.POSITIVE_INFINITY) * 1000
   const fields = unstartedBatch<Own>({
-    path,
-    headers: passHeaders(wire, JOB_HEADERS),
+    ...targetOf(path, wire),
     total,
     results: newResourceId(),
     errors: newResourceId(),
@@ -211,6 +211,9 @@ async function create({ resources, jobs, wire }: JobCall): Promise<JsonObject> {
   return writeBatch(await jobs.submit({ lane: "batch", resource, outputs, input: files.stream(file) }))
 }
 
+/** Google's SDKs have batches of their own at the same path. */
+const when = (wire: WireRequest): boolean => !wire.header?.("x-goog-api-client")
+
 export const openaiBatchRoutes = [
   jobRoute("POST", "/v1/batches", create),
   jobRoute("GET", "/v1/batches", async (call) => ({
@@ -221,4 +224,4 @@ export const openaiBatchRoutes = [
   jobRoute("POST", "/v1/batches/:name/cancel", async (call) =>
     writeBatch(await cancelBatch(call, openaiBatches)),
   ),
-]
+].map((route) => ({ ...route, when }))

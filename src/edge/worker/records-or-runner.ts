@@ -13,7 +13,7 @@ const ALARM_MS = 5000
  */
 export class RecordsOrRunner extends Records {
   readonly #bindings = this.env as Bindings
-  readonly #runner = new JobRunner(() => deploymentFor(this.#bindings).jobHost, console.warn)
+  readonly #runner = new JobRunner(() => deploymentFor(this.#bindings).jobHost, console.warn, RUNNER_NAME)
 
   /** The alarm keeps the object alive while there are jobs, and starts it again after a deploy. */
   async wakeJobs(): Promise<void> {

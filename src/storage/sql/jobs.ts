@@ -6,15 +6,15 @@ import { type ResourceRow, resourceInserts, resourceWrites, type SqlResources } 
 
 // The queue has a row for each job that has not ended. What a job has done so far is in its resources.
 //
-// Servers with different configuration files may share a SQLite file, and each would lack the other's keys and models.
-// So a job has an origin, which names the file. Servers of another origin take it only once it is cancelled or abandoned.
+// Servers that share a SQLite file may have different keys and models. So a job has the origin of the server that took
+// it in. A server of another origin leases it only if it has been cancelled, or has had no server for a day.
 
 /** A server that has not renewed a lease for this long is taken for dead. */
 const LEASE_MS = 10_000
 /** For each key. Its other jobs wait, the oldest first. */
 const MOST_RUNNING: Record<Lane, number> = { batch: 4, background: 32 }
 export const MOST_UNFINISHED = 1000
-/** The origin of the replicas on one database, whose configurations agree. */
+/** The origin wherever all servers of a store have one configuration. */
 export const SHARED_ORIGIN = ""
 
 export interface JobRow {
@@ -104,6 +104,9 @@ export class SqlJobs {
   /** Renews the holder's leases, and resolves to all its jobs. With `takesMore` it also leases those that may start. */
   lease(holder: string, origin: string, takesMore: boolean): Promise<JobRow[]> {
     const now = Date.now()
+    const cancelDeleted = sql`
+      UPDATE dragoman_jobs SET cancelled_ms = ${now}
+      WHERE cancelled_ms IS NULL AND NOT EXISTS (SELECT 1 FROM dragoman_resources WHERE id = dragoman_jobs.id)`
     const atFront = sql`
       SELECT id FROM (
         SELECT id, lane, row_number() OVER (PARTITION BY owner, lane ORDER BY id) AS place
@@ -117,7 +120,7 @@ export class SqlJobs {
       UPDATE dragoman_jobs SET holder = ${holder}, leased_until_ms = ${now + LEASE_MS}
       WHERE holder = ${holder} ${orFree}
       RETURNING id, owner, kind, cancelled_ms AS "cancelledMs", step`
-    return this.database.run([update], { lock: " jobs" })
+    return this.database.run([cancelDeleted, update], { lock: " jobs" })
   }
 
   /**

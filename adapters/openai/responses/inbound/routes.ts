@@ -1,7 +1,8 @@
 import type { InputTokenCountResponse } from "openai/resources/responses/input-tokens"
 import { fileRoutes } from "../../../files/routes.js"
 import { storedListRoutes } from "../../../histories/stored-list.js"
-import { jobRoutes } from "../../../jobs/routes.js"
+import { backgroundResponseRoutes } from "../../../jobs/background/openai.js"
+import { openaiBatchRoutes } from "../../../jobs/batches/openai.js"
 import type { Route } from "../../../routes.js"
 import { COMPACT_PATH } from "./compaction.js"
 import { conversationRoutes } from "./conversation-routes.js"
@@ -28,5 +29,6 @@ export const routes: Route[] = [
   ...conversationRoutes,
   ...storedListRoutes,
   ...fileRoutes.openai,
-  ...jobRoutes.openai,
+  ...openaiBatchRoutes,
+  ...backgroundResponseRoutes,
 ]

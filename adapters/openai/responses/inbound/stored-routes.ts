@@ -40,7 +40,8 @@ export function streamedAfter(wire: WireRequest): number | undefined {
   return after
 }
 
-function writeStream(response: JsonObject, wire: WireRequest): string | undefined {
+/** A stored response as SSE, if the request asks for a stream. */
+export function writeStream(response: JsonObject, wire: WireRequest): string | undefined {
   const after = streamedAfter(wire)
   if (after === undefined) return undefined
   const events = replayResponse(response).slice(after + 1)
