@@ -43,6 +43,8 @@ export interface ResourceChange<Fields> {
   expiresMs?: number
   /** The change is made only if the resource still has this version. */
   ifVersion?: number
+  /** The content takes the place of what was there. It must be shorter, so it needs no room. */
+  replaces?: boolean
 }
 
 /**

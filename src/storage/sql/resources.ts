@@ -80,7 +80,7 @@ export async function resourceCopy(database: Database, id: string): Promise<Stat
 export function resourceWrites(
   owner: string,
   id: string,
-  { fields, expiresMs, ifVersion }: ResourceChange<string>,
+  { fields, expiresMs, ifVersion, replaces }: ResourceChange<string>,
   content: Uint8Array,
 ): Statement<ResourceRow>[] {
   const condition = sql`${isLive(owner, id)} AND version = coalesce(${ifVersion ?? null}, version)`
@@ -89,10 +89,14 @@ export function resourceWrites(
     SET fields = coalesce(${fields ?? null}, fields), expires_ms = coalesce(${expiresMs ?? null}, expires_ms),
       bytes = bytes + ${content.length}, version = version + 1
     WHERE ${condition} RETURNING ${COLUMNS}`
-  if (content.length === 0) return [update]
+  if (content.length === 0 && !replaces) return [update]
   // On PostgreSQL this locks the row, so that no other append takes the same offset.
   const lock = sql`UPDATE dragoman_resources SET version = version WHERE id = ${id}`
-  return [lock, ...contentInserts(condition, content), update]
+  const emptying = [
+    sql`DELETE FROM dragoman_contents WHERE id = (SELECT id FROM dragoman_resources WHERE ${condition})`,
+    sql`UPDATE dragoman_resources SET bytes = 0 WHERE ${condition}`,
+  ]
+  return [lock, ...(replaces ? emptying : []), ...contentInserts(condition, content), update]
 }
 
 /** Every key's resources. `OwnResources` is one key's view of them. */
@@ -142,7 +146,8 @@ export class SqlResources {
     change: ResourceChange<string>,
     content: Uint8Array,
   ): Promise<Written> {
-    if (content.length > 0 && !(await this.hasRoom(owner, content.length))) return NO_ROOM
+    const grows = content.length > 0 && !change.replaces
+    if (grows && !(await this.hasRoom(owner, content.length))) return NO_ROOM
     const [row] = await this.database.run(resourceWrites(owner, id, change, content))
     return row
   }
