@@ -1,9 +1,7 @@
 import { ProxyError } from "../internal/errors.js"
-import type { Resource } from "../resources.js"
 import type { Archive } from "../routes.js"
 import type { JsonObject } from "../util/json.js"
 import type { WireRequest } from "../wire.js"
-import { readItems } from "./item-log.js"
 import type { History, OpenTurn } from "./turns.js"
 
 /** What a protocol makes of a request that leaves its history with us. */
@@ -12,11 +10,6 @@ export interface Recalled {
   wire: WireRequest
   /** What to store with the reply. */
   turn?: OpenTurn
-}
-
-export function historyTooLarge({ historyBytes }: Archive): ProxyError {
-  const limit = `${historyBytes / 2 ** 20} MiB (limits.body_mb)`
-  return new ProxyError("too-large", `The request and its stored history together are larger than ${limit}`)
 }
 
 /** The request with these fields in its body. One that is `undefined` is taken out. */
@@ -44,14 +37,12 @@ export class Recall {
     return this.continued
   }
 
-  items(resource: Resource<unknown>): Promise<unknown[]> {
-    this.count(resource.bytes)
-    return readItems(this.archive.resources, resource)
-  }
-
   count(bytes: number): void {
     this.bytes += bytes
-    if (this.bytes > this.archive.historyBytes) throw historyTooLarge(this.archive)
+    const { historyBytes } = this.archive
+    if (this.bytes <= historyBytes) return
+    const limit = `${historyBytes / 2 ** 20} MiB (limits.body_mb)`
+    throw new ProxyError("too-large", `The request and its stored history together are larger than ${limit}`)
   }
 
   /**

@@ -9,7 +9,7 @@ export interface Turn {
   id: string
   input: unknown[]
   output: unknown[]
-  /** Fields of a chain's first request that hold for every later turn, such as a thread's tools. */
+  /** Fields of its request that hold for later turns too, such as a thread's tools. */
   settings?: JsonObject
 }
 
@@ -86,9 +86,19 @@ export function itemsOf(turns: readonly Turn[], added: readonly unknown[] = []):
   return items.concat(added)
 }
 
+/** The settings that hold after these turns. */
+export function settingsOf(turns: readonly Pick<Turn, "settings">[]): JsonObject {
+  return turns.findLast(({ settings }) => settings)?.settings ?? {}
+}
+
 /** The turn with its whole history as its own input, for when the store does not have that history. */
 export function detached(turn: OpenTurn, { turns }: History): OpenTurn {
-  return { ...turn, parent: undefined, input: itemsOf(turns, turn.input), settings: turns[0]?.settings }
+  return {
+    ...turn,
+    parent: undefined,
+    input: itemsOf(turns, turn.input),
+    settings: settingsOf([...turns, turn]),
+  }
 }
 
 /** The turn as the next one of a history, or as the first of a new one. */

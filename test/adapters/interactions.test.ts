@@ -162,7 +162,6 @@ describe("a request", () => {
     ["webhook_config", { webhook_config: { uris: ["https://hook.example"] } }],
     ["continuation_token", { continuation_token: "abc" }],
     ["cachedContent", { cached_content: "cachedContents/of-google" }],
-    ["cached_content", { cached_content: `cachedContents/dgm${"0".repeat(32)}` }],
     ["generation_config.speech_config", { generation_config: { speech_config: [{ voice: "a" }] } }],
     ["generation_config.tool_choice", { generation_config: { tool_choice: "sometimes" } }],
     ["response_format", { response_format: { type: "video" } }],

@@ -73,6 +73,7 @@ describe.each(BACKENDS)("a history that another model began reaches %s", (model)
     for (const ask of [
       () => gemini.models.generateContent(request),
       async () => collect(await gemini.models.generateContentStream(request)),
+      () => gemini.interactions.create({ model, input: "Who am I?", cached_content: name }),
     ]) {
       await ask()
       const sent = await received(model)
@@ -123,6 +124,33 @@ describe("a conversation", () => {
     expect(texts.filter((_, at) => texts[at - 1]?.startsWith("asked"))).toEqual(Array(8).fill(ANSWER))
   })
 
+  test("is emptied page by page while items are added and read, and keeps none of the deleted text", async () => {
+    const { id } = await conversations.create({
+      items: [..."abcde"].map((letter) => user(letter.repeat(9000))),
+    })
+    for await (const item of conversations.items.list(id, { limit: 2 })) {
+      await Promise.all([
+        conversations.items.delete(item.id, { conversation_id: id }),
+        responses.create({ model, conversation: id, input: "kept", store: false }),
+        conversations.items.create(id, { items: [user("kept")] }),
+      ])
+    }
+    const texts = textsOf((await conversations.items.list(id)).data)
+    expect(texts.sort()).toEqual([...Array(5).fill(ANSWER), ...Array(10).fill("kept")])
+    const [stored] = (await server.json("/stored?kind=conversation", undefined, MINE)).body.data
+    expect(stored.bytes).toBeLessThan(9000)
+  })
+
+  test("refuses an item that it has already, as a chain of responses does", async () => {
+    const { id: conversation } = await conversations.create()
+    const { id, output } = await responses.create({ model, conversation, input: "Hi" })
+    for (const history of [{ conversation }, { previous_response_id: id }])
+      for (const again of [output[0], { type: "item_reference", id: output[0].id }])
+        await expect(
+          responses.create({ model, ...history, input: [again, user("Well?")] }),
+        ).rejects.toMatchObject({ status: 400, param: "input[0].id" })
+  })
+
   test("lists and deletes each of two items that share an id", async () => {
     const { id } = await conversations.create({
       items: ["a", "b"].map((text) => ({ ...user(text), id: "msg_1" })),
@@ -157,12 +185,14 @@ describe("a conversation", () => {
   })
 
   test("is part of the history of a response that was made in it, as it was then", async () => {
-    const { id } = await conversations.create({ items: [user("before")] })
+    const { id } = await conversations.create({ items: [user("deleted"), user("before")] })
+    const [first] = (await conversations.items.list(id, { order: "asc" })).data
     const made = await responses.create({ model, conversation: id, input: "during" })
     const [later] = (await conversations.items.create(id, { items: [user("later")] })).data
+    await conversations.items.delete(first.id, { conversation_id: id })
     await responses.create({ model, previous_response_id: made.id, input: "next" })
     expect(provider.last.text).toMatch(/before.*during.*Noted.*next/)
-    expect(provider.last.text).not.toContain("later")
+    expect(provider.last.text).not.toMatch(/later|deleted/)
     await responses.create({ model, input: [{ type: "item_reference", id: later.id }] })
     expect(sentTexts()).toEqual(["later"])
   })
@@ -218,8 +248,13 @@ describe("a thread", () => {
 
   test("sends only the cache marks of its latest turn", async () => {
     const marked = (text) => [{ type: "text", text, cache_control: { type: "ephemeral" } }]
-    await send(after(await send({ type: "create" }, marked("one"))), marked("two"))
-    expect(sentTexts().map(([block]) => "cache_control" in block)).toEqual([false, false, true])
+    const nested = { type: "document", source: { type: "content", content: marked("inner") } }
+    await send(after(await send({ type: "create" }, [...marked("one"), nested])), marked("two"))
+    expect(sentTexts().map((content) => JSON.stringify(content).includes("cache_control"))).toEqual([
+      false,
+      false,
+      true,
+    ])
   })
 
   test("refuses another system prompt, and takes the same one", async () => {
@@ -256,6 +291,26 @@ describe("a cached content", () => {
     expect(listed.slice(0, 3)).toEqual([endless, newer, updated])
     await gemini.caches.delete({ name: older.name })
     await expect(ask({ cachedContent: older.name })).rejects.toMatchObject(notFound)
+  })
+
+  test("stays before the later interactions of a chain, without its instruction", async () => {
+    const { name } = await create({ systemInstruction: "Be brief." })
+    const interact = (fields) => gemini.interactions.create({ model: "chat", input: "Hi", ...fields })
+    const { id } = await interact({ cached_content: name })
+    expect(sentTexts()).toEqual(["Be brief.", "Tea", "Hi"])
+    await interact({ previous_interaction_id: id, system_instruction: "Ramble." })
+    expect(sentTexts()).toEqual(["Ramble.", "Tea", "Hi", ANSWER, "Hi"])
+    await expect(interact({ cached_content: name, system_instruction: "Ramble." })).rejects.toThrow(
+      "system_instruction",
+    )
+    await gemini.caches.delete({ name })
+    await expect(interact({ previous_interaction_id: id })).rejects.toMatchObject(notFound)
+  })
+
+  test("is not created without one of its files", async () => {
+    const file = { role: "user", parts: [{ fileData: { fileUri: `files/dgm${"0".repeat(32)}` } }] }
+    const said = (role) => ({ role, parts: [{ text: "Hi" }] })
+    await expect(create({ contents: [file, said("model"), said("user")] })).rejects.toMatchObject(notFound)
   })
 
   test("expires", async () => {
@@ -374,6 +429,7 @@ describe("what one key holds", () => {
       () => gemini.caches.get({ name: theirs.cache }),
       () => gemini.caches.update({ name: theirs.cache, config: { ttl: "1s" } }),
       () => gemini.models.generateContent({ model, contents, config: { cachedContent: theirs.cache } }),
+      () => gemini.interactions.create({ model, input: "Hi", cached_content: theirs.cache }),
     ])
       await expect(ask()).rejects.toMatchObject(notFound)
     expect(provider.requests.length).toBe(before)

@@ -64,6 +64,15 @@ describe("the connection's memory", () => {
     expect((await ask({ model: "none", generate: false })).status).toBe(404)
   })
 
+  test("keeps the provider's own id that a warm-up named", async () => {
+    const { ask } = await responsesSocket(server.url)
+    const after = (id, more) => turn("A", { model: "openai-responses/m", previous_response_id: id, ...more })
+    const { response } = await ask(after("resp_0a1b", { generate: false }))
+    provider.reply = TURNS["openai-responses"]
+    await ask(after(response.id))
+    expect(provider.last.body.previous_response_id).toBe("resp_0a1b")
+  })
+
   test("continues a stored response, and is its own", async () => {
     provider.reply = chatAnswer("Yes")
     const stored = await openai(server.url).responses.create({ model, input: "A" })

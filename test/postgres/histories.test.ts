@@ -18,6 +18,19 @@ test("a conversation loses no turn that two replicas add at once", async () => {
   expect([items.length, new Set(items.map(({ content }) => content[0].text)).size]).toEqual([40, 21])
 })
 
+test("a conversation loses no item that is added while another replica deletes others", async () => {
+  const { id } = await left.conversations.create({ items: Array(10).fill(user("old")) })
+  const { data } = await left.conversations.items.list(id)
+  await Promise.all(
+    data.flatMap((item) => [
+      left.conversations.items.delete(item.id, { conversation_id: id }),
+      right.conversations.items.create(id, { items: [user("new")] }),
+    ]),
+  )
+  const items = await collect(right.conversations.items.list(id))
+  expect(items.map(({ content }) => content[0].text)).toEqual(Array(10).fill("new"))
+})
+
 test("a response of several rows is referred to at the other replica, and is listed with its size", async () => {
   const content = "é".repeat(700_000)
   const { id } = await left.responses.create({ model: "m", input: [user(content)], instructions: content })

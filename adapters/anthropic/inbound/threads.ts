@@ -1,6 +1,6 @@
 import * as z from "zod"
 import { type Recall, type Recalled, withFields } from "../../histories/recall.js"
-import { itemsOf, newTurnId, openTurn } from "../../histories/turns.js"
+import { itemsOf, newTurnId, openTurn, settingsOf } from "../../histories/turns.js"
 import { ProxyError } from "../../internal/errors.js"
 import { resourceIdIn } from "../../resources.js"
 import { asList, isObject, type JsonObject, omit, pick } from "../../util/json.js"
@@ -39,11 +39,13 @@ function checkInherited(body: JsonObject, settings: JsonObject): void {
   }
 }
 
-/** A request takes four cache marks, so those of earlier turns must not pile up. */
-function withoutCacheMarks(message: unknown): unknown {
-  if (!isObject(message) || !Array.isArray(message.content)) return message
-  const content = message.content.map((block) => (isObject(block) ? omit(block, ["cache_control"]) : block))
-  return { ...message, content }
+/** A request may have four cache marks, so those of earlier turns must not pile up. Blocks nest, as in a tool's result. */
+function withoutCacheMarks(block: unknown): unknown {
+  if (!isObject(block)) return block
+  const unmarked = omit(block, ["cache_control"])
+  if (Array.isArray(block.content)) unmarked.content = block.content.map(withoutCacheMarks)
+  if (isObject(block.source)) unmarked.source = withoutCacheMarks(block.source)
+  return unmarked
 }
 
 function ownMessages({ messages }: JsonObject): unknown[] {
@@ -58,7 +60,7 @@ async function continueThread(
 ): Promise<Recalled> {
   const history = await recall.history(THREAD, previous)
   if (!history) throw threadNotFound("not-found", `there is no thread at '${previous}'`)
-  const settings = history.turns[0]?.settings ?? {}
+  const settings = settingsOf(history.turns)
   checkInherited(body, settings)
   const messages = itemsOf(history.turns, asList(body.messages))
   return {

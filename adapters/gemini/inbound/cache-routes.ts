@@ -1,5 +1,6 @@
 import type { CachedContent as CachedContentBody } from "@google/genai"
 import * as z from "zod"
+import { fileNotFound } from "../../files/files.js"
 import { inlineBody } from "../../files/inline.js"
 import { encodeItems } from "../../histories/item-log.js"
 import { invalid } from "../../internal/errors.js"
@@ -16,9 +17,9 @@ import {
   type CachedContent,
   type CachedPrefix,
   cacheNotFound,
+  parsePrefix,
   requireCache,
 } from "./cached-contents.js"
-import { parseRequest } from "./parse-request.js"
 import { object } from "./schema.js"
 
 /** Google's default. */
@@ -68,16 +69,20 @@ async function prefixOf(body: JsonObject, { resources, historyBytes }: Archive):
   }
   if (prefix.contents.length === 0 && !prefix.systemInstruction && !prefix.tools)
     throw invalid("contents", "is required")
-  const options = { protocol: GEMINI, resources, maxBytes: historyBytes, losses: new Losses() }
-  return { ...prefix, ...(await inlineBody(prefix, options)) }
+  const losses = new Losses()
+  const inlined = await inlineBody(prefix, { protocol: GEMINI, resources, maxBytes: historyBytes, losses })
+  // A request would go on without a file of an answered turn. No later request would report that loss.
+  const [missing] = losses.list()
+  if (missing) throw fileNotFound(missing.path)
+  return { ...prefix, ...inlined }
 }
 
 async function create(archive: Archive, wire: StoredRequest): Promise<JsonObject> {
   const body = check(schemas.create, wire.body)
   const expiresMs = expiryOf(body, archive.resources)
   const prefix = await prefixOf(body, archive)
-  // Parsing refuses now what would fail every later request. It needs a message.
-  const request = parseRequest({ body: { ...prefix, contents: unlessBlank(prefix.contents) ?? [""] } })
+  // Parsing refuses now what would fail every later request.
+  const request = parsePrefix(prefix)
   const fields = {
     model: resourceName(body.model),
     displayName: body.displayName,

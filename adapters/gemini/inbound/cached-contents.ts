@@ -1,9 +1,12 @@
+import { readItems } from "../../histories/item-log.js"
 import { type Recall, type Recalled, withFields } from "../../histories/recall.js"
 import { invalid, ProxyError } from "../../internal/errors.js"
+import type { InternalRequest } from "../../internal/request.js"
 import { type Resource, resourceIdIn } from "../../resources.js"
 import type { Archive } from "../../routes.js"
 import { asList, isBlank, isObject, type JsonObject } from "../../util/json.js"
 import type { WireRequest } from "../../wire.js"
+import { parseRequest } from "./parse-request.js"
 import { camelKeys } from "./schema.js"
 
 // A cached content is a resource whose one item is the start of a request.
@@ -39,14 +42,26 @@ export async function requireCache({ resources }: Archive, name: string): Promis
 
 /** Throws a not-found error unless the caller has a cached content of this name. */
 export async function recallCache(recall: Recall, name: string): Promise<CachedPrefix> {
-  const [prefix] = await recall.items(await requireCache(recall.archive, name))
+  const cache = await requireCache(recall.archive, name)
+  recall.count(cache.bytes)
+  const [prefix] = await readItems(recall.archive.resources, cache)
   return prefix as CachedPrefix
+}
+
+export function parsePrefix(prefix: JsonObject): InternalRequest {
+  if (!isBlank(prefix.contents)) return parseRequest({ body: prefix })
+  // A request must have a message, and a prefix need not.
+  const request = parseRequest({ body: { ...prefix, contents: [""] } })
+  return { ...request, messages: request.messages.filter(({ role }) => role === "system") }
+}
+
+export function setByCache(field: string): ProxyError {
+  return invalid(field, "is set by the cached content, and must be left out")
 }
 
 async function withPrefix(request: JsonObject, recall: Recall, name: string): Promise<JsonObject> {
   const { contents, ...settings } = await recallCache(recall, name)
-  for (const field of Object.keys(settings))
-    if (!isBlank(request[field])) throw invalid(field, "is set by the cached content, and must be left out")
+  for (const field of Object.keys(settings)) if (!isBlank(request[field])) throw setByCache(field)
   const { cachedContent: _, ...own } = request
   return { ...own, ...settings, contents: contents.concat(asList(request.contents)) }
 }

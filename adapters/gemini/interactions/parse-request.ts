@@ -4,15 +4,15 @@ import type { Losses } from "../../internal/losses.js"
 import { mergeReasoning, reasoningFromEffort } from "../../internal/reasoning.js"
 import type { InternalRequest, Message } from "../../internal/request.js"
 import { readSettings, type SettingNames, tokenCap } from "../../internal/settings.js"
-import { resourceIdIn } from "../../resources.js"
-import { isBlank, pick, unlessBlank, valueAt } from "../../util/json.js"
+import { isBlank, isObject, type JsonObject, pick, unlessBlank, valueAt } from "../../util/json.js"
 import { check } from "../../util/validate.js"
 import type { WireRequest } from "../../wire.js"
+import { parsePrefix, setByCache } from "../inbound/cached-contents.js"
 import { bareName, GEMINI } from "../protocol.js"
 import { reportUnknown } from "./parse-content.js"
 import { parseInput } from "./parse-input.js"
 import { parseFormat, parseImageOutput } from "./parse-output.js"
-import { parseTools } from "./parse-tools.js"
+import { parseToolChoice, parseTools } from "./parse-tools.js"
 import { INTERACTIONS } from "./protocol.js"
 import { generationSchema, type InteractionRequest, requestSchema } from "./schema.js"
 
@@ -59,8 +59,22 @@ function geminiExtra(wire: InteractionRequest): Extra | undefined {
     threshold: threshold.toUpperCase(),
     method: method?.toUpperCase(),
   }))
-  const fields = { safety_settings, service_tier: wire.service_tier, cachedContent: wire.cached_content }
+  const cachedContent = isObject(wire.cached_content) ? undefined : wire.cached_content
+  const fields = { safety_settings, service_tier: wire.service_tier, cachedContent }
   return extraOf(GEMINI, fields, { nested: { generationConfig: parseImageOutput(wire) } })
+}
+
+function withPrefix(request: InternalRequest, wire: InteractionRequest, prefix: JsonObject): InternalRequest {
+  if (prefix.systemInstruction && wire.system_instruction) throw setByCache("system_instruction")
+  if (prefix.tools && !isBlank(wire.tools)) throw setByCache("tools")
+  const cached = parsePrefix(prefix)
+  const inputAt = wire.system_instruction ? 1 : 0
+  return {
+    ...request,
+    messages: [...request.messages.slice(0, inputAt), ...cached.messages, ...request.messages.slice(inputAt)],
+    tools: [...cached.tools, ...request.tools],
+    toolChoice: (prefix.tools ? parseToolChoice(wire) : request.toolChoice) ?? cached.toolChoice,
+  }
 }
 
 export function parseRequest({ body }: WireRequest, losses: Losses): InternalRequest {
@@ -68,15 +82,10 @@ export function parseRequest({ body }: WireRequest, losses: Losses): InternalReq
   const wire = check(requestSchema, body)
   if (wire.previous_interaction_id)
     throw invalid("previous_interaction_id", "needs the server that stored that interaction")
-  if (resourceIdIn(wire.cached_content))
-    throw invalid(
-      "cached_content",
-      "one that Dragoman holds works only with generateContent. Use previous_interaction_id",
-    )
   reportUnknown(body, requestSchema, "", losses)
   reportUnknown(valueAt(body, "generation_config"), generationSchema, "generation_config", losses)
   const generation = wire.generation_config ?? {}
-  return {
+  const request: InternalRequest = {
     protocol: INTERACTIONS,
     model: unlessBlank(wire.model && bareName(wire.model)),
     messages: [...systemMessages(wire), ...parseInput(wire.input, losses)],
@@ -93,4 +102,5 @@ export function parseRequest({ body }: WireRequest, losses: Losses): InternalReq
     delivery: { stream: wire.stream === true, echo: pick(wire, ECHOED) },
     extra: geminiExtra(wire),
   }
+  return isObject(wire.cached_content) ? withPrefix(request, wire, wire.cached_content) : request
 }

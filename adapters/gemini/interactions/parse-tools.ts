@@ -30,7 +30,7 @@ function parseTool(value: unknown, path: string, losses: Losses): Tool {
   return { type: "native", protocol: GEMINI, name: key, value: { [key]: {} } }
 }
 
-function parseToolChoice({ generation_config }: InteractionRequest): ToolChoice | undefined {
+export function parseToolChoice({ generation_config }: InteractionRequest): ToolChoice | undefined {
   const choice = generation_config?.tool_choice
   if (choice === undefined) return undefined
   const { mode, tools: allowed = [] } =

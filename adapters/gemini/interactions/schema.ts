@@ -40,7 +40,8 @@ export const requestSchema = z.object({
   ),
   service_tier: opt(z.string()),
   labels: opt(anyObject),
-  cached_content: opt(z.string()),
+  /** `recall` replaces the name of one that we hold with what it holds. */
+  cached_content: opt(z.union([z.string(), anyObject], "expected the name of a cached content")),
   previous_interaction_id: opt(z.string()),
   background: opt(z.boolean()),
   store: opt(z.boolean()),

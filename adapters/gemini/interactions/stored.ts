@@ -1,11 +1,13 @@
 import { type Recall, type Recalled, withFields } from "../../histories/recall.js"
-import { itemsOf, type OpenTurn, openTurn, type Turn } from "../../histories/turns.js"
+import { itemsOf, type OpenTurn, openTurn, settingsOf, type Turn } from "../../histories/turns.js"
 import { ProxyError } from "../../internal/errors.js"
+import { resourceIdIn } from "../../resources.js"
 import type { Archive } from "../../routes.js"
 import { isObject, type JsonObject } from "../../util/json.js"
 import { check } from "../../util/validate.js"
 import { verbatim } from "../../util/vendor-types.js"
 import type { ReplyContext, WireRequest } from "../../wire.js"
+import { recallCache } from "../inbound/cached-contents.js"
 import { bareName } from "../protocol.js"
 import { isOwnId, newInteractionId } from "./ids.js"
 import { inputItems, inputSteps } from "./parse-input.js"
@@ -40,19 +42,36 @@ export async function readInteraction({ turns }: Archive, id: string): Promise<S
 }
 
 /** The turn to store. One that gets no record still gives the reply its id and its `previous_interaction_id`. */
-function newTurn(wire: WireRequest, { input, store, previous_interaction_id }: JsonObject): OpenTurn {
+function newTurn(wire: WireRequest, body: JsonObject): OpenTurn {
+  const { input, store, previous_interaction_id, cached_content } = body
   const turn = { id: wire.replyId ?? newInteractionId(), echo: { previous_interaction_id } }
-  return store === false ? { ...turn, input: [] } : { ...turn, kind: KIND, input: inputSteps(input) }
+  if (store === false) return { ...turn, input: [] }
+  return {
+    ...turn,
+    kind: KIND,
+    input: inputSteps(input),
+    settings: cached_content ? { cached_content } : undefined,
+  }
 }
 
-async function continueFrom(id: string, wire: WireRequest, turn: OpenTurn, held: Recall): Promise<Recalled> {
-  const added = inputItems(check(requestSchema, wire.body).input)
-  const history = await held.history(KIND, id)
-  if (!history) throw interactionNotFound(id, "previous_interaction_id")
-  return {
-    wire: withFields(wire, { input: itemsOf(history.turns, added), previous_interaction_id: undefined }),
-    turn: openTurn(turn, history),
+/** What the request's cached content holds, or else the contents of its history's. One of Google's stays a name. */
+async function cachedFor(held: Recall, named: unknown): Promise<unknown> {
+  const name = named || settingsOf(held.continued?.turns ?? []).cached_content
+  if (!resourceIdIn(name)) return name
+  const prefix = await recallCache(held, String(name))
+  return named ? prefix : { contents: prefix.contents }
+}
+
+async function fillIn(wire: WireRequest, turn: OpenTurn, held: Recall): Promise<Recalled> {
+  const { input, previous_interaction_id: previous, cached_content } = check(requestSchema, wire.body)
+  const history = previous ? await held.history(KIND, previous) : undefined
+  if (previous && !history) throw interactionNotFound(previous, "previous_interaction_id")
+  const fields = {
+    input: history ? itemsOf(history.turns, inputItems(input)) : input,
+    cached_content: await cachedFor(held, cached_content),
+    previous_interaction_id: undefined,
   }
+  return { wire: withFields(wire, fields), turn: openTurn(turn, history) }
 }
 
 /** The Worker chooses a model by the body's `model` without parsing the request, and knows no prefix `models/`. */
@@ -62,8 +81,8 @@ function withBareModel(wire: WireRequest, { model }: JsonObject): WireRequest {
 }
 
 /**
- * Puts the steps of earlier interactions before the input. As at Google, their instruction and tools do not carry
- * over.
+ * Puts a cached content, and the steps of earlier interactions, before the input. As at Google, those interactions'
+ * instruction and tools do not carry over.
  */
 export function recall(given: WireRequest, held: Recall): Recalled | Promise<Recalled> | undefined {
   const { body } = given
@@ -72,6 +91,5 @@ export function recall(given: WireRequest, held: Recall): Recalled | Promise<Rec
   refuseUnsupported(body)
   const wire = withBareModel(given, body)
   const turn = newTurn(wire, body)
-  const previous = body.previous_interaction_id
-  return typeof previous === "string" && previous ? continueFrom(previous, wire, turn, held) : { wire, turn }
+  return body.previous_interaction_id || body.cached_content ? fillIn(wire, turn, held) : { wire, turn }
 }

@@ -3,9 +3,9 @@ import type {
   ConversationDeletedResource,
 } from "openai/resources/conversations/conversations"
 import * as z from "zod"
-import { appendItems, encodeItems, readItems } from "../../../histories/item-log.js"
+import { appendItems, encodeItems } from "../../../histories/item-log.js"
 import { Recall } from "../../../histories/recall.js"
-import { invalid, ProxyError } from "../../../internal/errors.js"
+import { invalid } from "../../../internal/errors.js"
 import { newResourceId } from "../../../resources.js"
 import type { Archive, Route, StoredRequest } from "../../../routes.js"
 import type { JsonObject } from "../../../util/json.js"
@@ -14,9 +14,12 @@ import {
   CONVERSATION,
   type Conversation,
   conversationId,
-  liveItems,
+  deleteItem,
+  type Entry,
   newItems,
+  readEntries,
   requireConversation,
+  requireItem,
 } from "./conversations.js"
 import { expandItem } from "./expand-items.js"
 import { writeItemList, writeItemPage } from "./item-page.js"
@@ -48,18 +51,9 @@ function named(archive: Archive, name: string): Promise<Conversation> {
   return requireConversation(archive, name, "conversation_id")
 }
 
-async function itemsIn({ resources }: Archive, conversation: Conversation): Promise<JsonObject[]> {
-  return liveItems(await readItems(resources, conversation)).map(expandItem)
-}
-
-async function requireItem(
-  archive: Archive,
-  conversation: Conversation,
-  { params }: StoredRequest,
-): Promise<JsonObject> {
-  const item = (await itemsIn(archive, conversation)).find(({ id }) => id === params.item)
-  if (item) return item
-  throw new ProxyError("not-found", `Item with id '${params.item}' not found.`, { param: "item_id" })
+async function entriesIn(archive: Archive, name: string): Promise<Entry[]> {
+  const { entries } = await readEntries(archive.resources, await named(archive, name))
+  return entries
 }
 
 /** Refuses items that would make every later turn fail: malformed ones, and those past the limit of a history. */
@@ -103,14 +97,13 @@ async function addItems(archive: Archive, { body }: StoredRequest, name: string)
   const conversation = await named(archive, name)
   const items = await checkedItems(archive, conversation, check(schemas.add, body).items)
   await appendItems(archive.resources, conversation.id, items)
-  return writeItemList(items.map(expandItem))
+  return writeItemList(items)
 }
 
 async function removeItem(archive: Archive, wire: StoredRequest, name: string): Promise<JsonObject> {
   const conversation = await named(archive, name)
-  const { id } = await requireItem(archive, conversation, wire)
-  await appendItems(archive.resources, conversation.id, [id])
-  return writeConversation(conversation)
+  const isDeleted = await deleteItem(archive.resources, conversation, wire.params.item)
+  return isDeleted ? writeConversation(conversation) : removeItem(archive, wire, name)
 }
 
 const action = "stored"
@@ -130,14 +123,14 @@ export const conversationRoutes: Route[] = [
     method: "GET",
     path: `${PATH}/:name/items`,
     action,
-    reply: async (archive, wire, name) =>
-      writeItemPage(await itemsIn(archive, await named(archive, name)), wire, CONVERSATION),
+    reply: async (archive, wire, name) => writeItemPage(await entriesIn(archive, name), wire, CONVERSATION),
   },
   {
     method: "GET",
     path: `${PATH}/:name/items/:item`,
     action,
-    reply: async (archive, wire, name) => requireItem(archive, await named(archive, name), wire),
+    reply: async (archive, wire, name) =>
+      expandItem(requireItem(await entriesIn(archive, name), wire.params.item)),
   },
   { method: "DELETE", path: `${PATH}/:name/items/:item`, action, reply: removeItem },
 ]

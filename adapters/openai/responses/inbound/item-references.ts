@@ -1,9 +1,8 @@
-import { readItems } from "../../../histories/item-log.js"
 import type { Recall } from "../../../histories/recall.js"
 import { invalid } from "../../../internal/errors.js"
 import { isObject, type JsonObject } from "../../../util/json.js"
 import { stringifyJson } from "../../../util/json-numbers.js"
-import { findConversation, liveItems } from "./conversations.js"
+import { findConversation, liveItems, readEntries } from "./conversations.js"
 import { expandItems } from "./expand-items.js"
 import { owningResponse } from "./ids.js"
 
@@ -35,26 +34,22 @@ async function* candidatesFor({ archive }: Recall, wanted: ReadonlySet<unknown>)
       const conversation = await findConversation(archive, id)
       // The request is refused for this owner, whatever the others hold.
       if (!conversation) return
-      yield liveItems(await readItems(archive.resources, conversation))
+      const { entries } = await readEntries(archive.resources, conversation)
+      yield liveItems(entries)
     }
   }
 }
 
 /**
- * The items, with each reference to an item of ours replaced by that item. `known` are found without a read, and
- * may have a provider's ids. Any other reference stays, for the provider. `param` names the list in the request.
+ * The items, with each reference to an item of ours replaced by that item. Any other reference stays, for the
+ * provider. `param` names the list in the request.
  */
-export async function resolveReferences(
-  recall: Recall,
-  items: unknown[],
-  param: string,
-  known: readonly unknown[] = [],
-): Promise<unknown[]> {
+export async function resolveReferences(recall: Recall, items: unknown[], param: string): Promise<unknown[]> {
   const ids = items.filter(isReference).map(({ id }) => id)
   if (ids.length === 0) return items
   const wanted = new Set(ids)
   const found = new Map<unknown, { item: JsonObject; bytes: number }>()
-  function take(candidates: readonly unknown[]): void {
+  for await (const candidates of candidatesFor(recall, wanted)) {
     for (const item of candidates) {
       if (!isObject(item) || isReference(item) || !wanted.delete(item.id)) continue
       const bytes = stringifyJson(item).length
@@ -62,8 +57,6 @@ export async function resolveReferences(
       found.set(item.id, { item, bytes })
     }
   }
-  take(known)
-  for await (const candidates of candidatesFor(recall, wanted)) take(candidates)
   const used = new Set<unknown>()
   return items.map((item, at) => {
     if (!isReference(item)) return item

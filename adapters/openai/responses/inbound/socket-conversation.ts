@@ -10,6 +10,7 @@ import { errorResponse } from "../../shared/inbound/write-error.js"
 import { RESPONSES } from "../protocol.js"
 import { ResponseBuilder } from "./build-response.js"
 import { echoOf } from "./echo-request.js"
+import { owningResponse } from "./ids.js"
 import { inputItems } from "./parse-request.js"
 import { replayResponse } from "./replay-response.js"
 import { requestSchema } from "./schema.js"
@@ -25,6 +26,11 @@ function warmUpResponse(body: JsonObject): JsonObject {
   return new ResponseBuilder(request, { losses: new Losses() }).finish({ reason: "stop" }, { usage })
 }
 
+/** What a request whose history has been filled in still leaves to its provider. */
+function heldByProvider({ conversation, previous_response_id: previous }: JsonObject): JsonObject {
+  return { conversation, previous_response_id: owningResponse(previous) ? undefined : previous }
+}
+
 /**
  * Responses over one WebSocket. The connection remembers its last response if that was not stored, so the next turn can
  * continue it. A turn that continues it and fails makes the connection forget it.
@@ -32,7 +38,7 @@ function warmUpResponse(body: JsonObject): JsonObject {
 export class ResponsesConversation implements SocketConversation {
   #last?: History
   /** The turn in progress. Its `input` includes the history that it continues. */
-  #turn?: { parent?: History; input: unknown[]; warmUp: boolean }
+  #turn?: { parent?: History; input: unknown[]; settings?: JsonObject; warmUp: boolean }
 
   /** `memoryLimit` is in characters. */
   constructor(private readonly memoryLimit: number) {}
@@ -65,6 +71,7 @@ export class ResponsesConversation implements SocketConversation {
   recalled({ body }: WireRequest): JsonObject | undefined {
     if (!this.#turn || !isObject(body)) return undefined
     this.#turn.input = inputItems(body.input)
+    this.#turn.settings = heldByProvider(body)
     return this.#turn.warmUp ? warmUpResponse(body) : undefined
   }
 
@@ -97,8 +104,9 @@ export class ResponsesConversation implements SocketConversation {
   }
 
   #remember(response: JsonObject): void {
-    const input = response.store === false && this.#turn?.input
-    const turns = input ? [{ id: String(response.id), input, output: asList(response.output) }] : undefined
+    const { input, settings } = this.#turn ?? {}
+    const own = { id: String(response.id), output: asList(response.output), settings }
+    const turns = input && response.store === false ? [{ ...own, input }] : undefined
     const bytes = stringifyJson(turns ?? []).length
     this.#last =
       turns && bytes <= this.memoryLimit ? { turns, reply: response, bytes, unstored: true } : undefined

@@ -1,15 +1,18 @@
 import { type Recall, type Recalled, withFields } from "../../../histories/recall.js"
-import { itemsOf, type OpenTurn, openTurn } from "../../../histories/turns.js"
+import { itemsOf, type OpenTurn, openTurn, settingsOf } from "../../../histories/turns.js"
 import { invalid, ProxyError } from "../../../internal/errors.js"
 import { resourceIdIn } from "../../../resources.js"
 import { isObject, type JsonObject } from "../../../util/json.js"
 import type { WireRequest } from "../../../wire.js"
 import { COMPACT_PATH } from "./compaction.js"
 import {
+  type Conversation,
   conversationId,
+  type Entry,
   findConversation,
+  liveItems,
   newItems,
-  recallItems,
+  readEntries,
   requireConversation,
 } from "./conversations.js"
 import { newResponseId, owningResponse } from "./ids.js"
@@ -24,8 +27,8 @@ type ChainStart = {
   /** A provider's. */
   previous_response_id?: unknown
   conversation?: unknown
-  /** How much of that conversation's content there was. */
-  bytes?: number
+  /** How many entries that conversation had. */
+  length?: number
 }
 
 function isCompaction({ path }: WireRequest): boolean {
@@ -41,7 +44,7 @@ function newTurn(wire: WireRequest, input: unknown[], settings?: ChainStart): Op
   return { kind: storedBodyOf(wire) && RESPONSE, id: wire.replyId ?? newResponseId(), input, settings }
 }
 
-/** A turn that gets no record still gives the reply an id that the client has been told. */
+/** A turn that is not stored is needed only to give a background reply the id that its client already has. */
 function ifNeeded(wire: WireRequest, turn: OpenTurn): OpenTurn | undefined {
   return turn.kind || wire.replyId ? turn : undefined
 }
@@ -63,12 +66,36 @@ function checkOutputs(earlier: readonly unknown[], added: readonly unknown[]): v
   if (at >= 0) throw invalid(`input[${at}].call_id`, "names no tool call of this conversation")
 }
 
+/** OpenAI refuses an item that the history has already. The model would otherwise get that turn twice. */
+function checkRepeats(earlier: readonly unknown[], own: readonly unknown[]): void {
+  const idOf = (item: unknown): unknown => (isObject(item) ? item.id : undefined)
+  if (!own.some(idOf)) return
+  const held = new Set(earlier.map(idOf))
+  const at = own.map(idOf).findIndex((id) => id && held.has(id))
+  if (at >= 0) throw invalid(`input[${at}].id`, "is that of an item in the history. Send only what is new")
+}
+
+/** The request's own items, as they follow `earlier`. */
+async function addedItems(recall: Recall, earlier: readonly unknown[], own: unknown[]): Promise<unknown[]> {
+  checkRepeats(earlier, own)
+  const added = await resolveReferences(recall, own, "input")
+  checkOutputs(earlier, added)
+  return added
+}
+
+async function recallEntries(recall: Recall, conversation: Conversation): Promise<Entry[]> {
+  recall.count(conversation.bytes)
+  const { entries } = await readEntries(recall.archive.resources, conversation)
+  return entries
+}
+
 /** The items of the conversation in which a chain began, as they were then. */
 async function itemsBefore(recall: Recall, start: ChainStart, previous: string): Promise<unknown[]> {
   if (!start.conversation) return []
   const conversation = await findConversation(recall.archive, start.conversation)
   if (!conversation) throw previousNotFound(previous)
-  return recallItems(recall, { ...conversation, bytes: start.bytes ?? 0 })
+  const entries = await recallEntries(recall, conversation)
+  return liveItems(entries.slice(0, start.length))
 }
 
 async function continueResponse(
@@ -79,11 +106,10 @@ async function continueResponse(
 ): Promise<Recalled> {
   const history = await recall.history(RESPONSE, previous)
   if (!history) throw previousNotFound(previous)
-  const start: ChainStart = history.turns[0]?.settings ?? {}
+  const start: ChainStart = settingsOf(history.turns)
   if (start.previous_response_id) recall.leaveToProvider(previousNotFound(previous))
   const earlier = (await itemsBefore(recall, start, previous)).concat(itemsOf(history.turns))
-  const input = await resolveReferences(recall, own, "input", earlier)
-  checkOutputs(earlier, input)
+  const input = await addedItems(recall, earlier, own)
   const fields = {
     input: earlier.concat(input),
     previous_response_id: start.previous_response_id ?? previous,
@@ -99,12 +125,12 @@ async function continueConversation(
   name: string,
 ): Promise<Recalled> {
   const conversation = await requireConversation(recall.archive, name, "conversation")
-  const earlier = await recallItems(recall, conversation)
-  const input = newItems(conversation, await resolveReferences(recall, own, "input", earlier))
-  checkOutputs(earlier, input)
+  const entries = await recallEntries(recall, conversation)
+  const earlier = liveItems(entries)
+  const input = newItems(conversation, await addedItems(recall, earlier, own))
   const id = conversationId(conversation)
   const turn: OpenTurn = {
-    ...newTurn(wire, input, { conversation: id, bytes: conversation.bytes }),
+    ...newTurn(wire, input, { conversation: id, length: entries.length }),
     appendTo: conversation.id,
     echo: { conversation: { id } },
   }
