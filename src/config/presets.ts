@@ -109,7 +109,7 @@ export const PRESETS: Record<string, Preset> = {
     "https://openrouter.ai/api/v1",
     "OPENROUTER_API_KEY",
     {
-      accepts: SAMPLERS,
+      accepts: [...SAMPLERS, "web_search_options"],
       reasoning_control: "reasoning",
       reasoning_history: "reasoning",
       cache_hints: "cache_control",
@@ -185,7 +185,15 @@ export const PRESETS: Record<string, Preset> = {
     api_key_env: "XAI_API_KEY",
     quirks: {
       rich_tools: false,
-      accepts: ["previous_response_id", "file_id", "compaction", "file_search", "code_interpreter", "mcp"],
+      accepts: [
+        "previous_response_id",
+        "file_id",
+        "compaction",
+        "file_search",
+        "code_interpreter",
+        "mcp",
+        "search_parameters",
+      ],
     },
   },
   together: chat(
@@ -227,10 +235,14 @@ export const PRESETS: Record<string, Preset> = {
     ],
     { image_types: [...PLAIN_IMAGES, "image/bmp"], fim_path: "/infill" },
   ),
-  vllm: selfHosted(8000, [...SAMPLERS, "min_tokens", "ignore_eos", "cache_salt"], {
-    reasoning_history: "reasoning",
-    shared_window: true,
-  }),
+  vllm: selfHosted(
+    8000,
+    [...SAMPLERS, "min_tokens", "ignore_eos", "cache_salt", "documents", "prompt_embeds"],
+    {
+      reasoning_history: "reasoning",
+      shared_window: true,
+    },
+  ),
   sglang: selfHosted(30000, [...SAMPLERS, "min_tokens", "ignore_eos", "cache_salt"], { shared_window: true }),
   lmstudio: {
     protocol: "openai-chat",

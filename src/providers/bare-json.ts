@@ -1,8 +1,9 @@
 import type { ChunkOf, StreamChunk, TokenLogprob } from "../../adapters/internal/response.js"
 
-/** A code fence that is labelled as JSON, or has no label and holds an object or an array. The match ends where the JSON starts. */
-const OPENING_FENCE = /```(?:json[c5]?\s+(?=\S)|(?:json)?\s*(?=[{[]))/i
-const STARTS_AS_JSON = /^\s*[{["]/
+/** A code fence that is labelled as JSON, or has no label or JavaScript's and holds an object or an array. The match ends where the JSON starts. */
+const OPENING_FENCE = /```(?:json[c5]?\s+(?=\S)|(?:json|js|javascript)?\s*(?=[{[]))/i
+/** The start of JSON, or of markup such as `<think>`, in which a fence may hold a draft and not the answer. */
+const STARTS_PLAIN = /^\s*[{["<]/
 /** In characters. Text that goes on for longer without a fence is passed on as it is. */
 const LONGEST_PREAMBLE = 2000
 
@@ -19,14 +20,14 @@ class Unfencer {
     if (this.#state === "fenced") return this.#untilClosingFence(delta)
     if (this.#state === "after") return ""
     const text = this.#held + delta
-    const isJson = STARTS_AS_JSON.test(text)
-    const fence = isJson ? null : OPENING_FENCE.exec(text)
+    const isPlain = STARTS_PLAIN.test(text)
+    const fence = isPlain ? null : OPENING_FENCE.exec(text)
     this.#held = ""
     if (fence) {
       this.#state = "fenced"
       return this.#untilClosingFence(text.slice(fence.index + fence[0].length))
     }
-    if (isJson || text.length > LONGEST_PREAMBLE) {
+    if (isPlain || text.length > LONGEST_PREAMBLE) {
       this.#state = "plain"
       return text
     }

@@ -22,6 +22,8 @@ const server = await serveLibrary(
       down: at("down", "openai-responses"),
       "vllm-responses": at("vllm", "openai-responses", { preset: "vllm" }),
       "ollama-messages": at("ollama", "anthropic", { preset: "ollama" }),
+      "vllm-chat": at("vllm", "openai-chat", { preset: "vllm" }),
+      strict: at("strict", "openai-chat", { issuer: "strict", quirks: { known_fields: ["documents"] } }),
       proxy: at("proxy", "openai-responses", { issuer: "proxy", quirks: { accepts: ["conversation"] } }),
       stripping: at("stripping", "openai-responses", {
         quirks: { rejects: ["conversation", "input.content.file_id"] },
@@ -113,6 +115,7 @@ const VENDORS_OWN = {
     file_id: { messages: [user({ type: "file", file: { file_id: "file-abc" } })] },
     documents: { documents: [{ text: "The code is 7." }] },
     web_search_options: { web_search_options: {} },
+    cached_content: { extra_body: { google: { cached_content: "cachedContents/abc" } } },
     search_parameters: { search_parameters: {} },
     audio: { messages: [HI, { role: "assistant", audio: { id: "audio_abc" } }, HI] },
     modalities: { modalities: ["text", "audio"] },
@@ -170,6 +173,14 @@ describe("a server that only speaks the vendor's protocol", () => {
     )
   })
 
+  test.each(["vllm-chat/m", "strict/m"])("gets only those of Chat's fields that it has: %s", async (name) => {
+    const { documents, web_search_options, audio, cached_content } = VENDORS_OWN["openai-chat"]
+    for (const [field, fields] of Object.entries({ web_search_options, audio, cached_content }))
+      expectRefused(await ask("openai-chat", name, fields), field)
+    await ask("openai-chat", name, documents)
+    expect(provider.last.body).toMatchObject(documents)
+  })
+
   test("gets what its quirks accept, and hosted tools of its own", async () => {
     expectRefused(await ask("openai-responses", "proxy/m", oldFile), "file_id")
     const fields = { conversation: "conv_abc", tools: [{ type: "x_search" }] }
@@ -191,10 +202,22 @@ test("neither a quirk nor a provider's refusal takes context out of a request", 
   expect([status, body.error.param, called()]).toEqual([400, "conversation", ["openai-responses"]])
 })
 
-test("a Chat client's file id goes to OpenAI by the route that reads it", async () => {
-  await ask("openai-chat", "two-routes/m", VENDORS_OWN["openai-chat"].file_id)
+test("a cached content of ours is not sent on to a Chat provider, which cannot know it", async () => {
+  const cached_content = `cachedContents/dgm${"0".repeat(32)}`
+  expectRefused(await ask("openai-chat", "chat", { cached_content }), "cached_content")
+})
+
+test.each([
+  ["file_id", VENDORS_OWN["openai-chat"].file_id],
+  ["modalities", VENDORS_OWN["openai-chat"].modalities],
+  [
+    "input_audio",
+    { messages: [user({ type: "input_audio", input_audio: { data: "AAAA", format: "wav" } })] },
+  ],
+])("a Chat client's %s goes to OpenAI by the route that reads it", async (field, fields) => {
+  await ask("openai-chat", "two-routes/m", fields)
   expect(provider.last.path).toMatch(/chat\/completions$/)
-  expect(provider.last.text).toContain("file-abc")
+  expect(provider.last.text).toContain(field)
 })
 
 test("a hosted tool that is offered in passing is only reported", async () => {

@@ -3,6 +3,7 @@ import type { Extra, Protocol } from "../../internal/extra.js"
 import { lostContext } from "../../internal/losses.js"
 import type { NativePart, Part } from "../../internal/parts.js"
 import type { InternalRequest, Message } from "../../internal/request.js"
+import { resourceIdIn } from "../../resources.js"
 import { isVendorOf } from "../../shared/vendors.js"
 import { isBlank, isObject, type JsonObject, lookup } from "../../util/json.js"
 import type { ModelRules } from "../quirks.js"
@@ -17,13 +18,13 @@ export interface Reference {
   isAddress?: boolean
 }
 
-/** The fields that other servers have added to Chat. A client sends one only to a server that has it. */
-const EXTENSIONS = ["data_sources", "documents", "prompt_embeds", "search_parameters", "web_search_options"]
+/** Chat's fields that carry context. Most are one server's additions. */
+const CHAT_FIELDS = ["data_sources", "documents", "prompt_embeds", "search_parameters", "web_search_options"]
 
 /** The top-level fields that carry context, by protocol. */
 const CONTEXT_FIELDS: Record<Protocol, readonly string[]> = {
   "openai-responses": ["conversation", "previous_response_id", "prompt"],
-  "openai-chat": EXTENSIONS,
+  "openai-chat": CHAT_FIELDS,
   anthropic: ["container", "mcp_servers", "thread"],
   gemini: ["cachedContent"],
   bedrock: ["promptVariables"],
@@ -31,7 +32,7 @@ const CONTEXT_FIELDS: Record<Protocol, readonly string[]> = {
 }
 
 /** The context fields that hold their content or its address, and no id of one account. */
-const PORTABLE_FIELDS = [...EXTENSIONS, "mcp_servers", "images"]
+const PORTABLE_FIELDS = [...CHAT_FIELDS, "mcp_servers", "images"]
 
 /**
  * Whether a model's provider acts on a field or a hosted tool of `protocol`. A server that imitates a protocol
@@ -41,8 +42,8 @@ export function actsOn(rules: ModelRules, protocol: Protocol, name: string): boo
   if (protocol !== rules.protocol) return false
   const removed = [...(rules.rejects ?? []), ...(rules.rejects_while_thinking ?? [])]
   if (removed.some((path) => path.split(".").includes(name))) return false
-  if (EXTENSIONS.includes(name) || rules.accepts?.includes(name)) return true
-  return isVendorOf(protocol, rules.issuer)
+  if (rules.accepts?.includes(name) || (rules.known_fields || []).includes(name)) return true
+  return isVendorOf(protocol, rules.issuer) || (name === "extra_body" && isVendorOf("gemini", rules.issuer))
 }
 
 export function unresolvable({ field, path }: Reference): ProxyError {
@@ -69,7 +70,20 @@ export function fieldReferences(extra: Extra | undefined): Reference[] {
     if (isSet(field, fields[field]))
       references.push({ protocol, field, path: field, isAddress: PORTABLE_FIELDS.includes(field) })
   }
+  const cache = protocol === "openai-chat" && cacheReference(fields)
+  if (cache) references.push(cache)
   return references
+}
+
+/** A cached content of Gemini's, as Google's Chat endpoint or LiteLLM takes it. */
+function cacheReference(fields: JsonObject): Reference | undefined {
+  const nested = memberOf(fields.extra_body, "google")?.cached_content
+  const name = nested ?? fields.cached_content
+  if (!name) return undefined
+  const path = nested ? "extra_body.google.cached_content" : "cached_content"
+  if (resourceIdIn(name))
+    throw lostContext(path, "a cached content that is held here needs Gemini's own routes")
+  return { protocol: "openai-chat", field: nested ? "extra_body" : "cached_content", path }
 }
 
 function memberOf(value: unknown, key: string): JsonObject | undefined {
@@ -97,22 +111,11 @@ export function partReference(part: NativePart, path: string): Reference | undef
   return { protocol, field, path: field === name ? `${path}.${name}` : `${path}.${name}.${field}`, isAddress }
 }
 
-/** Chat's `audio` of an earlier spoken answer, unless the message also has the answer as text. */
-function audioOf({ extra, parts }: Message): JsonObject | undefined {
-  const audio = memberOf(extra?.fields, "audio")
-  return audio && !parts.some((part) => part.type === "text" && part.text) ? audio : undefined
-}
-
-/** The words of a spoken answer, if the client has sent them back with its id. */
-export function transcriptOf(message: Message): string | undefined {
-  const transcript = audioOf(message)?.transcript
-  return typeof transcript === "string" ? transcript : undefined
-}
-
-/** The reference of a spoken answer that the client has sent back as an id alone. */
-export function audioReference(message: Message): Reference | undefined {
-  if (!audioOf(message)?.id || transcriptOf(message)) return undefined
-  return { protocol: "openai-chat", field: "audio", path: `${message.path}.audio` }
+/** Chat's id of an earlier spoken answer, unless the message also has that answer as text. */
+export function audioReference({ extra, parts, path }: Message): Reference | undefined {
+  const hasId = memberOf(extra?.fields, "audio")?.id
+  if (!hasId || parts.some((part) => part.type === "text" && part.text)) return undefined
+  return { protocol: "openai-chat", field: "audio", path: `${path}.audio` }
 }
 
 /** Every reference of a request. It walks the whole history. */

@@ -5,7 +5,6 @@ import type { Message } from "../../internal/request.js"
 import { aboutDocument } from "../../shared/media.js"
 import { omit } from "../../util/json.js"
 import { mapChanged } from "../../util/map-changed.js"
-import { transcriptOf } from "./references.js"
 
 // Some content is nested in a block or a field that only its own protocol has. Any other gets it as ordinary parts.
 
@@ -43,8 +42,6 @@ function unpackPart(part: Part, to: Protocol): Part[] {
 /** The messages of a client of another protocol than `to`, with their nested content as parts of its own. */
 export function unpackMessages(messages: Message[], to: Protocol): Message[] {
   return mapChanged(messages, (message) => {
-    const transcript = transcriptOf(message)
-    if (transcript) return { ...message, parts: [{ type: "text", text: transcript }, ...message.parts] }
     if (!message.parts.some(isPacked)) return message
     return { ...message, parts: message.parts.flatMap((part) => unpackPart(part, to)) }
   })

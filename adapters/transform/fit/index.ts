@@ -1,6 +1,7 @@
 import type { Losses } from "../../internal/losses.js"
 import type { InternalRequest } from "../../internal/request.js"
 import { replay } from "../../internal/spelling.js"
+import { assertResolvable, referencesOf } from "../context/references.js"
 import { transformRequest } from "../index.js"
 import { type ModelRules, takesCacheMarks } from "../quirks.js"
 import { withoutStaleAliases, withoutThinkingVariables } from "./aliases.js"
@@ -22,6 +23,8 @@ export interface Fitted {
 export function fitRequest(asked: InternalRequest, rules: ModelRules, losses: Losses): Fitted {
   const { protocol, known_fields, accepts = [], rejects, rejects_while_thinking } = rules
   const sameProtocol = asked.protocol === protocol
+  // Leaving out the unknown fields must not take a reference with it.
+  if (known_fields) for (const reference of referencesOf(asked)) assertResolvable(reference, rules)
   const known =
     sameProtocol && known_fields ? keepKnownFields(asked, [...known_fields, ...accepts], losses) : asked
   // Mistral and DeepSeek continue a last message that says `prefix`, and no other.

@@ -9,7 +9,7 @@ import { type PartWithCapsule, restoreChatSeals } from "../../../seals/seals.js"
 import { readCacheHint } from "../../../shared/cache-hint.js"
 import { OpenCalls } from "../../../shared/history.js"
 import { positionalId } from "../../../util/ids.js"
-import { omit, unlessBlank } from "../../../util/json.js"
+import { isObject, type JsonObject, omit, unlessBlank } from "../../../util/json.js"
 import { check } from "../../../util/validate.js"
 import { CHAT } from "../../shared/protocol.js"
 import { fieldThinking } from "../assistant-message.js"
@@ -37,9 +37,15 @@ function parseCall(wire: z.infer<typeof toolCallSchema>, fallbackId: string, pat
   }
 }
 
-function assistantParts(wire: WireMessage, index: number, path: string): Part[] {
+/** The words of a spoken answer. Its `content` is null, and only OpenAI can look its audio up. */
+function transcriptOf(message: unknown): string | undefined {
+  const { audio } = message as JsonObject
+  return isObject(audio) && typeof audio.transcript === "string" ? audio.transcript : undefined
+}
+
+function assistantParts(wire: WireMessage, index: number, path: string, transcript?: string): Part[] {
   const thinking = wire.reasoning_content ?? wire.reasoning ?? wire.reasoning_text
-  const content = parseContent(wire.content || undefined, `${path}.content`)
+  const content = parseContent(wire.content || transcript, `${path}.content`)
   if (thinking) content.unshift({ type: "reasoning", text: thinking })
   if (wire.refusal) content.push({ type: "refusal", text: wire.refusal })
   const calls = wire.tool_calls ?? (wire.function_call ? [{ function: wire.function_call }] : [])
@@ -84,7 +90,9 @@ export function parseMessages(messages: readonly unknown[]): Message[] {
     const { role, name } = wire
     const cache = readCacheHint(wire.cache_control)
     const parts =
-      role === "assistant" ? assistantParts(wire, index, path) : parseContent(wire.content, `${path}.content`)
+      role === "assistant"
+        ? assistantParts(wire, index, path, transcriptOf(value))
+        : parseContent(wire.content, `${path}.content`)
     const extra = messageExtra(value, wire, parts, cache)
     if (role === "tool" || role === "function") {
       const explicitId = bareCallId(wire.tool_call_id ?? "")

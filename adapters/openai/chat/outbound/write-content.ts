@@ -9,6 +9,8 @@ import { dialectBlock } from "../assistant-message.js"
 import type { ContentBlock } from "../types.js"
 
 export function hasFormatFor(part: MediaPart, sameProtocol: boolean): boolean {
+  // A `file` part is for PDFs. OpenAI refuses a text there, and other servers may skip it.
+  if (part.source.mediaType?.startsWith("text/") && part.source.type === "base64") return false
   if (sameProtocol || part.kind === "image") return true
   return (
     part.source.type === "base64" && /^(audio\/(mpeg|mp3|wav)|application\/pdf)$/.test(part.source.mediaType)
