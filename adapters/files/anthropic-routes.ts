@@ -1,12 +1,13 @@
 import type { DeletedFile, FileMetadata } from "@anthropic-ai/sdk/resources/files"
 import * as z from "zod"
+import { checkQuery, cursor, writePage } from "../paging.js"
 import { resourceIdIn } from "../resources.js"
 import type { Route } from "../routes.js"
 import type { JsonObject } from "../util/json.js"
-import { check, checkOptional, opt } from "../util/validate.js"
+import { checkOptional, opt, wholeNumber } from "../util/validate.js"
 import { queryOf, type WireRequest } from "../wire.js"
 import type { Files, StoredFile } from "./files.js"
-import { cursor, download, fileInForm, fileRoute, formOf, queryFields, wholeNumber } from "./route-parts.js"
+import { download, fileInForm, fileRoute, formOf } from "./route-parts.js"
 
 const DEFAULT_PAGE = 20
 const MAX_PAGE = 1000
@@ -38,7 +39,7 @@ function writeFile({ id, bytes, createdMs, expiresMs, fields }: StoredFile): Fil
 }
 
 async function list(files: Files, wire: WireRequest): Promise<JsonObject> {
-  const { limit, page, after_id, before_id, scope_id } = check(listSchema, queryFields(wire))
+  const { limit, page, after_id, before_id, scope_id } = checkQuery(listSchema, wire)
   const ids = new Set(["ids[]", "ids"].flatMap((key) => queryOf(wire).getAll(key)).map(resourceIdIn))
   const hasIds = ids.size > 0
   const { files: found, hasMore } = await files.list({
@@ -48,15 +49,8 @@ async function list(files: Files, wire: WireRequest): Promise<JsonObject> {
     // No file of ours belongs to a scope, which is a session of Anthropic's hosted agents.
     where: hasIds || scope_id ? (file) => !scope_id && ids.has(file.id) : undefined,
   })
-  const data = (before_id ? found.toReversed() : found).map(writeFile)
-  const last_id = data.at(-1)?.id ?? null
-  return {
-    data,
-    first_id: data[0]?.id ?? null,
-    last_id,
-    has_more: hasMore,
-    next_page: hasMore ? last_id : null,
-  }
+  const written = writePage((before_id ? found.toReversed() : found).map(writeFile), hasMore)
+  return { ...written, next_page: hasMore ? written.last_id : null }
 }
 
 export const anthropicRoutes: Route[] = [

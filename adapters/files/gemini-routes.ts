@@ -1,19 +1,15 @@
 import type { File as GeminiFile } from "@google/genai"
-import { object } from "../gemini/inbound/schema.js"
+import { geminiPageQuery } from "../paging.js"
 import { resourceIdIn } from "../resources.js"
 import type { Route, StoredRequest } from "../routes.js"
 import type { JsonObject } from "../util/json.js"
-import { check, opt } from "../util/validate.js"
 import { verbatim } from "../util/vendor-types.js"
 import type { WireRequest } from "../wire.js"
 import { type Files, fileNotFound, type StoredFile } from "./files.js"
-import { cursor, download, fileRoute, queryFields, wholeNumber } from "./route-parts.js"
+import { download, fileRoute } from "./route-parts.js"
 
-const DEFAULT_PAGE = 10
-const MAX_PAGE = 100
+const PAGE = { usual: 10, most: 100 }
 const DOWNLOAD = /:download$/
-
-const listSchema = object({ pageSize: opt(wholeNumber(0)), pageToken: opt(cursor) })
 
 export function writeFile(
   { id, bytes, createdMs, expiresMs, fields }: StoredFile,
@@ -53,8 +49,7 @@ function routesOf(version: string): Route[] {
   const path = `/${version}/files/:name{.+}`
   return [
     fileRoute({ method: "GET", path: `/${version}/files`, when }, async (files, request) => {
-      const { pageSize, pageToken } = check(listSchema, queryFields(request))
-      const page = await files.list({ limit: Math.min(pageSize || DEFAULT_PAGE, MAX_PAGE), after: pageToken })
+      const page = await files.list(geminiPageQuery(request, PAGE))
       return {
         files: page.files.map((file) => writeFile(file, request)),
         nextPageToken: page.hasMore ? page.files.at(-1)?.id : undefined,

@@ -5,12 +5,12 @@ import { resourceIdIn, type Ticket } from "../resources.js"
 import type { Route, StoredRequest } from "../routes.js"
 import { randomId } from "../util/ids.js"
 import { type JsonObject, tryParse } from "../util/json.js"
-import { check, checkOptional, opt } from "../util/validate.js"
+import { check, checkOptional, opt, wholeNumber } from "../util/validate.js"
 import { queryOf, type WireRequest } from "../wire.js"
 import { type Files, type NewFile, type StoredFile, uploadNotFound } from "./files.js"
 import { findByAlias, writeFile } from "./gemini-routes.js"
 import { readParts } from "./multipart.js"
-import { fileRoute, wholeNumber } from "./route-parts.js"
+import { fileRoute } from "./route-parts.js"
 
 // Google's upload protocols: `resumable`, which its SDKs use, `multipart`, and `raw`.
 

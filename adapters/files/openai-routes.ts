@@ -1,11 +1,13 @@
 import type { FileDeleted, FileObject } from "openai/resources/files"
 import * as z from "zod"
+import { checkQuery, cursor, writePage } from "../paging.js"
 import type { Route } from "../routes.js"
+import { unixTime } from "../util/ids.js"
 import type { JsonObject } from "../util/json.js"
-import { check, opt } from "../util/validate.js"
+import { check, opt, wholeNumber } from "../util/validate.js"
 import { verbatim } from "../util/vendor-types.js"
 import { openaiFileId, type StoredFile } from "./files.js"
-import { cursor, download, fileInForm, fileRoute, formOf, queryFields, wholeNumber } from "./route-parts.js"
+import { download, fileInForm, fileRoute, formOf } from "./route-parts.js"
 
 const MAX_PAGE = 10_000
 
@@ -22,17 +24,13 @@ const listSchema = z.object({
   purpose: opt(z.string()),
 })
 
-export function seconds(ms: number): number {
-  return Math.floor(ms / 1000)
-}
-
 export function writeFile(file: StoredFile): JsonObject {
   return {
     id: openaiFileId(file),
     object: "file",
     bytes: file.bytes,
-    created_at: seconds(file.createdMs),
-    expires_at: seconds(file.expiresMs),
+    created_at: unixTime(file.createdMs),
+    expires_at: unixTime(file.expiresMs),
     filename: file.fields.filename,
     purpose: verbatim(file.fields.purpose),
     status: "processed",
@@ -54,17 +52,10 @@ export const openaiRoutes: Route[] = [
     return writeFile(await files.create({ ...file, purpose, lifetimeMs }, content))
   }),
   fileRoute({ method: "GET", path: "/v1/files" }, async (files, request) => {
-    const { limit = MAX_PAGE, purpose, ...query } = check(listSchema, queryFields(request))
+    const { limit = MAX_PAGE, purpose, ...query } = checkQuery(listSchema, request)
     const where = purpose ? (file: StoredFile) => file.fields.purpose === purpose : undefined
     const page = await files.list({ ...query, limit, where })
-    const data = page.files.map(writeFile)
-    return {
-      object: "list",
-      data,
-      first_id: data[0]?.id ?? null,
-      last_id: data.at(-1)?.id ?? null,
-      has_more: page.hasMore,
-    }
+    return { object: "list", ...writePage(page.files.map(writeFile), page.hasMore) }
   }),
   fileRoute({ method: "GET", path: "/v1/files/:name" }, async (files, _, name) =>
     writeFile(await files.require(name, "file_id")),

@@ -4,11 +4,12 @@ import * as z from "zod"
 import { invalid, type ProxyError } from "../internal/errors.js"
 import { type Resource, type Resources, resourceIdIn } from "../resources.js"
 import type { Route, StoredRequest } from "../routes.js"
+import { unixTime } from "../util/ids.js"
 import type { JsonObject } from "../util/json.js"
 import { check, integer } from "../util/validate.js"
 import { verbatim } from "../util/vendor-types.js"
 import { checkFile, Files, type NewFile, UPLOAD_LIFETIME_MS, uploadNotFound } from "./files.js"
-import { newFileSchema, seconds, writeFile } from "./openai-routes.js"
+import { newFileSchema, writeFile } from "./openai-routes.js"
 import { fileInForm, formOf } from "./route-parts.js"
 
 // OpenAI's Uploads API. Parts arrive in any order, so each is a resource of its own until they are joined into a file.
@@ -43,8 +44,8 @@ function writeUpload({ id, createdMs, expiresMs, fields }: StoredUpload): JsonOb
     id: `upload_${id}`,
     object: "upload",
     bytes: fields.bytes,
-    created_at: seconds(createdMs),
-    expires_at: seconds(expiresMs),
+    created_at: unixTime(createdMs),
+    expires_at: unixTime(expiresMs),
     filename: fields.file.filename,
     purpose: fields.file.purpose,
     status: fields.status,
@@ -82,7 +83,7 @@ async function addPart(
   return {
     id: `part_${part.id}`,
     object: "upload.part",
-    created_at: seconds(part.createdMs),
+    created_at: unixTime(part.createdMs),
     upload_id: `upload_${upload.id}`,
   } satisfies UploadPart
 }

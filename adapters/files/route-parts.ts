@@ -1,9 +1,6 @@
-import * as z from "zod"
 import { invalid } from "../internal/errors.js"
-import { resourceIdIn } from "../resources.js"
 import type { Route, StoredRequest } from "../routes.js"
 import type { JsonObject } from "../util/json.js"
-import { queryOf, type WireRequest } from "../wire.js"
 import { Files, type NewFile, type StoredFile } from "./files.js"
 
 // What the vendors' file routes have in common.
@@ -21,18 +18,6 @@ export function fileRoute(
     reply: ({ resources }, request, name) => reply(new Files(resources), request, name),
   }
 }
-
-export function queryFields(wire: WireRequest): Record<string, string> {
-  return Object.fromEntries([...queryOf(wire)].filter(([, value]) => value !== ""))
-}
-
-/** A query or a form has every number as text. */
-export function wholeNumber(least: number, most = Number.MAX_SAFE_INTEGER): z.ZodType<number> {
-  return z.coerce.number().int().min(least).max(most)
-}
-
-/** A list's cursor, which is a file's id in any spelling. */
-export const cursor = z.string().transform(resourceIdIn).pipe(z.string("is not the id of a file"))
 
 export function formOf({ upload }: StoredRequest): FormData {
   if (upload instanceof FormData) return upload

@@ -30,6 +30,6 @@ export function givenId(id: string): string | undefined {
   return id.startsWith(POSITIONAL) ? undefined : id
 }
 
-export function unixTime(): number {
-  return Math.floor(Date.now() / 1000)
+export function unixTime(ms = Date.now()): number {
+  return Math.floor(ms / 1000)
 }

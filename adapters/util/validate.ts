@@ -16,6 +16,11 @@ export const anyList = z.array(z.unknown())
 
 export const integer = z.number().refine(Number.isInteger, "expected an integer")
 
+/** For a query, a header or a form, which have every number as text. */
+export function wholeNumber(least: number, most = Number.MAX_SAFE_INTEGER): z.ZodType<number> {
+  return z.coerce.number().int().min(least).max(most)
+}
+
 export const stringOrList = z.union([z.string(), anyList], "expected a string or an array")
 
 export const stopSequences = z

@@ -5,12 +5,12 @@ import { inlineBody } from "../../files/inline.js"
 import { encodeItems } from "../../histories/item-log.js"
 import { invalid } from "../../internal/errors.js"
 import { Losses } from "../../internal/losses.js"
+import { geminiPageQuery } from "../../paging.js"
 import type { Resources } from "../../resources.js"
 import type { Archive, Route, StoredRequest } from "../../routes.js"
 import { estimateTokens } from "../../util/estimate-tokens.js"
 import { asList, type JsonObject, unlessBlank } from "../../util/json.js"
 import { check, opt } from "../../util/validate.js"
-import { queryOf } from "../../wire.js"
 import { GEMINI, resourceName } from "../protocol.js"
 import {
   CACHED_CONTENT,
@@ -35,7 +35,7 @@ const schemas = {
   update: object(expiryFields),
 }
 
-/** No cached content lives longer than any other resource, from the time at which its expiry was last set. */
+/** An expiry is cut to `server.response_days` from now. */
 function expiryOf({ ttl, expireTime }: z.infer<typeof schemas.update>, { lifetimeMs }: Resources): number {
   if (ttl && expireTime) throw invalid("ttl", "cannot be used together with expireTime")
   const now = Date.now()
@@ -112,20 +112,16 @@ async function update(archive: Archive, wire: StoredRequest, name: string): Prom
 }
 
 async function list({ resources }: Archive, wire: StoredRequest): Promise<JsonObject> {
-  const query = queryOf(wire)
-  const asked = Number(query.get("pageSize") ?? query.get("page_size"))
-  if (!Number.isInteger(asked) || asked < 0) throw invalid("pageSize", "must be a whole number")
-  const size = Math.min(asked || PAGE.usual, PAGE.most)
-  const after = unlessBlank(query.get("pageToken") ?? query.get("page_token"))
+  const { limit, after } = geminiPageQuery(wire, PAGE)
   const found = await resources.list<CachedContent["fields"]>({
     kind: CACHED_CONTENT,
     after,
-    limit: size + 1,
+    limit: limit + 1,
   })
-  const page = found.slice(0, size)
+  const page = found.slice(0, limit)
   return {
     cachedContents: page.map(writeCache),
-    nextPageToken: found.length > size ? page.at(-1)?.id : undefined,
+    nextPageToken: found.length > limit ? page.at(-1)?.id : undefined,
   }
 }
 

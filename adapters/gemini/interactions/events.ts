@@ -1,10 +1,10 @@
 import type { Interactions } from "@google/genai"
 import { invalid, type ProxyError } from "../../internal/errors.js"
+import { backgroundResourceOf } from "../../jobs/background/background.js"
 import { type Framing, SSE } from "../../stream/framing.js"
 import { omit, pick, stringsUnder } from "../../util/json.js"
 import { asJsonText } from "../../util/json-text.js"
 import { verbatim } from "../../util/vendor-types.js"
-import { backgroundResourceOf } from "./ids.js"
 import type { Delta, Interaction, InteractionHead, Step, StreamEvent } from "./types.js"
 
 // An event's id is a place in the finished interaction, so a stream resumes from the stored steps however their text

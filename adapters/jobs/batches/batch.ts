@@ -1,22 +1,21 @@
 import * as z from "zod"
-import { queryFields, wholeNumber } from "../../files/route-parts.js"
 import { ProxyError } from "../../internal/errors.js"
+import { checkQuery, cursor, writePage } from "../../paging.js"
 import { type Resource, resourceIdIn } from "../../resources.js"
 import type { JsonObject } from "../../util/json.js"
-import { check, opt } from "../../util/validate.js"
+import { opt, wholeNumber } from "../../util/validate.js"
 import type { JobCall, JobTarget, JobWrite } from "../jobs.js"
 
 /** A line that has not been answered by then ends as expired. */
 const WINDOW_MS = 24 * 3_600_000
 const USUAL_PAGE = 20
 
-const cursor = opt(z.string().transform(resourceIdIn).pipe(z.string("is not the id of a batch")))
 /** `after` is OpenAI's, and the other two cursors are Anthropic's. */
 const listSchema = z.object({
   limit: opt(wholeNumber(1, 1000)),
-  after: cursor,
-  after_id: cursor,
-  before_id: cursor,
+  after: opt(cursor),
+  after_id: opt(cursor),
+  before_id: opt(cursor),
 })
 
 /** A line of a job's input. OpenAI's lines have this form already. */
@@ -114,19 +113,13 @@ export async function listBatches<Own>(
   { kind }: BatchFormat<Own>,
   write: (batch: Batch<Own>) => { id: string },
 ): Promise<JsonObject> {
-  const { limit = USUAL_PAGE, after, after_id, before_id } = check(listSchema, queryFields(call.wire))
+  const { limit = USUAL_PAGE, after, after_id, before_id } = checkQuery(listSchema, call.wire)
   const order = before_id ? "asc" : "desc"
   const found = await readBatches<Own>(call, () =>
     call.resources.list({ kind, order, after: before_id ?? after_id ?? after, limit: limit + 1 }),
   )
   const page = found.slice(0, limit).map(write)
-  const data = before_id ? page.toReversed() : page
-  return {
-    data,
-    first_id: data[0]?.id ?? null,
-    last_id: data.at(-1)?.id ?? null,
-    has_more: found.length > limit,
-  }
+  return writePage(before_id ? page.toReversed() : page, found.length > limit)
 }
 
 export async function cancelBatch<Own>(call: JobCall, format: BatchFormat<Own>): Promise<Batch<Own>> {

@@ -129,7 +129,7 @@ test.each([
     "a foreign cursor",
     () => mine.openai.files.list({ after: "file-abc" }),
     400,
-    /after: is not the id of a file/,
+    /after: is not an id from this list/,
   ],
   ["a long name", () => mine.upload.openai("x", "n".repeat(513)), 400, /512 characters/],
   [

@@ -8,6 +8,7 @@ import { Recall } from "../../../histories/recall.js"
 import { invalid } from "../../../internal/errors.js"
 import { newResourceId } from "../../../resources.js"
 import type { Archive, Route, StoredRequest } from "../../../routes.js"
+import { unixTime } from "../../../util/ids.js"
 import type { JsonObject } from "../../../util/json.js"
 import { anyObject, check, opt } from "../../../util/validate.js"
 import {
@@ -42,7 +43,7 @@ function writeConversation(conversation: Conversation): JsonObject {
   return {
     id: conversationId(conversation),
     object: "conversation",
-    created_at: Math.floor(conversation.createdMs / 1000),
+    created_at: unixTime(conversation.createdMs),
     metadata: conversation.fields.metadata,
   } satisfies ConversationBody
 }
