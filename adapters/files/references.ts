@@ -81,15 +81,21 @@ function countAnswered(items: readonly unknown[]): number {
   return items.findLastIndex((item, at) => at < lastFromClient && isFromModel(item))
 }
 
-/** Returns a test of whether a reference stands in a turn that the model has answered already. */
+function isInstruction(item: unknown): boolean {
+  return isObject(item) && (item.role === "system" || item.role === "developer")
+}
+
+/** Returns a test of whether a reference stands in a turn that the model has answered. An instruction is in none. */
 export function oldTurnTest(body: JsonObject): (reference: FileReference) => boolean {
   const answeredByList = new Map<string, number>()
   return ({ path }) => {
     const depth = path.findIndex((key) => typeof key === "number")
     if (depth < 0) return false
     const list = path.slice(0, depth).join(".")
-    const answered = answeredByList.get(list) ?? countAnswered(valueAt(body, list) as unknown[])
+    const items = valueAt(body, list) as unknown[]
+    const answered = answeredByList.get(list) ?? countAnswered(items)
     answeredByList.set(list, answered)
-    return Number(path[depth]) < answered
+    const at = Number(path[depth])
+    return at < answered && !isInstruction(items[at])
   }
 }

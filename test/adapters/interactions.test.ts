@@ -160,6 +160,7 @@ describe("a request", () => {
     ["agent", { agent: "deep-research", model: undefined }],
     ["environment", { environment: "remote" }],
     ["webhook_config", { webhook_config: { uris: ["https://hook.example"] } }],
+    ["previousInteractionId", { previousInteractionId: "int_1" }],
     ["continuation_token", { continuation_token: "abc" }],
     ["cachedContent", { cached_content: "cachedContents/of-google" }],
     ["generation_config.speech_config", { generation_config: { speech_config: [{ voice: "a" }] } }],
@@ -174,6 +175,7 @@ describe("a request", () => {
     ["input", { input: [] }],
     ["input[0]", { input: [{ type: "image" }] }],
     ["input[0].fileData", { input: [{ type: "image", uri: "files/of-google" }] }],
+    ["input[0].parts", { input: [{ role: "user", parts: [{ text: "Hi" }] }] }],
     ["input[1].type", { input: [text("Hi"), { type: "hologram" }] }],
     ["input[0].call_id", { input: [{ type: "function_result", result: "1" }] }],
   ])("is refused for its %s", async (field, fields) => {

@@ -32,7 +32,11 @@ describe.each([
     const streamed = await responses.stream({ model: first, conversation: id, input: "two" }).finalResponse()
     await responses.create({ model, conversation: id, input: "three" })
     expect([sentTexts(), streamed.conversation]).toEqual([WHOLE, { id }])
-    expect(await collect(conversations.items.list(id))).toHaveLength(6)
+    const items = await collect(conversations.items.list(id))
+    expect(items).toHaveLength(6)
+    for (const item of items.slice(0, 2)) await conversations.items.delete(item.id, { conversation_id: id })
+    await responses.create({ model, conversation: id, input: "three" })
+    expect(sentTexts()).toEqual(WHOLE)
   })
 
   test("a chain of responses, and references to its items", async () => {

@@ -14,7 +14,7 @@ const worker = await startWorker({
   DRAGOMAN_CONFIG: modelToml("cloud") + keyTable("me") + keyTable("other"),
 })
 await startMachine(worker, modelToml("home"))
-const { interactions } = gemini(worker.url)
+const { interactions, caches } = gemini(worker.url)
 
 test.each(["cloud", "home"])("the Worker serves and holds interactions with the model %s", async (model) => {
   provider.reply = TURNS["openai-chat"]
@@ -22,12 +22,17 @@ test.each(["cloud", "home"])("the Worker serves and holds interactions with the 
   expect(called).toMatchObject(TURN)
 
   provider.reply = chatAnswer("Noted.")
-  const first = await interactions.create({ model: `models/${model}`, input: "I am Ada." })
+  const { name } = await caches.create({ model, config: { contents: "Cached." } })
+  const first = await interactions.create({
+    model: `models/${model}`,
+    input: "I am Ada.",
+    cached_content: name,
+  })
   const streamed = { model, input: "I like tea.", previous_interaction_id: first.id, stream: true }
   const second = foldEvents(await collect(interactions.create(streamed)))
   await interactions.create({ model, input: "Who am I?", previous_interaction_id: second.id })
   const sent = provider.last.body.messages.map(({ content }) => content)
-  expect(sent).toEqual(["I am Ada.", "Noted.", "I like tea.", "Noted.", "Who am I?"])
+  expect(sent).toEqual(["Cached.", "I am Ada.", "Noted.", "I like tea.", "Noted.", "Who am I?"])
 
   expect(foldEvents(await collect(interactions.get(second.id, { stream: true })))).toEqual(second)
   const foreign = await worker.json(`/v1beta/interactions/${second.id}`, undefined, {

@@ -3,6 +3,7 @@ import { beforeEach, describe, expect, test } from "vitest"
 import { collect } from "../support/clients.js"
 import { user } from "../support/engine.js"
 import { ANSWER, answerAny, BACKENDS, KEYS, serveBackends } from "../support/held.js"
+import { foldEvents } from "../support/interactions.js"
 import { chatStream } from "../support/provider.js"
 import { responsesSocket } from "../support/socket.js"
 
@@ -13,6 +14,8 @@ const { server, provider, received } = held
 const [openai, anthropic, gemini] = [held.openai(), held.anthropic(), held.gemini()]
 const MINE = { authorization: `Bearer ${KEYS.mine}` }
 const notFound = { status: 404 }
+const { interactions } = gemini
+const interactionNotFound = { ...notFound, error: { error: { code: "not_found" } } }
 const textsOf = (items) => items.map(({ content }) => content[0].text)
 const sentTexts = () => provider.last.body.messages.map(({ content }) => content)
 
@@ -80,6 +83,39 @@ describe.each(BACKENDS)("a history that another model began reaches %s", (model)
       expect(sent).toMatch(/I am Ann.*Who am I/s)
       expect([sent.includes("Be brief."), sent.includes("brew_tea")]).toEqual([true, true])
     }
+  })
+
+  test("as a chain of interactions, with only the last instruction", async () => {
+    const one = await interactions.create({
+      model: first,
+      input: "I am Ada.",
+      system_instruction: "Rhyme.",
+    })
+    const streamed = { model, input: "I like tea.", previous_interaction_id: one.id, stream: true }
+    const second = foldEvents(await collect(interactions.create(streamed)))
+    const third = await interactions.create({
+      model,
+      input: "Who am I?",
+      system_instruction: "Whisper.",
+      previous_interaction_id: second.id,
+    })
+    expect(third).toMatchObject({ output_text: ANSWER, previous_interaction_id: second.id })
+    const prompt = await received(model)
+    expect(prompt).toMatch(/I am Ada\..*Noted\..*I like tea\..*Noted\..*Who am I\?/s)
+    expect(prompt).toContain("Whisper.")
+    expect(prompt).not.toContain("Rhyme.")
+  })
+
+  test("as an interaction that names an uploaded file", async () => {
+    const file = new Blob(["The tide is at 6:14."])
+    const { uri } = await gemini.files.upload({ file, config: { mimeType: "text/plain" } })
+    const input = [{ type: "document", uri, mime_type: "text/plain" }]
+    const { id } = await interactions.create({ model: first, input })
+    await interactions.create({ model, input: "When?", previous_interaction_id: id })
+    expect(await received(model)).toMatch(/The tide is at 6:14\..*When\?/s)
+    await expect(held.gemini(KEYS.other).interactions.create({ model, input })).rejects.toMatchObject(
+      interactionNotFound,
+    )
   })
 })
 
@@ -342,27 +378,78 @@ describe("a cached content", () => {
   })
 })
 
-test("a history keeps a file's id and not its bytes, and a cached content outlives its file", async () => {
-  const file = await openai.files.create({
-    file: new File(["Tea is good."], "tea.txt"),
-    purpose: "user_data",
+describe("an interaction", () => {
+  const said = (type, text) => ({ type, content: [{ type: "text", text }] })
+
+  test("is read back with its own input, and a later one outlives its deletion", async () => {
+    const first = await interactions.create({ model: "chat", input: "One", labels: { team: "a" } })
+    const second = await interactions.create({
+      model: "chat",
+      input: "Two",
+      previous_interaction_id: first.id,
+    })
+    expect(await interactions.get(second.id, { include_input: true })).toMatchObject({
+      id: second.id,
+      status: "completed",
+      usage: { total_tokens: 18 },
+      input: [said("user_input", "Two")],
+      steps: [said("user_input", "Two"), said("model_output", ANSWER)],
+      output_text: ANSWER,
+    })
+    expect((await interactions.get(first.id)).labels).toEqual({ team: "a" })
+
+    await interactions.delete(first.id)
+    await expect(interactions.get(first.id)).rejects.toMatchObject(interactionNotFound)
+    await interactions.create({ model: "chat", input: "Three", previous_interaction_id: second.id })
+    expect(await received("chat")).toMatch(/One.*Two.*Three/)
   })
-  const { id } = await openai.responses.create({
-    model: "chat",
-    input: [user([{ type: "input_file", file_id: file.id }])],
+
+  test("is not found by another key, or if it is unstored, a response or Google's own", async () => {
+    const { id } = await interactions.create({ model: "chat", input: "Secret" })
+    const unstored = await interactions.create({ model: "chat", input: "Hi", store: false })
+    const response = await server.json(
+      "/v1/responses",
+      { model: "chat", input: "Hi" },
+      { "x-api-key": KEYS.mine },
+    )
+    const asked = provider.requests.length
+    for (const [client, name] of [
+      [held.gemini(KEYS.other).interactions, id],
+      [interactions, unstored.id],
+      [interactions, response.body.id],
+      [interactions, "v1_ChdPU0F4"],
+    ]) {
+      await expect(client.get(name)).rejects.toMatchObject(interactionNotFound)
+      await expect(client.get(name, { stream: true })).rejects.toMatchObject(interactionNotFound)
+      await expect(client.cancel(name)).rejects.toMatchObject(interactionNotFound)
+      await expect(client.delete(name)).rejects.toMatchObject(interactionNotFound)
+      const continued = client.create({ model: "chat", input: "Go on", previous_interaction_id: name })
+      await expect(continued).rejects.toMatchObject(interactionNotFound)
+    }
+    expect(provider.requests).toHaveLength(asked)
+    expect((await interactions.get(id)).id).toBe(id)
   })
-  expect((await openai.responses.inputItems.list(id)).data[0].content).toEqual([
-    { type: "input_file", file_id: file.id },
-  ])
-  await openai.responses.create({ model: "chat", previous_response_id: id, input: "Well?" })
-  expect(provider.last.text).toContain("Tea is good.")
-  const contents = [
-    { fileData: { fileUri: `files/${file.id.slice("file-".length)}`, mimeType: "text/plain" } },
-  ]
-  const { name } = await gemini.caches.create({ model: "chat", config: { contents } })
-  await openai.files.delete(file.id)
-  await gemini.models.generateContent({ model: "chat", contents: "Cached?", config: { cachedContent: name } })
-  expect(provider.last.text).toMatch(/Tea is good.*Cached/)
+
+  test("with a wrong key is refused in this API's error shape", async () => {
+    await expect(
+      held.gemini("wrong").interactions.create({ model: "chat", input: "Hi" }),
+    ).rejects.toMatchObject({
+      status: 401,
+      error: { error: { code: "authentication" } },
+    })
+  })
+
+  test("is shown in the inspector with its protocol and its history", async () => {
+    const { id } = await interactions.create({ model: "chat", input: "Earlier" })
+    await interactions.create({ model: "chat", input: "Later", previous_interaction_id: id })
+    const headers = { "x-api-key": KEYS.mine }
+    const inspect = async (path) => (await server.json(`/inspector/${path}`, undefined, headers)).body
+    const [latest] = (await inspect("overview")).requests
+    expect(latest).toMatchObject({ protocol: "gemini-interactions", model: "chat", outputTokens: 7 })
+    const { conversation, reply } = await inspect(`requests/${latest.id}`)
+    expect(conversation.map(({ parts }) => parts[0].text)).toEqual(["Earlier", ANSWER, "Later"])
+    expect(reply).toMatchObject([{ text: ANSWER }])
+  })
 })
 
 test("a history with its request is no larger than a body may be", async () => {

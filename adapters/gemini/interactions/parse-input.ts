@@ -125,6 +125,7 @@ export function parseInput(input: unknown, losses: Losses): Message[] {
   for (const [at, value] of inputItems(input).entries()) {
     const path = Array.isArray(input) ? `input[${at}]` : "input"
     const item = check(anyObject, value, path)
+    if (item.parts) throw invalid(`${path}.parts`, "belongs to generateContent. Use content")
     const step = asStep(item)
     if (isContentBlock(item)) addUserParts("content", [parseContent(item, path, losses)], path)
     else if (step.type === "function_result") addUserParts("results", [parseResult(step, path, losses)], path)

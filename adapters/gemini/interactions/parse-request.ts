@@ -35,6 +35,10 @@ const REFUSED: Record<string, string> = {
   environment: "Google's remote environments are not supported",
   webhook_config: "webhooks are not supported",
   continuation_token: "Dragoman issues no such tokens, and cannot pass on Google's",
+  // `generateContent` takes either case, so a client may try these.
+  previousInteractionId: "must be spelt previous_interaction_id",
+  systemInstruction: "must be spelt system_instruction",
+  cachedContent: "must be spelt cached_content",
   "generation_config.speech_config": "audio output is not supported",
   "generation_config.video_config": "video output is not supported",
   "generation_config.transcription_config": "transcription is not supported",

@@ -268,6 +268,17 @@ describe("a file that has been deleted", () => {
     expect((await mine.openai.responses.inputItems.list(first.id)).data[0].content[0].file_id).toBe(id)
   })
 
+  test("is a 404 in an instruction, however old", async () => {
+    const file_id = await mine.upload.openai("x")
+    await mine.openai.files.delete(file_id)
+    const input = [
+      { role: "developer", content: [{ type: "input_file", file_id }] },
+      { role: "assistant", content: "Hello" },
+      { role: "user", content: "Hi" },
+    ]
+    expect((await post("/v1/responses", { model: "chat", input })).status).toBe(404)
+  })
+
   test("is a 404 while the model has only begun its answer", async () => {
     const file_id = await mine.upload.anthropic("x")
     await mine.anthropic.files.delete(file_id)
