@@ -11,7 +11,7 @@ import type {
 } from "../internal/parts.js"
 import { isContent } from "../internal/parts.js"
 import type { Message, Tool } from "../internal/request.js"
-import { documentText, plainTextOf, withTrueType } from "../shared/media.js"
+import { aboutDocument, documentText, plainTextOf, withTrueType } from "../shared/media.js"
 import { copyWith } from "../util/copy-with.js"
 import { stringifyJson } from "../util/json-numbers.js"
 import { mapChanged } from "../util/map-changed.js"
@@ -163,7 +163,8 @@ export class HistoryTransformer {
     }
     // A placeholder keeps the turn well formed, and tells the model that something was there.
     const plain = plainTextOf(part)
-    const text = plain && part.filename ? documentText(plain, part.filename) : plain
+    const named = plain && part.filename ? documentText(plain, part.filename) : plain
+    const text = named && aboutDocument(part.extra?.fields.context) + named
     this.losses.add(`${path}.${part.kind}`, text ? "changed" : "dropped", "unsupported-media")
     return {
       type: "text",

@@ -59,7 +59,7 @@ describe.each(Object.entries(FULL_REQUESTS))("at %s", (route, body) => {
 
   test("a field that may be absent may be null, and means the same", async () => {
     const different = []
-    for (const { path, name } of all) {
+    for (const [name, path] of new Map(all.map(({ name, path }) => [name, path]))) {
       const absent = await received(route, withMember(body, path, undefined))
       if (absent && absent !== (await received(route, withMember(body, path, null)))) different.push(name)
     }

@@ -68,6 +68,7 @@ test("any JSON comes out of any fence whole, wherever the stream is cut", async 
     ["\n```\r\n", "\r\n```\n"],
     ["Sure. ```JSON", "``` Done."],
     ["```json\n", ""],
+    ["```js\n", "\n```"],
   )
   const comesOut = fc.asyncProperty(
     value,
@@ -87,3 +88,8 @@ test.each([
   "Run this:\n```sh\nls\n```",
   `${"Long. ".repeat(400)}\`\`\`json\n{}\n\`\`\``,
 ])("other text is left as it is: %#", async (text) => expect(await bare(text, 5)).toBe(text))
+
+test("a draft in the model's own markup is not taken for the answer", async () => {
+  const text = '<think>```json\n{"draft":1}\n```</think>{"final":1}'
+  expect(await bare(text, 3)).toBe(text)
+})

@@ -1,11 +1,13 @@
 import { isIP } from "node:net"
-import { mediaKind, sniffMediaType } from "../../../adapters/shared/media.js"
+import { mediaTypeFor } from "../../../adapters/files/content.js"
 import { within } from "../../util/timers.js"
 import type { InlineFile, Obstacle } from "../tools.js"
 import { hostOf, type Network, type Reply } from "./network.js"
 import { isPublicAddress } from "./public-address.js"
 
 const LIMITS = { megabytes: 20, seconds: 20, redirects: 5 }
+/** The type is read from this many bytes. */
+const HEAD_BYTES = 1024
 const REDIRECTS = [301, 302, 303, 307, 308]
 
 type Download = { file: InlineFile } | Obstacle
@@ -57,11 +59,9 @@ async function readBody(reply: Reply): Promise<Buffer> {
   return Buffer.concat(chunks)
 }
 
-/** The bytes decide the type, except between sound and film. Text becomes UTF-8. */
+/** Text becomes UTF-8. */
 function toFile(bytes: Buffer, contentType = ""): InlineFile {
-  const stated = /^[\w.+-]+\/[\w.+-]+/.exec(contentType)?.[0].toLowerCase()
-  const isPlayed = ["audio", "video"].includes(mediaKind(stated))
-  const mediaType = (isPlayed ? stated : (sniffMediaType(bytes) ?? stated)) ?? "application/octet-stream"
+  const mediaType = mediaTypeFor(bytes.subarray(0, HEAD_BYTES), contentType)
   const charset = mediaType.startsWith("text/") ? /charset="?([\w-]+)/i.exec(contentType)?.[1] : undefined
   const content = charset ? Buffer.from(new TextDecoder(charset).decode(bytes)) : bytes
   return { mediaType, data: content.toString("base64") }
