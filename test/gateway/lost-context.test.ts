@@ -202,9 +202,12 @@ test("neither a quirk nor a provider's refusal takes context out of a request", 
   expect([status, body.error.param, called()]).toEqual([400, "conversation", ["openai-responses"]])
 })
 
-test("a cached content of ours is not sent on to a Chat provider, which cannot know it", async () => {
-  const cached_content = `cachedContents/dgm${"0".repeat(32)}`
-  expectRefused(await ask("openai-chat", "chat", { cached_content }), "cached_content")
+test.each([
+  ["cached_content", `cachedContents/dgm${"0".repeat(32)}`],
+  ["previous_response_id", "resp_abc"],
+  ["conversation", "conv_abc"],
+])("%s is not sent on to a Chat provider, which cannot know it", async (field, id) => {
+  expectRefused(await ask("openai-chat", "chat", { [field]: id }), field)
 })
 
 test.each([

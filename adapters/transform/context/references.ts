@@ -21,10 +21,13 @@ export interface Reference {
 /** Chat's fields that carry context. Most are one server's additions. */
 const CHAT_FIELDS = ["data_sources", "documents", "prompt_embeds", "search_parameters", "web_search_options"]
 
+/** Responses' fields for a history. Clients send them on Chat's route too, where even OpenAI lacks them. */
+const HISTORY_FIELDS = ["conversation", "previous_response_id"]
+
 /** The top-level fields that carry context, by protocol. */
 const CONTEXT_FIELDS: Record<Protocol, readonly string[]> = {
-  "openai-responses": ["conversation", "previous_response_id", "prompt"],
-  "openai-chat": CHAT_FIELDS,
+  "openai-responses": [...HISTORY_FIELDS, "prompt"],
+  "openai-chat": [...HISTORY_FIELDS, ...CHAT_FIELDS],
   anthropic: ["container", "mcp_servers", "thread"],
   gemini: ["cachedContent"],
   bedrock: ["promptVariables"],
@@ -43,6 +46,8 @@ export function actsOn(rules: ModelRules, protocol: Protocol, name: string): boo
   const removed = [...(rules.rejects ?? []), ...(rules.rejects_while_thinking ?? [])]
   if (removed.some((path) => path.split(".").includes(name))) return false
   if (rules.accepts?.includes(name) || (rules.known_fields || []).includes(name)) return true
+  if (protocol === "openai-chat" && HISTORY_FIELDS.includes(name)) return false
+  // Google's Chat endpoint reads its own fields from `extra_body`.
   return isVendorOf(protocol, rules.issuer) || (name === "extra_body" && isVendorOf("gemini", rules.issuer))
 }
 

@@ -7,6 +7,7 @@ import { formatDollars, mostAt } from "../../price.js"
 import type { Amount, Refusal } from "../../storage/reservations.js"
 import type { Store } from "../../storage/store.js"
 import { nextDayAfter, nextMonthAfter } from "../../storage/usage.js"
+import { reserveForLine } from "../reserve-for-line.js"
 import { priceOf, type ServedModel } from "../routing/chain.js"
 import type { RoutingContext, Stage } from "../stage.js"
 import { readFirstBatch, resume } from "../started-stream.js"
@@ -124,7 +125,11 @@ export async function reserve(
     tokens: caller.tokensPerDay,
     dollars: isFree(...targets) ? undefined : caller.dollarsPerMonth,
   }
-  const refusal = await store.reserve({ requestId, key: caller.name, tokens, dollars }, limits)
+  const reservation = { requestId, key: caller.name, tokens, dollars }
+  const startsLine = caller.givesWay && !estimate.used
+  const refusal = await (startsLine
+    ? reserveForLine(store, reservation, limits)
+    : store.reserve(reservation, limits))
   if (refusal?.unit === "dollars" && isFree(chain.first)) {
     const fallbacks = chain.fallbacks.filter((target) => isFree(target))
     return reserve(store, { ...context, chain: { ...chain, fallbacks } }, () => estimate)
