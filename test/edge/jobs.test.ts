@@ -1,5 +1,6 @@
 import { expect, test } from "vitest"
 import {
+  chatLine,
   chatLines,
   echo,
   endOfBatch,
@@ -7,6 +8,7 @@ import {
   endOfResponse,
   eventsUntil,
   expectEachOnce,
+  runBatch,
   startBatch,
 } from "../support/batches.js"
 import { anthropic, openai } from "../support/clients.js"
@@ -64,6 +66,16 @@ test("a batch on a machine's model gives way to an interactive request", async (
   await claude.messages.create({ ...params, max_tokens: 3 })
   await claude.messages.batches.cancel(batch.id)
   expect((await endOfMessageBatch(claude, batch)).results[0].result.type).toBe("canceled")
+})
+
+test("a line gets the machine's own error, and waits for the rate limit of the machine's provider", async () => {
+  const refusals = [429]
+  provider.reply = (response, sent) =>
+    refusals.length > 0 ? response.writeHead(refusals.pop()).end("{}") : echo(response, sent)
+  const lines = [chatLine(0, { model: "near" }), chatLine(1, { model: "near", messages: 7 })]
+  const { output, errors } = await runBatch(client, lines)
+  expect(errors).toMatchObject([{ response: { status_code: 400, body: { error: { param: "messages" } } } }])
+  expect(output).toHaveLength(1)
 })
 
 test("the alarm goes on with a batch after a restart, and each line has one result", async () => {

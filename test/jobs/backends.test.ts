@@ -48,6 +48,7 @@ describe.each(BACKENDS)("with the model %s", (model) => {
   test("a background response is continued by its id, and joins its conversation", async () => {
     const { id: conversation } = await openai.conversations.create()
     const first = await openai.responses.create({ model, input: "I am Ada.", background: true, conversation })
+    expect(first.conversation).toEqual({ id: conversation })
     expect(await endOfResponse(openai, first)).toMatchObject({
       id: first.id,
       status: "completed",

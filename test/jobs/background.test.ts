@@ -88,15 +88,6 @@ test("a fault in the request is an error at once, and the provider's is a failed
   })
 })
 
-test("it names its conversation from the start, and adds its turn to it once", async () => {
-  const { id } = await openai.conversations.create({ items: [{ role: "user", content: "I am Ada." }] })
-  const queued = await responses.create({ ...ASK, conversation: id })
-  expect(queued.conversation).toEqual({ id })
-  await endOfResponse(openai, queued)
-  expect(provider.last.body.messages.map(({ content }) => content)).toEqual(["I am Ada.", "Hi"])
-  expect((await openai.conversations.items.list(id)).data).toHaveLength(3)
-})
-
 test("it counts once against the rate limit", async () => {
   const rated = app.openai("rated")
   const started = await Promise.all(Array.from({ length: 6 }, () => rated.responses.create(ASK)))

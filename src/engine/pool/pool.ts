@@ -3,7 +3,7 @@ import type { ModelCard } from "../../../adapters/routes.js"
 import type { LocalModelStatus, RequestContext } from "../../backend.js"
 import { LoadFailures } from "./load-failures.js"
 import type { ModelInstance, PoolEntry, PooledModel } from "./pooled-model.js"
-import { Precedence } from "./precedence.js"
+import { type DeferredTurn, Precedence } from "./precedence.js"
 import { RequestCounts } from "./request-counts.js"
 import { chooseVictim, fitsBeside } from "./room.js"
 import { WaitingRequests } from "./waiting-requests.js"
@@ -91,10 +91,7 @@ export class ModelPool {
     options: LeaseOptions = {},
   ): Promise<Lease<Instance>> {
     const { signal, caller, failIfBusy } = options
-    const deferred =
-      signal && caller?.givesWay
-        ? await this.#precedence.awaitQuiet(signal, () => !this.#alive(model) && !this.#hasRoomFor(model))
-        : undefined
+    const deferred = signal && caller?.givesWay ? await this.#awaitQuiet(model, signal) : undefined
     const endTurn = deferred?.end ?? this.#precedence.interrupt()
     // The requests that are giving way take no place in the queue.
     const maxQueued = this.#precedence.deferredCount + (failIfBusy ? 0 : this.settings.maxQueued)
@@ -153,6 +150,16 @@ export class ModelPool {
   #hasRoomFor(model: PooledModel, maxLoaded = Number.POSITIVE_INFINITY): boolean {
     const most = Math.min(maxLoaded, this.settings.maxLoaded ?? Number.POSITIVE_INFINITY)
     return this.#loaded.size === 0 || (this.#loaded.size < most && fitsBeside(model, this.#loaded))
+  }
+
+  /** A wait can outlast the model's configuration. The job then sends its line again, to the model as it now is. */
+  async #awaitQuiet(model: PooledModel, signal: AbortSignal): Promise<DeferredTurn> {
+    const needsSwap = (): boolean =>
+      !this.#retired.has(model) && !this.#alive(model) && !this.#hasRoomFor(model)
+    const turn = await this.#precedence.awaitQuiet(signal, needsSwap)
+    if (!this.#retired.has(model)) return turn
+    turn.end()
+    throw new ProxyError("overloaded", `The configuration of ${model.name} has changed`, { failure: "none" })
   }
 
   async #acquire(

@@ -11,8 +11,9 @@ const server = await serve(`[server]\nmax_loaded = 1\n[limits]\nqueue = 1
 const client = openai(server.url)
 const ENDLESS = { max_tokens: 100_000, ignore_eos: true }
 
-async function untilRunning(name, on = server) {
-  const statusNow = async () => (await on.json("/admin/status")).body.models.find((one) => one.name === name)
+async function untilRunning(name) {
+  const statusNow = async () =>
+    (await server.json("/admin/status")).body.models.find((one) => one.name === name)
   await expect.poll(statusNow, { interval: 10 }).toMatchObject({ state: "loaded", running: 1 })
 }
 
@@ -63,4 +64,15 @@ test("on a command's server, a line is cut off and sent again", async () => {
   await ask()
   expect((await endOfBatch(client, started)).output).toHaveLength(1)
   expect(server.log().filter(({ status }) => status === 503)).toHaveLength(1)
+})
+
+test("a line that is paused at a reload goes to the model as it then is", async () => {
+  const ask = () => greedy(server, { model: "m", messages: [user("Hi")] })
+  await ask()
+  const started = await startBatch(client, [chatLine(0, ENDLESS)])
+  await untilRunning("m")
+  await server.edit(`[server]\nmax_loaded = 1\n${modelsToml({ m: model }, "context = 256")}`)
+  await ask()
+  const { output } = await endOfBatch(client, started)
+  expect(output[0].response.body.usage.total_tokens).toBeLessThanOrEqual(256)
 })
