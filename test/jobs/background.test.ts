@@ -119,6 +119,12 @@ test("after an hour its events are gone, and it is read from its history", async
   await expect(responses.retrieve(ended.id)).rejects.toMatchObject({ status: 404 })
 })
 
+test("DELETE /stored/ID deletes both its turn and its events", async () => {
+  const { id } = await endOfResponse(openai, await responses.create(ASK))
+  await fetch(`${app.url}/stored/${id}`, { method: "DELETE", headers: { "x-api-key": "me" } })
+  await expect(responses.retrieve(id)).rejects.toMatchObject({ status: 404 })
+})
+
 test("another key's is a 404, and so is one that was deleted", async () => {
   const { id } = await endOfResponse(openai, await responses.create(ASK))
   async function expectNotFound(client) {

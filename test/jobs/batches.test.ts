@@ -332,6 +332,26 @@ describe("keys", () => {
     expectEachOnce(await runBatch(openai, chatLines(2)), 2)
   })
 
+  test("lines in progress leave room in the budget for an interactive request", async () => {
+    const added = await app.json(
+      "/admin/keys",
+      { name: "bea", dollars_per_month: 1 },
+      { "x-api-key": "boss" },
+    )
+    const thrifty = app.openai(added.body.key)
+    const open = holdReplies(provider)
+    // Each line reserves 40 cents.
+    const started = await startBatch(thrifty, chatLines(8, { max_tokens: 4 }))
+    await expect
+      .poll(() => app.log.filter(({ key, status }) => key === "bea" && status === 429).length)
+      .toBeGreaterThan(4)
+    await expect.poll(() => open.size).toBeGreaterThan(1)
+    provider.reply = echo
+    expect(await statusOf(thrifty.chat.completions.create(chatLine(0).body))).toBe(200)
+    await thrifty.batches.cancel(started.id)
+    await endOfBatch(thrifty, started)
+  })
+
   test("a spent budget is each line's result", async () => {
     const budgeted = app.openai("budgeted")
     for (const _ of range(2)) await budgeted.chat.completions.create(chatLine(0).body)
