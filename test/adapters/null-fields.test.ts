@@ -1,23 +1,27 @@
-import { describe, expect, test } from "vitest"
+import { afterAll, describe, expect, test, vi } from "vitest"
 import { isObject } from "../../adapters/util/json.js"
 import { createApp } from "../../src/library.js"
 import { writeTurn } from "../clients/provider-turns.js"
-import { scriptedProvider } from "../support/provider.js"
 import { searchEngines, searchToml } from "../support/search.js"
 import { FULL_REQUESTS } from "./full-requests.js"
 
 // Many SDKs write null for an optional field that is not set. Every member of every request is tried in turn.
-
-const provider = await scriptedProvider({ strict: false })
-provider.reply = (response, { path }) => {
-  const vectors = { data: [{ index: 0, embedding: [1], relevance_score: 1 }] }
-  response.end(
-    path.includes("completions") ? writeTurn("openai-chat", { text: "A" }) : JSON.stringify(vectors),
-  )
-}
+// That takes over a thousand requests, so the model answers in this process, with no socket.
+const MODEL_URL = "http://model.invalid"
+const ANSWER = writeTurn("openai-chat", { text: "A" })
+const VECTORS = JSON.stringify({ data: [{ index: 0, embedding: [1], relevance_score: 1 }] })
+const realFetch = fetch
+let lastBody
+vi.stubGlobal("fetch", async (url, init) => {
+  if (!String(url).startsWith(MODEL_URL)) return realFetch(url, init)
+  if (init.method !== "POST") return new Response("{}", { status: 404 })
+  lastBody = JSON.parse(typeof init.body === "string" ? init.body : await new Response(init.body).text())
+  return new Response(String(url).includes("completions") ? ANSWER : VECTORS)
+})
+afterAll(() => vi.unstubAllGlobals())
 const app = createApp({
   config: `${searchToml(await searchEngines())}always = true
-    [providers.p]\nprotocol = "openai-chat"\nbase_url = "${provider.url}"\nretries = 0
+    [providers.p]\nprotocol = "openai-chat"\nbase_url = "${MODEL_URL}"\nretries = 0
     [models.m]\nprovider = "p"\naliases = ["*"]`,
   env: { SEARCH_KEY: "search-key" },
 })
@@ -48,7 +52,7 @@ async function received(path, body) {
   const reply = await app.request(path, { method: "POST", body: JSON.stringify(body) })
   await reply.text()
   if (!reply.ok) return undefined
-  const sent = JSON.stringify(provider.last.body, (key, value) =>
+  const sent = JSON.stringify(lastBody, (key, value) =>
     /(^|_)id$/.test(key) ? undefined : (value ?? undefined),
   )
   return `${sent} ${reply.headers.get("x-dragoman-losses")}`
