@@ -5,7 +5,6 @@ import {
   type MediaPart,
   type MediaSource,
   type Part,
-  partsOf,
 } from "../internal/parts.js"
 import { base64ToBytes, base64ToText } from "../util/base64.js"
 import { lookup } from "../util/json.js"
@@ -168,7 +167,8 @@ export function documentParts(blocks: readonly Part[], title: unknown, context: 
   const text =
     aboutDocument(context) +
     documentText(joinText(blocks, "\n"), typeof title === "string" ? title : undefined)
-  return [{ type: "text", text }, ...partsOf(blocks, "media")]
+  const images = blocks.filter((block) => block.type === "media" || block.type === "native")
+  return [{ type: "text", text }, ...images]
 }
 
 /** The line that goes before a document for its `context`, in which a client tells the model about it. */

@@ -361,6 +361,12 @@ describe("content that is nested in one protocol's own block or field", () => {
     }
   })
 
+  test("a provider's file inside a document is refused like any other", async () => {
+    const content = [{ type: "image", source: { type: "file", file_id: "file_abc" } }]
+    const messages = [user({ type: "document", source: { type: "content", content } })]
+    expectRefused(await ask("anthropic", "chat", { messages }), "file_id")
+  })
+
   test("a video on YouTube is not given to another model as a page", async () => {
     const contents = [{ parts: [{ fileData: { fileUri: "https://www.youtube.com/watch?v=abc" } }] }]
     for (const name of ["responses", "anthropic/m"])

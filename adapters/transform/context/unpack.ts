@@ -13,12 +13,9 @@ function unpackDocument(part: MediaPart, to: Protocol): Part[] {
   const name =
     to === GEMINI && part.filename ? `The next document is named ${JSON.stringify(part.filename)}.\n` : ""
   const text = name + aboutDocument(part.extra?.fields.context)
-  return text
-    ? [
-        { type: "text", text },
-        { ...part, extra: withoutContext(part.extra) },
-      ]
-    : [part]
+  if (!text) return [part]
+  const document = { ...part, extra: withoutContext(part.extra) }
+  return [{ type: "text", text }, document]
 }
 
 /** A document's extra, once its `context` has become text. */
