@@ -109,7 +109,7 @@ export const PRESETS: Record<string, Preset> = {
     "https://openrouter.ai/api/v1",
     "OPENROUTER_API_KEY",
     {
-      accepts: [...SAMPLERS, "web_search_options"],
+      accepts: [...SAMPLERS, "plugins", "web_search_options"],
       reasoning_control: "reasoning",
       reasoning_history: "reasoning",
       cache_hints: "cache_control",

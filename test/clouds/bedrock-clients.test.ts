@@ -132,14 +132,14 @@ test("what another protocol cannot take is reported", async () => {
   provider.reply = chatAnswer()
   const body = {
     messages: HI.messages,
-    guardrailConfig: { guardrailIdentifier: "g" },
+    additionalModelResponseFieldPaths: ["/stop_sequence"],
     requestMetadata: { a: "b" },
   }
   const { losses } = await server.json("/model/openai-chat%2Fm/converse", body, {
     authorization: "Bearer my/key",
   })
   expect(losses).toEqual([
-    { path: "guardrailConfig", action: "dropped", code: "unknown-field" },
+    { path: "additionalModelResponseFieldPaths", action: "dropped", code: "unknown-field" },
     { path: "requestMetadata", action: "ignored", code: "unknown-field" },
   ])
 })

@@ -117,6 +117,7 @@ const VENDORS_OWN = {
     web_search_options: { web_search_options: {} },
     cached_content: { extra_body: { google: { cached_content: "cachedContents/abc" } } },
     search_parameters: { search_parameters: {} },
+    plugins: { plugins: [{ id: "web" }] },
     audio: { messages: [HI, { role: "assistant", audio: { id: "audio_abc" } }, HI] },
     modalities: { modalities: ["text", "audio"] },
     hologram: { messages: [user({ type: "hologram", data: "AAAA" })] },
@@ -129,6 +130,7 @@ const VENDORS_OWN = {
   },
   ollama: { context: { context: [1, 2, 3] } },
   bedrock: {
+    guardrailConfig: { guardrailConfig: { guardrailIdentifier: "g", guardrailVersion: "1" } },
     promptVariables: { promptVariables: { topic: { text: "tides" } } },
     s3Location: { messages: [user(s3, { text: "Hi" })] },
   },

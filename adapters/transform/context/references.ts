@@ -5,7 +5,7 @@ import type { NativePart, Part } from "../../internal/parts.js"
 import type { InternalRequest, Message } from "../../internal/request.js"
 import { resourceIdIn } from "../../resources.js"
 import { isVendorOf } from "../../shared/vendors.js"
-import { isBlank, isObject, type JsonObject, lookup } from "../../util/json.js"
+import { asList, isBlank, isObject, type JsonObject, lookup } from "../../util/json.js"
 import type { ModelRules } from "../quirks.js"
 
 /** A field of a request that stands for content which is not in it, such as a stored conversation or a file. */
@@ -19,7 +19,14 @@ export interface Reference {
 }
 
 /** Chat's fields that carry context. Most are one server's additions. */
-const CHAT_FIELDS = ["data_sources", "documents", "prompt_embeds", "search_parameters", "web_search_options"]
+const CHAT_FIELDS = [
+  "data_sources",
+  "documents",
+  "plugins",
+  "prompt_embeds",
+  "search_parameters",
+  "web_search_options",
+]
 
 /** Responses' fields for a history. Clients send them on Chat's route too, where even OpenAI lacks them. */
 const HISTORY_FIELDS = ["conversation", "previous_response_id"]
@@ -30,7 +37,7 @@ const CONTEXT_FIELDS: Record<Protocol, readonly string[]> = {
   "openai-chat": [...HISTORY_FIELDS, ...CHAT_FIELDS],
   anthropic: ["container", "mcp_servers", "thread"],
   gemini: ["cachedContent"],
-  bedrock: ["promptVariables"],
+  bedrock: ["guardrailConfig", "promptVariables"],
   ollama: ["context", "images"],
 }
 
@@ -64,6 +71,9 @@ function isSet(field: string, value: unknown): boolean {
   // OpenAI's and xAI's options ask for a search even if they are empty.
   if (field === "web_search_options" || field === "search_parameters")
     return isObject(value) && value.mode !== "off"
+  // Of OpenRouter's plugins, only the web search adds to what the model knows.
+  if (field === "plugins")
+    return asList(value).some((one) => isObject(one) && one.id === "web" && one.enabled !== false)
   return !isBlank(value)
 }
 
