@@ -29,7 +29,7 @@ export default defineConfig({
         test: {
           name: "unit",
           include: ["test/**/*.test.ts"],
-          exclude: ["test/{engine,real,clients,edge,browser,package,clouds,editors,postgres}/**"],
+          exclude: ["test/{corpus,engine,real,clients,edge,browser,package,clouds,editors,postgres}/**"],
           ...shared,
         },
       },
@@ -41,8 +41,8 @@ export default defineConfig({
       { test: { name: "postgres", include: ["test/postgres/*.test.ts"], ...shared } },
       // Real editors, and more assistants. These programs are slow to start.
       { test: { name: "editors", include: ["test/editors/*.test.ts"], ...shared, testTimeout: 300_000 } },
-      // Real coding assistants, real workerd, a real browser, the package as users install it, and AWS's SDK.
-      ...["clients", "edge", "browser", "package", "clouds"].map((name) => ({
+      // Real coding assistants, real workerd, a real browser, the package as users install it, AWS's SDK, and recorded traffic.
+      ...["clients", "edge", "browser", "package", "clouds", "corpus"].map((name) => ({
         test: { name, include: [`test/${name}/*.test.ts`], ...shared },
       })),
     ],
