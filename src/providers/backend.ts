@@ -1,5 +1,5 @@
 import { invalid, ProxyError } from "../../adapters/internal/errors.js"
-import { isLostContext, Losses } from "../../adapters/internal/losses.js"
+import { Losses } from "../../adapters/internal/losses.js"
 import type { EmbeddingRequest, InternalRequest, RerankRequest } from "../../adapters/internal/request.js"
 import type { EmbeddingResponse, Ranking, StreamChunk } from "../../adapters/internal/response.js"
 import type { UnaryCall } from "../../adapters/provider.js"
@@ -20,7 +20,6 @@ import {
   type RequestContext,
 } from "../backend.js"
 import { type BackendId, nameOf } from "../backend-id.js"
-import { needsConversion } from "../media/plan.js"
 import type { Price } from "../price.js"
 import { withBareJson } from "./bare-json.js"
 import type { Connection } from "./connection.js"
@@ -28,26 +27,13 @@ import { embedInBatches } from "./embed-in-batches.js"
 import type { Endpoint } from "./endpoint.js"
 import { extractMarkup } from "./extract.js"
 import { forwardTo } from "./forward.js"
+import { chooseLesson, noteRefusal, type Refused } from "./learning/choose-lesson.js"
 import type { Lesson } from "./learning/lesson.js"
-import { readRefusal, type Sent } from "./learning/read-refusal.js"
 import type { ModelTarget, RemoteModel } from "./remote-model.js"
 import { generateSeveral } from "./several-choices.js"
 
 const STARTED = unixTime()
-/** A provider names one fault at a time, and an agent's request to an unknown model can have this many. */
-const MOST_REPAIRS = 6
 const DESCRIBE_WAIT_MS = 3000
-
-/** What was refused, and the request that it was written from, whose media the gateway has converted. */
-type Refused = Sent & { request: InternalRequest }
-
-/** The body that each refusal was about. Writing it again could give another, since lessons may have been learnt meanwhile. */
-const refusedRequests = new WeakMap<ProxyError, Refused>()
-
-function noteRefusal(error: unknown, sent: Refused): never {
-  if (error instanceof ProxyError) refusedRequests.set(error, sent)
-  throw error
-}
 
 /** Sends requests to one model at a provider. */
 export class ProviderBackend implements RemoteBackend {
@@ -124,45 +110,8 @@ export class ProviderBackend implements RemoteBackend {
 
   repaired(error: ProxyError, context: RequestContext): Repair<ProviderBackend> | undefined {
     const { model, member, trial } = this
-    const sent = refusedRequests.get(error)
-    if (!sent || trial.length >= MOST_REPAIRS) return undefined
-    const { request } = sent
-    let refusing: Repair<ProviderBackend> | undefined
-    for (const lesson of readRefusal(error, sent)) {
-      if (trial.some((tried) => JSON.stringify(tried) === JSON.stringify(lesson))) continue
-      const lessons = [...trial, lesson]
-      const repair = { backend: new ProviderBackend(model, member, lessons), field: lesson.field }
-      const losses = new Losses()
-      const target = model.targetFor(request, context.caller, lessons)
-      // The next try's media would be converted first, so the body that it would have cannot be written here.
-      if (needsConversion(request, model.provider.adapter.mediaRules(request, target))) return repair
-      const call = this.#callWithContext(request, target, context, losses)
-      if (!call) {
-        // If nothing else helps, the next try ends in our own 400, which names what the model cannot take.
-        if (lesson.scope === "model") refusing ??= repair
-        continue
-      }
-      const losesMeaning = losses.list().some(({ action }) => action !== "ignored")
-      const isUnchanged =
-        JSON.stringify([call.body, call.headers]) === JSON.stringify([sent.body, sent.headers])
-      if (!isUnchanged && !(context.strict && losesMeaning)) return repair
-    }
-    return refusing
-  }
-
-  /** `undefined` if the request would lose context. */
-  #callWithContext(
-    request: InternalRequest,
-    target: ModelTarget,
-    { caller }: RequestContext,
-    losses: Losses,
-  ): WireCall | undefined {
-    try {
-      return this.model.write(request, target, caller, losses)
-    } catch (error) {
-      if (isLostContext(error)) return undefined
-      throw error
-    }
+    const lesson = chooseLesson(error, trial, model, context)
+    return lesson && { backend: new ProviderBackend(model, member, [...trial, lesson]), field: lesson.field }
   }
 
   /** The adapter could emulate a vendor's tools too, but `extract` must see the functions that stand in for them. */
