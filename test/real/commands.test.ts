@@ -59,7 +59,9 @@ describe("with room for one model", async () => {
     const ask = (content) =>
       server.json("/v1/messages", { model: "llama", max_tokens: 8, messages: [user(content)] })
     const image = { type: "image", source: { type: "base64", media_type: "image/png", data: "AAAA" } }
-    expect(await ask([image])).toMatchObject({ status: 200 })
+    expect((await ask([image])).body.error.message).toContain("messages[0].image")
+    const messages = [user([image]), { role: "assistant", content: "I see none." }, user("Go on")]
+    expect((await server.json("/v1/messages", { model: "llama", max_tokens: 8, messages })).status).toBe(200)
     expect((await ask("word ".repeat(1500))).body.error.message).toMatch(/too long: 15\d\d tokens > 1024/)
     expect((await server.json("/v1/models/llama")).body.meta.n_ctx).toBe(1024)
     const [, origin] = [...server.program.output.matchAll(/process \d+, at ([\w:/.]*\d)/g)].at(-1)

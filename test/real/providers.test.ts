@@ -85,8 +85,11 @@ test.each([false, true])("a suffix reaches llama-server's model, with stream %s"
 })
 
 describe.each(["at-ollama", "at-llama-server"])("a model %s", (model) => {
-  test.each(Object.entries(SHAPES))("serves %s", async (_, [path, body]) => {
+  test.each(Object.entries(SHAPES))("serves %s", async (shape, [path, body]) => {
     const reply = await server.json(path.replace("MODEL", model), { model, ...body })
-    expect(reply.status, JSON.stringify(reply.body)).toBe(200)
+    // Ollama says that this model has no tools, so a call cannot be had from it.
+    if (model === "at-ollama" && shape.includes("forced call"))
+      expect(reply.body.error).toMatchObject({ code: "lost_context", param: "tool_choice" })
+    else expect(reply.status, JSON.stringify(reply.body)).toBe(200)
   })
 })

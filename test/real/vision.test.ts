@@ -1,4 +1,4 @@
-import { symlinkSync, writeFileSync } from "node:fs"
+import { readlinkSync, realpathSync, symlinkSync, writeFileSync } from "node:fs"
 import { join } from "node:path"
 import { expect, test } from "vitest"
 import { ASSISTANTS, userOf } from "../clients/assistants.js"
@@ -40,7 +40,8 @@ test("no llama-server runs, and a second question does not encode the image agai
   const first = await ask(opening)
   const followUp = (question) => ask([...opening, { role: "assistant", content: first.text }, user(question)])
   const colour = await followUp("What colour is it?")
-  expect(familyOf(server.program.child.pid).length).toBe(2)
+  const programs = familyOf(server.program.child.pid).map((id) => readlinkSync(`/proc/${id}/exe`))
+  expect(new Set(programs)).toEqual(new Set([realpathSync(process.execPath)]))
   await server.program.stop()
   server = await serve(SEER, { home })
   const shape = await followUp("What shape is it?")
