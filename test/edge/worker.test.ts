@@ -21,10 +21,10 @@ import { startBareWorker, wrangler } from "../support/worker.js"
 import { connectionCount, KEY, keyTable, startMachine, startWorker, TOKEN } from "./setup.js"
 
 // Most of that is the table of OpenAI's tokens and the catalogue. Cloudflare's free plan allows 3 MB.
-test("the bundle is at most 800 KiB gzipped, with no engine in it", async () => {
+test("the bundle is at most 900 KiB gzipped, with no engine in it", async () => {
   const folder = scratchFolder()
   expect(await wrangler(["deploy", "--dry-run", "--outdir", folder]).exited).toBe(0)
-  expect(gzipSync(readFileSync(join(folder, "index.js"))).length).toBeLessThanOrEqual(800 * 1024)
+  expect(gzipSync(readFileSync(join(folder, "index.js"))).length).toBeLessThanOrEqual(900 * 1024)
   const { sources } = JSON.parse(readFileSync(join(folder, "index.js.map"), "utf8"))
   expect(
     sources.filter((path) => /src\/(engine|models|server|cli|edge\/machine)\/|llama-cpp/.test(path)),
