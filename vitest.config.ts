@@ -29,12 +29,14 @@ export default defineConfig({
         test: {
           name: "unit",
           include: ["test/**/*.test.ts"],
-          exclude: ["test/{corpus,engine,real,clients,edge,browser,package,clouds,editors,postgres}/**"],
+          exclude: [
+            "test/{corpus,engine,models,real,clients,edge,browser,package,clouds,editors,postgres}/**",
+          ],
           ...shared,
         },
       },
-      // The embedded engine, on small models that the tests write.
-      { test: { name: "engine", include: ["test/engine/**/*.test.ts"], ...shared } },
+      // The embedded engine, on small models that the tests write, and fetching and importing models.
+      { test: { name: "engine", include: ["test/{engine,models}/**/*.test.ts"], ...shared } },
       // Trained models, and a real llama-server. They want every core, so their files take turns.
       { test: { name: "real", include: ["test/real/*.test.ts"], fileParallelism: false, ...shared } },
       // Replicas on a real PostgreSQL.

@@ -44,3 +44,4 @@ jobs:
           cache: npm
       - run: npm ci
       - run: npm test
+      - run: npx vitest run --project engine test/models
