@@ -80,7 +80,7 @@ export interface SocketConversation {
 
 /** One endpoint of a protocol. The adapter describes it, and the app does the I/O. */
 export type Route = {
-  method: "GET" | "POST" | "PUT" | "PATCH" | "DELETE"
+  method: "GET" | "POST" | "PATCH" | "DELETE"
   /** A Hono path pattern. */
   path: string
   /** Decides between protocols that share a path. */

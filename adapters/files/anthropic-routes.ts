@@ -1,5 +1,6 @@
 import type { DeletedFile, FileMetadata } from "@anthropic-ai/sdk/resources/files"
 import * as z from "zod"
+import { isAnthropicClient } from "../anthropic/protocol.js"
 import { checkQuery, cursor, writePage } from "../paging.js"
 import { resourceIdIn } from "../resources.js"
 import type { Route } from "../routes.js"
@@ -21,9 +22,6 @@ const listSchema = z.object({
   before_id: opt(cursor),
   scope_id: opt(z.string()),
 })
-
-/** Tells Anthropic's clients from OpenAI's, whose paths are the same. */
-const when = (wire: WireRequest): boolean => Boolean(wire.header?.("anthropic-version"))
 
 function writeFile({ id, bytes, createdMs, expiresMs, fields }: StoredFile): FileMetadata & JsonObject {
   return {
@@ -54,22 +52,29 @@ async function list(files: Files, wire: WireRequest): Promise<JsonObject> {
 }
 
 export const anthropicRoutes: Route[] = [
-  fileRoute({ method: "POST", path: "/v1/files", when, upload: "form" }, async (files, request) => {
-    const form = formOf(request)
-    const seconds = checkOptional(lifetime, form.get("expires_in_seconds"), "expires_in_seconds")
-    const [file, content] = await fileInForm(form, "file")
-    return writeFile(await files.create({ ...file, lifetimeMs: seconds && seconds * 1000 }, content))
-  }),
-  fileRoute({ method: "GET", path: "/v1/files", when }, list),
-  fileRoute({ method: "GET", path: "/v1/files/:name", when }, async (files, _, name) =>
+  fileRoute(
+    { method: "POST", path: "/v1/files", when: isAnthropicClient, upload: "form" },
+    async (files, request) => {
+      const form = formOf(request)
+      const seconds = checkOptional(lifetime, form.get("expires_in_seconds"), "expires_in_seconds")
+      const [file, content] = await fileInForm(form, "file")
+      return writeFile(await files.create({ ...file, lifetimeMs: seconds && seconds * 1000 }, content))
+    },
+  ),
+  fileRoute({ method: "GET", path: "/v1/files", when: isAnthropicClient }, list),
+  fileRoute({ method: "GET", path: "/v1/files/:name", when: isAnthropicClient }, async (files, _, name) =>
     writeFile(await files.require(name, "file_id")),
   ),
-  fileRoute({ method: "GET", path: "/v1/files/:name/content", when }, async (files, _, name) =>
-    download(files, await files.require(name, "file_id")),
+  fileRoute(
+    { method: "GET", path: "/v1/files/:name/content", when: isAnthropicClient },
+    async (files, _, name) => download(files, await files.require(name, "file_id")),
   ),
-  fileRoute({ method: "DELETE", path: "/v1/files/:name", when }, async (files, _, name) => {
-    const file = await files.require(name, "file_id")
-    await files.delete(file)
-    return { id: writeFile(file).id, type: "file_deleted" } satisfies DeletedFile
-  }),
+  fileRoute(
+    { method: "DELETE", path: "/v1/files/:name", when: isAnthropicClient },
+    async (files, _, name) => {
+      const file = await files.require(name, "file_id")
+      await files.delete(file)
+      return { id: writeFile(file).id, type: "file_deleted" } satisfies DeletedFile
+    },
+  ),
 ]

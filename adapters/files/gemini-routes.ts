@@ -1,10 +1,10 @@
 import type { File as GeminiFile } from "@google/genai"
+import { VERSIONS, whenGeminiClient } from "../gemini/protocol.js"
 import { geminiPageQuery } from "../paging.js"
 import { resourceIdIn } from "../resources.js"
 import type { Route, StoredRequest } from "../routes.js"
 import type { JsonObject } from "../util/json.js"
 import { verbatim } from "../util/vendor-types.js"
-import type { WireRequest } from "../wire.js"
 import { type Files, fileNotFound, type StoredFile } from "./files.js"
 import { download, fileRoute } from "./route-parts.js"
 
@@ -43,8 +43,7 @@ async function requireFile(files: Files, name: string): Promise<StoredFile> {
 }
 
 function routesOf(version: string): Route[] {
-  // OpenAI's files are under /v1 too.
-  const when = (wire: WireRequest): boolean => version !== "v1" || Boolean(wire.header?.("x-goog-api-key"))
+  const when = whenGeminiClient(version)
   // Google's SDK puts a file's whole URI here if that does not begin with `https`.
   const path = `/${version}/files/:name{.+}`
   return [
@@ -66,4 +65,4 @@ function routesOf(version: string): Route[] {
   ]
 }
 
-export const geminiRoutes: Route[] = ["v1beta", "v1alpha", "v1"].flatMap(routesOf)
+export const geminiRoutes: Route[] = VERSIONS.flatMap(routesOf)

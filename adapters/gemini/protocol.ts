@@ -1,5 +1,6 @@
 import type { SettingNames } from "../internal/settings.js"
 import type { SealField } from "../seals/seals.js"
+import type { WireRequest } from "../wire.js"
 import type { GenerationConfig } from "./types.js"
 
 export const GEMINI = "gemini"
@@ -34,4 +35,12 @@ export function resourceName(model: string): string {
 /** The name is escaped, so that it cannot send the request to another path. */
 export function modelPath(model: string, method: string): string {
   return `/v1beta/models/${encodeURIComponent(bareName(model).toWellFormed())}:${method}`
+}
+
+/** The first segments of the paths that clients use. */
+export const VERSIONS = ["v1beta", "v1alpha", "v1"]
+
+/** A route's condition that tells Gemini's clients from OpenAI's, whose models and files are under /v1 too. */
+export function whenGeminiClient(version: string): (wire: WireRequest) => boolean {
+  return (wire) => version !== "v1" || Boolean(wire.header?.("x-goog-api-key"))
 }

@@ -1,5 +1,6 @@
 import type { Resource, Resources } from "../resources.js"
 import { concat } from "../util/concat-bytes.js"
+import { pause } from "../util/pause.js"
 
 const PAGE_BYTES = 2 ** 20
 const NEWLINE = 0x0a
@@ -50,7 +51,7 @@ export class LineReader {
     const pages: Uint8Array[] = []
     for (let from = at; from < resource.bytes && !pages.at(-1)?.includes(NEWLINE); from += PAGE_BYTES) {
       // SQLite answers without yielding, so other requests would wait for a whole file.
-      if (from > 0) await new Promise((resolve) => setTimeout(resolve))
+      if (from > 0) await pause()
       const bytes = Math.min(from + PAGE_BYTES, resource.bytes)
       pages.push(await this.resources.read({ ...resource, bytes }, from))
     }

@@ -4,7 +4,7 @@ import type { ModelInfo } from "@anthropic-ai/sdk/resources/models"
 import { fileRoutes } from "../../files/routes.js"
 import { anthropicBatchRoutes } from "../../jobs/batches/anthropic.js"
 import type { ModelCard, Route } from "../../routes.js"
-import type { WireRequest } from "../../wire.js"
+import { isAnthropicClient } from "../protocol.js"
 
 function writeModel({ name, created, contextSize }: ModelCard): ModelInfo {
   return {
@@ -22,9 +22,6 @@ function writeModel({ name, created, contextSize }: ModelCard): ModelInfo {
   }
 }
 
-/** Tells Anthropic's clients from OpenAI's, which list models at the same path. */
-const when = (wire: WireRequest): boolean => Boolean(wire.header?.("anthropic-version"))
-
 export const routes: Route[] = [
   { method: "POST", path: "/v1/messages", action: "generate" },
   {
@@ -36,7 +33,7 @@ export const routes: Route[] = [
   {
     method: "GET",
     path: "/v1/models",
-    when,
+    when: isAnthropicClient,
     action: "describe",
     async reply(catalog) {
       const data = (await catalog.list()).map(writeModel)
@@ -51,7 +48,7 @@ export const routes: Route[] = [
   {
     method: "GET",
     path: "/v1/models/:name{.+}",
-    when,
+    when: isAnthropicClient,
     action: "describe",
     reply: async (catalog, _, name) => ({ ...writeModel(await catalog.find(name)) }),
   },

@@ -2,6 +2,7 @@ import type { ContentEmbedding, CountTokensResponse, EmbedContentResponse } from
 import { fileRoutes } from "../../files/routes.js"
 import type { ModelCard, Route } from "../../routes.js"
 import type { WireRequest } from "../../wire.js"
+import { VERSIONS, whenGeminiClient } from "../protocol.js"
 import type { Model } from "../types.js"
 import { cacheRoutes } from "./cache-routes.js"
 import { parseEmbedding } from "./parse-embedding.js"
@@ -26,8 +27,7 @@ function routesOf(version: string): Route[] {
       path,
       when: (wire: WireRequest) => methods.some((method) => wire.path?.endsWith(`:${method}`)),
     }) as const
-  // OpenAI lists its models under /v1 too.
-  const when = (wire: WireRequest): boolean => version !== "v1" || Boolean(wire.header?.("x-goog-api-key"))
+  const when = whenGeminiClient(version)
   return [
     { ...call("generateContent", "streamGenerateContent"), action: "generate" },
     {
@@ -68,4 +68,4 @@ function routesOf(version: string): Route[] {
   ]
 }
 
-export const routes: Route[] = [...["v1beta", "v1alpha", "v1"].flatMap(routesOf), ...fileRoutes.gemini]
+export const routes: Route[] = [...VERSIONS.flatMap(routesOf), ...fileRoutes.gemini]

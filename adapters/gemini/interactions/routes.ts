@@ -6,6 +6,7 @@ import type { Route } from "../../routes.js"
 import { asList, type JsonObject } from "../../util/json.js"
 import { asJsonText } from "../../util/json-text.js"
 import { queryOf } from "../../wire.js"
+import { VERSIONS } from "../protocol.js"
 import { backgroundInteractions } from "./background.js"
 import { INTERACTIONS_SSE, replayEvents, unknownEvent } from "./events.js"
 import { interactionNotFound, readInteraction } from "./stored.js"
@@ -91,4 +92,4 @@ function routesOf(version: string): Route[] {
   ]
 }
 
-export const routes: Route[] = ["v1beta", "v1alpha", "v1"].flatMap(routesOf)
+export const routes: Route[] = VERSIONS.flatMap(routesOf)

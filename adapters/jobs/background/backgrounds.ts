@@ -3,6 +3,7 @@ import type { InternalRequest } from "../../internal/request.js"
 import { newResourceId, type Resources } from "../../resources.js"
 import type { JsonObject } from "../../util/json.js"
 import { parseWireJson, stringifyJson } from "../../util/json-numbers.js"
+import { pause } from "../../util/pause.js"
 import type { Jobs, JobTarget } from "../jobs.js"
 import {
   appendEvents,
@@ -20,8 +21,6 @@ const RUN_MS = 24 * 3_600_000
 /** Longer than a lease, after which another server ends a reply whose server has died. */
 const CANCEL_WAIT_MS = 15_000
 const KEEP_ALIVE_MS = 10_000
-
-const pause = (ms: number): Promise<void> => new Promise((resolve) => setTimeout(resolve, ms))
 
 /** The reply as it now stands. */
 export async function readReply(

@@ -4,7 +4,7 @@ import { type FileFields, Files, openaiFileId } from "../../files/files.js"
 import { invalid, ProxyError } from "../../internal/errors.js"
 import { errorResponse } from "../../openai/shared/inbound/write-error.js"
 import { newResourceId } from "../../resources.js"
-import { randomId } from "../../util/ids.js"
+import { randomId, unixTime } from "../../util/ids.js"
 import { isObject, type JsonObject, tryParse } from "../../util/json.js"
 import { check, opt } from "../../util/validate.js"
 import type { WireRequest } from "../../wire.js"
@@ -141,7 +141,7 @@ function writeUsage({ input, cached, output, reasoning }: Own["tokens"]): BatchU
 function writeBatch({ id, createdMs, fields }: Batch<Own>): JsonObject & { id: string } {
   const { own, counts, failure, endedMs } = fields
   const status = statusOf(fields)
-  const seconds = (ms: number | undefined): number | null => (ms === undefined ? null : Math.floor(ms / 1000))
+  const seconds = (ms: number | undefined): number | null => (ms === undefined ? null : unixTime(ms))
   const endedAs = (ending: WireBatch["status"]): number | null =>
     status === ending ? seconds(endedMs) : null
   const fileWith = (lines: number, file: string): string | null =>

@@ -2,6 +2,7 @@ import { sha256 } from "hono/utils/crypto"
 import { LRUCache } from "lru-cache"
 import type { ListedTurn, TurnQuery } from "../../../adapters/histories/turns.js"
 import { concat } from "../../../adapters/util/concat-bytes.js"
+import { pause } from "../../../adapters/util/pause.js"
 import { split } from "../../util/bytes.js"
 import type { Retention } from "../retention.js"
 import type { RecordLabel, RecordStore } from "../store.js"
@@ -150,10 +151,6 @@ function tooLargeToKeep(): Error {
   return new Error("it is larger than server.response_gb allows")
 }
 
-function letRequestsRun(): Promise<void> {
-  return new Promise((resolve) => setTimeout(resolve))
-}
-
 export class SqlRecords implements RecordStore {
   /** Each owner's bytes when they were last measured, with this process's changes since. */
   #shares?: Map<string, number>
@@ -229,9 +226,9 @@ export class SqlRecords implements RecordStore {
     const shares = await this.#measure()
     for (const owner of [...shares.keys()]) {
       const expired = removalOf(sql`owner = ${owner}`, SWEEP_STEP.leaves, this.#expiredUntil())
-      while ((await this.#remove(expired)) > 0) await letRequestsRun()
+      while ((await this.#remove(expired)) > 0) await pause()
     }
-    while (this.#excess() > 0 && (await this.#makeRoom(SWEEP_STEP.bytes))) await letRequestsRun()
+    while (this.#excess() > 0 && (await this.#makeRoom(SWEEP_STEP.bytes))) await pause()
     return shares.size > 0
   }
 

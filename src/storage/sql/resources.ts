@@ -1,6 +1,7 @@
 import { timingSafeEqual } from "hono/utils/buffer"
 import type { Resource, ResourceChange, ResourceQuery, Ticket } from "../../../adapters/resources.js"
 import { concat } from "../../../adapters/util/concat-bytes.js"
+import { pause } from "../../../adapters/util/pause.js"
 import { split } from "../../util/bytes.js"
 import type { Retention } from "../retention.js"
 import { type Database, hasRows, ROW_BYTES, type Statement, sql } from "./database.js"
@@ -166,7 +167,7 @@ export class SqlResources {
     const expired = sql`SELECT id FROM dragoman_resources WHERE expires_ms <= ${Date.now()} LIMIT ${SWEEP_STEP}`
     while (await hasRows(this.database, expired)) {
       await this.database.run([sql`DELETE FROM dragoman_resources WHERE id IN (${expired})`], { slow: true })
-      await new Promise((resolve) => setTimeout(resolve))
+      await pause()
     }
     return hasRows(this.database, sql`SELECT 1 FROM dragoman_resources LIMIT 1`)
   }
